@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+
+#include <weft/core/dims.hpp>
+#include <weft/core/index.hpp>
+
+namespace weft {
+
+/// What a kernel sees of a tensor: unowned memory of run-time rank. Strides count elements.
+template <class T>
+struct Strided {
+  T* data = nullptr;
+  Dims shape;
+  Dims strides;
+
+  std::size_t rank() const { return shape.size(); }
+  Index size() const { return shape.product(); }
+};
+
+}  // namespace weft

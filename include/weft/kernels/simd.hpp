@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <cstring>
+
+// GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
+
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <class T>
+using Batch = xsimd::batch<T>;
+
+template <class T>
+using BatchMask = xsimd::batch_bool<T>;
+
+template <class T>
+inline constexpr Index lanes = static_cast<Index>(Batch<T>::size);
+
+template <class V>
+concept FloatBatch = std::same_as<V, Batch<float>> || std::same_as<V, Batch<double>>;
+
+template <class T>
+[[gnu::always_inline]] inline Batch<T> load(const T* from) {
+  return Batch<T>::load_unaligned(from);
+}
+
+template <class T>
+[[gnu::always_inline]] inline void store(T* to, Batch<T> batch) {
+  batch.store_unaligned(to);
+}
+
+/// True in the first `count` lanes.
+template <std::floating_point T>
+[[gnu::always_inline]] inline BatchMask<T> first_lanes(Index count) {
+  static constexpr std::array<T, 16> positions{0, 1, 2,  3,  4,  5,  6,  7,
+                                               8, 9, 10, 11, 12, 13, 14, 15};
+  return load(positions.data()) < Batch<T>(static_cast<T>(count));
+}
+
+/// Reads `count` values, from none to a whole batch, and no memory beyond. The rest is zero.
+template <std::floating_point T>
+[[gnu::always_inline]] inline Batch<T> load_first(const T* from, Index count) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from);
+  } else {
+    return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), from);
+  }
+#elif defined(__AVX__)
+  if constexpr (sizeof(T) == 4) {
+    return _mm256_maskload_ps(from, _mm256_castps_si256(first_lanes<T>(count)));
+  } else {
+    return _mm256_maskload_pd(from, _mm256_castpd_si256(first_lanes<T>(count)));
+  }
+#else
+  std::array<T, Batch<T>::size> values;
+  for (Index i = 0; i < lanes<T>; ++i) values[i] = i < count ? from[i] : T{0};
+  return load(values.data());
+#endif
+}
+
+/// Writes the first `count` lanes, from none to all, and no memory beyond.
+template <std::floating_point T>
+[[gnu::always_inline]] inline void store_first(T* to, Batch<T> batch, Index count) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) {
+    _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), batch);
+  } else {
+    _mm512_mask_storeu_pd(to, static_cast<__mmask8>((1U << count) - 1), batch);
+  }
+#else
+  // AVX's masked store is slower than this on AMD processors.
+  std::array<T, Batch<T>::size> values;
+  store(values.data(), batch);
+  for (Index i = 0; i < lanes<T>; ++i) {
+    if (i < count) to[i] = values[i];
+  }
+#endif
+}
+
+/// The sum of the lanes.
+template <std::floating_point T>
+[[gnu::always_inline]] inline T add_lanes(Batch<T> batch) {
+#if XSIMD_VERSION_MAJOR < 9
+  return xsimd::hadd(batch);
+#else
+  return xsimd::reduce_add(batch);
+#endif
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
