@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <limits>
+
+#include <weft/core/dims.hpp>
+#include <weft/core/dtype.hpp>
+
+// Shapes, strides and axes arrive as braces of any mix of integer types, as {} or as a
+// std::array. A public function has one overload for Braces and one for an IndexArray.
+namespace weft::detail {
+
+template <Integer I>
+constexpr Index to_index(I value) {
+  if constexpr (std::is_unsigned_v<I> && sizeof(I) >= sizeof(Index)) {
+    if (value > static_cast<I>(std::numeric_limits<Index>::max())) {
+      fail("the integer ", value, " is too large for an extent, a stride or an index");
+    }
+  }
+  return static_cast<Index>(value);
+}
+
+/// An Index that any integer converts to without narrowing.
+struct AnyInteger {
+  constexpr AnyInteger() = default;
+  template <Integer I>
+  constexpr AnyInteger(I integer) : value(to_index(integer)) {}
+
+  Index value = 0;
+};
+
+/// Only a C array deduces the length of a braced list.
+template <std::size_t N>
+using Braces = AnyInteger[N];  // NOLINT(modernize-avoid-c-arrays)
+
+/// No array has length zero, so {} deduces nothing and takes this default length instead.
+inline constexpr std::size_t empty_braces = 255;
+
+template <std::size_t N>
+constexpr auto to_shape(const Braces<N>& values) {
+  Shape<N == empty_braces ? 0 : N> shape{};
+  for (std::size_t i = 0; i != shape.size(); ++i) shape[i] = values[i].value;
+  return shape;
+}
+
+template <Integer I, std::size_t N>
+constexpr Shape<N> to_shape(const std::array<I, N>& values) {
+  Shape<N> shape{};
+  for (std::size_t i = 0; i != N; ++i) shape[i] = to_index(values[i]);
+  return shape;
+}
+
+template <Integer I>
+constexpr Shape<1> to_shape(I value) {
+  return {to_index(value)};
+}
+
+/// A std::array of integers, or one integer standing for an array of one.
+template <class A>
+concept IndexArray = requires(const A& values) { to_shape(values); };
+
+template <IndexArray A>
+inline constexpr std::size_t length_of = std::tuple_size_v<decltype(to_shape(std::declval<A>()))>;
+
+/// A list whose length the other arguments have already fixed, such as a view's strides.
+template <std::size_t N>
+struct FixedList {
+  template <Integer... Is>
+    requires(sizeof...(Is) == N)
+  constexpr FixedList(Is... integers) : values{to_index(integers)...} {}
+  template <Integer I>
+  constexpr FixedList(const std::array<I, N>& integers) : values(to_shape(integers)) {}
+
+  constexpr Index operator[](std::size_t i) const { return values[i]; }
+  friend constexpr bool operator==(const FixedList&, const FixedList&) = default;
+
+  Shape<N> values;
+};
+
+/// The list that goes with Braces<N>.
+template <std::size_t N>
+using ListLike = FixedList<N == empty_braces ? 0 : N>;
+
+}  // namespace weft::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+
+#include <weft/core/dtype.hpp>
+
+namespace weft {
+
+template <Element T, std::size_t N>
+class Tensor;
+
+template <class T, std::size_t N>
+  requires Element<std::remove_const_t<T>>
+class View;
+
+namespace detail {
+
+/// A tier is a family of operands. In a call that mixes tiers, the highest priority builds the
+/// result. This one holds tensors, views and the expressions whose types spell them out.
+struct TypedTier {
+  static constexpr int priority = 0;
+};
+
+/// Specialised, with a member `type`, for everything that is an operand in its own right.
+template <class X>
+struct TierTrait {};
+
+template <class T, std::size_t N>
+struct TierTrait<Tensor<T, N>> : std::type_identity<TypedTier> {};
+
+template <class T, std::size_t N>
+struct TierTrait<View<T, N>> : std::type_identity<TypedTier> {};
+
+/// Specialised for other libraries' containers (X has no const or reference), with
+/// `static auto view(X&)` and `static auto view(const X&)` that return a View. Only named
+/// containers become operands, since a view would not keep a temporary one alive.
+template <class X>
+struct Adapter {};
+
+template <class X>
+concept Adapted =
+    std::is_lvalue_reference_v<X> && requires(X x) { Adapter<std::remove_cvref_t<X>>::view(x); };
+
+template <class X>
+concept Native = requires { typename TierTrait<std::remove_cvref_t<X>>::type; };
+
+template <class X>
+using TierOf = typename std::conditional_t<Native<X>, TierTrait<std::remove_cvref_t<X>>,
+                                           std::type_identity<TypedTier>>::type;
+
+template <class X>
+inline constexpr bool is_tensor = false;
+template <class T, std::size_t N>
+inline constexpr bool is_tensor<Tensor<T, N>> = true;
+
+template <class X>
+inline constexpr bool is_view = false;
+template <class T, std::size_t N>
+inline constexpr bool is_view<View<T, N>> = true;
+
+template <class X>
+concept AnyTensor = is_tensor<std::remove_cvref_t<X>>;
+
+template <class X>
+concept AnyView = is_view<std::remove_cvref_t<X>>;
+
+/// How a tier's operands are assigned: `static void assign(destination, source)`. Each tier
+/// specialises this, so that core includes none of them.
+template <class Tier, class Isa>
+struct Assigner;
+
+/// The private parts of Tensor and View, for the library's own use.
+struct Access;
+
+}  // namespace detail
+
+/// A tensor, a view or an expression. X is as a forwarding reference deduces it.
+template <class X>
+concept Operand = detail::Native<X> || detail::Adapted<X>;
+
+/// A plain number. It is weak: it takes the type of the tensors it is combined with.
+template <class X>
+concept Scalar = Element<std::remove_cvref_t<X>>;
+
+template <class X>
+concept OperandOrScalar = Operand<X> || Scalar<X>;
+
+}  // namespace weft

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <weft/core/layout.hpp>
+
+namespace weft::detail {
+
+/// The offsets of a layout's lowest element and of one past its highest; equal if it is empty.
+struct Footprint {
+  Index begin = 0;
+  Index end = 0;
+};
+
+inline Footprint footprint(const Layout& layout) {
+  if (layout.size() == 0) return {layout.offset, layout.offset};
+  Footprint reach{layout.offset, layout.offset + 1};
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    const Index span = (layout.shape[axis] - 1) * layout.strides[axis];
+    (span < 0 ? reach.begin : reach.end) += span;
+  }
+  return reach;
+}
+
+/// The footprint of a layout given by the user, whose numbers could overflow.
+inline Footprint checked_footprint(std::string_view operation, const Layout& layout) {
+  checked_count(operation, layout.shape);
+  const auto too_far = [](Index distance) {
+    return distance > max_elements || distance < -max_elements;
+  };
+  bool overflows = too_far(layout.offset);
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    Index span = 0;
+    overflows = overflows || too_far(layout.strides[axis]) ||
+                __builtin_mul_overflow(layout.shape[axis], layout.strides[axis], &span) ||
+                too_far(span);
+  }
+  if (overflows) {
+    fail(operation, ": shape ", layout.shape, " with strides ", layout.strides, " and offset ",
+         layout.offset, " reaches beyond 2^56 elements");
+  }
+  return footprint(layout);
+}
+
+/// Elements of some size, laid out from an address.
+struct Region {
+  const void* base;
+  Index element_size;
+  const Layout& layout;
+
+  /// Addresses in different allocations can be compared only as integers.
+  std::intptr_t address(Index offset) const {
+    return reinterpret_cast<std::intptr_t>(base) + offset * element_size;
+  }
+};
+
+/// The greatest common divisor of `period` and of every step in bytes between two elements.
+inline Index common_period(Index period, const Region& region) {
+  for (std::size_t axis = 0; axis < region.layout.rank(); ++axis) {
+    if (region.layout.shape[axis] == 1) continue;
+    Index step = region.layout.strides[axis] * region.element_size;
+    while (step != 0) {
+      const Index rest = period % step;
+      period = step;
+      step = rest;
+    }
+  }
+  return period < 0 ? -period : period;
+}
+
+/// False only if the regions surely share no byte: they lie apart, or they interleave as two
+/// columns of a matrix do.
+[[gnu::noinline]] inline bool may_overlap(const Region& a, const Region& b) {
+  const Footprint in_a = footprint(a.layout);
+  const Footprint in_b = footprint(b.layout);
+  if (in_a.begin == in_a.end || in_b.begin == in_b.end) return false;
+  if (a.address(in_a.end) <= b.address(in_b.begin)) return false;
+  if (b.address(in_b.end) <= a.address(in_a.begin)) return false;
+  const Index period = common_period(common_period(0, a), b);
+  if (period == 0) return true;
+  const Index phase = ((b.address(in_b.begin) - a.address(in_a.begin)) % period + period) % period;
+  return phase < a.element_size || phase + b.element_size > period;
+}
+
+/// Whether every index names the same memory in both regions.
+inline bool coincide(const Region& a, const Region& b) {
+  if (a.element_size != b.element_size || a.layout.shape != b.layout.shape) return false;
+  for (std::size_t axis = 0; axis < a.layout.rank(); ++axis) {
+    if (a.layout.shape[axis] != 1 && a.layout.strides[axis] != b.layout.strides[axis]) return false;
+  }
+  return a.address(a.layout.offset) == b.address(b.layout.offset);
+}
+
+[[gnu::cold]] inline bool visits_an_element_twice(const Layout& layout) {
+  const Footprint reach = footprint(layout);
+  if (layout.size() > reach.end - reach.begin) return true;
+  std::vector<bool> seen(static_cast<std::size_t>(reach.end - reach.begin));
+  for (Index position = 0; position < layout.size(); ++position) {
+    const Index offset = layout.offset + offset_at(layout.shape, layout.strides, position);
+    const auto cell = static_cast<std::size_t>(offset - reach.begin);
+    if (seen[cell]) return true;
+    seen[cell] = true;
+  }
+  return false;
+}
+
+/// Whether two indices name the same element. The answer is exact.
+inline bool overlaps_itself(const Layout& layout) {
+  if (is_row_major(layout)) return false;
+  const Layout sorted = permuted(layout, memory_order(layout.strides));
+  Index reach = 0;
+  for (std::size_t axis = sorted.rank(); axis-- > 0;) {
+    if (sorted.shape[axis] == 1) continue;
+    const Index stride = sorted.strides[axis] < 0 ? -sorted.strides[axis] : sorted.strides[axis];
+    // Axes that interleave may still miss each other; only counting tells.
+    if (stride <= reach) return visits_an_element_twice(layout);
+    reach += stride * (sorted.shape[axis] - 1);
+  }
+  return false;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/element_access.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/core/layout.hpp>
+#include <weft/core/nested_list.hpp>
+#include <weft/core/operand.hpp>
+#include <weft/core/storage.hpp>
+
+namespace weft {
+
+namespace detail {
+
+/// Asks for a Tensor whose values the caller will write.
+struct Uninitialized {};
+
+}  // namespace detail
+
+/// Owns its values, which lie in row-major order at a 64-byte boundary.
+template <Element T, std::size_t N>
+class Tensor {
+  static_assert(N <= max_rank, "weft: a tensor has at most 16 axes.");
+
+ public:
+  using value_type = T;
+  static constexpr std::size_t rank = N;
+
+  /// Empty. A 0-d tensor cannot be, so it holds zero.
+  Tensor() noexcept(N > 0) {
+    if constexpr (N == 0) {
+      allocate();
+      *data_ = T{};
+    }
+  }
+
+  Tensor(detail::Uninitialized /*tag*/, const Shape<N>& shape) : shape_(shape) { allocate(); }
+
+  Tensor(detail::NestedList<T, N> values) {
+    detail::measure_list<0>(values, shape_);
+    allocate();
+    detail::copy_list<0>(values, shape_, data_);
+  }
+
+  /// Evaluates an expression, or copies a view or a tensor of another element type.
+  template <Operand X, class Isa = detail::ThisIsa>
+    requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
+  Tensor(X&& source) : Tensor() {
+    detail::Assigner<detail::TierOf<X>, Isa>::assign(*this, std::forward<X>(source));
+  }
+
+  Tensor(const Tensor& other) : Tensor(detail::Uninitialized{}, other.shape_) { copy(other); }
+
+  /// Leaves `other` as a default tensor. Its borrowers stay valid and now borrow from this one.
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): a default 0-d tensor allocates.
+  Tensor(Tensor&& other) noexcept(N > 0) : Tensor() { swap(*this, other); }
+
+  ~Tensor() = default;
+
+  /// Keeps the storage when the shapes are equal, as every assignment but a move does.
+  Tensor& operator=(const Tensor& other) {
+    if (!detail::same_shape(shape_, other.shape_)) return *this = Tensor(other);
+    if (this != &other) copy(other);
+    return *this;
+  }
+
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor)
+  Tensor& operator=(Tensor&& other) noexcept(N > 0) {
+    Tensor taken(std::move(other));
+    swap(*this, taken);
+    return *this;
+  }
+
+  Tensor& operator=(detail::NestedList<T, N> values) {
+    const Tensor listed(values);
+    *this = listed;
+    return *this;
+  }
+
+  /// Takes the shape of an operand of equal rank; a scalar or a 0-d operand fills the tensor.
+  template <OperandOrScalar X, class Isa = detail::ThisIsa>
+    requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
+  [[gnu::always_inline]] Tensor& operator=(X&& source) {
+    detail::Assigner<detail::TierOf<X>, Isa>::assign(*this, std::forward<X>(source));
+    return *this;
+  }
+
+  friend void swap(Tensor& a, Tensor& b) noexcept {
+    std::swap(a.data_, b.data_);
+    std::swap(a.shape_, b.shape_);
+    std::swap(a.lease_, b.lease_);
+    std::swap(a.storage_, b.storage_);
+  }
+
+  Shape<N> shape() const { return shape_; }
+  Shape<N> strides() const { return detail::row_major_strides(shape_); }
+  Index size() const { return detail::element_count(shape_); }
+
+  T* data() { return data_; }
+  const T* data() const { return data_; }
+  T* begin() { return data_; }
+  const T* begin() const { return data_; }
+  T* end() { return data_ + size(); }
+  const T* end() const { return data_ + size(); }
+
+  template <detail::Integer... Is>
+  T& operator()(Is... indices) {
+    return data_[detail::row_major_position(shape_, detail::element_index(shape_, indices...))];
+  }
+  template <detail::Integer... Is>
+  const T& operator()(Is... indices) const {
+    return data_[detail::row_major_position(shape_, detail::element_index(shape_, indices...))];
+  }
+
+ private:
+  friend detail::Access;
+
+  void allocate() {
+    storage_ = detail::Storage(detail::checked_count("Tensor", shape_) * detail::size_of<T>);
+    data_ = static_cast<T*>(storage_.memory());
+    lease_ = storage_.lease();
+  }
+
+  void copy(const Tensor& other) {
+    if (data_ == nullptr) return;
+    std::memcpy(data_, other.data_, static_cast<std::size_t>(size()) * sizeof(T));
+  }
+
+  T* data_ = nullptr;
+  Shape<N> shape_{};
+  detail::Lease lease_;  // Kept here so that lending reads nothing but the tensor itself.
+  detail::Storage storage_;
+};
+
+template <Operand X>
+Tensor(X&&) -> Tensor<typename std::remove_cvref_t<X>::value_type, std::remove_cvref_t<X>::rank>;
+
+}  // namespace weft
