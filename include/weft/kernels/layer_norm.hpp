@@ -1,0 +1,124 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <functional>
+
+#include <weft/core/index.hpp>
+#include <weft/kernels/math/basic.hpp>
+#include <weft/kernels/rows.hpp>
+#include <weft/kernels/simd.hpp>
+#include <weft/kernels/threads.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+namespace rowwise {
+
+// A first pass finds a centre: the mean, but rounded. The second sums the deviations from it and
+// their squares. The deviations' own mean is what rounding took from the centre, so the result
+// stays accurate when the mean is far larger than the spread.
+
+template <class T>
+struct Moments {
+  Batch<T> sum = T{0};
+  Batch<T> squares = T{0};
+
+  void add(Batch<T> deviation) {
+    sum += deviation;
+    squares = math::multiply_add(deviation, deviation, squares);
+  }
+  Moments operator+(const Moments& other) const {
+    return {sum + other.sum, squares + other.squares};
+  }
+};
+
+/// Maps a deviation from the centre to (x - mean) / sqrt(variance + epsilon).
+template <class T>
+struct Standardiser {
+  Batch<T> offset;
+  Batch<T> scale;
+
+  Standardiser(const Moments<T>& moments, Index length, T epsilon) {
+    const Batch<T> count(static_cast<T>(length));
+    offset = moments.sum / count;
+    const Batch<T> variance = math::multiply_add(-offset, offset, moments.squares / count);
+    scale = math::rsqrt(math::at_least(variance, Batch<T>(0)) + Batch<T>(epsilon));
+  }
+  Batch<T> operator()(Batch<T> deviation) const { return (deviation - offset) * scale; }
+};
+
+template <class T>
+[[gnu::flatten]] void layer_norm_row(const T* x, const T* gain, const T* bias, T* result,
+                                     Index length, T epsilon) {
+  using V = Batch<T>;
+  const V sums = sum_pairwise<T>(0, length, [=](Index first, Index last) {
+    return fold(first, last, T{0}, [=](auto part) { return part.read(x); }, std::plus{});
+  });
+  const V centre(add_lanes(sums) / static_cast<T>(length));
+
+  const Moments<T> moments = sum_pairwise<T>(0, length, [=](Index first, Index last) {
+    std::array<Moments<T>, 4> chains;
+    for (; first + 4 * lanes<T> <= last; first += 4 * lanes<T>) {
+#pragma GCC unroll 4
+      for (Index i = 0; i < 4; ++i) {
+        prefetch(result + first, i * lanes<T>);
+        chains[i].add(load(x + first + i * lanes<T>) - centre);
+      }
+    }
+    Moments<T> total = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+    for_each_part<T>(first, last,
+                     [&](auto part) { total.add(part.pad(part.read(x) - centre, 0)); });
+    return total;
+  });
+  const Standardiser<T> standardise({V(add_lanes(moments.sum)), V(add_lanes(moments.squares))},
+                                    length, epsilon);
+
+  for_each_part<T>(0, length, [=](auto part) {
+    prefetch(x + part.at, length);
+    const V standard = standardise(part.read(x) - centre);
+    part.write(result, math::multiply_add(standard, part.read(gain), part.read(bias)));
+  });
+}
+
+/// Normalises, in place, the columns of a (length, group_rows) array.
+template <class T>
+[[gnu::flatten]] void layer_norm_group(T* group, const T* gain, const T* bias, Index length,
+                                       T epsilon) {
+  using V = Batch<T>;
+  constexpr Index width = group_rows<T>;
+  for (T* x = group; x < group + width; x += lanes<T>) {
+    V sum(0);
+    for (Index i = 0; i < length; ++i) sum += load(x + i * width);
+    const V centre = sum / V(static_cast<T>(length));
+    Moments<T> moments;
+    for (Index i = 0; i < length; ++i) moments.add(load(x + i * width) - centre);
+    const Standardiser<T> standardise(moments, length, epsilon);
+    for (Index i = 0; i < length; ++i) {
+      const V standard = standardise(load(x + i * width) - centre);
+      store(x + i * width, math::multiply_add(standard, V(gain[i]), V(bias[i])));
+    }
+  }
+}
+
+}  // namespace rowwise
+
+/// (x - mean) / sqrt(variance + epsilon) * gain + bias for each row of a row-major matrix.
+/// `result` is x itself or does not overlap it.
+template <std::floating_point T>
+void layer_norm(const T* x, const T* gain, const T* bias, T* result, Index rows, Index length,
+                T epsilon) {
+  if (rows == 0 || length == 0) return;
+  if (length <= rowwise::longest_short_row<T> && rows >= lanes<T>) {
+    rowwise::for_each_transposed_group<T>(x, result, rows, length, [=](T* group) {
+      rowwise::layer_norm_group(group, gain, bias, length, epsilon);
+    });
+    return;
+  }
+  const double cycles = static_cast<double>(rows * length) * 6 / lanes<T>;
+  parallel_for(rows, cycles, [=](Index first, Index last) {
+    for (Index row = first; row < last; ++row) {
+      rowwise::layer_norm_row(x + row * length, gain, bias, result + row * length, length, epsilon);
+    }
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+
+#include <weft/kernels/math/exp.hpp>
+#include <weft/kernels/math/primitives.hpp>
+
+namespace weft::detail::inline WEFT_ISA::math {
+
+/// (2 atanh(s) / s - 2) / s^2 as a polynomial in s^2, on |s| <= 0.2. Leaves 2.8e-9 and 1.4e-19.
+template <class V>
+inline constexpr auto log_series = by_precision<V>(
+    std::array{0.6666695f, 0.39957824f, 0.30360582f},
+    std::array{0.666666666666666, 0.40000000000055946, 0.28571428556006767, 0.22222224276236205,
+               0.18181667087009826, 0.15391072464757927, 0.13174261402830242, 0.1383856903762158});
+
+/// A value as mantissa * 2^exponent, with the mantissa in [0.75, 1.5). The exponent is -inf for
+/// zero and inf for inf; for NaN and negative values at least one of the two is NaN.
+template <class V>
+struct Decomposed {
+  V mantissa;
+  V exponent;
+};
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline Decomposed<V> decompose(V x) {
+#if defined(__AVX512F__)
+  // Both flags together make negative values NaN, but give -0 the mantissa 1.
+  constexpr auto sign = static_cast<_MM_MANTISSA_SIGN_ENUM>(_MM_MANT_SIGN_zero | _MM_MANT_SIGN_nan);
+  if constexpr (is_float<V>) {
+    const V mantissa = _mm512_getmant_ps(x, _MM_MANT_NORM_p75_1p5, sign);
+    return {mantissa, V(_mm512_getexp_ps(x)) - V(_mm512_getexp_ps(mantissa))};
+  } else {
+    const V mantissa = _mm512_getmant_pd(x, _MM_MANT_NORM_p75_1p5, sign);
+    return {mantissa, V(_mm512_getexp_pd(x)) - V(_mm512_getexp_pd(mantissa))};
+  }
+#else
+  using F = Format<V>;
+  const V large(F::integers_from);
+  const auto subnormal = x < V(F::Limits::min());
+  const Bits<V> bits = bits_of(xsimd::select(subnormal, x * large, x));
+  // Adding a half to the fraction carries into the exponent from 1.5 on.
+  const Bits<V> biased = (bits + (bits_of(V(1)) - bits_of(V(0.75)))) >> F::fraction_bits;
+  const V mantissa = from_bits<V>(bits - (biased << F::fraction_bits) + bits_of(V(1)));
+  const V offset = xsimd::select(subnormal, V(F::integers_from + F::bias + F::fraction_bits),
+                                 V(F::integers_from + F::bias));
+  V exponent = from_bits<V>(biased | bits_of(large)) - offset;
+  exponent = xsimd::select(x < V(F::infinity), exponent, x);
+  const V off_domain = xsimd::select(x == V(0), V(-F::infinity), V(F::nan));
+  return {mantissa, xsimd::select(x <= V(0), off_domain, exponent)};
+#endif
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V log(V x) {
+  const auto [mantissa, exponent] = decompose(x);
+  // log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2s = f - sf, the leading term is exact.
+  const V f = mantissa - V(1);
+  const V s = f / (mantissa + V(1));
+  const V s2 = s * s;
+  const V log_mantissa = multiply_add(s, multiply_add(s2, polynomial(s2, log_series<V>), -f), f);
+  return multiply_add(exponent, V(ln2<V>), log_mantissa);
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V log1p(V x) {
+  const V sum = x + V(1);
+  // What the sum rounded away enters to first order. The quotient is NaN at -1 and at infinity.
+  const V correction = (x - (sum - V(1))) / sum;
+  return copysign(log(sum) + xsimd::select(correction == correction, correction, V(0)), x);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::math

@@ -1,0 +1,92 @@
+#include <weft/kernels/copy_tile.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include <doctest/doctest.h>
+
+namespace {
+
+using weft::Index;
+using weft::detail::TileCursor;
+
+/// Steps in elements.
+struct Steps {
+  Index row;
+  Index column;
+};
+
+/// Random bytes that end exactly where the elements do, so that a sanitizer sees any overrun.
+struct Buffer {
+  std::vector<std::byte> bytes;
+  Index origin;
+  Steps steps;
+  Index size;
+
+  Buffer(Steps steps, Index rows, Index columns, Index size, unsigned seed)
+      : steps(steps), size(size) {
+    const Index down = (rows - 1) * steps.row;
+    const Index across = (columns - 1) * steps.column;
+    origin = -(std::min<Index>(down, 0) + std::min<Index>(across, 0));
+    bytes.resize((std::abs(down) + std::abs(across) + 1) * size);
+    std::minstd_rand random(seed);
+    for (std::byte& byte : bytes) byte = static_cast<std::byte>(random() >> 8);
+  }
+  std::byte* at(Index row, Index column) {
+    return bytes.data() + (origin + row * steps.row + column * steps.column) * size;
+  }
+  TileCursor cursor() { return {at(0, 0), steps.row * size, steps.column * size}; }
+};
+
+std::vector<Steps> layouts(Index rows, Index columns) {
+  return {{columns, 1},  {columns + 3, 1},     {1, rows},  {1, rows + 2}, {columns, -1},
+          {-columns, 1}, {2 * columns + 1, 2}, {-1, rows}, {1, -rows}};
+}
+
+bool copies_exactly(Steps to_steps, Steps from_steps, Index rows, Index columns, Index size) {
+  Buffer from(from_steps, rows, columns, size, 1);
+  Buffer to(to_steps, rows, columns, size, 2);
+  Buffer expected = to;
+  for (Index row = 0; row < rows; ++row) {
+    for (Index column = 0; column < columns; ++column) {
+      std::memcpy(expected.at(row, column), from.at(row, column), size);
+    }
+  }
+  weft::detail::copy_tile(to.cursor(), from.cursor(), rows, columns, size);
+  return to.bytes == expected.bytes;
+}
+
+void check_all_layouts(Index rows, Index columns, Index size) {
+  std::vector<Steps> sources = layouts(rows, columns);
+  sources.insert(sources.end(), {{1, 0}, {0, 1}, {0, 0}, {-3, 0}, {1, 1}});
+  for (const Steps to : layouts(rows, columns)) {
+    for (const Steps from : sources) {
+      INFO(rows, " x ", columns, " of size ", size, " from steps ", from.row, ", ", from.column,
+           " to ", to.row, ", ", to.column);
+      REQUIRE(copies_exactly(to, from, rows, columns, size));
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("copy_tile moves every element and leaves the gaps alone") {
+  for (const Index size : {1, 2, 4, 8}) {
+    for (const Index rows : {1, 2, 3, 5, 16, 37}) {
+      for (const Index columns : {1, 2, 3, 4, 7, 10, 16, 33, 70}) {
+        check_all_layouts(rows, columns, size);
+      }
+    }
+  }
+}
+
+TEST_CASE("copy_tile touches nothing when an extent is zero") {
+  std::byte source{1};
+  std::byte target{2};
+  weft::detail::copy_tile({&target, 1, 1}, {&source, 1, 0}, 0, 5, 1);
+  weft::detail::copy_tile({&target, 1, 1}, {&source, 1, 0}, 5, 0, 1);
+  CHECK(target == std::byte{2});
+}

@@ -1,0 +1,34 @@
+#include <weft/kernels/math/trig.hpp>
+
+#include <cmath>
+#include <numbers>
+#include <vector>
+
+#include <doctest/doctest.h>
+
+#include "math_checks.hpp"
+
+namespace {
+
+using namespace math_checks;
+namespace math = weft::detail::math;
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("sin is within 4 ULP", T, float, double) {
+  check_unary<T>([](auto x) { return math::sin(x); }, [](auto x) { return std::sin(x); }, 4);
+}
+
+TEST_CASE_TEMPLATE("cos is within 4 ULP", T, float, double) {
+  check_unary<T>([](auto x) { return math::cos(x); }, [](auto x) { return std::cos(x); }, 4);
+}
+
+TEST_CASE_TEMPLATE("sin and cos keep their accuracy beside their zeros", T, float, double) {
+  std::vector<T> xs;
+  for (long double n = 1; n < 1e15L; n = std::ceil(n * 1.002L)) {
+    xs.push_back(static_cast<T>(n * std::numbers::pi_v<long double> / 2));
+  }
+  check_unary<T>([](auto x) { return math::sin(x); }, [](auto x) { return std::sin(x); }, 4, xs);
+  check_unary<T>([](auto x) { return math::cos(x); }, [](auto x) { return std::cos(x); }, 4, xs);
+  CHECK(math::cos(Batch<T>(0)).data[0] == 1);
+}
