@@ -9,7 +9,8 @@
 #include <weft/core/dtype.hpp>
 
 // Shapes, strides and axes arrive as braces of any mix of integer types, as {} or as a
-// std::array. A public function has one overload for Braces and one for an IndexArray.
+// std::array. A public function has one overload for Braces and one for an IndexArray; since {}
+// deduces nothing, the latter's type defaults to Shape<0>.
 namespace weft::detail {
 
 template <Integer I>
@@ -24,24 +25,20 @@ constexpr Index to_index(I value) {
 
 /// An Index that any integer converts to without narrowing.
 struct AnyInteger {
-  constexpr AnyInteger() = default;
   template <Integer I>
   constexpr AnyInteger(I integer) : value(to_index(integer)) {}
 
-  Index value = 0;
+  Index value;
 };
 
 /// Only a C array deduces the length of a braced list.
 template <std::size_t N>
 using Braces = AnyInteger[N];  // NOLINT(modernize-avoid-c-arrays)
 
-/// No array has length zero, so {} deduces nothing and takes this default length instead.
-inline constexpr std::size_t empty_braces = 255;
-
 template <std::size_t N>
-constexpr auto to_shape(const Braces<N>& values) {
-  Shape<N == empty_braces ? 0 : N> shape{};
-  for (std::size_t i = 0; i != shape.size(); ++i) shape[i] = values[i].value;
+constexpr Shape<N> to_shape(const Braces<N>& values) {
+  Shape<N> shape{};
+  for (std::size_t i = 0; i != N; ++i) shape[i] = values[i].value;
   return shape;
 }
 
@@ -78,9 +75,5 @@ struct FixedList {
 
   Shape<N> values;
 };
-
-/// The list that goes with Braces<N>.
-template <std::size_t N>
-using ListLike = FixedList<N == empty_braces ? 0 : N>;
 
 }  // namespace weft::detail

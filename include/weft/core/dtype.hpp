@@ -89,6 +89,15 @@ constexpr std::string_view dtype_name() {
   }
 }
 
+/// An element type as a run-time value.
+struct DType {
+  std::string_view name;
+  std::ptrdiff_t size;
+};
+
+template <Element T>
+inline constexpr DType dtype_of{dtype_name<T>(), sizeof(T)};
+
 }  // namespace detail
 
 /// The element type of an arithmetic result on tensors of these element types.

@@ -17,6 +17,7 @@ namespace detail {
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
+constexpr Index magnitude(Index a) { return a < 0 ? -a : a; }
 
 template <class T>
 inline constexpr Index size_of = static_cast<Index>(sizeof(T));

@@ -112,8 +112,7 @@ inline Layout permuted(const Layout& layout, const Dims& order) {
 /// The axes from the longest stride to the shortest; equal ones keep their order.
 inline Dims memory_order(const Dims& strides) {
   const auto length = [&](Index axis) {
-    const Index stride = strides[static_cast<std::size_t>(axis)];
-    return stride < 0 ? -stride : stride;
+    return magnitude(strides[static_cast<std::size_t>(axis)]);
   };
   Dims order;
   for (Index axis = 0; axis < static_cast<Index>(strides.size()); ++axis) {

@@ -68,7 +68,7 @@ inline Index common_period(Index period, const Region& region) {
       step = rest;
     }
   }
-  return period < 0 ? -period : period;
+  return magnitude(period);
 }
 
 /// False only if the regions surely share no byte: they lie apart, or they interleave as two
@@ -114,7 +114,7 @@ inline bool overlaps_itself(const Layout& layout) {
   Index reach = 0;
   for (std::size_t axis = sorted.rank(); axis-- > 0;) {
     if (sorted.shape[axis] == 1) continue;
-    const Index stride = sorted.strides[axis] < 0 ? -sorted.strides[axis] : sorted.strides[axis];
+    const Index stride = magnitude(sorted.strides[axis]);
     // Axes that interleave may still miss each other; only counting tells.
     if (stride <= reach) return visits_an_element_twice(layout);
     reach += stride * (sorted.shape[axis] - 1);

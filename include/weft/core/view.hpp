@@ -159,7 +159,7 @@ class View {
 };
 
 /// A view of your memory. Strides count elements and may be negative or zero.
-template <class T, detail::IndexArray A>
+template <class T, detail::IndexArray A = Shape<0>>
   requires Element<std::remove_const_t<T>>
 auto view(T* data, const A& shape, const detail::FixedList<detail::length_of<A>>& strides) {
   Layout layout{detail::to_shape(shape), strides.values};
@@ -172,14 +172,14 @@ auto view(T* data, const A& shape, const detail::FixedList<detail::length_of<A>>
       {data + reach.begin, reach.end - reach.begin, {}, {}}, layout);
 }
 
-template <class T, std::size_t N = detail::empty_braces>
+template <class T, std::size_t N>
   requires Element<std::remove_const_t<T>>
-auto view(T* data, const detail::Braces<N>& shape, const detail::ListLike<N>& strides) {
+auto view(T* data, const detail::Braces<N>& shape, const detail::FixedList<N>& strides) {
   return view(data, detail::to_shape(shape), strides);
 }
 
 /// A row-major view of your memory.
-template <class T, detail::IndexArray A>
+template <class T, detail::IndexArray A = Shape<0>>
   requires Element<std::remove_const_t<T>>
 auto view(T* data, const A& shape) {
   const auto extents = detail::to_shape(shape);
@@ -187,7 +187,7 @@ auto view(T* data, const A& shape) {
   return view(data, extents, detail::row_major_strides(extents));
 }
 
-template <class T, std::size_t N = detail::empty_braces>
+template <class T, std::size_t N>
   requires Element<std::remove_const_t<T>>
 auto view(T* data, const detail::Braces<N>& shape) {
   return view(data, detail::to_shape(shape));

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace weft::detail {
+
+template <std::size_t I, class T>
+struct Child {
+  T value;
+};
+
+template <class Indices, class... Ts>
+struct IndexedChildren;
+
+template <std::size_t... Is, class... Ts>
+struct IndexedChildren<std::index_sequence<Is...>, Ts...> : Child<Is, Ts>... {};
+
+/// The children of a tree node. Unlike a library tuple it is a plain aggregate whose access is
+/// always inlined, which is what lets a whole tree live in registers.
+template <class... Ts>
+using Children = IndexedChildren<std::index_sequence_for<Ts...>, Ts...>;
+
+template <std::size_t I, class T>
+[[gnu::always_inline]] constexpr const T& child(const Child<I, T>& children) {
+  return children.value;
+}
+
+template <std::size_t I, class... Ts>
+using Nth = std::remove_cvref_t<decltype(child<I>(std::declval<Children<Ts...>>()))>;
+
+}  // namespace weft::detail
