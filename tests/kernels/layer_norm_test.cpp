@@ -49,7 +49,7 @@ void check(const std::vector<T>& x, Index rows, Index length) {
 
 TEST_CASE_TEMPLATE("layer_norm matches the formula, in place too", T, float, double) {
   for (const Index rows : {0, 1, 3, 70}) {
-    for (const Index length : {0, 1, 2, 3, 10, 16, 37, 48, 49, 131, 1100}) {
+    for (const Index length : {0, 1, 2, 3, 10, 16, 37, 48, 96, 97, 131, 1100}) {
       check(uniform_values<T>(rows * length, -2, 3), rows, length);
     }
   }

@@ -59,7 +59,7 @@ void check(const std::vector<T>& x, Extents e) {
 
 TEST_CASE_TEMPLATE("softmax matches the formula, in place too", T, float, double) {
   for (const Index outer : {0, 1, 3, 70}) {
-    for (const Index length : {0, 1, 2, 3, 10, 16, 37, 48, 49, 131}) {
+    for (const Index length : {0, 1, 2, 3, 10, 16, 37, 48, 96, 97, 131}) {
       for (const Index inner : {0, 1, 2, 5, 19}) {
         const Extents e{outer, length, inner};
         check(uniform_values<T>(e.size(), -1005, -995), e);
@@ -71,7 +71,7 @@ TEST_CASE_TEMPLATE("softmax matches the formula, in place too", T, float, double
 
 TEST_CASE_TEMPLATE("softmax sums long axes accurately", T, float, double) {
   // Equal terms make the roundings of a running sum pile up instead of cancelling.
-  for (const Extents e : {Extents{1, 300'001, 1}, Extents{1, 50'001, 3}}) {
+  for (const Extents e : {Extents{1, 300'001, 1}, Extents{1, 50'001, 3}, Extents{1, 10'001, 17}}) {
     std::vector<T> x(e.size(), -0.125);
     std::fill_n(x.begin(), e.inner, 0);
     const long double total = 1 + (e.length - 1) * std::exp(-0.125L);
@@ -82,7 +82,8 @@ TEST_CASE_TEMPLATE("softmax sums long axes accurately", T, float, double) {
 
 TEST_CASE_TEMPLATE("softmax keeps NaN and infinities to their own line", T, float, double) {
   constexpr T infinity = std::numeric_limits<T>::infinity();
-  for (const Extents e : {Extents{40, 5, 1}, Extents{4, 77, 1}, Extents{4, 6, 21}}) {
+  for (const Extents e :
+       {Extents{40, 5, 1}, Extents{4, 77, 1}, Extents{4, 6, 21}, Extents{4, 41, 3}}) {
     for (const T special : {-infinity, infinity, std::numeric_limits<T>::quiet_NaN(), T{-1e9}}) {
       std::vector<T> x = uniform_values<T>(e.size(), 64, 70);
       x.front() = x.back() = special;

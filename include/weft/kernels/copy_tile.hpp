@@ -137,6 +137,40 @@ template <Index Distance, class V, Index... I>
   if constexpr (Distance > 1) exchange<Distance / 2>(square, all);
 }
 
+/// Vector `Which` of the transpose of a row-major matrix that has `Rows` rows and fills `matrix`.
+template <Index Rows, Index Which, class V, std::size_t Vectors, Index... I>
+[[gnu::always_inline]] inline V transposed_part(const V (&matrix)[Vectors],
+                                                std::integer_sequence<Index, I...>) {
+  constexpr Index count = sizeof...(I);
+  constexpr Index columns = Vectors * count / Rows;
+  constexpr Index at[]{((Which * count + I) % Rows * columns + (Which * count + I) / Rows)...};
+  const V from_two = __builtin_shufflevector(matrix[0], matrix[1], at[I] % (2 * count)...);
+  return __builtin_shufflevector(from_two, matrix[Vectors - 1],
+                                 (at[I] < 2 * count ? I : at[I] - count)...);
+}
+
+/// Splits `length` packed pairs or triples into planes, or the reverse: too thin for squares.
+template <class Word, Index Count, Index Planes, bool Split>
+void copy_planes(std::byte* to, const std::byte* from, Index length, Index plane_step) {
+  using V = Vector<Word, Count>;
+  constexpr Index rows = Split ? Count : Planes;
+  const Index to_step = Split ? plane_step : size_of<V>;
+  const Index from_step = Split ? size_of<V> : plane_step;
+  for (Index next = 0; next < length; next += Count) {
+    const Index offset = std::min(next, length - Count) * size_of<Word>;
+    const std::byte* source = from + offset * (Split ? Planes : 1);
+    std::byte* target = to + offset * (Split ? 1 : Planes);
+    V matrix[Planes];
+#pragma GCC unroll 3
+    for (Index i = 0; i < Planes; ++i) matrix[i] = read<V>(source + i * from_step);
+    write(target, transposed_part<rows, 0>(matrix, Positions<Count>{}));
+    write(target + to_step, transposed_part<rows, 1>(matrix, Positions<Count>{}));
+    if constexpr (Planes == 3) {
+      write(target + 2 * to_step, transposed_part<rows, 2>(matrix, Positions<Count>{}));
+    }
+  }
+}
+
 /// Fills unit-stride rows from unit-stride columns, in the largest squares that fit.
 template <class Word, Index Count>
 void copy_squares(TileCursor to, TileCursor from, Index rows, Index columns) {
@@ -164,6 +198,21 @@ void copy_squares(TileCursor to, TileCursor from, Index rows, Index columns) {
   }
 }
 
+template <class Word, Index Count>
+void copy_transposed(TileCursor to, TileCursor from, Index rows, Index columns) {
+  if ((rows == 2 || rows == 3) && columns >= Count && from.column_step == rows * size_of<Word>) {
+    const auto split =
+        rows == 2 ? copy_planes<Word, Count, 2, true> : copy_planes<Word, Count, 3, true>;
+    split(to.data, from.data, columns, to.row_step);
+  } else if (columns <= 3 && rows >= Count && to.row_step == columns * size_of<Word>) {
+    const auto join =
+        columns == 2 ? copy_planes<Word, Count, 2, false> : copy_planes<Word, Count, 3, false>;
+    join(to.data, from.data, rows, from.column_step);
+  } else {
+    copy_squares<Word, Count>(to, from, rows, columns);
+  }
+}
+
 template <class Word>
 void copy_words(TileCursor to, TileCursor from, Index rows, Index columns) {
   constexpr Index size = size_of<Word>;
@@ -172,7 +221,7 @@ void copy_words(TileCursor to, TileCursor from, Index rows, Index columns) {
     if (from.column_step == 0) return copy_rows<Word, 0, count>(to, from, rows, columns);
     if constexpr (size >= 4) {
       if (from.column_step == -size) return copy_rows<Word, -1, count>(to, from, rows, columns);
-      if (from.row_step == size) return copy_squares<Word, count>(to, from, rows, columns);
+      if (from.row_step == size) return copy_transposed<Word, count>(to, from, rows, columns);
     }
   }
   copy_elements<Word>(to, from, rows, columns);

@@ -55,12 +55,18 @@ template <class T>
   });
   const V centre(add_lanes(sums) / static_cast<T>(length));
 
+  // While a row and its result fit the first-level cache, this pass fetches the result's memory
+  // and the last pass the next row. Otherwise they aim at what is being read anyway.
+  const bool fits = length * size_of<T> <= 8192;
+  const T* near_result = fits ? result : x;
+  const Index ahead = fits ? length : 0;
+
   const Moments<T> moments = sum_pairwise<T>(0, length, [=](Index first, Index last) {
     std::array<Moments<T>, 4> chains;
     for (; first + 4 * lanes<T> <= last; first += 4 * lanes<T>) {
 #pragma GCC unroll 4
       for (Index i = 0; i < 4; ++i) {
-        prefetch(result + first, i * lanes<T>);
+        prefetch(near_result + first, i * lanes<T>);
         chains[i].add(load(x + first + i * lanes<T>) - centre);
       }
     }
@@ -73,7 +79,7 @@ template <class T>
                                     length, epsilon);
 
   for_each_part<T>(0, length, [=](auto part) {
-    prefetch(x + part.at, length);
+    prefetch(x + part.at, ahead);
     const V standard = standardise(part.read(x) - centre);
     part.write(result, math::multiply_add(standard, part.read(gain), part.read(bias)));
   });

@@ -2,6 +2,7 @@
 
 // Elementary functions of Batch<float> and Batch<double>; docs/accuracy.md lists their errors.
 // Every lane is computed from that lane alone, and any bit pattern in it is harmless.
+// Always write math::exp(x): for a bare exp(x), argument-dependent lookup prefers xsimd's.
 //
 // The coefficients are minimax fits for the relative error of the function they serve, found by
 // Lawson's reweighted least squares in 70-digit arithmetic. Each table names its interval.

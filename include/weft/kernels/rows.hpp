@@ -77,7 +77,7 @@ template <class T>
 inline constexpr Index group_rows = 4 * lanes<T>;
 
 template <class T>
-inline constexpr Index longest_short_row = 48;
+inline constexpr Index longest_short_row = 6 * lanes<T>;
 
 /// Lets `kernel` work in place on transposed groups of short rows: arrays of shape
 /// (length, group_rows). Columns beyond the last row hold zeros.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <functional>
 #include <limits>
@@ -29,7 +28,7 @@ V spread_largest(V batch, std::integer_sequence<Index, I...> all) {
 }
 
 template <bool Log, class T>
-[[gnu::flatten]] void softmax_row(const T* x, T* result, Index length) {
+[[gnu::flatten, gnu::noinline]] void softmax_row(const T* x, T* result, Index length) {
   using V = Batch<T>;
   const V peaks = fold(
       0, length, -std::numeric_limits<T>::infinity(), [=](auto part) { return part.read(x); },
@@ -58,46 +57,74 @@ template <bool Log, class T>
   }
 }
 
-/// How many columns softmax_columns takes at once.
+/// The most columns that softmax_columns takes at once.
 template <class T>
 inline constexpr Index strip_width = 1024 / size_of<T>;
 
-/// Normalises each of `width` adjacent columns, whose values lie `stride` apart.
+/// Adjacent columns of a matrix.
+struct Strip {
+  Index width;
+  Index stride;
+  /// The offset just past the last value, which may cut the last row short.
+  Index end;
+  /// Columns this far apart are normalised together. With `width`, each stands alone;
+  /// otherwise `width` is this times a power of two.
+  Index period;
+};
+
+/// Gives each column the combination of all columns that are normalised with it.
+template <class T, class Combine>
+void merge_columns(T* values, const Strip& strip, Combine combine) {
+  for (Index half = strip.width / 2; half >= strip.period; half /= 2) {
+    for (Index i = 0; i < half; ++i) values[i] = combine(values[i], values[i + half]);
+  }
+  for (Index i = strip.period; i < strip.width; ++i) values[i] = values[i - strip.period];
+}
+
 template <bool Log, class T>
-[[gnu::flatten]] void softmax_columns(const T* x, T* result, Index length, Index stride,
-                                      Index width) {
+[[gnu::flatten, gnu::noinline]] void softmax_columns(const T* x, T* result, Strip strip) {
   using V = Batch<T>;
-  struct Column {
-    V peak, total, excess;
+  constexpr T lowest = -std::numeric_limits<T>::infinity();
+  alignas(64) T peaks[strip_width<T>], totals[strip_width<T>], excesses[strip_width<T>];
+  const auto for_each_column = [=](auto body) {
+    for (Index column = 0; column < strip.width; column += lanes<T>) body(column);
   };
-  std::array<Column, strip_width<T> / lanes<T>> columns;
-  const Index batches = ceil_div(width, lanes<T>);
-  const auto sweep = [&](auto body) {
-    for (Index row = 0; row < length; ++row) {
-      Column* column = columns.data();
-      for_each_part<T>(row * stride, row * stride + width,
-                       [&](auto part) { body(part, *column++); });
+  const auto for_each_value = [=](auto body) {
+    for (Index start = 0; start < strip.end; start += strip.stride) {
+      for_each_part<T>(start, std::min(start + strip.width, strip.end),
+                       [&](auto part) { body(part, part.at - start); });
     }
   };
 
-  std::fill_n(columns.begin(), batches, Column{V(-std::numeric_limits<T>::infinity()), V(0), V(0)});
-  sweep(
-      [=](auto part, Column& column) { column.peak = math::at_least(column.peak, part.read(x)); });
-  sweep([=](auto part, Column& column) {
-    const V power = math::exp_of_bounded(part.read(x) - column.peak);
-    // Kahan's summation: `excess` is what rounding has added to the total so far.
-    const V term = power - column.excess;
-    const V total = column.total + term;
-    column.excess = (total - column.total) - term;
-    column.total = total;
+  for_each_column([&](Index column) {
+    store(peaks + column, V(lowest));
+    store(totals + column, V(0));
+    store(excesses + column, V(0));
+  });
+  for_each_value([&](auto part, Index column) {
+    store(peaks + column, math::at_least(load(peaks + column), part.pad(part.read(x), lowest)));
+  });
+  merge_columns(peaks, strip, [](T a, T b) { return std::max(a, b); });
+
+  for_each_value([&](auto part, Index column) {
+    const V power = math::exp_of_bounded(part.pad(part.read(x) - load(peaks + column), lowest));
+    // Kahan's summation: the excess is what rounding has added to the total so far.
+    const V term = power - load(excesses + column);
+    const V before = load(totals + column);
+    const V after = before + term;
+    store(excesses + column, (after - before) - term);
+    store(totals + column, after);
     if constexpr (!Log) part.write(result, power);
   });
-  for (Index i = 0; i < batches; ++i) {
-    columns[i].total = Log ? math::log(columns[i].total) : V(1) / columns[i].total;
-  }
-  sweep([=](auto part, const Column& column) {
-    part.write(result, Log ? (part.read(x) - column.peak) - column.total
-                           : part.read(result) * column.total);
+  merge_columns(totals, strip, std::plus{});
+
+  for_each_column([&](Index column) {
+    const V total = load(totals + column);
+    store(totals + column, Log ? math::log(total) : V(1) / total);
+  });
+  for_each_value([&](auto part, Index column) {
+    part.write(result, Log ? (part.read(x) - load(peaks + column)) - load(totals + column)
+                           : part.read(result) * load(totals + column));
   });
 }
 
@@ -110,7 +137,8 @@ void softmax(const T* x, T* result, Index outer, Index length, Index inner) {
     for_each_transposed_group<T>(x, result, outer, slab, [=](T* group) {
       constexpr Index width = group_rows<T>;
       for (T* start = group; start < group + inner * width; start += width) {
-        softmax_columns<Log>(start, start, length, inner * width, width);
+        softmax_columns<Log>(start, start,
+                             {width, inner * width, (slab - inner + 1) * width, width});
       }
     });
   } else if (inner == 1) {
@@ -119,14 +147,24 @@ void softmax(const T* x, T* result, Index outer, Index length, Index inner) {
         softmax_row<Log>(x + row * length, result + row * length, length);
       }
     });
+  } else if (inner % lanes<T> != 0 && inner < 4 * lanes<T> && length >= 4 * inner) {
+    // Narrow rows are laid side by side, so that few batches are partly empty.
+    Index width = inner;
+    while (width % lanes<T> != 0 && 2 * width <= strip_width<T>) width *= 2;
+    const Strip strip{width, width, slab, inner};
+    parallel_for(outer, cycles, [=](Index first, Index last) {
+      for (Index i = first; i < last; ++i)
+        softmax_columns<Log>(x + i * slab, result + i * slab, strip);
+    });
   } else {
     const Index strips = ceil_div(inner, strip_width<T>);
     parallel_for(outer * strips, cycles, [=](Index first, Index last) {
       for (Index task = first; task < last; ++task) {
         const Index column = task % strips * strip_width<T>;
         const Index start = task / strips * slab + column;
-        softmax_columns<Log>(x + start, result + start, length, inner,
-                             std::min(strip_width<T>, inner - column));
+        const Index width = std::min(strip_width<T>, inner - column);
+        softmax_columns<Log>(x + start, result + start,
+                             {width, inner, slab - inner + width, width});
       }
     });
   }

@@ -39,7 +39,7 @@ template <FloatBatch V>
     return xsimd::nearbyint(x);
   } else {
     const V large(Format<V>::integers_from);
-    return xsimd::select(abs(x) < large, flip_sign((abs(x) + large) - large, x), x);
+    return xsimd::select(math::abs(x) < large, flip_sign((math::abs(x) + large) - large, x), x);
   }
 }
 
@@ -48,7 +48,7 @@ template <FloatBatch V>
   if constexpr (has_rounding) {
     return xsimd::floor(x);
   } else {
-    const V nearest = round(x);
+    const V nearest = math::round(x);
     return nearest - xsimd::select(nearest > x, V(1), V(0));
   }
 }
@@ -58,8 +58,8 @@ template <FloatBatch V>
   if constexpr (has_rounding) {
     return xsimd::ceil(x);
   } else {
-    const V nearest = round(x);
-    return copysign(nearest + xsimd::select(nearest < x, V(1), V(0)), x);
+    const V nearest = math::round(x);
+    return math::copysign(nearest + xsimd::select(nearest < x, V(1), V(0)), x);
   }
 }
 

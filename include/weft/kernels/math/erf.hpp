@@ -40,7 +40,7 @@ template <FloatBatch V>
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V erf(V x) {
-  const V a = at_most(abs(x), V(6));
+  const V a = at_most(math::abs(x), V(6));
   const V a2 = a * a;
   const V central = multiply_add(a, polynomial(a2, erf_series<V>), a);
   const V ratio = tail_ratio(a * V(static_cast<Lane<V>>(1.4142135623730951)));
@@ -64,13 +64,13 @@ template <FloatBatch V>
 /// x P(Z < x), written as max(x, 0) - |x| P(Z > |x|) so that the negative tail does not cancel.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V gelu(V x) {
-  const V a = at_most(abs(x), V(tail_end<V>));
+  const V a = at_most(math::abs(x), V(tail_end<V>));
   const V a2 = a * a;
   // exp magnifies the rounding of a^2 by a^2 / 2, so that error is put back, to first order.
   const V ratio = tail_ratio(a);
   const V corrected = multiply_add(square_error(a, a2) * V(-0.5), ratio, ratio);
   const V gaussian = exp_of_bounded(a2 * V(-0.5));
-  return copysign(multiply_add(-a * corrected, gaussian, at_least(x, V(0))), x);
+  return math::copysign(multiply_add(-a * corrected, gaussian, at_least(x, V(0))), x);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math

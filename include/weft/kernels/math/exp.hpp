@@ -94,7 +94,7 @@ template <FloatBatch V>
   // Half of 2^n expm1(r) + (2^n - 1), because 2^n overflows before the result does.
   const V half_scale = power_of_two<V>(bits_of(shifted));
   const V half = multiply_add(half_scale, expm1_r, half_scale - V(0.5));
-  return xsimd::select(abs(x) < V(Format<V>::Limits::epsilon() / 4), x, half + half);
+  return xsimd::select(math::abs(x) < V(Format<V>::Limits::epsilon() / 4), x, half + half);
 }
 
 /// e^x / (1 + e^x), which keeps its relative accuracy down to the subnormals.
@@ -107,7 +107,7 @@ template <FloatBatch V>
 /// With t = expm1(2|x|) this is t / (t + 2), which neither cancels nor exceeds one.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V tanh(V x) {
-  const V magnitude = at_most(abs(x), V(exp_saturation<V> / 2));
+  const V magnitude = at_most(math::abs(x), V(exp_saturation<V> / 2));
   const V rounder(Format<V>::rounder + Format<V>::bias);
   const V shifted = multiply_add(magnitude, V(2 * log2e<V>), rounder);
   // One part of ln 2 is enough: as n grows, the quotient depends ever less on t.

@@ -67,7 +67,8 @@ template <FloatBatch V>
   const V sum = x + V(1);
   // What the sum rounded away enters to first order. The quotient is NaN at -1 and at infinity.
   const V correction = (x - (sum - V(1))) / sum;
-  return copysign(log(sum) + xsimd::select(correction == correction, correction, V(0)), x);
+  return math::copysign(math::log(sum) + xsimd::select(correction == correction, correction, V(0)),
+                        x);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math

@@ -73,7 +73,7 @@ template <FloatBatch V>
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V copysign(V magnitude, V sign) {
-  return flip_sign(abs(magnitude), sign);
+  return flip_sign(math::abs(magnitude), sign);
 }
 
 template <FloatBatch V>

@@ -63,8 +63,8 @@ template <int Quarters, FloatBatch V>
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V sin(V x) {
-  const V result = flip_sign(shifted_sin<0>(abs(x)), x);
-  const auto huge = abs(x) > V(reduction_limit<V>);
+  const V result = flip_sign(shifted_sin<0>(math::abs(x)), x);
+  const auto huge = math::abs(x) > V(reduction_limit<V>);
   if (xsimd::any(huge)) [[unlikely]] {
     return xsimd::select(huge, per_lane([](Lane<V> value) { return std::sin(value); }, x), result);
   }
@@ -73,8 +73,8 @@ template <FloatBatch V>
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V cos(V x) {
-  const V result = shifted_sin<1>(abs(x));
-  const auto huge = abs(x) > V(reduction_limit<V>);
+  const V result = shifted_sin<1>(math::abs(x));
+  const auto huge = math::abs(x) > V(reduction_limit<V>);
   if (xsimd::any(huge)) [[unlikely]] {
     return xsimd::select(huge, per_lane([](Lane<V> value) { return std::cos(value); }, x), result);
   }
