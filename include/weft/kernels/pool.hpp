@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstring>
+#include <type_traits>
+
+#include <weft/core/dtype.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/simd.hpp>
+#include <weft/kernels/threads.hpp>
+#include <weft/kernels/window.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+namespace pooling {
+
+struct Largest {
+  template <class V>
+  static V combine(V best, V value) {
+    // Only NaN differs from itself, and once it is the best nothing compares above it.
+    const V larger = value > best ? value : best;
+    return value != value ? value : larger;
+  }
+  template <class T, class V>
+  static V finish(V best, Index /*cells*/) {
+    return best;
+  }
+};
+
+struct Average {
+  template <class V>
+  static V combine(V sum, V value) {
+    return sum + value;
+  }
+  template <class T, class V>
+  static V finish(V sum, Index cells) {
+    return sum / static_cast<T>(cells);
+  }
+};
+
+/// The taps of one output that fall inside the image: where the first reads, and how many.
+struct Cells {
+  Index first;
+  Index count;
+
+  Cells(const WindowAxis& axis, Index output)
+      : first(output * axis.stride - axis.pad_before), count(axis.taps) {
+    if (first < 0) {
+      const Index skipped = ceil_div(-first, axis.dilation);
+      first += skipped * axis.dilation;
+      count -= skipped;
+    }
+    if (first + (count - 1) * axis.dilation >= axis.input) {
+      count = ceil_div(axis.input - first, axis.dilation);
+    }
+  }
+};
+
+/// `Bytes` of neighbouring channels. The compiler's own vectors cover every element type.
+template <class T, Index Bytes>
+struct Channels {
+  using Lane = std::conditional_t<std::same_as<T, bool>, unsigned char, T>;
+  using type [[gnu::vector_size(Bytes)]] = Lane;
+};
+template <class T, Index Bytes>
+  requires(Bytes == sizeof(T))
+struct Channels<T, Bytes> {
+  using type = T;
+};
+
+/// Pools the output rows [first, last), which count through all images, with the widest vectors
+/// that the channels fill.
+template <class Pool, class T, Index Bytes = size_of<Batch<float>>>
+void pool_rows(const Window& window, const T* images, T* result, Index first, Index last) {
+  constexpr Index width = Bytes / size_of<T>;
+  if constexpr (width > 1) {
+    constexpr Index narrower = Bytes > 16 ? Bytes / 2 : size_of<T>;
+    if (window.channels < width) {
+      return pool_rows<Pool, T, narrower>(window, images, result, first, last);
+    }
+  }
+  using V = typename Channels<T, Bytes>::type;
+  const auto read = [](const T* from) {
+    V values;
+    std::memcpy(&values, from, Bytes);
+    return values;
+  };
+  const auto [count, channels, y, x] = window;
+  const Index row_step = y.dilation * x.input * channels;
+  const Index column_step = x.dilation * channels;
+  for (Index row = first; row < last; ++row) {
+    const Cells down(y, row % y.output);
+    const T* const top = images + (row / y.output * y.input + down.first) * x.input * channels;
+    for (Index column = 0; column < x.output; ++column) {
+      const Cells across(x, column);
+      T* const pixel = result + (row * x.output + column) * channels;
+      for (Index next = 0; next < channels; next += width) {
+        const Index channel = std::min(next, channels - width);  // the last vector overlaps
+        const T* const corner = top + across.first * channels + channel;
+        V pooled = read(corner);
+        for (Index i = 0; i < down.count; ++i) {
+          for (Index j = i == 0 ? 1 : 0; j < across.count; ++j) {
+            pooled = Pool::combine(pooled, read(corner + i * row_step + j * column_step));
+          }
+        }
+        pooled = Pool::template finish<T>(pooled, down.count * across.count);
+        std::memcpy(pixel + channel, &pooled, Bytes);
+      }
+    }
+  }
+}
+
+template <class Pool, class T>
+void pool(const Window& window, const T* images, T* result) {
+  if (window.channels == 0 || window.x.output == 0) return;
+  const Index rows = window.images * window.y.output;
+  const Index vectors = ceil_div(window.channels * size_of<T>, size_of<Batch<float>>);
+  const double cycles = 2 * static_cast<double>(rows * window.x.output * vectors) *
+                        static_cast<double>(window.y.taps) * static_cast<double>(window.x.taps);
+  parallel_for(rows, cycles, [&](Index first, Index last) {
+    pool_rows<Pool>(window, images, result, first, last);
+  });
+}
+
+}  // namespace pooling
+
+/// The largest value in each window of NHWC images, or NaN if it holds one. Padding is ignored,
+/// so every window must touch the image.
+template <Element T>
+void max_pool(const Window& window, const T* images, T* result) {
+  pooling::pool<pooling::Largest>(window, images, result);
+}
+
+/// The mean of each window's cells inside the image, of which there must be at least one.
+template <std::floating_point T>
+void average_pool(const Window& window, const T* images, T* result) {
+  pooling::pool<pooling::Average>(window, images, result);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

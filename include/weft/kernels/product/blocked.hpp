@@ -1,0 +1,179 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/core/function_ref.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/micro_kernel.hpp>
+#include <weft/kernels/product/output.hpp>
+#include <weft/kernels/product/pack.hpp>
+#include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/threads.hpp>
+
+// Feeds the micro-kernel from cache: a block of the right operand is packed to stay in the second
+// level while groups of rows of the left operand pass by. The depth is cut in the same places for
+// any thread count, and nothing else affects rounding. Each thread uses under 256 KiB of stack.
+namespace weft::detail::inline WEFT_ISA::products {
+
+template <class T>
+inline constexpr Index block_capacity = 192 * 1024 / size_of<T>;
+
+/// Room for the left operand to describe, and if need be copy, one group of its rows.
+template <class T>
+struct RowScratch {
+  static constexpr Index max_values = 48 * 1024 / size_of<T>;
+  static constexpr Index max_segments = 48;
+
+  alignas(64) T values[max_values];
+  const T* rows[max_segments * whole_tiles];
+  Segment<T> segments[max_segments];
+};
+
+/// A left operand, which need not exist as a matrix.
+template <class T>
+struct RowSource {
+  FunctionRef<RowGroup<T>(Interval rows, Interval depth, RowScratch<T>&)> read;
+  /// The most rows, a multiple of whole_tiles, and the most columns to read at once.
+  Index group_rows;
+  Index max_depth;
+};
+
+template <class T>
+class BlockedProduct {
+ public:
+  /// No extent may be zero.
+  BlockedProduct(const RowSource<T>& a, const Matrix<const T>& b, const Output<T>& output)
+      : a_(a), b_(b), output_(output) {
+    // Deep blocks update c less often, and wide ones read the left operand less often.
+    constexpr Index preferred_width = std::max(2 * panel_width<T>, 512 / size_of<T>);
+    const Index width = std::min(round_up(b.columns, vector_size<T>), preferred_width);
+    const Index deepest = std::min(a.max_depth, block_capacity<T> / width);
+    block_depth_ = ceil_div(b.rows, ceil_div(b.rows, deepest));
+    block_width_ =
+        std::max(width, block_capacity<T> / block_depth_ / panel_width<T> * panel_width<T>);
+    range_rows_ = round_up(ceil_div(range_size, b.columns), a.group_rows);
+  }
+
+  /// Computes the whole product, on several threads if that pays.
+  void run(RangeDone done) const {
+    const Matrix<T>& c = output_.c;
+    // Reporting on the way ties threads to whole rows. A result that is small, and so stays in
+    // cache, or that has too few rows to share, is reported at the end.
+    if (done && c.rows * c.columns > 8 * range_size && c.rows >= 8 * whole_tiles) {
+      return parallel_for(ceil_div(c.rows, range_rows_), cycles(), [&](Index first, Index last) {
+        run_part({first * range_rows_, std::min(c.rows, last * range_rows_)}, {0, c.columns}, done);
+      });
+    }
+    const Index threads = cycles() < parallel_cycles ? 1 : thread_count();
+    const Index across = parts_across(threads);
+    const Index row_unit = c.columns < panel_width<T> ? narrow_tile_rows : wide_tile_rows;
+    parallel_for(threads, cycles(), [&](Index first, Index last) {
+      for (Index part = first; part < last; ++part) {
+        run_part(share(c.rows, row_unit, part / across, threads / across),
+                 share(c.columns, panel_width<T>, part % across, across), {});
+      }
+    });
+    report_all(c.rows * c.columns, done);
+  }
+
+  /// Computes a rectangle of c on this thread. With an epilogue it must consist of whole rows.
+  [[gnu::noinline]] void run_part(Interval rows, Interval columns, RangeDone done) const {
+    alignas(64) T packed[block_capacity<T>];
+    RowScratch<T> scratch;
+    const Interval depth{0, b_.rows};
+    // Enough rows to repay packing, yet few enough that later blocks find them in cache.
+    const Index slab_rows = round_up(1024, range_rows_);
+    for (Index row = rows.first; row < rows.last; row += slab_rows) {
+      for (Index column = columns.first; column < columns.last; column += block_width_) {
+        for (Index k = 0; k < depth.last; k += block_depth_) {
+          const Block block{rows.piece(row, slab_rows), depth.piece(k, block_depth_),
+                            columns.piece(column, block_width_), packed};
+          const bool completes_rows =
+              block.depth.last == depth.last && block.columns.last == columns.last;
+          pack_block(block);
+          multiply_block(block, scratch, completes_rows ? done : RangeDone{});
+        }
+      }
+    }
+  }
+
+ private:
+  struct Block {
+    Interval rows;
+    Interval depth;
+    Interval columns;
+    T* packed;
+
+    /// Panels lie one after another, each as narrow as its columns allow.
+    T* panel_data(Interval panel) const {
+      return packed + (panel.first - columns.first) * depth.size();
+    }
+    static Index panel_stride(Interval panel) { return round_up(panel.size(), vector_size<T>); }
+  };
+
+  void pack_block(const Block& block) const {
+    for (Index column = block.columns.first; column < block.columns.last;
+         column += panel_width<T>) {
+      const Interval panel = block.columns.piece(column, panel_width<T>);
+      pack(submatrix(b_, block.depth, panel), block.panel_data(panel), block.panel_stride(panel));
+    }
+  }
+
+  void multiply_block(const Block& block, RowScratch<T>& scratch, RangeDone done) const {
+    const T beta = block.depth.first == 0 ? output_.beta : T{1};
+    Index reported = block.rows.first;
+    for (Index row = block.rows.first; row < block.rows.last; row += a_.group_rows) {
+      const Interval rows = block.rows.piece(row, a_.group_rows);
+      const RowGroup<T> group = a_.read(rows, block.depth, scratch);
+      for (Index column = block.columns.first; column < block.columns.last;
+           column += panel_width<T>) {
+        const Interval panel = block.columns.piece(column, panel_width<T>);
+        multiply_panel<T>(group, {block.panel_data(panel), block.panel_stride(panel)},
+                          {submatrix(output_.c, rows, panel), output_.alpha, beta});
+      }
+      if (done && (rows.last - reported == range_rows_ || rows.last == block.rows.last)) {
+        done(reported * b_.columns, rows.last * b_.columns);
+        reported = rows.last;
+      }
+    }
+  }
+
+  /// Two multiply-adds per cycle, and about a cycle to store each vector.
+  double cycles() const {
+    return static_cast<double>(output_.c.rows * ceil_div(b_.columns, vector_size<T>)) *
+           static_cast<double>(b_.rows + 2) / 2;
+  }
+
+  /// One of `parts` nearly equal pieces of an extent, cut at multiples of `unit`.
+  static Interval share(Index extent, Index unit, Index part, Index parts) {
+    const Index units = ceil_div(extent, unit);
+    return {units * part / parts * unit, std::min(extent, units * (part + 1) / parts * unit)};
+  }
+
+  /// Threads form a grid over c. This picks the number of its columns that leaves the busiest
+  /// thread the least to do, given that threads above one another pack the same blocks.
+  Index parts_across(Index threads) const {
+    constexpr Index packing_in_rows = 8;
+    const auto load_with = [&](Index across) {
+      const Index panels = ceil_div(ceil_div(b_.columns, panel_width<T>), across);
+      return std::min(b_.columns, panels * panel_width<T>) *
+             (ceil_div(output_.c.rows, threads / across) + packing_in_rows);
+    };
+    Index best = 1;
+    for (Index across = 2; across <= threads; ++across) {
+      if (threads % across == 0 && load_with(across) < load_with(best)) best = across;
+    }
+    return best;
+  }
+
+  RowSource<T> a_;
+  Matrix<const T> b_;
+  Output<T> output_;
+  Index block_depth_;
+  Index block_width_;
+  Index range_rows_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::products

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <weft/core/dtype.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/blocked.hpp>
+#include <weft/kernels/product/convolution.hpp>
+#include <weft/kernels/product/depthwise.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/output.hpp>
+#include <weft/kernels/product/patch_rows.hpp>
+#include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/threads.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+namespace products {
+
+/// The weights as the right operand of a product with the patch matrix.
+template <class T>
+Matrix<const T> weight_matrix(const Convolution<T>& conv) {
+  const Window& window = conv.window;
+  const Index depth = window.y.taps * window.x.taps * (window.channels / conv.groups);
+  return {conv.weights, depth, conv.filters, conv.filters, 1};
+}
+
+template <class T>
+Matrix<T> result_matrix(const Convolution<T>& conv) {
+  const Window& window = conv.window;
+  const Index pixels = window.images * window.y.output * window.x.output;
+  return {conv.result, pixels, conv.filters, conv.filters, 1};
+}
+
+template <class T>
+bool has_no_terms(const Convolution<T>& conv) {
+  return result_matrix(conv).rows == 0 || conv.filters == 0 || conv.window.channels == 0;
+}
+
+template <class T>
+bool is_depthwise(const Convolution<T>& conv) {
+  return conv.groups > 1 && conv.groups == conv.window.channels;
+}
+
+/// One product for each group. All groups take their turn on a few pixels before the next ones,
+/// because they share those pixels' cache lines.
+template <class T>
+void convolve_groups(const Convolution<T>& conv, RangeDone done) {
+  const Matrix<const T> weights = weight_matrix(conv);
+  const Matrix<T> result = result_matrix(conv);
+  const Index channels = conv.window.channels / conv.groups;
+  const Index filters = conv.filters / conv.groups;
+  const Index task_pixels = round_up(ceil_div(range_size, conv.filters), 4 * whole_tiles);
+  const double cycles = static_cast<double>(result.rows * conv.groups) *
+                        static_cast<double>(weights.rows * ceil_div(filters, vector_size<T>));
+  parallel_for(ceil_div(result.rows, task_pixels), cycles, [&](Index first, Index last) {
+    for (Index task = first; task < last; ++task) {
+      const Interval pixels = Interval{0, result.rows}.piece(task * task_pixels, task_pixels);
+      for (Index group = 0; group < conv.groups; ++group) {
+        // An image that is all padding may have no memory to point into.
+        const bool has_pixels = conv.window.y.input > 0 && conv.window.x.input > 0;
+        const PatchRows<T> patches(conv.window, conv.images + (has_pixels ? group * channels : 0),
+                                   channels);
+        const Interval columns{group * filters, (group + 1) * filters};
+        BlockedProduct<T>(patches.source(), submatrix(weights, {0, weights.rows}, columns),
+                          {submatrix(result, {0, result.rows}, columns), conv.alpha, conv.beta})
+            .run_part(pixels, {0, filters}, {});
+      }
+      if (done) done(pixels.first * conv.filters, pixels.last * conv.filters);
+    }
+  });
+}
+
+}  // namespace products
+
+/// Equals im2col followed by gemm, but builds no patch matrix and allocates nothing.
+template <Element T>
+[[gnu::noinline]] void convolve(const Convolution<T>& conv, RangeDone done = {}) {
+  using namespace products;
+  const Matrix<T> result = result_matrix(conv);
+  if (has_no_terms(conv)) {
+    scale_result(result, conv.beta);
+    report_all(result.rows * result.columns, done);
+  } else if (is_depthwise(conv)) {
+    convolve_depthwise(conv, done);
+  } else if (conv.groups > 1) {
+    convolve_groups(conv, done);
+  } else {
+    const PatchRows<T> patches(conv.window, conv.images, conv.window.channels);
+    BlockedProduct<T>(patches.source(), weight_matrix(conv), {result, conv.alpha, conv.beta})
+        .run(done);
+  }
+}
+
+/// The name of what convolve runs. The data pointers may be null.
+template <Element T>
+std::string_view convolution_implementation(const Convolution<T>& conv) {
+  if (products::has_no_terms(conv)) return "empty product";
+  return products::is_depthwise(conv) ? "depthwise" : "micro-kernel";
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <string_view>
+
+#include <weft/core/dtype.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/implementation.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/matrix_matrix.hpp>
+#include <weft/kernels/product/matrix_vector.hpp>
+#include <weft/kernels/product/openblas.hpp>
+#include <weft/kernels/product/output.hpp>
+#include <weft/kernels/product/range_done.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+namespace products {
+
+template <class T>
+bool suits_openblas(const Gemm<T>& product, bool has_epilogue) {
+  if constexpr (std::floating_point<T>) {
+    const Index shortest = std::min({product.c.rows, product.c.columns, product.a.columns});
+    if (shortest < 32) return false;
+    const Index their_bytes = blas::running_register_bytes();
+    // With equal registers, its heavier packing pays only when every extent is long.
+    const bool faster = their_bytes > vector_bytes ||
+                        (their_bytes == vector_bytes && shortest >= 512 && !has_epilogue);
+    return faster && blas::can_multiply(product);
+  } else {
+    return false;
+  }
+}
+
+enum class Method { empty, added, matrix_vector, openblas, micro_kernel };
+
+template <class T>
+struct Choice {
+  Method method;
+  const GemmImplementation<T>* added = nullptr;
+};
+
+/// The table of implementations: the first line that fits wins. It never looks at the data.
+template <class T>
+[[gnu::always_inline]] inline Choice<T> choose(const Gemm<T>& product, bool has_epilogue) {
+  if (product.c.rows == 0 || product.c.columns == 0 || product.a.columns == 0) {
+    return {Method::empty};
+  }
+  if (const auto* added = added_implementation_for(product)) return {Method::added, added};
+  if (suits_matrix_vector(product)) return {Method::matrix_vector};
+  if (suits_openblas(product, has_epilogue)) return {Method::openblas};
+  return {Method::micro_kernel};
+}
+
+}  // namespace products
+
+/// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
+template <Element T>
+[[gnu::noinline]] void gemm(const Gemm<T>& product, RangeDone done = {}) {
+  using enum products::Method;
+  const products::Choice<T> choice = products::choose(product, static_cast<bool>(done));
+  switch (choice.method) {
+    case micro_kernel:
+      return products::multiply_matrices(product, done);
+    case empty:
+      products::scale_result(product.c, product.beta);
+      break;
+    case added:
+      choice.added->run(product);
+      break;
+    case matrix_vector:
+      products::multiply_matrix_vector(product);
+      break;
+    case openblas:
+      if constexpr (std::floating_point<T>) products::blas::multiply(product);
+      break;
+  }
+  products::report_all(product.c.rows * product.c.columns, done);
+}
+
+/// The name of what gemm runs for this product. The data pointers may be null.
+template <Element T>
+std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) {
+  using enum products::Method;
+  const products::Choice<T> choice = products::choose(product, has_epilogue);
+  switch (choice.method) {
+    case empty:
+      return "empty product";
+    case added:
+      return choice.added->name;
+    case matrix_vector:
+      return "matrix-vector";
+    case openblas:
+      return "OpenBLAS";
+    case micro_kernel:
+      break;
+  }
+  return "micro-kernel";
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

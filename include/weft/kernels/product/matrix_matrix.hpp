@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/blocked.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/micro_kernel.hpp>
+#include <weft/kernels/product/pack.hpp>
+#include <weft/kernels/product/range_done.hpp>
+
+// Products of two matrices on the micro-kernel. No extent may be zero.
+namespace weft::detail::inline WEFT_ISA::products {
+
+template <class T>
+[[gnu::always_inline]] inline RowGroup<T> point_at_rows(const Matrix<const T>& a, const T** rows,
+                                                        Segment<T>& segment) {
+#pragma GCC unroll 4
+  for (Index row = 0; row < a.rows; ++row) rows[row] = a.data + row * a.row_stride;
+  pad_row_pointers(rows, a.rows);
+  segment = {rows, 0, a.columns};
+  return {&segment, 1, a.column_stride};
+}
+
+/// Up to these extents everything stays in the first-level cache, and one thread is best.
+inline constexpr Index small_rows = 3 * whole_tiles;
+inline constexpr Index small_depth = 64;
+template <class T>
+inline constexpr Index small_columns = std::max<Index>(64, panel_width<T>);
+
+/// Skips the planning, and reads b where it is if it can.
+template <class T>
+void multiply_small(const Gemm<T>& product) {
+  const auto& [a, b, c, alpha, beta] = product;
+  const T* rows[small_rows];
+  Segment<T> segment;
+  const RowGroup<T> group = point_at_rows(a, rows, segment);
+  alignas(64) T packed[small_depth * panel_width<T>];
+  for (Index column = 0; column < c.columns; column += panel_width<T>) {
+    const Interval columns = Interval{0, c.columns}.piece(column, panel_width<T>);
+    Panel<T> panel{&b(0, column), b.row_stride};
+    if (b.column_stride != 1 || columns.size() % vector_size<T> != 0) {
+      panel = {packed, round_up(columns.size(), vector_size<T>)};
+      pack(submatrix(b, {0, b.rows}, columns), packed, panel.row_stride);
+    }
+    multiply_panel<T>(group, panel, {submatrix(c, {0, c.rows}, columns), alpha, beta});
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void multiply_large(const Gemm<T>& product, RangeDone done) {
+  const Matrix<const T>& a = product.a;
+  // Where a row's values lie far apart, each would cost a cache line and often a page.
+  const bool copy_rows = magnitude(a.column_stride) * size_of<T> > 256;
+  constexpr Index group_rows = sizeof(T) == 8 ? whole_tiles : 2 * whole_tiles;
+  constexpr Index copy_stride = round_up(group_rows, vector_size<T>);
+  const auto read = [&](Interval rows, Interval depth, RowScratch<T>& scratch) {
+    Matrix<const T> part = submatrix(a, rows, depth);
+    if (copy_rows) {
+      pack(transposed(part), scratch.values, copy_stride);
+      part = {scratch.values, part.rows, part.columns, 1, copy_stride};
+    }
+    return point_at_rows(part, scratch.rows, scratch.segments[0]);
+  };
+  const Index max_depth = a.column_stride == 1 ? 1024 : RowScratch<T>::max_values / copy_stride;
+  BlockedProduct<T>({read, group_rows, max_depth}, product.b,
+                    {product.c, product.alpha, product.beta})
+      .run(done);
+}
+
+template <class T>
+void multiply_matrices(const Gemm<T>& product, RangeDone done) {
+  const Matrix<T>& c = product.c;
+  if (c.column_stride != 1 && c.row_stride == 1 && c.columns > 1) {
+    multiply_matrices(transposed(product), {});  // tiles store rows, so make those contiguous
+  } else if (c.rows <= small_rows && c.columns <= small_columns<T> &&
+             product.a.columns <= small_depth) {
+    multiply_small(product);
+  } else {
+    return multiply_large(product, done);
+  }
+  if (done) report_all(c.rows * c.columns, done);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::products

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/output.hpp>
+#include <weft/kernels/product/vector.hpp>
+#include <weft/kernels/threads.hpp>
+
+// Products whose result is one row or one column. Each value of the matrix is used once, so these
+// read it in the order of memory and pack nothing that is already contiguous.
+namespace weft::detail::inline WEFT_ISA::products {
+
+/// The most values that are gathered, or sums that are kept, at a time.
+template <class T>
+inline constexpr Index stretch_size = 16 * 1024 / size_of<T>;
+
+/// The values of a one-row matrix, copied to `buffer` unless they are adjacent already.
+template <class T>
+[[gnu::noinline]] const T* adjacent_values(const Matrix<const T>& row, T* buffer) {
+  if (row.column_stride == 1) return row.data;
+  for (Index i = 0; i < row.columns; ++i) buffer[i] = row(0, i);
+  return buffer;
+}
+
+/// Adds to `sums` the inner products of `x` with `Rows` contiguous rows.
+template <int Rows, class T>
+void add_inner_products(const T* rows, Index row_stride, const T* x, Index length, T* sums) {
+  constexpr Index size = vector_size<T>;
+  constexpr int chains = Rows == 1 ? 4 : 2;  // independent sums hide the latency of adding
+  Vector<T> partial[Rows][chains]{};
+  const auto accumulate = [&](int chain, Index at, auto read) __attribute__((always_inline)) {
+    const Vector<T> factor = read(x + at);
+#pragma GCC unroll 4
+    for (int r = 0; r < Rows; ++r) {
+      partial[r][chain] =
+          multiply_add<T>(read(rows + r * row_stride + at), factor, partial[r][chain]);
+    }
+  };
+  Index k = 0;
+  for (; k + chains * size <= length; k += chains * size) {
+#pragma GCC unroll 4
+    for (int chain = 0; chain < chains; ++chain) {
+      accumulate(chain, k + chain * size, [](const T* from) { return load_vector(from); });
+    }
+  }
+  for (; k < length; k += size) {
+    const Index count = std::min(size, length - k);
+    accumulate(0, k, [count](const T* from) { return load_part(from, count); });
+  }
+#pragma GCC unroll 4
+  for (int r = 0; r < Rows; ++r) {
+    Vector<T> total = partial[r][0];
+#pragma GCC unroll 4
+    for (int chain = 1; chain < chains; ++chain) total = add_vectors<T>(total, partial[r][chain]);
+    sums[r] = wrapping_add(sums[r], sum_of_lanes<T>(total));
+  }
+}
+
+inline constexpr int rows_at_once = 4;
+
+/// sums += m @ x, a few rows of m at a time. `x` is one row.
+template <class T>
+[[gnu::noinline]] void add_by_rows(const Matrix<const T>& m, const Matrix<const T>& x, T* sums) {
+  alignas(64) T x_buffer[stretch_size<T>];
+  alignas(64) T row_buffer[stretch_size<T>];
+  for (Index k = 0; k < m.columns; k += stretch_size<T>) {
+    const Interval depth = Interval{0, m.columns}.piece(k, stretch_size<T>);
+    const T* const factors = adjacent_values(submatrix(x, {0, 1}, depth), x_buffer);
+    Index row = 0;
+    for (; m.column_stride == 1 && row + rows_at_once <= m.rows; row += rows_at_once) {
+      add_inner_products<rows_at_once>(&m(row, k), m.row_stride, factors, depth.size(), sums + row);
+    }
+    for (; row < m.rows; ++row) {
+      const T* const values = adjacent_values(submatrix(m, {row, row + 1}, depth), row_buffer);
+      add_inner_products<1>(values, 0, factors, depth.size(), sums + row);
+    }
+  }
+}
+
+/// Adds to `sums`, which is padded to whole vectors, multiples of `Columns` contiguous columns.
+template <int Columns, class T>
+void add_scaled_columns(const T* columns, Index column_stride, const T* x, Index x_stride,
+                        Index length, T* sums) {
+  Vector<T> factors[Columns];
+#pragma GCC unroll 8
+  for (int j = 0; j < Columns; ++j) factors[j] = splat(x[j * x_stride]);
+  const auto accumulate = [&](Index at, auto read) __attribute__((always_inline)) {
+    // Summing the columns first keeps the chain through `sums` short, and its rounding small.
+    Vector<T> sum = multiply_vectors<T>(read(columns + at), factors[0]);
+#pragma GCC unroll 8
+    for (int j = 1; j < Columns; ++j) {
+      sum = multiply_add<T>(read(columns + j * column_stride + at), factors[j], sum);
+    }
+    store_vector(sums + at, add_vectors<T>(load_vector(sums + at), sum));
+  };
+  Index i = 0;
+  for (; i + vector_size<T> <= length; i += vector_size<T>) {
+    accumulate(i, [](const T* from) { return load_vector(from); });
+  }
+  if (i < length) accumulate(i, [&](const T* from) { return load_part(from, length - i); });
+}
+
+/// sums += m @ x, a few columns of m at a time. `x` is one row.
+template <class T>
+[[gnu::noinline]] void add_by_columns(const Matrix<const T>& m, const Matrix<const T>& x, T* sums) {
+  constexpr int columns_at_once = 8;
+  alignas(64) T buffer[stretch_size<T>];
+  Index k = 0;
+  for (; m.row_stride == 1 && k + columns_at_once <= m.columns; k += columns_at_once) {
+    add_scaled_columns<columns_at_once>(&m(0, k), m.column_stride, &x(0, k), x.column_stride,
+                                        m.rows, sums);
+  }
+  for (; k < m.columns; ++k) {
+    const T* const values =
+        adjacent_values(transposed(submatrix(m, {0, m.rows}, {k, k + 1})), buffer);
+    add_scaled_columns<1>(values, 0, &x(0, k), 0, m.rows, sums);
+  }
+}
+
+/// The time to stream this many values through the cache.
+template <class T>
+double streaming_cycles(Index rows, Index columns) {
+  return static_cast<double>(rows) * static_cast<double>(columns) * sizeof(T) / 16;
+}
+
+/// One long sum. Threads take pieces whose bounds depend on the length alone.
+template <class T>
+void multiply_two_vectors(const Matrix<const T>& a, const Matrix<const T>& x,
+                          const Output<T>& output) {
+  constexpr Index max_pieces = 64;
+  const Index piece_size = round_up(ceil_div(a.columns, max_pieces), stretch_size<T>);
+  const Index pieces = ceil_div(a.columns, piece_size);
+  T sums[max_pieces]{};
+  parallel_for(pieces, streaming_cycles<T>(2, a.columns), [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) {
+      const Interval piece = Interval{0, a.columns}.piece(i * piece_size, piece_size);
+      add_by_rows(submatrix(a, {0, 1}, piece), submatrix(x, {0, 1}, piece), sums + i);
+    }
+  });
+  for (Index i = 1; i < pieces; ++i) sums[0] = wrapping_add(sums[0], sums[i]);
+  write_sums(output, sums, 0);
+}
+
+/// The product with its result as a column.
+template <class T>
+Gemm<T> as_matrix_times_vector(const Gemm<T>& product) {
+  return product.c.columns == 1 ? product : transposed(product);
+}
+
+template <class T>
+bool columns_are_denser(const Matrix<const T>& m) {
+  return m.column_stride != 1 &&
+         (m.columns == 1 || magnitude(m.row_stride) < magnitude(m.column_stride));
+}
+
+template <class T>
+bool suits_matrix_vector(const Gemm<T>& product) {
+  if (product.c.columns != 1 && product.c.rows != 1) return false;
+  // For many short rows, summing the lanes of each would cost more than the micro-kernel wastes.
+  const Matrix<const T> m = as_matrix_times_vector(product).a;
+  return product.c.columns != 1 || m.rows == 1 || m.columns >= 8 || columns_are_denser(m);
+}
+
+/// No extent may be zero.
+template <class T>
+[[gnu::noinline]] void multiply_matrix_vector(const Gemm<T>& given) {
+  const Gemm<T> product = as_matrix_times_vector(given);
+  const Matrix<const T>& m = product.a;
+  const Matrix<const T> x = transposed(product.b);
+  if (m.rows == 1) return multiply_two_vectors<T>(m, x, {product.c, product.alpha, product.beta});
+
+  const bool by_columns = columns_are_denser(m);
+  const Index unit = by_columns ? 4 * vector_size<T> : rows_at_once;
+  const double cycles = streaming_cycles<T>(m.rows, m.columns);
+  parallel_for(ceil_div(m.rows, unit), cycles, [&](Index first, Index last) {
+    alignas(64) T sums[stretch_size<T>];
+    const Interval share{first * unit, std::min(m.rows, last * unit)};
+    for (Index row = share.first; row < share.last; row += stretch_size<T>) {
+      const Interval rows = share.piece(row, stretch_size<T>);
+      for (Index i = 0; i < rows.size(); i += vector_size<T>) store_vector(sums + i, Vector<T>{});
+      (by_columns ? add_by_columns<T> : add_by_rows<T>)(submatrix(m, rows, {0, m.columns}), x,
+                                                        sums);
+      write_sums<T>({transposed(submatrix(product.c, rows, {0, 1})), product.alpha, product.beta},
+                    sums, 0);
+    }
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::products

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <limits>
+#include <string_view>
+
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/matrix.hpp>
+
+#ifdef __APPLE__
+#define WEFT_C_SYMBOL(name) __asm__("_" name)
+#else
+#define WEFT_C_SYMBOL(name) __asm__(name)
+#endif
+
+namespace weft::detail::inline WEFT_ISA::products::blas {
+
+// These are bound by symbol, under names of our own. Including a cblas.h would fill the user's
+// global namespace, and clash with the different declarations that xtensor-blas and MKL bring.
+void sgemm(int order, int transpose_a, int transpose_b, int rows, int columns, int depth,
+           float alpha, const float* a, int a_stride, const float* b, int b_stride, float beta,
+           float* c, int c_stride) WEFT_C_SYMBOL("cblas_sgemm");
+void dgemm(int order, int transpose_a, int transpose_b, int rows, int columns, int depth,
+           double alpha, const double* a, int a_stride, const double* b, int b_stride, double beta,
+           double* c, int c_stride) WEFT_C_SYMBOL("cblas_dgemm");
+char* core_name() WEFT_C_SYMBOL("openblas_get_corename");
+
+#undef WEFT_C_SYMBOL
+
+inline constexpr int row_major = 101;
+inline constexpr int as_stored = 111;
+inline constexpr int transpose = 112;
+
+/// The width in bytes of the registers that the kernels of this name use. Names not listed are
+/// those of older x86 processors and of other architectures.
+constexpr Index register_bytes(std::string_view core) {
+  // A build for one processor reports its name in capitals.
+  const auto is = [core](std::string_view name) {
+    return std::equal(core.begin(), core.end(), name.begin(), name.end(),
+                      [](char given, char lower) { return (given | ('a' - 'A')) == lower; });
+  };
+  if (is("skylakex") || is("cooperlake") || is("sapphirerapids")) return 64;
+  if (is("haswell") || is("zen") || is("sandybridge")) return 32;
+  return 16;
+}
+
+inline Index running_register_bytes() {
+  static const Index bytes = register_bytes(core_name());
+  return bytes;
+}
+
+/// A matrix as BLAS describes one. The leading dimension is zero if it cannot.
+struct Layout {
+  int flag;
+  int leading_dimension;
+};
+
+template <class T>
+Layout layout_of(const Matrix<T>& m) {
+  // The stride of an axis of extent 1 means nothing to us, but BLAS checks it.
+  const auto leading_dimension = [](const Matrix<T>& stored) {
+    const Index stride = stored.rows == 1 ? stored.columns : stored.row_stride;
+    const bool valid = (stored.columns == 1 || stored.column_stride == 1) &&
+                       stride >= stored.columns &&
+                       std::max(stride, stored.rows) <= std::numeric_limits<int>::max();
+    return valid ? static_cast<int>(stride) : 0;
+  };
+  if (const int stride = leading_dimension(m)) return {as_stored, stride};
+  return {transpose, leading_dimension(transposed(m))};
+}
+
+/// No extent may be zero.
+template <std::floating_point T>
+bool can_multiply(const Gemm<T>& product) {
+  return layout_of(product.a).leading_dimension != 0 &&
+         layout_of(product.b).leading_dimension != 0 && layout_of(product.c).leading_dimension != 0;
+}
+
+/// Requires can_multiply: OpenBLAS answers bad arguments only by printing.
+template <std::floating_point T>
+void multiply(const Gemm<T>& given) {
+  const Gemm<T> product = layout_of(given.c).flag == as_stored ? given : transposed(given);
+  const auto call = [&product](auto routine) {
+    const Layout a = layout_of(product.a);
+    const Layout b = layout_of(product.b);
+    routine(row_major, a.flag, b.flag, static_cast<int>(product.c.rows),
+            static_cast<int>(product.c.columns), static_cast<int>(product.a.columns), product.alpha,
+            product.a.data, a.leading_dimension, product.b.data, b.leading_dimension, product.beta,
+            product.c.data, layout_of(product.c).leading_dimension);
+  };
+  if constexpr (std::same_as<T, float>) {
+    call(sgemm);
+  } else {
+    call(dgemm);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::products::blas

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/core/function_ref.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/threads.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// An optional epilogue. It is given every element of a result exactly once, as ranges of the flat
+/// row-major index whose values are final, possibly from several threads at a time. It may
+/// overwrite those elements, and may throw. The ranges do not depend on the thread count.
+using RangeDone = FunctionRef<void(Index begin, Index end)>;
+
+namespace products {
+
+/// Kernels collect about this many elements for one call of the epilogue, which hides the cost of
+/// the call and still finds them in the first-level cache.
+inline constexpr Index range_size = 4096;
+
+/// Hands a finished result to the epilogue, for kernels that cannot do so as they go.
+inline void report_all(Index count, RangeDone done) {
+  if (!done || count == 0) return;
+  if (count <= range_size) return done(0, count);
+  parallel_for(ceil_div(count, range_size), static_cast<double>(count),
+               [&](Index first, Index last) {
+                 for (Index i = first; i < last; ++i) {
+                   done(i * range_size, std::min(count, (i + 1) * range_size));
+                 }
+               });
+}
+
+}  // namespace products
+}  // namespace weft::detail::inline WEFT_ISA

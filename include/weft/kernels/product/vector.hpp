@@ -1,0 +1,137 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/core/dtype.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/simd.hpp>
+
+// One register of any element type, so that each product kernel is written once. These are the
+// compiler's own vectors: xsimd has none for bool, and its older integer batches are unreliable.
+namespace weft::detail::inline WEFT_ISA::products {
+
+inline constexpr Index vector_bytes = size_of<Batch<float>>;
+
+template <class T>
+inline constexpr Index vector_size = vector_bytes / size_of<T>;
+
+/// Integer lanes are unsigned, so that they wrap.
+template <class T>
+using Lane =
+    std::conditional_t<std::floating_point<T>, T, std::make_unsigned_t<SignedOfSize<sizeof(T)>>>;
+
+template <class L>
+struct VectorOf {
+  using type [[gnu::vector_size(vector_bytes)]] = L;
+};
+
+template <class T>
+using Vector = typename VectorOf<Lane<T>>::type;
+
+template <std::floating_point T>
+[[gnu::always_inline]] inline Batch<T> to_batch(Vector<T> vector) {
+  return Batch<T>(reinterpret_cast<typename Batch<T>::register_type>(vector));
+}
+
+template <std::floating_point T>
+[[gnu::always_inline]] inline Vector<T> to_vector(Batch<T> batch) {
+  return reinterpret_cast<Vector<T>>(batch.data);
+}
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> splat(T value) {
+  if constexpr (std::floating_point<T>) {
+    return to_vector(Batch<T>(value));
+  } else {
+    return Vector<T>{} + static_cast<Lane<T>>(value);
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_vector(const T* from) {
+  if constexpr (std::floating_point<T>) {
+    return to_vector(load(from));
+  } else {
+    Vector<T> vector;
+    std::memcpy(&vector, from, sizeof vector);
+    return vector;
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline void store_vector(T* to, Vector<T> vector) {
+  if constexpr (std::floating_point<T>) {
+    store(to, to_batch<T>(vector));
+  } else {
+    std::memcpy(to, &vector, sizeof vector);
+  }
+}
+
+/// Reads `count` values, at most a whole vector, and no memory beyond. The rest is zero.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_part(const T* from, Index count) {
+  if constexpr (std::floating_point<T>) {
+    return to_vector(load_first(from, count));
+  } else {
+    Vector<T> vector{};
+    std::memcpy(&vector, from, static_cast<std::size_t>(count) * sizeof(T));
+    return vector;
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline void store_part(T* to, Vector<T> vector, Index count) {
+  if constexpr (std::floating_point<T>) {
+    store_first(to, to_batch<T>(vector), count);
+  } else {
+    std::memcpy(to, &vector, static_cast<std::size_t>(count) * sizeof(T));
+  }
+}
+
+/// a * b + c, in one rounding where the processor can.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
+  if constexpr (std::floating_point<T>) {
+    return to_vector(xsimd::fma(to_batch<T>(a), to_batch<T>(b), to_batch<T>(c)));
+  } else if constexpr (std::same_as<T, bool>) {
+    return (a & b) | c;
+  } else {
+    return a * b + c;
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> multiply_vectors(Vector<T> a, Vector<T> b) {
+  if constexpr (std::same_as<T, bool>) {
+    return a & b;
+  } else {
+    return a * b;
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline Vector<T> add_vectors(Vector<T> a, Vector<T> b) {
+  if constexpr (std::same_as<T, bool>) {
+    return a | b;
+  } else {
+    return a + b;
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline T sum_of_lanes(Vector<T> vector) {
+  if constexpr (std::floating_point<T>) {
+    return add_lanes(to_batch<T>(vector));
+  } else {
+    T sum{};
+    for (Index i = 0; i < vector_size<T>; ++i) sum = wrapping_add(sum, static_cast<T>(vector[i]));
+    return sum;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::products

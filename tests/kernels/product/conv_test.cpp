@@ -1,0 +1,199 @@
+#include <doctest/doctest.h>
+
+#include <cstdint>
+#include <random>
+
+#include <weft/kernels/product/conv.hpp>
+
+#include "checks.hpp"
+
+using namespace product_checks;
+using weft::detail::Convolution;
+using weft::detail::convolution_implementation;
+using weft::detail::convolve;
+using weft::detail::Window;
+
+namespace {
+
+struct Layer {
+  Window window;
+  Index filters;
+  Index groups = 1;
+};
+
+template <class T>
+void naive_convolve(const Convolution<T>& conv) {
+  const Window& window = conv.window;
+  const Index channels = window.channels / conv.groups;
+  for (Index pixel = 0; pixel < output_pixels(window); ++pixel) {
+    for (Index filter = 0; filter < conv.filters; ++filter) {
+      const Index first_channel = filter / (conv.filters / conv.groups) * channels;
+      T sum{};
+      for (Index tap = 0; tap < window.y.taps * window.x.taps; ++tap) {
+        const Index at = tap_position(window, pixel, tap);
+        for (Index c = 0; c < channels; ++c) {
+          const T value = at < 0 ? T{} : conv.images[at + first_channel + c];
+          const T weight = conv.weights[(tap * channels + c) * conv.filters + filter];
+          sum = wrapping_add(sum, wrapping_multiply(value, weight));
+        }
+      }
+      T& result = conv.result[pixel * conv.filters + filter];
+      result = scaled_sum(conv.alpha, sum, conv.beta, result);
+    }
+  }
+}
+
+template <class T>
+struct Tensors {
+  Layer layer;
+  Values<T> images;
+  Values<T> weights;
+  Values<T> result;
+
+  explicit Tensors(const Layer& l)
+      : layer(l),
+        images(input_size(l.window), 1),
+        weights(l.window.y.taps * l.window.x.taps * l.window.channels / l.groups * l.filters, 2),
+        result(output_pixels(l.window) * l.filters, 3) {}
+
+  Convolution<T> convolution(T alpha = T{1}, T beta = T{}) {
+    return {layer.window,   layer.filters, layer.groups, images.data(),
+            weights.data(), result.data(), alpha,        beta};
+  }
+
+  Index errors(T alpha = T{1}, T beta = T{}) {
+    Tensors expected = *this;
+    naive_convolve(expected.convolution(alpha, beta));
+    convolve(convolution(alpha, beta), {});
+    return differences(result, expected.result);
+  }
+};
+
+constexpr Axis same(Index input, Index taps) {
+  return {input, taps, 1, 1, (taps - 1) / 2, taps / 2};
+}
+
+/// One for each kernel, all large enough for threads: strips, taps, groups and both depthwise.
+const Layer large_layers[] = {{window_of(3, 3, same(25, 5), same(29, 5)), 20},
+                              {window_of(1, 50, same(9, 3), same(11, 3)), 70},
+                              {window_of(2, 12, same(19, 3), same(21, 3)), 15, 3},
+                              {window_of(2, 40, same(30, 3), same(31, 3)), 40, 40},
+                              {window_of(2, 7, same(40, 3), same(41, 3)), 21, 7}};
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("convolve matches a naive loop for any window", T, float, double, std::int32_t,
+                   std::uint8_t, bool) {
+  struct Channels {
+    Index in;
+    Index out;
+    Index groups;
+  };
+  std::mt19937 random(7);
+  for (const auto [in, out, groups] : {Channels{1, 16, 1},
+                                       {3, 10, 1},
+                                       {5, 67, 1},
+                                       {49, 3, 1},
+                                       {6, 10, 2},
+                                       {3, 3, 3},
+                                       {67, 67, 67},
+                                       {11, 33, 11},
+                                       {2, 70, 2}}) {
+    for (int trial = 0; trial < 12; ++trial) {
+      INFO(in, " to ", out, " in ", groups, ", trial ", trial);
+      const Axis y = random_axis(random, 5);
+      const Axis x = random_axis(random, 30);
+      Tensors<T> tensors({window_of(1 + trial % 2, in, y, x), out, groups});
+      REQUIRE(tensors.errors(static_cast<T>(3), static_cast<T>(trial % 3)) == 0);
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("convolve is right when a patch spans several blocks", T, float, double) {
+  for (const Layer& layer : {Layer{window_of(1, 131, same(5, 3), same(6, 3)), 140},
+                             Layer{window_of(1, 1500, same(3, 1), same(4, 2)), 5},
+                             Layer{window_of(1, 23, same(7, 7), same(8, 7)), 70},
+                             Layer{window_of(1, 1, same(70, 60), same(3, 2)), 4},
+                             Layer{window_of(1, 2, same(9, 9), {30, 9, 1, 2, 8, 8}), 4},
+                             Layer{window_of(1, 40, same(2, 1), same(400, 350)), 2}}) {
+    CHECK(Tensors<T>(layer).errors(-1, 2) == 0);
+  }
+}
+
+TEST_CASE("convolve needs no memory for enormous padding, strides or dilation") {
+  constexpr Index far = 1'000'000'000;
+  const Axis dilated{4, 3, 1, far, far, far};
+  const Axis strided{4, 2, far, 1, far, far};
+  for (const Index groups : {1, 2}) {
+    CHECK(Tensors<float>({window_of(1, 2, dilated, strided), 4, groups}).errors() == 0);
+    CHECK(Tensors<float>({window_of(1, 2, strided, dilated), 4, groups}).errors() == 0);
+  }
+}
+
+TEST_CASE("convolve takes empty tensors") {
+  const Axis only_padding{0, 2, 1, 1, 2, 1};
+  for (const Index groups : {1, 2, 4}) {
+    CHECK(Tensors<float>({window_of(0, 4, same(3, 3), same(3, 3)), 4, groups}).errors() == 0);
+    CHECK(Tensors<float>({window_of(2, 4, same(3, 3), same(3, 3)), 0, groups}).errors() == 0);
+    CHECK(Tensors<float>({window_of(2, 0, same(3, 3), same(3, 3)), 4, groups}).errors(1, 2) == 0);
+    CHECK(Tensors<float>({window_of(2, 4, only_padding, same(3, 3)), 4, groups}).errors() == 0);
+    CHECK(Tensors<float>({window_of(2, 4, same(3, 3), only_padding), 4, groups}).errors() == 0);
+  }
+}
+
+TEST_CASE("convolve spreads NaN as im2col and gemm would") {
+  for (const Layer& layer : large_layers) {
+    Tensors<float> tensors(layer);
+    tensors.result.fill(not_a_number<float>);
+    tensors.images[tensors.images.size() / 2] = not_a_number<float>;
+    CHECK(tensors.errors() == 0);
+
+    // The first tap of the first pixel lies in the padding.
+    tensors.weights[0] = std::numeric_limits<float>::infinity();
+    CHECK(tensors.errors() == 0);
+    CHECK(tensors.result[0] != tensors.result[0]);
+  }
+}
+
+TEST_CASE("convolve gives the same bits and ranges on any number of threads") {
+  for (const Layer& layer : large_layers) {
+    Tensors<float> fresh(layer);
+    fresh.images.make_inexact();
+    Tensors<float> expected = fresh;
+    with_threads(2, [&] { convolve(expected.convolution(0.3F, 0.7F), {}); });
+    for (Index i = 0; i < expected.result.size(); ++i) expected.result[i] += 1;
+
+    const auto run = [&] {
+      Tensors<float> tensors = fresh;
+      const Ranges ranges = ranges_adding_one(
+          tensors.result.size(), [&](Index i) -> float& { return tensors.result[i]; },
+          [&](const auto& done) { convolve(tensors.convolution(0.3F, 0.7F), done); });
+      CHECK(differences(tensors.result, expected.result) == 0);
+      return ranges;
+    };
+    CHECK(with_threads(1, run) == with_threads(3, run));
+  }
+}
+
+TEST_CASE("the epilogue of a convolution may itself convolve") {
+  Tensors<float> outer(large_layers[0]);
+  Tensors<float> expected = outer;
+  naive_convolve(expected.convolution());
+  convolve(outer.convolution(), [](Index, Index) {
+    Tensors<float> inner({window_of(1, 2, same(4, 3), same(4, 3)), 5});
+    convolve(inner.convolution(), {});
+  });
+  CHECK(differences(outer.result, expected.result) == 0);
+}
+
+TEST_CASE("convolve names its kernel without seeing any data") {
+  const auto name = [](Index channels, Index filters, Index groups) {
+    const Window window = window_of(1, channels, same(8, 3), same(8, 3));
+    return convolution_implementation<float>(
+        {window, filters, groups, nullptr, nullptr, nullptr, 1, 0});
+  };
+  CHECK(name(1, 16, 1) == "micro-kernel");
+  CHECK(name(8, 16, 2) == "micro-kernel");
+  CHECK(name(8, 16, 8) == "depthwise");
+  CHECK(name(0, 16, 1) == "empty product");
+}

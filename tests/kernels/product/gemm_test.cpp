@@ -1,0 +1,186 @@
+#include <doctest/doctest.h>
+
+#include <cstdint>
+#include <limits>
+#include <stdexcept>
+
+#include <weft/kernels/product/gemm.hpp>
+
+#include "checks.hpp"
+
+using namespace product_checks;
+using weft::detail::gemm;
+using weft::detail::gemm_implementation;
+
+namespace {
+
+const auto run_gemm = [](const auto& product) { gemm(product, {}); };
+
+/// One for each way through the kernels: small, blocked in each direction, and with a vector.
+constexpr Extents varied_extents[] = {{3, 5, 7},    {16, 16, 16}, {75, 9, 33}, {13, 70, 10},
+                                      {7, 20, 290}, {37, 45, 1},  {1, 45, 83}, {1, 77, 1},
+                                      {41, 3, 1},   {19, 1, 21}};
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("gemm matches a naive loop in every layout", T, float, double, std::int32_t) {
+  for (const Extents extents : varied_extents) {
+    for (const Layout a : all_layouts) {
+      for (const Layout b : all_layouts) {
+        for (const Layout c : writable_layouts) {
+          INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", a, b, c);
+          REQUIRE(Operands<T>(extents, a, b, c).errors_of(run_gemm, 2, -3) == 0);
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("gemm wraps integers and takes the or of ands", T, bool, std::int8_t,
+                   std::uint16_t, std::int64_t) {
+  for (const Extents extents : varied_extents) {
+    for (const Layout layout : {Layout::rows, Layout::columns, Layout::spaced}) {
+      INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", layout);
+      const Operands<T> operands(extents, layout, layout);
+      CHECK(Operands(operands).errors_of(run_gemm) == 0);
+      CHECK(Operands(operands).errors_of(run_gemm, static_cast<T>(-1), static_cast<T>(3)) == 0);
+    }
+  }
+}
+
+TEST_CASE("gemm handles every edge of a tile") {
+  for (Index rows = 0; rows <= 17; ++rows) {
+    for (Index columns = 0; columns <= 81; ++columns) {
+      for (const Index depth : {0, 1, 9}) {
+        INFO(rows, "x", depth, "x", columns);
+        REQUIRE(Operands<float>({rows, depth, columns}).errors_of(run_gemm, 1, 2) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("gemm is right across the edges of its blocks", T, float, double, std::int8_t) {
+  for (const Extents extents :
+       {Extents{14, 1100, 530}, Extents{1130, 17, 20}, Extents{101, 600, 17}, Extents{3, 2100, 70},
+        Extents{9, 17000, 1}, Extents{1, 11, 17000}, Extents{1, 300000, 1}}) {
+    for (const Layout layout : {Layout::rows, Layout::columns, Layout::spaced}) {
+      INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", layout);
+      CHECK(Operands<T>(extents, layout, layout).errors_of(run_gemm, -1, 2) == 0);
+    }
+  }
+}
+
+TEST_CASE("gemm with beta 0 overwrites NaN") {
+  for (const Extents extents : varied_extents) {
+    for (const Layout layout : writable_layouts) {
+      for (const Index depth : {extents.depth, Index{0}}) {
+        Operands<float> operands({extents.rows, depth, extents.columns}, layout, layout, layout);
+        operands.c.values.fill(not_a_number<float>);
+        CHECK(operands.errors_of(run_gemm, 0.5, 0) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("NaN and infinity reach the elements that a naive loop takes them to, and no others") {
+  for (const Extents extents : varied_extents) {
+    for (const Layout layout : {Layout::rows, Layout::columns}) {
+      for (const float special : {not_a_number<float>, std::numeric_limits<float>::infinity()}) {
+        Operands<float> in_a(extents, layout, layout);
+        in_a.a.matrix()(extents.rows - 1, extents.depth - 1) = special;
+        in_a.b.matrix()(extents.depth - 1, 0) = 0;
+        CHECK(in_a.errors_of(run_gemm) == 0);
+
+        Operands<float> in_b(extents, layout, layout);
+        in_b.b.matrix()(0, extents.columns - 1) = special;
+        in_b.a.matrix()(0, 0) = 0;
+        CHECK(in_b.errors_of(run_gemm) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("the epilogue of gemm gets each finished element once") {
+  for (const Extents extents :
+       {Extents{5, 4, 3}, Extents{0, 4, 3}, Extents{90, 0, 70}, Extents{9000, 9, 1},
+        Extents{1, 9, 9000}, Extents{4100, 5, 10}, Extents{200, 400, 170}, Extents{30, 6, 2000}}) {
+    for (const Layout layout : {Layout::rows, Layout::columns, Layout::reversed}) {
+      INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", layout);
+      Operands<float> expected(extents, Layout::rows, Layout::rows, layout);
+      const Operands<float> fresh = expected;
+      naive_gemm(expected.product(1, 1));
+      for (Index i = 0; i < expected.c.values.size(); ++i) expected.c.values[i] += 1;
+
+      const auto run = [&] {
+        Operands<float> operands = fresh;
+        const auto product = operands.product(1, 1);
+        const Ranges ranges = ranges_adding_one(
+            extents.rows * extents.columns,
+            [&](Index i) -> float& { return product.c(i / extents.columns, i % extents.columns); },
+            [&](const auto& done) { gemm(product, done); });
+        CHECK(differences(operands.c.values, expected.c.values) == 0);
+        return ranges;
+      };
+      CHECK(with_threads(1, run) == with_threads(3, run));
+    }
+  }
+}
+
+TEST_CASE("the epilogue of a tall product runs before later rows are computed") {
+  Operands<float> operands({4000, 8, 32});
+  operands.c.values.fill(not_a_number<float>);
+  const auto product = operands.product();
+  Index early_calls = 0;
+  with_threads(1, [&] {
+    gemm(product, [&](Index, Index) { early_calls += product.c(3999, 0) != product.c(3999, 0); });
+  });
+  CHECK(early_calls > 10);
+}
+
+TEST_CASE("an exception from the epilogue reaches the caller of gemm") {
+  Operands<float> operands({4000, 16, 32});
+  const auto throw_at_end = [](Index, Index end) {
+    if (end == 4000 * 32) throw std::range_error("from the epilogue");
+  };
+  CHECK_THROWS_AS(with_threads(3, [&] { gemm(operands.product(), throw_at_end); }),
+                  std::range_error);
+}
+
+TEST_CASE("gemm rounds the same way on any number of threads") {
+  for (const Extents extents : {Extents{203, 500, 30}, Extents{11, 500, 700}, Extents{1001, 300, 1},
+                                Extents{1, 300, 1001}, Extents{1, 200001, 1}}) {
+    for (const Layout layout : {Layout::rows, Layout::columns}) {
+      const auto run = [&] {
+        Operands<float> operands(extents, layout, layout);
+        operands.a.values.make_inexact();
+        gemm(operands.product(0.3F, 0.7F), {});
+        return operands.c.values;
+      };
+      const Values<float> on_one = with_threads(1, run);
+      for (const int threads : {2, 3, 4})
+        CHECK(differences(with_threads(threads, run), on_one) == 0);
+    }
+  }
+}
+
+TEST_CASE("gemm names its implementation without seeing any data") {
+  const auto name = []<class T>(T, Index rows, Index depth, Index columns, Index step = 1) {
+    return gemm_implementation<T>({{nullptr, rows, depth, depth * step, step},
+                                   {nullptr, depth, columns, columns, 1},
+                                   {nullptr, rows, columns, columns, 1},
+                                   T{1},
+                                   T{}},
+                                  false);
+  };
+  CHECK(name(0.F, 16, 16, 16) == "micro-kernel");
+  CHECK(name(0.F, 4096, 4096, 10) == "micro-kernel");
+  CHECK(name(0.F, 4096, 4096, 4096, 2) == "micro-kernel");
+  CHECK(name(0, 4096, 4096, 4096) == "micro-kernel");
+  CHECK(name(0.F, 4096, 4096, 1) == "matrix-vector");
+  CHECK(name(0.F, 1, 4096, 4096) == "matrix-vector");
+  CHECK(name(0.F, 5, 0, 5) == "empty product");
+
+  using namespace weft::detail::products;
+  const bool wide_enough = blas::running_register_bytes() >= vector_bytes;
+  CHECK(name(0.F, 4096, 4096, 4096) == (wide_enough ? "OpenBLAS" : "micro-kernel"));
+}
