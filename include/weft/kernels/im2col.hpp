@@ -16,29 +16,31 @@ namespace weft::detail::inline WEFT_ISA {
 // bytes serves them all. Its window counts bytes as channels.
 namespace patching {
 
-/// `count` evenly spaced runs of `size` bytes.
-struct Runs {
+/// An evenly spaced series of copies.
+struct Series {
   Index count;
-  Index size;
   Index to_step;
   Index from_step;
 };
 
-/// Runs of `Move` to 2 * `Move` bytes take two moves that may overlap, and no call.
+/// Copies a run of `size` bytes for each pair of an outer and an inner position. Runs of `Move` to
+/// 2 * `Move` bytes take two moves that may overlap, and no call.
 template <Index Move = 1>
-void copy_runs(std::byte* to, const std::byte* from, Runs runs) {
-  if constexpr (Move > 64) {
-    for (Index i = 0; i < runs.count; ++i) {
-      std::memcpy(to + i * runs.to_step, from + i * runs.from_step,
-                  static_cast<std::size_t>(runs.size));
-    }
-  } else if (runs.size > 2 * Move) {
-    copy_runs<2 * Move>(to, from, runs);
-  } else {
-    const Index tail = runs.size - Move;
-    for (Index i = 0; i < runs.count; ++i) {
-      std::memcpy(to + i * runs.to_step, from + i * runs.from_step, Move);
-      std::memcpy(to + i * runs.to_step + tail, from + i * runs.from_step + tail, Move);
+[[gnu::always_inline]] inline void copy_runs(std::byte* to, const std::byte* from, Index size,
+                                             Series outer, Series inner) {
+  if constexpr (Move <= 64) {
+    if (size > 2 * Move) return copy_runs<2 * Move>(to, from, size, outer, inner);
+  }
+  for (Index i = 0; i < outer.count; ++i) {
+    for (Index j = 0; j < inner.count; ++j) {
+      std::byte* const target = to + i * outer.to_step + j * inner.to_step;
+      const std::byte* const source = from + i * outer.from_step + j * inner.from_step;
+      if constexpr (Move <= 64) {
+        std::memcpy(target, source, Move);
+        std::memcpy(target + size - Move, source + size - Move, Move);
+      } else {
+        std::memcpy(target, source, static_cast<std::size_t>(size));
+      }
     }
   }
 }
@@ -63,7 +65,9 @@ struct Inside {
 /// tap at (top, left).
 inline void write_patches(const Window& window, const std::byte* image, Index top, Index left,
                           Index count, std::byte* patches) {
-  const auto [images, pixel, y, x] = window;
+  const WindowAxis y = window.y;
+  const WindowAxis x = window.x;
+  const Index pixel = window.channels;
   const Index tap_row = x.taps * pixel;
   const Index patch = y.taps * tap_row;
   const Index image_row = x.input * pixel;
@@ -89,27 +93,19 @@ inline void write_patches(const Window& window, const std::byte* image, Index to
     clear(interior.last, count);
   }
 
-  // Without dilation, the taps of a row are adjacent and move as one.
-  const bool adjacent = x.dilation == 1;
-  const Index taps_per_run = adjacent ? x.taps : 1;
-  for (Index tap_y = rows.first; interior.size() > 0 && tap_y < rows.last; ++tap_y) {
-    for (Index tap_x = 0; tap_x < x.taps; tap_x += taps_per_run) {
-      copy_runs(to(interior.first, tap_y, tap_x), from(interior.first, tap_y, tap_x),
-                {interior.size(), taps_per_run * pixel, patch, x.stride * pixel});
-    }
-  }
-  const auto copy_border = [&](Index first, Index last) {
-    for (Index i = first; i < last; ++i) {
-      const Inside columns(left + i * x.stride, x.dilation, x.taps, x.input);
-      const Index taps = adjacent ? columns.size() : 1;
-      for (Index tap_x = columns.first; tap_x < columns.last; tap_x += taps) {
-        copy_runs(to(i, rows.first, tap_x), from(i, rows.first, tap_x),
-                  {rows.size(), taps * pixel, tap_row, y.dilation * image_row});
-      }
+  // Neighbours whose taps `columns` all lie inside. Without dilation those taps move as one run.
+  const auto copy = [&](Index first, Index pixels, Inside columns) __attribute__((noinline)) {
+    const Index taps = x.dilation == 1 ? columns.size() : 1;
+    for (Index tap_x = columns.first; tap_x < columns.last; tap_x += taps) {
+      copy_runs(to(first, rows.first, tap_x), from(first, rows.first, tap_x), taps * pixel,
+                {pixels, patch, x.stride * pixel}, {rows.size(), tap_row, y.dilation * image_row});
     }
   };
-  copy_border(0, interior.first);
-  copy_border(interior.last, count);
+  for (Index i = 0; i < count;) {
+    const Index pixels = i == interior.first ? std::max<Index>(1, interior.size()) : 1;
+    copy(i, pixels, Inside(left + i * x.stride, x.dilation, x.taps, x.input));
+    i += pixels;
+  }
 }
 
 inline void write_all_patches(const Window& window, const std::byte* images, std::byte* patches) {
@@ -118,7 +114,8 @@ inline void write_all_patches(const Window& window, const std::byte* images, std
   const Index patch = y.taps * x.taps * window.channels;
   const Index rows = window.images * y.output;
   if (patch == 0 || rows == 0 || x.output == 0) return;
-  // Patches are filled a row of taps at a time, so take as many as stay in the first-level cache.
+  // Some patches are cleared before they are filled, so take as many as stay in the first-level
+  // cache.
   const Index at_once = ceil_div(16 * 1024, patch);
   const double cycles = static_cast<double>(rows * x.output) * static_cast<double>(patch) / 8;
   parallel_for(rows, cycles, [&](Index first, Index last) {

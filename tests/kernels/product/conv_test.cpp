@@ -73,8 +73,10 @@ constexpr Axis same(Index input, Index taps) {
   return {input, taps, 1, 1, (taps - 1) / 2, taps / 2};
 }
 
-/// One for each kernel, all large enough for threads: strips, taps, groups and both depthwise.
+/// One for each kernel, all large enough for threads: strips, strips that skip rows of
+/// padding, taps, groups and both depthwise.
 const Layer large_layers[] = {{window_of(3, 3, same(25, 5), same(29, 5)), 20},
+                              {window_of(8, 3, {7, 8, 1, 1, 9, 4}, same(5, 4)), 70},
                               {window_of(1, 50, same(9, 3), same(11, 3)), 70},
                               {window_of(2, 12, same(19, 3), same(21, 3)), 15, 3},
                               {window_of(2, 40, same(30, 3), same(31, 3)), 40, 40},
@@ -115,7 +117,10 @@ TEST_CASE_TEMPLATE("convolve is right when a patch spans several blocks", T, flo
                              Layer{window_of(1, 23, same(7, 7), same(8, 7)), 70},
                              Layer{window_of(1, 1, same(70, 60), same(3, 2)), 4},
                              Layer{window_of(1, 2, same(9, 9), {30, 9, 1, 2, 8, 8}), 4},
-                             Layer{window_of(1, 40, same(2, 1), same(400, 350)), 2}}) {
+                             Layer{window_of(1, 40, same(2, 1), same(400, 350)), 2},
+                             Layer{window_of(8, 23, same(7, 7), same(8, 7)), 10},
+                             Layer{window_of(1, 20, same(9, 9), same(8, 9)), 20, 20},
+                             Layer{window_of(1, 1030, same(3, 3), same(3, 2)), 2060, 1030}}) {
     CHECK(Tensors<T>(layer).errors(-1, 2) == 0);
   }
 }

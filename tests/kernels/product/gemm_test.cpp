@@ -61,8 +61,8 @@ TEST_CASE("gemm handles every edge of a tile") {
 
 TEST_CASE_TEMPLATE("gemm is right across the edges of its blocks", T, float, double, std::int8_t) {
   for (const Extents extents :
-       {Extents{14, 1100, 530}, Extents{1130, 17, 20}, Extents{101, 600, 17}, Extents{3, 2100, 70},
-        Extents{9, 17000, 1}, Extents{1, 11, 17000}, Extents{1, 300000, 1}}) {
+       {Extents{14, 300, 1700}, Extents{21, 500, 530}, Extents{1130, 17, 20}, Extents{101, 600, 17},
+        Extents{3, 2100, 70}, Extents{9, 17000, 1}, Extents{1, 11, 17000}, Extents{1, 300000, 1}}) {
     for (const Layout layout : {Layout::rows, Layout::columns, Layout::spaced}) {
       INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", layout);
       CHECK(Operands<T>(extents, layout, layout).errors_of(run_gemm, -1, 2) == 0);

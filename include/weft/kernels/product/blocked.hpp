@@ -5,6 +5,7 @@
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/output.hpp>
@@ -25,10 +26,14 @@ template <class T>
 struct RowScratch {
   static constexpr Index max_values = 48 * 1024 / size_of<T>;
   static constexpr Index max_segments = 48;
+  static constexpr Index max_rows = 4 * whole_tiles;
 
   alignas(64) T values[max_values];
   const T* rows[max_segments * whole_tiles];
   Segment<T> segments[max_segments];
+  Interval needed[max_rows / narrow_tile_rows];
+  /// What the next group will copy, if the source cares to say.
+  Lookahead upcoming;
 };
 
 /// A left operand, which need not exist as a matrix.
@@ -47,9 +52,12 @@ class BlockedProduct {
   BlockedProduct(const RowSource<T>& a, const Matrix<const T>& b, const Output<T>& output)
       : a_(a), b_(b), output_(output) {
     // Deep blocks update c less often, and wide ones read the left operand less often.
-    constexpr Index preferred_width = std::max(2 * panel_width<T>, 512 / size_of<T>);
+    // With few rows, reading b is what takes time, and that goes fastest in long stretches.
+    const bool streams_b = output.c.rows <= 4 * whole_tiles && b.column_stride == 1;
+    const Index preferred_width = (streams_b ? 2048 : 512) / size_of<T>;
     const Index width = std::min(round_up(b.columns, vector_size<T>), preferred_width);
-    const Index deepest = std::min(a.max_depth, block_capacity<T> / width);
+    Index deepest = std::min(a.max_depth, block_capacity<T> / width);
+    if (has_few_rows() && width > 2 * panel_width<T>) deepest = std::min<Index>(deepest, 32);
     block_depth_ = ceil_div(b.rows, ceil_div(b.rows, deepest));
     block_width_ =
         std::max(width, block_capacity<T> / block_depth_ / panel_width<T> * panel_width<T>);
@@ -93,7 +101,8 @@ class BlockedProduct {
           const bool completes_rows =
               block.depth.last == depth.last && block.columns.last == columns.last;
           pack_block(block);
-          multiply_block(block, scratch, completes_rows ? done : RangeDone{});
+          multiply_block(block, block_after(block, columns), scratch,
+                         completes_rows ? done : RangeDone{});
         }
       }
     }
@@ -113,15 +122,47 @@ class BlockedProduct {
     static Index panel_stride(Interval panel) { return round_up(panel.size(), vector_size<T>); }
   };
 
+  /// The part of b that run_part packs next.
+  Lookahead block_after(const Block& block, Interval all_columns) const {
+    const bool deeper = block.depth.last < b_.rows;
+    if (!deeper && block.columns.last == all_columns.last) return {};
+    const Interval depth = Interval{0, b_.rows}.piece(deeper ? block.depth.last : 0, block_depth_);
+    const Interval columns =
+        deeper ? block.columns : all_columns.piece(block.columns.last, block_width_);
+    return Lookahead(submatrix(b_, depth, columns));
+  }
+
+  /// So few rows use each value of b that copying it would cost more than it saves.
+  bool reads_in_place(Interval panel) const {
+    return has_few_rows() && panel.size() % vector_size<T> == 0;
+  }
+  bool has_few_rows() const {
+    return output_.c.rows <= 3 * wide_tile_rows && b_.column_stride == 1;
+  }
+
+  Panel<T> panel_of(const Block& block, Interval panel) const {
+    if (reads_in_place(panel)) return {&b_(block.depth.first, panel.first), b_.row_stride};
+    return {block.panel_data(panel), block.panel_stride(panel)};
+  }
+
   void pack_block(const Block& block) const {
-    for (Index column = block.columns.first; column < block.columns.last;
-         column += panel_width<T>) {
-      const Interval panel = block.columns.piece(column, panel_width<T>);
-      pack(submatrix(b_, block.depth, panel), block.panel_data(panel), block.panel_stride(panel));
+    // Go along contiguous rows a few at a time, rather than down one panel after another.
+    const Index at_once =
+        b_.column_stride == 1 && block.columns.size() > panel_width<T> ? 8 : block.depth.size();
+    for (Index k = block.depth.first; k < block.depth.last; k += at_once) {
+      for (Index column = block.columns.first; column < block.columns.last;
+           column += panel_width<T>) {
+        const Interval panel = block.columns.piece(column, panel_width<T>);
+        if (reads_in_place(panel)) continue;
+        const Index stride = block.panel_stride(panel);
+        pack(submatrix(b_, block.depth.piece(k, at_once), panel),
+             block.panel_data(panel) + (k - block.depth.first) * stride, stride);
+      }
     }
   }
 
-  void multiply_block(const Block& block, RowScratch<T>& scratch, RangeDone done) const {
+  void multiply_block(const Block& block, Lookahead upcoming, RowScratch<T>& scratch,
+                      RangeDone done) const {
     const T beta = block.depth.first == 0 ? output_.beta : T{1};
     Index reported = block.rows.first;
     for (Index row = block.rows.first; row < block.rows.last; row += a_.group_rows) {
@@ -130,8 +171,9 @@ class BlockedProduct {
       for (Index column = block.columns.first; column < block.columns.last;
            column += panel_width<T>) {
         const Interval panel = block.columns.piece(column, panel_width<T>);
-        multiply_panel<T>(group, {block.panel_data(panel), block.panel_stride(panel)},
-                          {submatrix(output_.c, rows, panel), output_.alpha, beta});
+        multiply_panel<T>(group, panel_of(block, panel),
+                          {submatrix(output_.c, rows, panel), output_.alpha, beta},
+                          scratch.upcoming.lines > 0 ? scratch.upcoming : upcoming);
       }
       if (done && (rows.last - reported == range_rows_ || rows.last == block.rows.last)) {
         done(reported * b_.columns, rows.last * b_.columns);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <string_view>
 
 #include <weft/core/dtype.hpp>
@@ -13,25 +14,11 @@
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/patch_rows.hpp>
 #include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/threads.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 namespace products {
-
-/// The weights as the right operand of a product with the patch matrix.
-template <class T>
-Matrix<const T> weight_matrix(const Convolution<T>& conv) {
-  const Window& window = conv.window;
-  const Index depth = window.y.taps * window.x.taps * (window.channels / conv.groups);
-  return {conv.weights, depth, conv.filters, conv.filters, 1};
-}
-
-template <class T>
-Matrix<T> result_matrix(const Convolution<T>& conv) {
-  const Window& window = conv.window;
-  const Index pixels = window.images * window.y.output * window.x.output;
-  return {conv.result, pixels, conv.filters, conv.filters, 1};
-}
 
 template <class T>
 bool has_no_terms(const Convolution<T>& conv) {
@@ -41,6 +28,20 @@ bool has_no_terms(const Convolution<T>& conv) {
 template <class T>
 bool is_depthwise(const Convolution<T>& conv) {
   return conv.groups > 1 && conv.groups == conv.window.channels;
+}
+
+template <class T>
+bool weights_are_finite(const Convolution<T>& conv) {
+  if constexpr (std::floating_point<T>) {
+    const Index count = weight_matrix(conv).rows * conv.filters;
+    Vector<T> zeros_or_nan{};
+    for (Index i = 0; i < count; i += vector_size<T>) {
+      zeros_or_nan += load_part(conv.weights + i, std::min(vector_size<T>, count - i)) * T{0};
+    }
+    return sum_of_lanes<T>(zeros_or_nan) == 0;
+  } else {
+    return true;
+  }
 }
 
 /// One product for each group. All groups take their turn on a few pixels before the next ones,
@@ -58,10 +59,8 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
     for (Index task = first; task < last; ++task) {
       const Interval pixels = Interval{0, result.rows}.piece(task * task_pixels, task_pixels);
       for (Index group = 0; group < conv.groups; ++group) {
-        // An image that is all padding may have no memory to point into.
-        const bool has_pixels = conv.window.y.input > 0 && conv.window.x.input > 0;
-        const PatchRows<T> patches(conv.window, conv.images + (has_pixels ? group * channels : 0),
-                                   channels);
+        const PatchRows<T> patches(conv.window, conv.images,
+                                   {group * channels, (group + 1) * channels});
         const Interval columns{group * filters, (group + 1) * filters};
         BlockedProduct<T>(patches.source(), submatrix(weights, {0, weights.rows}, columns),
                           {submatrix(result, {0, result.rows}, columns), conv.alpha, conv.beta})
@@ -87,7 +86,10 @@ template <Element T>
   } else if (conv.groups > 1) {
     convolve_groups(conv, done);
   } else {
-    const PatchRows<T> patches(conv.window, conv.images, conv.window.channels);
+    PatchRows<T> patches(conv.window, conv.images, {0, conv.window.channels});
+    if (patches.wastes_much_on_padding() && result.rows >= 16 * whole_tiles &&
+        weights_are_finite(conv))
+      patches.skip_padding();
     BlockedProduct<T>(patches.source(), weight_matrix(conv), {result, conv.alpha, conv.beta})
         .run(done);
   }

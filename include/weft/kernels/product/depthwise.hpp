@@ -5,8 +5,11 @@
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/product/convolution.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/product/tap_pointers.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/threads.hpp>
 
@@ -64,84 +67,95 @@ struct SharedLanes {
   }
 };
 
-/// Computes one vector of filters along one output row, which counts through all images.
+/// Computes one vector of filters for up to whole_tiles pixels. `pointers` holds that many for each
+/// row of `weights`, which is a tap.
 template <class T, class Lanes>
-[[gnu::noinline]] void depthwise_row(const Convolution<T>& conv, Index output_row,
-                                     Index first_filter, const Lanes lanes) {
-  constexpr int tile_pixels = 8;
-  const auto [images, channels, y, x] = conv.window;
-  const Index filters = conv.filters;
-  const Index image_start = output_row / y.output * y.input * x.input * channels;
-  const Index top = output_row % y.output * y.stride - y.pad_before;
-  const Index step = x.stride * channels;
-  for (Index column = 0; column < x.output; column += tile_pixels) {
-    Vector<T> sums[tile_pixels]{};
-    Index weight_at = first_filter;
-    for (Index tap_y = 0; tap_y < y.taps; ++tap_y) {
-      const Index at_y = top + tap_y * y.dilation;
-      const bool row_inside = at_y >= 0 && at_y < y.input;
-      const Index width = row_inside ? x.input : 0;
-      const Index row_start =
-          image_start + (row_inside ? at_y : 0) * x.input * channels + lanes.first_channel;
-      for (Index tap_x = 0; tap_x < x.taps; ++tap_x, weight_at += filters) {
-        const Vector<T> weights = lanes.read_weights(conv.weights + weight_at);
-        const Index left = column * x.stride + tap_x * x.dilation - x.pad_before;
-        if (left >= 0 && left + (tile_pixels - 1) * x.stride < width) {
-          const T* const from = conv.images + (row_start + left * channels);
+[[gnu::noinline]] void depthwise_tiles(const T* const* pointers, const Lanes lanes,
+                                       const Matrix<const T>& weights, const Output<T>& output) {
+  constexpr int tile_pixels = narrow_tile_rows;
+  const auto [c, alpha, beta] = output;
+  for (Index first = 0; first < c.rows; first += tile_pixels) {
+    Vector<T> sums[tile_pixels];
 #pragma GCC unroll 8
-          for (int i = 0; i < tile_pixels; ++i) {
-            sums[i] = multiply_add<T>(lanes.read_channels(from + i * step), weights, sums[i]);
-          }
-          continue;
-        }
+    for (int i = 0; i < tile_pixels; ++i) sums[i] = Vector<T>{};
+    for (Index i = first; i < std::min(c.rows, first + tile_pixels); ++i)
+      __builtin_prefetch(&c(i, 0));
+    for (Index tap = 0; tap < weights.rows; ++tap) {
+      const Vector<T> factors = lanes.read_weights(&weights(tap, 0));
+      const T* const* const pixels = pointers + tap * whole_tiles + first;
 #pragma GCC unroll 8
-        for (int i = 0; i < tile_pixels; ++i) {
-          const Index at_x = left + i * x.stride;
-          const Vector<T> values =
-              static_cast<std::size_t>(at_x) < static_cast<std::size_t>(width)
-                  ? lanes.read_channels(conv.images + (row_start + at_x * channels))
-                  : Vector<T>{};
-          sums[i] = multiply_add<T>(values, weights, sums[i]);
-        }
+      for (int i = 0; i < tile_pixels; ++i) {
+        const Vector<T> values = lanes.read_channels(pixels[i] + lanes.first_channel);
+        sums[i] = multiply_add<T>(values, factors, sums[i]);
       }
     }
-    alignas(vector_bytes) T finished[tile_pixels * vector_size<T>];
+    const Interval rows = Interval{0, c.rows}.piece(first, tile_pixels);
+    if (lanes.filters == vector_size<T> && rows.size() == tile_pixels && beta == T{}) {
 #pragma GCC unroll 8
-    for (int i = 0; i < tile_pixels; ++i) store_vector(finished + i * vector_size<T>, sums[i]);
-    T* const corner = conv.result + (output_row * x.output + column) * filters + first_filter;
-    const Index pixels = std::min<Index>(tile_pixels, x.output - column);
-    write_sums<T>({{corner, pixels, lanes.filters, filters, 1}, conv.alpha, conv.beta}, finished,
-                  vector_size<T>);
+      for (int i = 0; i < tile_pixels; ++i) {
+        store_vector(&c(first + i, 0), multiply_vectors<T>(splat(alpha), sums[i]));
+      }
+    } else {
+      alignas(vector_bytes) T spilled[tile_pixels * vector_size<T>];
+#pragma GCC unroll 8
+      for (int i = 0; i < tile_pixels; ++i) store_vector(spilled + i * vector_size<T>, sums[i]);
+      write_sums<T>({submatrix(c, rows, {0, c.columns}), alpha, beta}, spilled, vector_size<T>);
+    }
+  }
+}
+
+/// The most channels and taps taken at once, which bounds the zeros and the table of pointers.
+inline constexpr Index depthwise_channels = 1024;
+inline constexpr Index depthwise_taps = 64;
+
+/// Computes these channels' filters for up to whole_tiles pixels.
+template <class T>
+void depthwise_pixels(const Convolution<T>& conv, Interval pixels, Interval channels,
+                      const T* zeros) {
+  const Matrix<const T> weights = weight_matrix(conv);
+  const Index multiplier = conv.filters / conv.window.channels;
+  const Interval all_filters{0, channels.size() * multiplier};
+  const Index first_filter = channels.first * multiplier;
+  const TapPointers tap_pointers(conv.window, conv.images, channels.first, pixels);
+  const T* pointers[depthwise_taps * whole_tiles];
+  for (Index tap = 0; tap < weights.rows; tap += depthwise_taps) {
+    const Interval taps = Interval{0, weights.rows}.piece(tap, depthwise_taps);
+    tap_pointers.write(taps, 0, zeros, pointers);
+    for (Index filter = 0; filter < all_filters.last; filter += vector_size<T>) {
+      const Interval filters = all_filters.piece(filter, vector_size<T>);
+      const Interval columns{first_filter + filters.first, first_filter + filters.last};
+      const Matrix<const T> factors = submatrix(weights, taps, columns);
+      const Output<T> output{submatrix(result_matrix(conv), pixels, columns), conv.alpha,
+                             tap == 0 ? conv.beta : T{1}};
+      if (multiplier == 1 && filters.size() == vector_size<T>) {
+        depthwise_tiles(pointers, WholeLanes<T>{filter}, factors, output);
+      } else {
+        depthwise_tiles(pointers, SharedLanes<T>(filters, multiplier), factors, output);
+      }
+    }
   }
 }
 
 /// No extent of the result may be zero.
 template <class T>
 void convolve_depthwise(const Convolution<T>& conv, RangeDone done) {
-  const Window& window = conv.window;
-  const Index multiplier = conv.filters / window.channels;
-  const Interval all_rows{0, window.images * window.y.output};
-  const Index row_size = window.x.output * conv.filters;
-  const Index task_rows = ceil_div(range_size, row_size);
-  const double cycles = static_cast<double>(all_rows.size() * row_size) / vector_size<T> *
-                        static_cast<double>(window.y.taps * window.x.taps);
-  parallel_for(ceil_div(all_rows.size(), task_rows), cycles, [&](Index first, Index last) {
+  const Interval all_pixels{0, result_matrix(conv).rows};
+  const Interval all_channels{0, conv.window.channels};
+  const Index task_pixels = round_up(ceil_div(range_size, conv.filters), whole_tiles);
+  const double cycles =
+      static_cast<double>(all_pixels.size() * ceil_div(conv.filters, vector_size<T>)) *
+      static_cast<double>(weight_matrix(conv).rows);
+  parallel_for(ceil_div(all_pixels.size(), task_pixels), cycles, [&](Index first, Index last) {
+    alignas(vector_bytes) const T zeros[depthwise_channels]{};
     for (Index task = first; task < last; ++task) {
-      const Interval rows = all_rows.piece(task * task_rows, task_rows);
-      for (Index filter = 0; filter < conv.filters; filter += vector_size<T>) {
-        const Interval filters = Interval{0, conv.filters}.piece(filter, vector_size<T>);
-        const auto run_rows = [&](const auto& lanes) {
-          for (Index row = rows.first; row < rows.last; ++row) {
-            depthwise_row(conv, row, filter, lanes);
-          }
-        };
-        if (multiplier == 1 && filters.size() == vector_size<T>) {
-          run_rows(WholeLanes<T>{filter});
-        } else {
-          run_rows(SharedLanes<T>(filters, multiplier));
+      const Interval pixels = all_pixels.piece(task * task_pixels, task_pixels);
+      for (Index pixel = pixels.first; pixel < pixels.last; pixel += whole_tiles) {
+        for (Index channel = 0; channel < all_channels.last; channel += depthwise_channels) {
+          depthwise_pixels(conv, pixels.piece(pixel, whole_tiles),
+                           all_channels.piece(channel, depthwise_channels), zeros);
         }
       }
-      if (done) done(rows.first * row_size, rows.last * row_size);
+      if (done) done(pixels.first * conv.filters, pixels.last * conv.filters);
     }
   });
 }

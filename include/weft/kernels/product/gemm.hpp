@@ -18,19 +18,13 @@
 namespace weft::detail::inline WEFT_ISA {
 namespace products {
 
-template <class T>
-bool suits_openblas(const Gemm<T>& product, bool has_epilogue) {
-  if constexpr (std::floating_point<T>) {
-    const Index shortest = std::min({product.c.rows, product.c.columns, product.a.columns});
-    if (shortest < 32) return false;
-    const Index their_bytes = blas::running_register_bytes();
-    // With equal registers, its heavier packing pays only when every extent is long.
-    const bool faster = their_bytes > vector_bytes ||
-                        (their_bytes == vector_bytes && shortest >= 512 && !has_epilogue);
-    return faster && blas::can_multiply(product);
-  } else {
-    return false;
-  }
+template <std::floating_point T>
+[[gnu::noinline]] bool openblas_is_faster(const Gemm<T>& product, Index shortest_extent,
+                                          bool has_epilogue) {
+  const Index their_bytes = blas::running_register_bytes();
+  if (their_bytes < vector_bytes || !blas::can_multiply(product)) return false;
+  // With equal registers, its heavier packing pays only when every extent is long.
+  return their_bytes > vector_bytes || (shortest_extent >= 512 && !has_epilogue);
 }
 
 enum class Method { empty, added, matrix_vector, openblas, micro_kernel };
@@ -49,7 +43,11 @@ template <class T>
   }
   if (const auto* added = added_implementation_for(product)) return {Method::added, added};
   if (suits_matrix_vector(product)) return {Method::matrix_vector};
-  if (suits_openblas(product, has_epilogue)) return {Method::openblas};
+  if constexpr (std::floating_point<T>) {
+    const Index shortest = std::min(std::min(product.c.rows, product.c.columns), product.a.columns);
+    if (shortest >= 32 && openblas_is_faster(product, shortest, has_epilogue))
+      return {Method::openblas};
+  }
   return {Method::micro_kernel};
 }
 

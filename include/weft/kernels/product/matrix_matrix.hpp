@@ -5,6 +5,7 @@
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/product/blocked.hpp>
+#include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/pack.hpp>
@@ -16,9 +17,20 @@ namespace weft::detail::inline WEFT_ISA::products {
 template <class T>
 [[gnu::always_inline]] inline RowGroup<T> point_at_rows(const Matrix<const T>& a, const T** rows,
                                                         Segment<T>& segment) {
-#pragma GCC unroll 4
-  for (Index row = 0; row < a.rows; ++row) rows[row] = a.data + row * a.row_stride;
-  pad_row_pointers(rows, a.rows);
+  // The rows that a last, partly empty tile reads past the end repeat the last row.
+  const Index last = a.rows - 1;
+  for (Index first = 0; first < a.rows; first += narrow_tile_rows) {
+    const T* row = a.data + first * a.row_stride;
+    if (first + narrow_tile_rows <= a.rows) {
+#pragma GCC unroll 8
+      for (Index i = 0; i < narrow_tile_rows; ++i) rows[first + i] = row + i * a.row_stride;
+    } else {
+#pragma GCC unroll 8
+      for (Index i = 0; i < narrow_tile_rows; ++i) {
+        rows[first + i] = row + std::min(i, last - first) * a.row_stride;
+      }
+    }
+  }
   segment = {rows, 0, a.columns};
   return {&segment, 1, a.column_stride};
 }
@@ -31,11 +43,12 @@ inline constexpr Index small_columns = std::max<Index>(64, panel_width<T>);
 
 /// Skips the planning, and reads b where it is if it can.
 template <class T>
-void multiply_small(const Gemm<T>& product) {
+[[gnu::noinline]] void multiply_small(const Gemm<T>& product) {
   const auto& [a, b, c, alpha, beta] = product;
   const T* rows[small_rows];
   Segment<T> segment;
   const RowGroup<T> group = point_at_rows(a, rows, segment);
+  Lookahead nothing;
   alignas(64) T packed[small_depth * panel_width<T>];
   for (Index column = 0; column < c.columns; column += panel_width<T>) {
     const Interval columns = Interval{0, c.columns}.piece(column, panel_width<T>);
@@ -44,7 +57,7 @@ void multiply_small(const Gemm<T>& product) {
       panel = {packed, round_up(columns.size(), vector_size<T>)};
       pack(submatrix(b, {0, b.rows}, columns), packed, panel.row_stride);
     }
-    multiply_panel<T>(group, panel, {submatrix(c, {0, c.rows}, columns), alpha, beta});
+    multiply_panel<T>(group, panel, {submatrix(c, {0, c.rows}, columns), alpha, beta}, nothing);
   }
 }
 
@@ -60,6 +73,10 @@ template <class T>
     if (copy_rows) {
       pack(transposed(part), scratch.values, copy_stride);
       part = {scratch.values, part.rows, part.columns, 1, copy_stride};
+      if (rows.last < a.rows) {
+        const Interval next = Interval{0, a.rows}.piece(rows.last, group_rows);
+        scratch.upcoming = Lookahead(transposed(submatrix(a, next, depth)));
+      }
     }
     return point_at_rows(part, scratch.rows, scratch.segments[0]);
   };
@@ -70,12 +87,18 @@ template <class T>
 }
 
 template <class T>
-void multiply_matrices(const Gemm<T>& product, RangeDone done) {
+[[gnu::always_inline]] inline bool is_small(const Gemm<T>& product) {
+  return product.c.rows <= small_rows && product.c.columns <= small_columns<T> &&
+         product.a.columns <= small_depth;
+}
+
+template <class T>
+[[gnu::always_inline]] inline void multiply_matrices(const Gemm<T>& product, RangeDone done) {
   const Matrix<T>& c = product.c;
   if (c.column_stride != 1 && c.row_stride == 1 && c.columns > 1) {
-    multiply_matrices(transposed(product), {});  // tiles store rows, so make those contiguous
-  } else if (c.rows <= small_rows && c.columns <= small_columns<T> &&
-             product.a.columns <= small_depth) {
+    const Gemm<T> flipped = transposed(product);  // tiles store rows, so make those contiguous
+    is_small(flipped) ? multiply_small(flipped) : multiply_large(flipped, {});
+  } else if (is_small(product)) {
     multiply_small(product);
   } else {
     return multiply_large(product, done);

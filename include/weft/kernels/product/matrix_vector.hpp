@@ -158,11 +158,11 @@ bool columns_are_denser(const Matrix<const T>& m) {
 }
 
 template <class T>
-bool suits_matrix_vector(const Gemm<T>& product) {
+[[gnu::always_inline]] inline bool suits_matrix_vector(const Gemm<T>& product) {
   if (product.c.columns != 1 && product.c.rows != 1) return false;
   // For many short rows, summing the lanes of each would cost more than the micro-kernel wastes.
-  const Matrix<const T> m = as_matrix_times_vector(product).a;
-  return product.c.columns != 1 || m.rows == 1 || m.columns >= 8 || columns_are_denser(m);
+  const Matrix<const T>& a = product.a;
+  return a.rows == 1 || a.columns >= 8 || columns_are_denser(a);
 }
 
 /// No extent may be zero.

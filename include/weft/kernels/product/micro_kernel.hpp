@@ -4,6 +4,7 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/vector.hpp>
@@ -31,7 +32,8 @@ inline constexpr int narrow_tile_rows = 8;
 inline constexpr Index whole_tiles = 24;
 
 /// A stretch of the left operand's columns: value `k` of row `r` is rows[r][offset + k * step].
-/// A matrix needs one segment; a convolution has one for each tap or each row of taps.
+/// A matrix needs one segment; a convolution has one for each tap or each row of taps. `rows` is
+/// padded with readable rows to a multiple of narrow_tile_rows; their sums are discarded.
 template <class T>
 struct Segment {
   const T* const* rows;
@@ -45,15 +47,10 @@ struct RowGroup {
   const Segment<T>* segments;
   Index segment_count;
   Index step;
+  /// Null, or for every narrow_tile_rows rows the segments outside which they hold only zeros
+  /// that may be left out.
+  const Interval* needed = nullptr;
 };
-
-/// The last tile reads whole rows past the end of a group and discards their sums. This points
-/// them at the group's last row; `rows` must have room for a multiple of whole_tiles.
-template <class T>
-[[gnu::always_inline]] inline void pad_row_pointers(const T** rows, Index count) {
-  const Index padded = std::max(round_up(count, wide_tile_rows), round_up(count, narrow_tile_rows));
-  for (Index row = count; row < padded; ++row) rows[row] = rows[count - 1];
-}
 
 /// Columns of the right operand. Each row is contiguous and readable up to a whole vector.
 template <class T>
@@ -62,20 +59,18 @@ struct Panel {
   Index row_stride;
 };
 
+/// Sums that stay in registers.
 template <class T, int Rows, int Vectors>
-struct Tile {
-  static constexpr Index width = Vectors * vector_size<T>;
-
-  Vector<T> sums[Rows][Vectors];
-
-  [[gnu::always_inline]] void clear() {
+class Tile {
+ public:
+  [[gnu::always_inline]] Tile() {
 #pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = Vector<T>{};
+    for (int i = 0; i < Rows * Vectors; ++i) sums_[i / Vectors][i % Vectors] = Vector<T>{};
   }
 
   /// Adds one segment's products, and moves `b` past the rows it used.
   [[gnu::always_inline]] void accumulate(const Segment<T>& segment, Index first_row, Index step,
-                                         Panel<T>& b) {
+                                         Panel<T>& b, Lookahead& ahead) {
     const T* rows[Rows];
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) rows[r] = segment.rows[first_row + r];
@@ -84,87 +79,127 @@ struct Tile {
     do {
       Vector<T> right[Vectors];
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) right[v] = load_vector(b.data + v * vector_size<T>);
+      for (int v = 0; v < Vectors; ++v) right[v] = load_vector(b.data + v * size);
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
         const Vector<T> left = splat(rows[r][at]);
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add<T>(left, right[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v)
+          sums_[r][v] = multiply_add<T>(left, right[v], sums_[r][v]);
       }
+      if constexpr (Rows == wide_tile_rows) ahead.fetch_row();
       at += step;
       b.data += b.row_stride;
+      // Hidden from the optimiser, which would trade this one index for a counter in each row.
+      __asm__("" : "+r"(at), "+r"(b.data));
     } while (--remaining != 0);
   }
 
-  /// Calls `visit(address, sums)` for each vector of a tile whose first element is at `corner`.
-  template <class Visit>
-  [[gnu::always_inline]] void for_each_vector(T* corner, Index row_stride, Visit visit) const {
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      T* const row = corner + r * row_stride;
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) visit(row + v * vector_size<T>, sums[r][v]);
-    }
-  }
-};
-
-/// Computes these rows of the output, whose columns fill or nearly fill `Vectors` vectors.
-template <class T, int Rows, int Vectors>
-[[gnu::noinline]] void multiply_tiles(const RowGroup<T>& a, Panel<T> b, const Output<T>& output,
-                                      Interval rows) {
-  using Sums = Tile<T, Rows, Vectors>;
-  const Matrix<T>& c = output.c;
-  const bool whole_vectors = c.columns == Sums::width && c.column_stride == 1;
-  for (Index row = rows.first; row < rows.last; row += Rows) {
-    const bool whole_tile = whole_vectors && row + Rows <= rows.last;
-    T* const corner = c.data + row * c.row_stride;
-    Sums tile;
-    tile.clear();
-    if (Vectors > 1 && whole_tile) {
-      tile.for_each_vector(corner, c.row_stride, [](T* to, Vector<T>) { __builtin_prefetch(to); });
-    }
-
-    Panel<T> unread = b;
-    Index segment = 0;
-    do {
-      tile.accumulate(a.segments[segment], row, a.step, unread);
-    } while (++segment < a.segment_count);
-
+  /// Updates up to `Rows` rows of the output.
+  [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) const {
+    const Matrix<T>& c = output.c;
+    const Index rows = std::min<Index>(Rows, c.rows - first_row);
+    const Index last_count = c.columns - (Vectors - 1) * size;
     const T alpha = output.alpha;
     const T beta = output.beta;
-    if (!whole_tile) {
-      alignas(vector_bytes) T sums[Rows * Sums::width];
-      tile.for_each_vector(sums, Sums::width, [](T* to, Vector<T> sum) { store_vector(to, sum); });
-      write_sums<T>({submatrix(c, rows.piece(row, Rows), {0, c.columns}), alpha, beta}, sums,
-                    Sums::width);
+    T* const corner = c.data + first_row * c.row_stride;
+    const auto put = [last_count](T* to, Vector<T> values, bool last) {
+      has_cheap_parts<T>&& last ? store_part(to, values, last_count) : store_vector(to, values);
+    };
+    if (c.column_stride != 1 || (!has_cheap_parts<T> && last_count < size)) {
+      alignas(vector_bytes) T sums[Rows * Vectors * size];
+      for_each_vector(sums, Rows, Vectors * size,
+                      [](T* to, Vector<T> sum, bool) { store_vector(to, sum); });
+      write_sums<T>({{corner, rows, c.columns, c.row_stride, c.column_stride}, alpha, beta}, sums,
+                    Vectors * size);
     } else if (beta == T{}) {
-      tile.for_each_vector(corner, c.row_stride, [alpha](T* to, Vector<T> sum) {
-        store_vector(to, multiply_vectors<T>(splat(alpha), sum));
+      for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
+        put(to, multiply_vectors<T>(splat(alpha), sum), last);
       });
     } else {
-      tile.for_each_vector(corner, c.row_stride, [alpha, beta](T* to, Vector<T> sum) {
-        store_vector(to, updated(load_vector(to), sum, alpha, beta));
+      for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
+        const Vector<T> old =
+            has_cheap_parts<T> && last ? load_part(to, last_count) : load_vector(to);
+        put(to, updated(old, sum, alpha, beta), last);
       });
     }
+  }
+
+ private:
+  static constexpr Index size = vector_size<T>;
+
+  /// Calls `visit(address, sums, is_last_in_row)` for the vectors of the first `rows` rows.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_vector(T* corner, Index rows, Index row_stride,
+                                              Visit visit) const {
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      if (r > 0 && r >= rows) break;
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        visit(corner + r * row_stride + v * size, sums_[r][v], v == Vectors - 1);
+      }
+    }
+  }
+
+  Vector<T> sums_[Rows][Vectors];
+};
+
+/// Computes up to `Rows` rows of an output whose columns need exactly `Vectors` vectors.
+template <class T, int Rows, int Vectors>
+[[gnu::always_inline]] inline void multiply_tile(const RowGroup<T>& a, Panel<T> b,
+                                                 const Output<T>& output, Index first_row,
+                                                 Lookahead& upcoming) {
+  const Matrix<T>& c = output.c;
+  if (Vectors > 1 && first_row + Rows <= c.rows && c.column_stride == 1) {
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      __builtin_prefetch(c.data + (first_row + i / Vectors) * c.row_stride +
+                         i % Vectors * vector_size<T>);
+    }
+  }
+  const Segment<T>* segment = a.segments;
+  const Segment<T>* end = segment + a.segment_count;
+  if (a.needed != nullptr) {
+    const Interval top = a.needed[first_row / narrow_tile_rows];
+    const Interval bottom = a.needed[(first_row + Rows - 1) / narrow_tile_rows];
+    end = segment + std::max(top.last, bottom.last);
+    for (; segment < a.segments + std::min(top.first, bottom.first); ++segment) {
+      b.data += segment->length * b.row_stride;
+      keep_as_loop();
+    }
+  }
+  Lookahead ahead;
+  if constexpr (Rows == wide_tile_rows) ahead = upcoming.take_line();
+  Tile<T, Rows, Vectors> tile;
+  for (; segment < end; ++segment) tile.accumulate(*segment, first_row, a.step, b, ahead);
+  tile.write(output, first_row);
+}
+
+template <class T, int Rows, int Vectors>
+[[gnu::noinline, gnu::flatten]] void multiply_tiles(const RowGroup<T>& a, Panel<T> b,
+                                                    const Output<T>& output, Interval rows,
+                                                    Lookahead& upcoming) {
+  for (Index row = rows.first; row < rows.last; row += Rows) {
+    __asm__("" : "+r"(row));  // else every row's address gets a counter of its own
+    multiply_tile<T, Rows, Vectors>(a, b, output, row, upcoming);
   }
 }
 
 /// Multiplies a group of rows by one panel, with the narrowest tiles that cover its columns.
 template <class T, int Vectors = 1>
 [[gnu::always_inline]] inline void multiply_panel(const RowGroup<T>& a, Panel<T> b,
-                                                  const Output<T>& output) {
+                                                  const Output<T>& output, Lookahead& upcoming) {
   const Index rows = output.c.rows;
   if constexpr (Vectors < panel_vectors) {
     if (output.c.columns > Vectors * vector_size<T>) {
-      return multiply_panel<T, Vectors + 1>(a, b, output);
+      return multiply_panel<T, Vectors + 1>(a, b, output, upcoming);
     }
-    multiply_tiles<T, narrow_tile_rows, Vectors>(a, b, output, {0, rows});
+    multiply_tiles<T, narrow_tile_rows, Vectors>(a, b, output, {0, rows}, upcoming);
   } else {
-    // Pairs of rows finish sooner than a wide tile that is a third or more empty.
-    const Index left_over = rows % wide_tile_rows;
-    const Index tiled = left_over > 4 ? rows : rows - left_over;
-    if (tiled > 0) multiply_tiles<T, wide_tile_rows, Vectors>(a, b, output, {0, tiled});
-    if (tiled < rows) multiply_tiles<T, 2, Vectors>(a, b, output, {tiled, rows});
+    const Index tiled = rows - rows % wide_tile_rows;
+    if (tiled > 0) multiply_tiles<T, wide_tile_rows, Vectors>(a, b, output, {0, tiled}, upcoming);
+    if (tiled < rows) multiply_tiles<T, 2, Vectors>(a, b, output, {tiled, rows}, upcoming);
   }
 }
 

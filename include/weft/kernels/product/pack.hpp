@@ -64,7 +64,10 @@ void pack_rows(Matrix<const T> from, T* to, Index to_stride) {
   const Index whole = from.columns - left_over;
   for (Index row = 0; row < from.rows; ++row, to += to_stride) {
     const T* const values = from.data + row * from.row_stride;
-    for (Index i = 0; i < whole; i += vector_size<T>) store_vector(to + i, load_vector(values + i));
+    for (Index i = 0; i < whole; i += vector_size<T>) {
+      store_vector(to + i, load_vector(values + i));
+      keep_as_loop();
+    }
     if (left_over > 0) store_vector(to + whole, load_part(values + whole, left_over));
   }
 }

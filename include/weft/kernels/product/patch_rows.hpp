@@ -7,6 +7,7 @@
 #include <weft/kernels/product/blocked.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
+#include <weft/kernels/product/tap_pointers.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/window.hpp>
 
@@ -21,16 +22,19 @@ namespace weft::detail::inline WEFT_ISA::products {
 template <class T>
 class PatchRows {
  public:
-  /// Reads `channels` of the window's channels, starting with the one that `images` points at.
-  PatchRows(const Window& window, const T* images, Index channels)
-      : window_(window), images_(images), channels_(channels) {
+  /// Reads only these channels.
+  PatchRows(const Window& window, const T* images, Interval channels)
+      : window_(window),
+        images_(images),
+        first_channel_(channels.first),
+        channels_(channels.size()) {
     const WindowAxis& x = window.x;
-    const bool adjacent_taps = x.taps > 1 && x.dilation == 1 && channels == window.channels;
-    if (!adjacent_taps || channels >= 48 || x.stride > x.taps) return;
-    for (Index rows = 4 * whole_tiles; rows >= whole_tiles; rows /= 2) {
+    const bool adjacent_taps = x.taps > 1 && x.dilation == 1 && channels_ == window.channels;
+    if (!adjacent_taps || channels_ >= 48 || x.stride > x.taps) return;
+    for (Index rows = RowScratch<T>::max_rows; rows >= whole_tiles; rows /= 2) {
       const Index runs = std::min(rows, (rows - 1) / x.output + 2);
       const Index pitch =
-          (rows * x.stride + runs * (x.taps - x.stride)) * channels + vector_size<T>;
+          (rows * x.stride + runs * (x.taps - x.stride)) * channels_ + vector_size<T>;
       if (pitch <= RowScratch<T>::max_values / window.y.taps) {
         group_rows_ = rows;
         strip_pitch_ = pitch;
@@ -38,6 +42,14 @@ class PatchRows {
       }
     }
   }
+
+  /// Whether a good part of the work is on rows of padding that skip_padding would save.
+  bool wastes_much_on_padding() const {
+    const WindowAxis& y = window_.y;
+    return strip_pitch_ > 0 && 8 * y.pad_before > y.input;
+  }
+  /// Leaves out rows of taps that fall above or below the image. The weights must be finite.
+  void skip_padding() { skips_padding_ = true; }
 
   /// Valid while this object lives.
   RowSource<T> source() const {
@@ -59,77 +71,25 @@ class PatchRows {
     } else {
       point_at_taps(pixels, segments, scratch);
     }
-    return {scratch.segments, segments.size(), 1};
+    return {scratch.segments, segments.size(), 1, skips_padding_ ? scratch.needed : nullptr};
   }
 
  private:
-  /// Neighbours in one output row, with the input position of the first one's first tap.
-  struct Run {
-    const T* image;
-    Index y;
-    Index x;
-    Interval rows;
-  };
-
   Index segment_length() const { return strip_pitch_ > 0 ? window_.x.taps * channels_ : channels_; }
 
-  static bool inside(Index position, const WindowAxis& axis) {
-    return static_cast<std::size_t>(position) < static_cast<std::size_t>(axis.input);
-  }
-
-  template <class Visit>
-  void for_each_run(Interval pixels, Visit visit) const {
-    const auto [images, channels, y, x] = window_;
-    Index column = pixels.first % x.output;
-    Index row = pixels.first / x.output % y.output;
-    Index image = pixels.first / x.output / y.output;
-    for (Index first = 0; first < pixels.size(); column = 0) {
-      const Interval rows = Interval{0, pixels.size()}.piece(first, x.output - column);
-      visit(Run{images_ + image * y.input * x.input * channels, row * y.stride - y.pad_before,
-                column * x.stride - x.pad_before, rows});
-      first = rows.last;
-      if (++row == y.output) {
-        row = 0;
-        ++image;
-      }
-    }
-  }
-
   void point_at_taps(Interval pixels, Interval taps, RowScratch<T>& scratch) const {
-    const WindowAxis y = window_.y;
-    const WindowAxis x = window_.x;
-    const Index pixel_size = window_.channels;
-    const Index first_tap_y = taps.first / x.taps;
-    const Index first_tap_x = taps.first % x.taps;
-    for_each_run(pixels, [&](const Run run) {
-      Index tap_y = first_tap_y;
-      Index tap_x = first_tap_x;
-      for (Index i = 0; i < taps.size(); ++i) {
-        const T** const rows = scratch.rows + i * whole_tiles;
-        const Index at_y = run.y + tap_y * y.dilation;
-        const bool row_inside = inside(at_y, y);
-        const Index row_start = row_inside ? at_y * x.input * pixel_size : 0;
-        const Index skipped = scratch.segments[i].offset;
-        Index at_x = run.x + tap_x * x.dilation;
-        for (Index r = run.rows.first; r < run.rows.last; ++r, at_x += x.stride) {
-          rows[r] = row_inside && inside(at_x, x)
-                        ? run.image + (row_start + skipped + at_x * pixel_size)
-                        : scratch.values;
-        }
-        if (++tap_x == x.taps) {
-          tap_x = 0;
-          ++tap_y;
-        }
-      }
-    });
+    // Only the first tap can be cut at its start. It begins further into the image instead, so
+    // that no more zeros are needed than the longest segment reads.
+    const Index skipped = scratch.segments[0].offset;
     Index longest = 0;
     for (Index i = 0; i < taps.size(); ++i) {
       Segment<T>& segment = scratch.segments[i];
       segment = {scratch.rows + i * whole_tiles, 0, segment.length};
-      pad_row_pointers(scratch.rows + i * whole_tiles, pixels.size());
       longest = std::max(longest, segment.length);
     }
     write_zeros(scratch.values, longest);
+    TapPointers(window_, images_, first_channel_, pixels)
+        .write(taps, skipped, scratch.values, scratch.rows);
   }
 
   /// Strip `i` holds, run after run, what the i-th of these rows of taps reads.
@@ -139,48 +99,62 @@ class PatchRows {
     const Index channels = channels_;
     const Index pitch = strip_pitch_;
     T* start = scratch.values;
-    for_each_run(pixels, [&](const Run run) {
-      const Index width = (run.rows.size() - 1) * x.stride + x.taps;
+    for (Interval& needed : scratch.needed) needed = {tap_rows.size(), 0};
+    for_each_run(window_, pixels, [&](const PixelRun run) {
+      const Index width = (run.places.size() - 1) * x.stride + x.taps;
       const Index before = std::clamp<Index>(-run.x, 0, width) * channels;
       const Index copied = std::clamp<Index>(x.input - run.x, 0, width) * channels - before;
+      Interval needed{tap_rows.size(), 0};
       for (Index i = 0; i < tap_rows.size(); ++i) {
         T* const strip = start + i * pitch;
         const Index at_y = run.y + (tap_rows.first + i) * y.dilation;
         Index written = 0;
-        if (inside(at_y, y) && copied > 0) {
+        if (at_y >= 0 && at_y < y.input && copied > 0) {
+          const Index first_pixel = (run.image * y.input + at_y) * x.input + run.x;
           write_zeros(strip, before);
-          write_values(strip + before, run.image + ((at_y * x.input + run.x) * channels + before),
-                       copied);
+          write_values(strip + before, images_ + (first_pixel * channels + before), copied);
           written = before + copied;
+          needed = {std::min(needed.first, i), i + 1};
         }
         write_zeros(strip + written, width * channels - written);
       }
-      for (Index r = 0; r < run.rows.size(); ++r) {
-        scratch.rows[run.rows.first + r] = start + r * x.stride * channels;
+      for (Index i = 0; i < run.places.size(); ++i) {
+        scratch.rows[run.places.first + i] = start + i * x.stride * channels;
+      }
+      for (Index i = run.places.first / narrow_tile_rows; i * narrow_tile_rows < run.places.last;
+           ++i) {
+        Interval& merged = scratch.needed[i];
+        merged = {std::min(merged.first, needed.first), std::max(merged.last, needed.last)};
       }
       start += width * channels;
     });
-    pad_row_pointers(scratch.rows, pixels.size());
+    std::fill_n(scratch.rows + pixels.size(), narrow_tile_rows - 1, scratch.values);
     for (Index i = 0; i < tap_rows.size(); ++i) scratch.segments[i].offset += i * pitch;
   }
 
   // These two write whole vectors. What spills over is overwritten next, or never read.
   static void write_zeros(T* to, Index count) {
-    for (Index i = 0; i < count; i += vector_size<T>) store_vector(to + i, Vector<T>{});
+    for (Index i = 0; i < count; i += vector_size<T>) {
+      store_vector(to + i, Vector<T>{});
+      keep_as_loop();
+    }
   }
   static void write_values(T* to, const T* from, Index count) {
     Index i = 0;
     for (; i + vector_size<T> <= count; i += vector_size<T>) {
       store_vector(to + i, load_vector(from + i));
+      keep_as_loop();
     }
     if (i < count) store_vector(to + i, load_part(from + i, count - i));
   }
 
   Window window_;
   const T* images_;
+  Index first_channel_;
   Index channels_;
   Index group_rows_ = whole_tiles;
   Index strip_pitch_ = 0;  // zero when reading by taps
+  bool skips_padding_ = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

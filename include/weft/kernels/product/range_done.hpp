@@ -21,7 +21,7 @@ namespace products {
 inline constexpr Index range_size = 4096;
 
 /// Hands a finished result to the epilogue, for kernels that cannot do so as they go.
-inline void report_all(Index count, RangeDone done) {
+[[gnu::noinline]] inline void report_all(Index count, RangeDone done) {
   if (!done || count == 0) return;
   if (count <= range_size) return done(0, count);
   parallel_for(ceil_div(count, range_size), static_cast<double>(count),

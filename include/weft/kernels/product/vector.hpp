@@ -93,6 +93,13 @@ template <class T>
   }
 }
 
+/// Stops the compiler from vectorising a short loop, or replacing it with memset or memcpy.
+[[gnu::always_inline]] inline void keep_as_loop() { __asm__ volatile(""); }
+
+/// Whether load_part and store_part are single instructions.
+template <class T>
+inline constexpr bool has_cheap_parts = vector_bytes == 64 && std::floating_point<T>;
+
 /// a * b + c, in one rounding where the processor can.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
