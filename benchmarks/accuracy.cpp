@@ -32,6 +32,9 @@ constexpr Index most_samples = Index{1} << 24;
 template <class T>
 using Wider = std::conditional_t<std::is_same_v<T, float>, double, long double>;
 
+template <class T>
+using Word = std::conditional_t<std::is_same_v<T, float>, std::uint32_t, std::uint64_t>;
+
 /// In units of T's spacing at the exact value. A wrong NaN, infinity or sign is an infinite error.
 template <class T>
 double ulp_error(T value, Wider<T> exact) {
@@ -43,9 +46,12 @@ double ulp_error(T value, Wider<T> exact) {
   if (std::signbit(value) != std::signbit(exact)) return wrong;
   const T rounded = static_cast<T>(exact);
   if (std::isinf(value) || std::isinf(rounded)) return value == rounded ? 0 : wrong;
-  if (value == exact) return 0;
-  const int exponent = std::max(std::ilogb(exact), Limits::min_exponent - 1);
-  return static_cast<double>(std::scalbn(std::abs(value - exact), Limits::digits - 1 - exponent));
+  // Clearing the sign and the fraction leaves the power of two below, far faster than ilogb.
+  auto binade = std::bit_cast<T>(std::bit_cast<Word<T>>(rounded) &
+                                 std::bit_cast<Word<T>>(Limits::infinity()));
+  if (std::abs(exact) < binade) binade /= 2;
+  const Wider<T> spacing = Wider<T>{std::max(binade, Limits::min())} * Limits::epsilon();
+  return static_cast<double>(std::abs(value - exact) / spacing);
 }
 
 /// Random bits that depend on the index alone, so that threads can share a sample.
@@ -59,8 +65,7 @@ std::uint64_t random_bits(Index index) {
 template <class T>
 T sample(Index index) {
   const std::uint64_t bits = random_bits(index);
-  using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  if (bits % 4 == 0) return std::bit_cast<T>(static_cast<Word>(random_bits(~index)));
+  if (bits % 4 == 0) return std::bit_cast<T>(static_cast<Word<T>>(random_bits(~index)));
   const double mantissa = 1 + static_cast<double>(bits >> 12) * 0x1p-52;
   const int exponent = static_cast<int>(random_bits(~index) % 20) - 10;
   return static_cast<T>(std::ldexp((bits & 4) != 0 ? mantissa : -mantissa, exponent));
