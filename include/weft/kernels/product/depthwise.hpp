@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
+#include <cstdint>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -29,22 +31,20 @@ struct WholeLanes {
 
 /// Reads up to a vector of filters, of which `multiplier` in a row share a channel.
 template <class T>
-struct SharedLanes {
-  using Position = SignedOfSize<sizeof(T)>;
-
+class SharedLanes {
+ public:
   Index first_channel;
-  Index channels;
   Index filters;
-  typename VectorOf<Position>::type channel_of_lane{};
 
   SharedLanes(Interval range, Index multiplier)
       : first_channel(range.first / multiplier),
-        channels((range.last - 1) / multiplier + 1 - first_channel),
-        filters(range.size()) {
-    Position channel = 0;
+        filters(range.size()),
+        channels_((range.last - 1) / multiplier + 1 - first_channel) {
+    int channel = 0;
     Index repeats = range.first % multiplier;
     for (Index lane = 0; lane < filters; ++lane) {
-      channel_of_lane[lane] = channel;
+      for (int word = 0; word < words; ++word)
+        sources_[lane * words + word] = channel * words + word;
       if (++repeats == multiplier) {
         repeats = 0;
         ++channel;
@@ -52,25 +52,37 @@ struct SharedLanes {
     }
   }
 
-  Vector<T> read_weights(const T* from) const { return load_part(from, filters); }
-  Vector<T> read_channels(const T* from) const {
-    const Vector<T> values = load_part(from, channels);
-#ifdef __clang__
-    Vector<T> spread{};
-#pragma unroll
-    for (Index lane = 0; lane < vector_size<T>; ++lane)
-      spread[lane] = values[channel_of_lane[lane]];
-    return spread;
-#else
-    return __builtin_shuffle(values, channel_of_lane);
-#endif
+  Vector<T> read_weights(const T* from) const {
+    return filters == vector_size<T> ? load_vector(from) : load_part(from, filters);
   }
+
+  Vector<T> read_channels(const T* from) const {
+    if constexpr (permutes) {
+      return permute_words(load_part(from, channels_), load_vector(sources_));
+    } else {
+      Vector<T> values{};
+#pragma GCC unroll 8
+      for (Index lane = 0; lane < vector_size<T>; ++lane) {
+        values[lane] = static_cast<Lane<T>>(from[sources_[lane]]);
+      }
+      return values;
+    }
+  }
+
+ private:
+  static constexpr bool permutes =
+      can_permute_words && sizeof(T) >= 4 && (has_cheap_parts || std::floating_point<T>);
+  static constexpr int words = permutes ? sizeof(T) / 4 : 1;
+
+  Index channels_;
+  /// Where each lane, or each of its words, comes from.
+  std::int32_t sources_[vector_size<T> * words]{};
 };
 
 /// Computes one vector of filters for up to whole_tiles pixels. `pointers` holds that many for each
 /// row of `weights`, which is a tap.
 template <class T, class Lanes>
-[[gnu::noinline]] void depthwise_tiles(const T* const* pointers, const Lanes lanes,
+[[gnu::noinline]] void depthwise_tiles(const T* const* pointers, const Lanes& lanes,
                                        const Matrix<const T>& weights, const Output<T>& output) {
   constexpr int tile_pixels = narrow_tile_rows;
   const auto [c, alpha, beta] = output;

@@ -104,9 +104,9 @@ class Tile {
     const T beta = output.beta;
     T* const corner = c.data + first_row * c.row_stride;
     const auto put = [last_count](T* to, Vector<T> values, bool last) {
-      has_cheap_parts<T>&& last ? store_part(to, values, last_count) : store_vector(to, values);
+      has_cheap_parts&& last ? store_part(to, values, last_count) : store_vector(to, values);
     };
-    if (c.column_stride != 1 || (!has_cheap_parts<T> && last_count < size)) {
+    if (c.column_stride != 1 || (!has_cheap_parts && last_count < size)) {
       alignas(vector_bytes) T sums[Rows * Vectors * size];
       for_each_vector(sums, Rows, Vectors * size,
                       [](T* to, Vector<T> sum, bool) { store_vector(to, sum); });
@@ -118,8 +118,7 @@ class Tile {
       });
     } else {
       for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
-        const Vector<T> old =
-            has_cheap_parts<T> && last ? load_part(to, last_count) : load_vector(to);
+        const Vector<T> old = has_cheap_parts && last ? load_part(to, last_count) : load_vector(to);
         put(to, updated(old, sum, alpha, beta), last);
       });
     }

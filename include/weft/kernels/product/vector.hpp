@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 
@@ -72,15 +73,32 @@ template <class T>
   }
 }
 
-/// Reads `count` values, at most a whole vector, and no memory beyond. The rest is zero.
+/// Whether load_part and store_part are single instructions.
+#ifdef __AVX512BW__
+inline constexpr bool has_cheap_parts = true;
+
+/// Selects the bytes of the first `count` values, at least one.
+template <class T>
+[[gnu::always_inline]] inline __mmask64 first_bytes(Index count) {
+  return ~__mmask64{0} >> (vector_bytes - count * size_of<T>);
+}
+#else
+inline constexpr bool has_cheap_parts = false;
+#endif
+
+/// Reads `count` values, from one to a whole vector, and no memory beyond. The rest is zero.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> load_part(const T* from, Index count) {
   if constexpr (std::floating_point<T>) {
     return to_vector(load_first(from, count));
   } else {
+#ifdef __AVX512BW__
+    return reinterpret_cast<Vector<T>>(_mm512_maskz_loadu_epi8(first_bytes<T>(count), from));
+#else
     Vector<T> vector{};
     std::memcpy(&vector, from, static_cast<std::size_t>(count) * sizeof(T));
     return vector;
+#endif
   }
 }
 
@@ -89,16 +107,41 @@ template <class T>
   if constexpr (std::floating_point<T>) {
     store_first(to, to_batch<T>(vector), count);
   } else {
+#ifdef __AVX512BW__
+    _mm512_mask_storeu_epi8(to, first_bytes<T>(count), reinterpret_cast<__m512i>(vector));
+#else
     std::memcpy(to, &vector, static_cast<std::size_t>(count) * sizeof(T));
+#endif
   }
 }
 
+/// Where this holds, each 32-bit word of permute_words is the word of `values` that `sources`
+/// names.
+#if defined(__AVX512F__)
+inline constexpr bool can_permute_words = true;
+
+template <class V>
+[[gnu::always_inline]] inline V permute_words(V values, Vector<std::int32_t> sources) {
+  return reinterpret_cast<V>(_mm512_permutexvar_epi32(reinterpret_cast<__m512i>(sources),
+                                                      reinterpret_cast<__m512i>(values)));
+}
+#elif defined(__AVX2__)
+inline constexpr bool can_permute_words = true;
+
+template <class V>
+[[gnu::always_inline]] inline V permute_words(V values, Vector<std::int32_t> sources) {
+  return reinterpret_cast<V>(_mm256_permutevar8x32_epi32(reinterpret_cast<__m256i>(values),
+                                                         reinterpret_cast<__m256i>(sources)));
+}
+#else
+inline constexpr bool can_permute_words = false;
+
+template <class V>
+V permute_words(V values, Vector<std::int32_t> sources) = delete;
+#endif
+
 /// Stops the compiler from vectorising a short loop, or replacing it with memset or memcpy.
 [[gnu::always_inline]] inline void keep_as_loop() { __asm__ volatile(""); }
-
-/// Whether load_part and store_part are single instructions.
-template <class T>
-inline constexpr bool has_cheap_parts = vector_bytes == 64 && std::floating_point<T>;
 
 /// a * b + c, in one rounding where the processor can.
 template <class T>
