@@ -45,18 +45,20 @@ struct RowSource {
   Index max_depth;
 };
 
+/// output = a @ b, block by block.
 template <class T>
 class BlockedProduct {
  public:
   /// No extent may be zero.
   BlockedProduct(const RowSource<T>& a, const Matrix<const T>& b, const Output<T>& output)
       : a_(a), b_(b), output_(output) {
-    // Deep blocks update c less often, and wide ones read the left operand less often.
-    // With few rows, reading b is what takes time, and that goes fastest in long stretches.
+    // Deep blocks update c less often, and wide ones read the left operand less often. With few
+    // rows, reading b is what takes time, and that goes fastest in long stretches.
     const bool streams_b = output.c.rows <= 4 * whole_tiles && b.column_stride == 1;
     const Index preferred_width = (streams_b ? 2048 : 512) / size_of<T>;
     const Index width = std::min(round_up(b.columns, vector_size<T>), preferred_width);
     Index deepest = std::min(a.max_depth, block_capacity<T> / width);
+    // Each row of b that is read in place is a stream, and the processor follows only so many.
     if (has_few_rows() && width > 2 * panel_width<T>) deepest = std::min<Index>(deepest, 32);
     block_depth_ = ceil_div(b.rows, ceil_div(b.rows, deepest));
     block_width_ =
@@ -215,7 +217,7 @@ class BlockedProduct {
   Output<T> output_;
   Index block_depth_;
   Index block_width_;
-  Index range_rows_;
+  Index range_rows_;  // for each call of the epilogue
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

@@ -87,6 +87,7 @@ template <Element T>
     convolve_groups(conv, done);
   } else {
     PatchRows<T> patches(conv.window, conv.images, {0, conv.window.channels});
+    // Checking the weights pays only where enough pixels share them.
     if (patches.wastes_much_on_padding() && result.rows >= 16 * whole_tiles &&
         weights_are_finite(conv))
       patches.skip_padding();

@@ -30,7 +30,8 @@ class PatchRows {
         channels_(channels.size()) {
     const WindowAxis& x = window.x;
     const bool adjacent_taps = x.taps > 1 && x.dilation == 1 && channels_ == window.channels;
-    if (!adjacent_taps || channels_ >= 48 || x.stride > x.taps) return;
+    if (!adjacent_taps || channels_ >= long_tap || x.stride > x.taps) return;
+    // The largest group whose strips fit, if any.
     for (Index rows = RowScratch<T>::max_rows; rows >= whole_tiles; rows /= 2) {
       const Index runs = std::min(rows, (rows - 1) / x.output + 2);
       const Index pitch =
@@ -75,6 +76,9 @@ class PatchRows {
   }
 
  private:
+  /// This many channels repay a pointer.
+  static constexpr Index long_tap = 48;
+
   Index segment_length() const { return strip_pitch_ > 0 ? window_.x.taps * channels_ : channels_; }
 
   void point_at_taps(Interval pixels, Interval taps, RowScratch<T>& scratch) const {
@@ -128,6 +132,7 @@ class PatchRows {
       }
       start += width * channels;
     });
+    // A partly empty last tile needs something to read.
     std::fill_n(scratch.rows + pixels.size(), narrow_tile_rows - 1, scratch.values);
     for (Index i = 0; i < tap_rows.size(); ++i) scratch.segments[i].offset += i * pitch;
   }

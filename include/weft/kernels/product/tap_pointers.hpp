@@ -45,8 +45,7 @@ template <class Visit>
 /// Finds what each tap reads, for up to whole_tiles output pixels.
 class TapPointers {
  public:
-  /// The arithmetic is unsigned: a position before the image is then beyond its end, and the
-  /// address of a tap in the padding, which is never used, may wrap.
+  /// Unsigned, so that the address of a tap in the padding, which is never used, may wrap.
   using Word = std::uintptr_t;
 
   template <class T>
@@ -80,6 +79,8 @@ class TapPointers {
     const WindowAxis y = window_.y;
     const WindowAxis x = window_.x;
     const Vector<Word> padding = splat(reinterpret_cast<Word>(zeros));
+    const auto last_y = static_cast<Word>(y.input - 1);
+    const auto last_x = static_cast<Word>(x.input - 1);
     Index tap_y = taps.first / x.taps;
     Index tap_x = taps.first % x.taps;
     for (Index tap = 0; tap < taps.size(); ++tap, to += whole_tiles) {
@@ -88,12 +89,14 @@ class TapPointers {
       const Word offset = (down * static_cast<Word>(x.input) + across) * pixel_bytes_ +
                           (tap == 0 ? static_cast<Word>(skipped) * sizeof(T) : 0);
       for (Index i = 0; i < whole_tiles; i += vector_size<Word>) {
-        const Vector<Word> in_row = load_vector(x_ + i) + across < static_cast<Word>(x.input)
-                                        ? load_vector(address_ + i) + offset
-                                        : padding;
-        const Vector<Word> in_image =
-            load_vector(y_ + i) + down < static_cast<Word>(y.input) ? in_row : padding;
-        std::memcpy(to + i, &in_image, sizeof in_image);
+        const Vector<Word> at_y = load_vector(y_ + i) + down;
+        const Vector<Word> at_x = load_vector(x_ + i) + across;
+        // Outside, one of these four is negative. SSE2 cannot compare 64-bit lanes.
+        const Vector<Word> signs = at_y | at_x | (last_y - at_y) | (last_x - at_x);
+        const Vector<Word> inside = (signs >> (8 * sizeof(Word) - 1)) - 1;
+        const Vector<Word> pointers =
+            ((load_vector(address_ + i) + offset) & inside) | (padding & ~inside);
+        std::memcpy(to + i, &pointers, sizeof pointers);
       }
       if (++tap_x == x.taps) {
         tap_x = 0;
