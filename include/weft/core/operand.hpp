@@ -15,6 +15,9 @@ template <class T, std::size_t N>
   requires Element<std::remove_const_t<T>>
 class View;
 
+/// The base of operands that live in weft::detail, through which lookup finds weft's operators.
+struct OperandBase {};
+
 namespace detail {
 
 /// A tier is a family of operands. In a call that mixes tiers, the highest priority builds the
@@ -49,6 +52,10 @@ concept Native = requires { typename TierTrait<std::remove_cvref_t<X>>::type; };
 template <class X>
 using TierOf = typename std::conditional_t<Native<X>, TierTrait<std::remove_cvref_t<X>>,
                                            std::type_identity<TypedTier>>::type;
+
+/// An operand whose element type and rank are part of its type.
+template <class X>
+concept Typed = Native<X> && std::same_as<TierOf<X>, TypedTier>;
 
 template <class X>
 inline constexpr bool is_tensor = false;

@@ -81,7 +81,7 @@ class Tensor {
     return *this;
   }
 
-  /// Takes the shape of an operand of equal rank; a scalar or a 0-d operand fills the tensor.
+  /// Takes the shape of an operand of equal rank; a scalar fills the tensor.
   template <OperandOrScalar X, class Isa = detail::ThisIsa>
     requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
   [[gnu::always_inline]] Tensor& operator=(X&& source) {

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+#include <weft/core/dtype.hpp>
+#include <weft/core/error.hpp>
+
+namespace weft::detail {
+
+/// Stops, in one sentence, a conversion that needs `cast`. Returns whether all is well.
+template <class To, class From>
+constexpr bool check_assignable() {
+  static_assert(!std::floating_point<From> || std::floating_point<To>,
+                "weft: assigning floats to integers or bools needs an explicit cast<T>().");
+  static_assert(!Integer<From> || !std::same_as<To, bool>,
+                "weft: assigning integers to bools needs an explicit cast<bool>().");
+  return category_of<From> <= category_of<To>;
+}
+
+/// A plain scalar in the type of the tensors it meets. An integer that does not fit throws.
+template <Element T, Element S>
+[[gnu::always_inline]] constexpr T weak_value(std::string_view operation, S scalar) {
+  if constexpr (Integer<S> && std::integral<T>) {
+    using Wide = std::conditional_t<std::is_signed_v<S>, std::int64_t, std::uint64_t>;
+    using Limits = std::numeric_limits<T>;
+    if (std::cmp_less(Wide{scalar}, std::int64_t{Limits::min()}) ||
+        std::cmp_greater(Wide{scalar}, std::uint64_t{Limits::max()})) {
+      fail(operation, ": the scalar ", Wide{scalar}, " does not fit ", dtype_name<T>());
+    }
+  }
+  return static_cast<T>(scalar);
+}
+
+/// A plain scalar that is to be stored in a tensor of T.
+template <Element T, Element S>
+[[gnu::always_inline]] constexpr T stored_value(std::string_view operation, S scalar) {
+  if constexpr (std::floating_point<S>) check_assignable<T, S>();
+  return weak_value<T>(operation, scalar);
+}
+
+}  // namespace weft::detail

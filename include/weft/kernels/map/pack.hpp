@@ -1,0 +1,195 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/kernels/simd.hpp>
+
+// A fused loop may mix element types, whose batches differ in length. So it advances by packs:
+// W values of any type. Floats sit in batches, comparisons of floats in masks, the rest in arrays.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Part, std::size_t Count>
+struct Parts {
+  std::array<Part, Count> part;
+};
+
+template <class T, std::size_t W>
+struct PackTrait : std::type_identity<std::array<T, W>> {};
+template <std::floating_point T, std::size_t W>
+struct PackTrait<T, W> : std::type_identity<Parts<Batch<T>, W / Batch<T>::size>> {};
+
+template <class T, std::size_t W>
+using Pack = typename PackTrait<T, W>::type;
+
+template <std::floating_point T, std::size_t W>
+using MaskPack = Parts<BatchMask<T>, W / Batch<T>::size>;
+
+/// The count of a pack that is full. The last pack of a row has an Index for its count instead.
+struct Full {};
+
+/// Applies `f` to the corresponding parts, of which there are at most two.
+template <class F, std::size_t Count, class... Ps>
+[[gnu::always_inline]] inline auto for_parts(const F& f, const Parts<Ps, Count>&... packs) {
+  using Result = decltype(f(packs.part[0]...));
+  if constexpr (Count == 1) {
+    return Parts<Result, 1>{{f(packs.part[0]...)}};
+  } else {
+    return Parts<Result, 2>{{f(packs.part[0]...), f(packs.part[1]...)}};
+  }
+}
+
+template <std::size_t W, class T>
+[[gnu::always_inline]] inline Pack<T, W> load_pack(const T* from, Full /*count*/) {
+  if constexpr (!std::floating_point<T>) {
+    Pack<T, W> pack;
+    std::memcpy(pack.data(), from, sizeof pack);
+    return pack;
+  } else if constexpr (W == Batch<T>::size) {
+    return {{load(from)}};
+  } else {
+    return {{load(from), load(from + lanes<T>)}};
+  }
+}
+
+template <std::size_t W, class T>
+[[gnu::always_inline]] inline Pack<T, W> load_pack(const T* from, Index count) {
+  if constexpr (!std::floating_point<T>) {
+    Pack<T, W> pack{};
+    std::memcpy(pack.data(), from, static_cast<std::size_t>(count) % W * sizeof(T));
+    return pack;
+  } else if constexpr (W == Batch<T>::size) {
+    return {{load_first(from, count)}};
+  } else {
+    if (count <= lanes<T>) return {{load_first(from, count), Batch<T>(0)}};
+    return {{load(from), load_first(from + lanes<T>, count - lanes<T>)}};
+  }
+}
+
+template <class T, std::size_t W>
+[[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Full /*count*/) {
+  std::memcpy(to, pack.data(), sizeof pack);
+}
+
+template <class T, std::size_t W>
+[[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Index count) {
+  std::memcpy(to, pack.data(), static_cast<std::size_t>(count) % W * sizeof(T));
+}
+
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline void store_pack(T* to, const Parts<Batch<T>, Count>& pack,
+                                              Full /*count*/) {
+  store(to, pack.part[0]);
+  if constexpr (Count == 2) store(to + lanes<T>, pack.part[1]);
+}
+
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline void store_pack(T* to, const Parts<Batch<T>, Count>& pack,
+                                              Index count) {
+  if constexpr (Count == 2) {
+    if (count > lanes<T>) {
+      store(to, pack.part[0]);
+      store_first(to + lanes<T>, pack.part[1], count - lanes<T>);
+      return;
+    }
+  }
+  store_first(to, pack.part[0], count);
+}
+
+template <std::size_t W, class T>
+[[gnu::always_inline]] inline Pack<T, W> fill_pack(T value) {
+  Pack<T, W> pack;
+  if constexpr (std::floating_point<T>) {
+    pack.part.front() = pack.part.back() = Batch<T>(value);
+  } else {
+    pack.fill(value);
+  }
+  return pack;
+}
+
+template <class T, std::size_t W>
+struct VectorTrait {
+  using Lane = std::conditional_t<std::same_as<T, bool>, std::int8_t, T>;
+  using type [[gnu::vector_size(W * sizeof(T))]] = Lane;
+};
+
+/// One conversion instruction per register, for types at most a factor of two apart in size.
+template <class To, class From, std::size_t W>
+[[gnu::always_inline]] inline std::array<To, W> convert_step(const std::array<From, W>& from) {
+  typename VectorTrait<From, W>::type vector;
+  std::memcpy(&vector, from.data(), sizeof vector);
+  const auto converted = __builtin_convertvector(vector, typename VectorTrait<To, W>::type);
+  std::array<To, W> to;
+  std::memcpy(to.data(), &converted, sizeof converted);
+  return to;
+}
+
+/// `convert` for every lane. GCC turns a wider jump than one step into scalar code.
+template <class To, class From, std::size_t W>
+[[gnu::always_inline]] inline std::array<To, W> convert_lanes(const std::array<From, W>& from) {
+  if constexpr (category_of<To> < category_of<From>) {
+    std::array<To, W> to;
+    for (std::size_t i = 0; i < W; ++i) to[i] = convert<To>(from[i]);
+    return to;
+  } else if constexpr (sizeof(From) < 4 && sizeof(From) < sizeof(To)) {
+    return convert_lanes<To>(convert_step<SignedOfSize<2 * sizeof(From)>>(from));
+  } else {
+    return convert_step<To>(from);
+  }
+}
+
+template <class T, std::size_t W>
+[[gnu::always_inline]] inline const std::array<T, W>& to_lanes(const std::array<T, W>& pack) {
+  return pack;
+}
+
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline auto to_lanes(const Parts<Batch<T>, Count>& pack) {
+  std::array<T, Count * Batch<T>::size> values;
+  store_pack(values.data(), pack, Full{});
+  return values;
+}
+
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline Parts<Batch<T>, Count> ones_where(
+    const Parts<BatchMask<T>, Count>& masks) {
+  return for_parts([](BatchMask<T> mask) { return xsimd::select(mask, Batch<T>(1), Batch<T>(0)); },
+                   masks);
+}
+
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline auto to_lanes(const Parts<BatchMask<T>, Count>& masks) {
+  const auto words = convert_step<std::int32_t>(to_lanes(ones_where(masks)));
+  return convert_step<bool>(convert_step<std::int16_t>(words));
+}
+
+/// A pack of any type as a pack of To.
+template <class To, std::size_t W, class P>
+[[gnu::always_inline]] inline Pack<To, W> convert_pack(const P& pack) {
+  if constexpr (std::same_as<P, Pack<To, W>>) {
+    return pack;
+  } else if constexpr (requires {
+                         { ones_where(pack) } -> std::same_as<Pack<To, W>>;
+                       }) {
+    return ones_where(pack);
+  } else {
+    return load_pack<W>(convert_lanes<To>(to_lanes(pack)).data(), Full{});
+  }
+}
+
+/// A pack as the operand of an operation on batches of F: a pack of F stays, bools become masks.
+template <class F, std::size_t W, class P>
+[[gnu::always_inline]] inline auto as_batches(const P& pack) {
+  if constexpr (std::same_as<P, Pack<F, W>> || std::same_as<P, MaskPack<F, W>>) {
+    return pack;
+  } else {
+    return for_parts([](Batch<F> batch) { return batch != Batch<F>(0); }, convert_pack<F, W>(pack));
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

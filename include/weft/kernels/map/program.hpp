@@ -1,0 +1,253 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/children.hpp>
+#include <weft/kernels/map/pack.hpp>
+
+// A program is what is left of a fused expression once shapes and memory are taken out of it: a
+// tree of elementwise operations over constants and numbered inputs, all of unit stride. Each
+// node gives one element through `scalar` and a pack through `pack`.
+namespace weft::detail::inline WEFT_ISA {
+
+/// The current row of each input, starting with the first that a subtree reads.
+using Rows = const std::byte* const*;
+
+/// What the loop and the planner need to know about a subtree.
+struct ProgramFacts {
+  std::size_t inputs = 0;
+  std::size_t operations = 0;
+  int cycles = 0;  // Per batch, roughly.
+  bool has_float = false;
+  bool uses_batches = false;
+
+  friend constexpr ProgramFacts operator+(const ProgramFacts& a, const ProgramFacts& b) {
+    return {a.inputs + b.inputs, a.operations + b.operations, a.cycles + b.cycles,
+            a.has_float || b.has_float, a.uses_batches || b.uses_batches};
+  }
+};
+
+template <class T>
+struct Input {
+  using value_type = T;
+  static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false};
+  static constexpr void list_operations(std::string_view*& /*names*/) {}
+
+  [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
+    return reinterpret_cast<const T*>(*rows)[i];
+  }
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
+    return load_pack<W>(reinterpret_cast<const T*>(*rows) + i, count);
+  }
+};
+
+template <class T>
+struct Constant {
+  using value_type = T;
+  static constexpr ProgramFacts facts{0, 0, 0, std::same_as<T, float>, false};
+  static constexpr void list_operations(std::string_view*& /*names*/) {}
+
+  [[gnu::always_inline]] T scalar(Rows /*rows*/, Index /*i*/) const { return value; }
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] auto pack(Rows /*rows*/, Index /*i*/, Count /*count*/) const {
+    return fill_pack<W>(value);
+  }
+
+  T value;
+};
+
+template <class To, class Arg>
+struct Convert {
+  using value_type = To;
+  static constexpr ProgramFacts facts =
+      Arg::facts + ProgramFacts{0, 1, 1, std::same_as<To, float>, false};
+  static constexpr void list_operations(std::string_view*& names) {
+    Arg::list_operations(names);
+    *names++ = "cast";
+  }
+
+  [[gnu::always_inline]] To scalar(Rows rows, Index i) const {
+    return convert<To>(arg.scalar(rows, i));
+  }
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
+    return convert_pack<To, W>(arg.template pack<W>(rows, i, count));
+  }
+
+  Arg arg;
+};
+
+template <class F, class T>
+using BatchOrMask = std::conditional_t<std::same_as<T, bool>, BatchMask<F>, Batch<F>>;
+
+/// Whether Op's body takes batches of F for operands of types Ts, with masks for the bools.
+template <class Op, class F, class... Ts>
+concept TakesBatchesOf =
+    (std::same_as<Ts, F> || ...) && ((std::same_as<Ts, F> || std::same_as<Ts, bool>) && ...) &&
+    (std::same_as<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, Batch<F>> ||
+     std::same_as<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, BatchMask<F>>);
+
+/// The float type in whose batches Op runs, or void when it runs on one element at a time.
+template <class Op, class... Ts>
+using BatchElement =
+    std::conditional_t<TakesBatchesOf<Op, float, Ts...>, float,
+                       std::conditional_t<TakesBatchesOf<Op, double, Ts...>, double, void>>;
+
+template <class Op, class... Ts>
+constexpr auto map_result() {
+  using F = BatchElement<Op, Ts...>;
+  if constexpr (std::is_void_v<F>) {
+    static_assert(std::is_invocable_v<const Op&, Ts...>,
+                  "weft: this elementwise operation does not accept these element types.");
+    return std::remove_cvref_t<std::invoke_result_t<const Op&, Ts...>>{};
+  } else {
+    using Result = std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>;
+    return std::conditional_t<std::same_as<Result, Batch<F>>, F, bool>{};
+  }
+}
+
+/// Holds an operation by value, so that its attributes stay in registers, unless copying it is
+/// costly; then the expression that it came from must outlive the program.
+template <class Op>
+struct Held {
+  static constexpr bool by_value = std::is_trivially_copy_constructible_v<Op> && sizeof(Op) <= 64;
+
+  [[gnu::always_inline]] Held(const Op& op)
+    requires by_value
+      : held(op) {}
+  Held(const Op& op)
+    requires(!by_value)
+      : held(&op) {}
+
+  [[gnu::always_inline]] const Op& get() const {
+    if constexpr (by_value) {
+      return held;
+    } else {
+      return *held;
+    }
+  }
+
+  std::conditional_t<by_value, Op, const Op*> held;
+};
+
+template <class Op, class... Args>
+struct Apply {
+  using Operation = Op;
+  using value_type = decltype(map_result<Op, typename Args::value_type...>());
+  using F = BatchElement<Op, typename Args::value_type...>;
+
+  static constexpr int own_cycles() {
+    if constexpr (requires { Op::cycles; }) return Op::cycles;
+    return 1;
+  }
+  static constexpr ProgramFacts facts =
+      (ProgramFacts{0, 1, own_cycles(), std::same_as<value_type, float>, !std::is_void_v<F>} + ... +
+       Args::facts);
+  static constexpr void list_operations(std::string_view*& names) {
+    (Args::list_operations(names), ...);
+    *names++ = Op::name;
+  }
+
+  [[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
+    return scalar(rows, i, std::index_sequence_for<Args...>{});
+  }
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
+    return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
+  }
+
+  Held<Op> op;
+  Children<Args...> args;
+
+ private:
+  template <std::size_t I>
+  static constexpr std::size_t inputs_before = [] {
+    std::size_t total = 0;
+    std::size_t position = 0;
+    ((total += position++ < I ? Args::facts.inputs : 0), ...);
+    return total;
+  }();
+
+  template <std::size_t... Is>
+  [[gnu::always_inline]] value_type scalar(Rows rows, Index i,
+                                           std::index_sequence<Is...> /*args*/) const {
+    return op.get()(child<Is>(args).scalar(rows + inputs_before<Is>, i)...);
+  }
+
+  template <std::size_t W, class Count, std::size_t... Is>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count,
+                                   std::index_sequence<Is...> /*args*/) const {
+    return combine<W>(count,
+                      child<Is>(args).template pack<W>(rows + inputs_before<Is>, i, count)...);
+  }
+
+  template <std::size_t W, class Count, class... Packs>
+  [[gnu::always_inline]] auto combine(Count count, const Packs&... packs) const {
+    if constexpr (!std::is_void_v<F>) {
+      return for_parts(op.get(), as_batches<F, W>(packs)...);
+    } else if constexpr (requires {
+                           requires Op::takes_masks;
+                           for_parts(op.get(), packs...);
+                         }) {
+      return for_parts(op.get(), packs...);
+    } else {
+      return lane_by_lane<W>(count, to_lanes(packs)...);
+    }
+  }
+
+  /// Padding never reaches a scalar body, which could be the user's and divide by it.
+  template <std::size_t W, class Count, class... Lanes>
+  [[gnu::always_inline]] auto lane_by_lane(Count count, const Lanes&... lanes) const {
+    std::array<value_type, W> result{};
+    std::size_t valid = W;
+    if constexpr (!std::same_as<Count, Full>) valid = static_cast<std::size_t>(count) % W;
+    for (std::size_t lane = 0; lane < valid; ++lane) result[lane] = op.get()(lanes[lane]...);
+    return load_pack<W>(result.data(), Full{});
+  }
+};
+
+/// The names of a program's operations, in the order they run.
+template <class Program>
+inline constexpr auto operation_names = [] {
+  std::array<std::string_view, Program::facts.operations + 1> names{};
+  std::string_view* next = names.data();
+  Program::list_operations(next);
+  return names;
+}();
+
+/// The innermost loop. `result` is either exactly one of the rows or overlaps none of them.
+template <class Program>
+[[gnu::always_inline]] inline void run_row(const Program& program, Rows rows,
+                                           typename Program::value_type* result, Index count) {
+  using T = typename Program::value_type;
+  Index i = 0;
+  if constexpr (Program::facts.uses_batches) {
+    constexpr Index width = Program::facts.has_float ? lanes<float> : lanes<double>;
+    for (; i + width <= count; i += width) {
+      const auto pack = program.template pack<width>(rows, i, Full{});
+      store_pack(result + i, convert_pack<T, width>(pack), Full{});
+    }
+    // The tail is a padded pack, so a value does not depend on where in a row it falls.
+    if (i < count) {
+      const auto pack = program.template pack<width>(rows, i, count - i);
+      store_pack(result + i, convert_pack<T, width>(pack), count - i);
+    }
+  } else {
+    // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
+    constexpr Index width = sizeof(T) == 1 ? 64 : 32;
+    for (; i + width <= count; i += width) {
+      std::array<T, width> block;
+      for (Index lane = 0; lane < width; ++lane) block[lane] = program.scalar(rows, i + lane);
+      store_pack(result + i, block, Full{});
+    }
+    for (; i < count; ++i) result[i] = program.scalar(rows, i);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

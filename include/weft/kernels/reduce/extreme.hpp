@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+
+#include <weft/kernels/math.hpp>
+#include <weft/kernels/simd.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+enum class Extreme : unsigned char { min, max };
+
+/// The smallest or largest value; NaN beats everything.
+template <class T, Extreme Which>
+struct ExtremeFold {
+  static bool beats(T challenger, T holder) {
+    if constexpr (std::floating_point<T>) {
+      if (__builtin_isnan(challenger)) return !__builtin_isnan(holder);
+    }
+    return Which == Extreme::max ? challenger > holder : challenger < holder;
+  }
+
+  T start() const {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (Limits::has_infinity) {
+      return Which == Extreme::max ? -Limits::infinity() : Limits::infinity();
+    } else {
+      return Which == Extreme::max ? Limits::min() : Limits::max();
+    }
+  }
+  void add(T& best, T value, Index /*position*/) const { best = beats(value, best) ? value : best; }
+  void merge(T& best, T later) const { add(best, later, 0); }
+  T finish(T best, Index /*count*/) const { return best; }
+
+  void add_row(T& best, const T* values, Index count, Index /*position*/) const
+    requires std::floating_point<T>
+  {
+    constexpr Index step = lanes<T>;
+    if (count < step) {
+      for (Index i = 0; i < count; ++i) add(best, values[i], i);
+      return;
+    }
+    // Seeing a value twice does no harm, so the last batch stands in for a tail.
+    Batch<T> a = load(values + count - step), b = a, c = a, d = a;
+    Index i = 0;
+    for (; i + 4 * step <= count; i += 4 * step) {
+      a = better(a, load(values + i));
+      b = better(b, load(values + i + step));
+      c = better(c, load(values + i + 2 * step));
+      d = better(d, load(values + i + 3 * step));
+    }
+    for (; i + step <= count; i += step) a = better(a, load(values + i));
+    add(best, best_lane(better(better(a, b), better(c, d))), 0);
+  }
+
+  void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride) const
+    requires std::floating_point<T>
+  {
+    constexpr Index band = 8;
+    for (Index top = 0; top < rows; top += band) {
+      for (Index column = 0; column < columns; column += lanes<T>) {
+        const Index width = std::min(lanes<T>, columns - column);
+        const auto read = [&](const T* from) {
+          return width == lanes<T> ? load(from) : load_first(from, width);
+        };
+        Batch<T> batch = read(best + column);
+        for (Index row = top; row < std::min(rows, top + band); ++row) {
+          batch = better(batch, read(values + row * row_stride + column));
+        }
+        store_first(best + column, batch, width);
+      }
+    }
+  }
+
+ private:
+  template <class V>
+  [[gnu::always_inline]] static V better(V a, V b) {
+    return Which == Extreme::max ? math::maximum(a, b) : math::minimum(a, b);
+  }
+
+  template <class V>
+  [[gnu::always_inline]] static T best_lane(V batch) {
+    if (!xsimd::all(batch == batch)) return std::numeric_limits<T>::quiet_NaN();
+    std::array<T, V::size> values;
+    store(values.data(), batch);
+#pragma GCC unroll 4
+    for (std::size_t half = V::size / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < half; ++i) {
+        values[i] = Which == Extreme::max ? std::max(values[i], values[i + half])
+                                          : std::min(values[i], values[i + half]);
+      }
+    }
+    return values[0];
+  }
+};
+
+/// The largest value where that is finite, and otherwise zero: a safe shift for exponentials.
+template <std::floating_point T>
+struct FiniteMaxFold : ExtremeFold<T, Extreme::max> {
+  T finish(T best, Index /*count*/) const { return __builtin_isfinite(best) ? best : T{0}; }
+};
+
+/// The position of the first extreme value.
+template <class T, Extreme Which>
+struct ArgExtremeFold {
+  using Values = ExtremeFold<T, Which>;
+  struct Best {
+    T value;
+    Index position;
+  };
+  static constexpr bool ordered = true;
+
+  /// Position zero is right when no value ever beats the worst there is.
+  Best start() const { return {Values{}.start(), 0}; }
+  void add(Best& best, T value, Index position) const {
+    const bool wins = Values::beats(value, best.value);
+    best = {wins ? value : best.value, wins ? position : best.position};
+  }
+  void merge(Best& best, const Best& later) const { add(best, later.value, later.position); }
+  std::int64_t finish(const Best& best, Index /*count*/) const { return best.position; }
+
+  /// Finds each block's extreme with SIMD, and searches only the block that wins.
+  void add_row(Best& best, const T* values, Index count, Index position) const
+    requires std::floating_point<T>
+  {
+    constexpr Index block = 256;
+    Index winner = count;
+    for (Index i = 0; i < count; i += block) {
+      T extreme = Values{}.start();
+      Values{}.add_row(extreme, values + i, std::min(block, count - i), 0);
+      if (!Values::beats(extreme, best.value)) continue;
+      best.value = extreme;
+      winner = i;
+    }
+    if (winner == count) return;
+    while (Values::beats(best.value, values[winner])) ++winner;
+    best.position = position + winner;
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/kernels/reduce/reduction.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// A reduction of values of type T by a fold, which has:
+///   State start() const;
+///   void add(State&, T value, Index position) const;
+///   void merge(State&, const State& later) const;
+///   Result finish(const State&, Index count) const;
+/// and, where it can beat a loop over `add`, either of:
+///   void add_row(State&, const T* values, Index count, Index position) const;
+///   void add_columns(State*, const T* values, Index rows, Index columns, Index row_stride) const;
+/// A fold that uses `position` says so with `static constexpr bool ordered = true`.
+template <class T, class Fold>
+class FoldStage final : public Reduction {
+ public:
+  using State = decltype(std::declval<Fold>().start());
+  using Result = decltype(std::declval<Fold>().finish(std::declval<State>(), Index{}));
+  static_assert(size_of<State> <= largest_state && std::is_trivially_copyable_v<State>,
+                "weft: the state of a fold must be trivially copyable and at most 32 bytes.");
+
+  FoldStage(std::string_view stage_name, const Fold& fold, const MapKernel& kernel,
+            std::span<Value> operands)
+      : Reduction(
+            stage_name, kernel, dtype_of<T>, operands, size_of<State>,
+            requires { requires Fold::ordered; }),
+        fold_(fold) {}
+
+  bool accumulate(const void* beta) override {
+    beta_ = *static_cast<const Result*>(beta);
+    accumulates = true;
+    return true;
+  }
+
+ private:
+  static const T* row_of(const FoldBlock& block, Index row) {
+    return reinterpret_cast<const T*>(block.data + row * block.row_step);
+  }
+
+  void start(void* erased, Index length) const override {
+    for (Index i = 0; i < length; ++i) static_cast<State*>(erased)[i] = fold_.start();
+  }
+
+  void fold_rows(void* erased, const FoldBlock& block) const override {
+    auto* const states = static_cast<State*>(erased);
+    for (Index row = 0; row < block.rows; ++row) {
+      const T* const items = row_of(block, row);
+      State state = states[row];
+      if constexpr (requires { fold_.add_row(state, items, Index{}, Index{}); }) {
+        fold_.add_row(state, items, block.columns, block.position);
+      } else {
+        in_blocks(block.columns, [&](Index i) { fold_.add(state, items[i], block.position + i); });
+      }
+      states[row] = state;
+    }
+  }
+
+  void fold_columns(void* erased, const FoldBlock& block) const override {
+    State* __restrict const states = static_cast<State*>(erased);
+    if constexpr (requires { fold_.add_columns(states, row_of(block, 0), 0, 0, 0); }) {
+      fold_.add_columns(states, row_of(block, 0), block.rows, block.columns,
+                        block.row_step / size_of<T>);
+    } else {
+      for (Index row = 0; row < block.rows; ++row) {
+        const T* __restrict const items = row_of(block, row);
+        const Index position = block.position + row;
+        in_blocks(block.columns, [&](Index i) { fold_.add(states[i], items[i], position); });
+      }
+    }
+  }
+
+  void merge(void* erased, const void* later, Index length) const override {
+    for (Index i = 0; i < length; ++i) {
+      fold_.merge(static_cast<State*>(erased)[i], static_cast<const State*>(later)[i]);
+    }
+  }
+
+  void finish(const void* erased, Index length, Index count, std::byte* results,
+              Index step) const override {
+    for (Index i = 0; i < length; ++i) {
+      Result& result = *reinterpret_cast<Result*>(results + i * step);
+      const Result value = fold_.finish(static_cast<const State*>(erased)[i], count);
+      result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
+    }
+  }
+
+  /// At -O2, GCC vectorises only loops whose count it knows.
+  template <class Body>
+  [[gnu::always_inline]] static void in_blocks(Index count, const Body& body) {
+    constexpr Index block = 64;
+    Index i = 0;
+    for (; i + block <= count; i += block) {
+      for (Index lane = 0; lane < block; ++lane) body(i + lane);
+    }
+    for (; i < count; ++i) body(i);
+  }
+
+  Fold fold_;
+  Result beta_{};
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

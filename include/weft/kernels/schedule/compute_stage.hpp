@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include <weft/kernels/schedule/stage.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Calls an opaque operation's `compute`, with a row-major result that overlaps no input.
+template <class Op, class Result, class... Inputs>
+class ComputeStage final : public Stage {
+ public:
+  /// `op` must outlive the stage.
+  ComputeStage(const Op& op, std::span<Value> operands)
+      : Stage(Kind::opaque, Op::name, operands), op_(&op) {}
+
+  bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+  void run(Epilogue /*epilogue*/) override { call(std::index_sequence_for<Inputs...>{}); }
+
+ private:
+  template <std::size_t... Is>
+  void call(std::index_sequence<Is...> /*inputs*/) const {
+    op_->compute(output().template as<Result>(), values[Is + 1].template as<const Inputs>()...);
+  }
+
+  const Op* op_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

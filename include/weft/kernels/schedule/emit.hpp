@@ -1,0 +1,73 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <type_traits>
+
+#include <weft/kernels/reduce/fold_stage.hpp>
+#include <weft/kernels/schedule/compute_stage.hpp>
+#include <weft/kernels/schedule/schedule.hpp>
+
+// Adding an operation of each kind to a schedule. Operations and programs must outlive it.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Program>
+void add_map(Schedule& schedule, const Program& program, std::span<Value> operands) {
+  using T = typename Program::value_type;
+  if constexpr (std::same_as<Program, Input<T>>) {
+    schedule.add_copy(operands[0], operands[1]);
+  } else {
+    Loop& loop = schedule.add_loop(erase(program), operands);
+    if constexpr (requires {
+                    requires Program::Operation::adds_scaled;
+                    requires std::same_as<decltype(program.args), Children<Input<T>, Input<T>>>;
+                  }) {
+      // A beta of zero tells a gemm not to read the destination, whose NaNs must count.
+      if (program.op.get().beta != T{0}) loop.beta = &program.op.get().beta;
+    }
+  }
+}
+
+template <class Op>
+void apply_view(Schedule& schedule, const Op& op, Value& value) {
+  if (op.apply(value.layout)) return;
+  value = schedule.contiguous(value, Op::name);
+  op.apply(value.layout);
+}
+
+/// `operands` holds room for the output, then the inputs of `kernel`, whose result has type T and
+/// shape `domain`.
+template <class T, class Result, class Op>
+Value add_reduction(Schedule& schedule, const Op& op, const MapKernel& kernel,
+                    std::span<Value> operands, const Dims& domain, const Dims& shape) {
+  const Value result = schedule.temporary(dtype_of<Result>, shape, {"result of ", Op::name});
+  operands[0] = result;
+  operands[0].layout = row_major(op.kept_shape(domain));
+  for (Value& input : operands.subspan(1)) broadcast(Op::name, input.layout, domain);
+  using Fold = decltype(op.template fold<T>());
+  schedule.add(
+      schedule.keep<FoldStage<T, Fold>>(Op::name, op.template fold<T>(), kernel, operands));
+  return result;
+}
+
+/// A contraction or an opaque operation, whose inputs have the types Ts.
+template <class Result, class... Ts, class Op, std::same_as<Value>... Values>
+Value add_heavy(Schedule& schedule, const Op& op, const Dims& shape, const Values&... inputs) {
+  if constexpr (requires { op.template plan<Result>(schedule, shape, inputs...); }) {
+    return op.template plan<Result>(schedule, shape, inputs...);
+  } else {
+    static_assert(
+        requires { op.compute(Strided<Result>{}, Strided<const Ts>{}...); },
+        "weft: an opaque operation needs compute(Strided<Result>, Strided<const T>...).");
+    const auto readable = [&](const Value& input) {
+      if constexpr (requires { requires Op::any_strides; }) return input;
+      return schedule.contiguous(input, Op::name);
+    };
+    const Value result = schedule.temporary(dtype_of<Result>, shape, {"result of ", Op::name});
+    const std::span<Value> operands = schedule.values({result, readable(inputs)...});
+    schedule.add(schedule.keep<ComputeStage<Op, Result, Ts...>>(op, operands));
+    return result;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include <weft/kernels/product/batched_gemm.hpp>
+#include <weft/kernels/product/conv.hpp>
+#include <weft/kernels/schedule/stage.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// output = alpha * product + beta * output.
+template <class T>
+class ProductStage : public Stage {
+ public:
+  ProductStage(std::string_view stage_name, std::span<Value> operands)
+      : Stage(Kind::product, stage_name, operands) {}
+
+  bool accumulate(const void* factor) override {
+    beta = *static_cast<const T*>(factor);
+    accumulates = true;
+    return true;
+  }
+
+  T alpha{1};
+  T beta{0};
+
+ protected:
+  ProductStage(const ProductStage&) = default;
+  ProductStage& operator=(const ProductStage&) = default;
+  ~ProductStage() = default;
+};
+
+/// Its values are arranged as batched_gemm takes them.
+template <class T>
+class GemmStage final : public ProductStage<T> {
+ public:
+  explicit GemmStage(std::span<Value> operands) : ProductStage<T>("gemm", operands) {}
+
+  void run(Epilogue epilogue) override {
+    const std::span<Value> v = this->values;
+    batched_gemm<T>(v[0].as<T>(), v[1].as<const T>(), v[2].as<const T>(), this->alpha, this->beta,
+                    epilogue);
+  }
+
+  std::string_view implementation(bool has_epilogue) const override {
+    const std::span<Value> v = this->values;
+    return batched_gemm_implementation<T>(v[0].as<T>(), v[1].as<const T>(), v[2].as<const T>(),
+                                          has_epilogue);
+  }
+};
+
+/// Its values are the result, the images and the filters, all row-major.
+template <class T>
+class ConvolutionStage final : public ProductStage<T> {
+ public:
+  ConvolutionStage(std::span<Value> operands, const Window& window, Index groups)
+      : ProductStage<T>("conv2d", operands), window_(window), groups_(groups) {}
+
+  bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+  void run(Epilogue epilogue) override { convolve(problem(), epilogue); }
+  std::string_view implementation(bool /*has_epilogue*/) const override {
+    return convolution_implementation(problem());
+  }
+
+ private:
+  Convolution<T> problem() const {
+    const std::span<Value> v = this->values;
+    return {window_,
+            v[0].shape().back(),
+            groups_,
+            v[1].as<const T>().data,
+            v[2].as<const T>().data,
+            v[0].as<T>().data,
+            this->alpha,
+            this->beta};
+  }
+
+  Window window_;
+  Index groups_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
