@@ -1,0 +1,215 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/kernels/math.hpp>
+#include <weft/ops/map.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+/// A map that has no meaning of its own on bools, and like NumPy's treats them as int8.
+struct NumberMap : Map {
+  template <std::size_t, class... Ts>
+  using input =
+      std::conditional_t<std::same_as<Promoted<Ts...>, bool>, std::int8_t, Promoted<Ts...>>;
+};
+
+struct Add : Map {
+  static constexpr std::string_view name = "add";
+  template <class V>
+  V operator()(V a, V b) const {
+    return wrapping_add(a, b);
+  }
+};
+
+struct Subtract : Map {
+  static constexpr std::string_view name = "subtract";
+  template <class... Ts>
+  static constexpr TypeFault fault =
+      fault_if(std::same_as<Promoted<Ts...>, bool>, TypeFault::bool_subtraction);
+
+  template <class V>
+  V operator()(V a, V b) const {
+    return wrapping_subtract(a, b);
+  }
+};
+
+struct Multiply : Map {
+  static constexpr std::string_view name = "multiply";
+  template <class V>
+  V operator()(V a, V b) const {
+    return wrapping_multiply(a, b);
+  }
+};
+
+struct Divide : Map {
+  static constexpr std::string_view name = "divide";
+  static constexpr int cycles = 4;
+  template <std::size_t, class... Ts>
+  using input = QuotientOf<Promoted<Ts...>>;
+
+  template <class V>
+  V operator()(V a, V b) const {
+    return a / b;
+  }
+};
+
+struct Negative : Map {
+  static constexpr std::string_view name = "negative";
+  template <class... Ts>
+  static constexpr TypeFault fault =
+      fault_if(std::same_as<Promoted<Ts...>, bool>, TypeFault::bool_subtraction);
+
+  template <class V>
+  V operator()(V x) const {
+    // xsimd 8 negates by subtracting from zero, which gives zero the wrong sign.
+    if constexpr (FloatBatch<V>) {
+      return x ^ V(-0.0F);
+    } else {
+      return wrapping_negate(x);
+    }
+  }
+};
+
+struct Square : NumberMap {
+  static constexpr std::string_view name = "square";
+  template <class V>
+  V operator()(V x) const {
+    return wrapping_multiply(x, x);
+  }
+};
+
+struct FloorDivide : NumberMap {
+  static constexpr std::string_view name = "floor_divide";
+  static constexpr int cycles = 60;
+  template <class V>
+  V operator()(V a, V b) const {
+    if constexpr (FloatBatch<V>) {
+      return math::floor_divide(a, b);
+    } else {
+      if (b == 0) return 0;
+      if constexpr (std::is_signed_v<V>) {
+        if (b == -1) return wrapping_negate(a);
+        if (a % b != 0 && (a < 0) != (b < 0)) return static_cast<V>(a / b - 1);
+      }
+      return static_cast<V>(a / b);
+    }
+  }
+};
+
+struct Mod : NumberMap {
+  static constexpr std::string_view name = "mod";
+  static constexpr int cycles = 60;
+  template <class V>
+  V operator()(V a, V b) const {
+    if constexpr (FloatBatch<V>) {
+      return math::mod(a, b);
+    } else {
+      if (b == 0) return 0;
+      if constexpr (std::is_signed_v<V>) {
+        if (b == -1) return 0;
+        if (a % b != 0 && (a < 0) != (b < 0)) return static_cast<V>(a % b + b);
+      }
+      return static_cast<V>(a % b);
+    }
+  }
+};
+
+struct Pow : NumberMap {
+  static constexpr std::string_view name = "pow";
+  static constexpr int cycles = 80;
+  template <class V>
+  V operator()(V a, V b) const {
+    if constexpr (FloatBatch<V>) {
+      // Squares are common, and a hundred times cheaper.
+      const auto squares = b == V(2);
+      return xsimd::all(squares) ? a * a : xsimd::select(squares, a * a, math::pow(a, b));
+    } else {
+      if constexpr (std::is_signed_v<V>) {
+        if (b < 0 && a != 1 && a != -1) return 0;
+      }
+      V power = 1;
+      for (auto bits = static_cast<std::make_unsigned_t<V>>(b); bits != 0; bits /= 2) {
+        if (bits % 2 != 0) power = wrapping_multiply(power, a);
+        a = wrapping_multiply(a, a);
+      }
+      return power;
+    }
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator+(A&& a, B&& b) {
+  return detail::make(detail::ops::Add{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator-(A&& a, B&& b) {
+  return detail::make(detail::ops::Subtract{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator*(A&& a, B&& b) {
+  return detail::make(detail::ops::Multiply{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// Integers divide to double; see floor_divide.
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator/(A&& a, B&& b) {
+  return detail::make(detail::ops::Divide{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <Operand X>
+constexpr auto operator-(X&& x) {
+  return detail::make(detail::ops::Negative{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto square(X&& x) {
+  return detail::make(detail::ops::Square{}, std::forward<X>(x));
+}
+
+/// Rounds down. An integer divided by zero gives 0.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto floor_divide(A&& a, B&& b) {
+  return detail::make(detail::ops::FloorDivide{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// Has the sign of `b`. An integer modulo zero gives 0.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto mod(A&& a, B&& b) {
+  return detail::make(detail::ops::Mod{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator%(A&& a, B&& b) {
+  return detail::make(detail::ops::Mod{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// An integer to a negative power is rounded toward zero.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto pow(A&& a, B&& b) {
+  return detail::make(detail::ops::Pow{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

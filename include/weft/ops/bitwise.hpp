@@ -1,0 +1,169 @@
+#pragma once
+
+#include <concepts>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/map.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+/// A map on integers and bools. The bools may arrive as the masks of a float comparison.
+struct BitMap : Map {
+  static constexpr bool takes_masks = true;
+  template <class... Ts>
+  static constexpr TypeFault fault =
+      fault_if(std::floating_point<Promoted<Ts...>>, TypeFault::float_bits);
+};
+
+struct BitwiseAnd : BitMap {
+  static constexpr std::string_view name = "and";
+  template <class V>
+  V operator()(V a, V b) const {
+    return static_cast<V>(a & b);
+  }
+};
+
+struct BitwiseOr : BitMap {
+  static constexpr std::string_view name = "or";
+  template <class V>
+  V operator()(V a, V b) const {
+    return static_cast<V>(a | b);
+  }
+};
+
+struct BitwiseXor : BitMap {
+  static constexpr std::string_view name = "xor";
+  template <class V>
+  V operator()(V a, V b) const {
+    return static_cast<V>(a ^ b);
+  }
+};
+
+struct Invert : BitMap {
+  static constexpr std::string_view name = "not";
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (Integer<V>) {
+      return static_cast<V>(~x);
+    } else {
+      return negated(x);
+    }
+  }
+};
+
+struct Shift : NumberMap {
+  template <class... Ts>
+  static constexpr TypeFault fault = BitMap::fault<Ts...>;
+
+  /// A negative count is too far as well, as in NumPy.
+  template <class V>
+  static bool too_far(V count) {
+    return static_cast<std::make_unsigned_t<V>>(count) >= 8 * sizeof(V);
+  }
+};
+
+struct LeftShift : Shift {
+  static constexpr std::string_view name = "left_shift";
+  template <class V>
+  V operator()(V a, V b) const {
+    return too_far(b) ? V{0} : static_cast<V>(static_cast<Wrapping<V>>(a) << b);
+  }
+};
+
+struct RightShift : Shift {
+  static constexpr std::string_view name = "right_shift";
+  template <class V>
+  V operator()(V a, V b) const {
+    if (!too_far(b)) return static_cast<V>(a >> b);
+    return static_cast<V>(std::is_signed_v<V> ? a >> (8 * sizeof(V) - 1) : 0);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator&(A&& a, B&& b) {
+  return detail::make(detail::ops::BitwiseAnd{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator|(A&& a, B&& b) {
+  return detail::make(detail::ops::BitwiseOr{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+[[gnu::always_inline]] constexpr auto operator^(A&& a, B&& b) {
+  return detail::make(detail::ops::BitwiseXor{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <Operand X>
+constexpr auto operator~(X&& x) {
+  return detail::make(detail::ops::Invert{}, std::forward<X>(x));
+}
+
+/// The shifts have no operators, since <<= is the reducing assignment.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto left_shift(A&& a, B&& b) {
+  return detail::make(detail::ops::LeftShift{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto right_shift(A&& a, B&& b) {
+  return detail::make(detail::ops::RightShift{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto logical_and(A&& a, B&& b) {
+  return detail::truth(std::forward<A>(a)) & detail::truth(std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto logical_or(A&& a, B&& b) {
+  return detail::truth(std::forward<A>(a)) | detail::truth(std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto logical_xor(A&& a, B&& b) {
+  return detail::truth(std::forward<A>(a)) ^ detail::truth(std::forward<B>(b));
+}
+
+template <Operand X>
+constexpr auto logical_not(X&& x) {
+  return ~detail::truth(std::forward<X>(x));
+}
+
+/// Elementwise, so both sides are always evaluated.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto operator&&(A&& a, B&& b) {
+  return logical_and(std::forward<A>(a), std::forward<B>(b));
+}
+
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto operator||(A&& a, B&& b) {
+  return logical_or(std::forward<A>(a), std::forward<B>(b));
+}
+
+template <Operand X>
+constexpr auto operator!(X&& x) {
+  return logical_not(std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <utility>
+
+#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/bitwise.hpp>
+
+// Compound assignments write through, broadcasting the right side to the destination's shape.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// How a tier runs them: `apply<Op>(symbol, destination, x)` and `reduce(destination, x)`.
+template <class Tier>
+struct Updater;
+
+template <class D, class X>
+using UpdaterFor = Updater<typename HighestTier<TierOf<D>, TierOf<X>>::type>;
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator+=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::Add>("+=", destination, std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator-=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::Subtract>("-=", destination,
+                                                                  std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator*=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::Multiply>("*=", destination,
+                                                                  std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator/=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::Divide>("/=", destination,
+                                                                std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator%=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::Mod>("%=", destination, std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator&=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseAnd>("&=", destination,
+                                                                    std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator|=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseOr>("|=", destination,
+                                                                   std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+template <Operand D, OperandOrScalar X>
+[[gnu::always_inline]] inline D operator^=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseXor>("^=", destination,
+                                                                    std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+
+/// Adds `x` after summing it over the axes along which the destination would be broadcast.
+template <Operand D, OperandOrScalar X>
+D operator<<=(D&& destination, X&& x) {
+  detail::UpdaterFor<D, X>::reduce(destination, std::forward<X>(x));
+  return std::forward<D>(destination);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

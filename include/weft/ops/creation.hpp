@@ -1,0 +1,131 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/core/scalar.hpp>
+#include <weft/core/tensor.hpp>
+
+// These all return a Tensor at once.
+namespace weft {
+namespace detail {
+
+/// A tensor whose element at each row-major position is `value_at(position)`, called in order.
+template <class T, std::size_t N, class F>
+Tensor<T, N> generate(const Shape<N>& shape, F value_at) {
+  Tensor<T, N> tensor(Uninitialized{}, shape);
+  T* const data = tensor.data();
+  for (Index i = 0, size = tensor.size(); i < size; ++i) data[i] = value_at(i);
+  return tensor;
+}
+
+/// T, or Default if T was left out.
+template <class T, class Default>
+using Or = std::conditional_t<std::is_void_v<T>, Default, T>;
+
+template <class T>
+concept ElementOrVoid = Element<T> || std::is_void_v<T>;
+
+}  // namespace detail
+
+/// The element type is that of `value`, unless given.
+template <detail::ElementOrVoid T = void, detail::IndexArray A = Shape<0>, Scalar S>
+auto full(const A& shape, S value) {
+  const auto stored = detail::stored_value<detail::Or<T, S>>("full", value);
+  return detail::generate<detail::Or<T, S>>(detail::to_shape(shape),
+                                            [stored](Index) { return stored; });
+}
+template <detail::ElementOrVoid T = void, std::size_t N, Scalar S>
+auto full(const detail::Braces<N>& shape, S value) {
+  return full<T>(detail::to_shape(shape), value);
+}
+
+template <Element T, detail::IndexArray A = Shape<0>>
+auto zeros(const A& shape) {
+  return full(shape, T{0});
+}
+template <Element T, std::size_t N>
+Tensor<T, N> zeros(const detail::Braces<N>& shape) {
+  return full(shape, T{0});
+}
+
+template <Element T, detail::IndexArray A = Shape<0>>
+auto ones(const A& shape) {
+  return full(shape, T{1});
+}
+template <Element T, std::size_t N>
+Tensor<T, N> ones(const detail::Braces<N>& shape) {
+  return full(shape, T{1});
+}
+
+/// The shape of `x`, and its element type unless another is given. `x` is not evaluated.
+template <detail::ElementOrVoid T = void, detail::Typed X, Scalar S>
+auto full_like(const X& x, S value) {
+  return full<detail::Or<T, typename X::value_type>>(x.shape(), value);
+}
+template <detail::ElementOrVoid T = void, detail::Typed X>
+auto zeros_like(const X& x) {
+  return full_like<T>(x, false);
+}
+template <detail::ElementOrVoid T = void, detail::Typed X>
+auto ones_like(const X& x) {
+  return full_like<T>(x, true);
+}
+
+/// start, start + step, ... up to but not including stop. Unless given, the element type is int64
+/// for integer arguments and otherwise double.
+template <detail::ElementOrVoid T = void, Scalar Start, Scalar Stop, Scalar Step = int>
+auto arange(Start start, Stop stop, Step step = 1) {
+  constexpr bool whole = std::integral<Start> && std::integral<Stop> && std::integral<Step>;
+  using Wide = std::conditional_t<whole, std::int64_t, double>;
+  using Result = detail::Or<T, Wide>;
+  const Wide first = detail::weak_value<Wide>("arange", start);
+  const Wide end = detail::weak_value<Wide>("arange", stop);
+  const Wide by = detail::weak_value<Wide>("arange", step);
+  if (by == 0) detail::fail("arange: the step is zero");
+  const long double steps = std::ceil((static_cast<long double>(end) - first) / by);
+  if (!(steps <= detail::max_elements)) detail::fail("arange: the length is NaN or above 2^56");
+  // NumPy counts floats in double, which decides whether an end that nearly falls on a step is in.
+  const double rounded_steps =
+      (static_cast<double>(end) - static_cast<double>(first)) / static_cast<double>(by);
+  const auto count =
+      static_cast<Index>(std::max<long double>(whole ? steps : std::ceil(rounded_steps), 0));
+  return detail::generate<Result, 1>({count}, [=](Index i) {
+    const Wide offset = detail::wrapping_multiply(static_cast<Wide>(i), by);
+    return detail::stored_value<Result>("arange", detail::wrapping_add(first, offset));
+  });
+}
+template <detail::ElementOrVoid T = void, Scalar Stop>
+auto arange(Stop stop) {
+  return arange<T>(0, stop);
+}
+
+/// `count` evenly spaced values from start to stop, both included.
+template <std::floating_point T = double>
+Tensor<T, 1> linspace(double start, double stop, Index count = 50) {
+  const double step = (stop - start) / static_cast<double>(std::max<Index>(count - 1, 1));
+  return detail::generate<T, 1>({count}, [=](Index i) {
+    return static_cast<T>(i > 0 && i == count - 1 ? stop : start + static_cast<double>(i) * step);
+  });
+}
+
+/// Ones on the `k`-th diagonal, which is above the main one for positive `k`.
+template <Element T = double>
+Tensor<T, 2> eye(Index rows, Index columns, Index k = 0) {
+  Tensor<T, 2> matrix = zeros<T>({rows, columns});
+  if (k <= -rows || k >= columns) return matrix;
+  for (Index row = std::max<Index>(-k, 0); row < std::min(rows, columns - k); ++row) {
+    matrix(row, row + k) = T{1};
+  }
+  return matrix;
+}
+template <Element T = double>
+Tensor<T, 2> eye(Index size) {
+  return eye<T>(size, size);
+}
+
+}  // namespace weft

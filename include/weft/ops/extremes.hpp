@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/reduce/extreme.hpp>
+#include <weft/ops/reduce.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Max : Reduce {
+  static constexpr std::string_view name = "max";
+  static constexpr bool has_identity = false;
+  template <class T>
+  ExtremeFold<T, Extreme::max> fold() const {
+    return {};
+  }
+};
+
+struct Min : Reduce {
+  static constexpr std::string_view name = "min";
+  static constexpr bool has_identity = false;
+  template <class T>
+  ExtremeFold<T, Extreme::min> fold() const {
+    return {};
+  }
+};
+
+struct ArgMax : Reduce {
+  static constexpr std::string_view name = "argmax";
+  static constexpr bool has_identity = false;
+  template <class>
+  using result = std::int64_t;
+  template <class T>
+  ArgExtremeFold<T, Extreme::max> fold() const {
+    return {};
+  }
+};
+
+struct ArgMin : Reduce {
+  static constexpr std::string_view name = "argmin";
+  static constexpr bool has_identity = false;
+  template <class>
+  using result = std::int64_t;
+  template <class T>
+  ArgExtremeFold<T, Extreme::min> fold() const {
+    return {};
+  }
+};
+
+struct Any : Reduce {
+  static constexpr std::string_view name = "any";
+  template <std::size_t, class T>
+  using input = bool;
+  template <class T>
+  ExtremeFold<T, Extreme::max> fold() const {
+    return {};
+  }
+};
+
+struct All : Reduce {
+  static constexpr std::string_view name = "all";
+  template <std::size_t, class T>
+  using input = bool;
+  template <class T>
+  ExtremeFold<T, Extreme::min> fold() const {
+    return {};
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+/// NaN propagates, and an empty axis throws.
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto max(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::Max>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto max(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return max(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto max(X&& x) {
+  return max(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto min(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::Min>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto min(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return min(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto min(X&& x) {
+  return min(std::forward<X>(x), none);
+}
+
+/// The position of the first largest value or the first NaN, counted in row-major order over the
+/// reduced axes.
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto argmax(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::ArgMax>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto argmax(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return argmax(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto argmax(X&& x) {
+  return argmax(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto argmin(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::ArgMin>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto argmin(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return argmin(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto argmin(X&& x) {
+  return argmin(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto any(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::Any>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto any(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return any(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto any(X&& x) {
+  return any(std::forward<X>(x), none);
+}
+
+/// The type of `all`.
+struct AllTag : detail::WholeAxis {
+  template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+  constexpr auto operator()(X&& x, const A& axes, Options... options) const {
+    return detail::reduce<detail::ops::All>(std::forward<X>(x), axes, options...);
+  }
+  template <Operand X, std::size_t K, detail::ReduceOption... Options>
+  constexpr auto operator()(X&& x, const detail::Braces<K>& axes, Options... options) const {
+    return (*this)(std::forward<X>(x), detail::to_shape(axes), options...);
+  }
+  template <Operand X>
+  constexpr auto operator()(X&& x) const {
+    return (*this)(std::forward<X>(x), none);
+  }
+};
+
+/// In a slice, a whole axis; when called, the reduction.
+inline constexpr AllTag all;
+
+}  // namespace WEFT_ISA
+}  // namespace weft

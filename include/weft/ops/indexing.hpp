@@ -1,0 +1,226 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/core/tensor.hpp>
+#include <weft/kernels/indexing.hpp>
+#include <weft/ops/views.hpp>
+
+// An index may count from the end. One out of range throws before the result is written.
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+template <std::size_t K>
+Tensor<std::int64_t, 1> index_tensor(const Braces<K>& indices) {
+  Tensor<std::int64_t, 1> tensor(Uninitialized{}, {K});
+  for (std::size_t i = 0; i < K; ++i) tensor(i) = indices[i].value;
+  return tensor;
+}
+
+namespace ops {
+
+/// An operation whose second operand holds indices along an axis of the first.
+struct Indexed {
+  static constexpr OpKind kind = OpKind::opaque;
+
+  template <std::size_t I, class T, class...>
+  using input = std::conditional_t<I == 1, std::int64_t, T>;
+
+  template <class T, class I, class... Rows>
+  static constexpr TypeFault fault =
+      !Integer<I> ? TypeFault::bad_indices
+                  : fault_if(((category_of<Rows> > category_of<T>) || ...), TypeFault::narrowing);
+
+  /// `source` with the shape of the indices in place of the axis.
+  Dims taken_shape(std::string_view operation, const Dims& source, const Dims& indices) const {
+    const std::size_t along = checked_axis(operation, axis, source);
+    Dims taken = source.part(0, along);
+    taken.append(indices);
+    taken.append(source.part(along + 1, source.size()));
+    return taken;
+  }
+
+  Lines checked_lines(std::string_view operation, const Dims& source,
+                      const Indices& indices) const {
+    const Lines lines(source, checked_axis(operation, axis, source));
+    check_indices(operation, indices, -lines.length, lines.length);
+    return lines;
+  }
+
+  friend bool operator==(const Indexed&, const Indexed&) = default;
+
+  Index axis;
+};
+
+struct Take : Indexed {
+  static constexpr std::string_view name = "take";
+
+  template <std::size_t N, std::size_t K>
+  static constexpr std::size_t rank() {
+    static_assert(N > 0, "weft: take along an axis needs an operand that has one.");
+    return N > 0 ? N - 1 + K : 0;
+  }
+  Dims shape(const Dims& source, const Dims& indices) const {
+    return taken_shape(name, source, indices);
+  }
+  template <class T>
+  void compute(const Strided<T>& result, const Strided<const T>& source,
+               const Indices& indices) const {
+    take_rows(result.data, source.data, checked_lines(name, source.shape, indices), indices);
+  }
+};
+
+template <bool Adds>
+struct UpdateRows : Indexed {
+  static constexpr std::string_view name = Adds ? "scatter_add" : "put";
+
+  Layout row_layout(const Dims& target, const Dims& indices, const Dims& rows) const {
+    Layout layout = row_major(rows);
+    broadcast(name, layout, taken_shape(name, target, indices));
+    return layout;
+  }
+  Dims shape(const Dims& target, const Dims& indices, const Dims& rows) const {
+    row_layout(target, indices, rows);
+    return target;
+  }
+  template <class T>
+  void compute(const Strided<T>& result, const Strided<const T>& target, const Indices& indices,
+               const Strided<const T>& rows) const {
+    const Lines lines = checked_lines(name, target.shape, indices);
+    if (result.data != target.data) std::copy_n(target.data, target.size(), result.data);
+    const Layout layout = row_layout(target.shape, indices.shape, rows.shape);
+    update_rows(result.data, lines, indices, {rows.data, layout.shape, layout.strides},
+                [](T old, T row) { return Adds ? wrapping_add(old, row) : row; });
+  }
+};
+
+struct TakeAlongAxis : Indexed {
+  static constexpr std::string_view name = "take_along_axis";
+
+  template <std::size_t N, std::size_t K>
+  static constexpr std::size_t rank() {
+    static_assert(N == K, "weft: take_along_axis takes indices of the same rank as the operand.");
+    return N;
+  }
+
+  Dims shape(const Dims& source, const Dims& indices) const {
+    const std::size_t along = checked_axis(name, axis, source);
+    Dims result = indices;
+    bool fits = source.size() == indices.size();
+    for (std::size_t i = 0; fits && i < source.size(); ++i) {
+      if (i == along || source[i] == 1) continue;
+      fits = indices[i] == source[i] || indices[i] == 1;
+      result[i] = source[i];
+    }
+    if (!fits) fail(name, ": shapes ", source, " and ", indices, " differ off axis ", axis);
+    return result;
+  }
+
+  template <class T>
+  void compute(const Strided<T>& result, const Strided<const T>& source,
+               const Indices& indices) const {
+    checked_lines(name, source.shape, indices);
+    visit_along_axis(result.shape, source.shape, indices, checked_axis(name, axis, source.shape),
+                     [&](Index to, Index from) { result.data[to] = source.data[from]; });
+  }
+};
+
+template <class T>
+struct OneHot {
+  static constexpr std::string_view name = "one_hot";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  template <std::size_t, class>
+  using input = std::int64_t;
+  template <class>
+  using result = T;
+  template <class I>
+  static constexpr TypeFault fault = fault_if(!Integer<I>, TypeFault::bad_indices);
+
+  Dims shape(Dims labels) const {
+    labels.push_back(classes);
+    return labels;
+  }
+  void compute(const Strided<T>& hot, const Indices& labels) const {
+    check_indices(name, labels, 0, classes);
+    std::fill_n(hot.data, hot.size(), T{0});
+    for (Index i = 0, count = labels.size(); i < count; ++i) {
+      hot.data[i * classes + labels.data[i]] = T{1};
+    }
+  }
+  friend bool operator==(const OneHot&, const OneHot&) = default;
+
+  Index classes;
+};
+
+}  // namespace ops
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// The entries of `x` at `indices` along an axis, whose place the axes of `indices` take.
+template <Operand X, Operand I>
+constexpr auto take(X&& x, I&& indices, Index axis) {
+  return detail::make(detail::ops::Take{{axis}}, std::forward<X>(x), std::forward<I>(indices));
+}
+template <Operand X, std::size_t K>
+auto take(X&& x, const detail::Braces<K>& indices, Index axis) {
+  return take(std::forward<X>(x), detail::index_tensor(indices), axis);
+}
+
+/// Without an axis, as in NumPy, `x` is flattened first.
+template <Operand X, Operand I>
+constexpr auto take(X&& x, I&& indices) {
+  return take(reshape(std::forward<X>(x), {-1}), std::forward<I>(indices), 0);
+}
+template <Operand X, std::size_t K>
+auto take(X&& x, const detail::Braces<K>& indices) {
+  return take(std::forward<X>(x), detail::index_tensor(indices));
+}
+
+/// One entry of `x` for each of `indices`, which has the same rank, as argsort gives.
+template <Operand X, Operand I>
+constexpr auto take_along_axis(X&& x, I&& indices, Index axis = -1) {
+  return detail::make(detail::ops::TakeAlongAxis{{axis}}, std::forward<X>(x),
+                      std::forward<I>(indices));
+}
+
+/// A new value: `x` with `rows` where take would read. Of repeated indices the last wins.
+template <Operand X, Operand I, OperandOrScalar Rows>
+constexpr auto put(X&& x, I&& indices, Rows&& rows, Index axis = 0) {
+  return detail::make(detail::ops::UpdateRows<false>{{axis}}, std::forward<X>(x),
+                      std::forward<I>(indices), std::forward<Rows>(rows));
+}
+template <Operand X, std::size_t K, OperandOrScalar Rows>
+auto put(X&& x, const detail::Braces<K>& indices, Rows&& rows, Index axis = 0) {
+  return put(std::forward<X>(x), detail::index_tensor(indices), std::forward<Rows>(rows), axis);
+}
+
+/// A new value: `x` with `rows` added where take would read. Repeated indices all add.
+template <Operand X, Operand I, OperandOrScalar Rows>
+constexpr auto scatter_add(X&& x, I&& indices, Rows&& rows, Index axis = 0) {
+  return detail::make(detail::ops::UpdateRows<true>{{axis}}, std::forward<X>(x),
+                      std::forward<I>(indices), std::forward<Rows>(rows));
+}
+template <Operand X, std::size_t K, OperandOrScalar Rows>
+auto scatter_add(X&& x, const detail::Braces<K>& indices, Rows&& rows, Index axis = 0) {
+  return scatter_add(std::forward<X>(x), detail::index_tensor(indices), std::forward<Rows>(rows),
+                     axis);
+}
+
+/// Adds a last axis that is one at each label, which must lie in [0, classes), and zero elsewhere.
+template <Element T = float, Operand X>
+constexpr auto one_hot(X&& labels, Index classes) {
+  return detail::make<detail::ChangedRank<0, 0, 1>>(detail::ops::OneHot<T>{classes},
+                                                    std::forward<X>(labels));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

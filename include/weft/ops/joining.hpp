@@ -1,0 +1,191 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/kernels/copy.hpp>
+#include <weft/ops/slice.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+namespace ops {
+
+/// Concatenates along an axis, or stacks along a new one.
+template <bool NewAxis>
+struct Join {
+  static constexpr std::string_view name = NewAxis ? "stack" : "concatenate";
+  static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool any_strides = true;
+
+  template <std::size_t First, std::size_t... Others>
+  static constexpr std::size_t rank() {
+    static_assert(((Others == First) && ...),
+                  "weft: concatenate and stack take operands of equal rank.");
+    return First + (NewAxis ? 1 : 0);
+  }
+
+  [[gnu::noinline]] Dims shape(std::span<const Dims> parts) const {
+    if (parts.empty()) fail(name, ": there is nothing to join");
+    Dims joined = parts[0];
+    if constexpr (NewAxis) joined.push_back(0);
+    const std::size_t along = checked_axis(name, axis, joined);
+    const auto others = [&](const Dims& part) { return NewAxis ? part : part.without(along); };
+    Index extent = 0;
+    for (const Dims& part : parts) {
+      if (part.size() != parts[0].size() || others(part) != others(parts[0])) {
+        fail(name, ": shapes ", parts[0], " and ", part, " cannot be joined along axis ", axis);
+      }
+      extent += NewAxis ? 1 : part[along];
+    }
+    joined = others(parts[0]);
+    joined.insert(along, extent);
+    return joined;
+  }
+  template <std::same_as<Dims>... Shapes>
+  Dims shape(const Shapes&... parts) const {
+    return shape(std::array{parts...});
+  }
+
+  template <class T>
+  void compute(const Strided<T>& joined, std::span<const Strided<const T>> parts) const {
+    const std::size_t along = checked_axis(name, axis, joined.shape);
+    Index start = 0;
+    for (Strided<const T> part : parts) {
+      if constexpr (NewAxis) {
+        part.shape.insert(along, 1);
+        part.strides.insert(along, 0);
+      }
+      copy(part_of(joined, along, start, part.shape[along]), part);
+      start += part.shape[along];
+    }
+  }
+  template <class T, std::same_as<Strided<const T>>... Parts>
+  void compute(const Strided<T>& joined, const Parts&... parts) const {
+    const std::array<Strided<const T>, sizeof...(Parts)> list{parts...};
+    compute(joined, std::span<const Strided<const T>>(list));
+  }
+
+  friend bool operator==(const Join&, const Join&) = default;
+
+  Index axis;
+};
+
+}  // namespace ops
+
+/// Operands, then optionally an axis.
+template <class... Arguments>
+concept JoinArguments = sizeof...(Arguments) > 0 && [] {
+  std::size_t left = sizeof...(Arguments);
+  return (((--left == 0 && sizeof...(Arguments) > 1 && Integer<std::remove_cvref_t<Arguments>>) ||
+           Operand<Arguments>) &&
+          ...);
+}();
+
+template <class Op, class... Arguments>
+auto join_arguments(Arguments&&... arguments) {
+  constexpr std::size_t last = sizeof...(Arguments) - 1;
+  if constexpr ((Operand<Arguments> && ...)) {
+    return make(Op{0}, std::forward<Arguments>(arguments)...);
+  } else {
+    const Children<std::remove_reference_t<Arguments>*...> all{{&arguments}...};
+    return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      return make(Op{to_index(*child<last>(all))},
+                  std::forward<typename Nth<Is, std::type_identity<Arguments>...>::type>(
+                      *child<Is>(all))...);
+    }(std::make_index_sequence<last>{});
+  }
+}
+
+template <class List>
+concept OperandList = !Operand<const List&> && requires(const List& list) {
+  list.size();
+  { *list.begin() } -> Operand;
+};
+
+template <class Op, class List>
+auto join_list(Index axis, const List& list) {
+  return FactoryFor<decltype(*list.begin())>::make_from_list(Op{axis}, list);
+}
+
+template <class X>
+auto split_at(const X& whole, const std::vector<Index>& cuts, Index axis) {
+  std::vector<decltype(make(ops::SliceAlong{}, whole))> parts;
+  parts.reserve(cuts.size() + 1);
+  for (std::size_t i = 0; i <= cuts.size(); ++i) {
+    const Index start = i == 0 ? 0 : cuts[i - 1];
+    const Range span = i < cuts.size() ? range(start, cuts[i]) : range(start, none);
+    parts.push_back(make(ops::SliceAlong{{}, axis, span}, whole));
+  }
+  return parts;
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// concatenate(a, b, ...) along axis 0, or concatenate(a, b, ..., axis).
+template <class... Arguments>
+  requires detail::JoinArguments<Arguments...>
+auto concatenate(Arguments&&... arguments) {
+  return detail::join_arguments<detail::ops::Join<false>>(std::forward<Arguments>(arguments)...);
+}
+/// Of a list of typed operands, whose length is no part of its type, this gives a Tensor at once.
+template <detail::OperandList List>
+auto concatenate(const List& parts, Index axis = 0) {
+  return detail::join_list<detail::ops::Join<false>>(axis, parts);
+}
+template <Operand X>
+auto concatenate(std::initializer_list<X> parts, Index axis = 0) {
+  return detail::join_list<detail::ops::Join<false>>(axis, parts);
+}
+
+/// As concatenate, for operands of one shape and along a new axis.
+template <class... Arguments>
+  requires detail::JoinArguments<Arguments...>
+auto stack(Arguments&&... arguments) {
+  return detail::join_arguments<detail::ops::Join<true>>(std::forward<Arguments>(arguments)...);
+}
+template <detail::OperandList List>
+auto stack(const List& parts, Index axis = 0) {
+  return detail::join_list<detail::ops::Join<true>>(axis, parts);
+}
+template <Operand X>
+auto stack(std::initializer_list<X> parts, Index axis = 0) {
+  return detail::join_list<detail::ops::Join<true>>(axis, parts);
+}
+
+/// A std::vector of `sections` equal slices.
+template <Operand X, detail::Integer Count>
+auto split(X&& x, Count sections, Index axis = 0) {
+  const auto whole = slice(std::forward<X>(x));
+  const Dims shape = whole.shape();
+  const Index extent = shape[detail::checked_axis("split", axis, shape)];
+  const Index count = detail::to_index(sections);
+  if (count < 1 || extent % count != 0) {
+    detail::fail("split: axis ", axis, " of shape ", shape, " does not divide into ", count,
+                 " equal sections");
+  }
+  std::vector<Index> cuts;
+  for (Index i = 1; i < count; ++i) cuts.push_back(i * (extent / count));
+  return detail::split_at(whole, cuts, axis);
+}
+
+/// A std::vector of the slices before, between and after the given positions.
+template <Operand X, detail::Integer I = Index, std::size_t K = 0>
+auto split(X&& x, const std::array<I, K>& positions, Index axis = 0) {
+  const Shape<K> cuts = detail::to_shape(positions);
+  return detail::split_at(slice(std::forward<X>(x)), {cuts.begin(), cuts.end()}, axis);
+}
+template <Operand X, std::size_t K>
+auto split(X&& x, const detail::Braces<K>& positions, Index axis = 0) {
+  return split(std::forward<X>(x), detail::to_shape(positions), axis);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

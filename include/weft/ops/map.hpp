@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/ops/factory.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Map {
+  static constexpr OpKind kind = OpKind::map;
+};
+
+template <class To>
+struct Cast : Map {
+  static constexpr std::string_view name = "cast";
+  template <class From>
+  To operator()(From value) const {
+    return convert<To>(value);
+  }
+  template <class>
+  using result = To;
+};
+
+template <class Op>
+inline constexpr bool is_cast = false;
+template <class To>
+inline constexpr bool is_cast<Cast<To>> = true;
+
+template <class F>
+struct UserMap : Map {
+  static constexpr std::string_view name = "map";
+  static constexpr int cycles = 8;
+
+  template <class... Vs>
+  [[gnu::always_inline]] auto operator()(Vs... values) const
+      -> std::invoke_result_t<const F&, Vs...> {
+    return f(values...);
+  }
+
+  [[no_unique_address]] F f;
+};
+
+struct Where : Map {
+  static constexpr std::string_view name = "where";
+  template <std::size_t I, class, class A, class B>
+  using input = std::conditional_t<I == 0, bool, Promoted<A, B>>;
+
+  template <class Condition, class V>
+  V operator()(Condition condition, V a, V b) const {
+    if constexpr (FloatBatch<V>) {
+      return xsimd::select(condition, a, b);
+    } else {
+      return condition ? a : b;
+    }
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+namespace detail::inline WEFT_ISA {
+
+/// An operand or a scalar as bool: true where it is not zero.
+template <class X>
+constexpr auto truth(X&& x) {
+  if constexpr (Scalar<X>) {
+    return static_cast<bool>(x);
+  } else if constexpr (requires {
+                         requires std::same_as<typename std::remove_cvref_t<X>::value_type, bool>;
+                       }) {
+    return reusable(std::forward<X>(x));
+  } else {
+    return make(ops::Cast<bool>{}, std::forward<X>(x));
+  }
+}
+
+/// Logical not, of a bool or of a mask.
+template <class V>
+[[gnu::always_inline]] inline V negated(V truth) {
+  if constexpr (std::same_as<V, bool>) {
+    return !truth;
+  } else {
+    return ~truth;
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// Floats saturate into integers, and NaN becomes 0; integers wrap.
+template <Element T, Operand X>
+constexpr auto cast(X&& x) {
+  return detail::make(detail::ops::Cast<T>{}, std::forward<X>(x));
+}
+
+/// Applies `f` to each element of the operands, broadcast and promoted together. Floats come as
+/// xsimd batches if `f` accepts those. It may be called from several threads, in any order.
+template <std::copy_constructible F, class... Xs>
+  requires Operands<Xs...>
+constexpr auto map(F f, Xs&&... xs) {
+  return detail::make(detail::ops::UserMap<F>{{}, std::move(f)}, std::forward<Xs>(xs)...);
+}
+
+/// `a` where the condition is not zero, `b` elsewhere.
+template <class C, class A, class B>
+  requires Operands<C, A, B>
+constexpr auto where(C&& condition, A&& a, B&& b) {
+  // Only a and b decide the type of a scalar among them, so the condition goes in as bool.
+  return detail::make(detail::ops::Where{}, detail::truth(std::forward<C>(condition)),
+                      std::forward<A>(a), std::forward<B>(b));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

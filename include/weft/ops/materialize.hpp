@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/ops/factory.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Materialize {
+  static constexpr std::string_view name = "materialize";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  template <class T>
+  Value plan(Schedule& schedule, const Dims& /*shape*/, const Value& input) const {
+    // If the input is a fresh temporary, merging assignments removes this copy again.
+    const Value kept = schedule.copied(input, {"asked for by ", name});
+    kept.buffer->pinned = true;
+    return kept;
+  }
+};
+
+/// Ends a fused loop without insisting on a temporary.
+struct Boundary {
+  static constexpr std::string_view name = "the sum";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  template <class T>
+  Value plan(Schedule& /*schedule*/, const Dims& /*shape*/, const Value& input) const {
+    return input;
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+/// The same values, through a temporary that no rule may remove or look through.
+template <Operand X>
+constexpr auto materialize(X&& x) {
+  return detail::make(detail::ops::Materialize{}, std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

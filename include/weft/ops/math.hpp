@@ -1,0 +1,157 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/math.hpp>
+#include <weft/ops/map.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+/// A map that computes in floats whatever it is given, so that it only ever sees batches.
+struct FloatMap : Map {
+  template <std::size_t, class T>
+  using input = FloatFor<T>;
+};
+
+struct Exp : FloatMap {
+  static constexpr std::string_view name = "exp";
+  static constexpr int cycles = 8;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::exp(x); }
+};
+
+struct Expm1 : FloatMap {
+  static constexpr std::string_view name = "expm1";
+  static constexpr int cycles = 12;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::expm1(x); }
+};
+
+struct Log : FloatMap {
+  static constexpr std::string_view name = "log";
+  static constexpr int cycles = 12;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::log(x); }
+};
+
+struct Log1P : FloatMap {
+  static constexpr std::string_view name = "log1p";
+  static constexpr int cycles = 14;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::log1p(x); }
+};
+
+struct Sqrt : FloatMap {
+  static constexpr std::string_view name = "sqrt";
+  static constexpr int cycles = 5;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sqrt(x); }
+};
+
+struct Rsqrt : FloatMap {
+  static constexpr std::string_view name = "rsqrt";
+  static constexpr int cycles = 8;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::rsqrt(x); }
+};
+
+struct Sin : FloatMap {
+  static constexpr std::string_view name = "sin";
+  static constexpr int cycles = 14;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sin(x); }
+};
+
+struct Cos : FloatMap {
+  static constexpr std::string_view name = "cos";
+  static constexpr int cycles = 14;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::cos(x); }
+};
+
+struct Tanh : FloatMap {
+  static constexpr std::string_view name = "tanh";
+  static constexpr int cycles = 10;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::tanh(x); }
+};
+
+struct Sigmoid : FloatMap {
+  static constexpr std::string_view name = "sigmoid";
+  static constexpr int cycles = 10;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sigmoid(x); }
+};
+
+struct Erf : FloatMap {
+  static constexpr std::string_view name = "erf";
+  static constexpr int cycles = 16;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::erf(x); }
+};
+
+struct Gelu : FloatMap {
+  static constexpr std::string_view name = "gelu";
+  static constexpr int cycles = 24;
+  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::gelu(x); }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+template <Operand X>
+constexpr auto exp(X&& x) {
+  return detail::make(detail::ops::Exp{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto expm1(X&& x) {
+  return detail::make(detail::ops::Expm1{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto log(X&& x) {
+  return detail::make(detail::ops::Log{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto log1p(X&& x) {
+  return detail::make(detail::ops::Log1P{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto sqrt(X&& x) {
+  return detail::make(detail::ops::Sqrt{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto rsqrt(X&& x) {
+  return detail::make(detail::ops::Rsqrt{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto sin(X&& x) {
+  return detail::make(detail::ops::Sin{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto cos(X&& x) {
+  return detail::make(detail::ops::Cos{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto tanh(X&& x) {
+  return detail::make(detail::ops::Tanh{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto sigmoid(X&& x) {
+  return detail::make(detail::ops::Sigmoid{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto erf(X&& x) {
+  return detail::make(detail::ops::Erf{}, std::forward<X>(x));
+}
+
+/// The exact form, x * (1 + erf(x / sqrt(2))) / 2.
+template <Operand X>
+constexpr auto gelu(X&& x) {
+  return detail::make(detail::ops::Gelu{}, std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

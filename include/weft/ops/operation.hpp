@@ -1,0 +1,117 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+
+#include <weft/core/children.hpp>
+#include <weft/core/dtype.hpp>
+#include <weft/core/layout.hpp>
+#include <weft/kernels/map/program.hpp>
+
+namespace weft {
+
+/// What an operation does to its operands, which decides what it can fuse with.
+enum class OpKind : unsigned char {
+  map,          // `operator()` on elements or SIMD batches; operands broadcast.
+  view,         // `bool apply(Layout&)`, false where only a copy would do.
+  reduce,       // `kept_shape` and `fold<T>()`.
+  contraction,  // `plan`, which adds a product to a schedule.
+  opaque,       // `compute(Strided<Result>, Strided<const Input>...)`, or `plan`.
+  assignment,
+};
+
+/// An operation is a small value: its attributes are its members. Besides `name`, `kind` and what
+/// the kind asks for, it may declare these; each default is given in brackets.
+///   template <std::size_t I, class... Ts> using input   what operand I is cast to [Promoted]
+///   template <class... Ts> using result                 [a map's own; the first input's]
+///   template <std::size_t... Ranks> static constexpr std::size_t rank()   [the first input's]
+///   Dims shape(const Dims&...) const, which throws on a bad shape         [the first input's]
+///   static constexpr bool any_strides   `compute` takes inputs that are not row-major [false]
+///   static constexpr int cycles         what a map costs per batch, for threading [1]
+///   operator==                          lets equal sub-expressions be computed once
+template <class Op>
+concept Operation = std::copy_constructible<Op> && requires {
+  { Op::name } -> std::convertible_to<std::string_view>;
+  { Op::kind } -> std::convertible_to<OpKind>;
+};
+
+namespace detail::inline WEFT_ISA {
+
+/// Why an operation refuses some element types; it declares this as `fault<Ts...>`.
+enum class TypeFault : unsigned char { none, bool_subtraction, float_bits, bad_indices, narrowing };
+
+constexpr TypeFault fault_if(bool condition, TypeFault fault) {
+  return condition ? fault : TypeFault::none;
+}
+
+template <class Op, class... Ts>
+constexpr TypeFault type_fault() {
+  if constexpr (requires { Op::template fault<Ts...>; }) return Op::template fault<Ts...>;
+  return TypeFault::none;
+}
+
+template <class Op, std::size_t I, class... Ts>
+constexpr auto input_type() {
+  if constexpr (requires { typename Op::template input<I, Ts...>; }) {
+    return typename Op::template input<I, Ts...>{};
+  } else {
+    return Promoted<Ts...>{};
+  }
+}
+
+/// The type that operand I is converted to when the operands have the types Ts.
+template <class Op, std::size_t I, class... Ts>
+using InputType = decltype(input_type<Op, I, Ts...>());
+
+template <class Op, class... Ts>
+constexpr auto result_type() {
+  if constexpr (requires { typename Op::template result<Ts...>; }) {
+    return typename Op::template result<Ts...>{};
+  } else if constexpr (Op::kind == OpKind::map) {
+    return map_result<Op, Ts...>();
+  } else {
+    return Nth<0, Ts...>{};
+  }
+}
+
+/// The result's type for inputs that are already converted.
+template <class Op, class... Ts>
+using ResultType = decltype(result_type<Op, Ts...>());
+
+/// The type that a plain scalar of type S takes among tensors that promote to Strong.
+template <class S, class Strong>
+using WeakType = std::conditional_t<category_of<S> <= category_of<Strong>, Strong,
+                                    std::conditional_t<Integer<S>, std::int64_t, double>>;
+
+/// The result's shape, for every kind but maps and assignments.
+template <class Op, class... Shapes>
+Dims result_shape(const Op& op, const Dims& first, const Shapes&... others) {
+  if constexpr (Op::kind == OpKind::view) {
+    Layout layout = row_major(first);
+    op.apply(layout);
+    return layout.shape;
+  } else if constexpr (requires { op.shape(first, others...); }) {
+    const Dims shape = op.shape(first, others...);
+    checked_count(Op::name, shape);
+    return shape;
+  } else {
+    return first;
+  }
+}
+
+/// Whether two operations of one type are known to compute the same thing.
+template <class Op>
+constexpr bool same_operation(const Op& a, const Op& b) {
+  if constexpr (std::is_empty_v<Op>) {
+    return true;
+  } else if constexpr (std::equality_comparable<Op>) {
+    return a == b;
+  } else {
+    return false;
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/kernels/math.hpp>
+#include <weft/ops/map.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Maximum : Map {
+  static constexpr std::string_view name = "maximum";
+  template <class V>
+  V operator()(V a, V b) const {
+    if constexpr (FloatBatch<V>) {
+      return math::maximum(a, b);
+    } else {
+      return a > b ? a : b;
+    }
+  }
+};
+
+struct Minimum : Map {
+  static constexpr std::string_view name = "minimum";
+  template <class V>
+  V operator()(V a, V b) const {
+    if constexpr (FloatBatch<V>) {
+      return math::minimum(a, b);
+    } else {
+      return a < b ? a : b;
+    }
+  }
+};
+
+struct Relu : Map {
+  static constexpr std::string_view name = "relu";
+  template <class V>
+  V operator()(V x) const {
+    return Maximum{}(x, V(0));
+  }
+};
+
+struct Abs : Map {
+  static constexpr std::string_view name = "abs";
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (FloatBatch<V>) {
+      return math::abs(x);
+    } else if constexpr (std::is_signed_v<V>) {
+      return x < 0 ? wrapping_negate(x) : x;
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Sign : Map {
+  static constexpr std::string_view name = "sign";
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (FloatBatch<V>) {
+      const V zero_or_nan = math::abs(x);
+      return xsimd::select(x > V(0), V(1), xsimd::select(x < V(0), V(-1), zero_or_nan));
+    } else if constexpr (std::is_signed_v<V>) {
+      return static_cast<V>((x > 0) - (x < 0));
+    } else {
+      return x != 0;
+    }
+  }
+};
+
+struct Floor : Map {
+  static constexpr std::string_view name = "floor";
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (FloatBatch<V>) {
+      return math::floor(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Ceil : Map {
+  static constexpr std::string_view name = "ceil";
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (FloatBatch<V>) {
+      return math::ceil(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+struct Round : Map {
+  static constexpr std::string_view name = "round";
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (FloatBatch<V>) {
+      return math::round(x);
+    } else {
+      return x;
+    }
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+/// Elementwise; NaN propagates. `max` is the reduction.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto maximum(A&& a, B&& b) {
+  return detail::make(detail::ops::Maximum{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// Elementwise; NaN propagates. `min` is the reduction.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto minimum(A&& a, B&& b) {
+  return detail::make(detail::ops::Minimum{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+template <Operand X, OperandOrScalar Low, OperandOrScalar High>
+constexpr auto clip(X&& x, Low&& low, High&& high) {
+  return minimum(maximum(std::forward<X>(x), std::forward<Low>(low)), std::forward<High>(high));
+}
+
+template <Operand X>
+constexpr auto relu(X&& x) {
+  return detail::make(detail::ops::Relu{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto abs(X&& x) {
+  return detail::make(detail::ops::Abs{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto sign(X&& x) {
+  return detail::make(detail::ops::Sign{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto floor(X&& x) {
+  return detail::make(detail::ops::Floor{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto ceil(X&& x) {
+  return detail::make(detail::ops::Ceil{}, std::forward<X>(x));
+}
+
+/// Halves go to the even neighbour.
+template <Operand X>
+constexpr auto round(X&& x) {
+  return detail::make(detail::ops::Round{}, std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/kernels/copy.hpp>
+#include <weft/ops/factory.hpp>
+
+// Filling part of a result with a constant: around the operand, or off a diagonal.
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Pad {
+  static constexpr std::string_view name = "pad";
+  static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool any_strides = true;
+
+  template <std::size_t, class T, class>
+  using input = T;
+  template <class T, class Fill>
+  static constexpr TypeFault fault =
+      fault_if(category_of<Fill> > category_of<T>, TypeFault::narrowing);
+
+  /// A single pair of widths serves every axis.
+  static Index width(const Dims& widths, std::size_t axis) {
+    return widths[widths.size() == 1 ? 0 : axis];
+  }
+
+  Dims shape(Dims x, const Dims& /*fill*/) const {
+    if (before.size() != 1 && before.size() != x.size()) {
+      fail(name, ": ", before.size(), " pairs of widths do not suit shape ", x);
+    }
+    for (std::size_t axis = 0; axis < x.size(); ++axis) {
+      const auto [least, most] = std::minmax({width(before, axis), width(after, axis)});
+      if (least < 0 || most > max_elements) {
+        fail(name, ": widths ", before, " before and ", after, " after must lie in [0, 2^56]");
+      }
+      x[axis] += width(before, axis) + width(after, axis);
+    }
+    return x;
+  }
+
+  /// Fills the two borders of each axis in turn, then copies into what is left.
+  template <class T>
+  void compute(Strided<T> padded, const Strided<const T>& x, const Strided<const T>& fill) const {
+    for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+      const Index start = width(before, axis);
+      copy(part_of(padded, axis, 0, start), fill);
+      copy(part_of(padded, axis, start + x.shape[axis], width(after, axis)), fill);
+      padded = part_of(padded, axis, start, x.shape[axis]);
+    }
+    copy(padded, x);
+  }
+
+  friend bool operator==(const Pad&, const Pad&) = default;
+
+  Dims before;
+  Dims after;
+};
+
+template <std::size_t Pairs>
+struct PaddedRank {
+  template <std::size_t N, std::size_t>
+  static constexpr std::size_t rank() {
+    static_assert(Pairs == 1 || Pairs == N, "weft: pad takes one pair of widths, or one per axis.");
+    return N;
+  }
+};
+
+template <bool Lower>
+struct Triangle {
+  static constexpr std::string_view name = Lower ? "tril" : "triu";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  /// As in NumPy, a vector stands for the square matrix with that vector in every row.
+  template <std::size_t N>
+  static constexpr std::size_t rank() {
+    static_assert(N > 0, "weft: tril and triu need an operand with at least one axis.");
+    return std::max<std::size_t>(N, 2);
+  }
+
+  static Dims shape(const Dims& x) {
+    if (x.empty()) fail(name, ": shape () has no axis");
+    return x.size() == 1 ? Dims{x[0], x[0]} : x;
+  }
+
+  template <class T>
+  void compute(const Strided<T>& kept, const Strided<const T>& x) const {
+    const Index width = kept.shape.back();
+    const Index height = kept.shape[kept.rank() - 2];
+    const Index shift = std::clamp(diagonal, -height - 1, width + 1) + (Lower ? 1 : 0);
+    for (Index row = 0, rows = width == 0 ? 0 : kept.size() / width; row < rows; ++row) {
+      const Index edge = std::clamp<Index>(row % height + shift, 0, width);
+      const Index first = Lower ? 0 : edge;
+      T* const to = kept.data + row * width;
+      std::fill_n(to, width, T{0});
+      std::copy_n(x.data + (x.rank() == 1 ? 0 : row * width) + first, Lower ? edge : width - edge,
+                  to + first);
+    }
+  }
+
+  friend bool operator==(const Triangle&, const Triangle&) = default;
+
+  Index diagonal;
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+/// pad(x, {{before, after}, ...}) with one pair for each axis, or one pair for all.
+template <Operand X, std::size_t Pairs, Scalar Fill = bool>
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+auto pad(X&& x, const detail::Braces<2> (&widths)[Pairs], Fill fill = {}) {
+  detail::ops::Pad op;
+  for (const auto& pair : widths) {
+    op.before.push_back(pair[0].value);
+    op.after.push_back(pair[1].value);
+  }
+  return detail::make<detail::ops::PaddedRank<Pairs>>(op, std::forward<X>(x), fill);
+}
+
+/// The same width on both sides of every axis.
+template <Operand X, detail::Integer Width, Scalar Fill = bool>
+auto pad(X&& x, Width width, Fill fill = {}) {
+  return pad(std::forward<X>(x), {{width, width}}, fill);
+}
+
+/// Zeros above the `k`-th diagonal of the last two axes.
+template <Operand X>
+constexpr auto tril(X&& x, Index k = 0) {
+  return detail::make(detail::ops::Triangle<true>{k}, std::forward<X>(x));
+}
+
+/// Zeros below the `k`-th diagonal of the last two axes.
+template <Operand X>
+constexpr auto triu(X&& x, Index k = 0) {
+  return detail::make(detail::ops::Triangle<false>{k}, std::forward<X>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

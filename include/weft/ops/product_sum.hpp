@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/schedule/product_stage.hpp>
+#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/ops/map.hpp>
+
+// The one form that sums of products are brought to: ProductSum(products...), to which each other
+// term is added by an AddScaled.
+namespace weft::detail::inline WEFT_ISA {
+
+/// times / over. The two stay apart because the quotient alone may overflow.
+template <class T>
+struct Coefficient {
+  T times{1};
+  T over{1};
+
+  Coefficient negated() const { return {wrapping_negate(times), over}; }
+
+  template <class V>
+  [[gnu::always_inline]] V scale(V value) const {
+    if constexpr (std::floating_point<T>) {
+      return value * V(times) / V(over);
+    } else {
+      return wrapping_multiply(value, times);
+    }
+  }
+
+  /// BLAS skips its operands when alpha is zero, and would lose their NaNs.
+  bool suits_gemm() const {
+    if constexpr (std::floating_point<T>) return __builtin_isnormal(scale(T{1}));
+    return true;
+  }
+
+  friend bool operator==(const Coefficient&, const Coefficient&) = default;
+};
+
+namespace ops {
+
+/// a + beta * b. Where b is the destination, the kernel that makes a can take this over.
+template <class T>
+struct AddScaled : Map {
+  static constexpr std::string_view name = "add";
+  static constexpr bool adds_scaled = true;
+
+  template <class V>
+  V operator()(V a, V b) const {
+    return wrapping_add(a, wrapping_multiply(V(beta), b));
+  }
+  friend bool operator==(const AddScaled& a, const AddScaled& b) { return a.beta == b.beta; }
+
+  T beta;
+};
+
+/// The sum of K scaled products. It is planned as a loop over K temporaries, which
+/// fold_product_sums replaces by gemms that accumulate into one, wherever that is safe.
+template <class T, std::size_t K>
+struct ProductSum {
+  static constexpr std::string_view name = "scale";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  template <std::size_t... Ranks>
+  static constexpr std::size_t rank() {
+    return std::max({Ranks...});
+  }
+
+  template <class... Shapes>
+  static Dims shape(Dims first, const Shapes&... others) {
+    ((first = broadcast_shapes("add", first, others)), ...);
+    return first;
+  }
+
+  template <class V, class... Vs>
+  V operator()(V first, Vs... others) const {
+    V total = coefficients[0].scale(first);
+    [[maybe_unused]] std::size_t k = 0;
+    ((total = wrapping_add(total, coefficients[++k].scale(others))), ...);
+    return total;
+  }
+
+  template <class, class... Values>
+  Value plan(Schedule& schedule, const Dims& shape, const Values&... products) const {
+    using Program = Apply<ProductSum, std::conditional_t<true, Input<T>, Values>...>;
+    const Value result = schedule.temporary(dtype_of<T>, shape, {"a sum of products"});
+    Loop& loop = schedule.add_loop(erase(schedule.keep<Program>(Program{*this, {}})),
+                                   schedule.values({result, products...}));
+    loop.fold = {this, &fold};
+    return result;
+  }
+
+  /// Gives the product stages their coefficients, or returns false.
+  static bool fold(const void* self, std::span<Stage* const> products) {
+    const auto& factors = static_cast<const ProductSum*>(self)->coefficients;
+    for (const Coefficient<T>& factor : factors) {
+      if (!factor.suits_gemm()) return false;
+    }
+    for (std::size_t k = 0; k < K; ++k) {
+      auto& product = static_cast<ProductStage<T>&>(*products[k]);
+      const T one{1};
+      product.alpha = factors[k].scale(one);
+      if (k > 0) product.accumulate(&one);
+    }
+    return true;
+  }
+
+  friend bool operator==(const ProductSum&, const ProductSum&) = default;
+
+  std::array<Coefficient<T>, K> coefficients;
+};
+
+}  // namespace ops
+}  // namespace weft::detail::inline WEFT_ISA

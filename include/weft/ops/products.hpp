@@ -1,0 +1,173 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/schedule/product_stage.hpp>
+#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/views.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+
+/// `value` under another shape, copied first if its strides force that.
+[[gnu::noinline]] inline Value reshaped(Schedule& schedule, Value value, const Dims& shape,
+                                        std::string_view reader) {
+  if (!try_reshape(value.layout, shape)) {
+    value = schedule.contiguous(value, reader);
+    try_reshape(value.layout, shape);
+  }
+  return value;
+}
+
+/// Turns vectors into matrices and broadcasts the leading axes, as batched_gemm wants them.
+[[gnu::noinline]] inline std::span<Value> matmul_operands(Schedule& schedule, const Value& a,
+                                                          const Value& b) {
+  const std::span<Value> operands = schedule.values({a, a, b});
+  if (a.layout.rank() == 1) insert_unit_axis(operands.subspan(1, 1), 0);
+  if (b.layout.rank() == 1) insert_unit_axis(operands.subspan(2, 1), 1);
+  const auto batch_of = [](const Value& v) { return v.shape().part(0, v.layout.rank() - 2); };
+  const Dims batch = broadcast_shapes("matmul", batch_of(operands[1]), batch_of(operands[2]));
+  const Index rows = operands[1].shape()[operands[1].layout.rank() - 2];
+  const Index depth = operands[1].shape().back();
+  const Index columns = operands[2].shape().back();
+  const auto stack_of = [&](Index height, Index width) {
+    Dims shape = batch;
+    shape.append({height, width});
+    return shape;
+  };
+  broadcast("matmul", operands[1].layout, stack_of(rows, depth));
+  broadcast("matmul", operands[2].layout, stack_of(depth, columns));
+  operands[0].layout = row_major(stack_of(rows, columns));
+  return operands;
+}
+
+/// Adds matmul(a, b) to the schedule; `shape` is how the caller sees the result.
+template <class T>
+Value add_matmul(Schedule& schedule, const Dims& shape, const Value& a, const Value& b,
+                 std::string_view operation) {
+  const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", operation});
+  const std::span<Value> operands = matmul_operands(schedule, a, b);
+  operands[0].buffer = result.buffer;
+  operands[0].base = nullptr;
+  schedule.add(schedule.keep<GemmStage<T>>(operands));
+  return result;
+}
+
+namespace ops {
+
+/// The axis of the right operand that a product sums over.
+inline std::size_t summed_axis(const Dims& right) {
+  return right.size() > 1 ? right.size() - 2 : 0;
+}
+
+inline void check_summed_axes(std::string_view operation, const Dims& a, const Dims& b) {
+  if (a.back() != b[summed_axis(b)]) {
+    fail(operation, ": shapes ", a, " and ", b, " do not align: ", a.back(),
+         " != ", b[summed_axis(b)]);
+  }
+}
+
+struct Dot {
+  static constexpr std::string_view name = "dot";
+  static constexpr OpKind kind = OpKind::contraction;
+
+  template <std::size_t A, std::size_t B>
+  static constexpr std::size_t rank() {
+    return A == 0 || B == 0 ? A + B : A + B - 2;
+  }
+
+  [[gnu::noinline]] static Dims shape(const Dims& a, const Dims& b) {
+    if (a.empty() || b.empty()) return a.empty() ? b : a;
+    check_summed_axes(name, a, b);
+    Dims result = a.without(a.size() - 1);
+    result.append(b.without(summed_axis(b)));
+    return result;
+  }
+
+  /// Rearranges the operands so that their matmul holds the values of their dot.
+  [[gnu::noinline]] static void arrange(Schedule& schedule, Value& a, Value& b) {
+    if (a.layout.rank() == 0 || b.layout.rank() == 0) {
+      a = reshaped(schedule, a, {a.layout.size(), 1}, name);
+      b = reshaped(schedule, b, {1, b.layout.size()}, name);
+    } else if (a.layout.rank() > 1 && b.layout.rank() > 2) {
+      const std::size_t summed = summed_axis(b.shape());
+      Dims order{static_cast<Index>(summed)};
+      for (std::size_t axis = 0; axis < b.layout.rank(); ++axis) {
+        if (axis != summed) order.push_back(static_cast<Index>(axis));
+      }
+      const Dims matrix{b.shape()[summed], b.shape().without(summed).product()};
+      b.layout = permuted(b.layout, order);
+      b = reshaped(schedule, b, matrix, name);
+    }
+  }
+
+  template <class T>
+  Value plan(Schedule& schedule, const Dims& result, Value a, Value b) const {
+    arrange(schedule, a, b);
+    return add_matmul<T>(schedule, result, a, b, name);
+  }
+};
+
+struct Matmul {
+  static constexpr std::string_view name = "matmul";
+  static constexpr OpKind kind = OpKind::contraction;
+
+  template <std::size_t A, std::size_t B>
+  static constexpr std::size_t rank() {
+    static_assert(A > 0 && B > 0, "weft: matmul does not take 0-d operands; use * to scale.");
+    return std::max({A, B, std::size_t{2}}) - (A == 1 ? 1 : 0) - (B == 1 ? 1 : 0);
+  }
+
+  [[gnu::noinline]] static Dims shape(const Dims& a, const Dims& b) {
+    if (a.empty() || b.empty()) fail(name, ": shapes ", a, " and ", b, " include a 0-d one");
+    check_summed_axes(name, a, b);
+    const Dims a_batch = a.part(0, summed_axis(a));
+    const Dims b_batch = b.part(0, summed_axis(b));
+    for (std::size_t i = 1; i <= std::min(a_batch.size(), b_batch.size()); ++i) {
+      const Index left = a_batch[a_batch.size() - i];
+      const Index right = b_batch[b_batch.size() - i];
+      if (left != right && left != 1 && right != 1) {
+        fail(name, ": the leading axes of shapes ", a, " and ", b, " do not broadcast together");
+      }
+    }
+    Dims result = broadcast_shapes(name, a_batch, b_batch);
+    if (a.size() > 1) result.push_back(a[a.size() - 2]);
+    if (b.size() > 1) result.push_back(b.back());
+    return result;
+  }
+
+  template <class T>
+  Value plan(Schedule& schedule, const Dims& result, const Value& a, const Value& b) const {
+    return add_matmul<T>(schedule, result, a, b, name);
+  }
+};
+
+}  // namespace ops
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// NumPy's dot: sums over the last axis of `a` and the second to last (or only) axis of `b`.
+template <Operand A, Operand B>
+constexpr auto dot(A&& a, B&& b) {
+  return detail::make(detail::ops::Dot{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// NumPy's matmul: matrix products over the last two axes, with the leading axes broadcast.
+template <Operand A, Operand B>
+constexpr auto matmul(A&& a, B&& b) {
+  return detail::make(detail::ops::Matmul{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// Every element of `a` times every element of `b`, both flattened.
+template <Operand A, Operand B>
+constexpr auto outer(A&& a, B&& b) {
+  return reshape(std::forward<A>(a), {-1, 1}) * reshape(std::forward<B>(b), {1, -1});
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/ops/factory.hpp>
+#include <weft/ops/tags.hpp>
+
+// What all reductions share. Each takes (x), (x, axis) or (x, {axes}), then keepdims if wanted.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class A>
+concept ReduceOption = std::same_as<A, KeepDims> || std::same_as<A, Ddof>;
+
+template <class A>
+concept AxesOrOption = IndexArray<A> || std::same_as<A, None> || ReduceOption<A>;
+
+template <class... Arguments>
+inline constexpr bool keeps_dims = (std::same_as<Arguments, KeepDims> || ...);
+
+namespace ops {
+
+struct Reduce {
+  static constexpr OpKind kind = OpKind::reduce;
+  static constexpr bool has_identity = true;
+  static constexpr bool takes_ddof = false;
+
+  AxisSet reduced(const Dims& input) const {
+    return every_axis ? AxisSet::first(input.size()) : checked_axes(label, axes, input);
+  }
+
+  /// The result's shape with the reduced axes kept.
+  Dims kept_shape(Dims input) const {
+    const AxisSet set = reduced(input);
+    for (std::size_t axis = 0; axis < input.size(); ++axis) {
+      if (set.contains(axis)) input[axis] = 1;
+    }
+    return input;
+  }
+
+  [[gnu::noinline]] Dims shape(const Dims& input) const {
+    const AxisSet set = reduced(input);
+    Dims result;
+    for (std::size_t axis = 0; axis < input.size(); ++axis) {
+      if (!set.contains(axis)) {
+        result.push_back(input[axis]);
+        continue;
+      }
+      if (needs_values && input[axis] == 0) {
+        fail(label, ": axis ", axis, " of shape ", input, " is empty, so there is no answer");
+      }
+      if (keep) result.push_back(1);
+    }
+    return result;
+  }
+
+  friend bool operator==(const Reduce&, const Reduce&) = default;
+
+  std::string_view label;
+  bool needs_values = false;
+  bool every_axis = true;
+  bool keep = false;
+  Index ddof = 0;
+  Dims axes;
+};
+
+}  // namespace ops
+
+template <class Op, class... Arguments>
+constexpr Op reduction(const Arguments&... arguments) {
+  static_assert(Op::takes_ddof || !(std::same_as<Arguments, Ddof> || ...),
+                "weft: only var and stddev take ddof.");
+  Op op{};
+  op.label = Op::name;
+  op.needs_values = !Op::has_identity;
+  op.keep = keeps_dims<Arguments...>;
+  const auto read = [&]<class A>(const A& argument) {
+    if constexpr (std::same_as<A, Ddof>) {
+      op.ddof = argument.value;
+    } else if constexpr (std::same_as<A, Dims> || IndexArray<A>) {
+      op.every_axis = false;
+      if constexpr (IndexArray<A>) {
+        op.axes = to_shape(argument);
+      } else {
+        op.axes = argument;
+      }
+    }
+  };
+  (read(arguments), ...);
+  return op;
+}
+
+template <class Op, class X, class A, class... Options>
+constexpr auto reduce(X&& x, const A& axes, Options... options) {
+  constexpr bool keep = keeps_dims<A, Options...>;
+  if constexpr (IndexArray<A>) {
+    using Ranks = ChangedRank<length_of<A>, keep ? 0 : length_of<A>>;
+    return make<Ranks>(reduction<Op>(axes, options...), std::forward<X>(x));
+  } else {
+    using Ranks = std::conditional_t<keep, ChangedRank<0, 0>, FixedRank<0>>;
+    return make<Ranks>(reduction<Op>(axes, options...), std::forward<X>(x));
+  }
+}
+
+/// A reduction to broadcast back against `x`. An option in place of the axes is not applied.
+template <class Op, class X, class A>
+constexpr auto reduce_keeping(X&& x, const A& axes) {
+  if constexpr (ReduceOption<A>) {
+    return reduce<Op>(std::forward<X>(x), keepdims);
+  } else {
+    return reduce<Op>(std::forward<X>(x), axes, keepdims);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

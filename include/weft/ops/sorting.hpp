@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/sorting.hpp>
+#include <weft/ops/along_axis.hpp>
+#include <weft/ops/indexing.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Sort : AlongAxis {
+  static constexpr std::string_view name = "sort";
+
+  Dims shape(const Dims& input) const { return checked(name, input); }
+  template <class T>
+  void compute(const Strided<T>& sorted, const Strided<const T>& x) const {
+    const Lines along = lines(name, x.shape);
+    sort_lines(x.data, along, along.length, false, sorted.data,
+               [](const Ranked<T>& entry) { return entry.value; });
+  }
+};
+
+struct ArgSort : AlongAxis {
+  static constexpr std::string_view name = "argsort";
+  template <class>
+  using result = std::int64_t;
+
+  Dims shape(const Dims& input) const { return checked(name, input); }
+  template <class T>
+  void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
+    const Lines along = lines(name, x.shape);
+    sort_lines(x.data, along, along.length, false, order.data, PositionOf{});
+  }
+};
+
+struct ArgTopK : AlongAxis {
+  static constexpr std::string_view name = "top_k";
+  template <class>
+  using result = std::int64_t;
+
+  Dims shape(Dims input) const {
+    Index& extent = input[checked_axis(name, axis, input)];
+    if (k < 0 || k > extent) {
+      fail(name, ": cannot take ", k, " entries along axis ", axis, " of shape ", input);
+    }
+    extent = k;
+    return input;
+  }
+  template <class T>
+  void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
+    sort_lines(x.data, lines(name, x.shape), k, true, order.data, PositionOf{});
+  }
+  friend bool operator==(const ArgTopK&, const ArgTopK&) = default;
+
+  Index k;
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+template <class Values, class Indices>
+struct TopK {
+  Values values;
+  Indices indices;
+};
+
+inline namespace WEFT_ISA {
+
+/// Ascending, with NaN last.
+template <Operand X>
+constexpr auto sort(X&& x, Index axis = -1) {
+  return detail::make(detail::ops::Sort{{axis}}, std::forward<X>(x));
+}
+
+/// The positions that would sort `x`; equal values keep their order.
+template <Operand X>
+constexpr auto argsort(X&& x, Index axis = -1) {
+  return detail::make(detail::ops::ArgSort{{axis}}, std::forward<X>(x));
+}
+
+/// The `k` largest values, largest first, and their positions. NaN counts as the largest, and of
+/// equal values the earlier comes first.
+template <Operand X>
+auto top_k(X&& x, Index k, Index axis = -1) {
+  const auto source = detail::reusable(std::forward<X>(x));
+  auto indices = detail::make(detail::ops::ArgTopK{{axis}, k}, source);
+  auto values = take_along_axis(source, indices, axis);
+  return TopK<decltype(values), decltype(indices)>{std::move(values), std::move(indices)};
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/reduce/sum.hpp>
+#include <weft/ops/reduce.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct Sum : Reduce {
+  static constexpr std::string_view name = "sum";
+  template <std::size_t, class T>
+  using input = TotalOf<T>;
+  template <class T>
+  SumFold<T> fold() const {
+    return {};
+  }
+};
+
+struct Prod : Reduce {
+  static constexpr std::string_view name = "prod";
+  template <std::size_t, class T>
+  using input = TotalOf<T>;
+  template <class T>
+  ProductFold<T> fold() const {
+    return {};
+  }
+};
+
+struct Mean : Reduce {
+  static constexpr std::string_view name = "mean";
+  static constexpr bool takes_ddof = true;
+  template <std::size_t, class T>
+  using input = QuotientOf<T>;
+  template <class T>
+  MeanFold<T> fold() const {
+    return {{}, ddof};
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+/// Integers and bools sum to 64 bits. Floats sum accurately along every axis.
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto sum(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::Sum>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto sum(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return sum(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto sum(X&& x) {
+  return sum(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto prod(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::Prod>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto prod(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return prod(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto prod(X&& x) {
+  return prod(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+constexpr auto mean(X&& x, const A& axes, Options... options) {
+  return detail::reduce<detail::ops::Mean>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+constexpr auto mean(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return mean(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+constexpr auto mean(X&& x) {
+  return mean(std::forward<X>(x), none);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,249 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/core/layout.hpp>
+#include <weft/ops/factory.hpp>
+
+// Operations that only rearrange a layout. Of a tensor or view they give a View; of an expression
+// they give an expression, and are pushed down to its leaves when it runs.
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+struct ViewOp {
+  static constexpr OpKind kind = OpKind::view;
+  static constexpr bool may_copy = false;
+  static constexpr bool read_only = false;
+  friend bool operator==(const ViewOp&, const ViewOp&) = default;
+};
+
+struct Transpose : ViewOp {
+  static constexpr std::string_view name = "transpose";
+
+  Dims order(const Dims& shape) const {
+    if (!reverse && axes.size() != shape.size()) {
+      fail(name, ": axes ", axes, " do not name every axis of shape ", shape);
+    }
+    checked_axes(name, axes, shape);
+    Dims resolved;
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      resolved.push_back(
+          static_cast<Index>(reverse ? shape.size() - 1 - i : checked_axis(name, axes[i], shape)));
+    }
+    return resolved;
+  }
+  bool apply(Layout& layout) const {
+    layout = permuted(layout, order(layout.shape));
+    return true;
+  }
+  friend bool operator==(const Transpose&, const Transpose&) = default;
+
+  bool reverse;
+  Dims axes;
+};
+
+template <std::size_t K>
+struct PermutedRank {
+  template <std::size_t N>
+  static constexpr std::size_t rank() {
+    static_assert(K == N, "weft: transpose takes exactly one entry per axis.");
+    return N;
+  }
+};
+
+struct Reshape : ViewOp {
+  static constexpr std::string_view name = "reshape";
+  static constexpr bool may_copy = true;
+
+  [[gnu::noinline]] bool apply(Layout& layout) const {
+    Dims resolved = target;
+    Index* unknown = nullptr;
+    for (Index& extent : resolved) {
+      if (extent != -1) continue;
+      if (unknown != nullptr) fail(name, ": shape ", target, " has more than one -1");
+      unknown = &extent;
+      extent = 1;
+    }
+    const Index known = checked_count(name, resolved);
+    if (unknown != nullptr ? known == 0 || layout.size() % known != 0 : known != layout.size()) {
+      fail(name, ": cannot reshape ", layout.shape, " into ", target);
+    }
+    if (unknown != nullptr) *unknown = layout.size() / known;
+    return try_reshape(layout, resolved);
+  }
+  friend bool operator==(const Reshape&, const Reshape&) = default;
+
+  Dims target;
+};
+
+struct BroadcastTo : ViewOp {
+  static constexpr std::string_view name = "broadcast_to";
+  static constexpr bool read_only = true;
+
+  bool apply(Layout& layout) const {
+    checked_count(name, target);
+    broadcast(name, layout, target);
+    return true;
+  }
+  friend bool operator==(const BroadcastTo&, const BroadcastTo&) = default;
+
+  Dims target;
+};
+
+template <std::size_t M>
+struct BroadcastRank {
+  template <std::size_t N>
+  static constexpr std::size_t rank() {
+    static_assert(N <= M, "weft: broadcast_to cannot lower the rank.");
+    return M;
+  }
+};
+
+struct Squeeze : ViewOp {
+  static constexpr std::string_view name = "squeeze";
+
+  bool apply(Layout& layout) const {
+    const AxisSet dropped = checked_axes(name, axes, layout.shape);
+    Dims kept;
+    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+      if (!dropped.contains(axis)) {
+        kept.push_back(static_cast<Index>(axis));
+      } else if (layout.shape[axis] != 1) {
+        fail(name, ": axis ", axis, " of shape ", layout.shape, " does not have extent 1");
+      }
+    }
+    layout = permuted(layout, kept);
+    return true;
+  }
+  friend bool operator==(const Squeeze&, const Squeeze&) = default;
+
+  Dims axes;
+};
+
+struct ExpandDims : ViewOp {
+  static constexpr std::string_view name = "expand_dims";
+
+  bool apply(Layout& layout) const {
+    const std::size_t rank = layout.rank() + axes.size();
+    for (const Index axis : axes) {
+      if (axis < -static_cast<Index>(rank) || axis >= static_cast<Index>(rank)) {
+        fail(name, ": axis ", axis, " is out of range for adding ", axes.size(), " to shape ",
+             layout.shape);
+      }
+    }
+    const AxisSet added = checked_axes(name, axes, Dims::filled(rank, 1));
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      if (!added.contains(axis)) continue;
+      layout.shape.insert(axis, 1);
+      layout.strides.insert(axis, 0);
+    }
+    return true;
+  }
+  friend bool operator==(const ExpandDims&, const ExpandDims&) = default;
+
+  Dims axes;
+};
+
+struct Flip : ViewOp {
+  static constexpr std::string_view name = "flip";
+
+  bool apply(Layout& layout) const {
+    const AxisSet flipped =
+        every_axis ? AxisSet::first(layout.rank()) : checked_axes(name, axes, layout.shape);
+    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+      if (!flipped.contains(axis) || layout.shape[axis] == 0) continue;
+      layout.offset += (layout.shape[axis] - 1) * layout.strides[axis];
+      layout.strides[axis] = -layout.strides[axis];
+    }
+    return true;
+  }
+  friend bool operator==(const Flip&, const Flip&) = default;
+
+  bool every_axis;
+  Dims axes;
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+inline namespace WEFT_ISA {
+
+/// Reverses the order of the axes.
+template <Operand X>
+constexpr auto transpose(X&& x) {
+  return detail::make(detail::ops::Transpose{{}, true, {}}, std::forward<X>(x));
+}
+/// Axis `i` of the result is axis `axes[i]` of `x`.
+template <Operand X, detail::IndexArray A = Shape<0>>
+constexpr auto transpose(X&& x, const A& axes) {
+  return detail::make<detail::ops::PermutedRank<detail::length_of<A>>>(
+      detail::ops::Transpose{{}, false, detail::to_shape(axes)}, std::forward<X>(x));
+}
+template <Operand X, std::size_t K>
+constexpr auto transpose(X&& x, const detail::Braces<K>& axes) {
+  return transpose(std::forward<X>(x), detail::to_shape(axes));
+}
+
+/// Reads in row-major order; one extent may be -1. The reshape of a View is an expression, which
+/// copies only if the strides force it and can otherwise be written through or made a View.
+template <Operand X, detail::IndexArray A = Shape<0>>
+constexpr auto reshape(X&& x, const A& shape) {
+  return detail::make<detail::FixedRank<detail::length_of<A>>>(
+      detail::ops::Reshape{{}, detail::to_shape(shape)}, std::forward<X>(x));
+}
+template <Operand X, std::size_t M>
+constexpr auto reshape(X&& x, const detail::Braces<M>& shape) {
+  return reshape(std::forward<X>(x), detail::to_shape(shape));
+}
+
+/// The result is read-only.
+template <Operand X, detail::IndexArray A = Shape<0>>
+constexpr auto broadcast_to(X&& x, const A& shape) {
+  return detail::make<detail::ops::BroadcastRank<detail::length_of<A>>>(
+      detail::ops::BroadcastTo{{}, detail::to_shape(shape)}, std::forward<X>(x));
+}
+template <Operand X, std::size_t M>
+constexpr auto broadcast_to(X&& x, const detail::Braces<M>& shape) {
+  return broadcast_to(std::forward<X>(x), detail::to_shape(shape));
+}
+
+/// Removes axes of extent one. They must be named, since the rank is part of the type.
+template <Operand X, detail::IndexArray A = Shape<0>>
+constexpr auto squeeze(X&& x, const A& axes) {
+  return detail::make<detail::ChangedRank<detail::length_of<A>, detail::length_of<A>>>(
+      detail::ops::Squeeze{{}, detail::to_shape(axes)}, std::forward<X>(x));
+}
+template <Operand X, std::size_t K>
+constexpr auto squeeze(X&& x, const detail::Braces<K>& axes) {
+  return squeeze(std::forward<X>(x), detail::to_shape(axes));
+}
+
+/// Inserts axes of extent one, at these positions of the result.
+template <Operand X, detail::IndexArray A = Shape<0>>
+constexpr auto expand_dims(X&& x, const A& axes) {
+  return detail::make<detail::ChangedRank<0, 0, detail::length_of<A>>>(
+      detail::ops::ExpandDims{{}, detail::to_shape(axes)}, std::forward<X>(x));
+}
+template <Operand X, std::size_t K>
+constexpr auto expand_dims(X&& x, const detail::Braces<K>& axes) {
+  return expand_dims(std::forward<X>(x), detail::to_shape(axes));
+}
+
+/// Reverses every axis, or the given ones.
+template <Operand X>
+constexpr auto flip(X&& x) {
+  return detail::make(detail::ops::Flip{{}, true, {}}, std::forward<X>(x));
+}
+template <Operand X, detail::IndexArray A = Shape<0>>
+constexpr auto flip(X&& x, const A& axes) {
+  return detail::make<detail::ChangedRank<detail::length_of<A>, 0>>(
+      detail::ops::Flip{{}, false, detail::to_shape(axes)}, std::forward<X>(x));
+}
+template <Operand X, std::size_t K>
+constexpr auto flip(X&& x, const detail::Braces<K>& axes) {
+  return flip(std::forward<X>(x), detail::to_shape(axes));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
