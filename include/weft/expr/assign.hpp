@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include <weft/expr/run.hpp>
+#include <weft/ops/bitwise.hpp>
+#include <weft/ops/compound.hpp>
+
+namespace weft {
+namespace detail {
+
+inline std::uint64_t next_assignment_id() {
+  static constinit std::atomic<std::uint64_t> last{0};
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+template <class X>
+concept TypedOrScalar = OperandOrScalar<X> && std::same_as<TierOf<X>, TypedTier>;
+
+inline namespace WEFT_ISA {
+
+/// What `defer` returns: its assignment operators build statements instead of running them.
+template <class Target>
+class Deferred {
+ public:
+  explicit Deferred(Target target) : target_(std::move(target)) {}
+
+  template <TypedOrScalar X>
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  [[nodiscard]] auto operator=(X&& x) const {
+    return replacement(next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator+=(X&& x) const {
+    return update<ops::Add>("+=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator-=(X&& x) const {
+    return update<ops::Subtract>("-=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator*=(X&& x) const {
+    return update<ops::Multiply>("*=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator/=(X&& x) const {
+    return update<ops::Divide>("/=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator%=(X&& x) const {
+    return update<ops::Mod>("%=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator&=(X&& x) const {
+    return update<ops::BitwiseAnd>("&=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator|=(X&& x) const {
+    return update<ops::BitwiseOr>("|=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator^=(X&& x) const {
+    return update<ops::BitwiseXor>("^=", next_assignment_id(), target_, std::forward<X>(x));
+  }
+  template <TypedOrScalar X>
+  [[nodiscard]] auto operator<<=(X&& x) const {
+    return reducing_update(next_assignment_id(), target_, std::forward<X>(x));
+  }
+
+ private:
+  Target target_;
+};
+
+template <>
+struct Updater<TypedTier> {
+  template <class Op, class Destination, class X>
+  [[gnu::always_inline]] static void apply(std::string_view symbol, Destination& destination,
+                                           X&& x) {
+    run_now(update<Op>(symbol, 0, target_of(destination), std::forward<X>(x)));
+  }
+  template <class Destination, class X>
+  static void reduce(Destination& destination, X&& x) {
+    run_now(reducing_update(0, target_of(destination), std::forward<X>(x)));
+  }
+};
+
+}  // namespace WEFT_ISA
+}  // namespace detail
+
+inline namespace WEFT_ISA {
+
+/// `defer(c) += x` is that assignment as a value: nothing is written until it is given to `run`,
+/// or an expression that holds it is evaluated.
+template <detail::TypedOrScalar D>
+  requires Operand<D>
+[[nodiscard]] auto defer(D&& destination) {
+  return detail::Deferred(detail::target_of(std::forward<D>(destination)));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

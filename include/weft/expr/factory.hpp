@@ -1,0 +1,201 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/core/scalar.hpp>
+#include <weft/expr/expression.hpp>
+#include <weft/ops/as_strided.hpp>
+#include <weft/ops/map.hpp>
+
+// How the typed tier makes a node: weak scalars get their type, operands are cast to what the
+// operation computes in, and the shape is checked.
+namespace weft::detail::inline WEFT_ISA {
+
+template <std::size_t A, std::size_t B>
+[[gnu::noinline]] Shape<std::max(A, B)> broadcast_unequal(std::string_view operation, Shape<A> a,
+                                                          Shape<B> b) {
+  return to_shape<std::max(A, B)>(broadcast_shapes(operation, a, b));
+}
+
+template <std::size_t A>
+[[gnu::always_inline]] inline Shape<A> broadcast_all(std::string_view /*operation*/,
+                                                     const Shape<A>& a) {
+  return a;
+}
+
+template <std::size_t A, std::size_t B, class... Rest>
+[[gnu::always_inline]] inline auto broadcast_all(std::string_view operation, const Shape<A>& a,
+                                                 const Shape<B>& b, const Rest&... rest) {
+  if constexpr (B == 0) {
+    return broadcast_all(operation, a, rest...);
+  } else if constexpr (A == 0) {
+    return broadcast_all(operation, b, rest...);
+  } else {
+    if constexpr (A == B) {
+      if (same_shape(a, b)) [[likely]]
+        return broadcast_all(operation, a, rest...);
+    }
+    return broadcast_all(operation, broadcast_unequal(operation, a, b), rest...);
+  }
+}
+
+template <TypeFault Fault>
+constexpr void check_types() {
+  static_assert(Fault != TypeFault::bool_subtraction,
+                "weft: bools cannot be subtracted or negated; use ^ or !, or cast them first.");
+  static_assert(Fault != TypeFault::float_bits,
+                "weft: bitwise operations take integers or bools, not floats.");
+  static_assert(Fault != TypeFault::bad_indices, "weft: indices and labels must be integers.");
+  static_assert(Fault != TypeFault::narrowing,
+                "weft: storing these values in that element type needs an explicit cast<T>().");
+}
+
+template <class Ranks, std::size_t First, std::size_t... Others>
+constexpr std::size_t result_rank() {
+  // A fault in rank() itself must stop the build with its own sentence, so it is only named here.
+  if constexpr (requires { &Ranks::template rank<First, Others...>; }) {
+    return Ranks::template rank<First, Others...>();
+  } else {
+    return First;
+  }
+}
+
+/// A node over operands that are already held and of the right types.
+template <class Ranks, class Op, class... Args>
+[[gnu::always_inline]] inline auto node(Op op, Args&&... args) {
+  using T = ResultType<Op, typename std::remove_cvref_t<Args>::value_type...>;
+  static_assert(Element<T>, "weft: an operation must give bool, integers, float or double.");
+  const auto shape = [&]() __attribute__((always_inline)) {
+    if constexpr (Op::kind == OpKind::map) {
+      return broadcast_all(Op::name, args.shape()...);
+    } else {
+      constexpr std::size_t rank = result_rank<Ranks, std::remove_cvref_t<Args>::rank...>();
+      const Dims result = result_shape(op, Dims(args.shape())...);
+      if (result.size() != rank) fail(Op::name, ": shape ", result, " does not have rank ", rank);
+      return to_shape<rank>(result);
+    }
+  }();
+  return Expression<Op, T, shape.size(), std::remove_cvref_t<Args>...>(shape, std::move(op),
+                                                                       std::forward<Args>(args)...);
+}
+
+/// An operand or a scalar, held and with elements of type T.
+template <class T, class X>
+[[gnu::always_inline]] inline decltype(auto) held_as(std::string_view operation, X&& x) {
+  if constexpr (Scalar<X>) {
+    return leaf::Number<T>{{}, weak_value<T>(operation, x)};
+  } else if constexpr (std::same_as<ValueOf<X>, T>) {
+    return held(std::forward<X>(x));
+  } else {
+    return node<void>(ops::Cast<T>{}, held(std::forward<X>(x)));
+  }
+}
+
+template <class X>
+struct StrongType : std::type_identity<ValueOf<X>> {};
+template <Scalar X>
+struct StrongType<X> : std::type_identity<bool> {};
+
+/// The types that an operation sees. A scalar follows all the operands of a map, and the first
+/// operand of anything else.
+template <class Op, class... Xs>
+struct SeenTypes {
+  using Strong =
+      std::conditional_t<Op::kind == OpKind::map, Promoted<typename StrongType<Xs>::type...>,
+                         Nth<0, typename StrongType<Xs>::type...>>;
+  template <class X>
+  using Of = std::conditional_t<Scalar<X>, WeakType<std::remove_cvref_t<X>, Strong>,
+                                typename StrongType<X>::type>;
+};
+
+template <>
+struct Factory<TypedTier> {
+  template <class Ranks, class Op, class... Xs>
+  [[gnu::always_inline]] static auto make(Op op, Xs&&... xs) {
+    if constexpr (Op::kind == OpKind::view || std::same_as<Op, ops::AsStrided>) {
+      return make_view<Ranks>(std::move(op), std::forward<Xs>(xs)...);
+    } else {
+      return make_node<Ranks>(std::index_sequence_for<Xs...>{}, std::move(op),
+                              std::forward<Xs>(xs)...);
+    }
+  }
+
+  template <class X>
+  static auto reusable(X&& x) {
+    return HeldAs<X>(held(std::forward<X>(x)));
+  }
+
+  /// Runs an operation over any number of operands of one type, at once.
+  template <class Op, class List>
+  static auto make_from_list(const Op& op, const List& list) {
+    using Item = HeldAs<decltype(*list.begin())>;
+    using T = typename Item::value_type;
+    std::vector<View<const T, Item::rank>> views;
+    std::vector<Dims> shapes;
+    std::vector<Strided<const T>> parts;
+    for (const auto& item : list) {
+      if constexpr (InMemory<decltype(item)>) {
+        views.emplace_back(view_of(item));
+      } else {
+        views.emplace_back(Tensor<T, Item::rank>(item));
+      }
+      Access::backing(views.back()).lease.check();
+      shapes.emplace_back(views.back().shape());
+      parts.push_back({views.back().data(), shapes.back(), views.back().strides()});
+    }
+    constexpr std::size_t rank = Op::template rank<Item::rank>();
+    Tensor<T, rank> result(Uninitialized{},
+                           to_shape<rank>(op.shape(std::span<const Dims>(shapes))));
+    op.compute(Strided<T>{result.data(), result.shape(), result.strides()},
+               std::span<const Strided<const T>>(parts));
+    return result;
+  }
+
+ private:
+  template <class Ranks, std::size_t... Is, class Op, class... Xs>
+  [[gnu::always_inline]] static auto make_node(std::index_sequence<Is...> /*operands*/, Op op,
+                                               Xs&&... xs) {
+    using Seen = SeenTypes<Op, Xs...>;
+    check_types<type_fault<Op, typename Seen::template Of<Xs>...>()>();
+    return node<Ranks>(std::move(op), held_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
+                                          Op::name, std::forward<Xs>(xs))...);
+  }
+
+  /// A view of memory is made at once, unless it may need a copy: that must wait for evaluation,
+  /// to see the values of that moment.
+  template <class Ranks, class Op, class X>
+  static auto make_view(Op op, X&& x) {
+    constexpr bool restrides = std::same_as<Op, ops::AsStrided>;
+    if constexpr (restrides && is_place<std::remove_cvref_t<X>>() && !InMemory<X>) {
+      using Plain = std::remove_cvref_t<X>;
+      return make_view<Ranks>(std::move(op),
+                              View<const typename Plain::value_type, Plain::rank>(x));
+    } else if constexpr (!InMemory<X>) {
+      return node<Ranks>(std::move(op), std::forward<X>(x));
+    } else if constexpr (requires { requires Op::may_copy && !AnyTensor<X>; }) {
+      return node<Ranks>(std::move(op), view_of(std::forward<X>(x)));
+    } else {
+      const auto whole = view_of(std::forward<X>(x));
+      using T = std::remove_pointer_t<decltype(whole.data())>;
+      constexpr std::size_t rank = result_rank<Ranks, decltype(whole)::rank>();
+      Layout layout = layout_of(whole);
+      if constexpr (restrides) {
+        const Backing& backing = Access::backing(whole);
+        return Access::view<T, rank>(backing, op.within(backing.size, layout.offset));
+      } else {
+        op.apply(layout);
+        return Access::view<std::conditional_t<Op::read_only, const T, T>, rank>(
+            Access::backing(whole), layout);
+      }
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

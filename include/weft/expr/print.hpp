@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <ostream>
+#include <span>
+#include <utility>
+
+#include <weft/expr/run.hpp>
+
+namespace weft {
+namespace detail {
+
+/// Nested brackets. Of a tensor above 1000 elements, only three at each end of each axis.
+template <class T>
+void print_axis(std::ostream& stream, const T* data, const Layout& layout, std::size_t axis,
+                std::streamsize width) {
+  if (axis == layout.rank()) {
+    stream.width(width);
+    if constexpr (std::same_as<T, bool>) {
+      stream << (*data ? "true" : "false");
+    } else {
+      stream << +*data;  // The plus makes int8 a number and not a character.
+    }
+    return;
+  }
+  constexpr Index edge = 3;
+  const Index extent = layout.shape[axis];
+  const bool abridged = layout.size() > 1000 && extent > 2 * edge;
+  const std::size_t below = layout.rank() - axis - 1;
+  const std::string separator =
+      below == 0 ? ", " : "," + std::string(below, '\n') + std::string(axis + 1, ' ');
+  stream << '[';
+  for (Index i = 0; i < extent; ++i) {
+    if (i > 0) stream << separator;
+    if (abridged && i == edge) {
+      stream << "..." << separator;
+      i = extent - edge;
+    }
+    print_axis(stream, data + i * layout.strides[axis], layout, axis + 1, width);
+  }
+  stream << ']';
+}
+
+template <class T>
+void print(std::ostream& stream, const T* data, const Layout& layout) {
+  const std::streamsize width = stream.width(0);
+  if (layout.size() == 0) {
+    stream << (layout.rank() == 1 ? "[]" : join("[] of shape ", layout.shape));
+  } else {
+    print_axis(stream, data, layout, 0, width);
+  }
+}
+
+}  // namespace detail
+
+inline namespace WEFT_ISA {
+
+/// Prints the values, following the stream's precision and width for each.
+template <detail::Typed X>
+  requires(!Statement<X>)
+std::ostream& operator<<(std::ostream& stream, const X& x) {
+  if constexpr (detail::InMemory<X>) {
+    const auto values = view(x);
+    detail::Access::backing(values).lease.check();
+    detail::print(stream, values.data(), {values.shape(), values.strides()});
+    return stream;
+  } else {
+    return stream << eval(x);
+  }
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

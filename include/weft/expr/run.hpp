@@ -1,0 +1,103 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <weft/expr/shortcut.hpp>
+#include <weft/expr/statement_planner.hpp>
+
+namespace weft {
+
+/// What `defer(destination) = ...` and the compound forms return.
+template <class X>
+concept Statement = detail::NodeOfKind<std::remove_cvref_t<X>, OpKind::assignment>;
+
+namespace detail {
+inline namespace WEFT_ISA {
+
+template <class Rules, class... Statements>
+void plan_statements(Evaluation& evaluation, const Rules& rule_set,
+                     const Statements&... statements) {
+  Planner<Rules> planner{evaluation, rule_set};
+  StatementPlanner<Rules>{planner}.plan(statements...);
+}
+
+template <class Rules, class... Statements>
+[[gnu::noinline]] void run_planned(const Rules& rule_set, const Statements&... statements) {
+  Evaluation evaluation;
+  plan_statements(evaluation, rule_set, statements...);
+  evaluation.run();
+}
+
+/// Runs a statement that nobody will use again.
+template <class X>
+[[gnu::always_inline]] inline void run_now(X statement) {
+  if constexpr (X::Operation::write != ops::Write::reduce && is_plain_map<ArgOf<X, 0>, X::rank>) {
+    if (try_shortcut(statement.op.target, child<0>(statement.args))) [[likely]]
+      return;
+    // Only this copy needs an address, so the shortcut's operands can stay in registers.
+    run_planned(rules::standard, X(std::move(statement)));
+  } else {
+    run_planned(rules::standard, statement);
+  }
+}
+
+template <class T, class X>
+T single_value(const X& x) {
+  T result{};
+  run_now(replacement(0, view(&result, Shape<X::rank>(x.shape())), x));
+  return result;
+}
+
+}  // namespace WEFT_ISA
+
+template <>
+struct Assigner<TypedTier, ThisIsa> {
+  template <class Destination, class X>
+  [[gnu::always_inline]] static void assign(Destination& destination, X&& source) {
+    run_now(replacement(0, target_of(destination), std::forward<X>(source)));
+  }
+};
+
+}  // namespace detail
+
+inline namespace WEFT_ISA {
+
+/// Runs deferred assignments as if one after the other, fused where their dependences allow. All
+/// their shapes are checked before anything is written.
+template <AnyRuleSet Rules, Statement... Statements>
+void run(const Rules& rule_set, const Statements&... statements) {
+  detail::run_planned(rule_set, statements...);
+}
+template <Statement... Statements>
+void run(const Statements&... statements) {
+  run(rules::standard, statements...);
+}
+
+/// The values of an expression or a view, in a new Tensor.
+template <AnyRuleSet Rules, detail::Typed X>
+auto eval(const Rules& rule_set, X&& x) {
+  Tensor<detail::ValueOf<X>, detail::HeldAs<X>::rank> result;
+  run(rule_set, detail::replacement(0, detail::target_of(result), std::forward<X>(x)));
+  return result;
+}
+template <Operand X>
+  requires std::same_as<detail::TierOf<X>, detail::TypedTier>
+auto eval(X&& x) {
+  return Tensor<detail::ValueOf<X>, detail::HeldAs<X>::rank>(std::forward<X>(x));
+}
+
+/// The value of an operand that has exactly one element, converted as by `cast` if T is given.
+template <class T = void, detail::Typed X>
+  requires Element<T> || std::is_void_v<T>
+auto item(const X& x) {
+  using Own = typename X::value_type;
+  if (x.size() != 1) detail::fail("item: shape ", x.shape(), " does not hold exactly one element");
+  return detail::convert<std::conditional_t<std::is_void_v<T>, Own, T>>(
+      detail::single_value<Own>(x));
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

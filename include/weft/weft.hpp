@@ -1,0 +1,36 @@
+#pragma once
+
+// The typed tier: tensors, views, expressions and the rules that turn them into kernels.
+
+#include <weft/core/tensor.hpp>
+#include <weft/core/view.hpp>
+#include <weft/expr/assign.hpp>
+#include <weft/expr/equality.hpp>
+#include <weft/expr/explain.hpp>
+#include <weft/expr/print.hpp>
+#include <weft/expr/run.hpp>
+#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/as_strided.hpp>
+#include <weft/ops/bitwise.hpp>
+#include <weft/ops/comparison.hpp>
+#include <weft/ops/convolution.hpp>
+#include <weft/ops/creation.hpp>
+#include <weft/ops/cumsum.hpp>
+#include <weft/ops/extremes.hpp>
+#include <weft/ops/indexing.hpp>
+#include <weft/ops/joining.hpp>
+#include <weft/ops/map.hpp>
+#include <weft/ops/materialize.hpp>
+#include <weft/ops/math.hpp>
+#include <weft/ops/normalization.hpp>
+#include <weft/ops/ordering.hpp>
+#include <weft/ops/padding.hpp>
+#include <weft/ops/pooling.hpp>
+#include <weft/ops/products.hpp>
+#include <weft/ops/random.hpp>
+#include <weft/ops/slice.hpp>
+#include <weft/ops/sorting.hpp>
+#include <weft/ops/statistics.hpp>
+#include <weft/ops/totals.hpp>
+#include <weft/ops/views.hpp>
+#include <weft/rules/standard.hpp>
