@@ -1,0 +1,5 @@
+#pragma once
+
+// Reading and writing files.
+#include <weft/io/npy.hpp>
+#include <weft/weft.hpp>
