@@ -4,6 +4,7 @@ weft_require(xtensor libxtensor-dev)
 add_library(weft_test INTERFACE)
 target_link_libraries(weft_test INTERFACE weft_program doctest::doctest)
 target_include_directories(weft_test INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(weft_test SYSTEM INTERFACE ${xtensor_INCLUDE_DIRS})
 # Each assertion becomes one call instead of a try block, which compiles much faster.
 target_compile_definitions(weft_test INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
@@ -48,19 +49,31 @@ foreach(source IN LISTS sources)
   target_sources(${folder}_test PRIVATE ${source})
 endforeach()
 
-if(TARGET interop_test)
-  target_include_directories(interop_test SYSTEM PRIVATE ${xtensor_INCLUDE_DIRS})
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19"
-     AND xtensor_VERSION VERSION_LESS 0.26)
-    # Without this, Clang 19 finds the partial specialisations of an old xtensor ambiguous.
-    target_compile_options(interop_test PRIVATE -fno-relaxed-template-template-args -Wno-deprecated)
-  endif()
+set(xtensor_options "")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19"
+   AND xtensor_VERSION VERSION_LESS 0.26)
+  # Without this, Clang 19 finds the partial specialisations of an old xtensor ambiguous.
+  set(xtensor_options -fno-relaxed-template-template-args -Wno-deprecated)
 endif()
+target_compile_options(interop_test PRIVATE ${xtensor_options})
 
 file(GLOB refused_sources CONFIGURE_DEPENDS must_not_compile/*.cpp)
 foreach(source IN LISTS refused_sources)
   cmake_path(GET source STEM name)
   add_test(NAME must_not_compile/${name} COMMAND_EXPAND_LISTS
     COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/expect_error.sh" "${source}" "${CMAKE_CXX_COMPILER}"
-            -std=c++20 "-I$<JOIN:$<TARGET_PROPERTY:weft_test,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
+            -std=c++20 ${xtensor_options}
+            "-I$<JOIN:$<TARGET_PROPERTY:weft_test,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
+endforeach()
+
+# A project of its own that uses weft in each of the two ways.
+foreach(way IN ITEMS installed subproject)
+  add_test(NAME package/${way}
+    COMMAND "${CMAKE_CTEST_COMMAND}"
+            --build-and-test "${CMAKE_CURRENT_SOURCE_DIR}/package" "package/${way}"
+            --build-generator "${CMAKE_GENERATOR}"
+            --build-options --fresh "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DWAY=${way}"
+                            "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}"
+                            "-DWEFT_BUILD_DIR=${PROJECT_BINARY_DIR}"
+            --test-command consumer)
 endforeach()
