@@ -8,3 +8,5 @@ foreach(source IN LISTS sources)
   add_test(NAME examples/${name} COMMAND example_${name})
   set_tests_properties(examples/${name} PROPERTIES RUN_SERIAL TRUE)
 endforeach()
+
+add_subdirectory(fashion_mnist)

@@ -1,0 +1,13 @@
+weft_require(ZLIB zlib1g-dev)
+
+add_executable(fashion_mnist main.cpp idx.cpp)
+target_link_libraries(fashion_mnist PRIVATE weft_program ZLIB::ZLIB)
+
+if(WEFT_BUILD_TESTS)
+  add_executable(fashion_mnist_test test.cpp)
+  target_link_libraries(fashion_mnist_test PRIVATE checked_test_base ZLIB::ZLIB)
+  add_dependencies(fashion_mnist_test fashion_mnist)
+  add_test(NAME examples/fashion_mnist COMMAND fashion_mnist_test)
+  set_tests_properties(examples/fashion_mnist PROPERTIES
+    ENVIRONMENT "DEMO_PROGRAM=$<TARGET_FILE:fashion_mnist>" RUN_SERIAL TRUE)
+endif()
