@@ -1,0 +1,26 @@
+option(WEFT_BENCHMARK_PEERS "Also time Eigen, xtensor, OpenBLAS and oneDNN" OFF)
+
+add_executable(accuracy accuracy.cpp)
+target_link_libraries(accuracy PRIVATE weft_program)
+
+weft_require(benchmark libbenchmark-dev)
+
+# One program with one set of flags, so that every side meets the same compiler and the same threads.
+add_executable(workloads main.cpp machine.cpp report.cpp weft.cpp workloads.cpp)
+target_link_libraries(workloads PRIVATE weft_program benchmark::benchmark)
+
+if(WEFT_BENCHMARK_PEERS)
+  find_package(Eigen3 REQUIRED)
+  find_package(xtensor 0.27 REQUIRED)
+  find_package(dnnl REQUIRED)
+  target_sources(workloads PRIVATE
+    peers/eigen.cpp peers/onednn.cpp peers/openblas.cpp peers/xtensor.cpp)
+  target_include_directories(workloads SYSTEM PRIVATE ${xtensor_INCLUDE_DIRS})
+  target_link_libraries(workloads PRIVATE Eigen3::Eigen DNNL::dnnl)
+  # Conda's oneDNN needs the newer libstdc++ that lies beside it.
+  target_link_directories(workloads PRIVATE $<TARGET_LINKER_FILE_DIR:DNNL::dnnl>)
+  target_compile_definitions(workloads PRIVATE WEFT_BENCHMARK_PEERS)
+  # GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
+  set_source_files_properties(peers/eigen.cpp peers/xtensor.cpp PROPERTIES
+    COMPILE_OPTIONS -Wno-uninitialized)
+endif()
