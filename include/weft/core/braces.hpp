@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <limits>
+#include <vector>
 
 #include <weft/core/dims.hpp>
 #include <weft/core/dtype.hpp>
@@ -54,12 +55,31 @@ constexpr Shape<1> to_shape(I value) {
   return {to_index(value)};
 }
 
+/// Lists whose length is known only at run time suit an Array, whose rank is too.
+constexpr Dims to_shape(const Dims& values) { return values; }
+
+template <Integer I>
+Dims to_shape(const std::vector<I>& values) {
+  Dims dims;
+  for (const I value : values) dims.push_back(to_index(value));
+  return dims;
+}
+
 /// A std::array of integers, or one integer standing for an array of one.
 template <class A>
 concept IndexArray = requires(const A& values) { to_shape(values); };
 
+inline constexpr std::size_t run_time_length = max_rank + 1;
+
 template <IndexArray A>
-inline constexpr std::size_t length_of = std::tuple_size_v<decltype(to_shape(std::declval<A>()))>;
+inline constexpr std::size_t length_of = [] {
+  using List = decltype(to_shape(std::declval<A>()));
+  if constexpr (std::same_as<List, Dims>) {
+    return run_time_length;
+  } else {
+    return std::tuple_size_v<List>;
+  }
+}();
 
 /// A list whose length the other arguments have already fixed, such as a view's strides.
 template <std::size_t N>
@@ -74,6 +94,15 @@ struct FixedList {
   friend constexpr bool operator==(const FixedList&, const FixedList&) = default;
 
   Shape<N> values;
+};
+
+template <>
+struct FixedList<run_time_length> {
+  template <IndexArray A>
+  FixedList(const A& integers) : values(to_shape(integers)) {}
+  FixedList(std::initializer_list<Index> integers) : values(integers) {}
+
+  Dims values;
 };
 
 }  // namespace weft::detail

@@ -90,13 +90,13 @@ constexpr std::string_view dtype_name() {
 }
 
 /// An element type as a run-time value.
-struct DType {
+struct ElementInfo {
   std::string_view name;
   std::ptrdiff_t size;
 };
 
 template <Element T>
-inline constexpr DType dtype_of{dtype_name<T>(), sizeof(T)};
+inline constexpr ElementInfo dtype_of{dtype_name<T>(), sizeof(T)};
 
 }  // namespace detail
 

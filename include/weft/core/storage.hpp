@@ -112,6 +112,10 @@ class Storage {
 
   void* memory() const { return record_ != nullptr ? record_->memory : nullptr; }
 
+  bool is_only_owner() const {
+    return record_ != nullptr && record_->owners.load(std::memory_order_acquire) == 1;
+  }
+
   Lease lease() const {
     if (record_ == nullptr) return {};
     return {record_, record_->generation.load(std::memory_order_relaxed)};

@@ -44,7 +44,7 @@ class Evaluation {
   Evaluation& operator=(const Evaluation&) = delete;
 
   /// Memory that a statement is about to use. `tensor` is its owner, if that is known.
-  [[gnu::noinline]] Value memory(const DType& dtype, const void* data, const Dims& shape,
+  [[gnu::noinline]] Value memory(const ElementInfo& dtype, const void* data, const Dims& shape,
                                  const Dims& strides, const Lease& lease,
                                  const void* tensor) const {
     lease.check();

@@ -27,9 +27,6 @@ template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool follows_reductions<Expression<Op, T, N, Args...>> =
     Op::kind == OpKind::reduce || (Op::kind == OpKind::map && (follows_reductions<Args> && ...));
 
-template <class X>
-inline constexpr char type_key = 0;
-
 template <class Rules>
 struct StatementPlanner;
 
@@ -72,7 +69,7 @@ struct Planner {
 
   template <class X>
   Value leaf_value(const X& x) const {
-    const DType& dtype = dtype_of<typename X::value_type>;
+    const ElementInfo& dtype = dtype_of<typename X::value_type>;
     if constexpr (NumberLeaf<X>) {
       return evaluation.memory(dtype, &x.value, {}, {}, {}, nullptr);
     } else if constexpr (BorrowedLeaf<X>) {

@@ -19,6 +19,8 @@ struct AsStrided {
 
   /// The new layout over a storage of `size` elements, which it must not leave.
   Layout within(Index size, Index own_offset) const {
+    if (strides.size() != target.size())
+      fail(name, ": strides ", strides, " do not suit shape ", target);
     const Layout layout{target, strides, offset.value_or(own_offset)};
     const Footprint reach = checked_footprint(name, layout);
     if (reach.begin != reach.end && (reach.begin < 0 || reach.end > size)) {

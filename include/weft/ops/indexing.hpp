@@ -29,6 +29,7 @@ namespace ops {
 /// An operation whose second operand holds indices along an axis of the first.
 struct Indexed {
   static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool keeps_first_type = true;
 
   template <std::size_t I, class T, class...>
   using input = std::conditional_t<I == 1, std::int64_t, T>;

@@ -101,6 +101,10 @@ Dims result_shape(const Op& op, const Dims& first, const Shapes&... others) {
   }
 }
 
+/// Its address stands for the type X at run time, without RTTI.
+template <class X>
+inline constexpr char type_key = 0;
+
 /// Whether two operations of one type are known to compute the same thing.
 template <class Op>
 constexpr bool same_operation(const Op& a, const Op& b) {

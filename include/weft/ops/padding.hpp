@@ -17,6 +17,7 @@ struct Pad {
   static constexpr std::string_view name = "pad";
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool any_strides = true;
+  static constexpr bool keeps_first_type = true;
 
   template <std::size_t, class T, class>
   using input = T;

@@ -2,24 +2,26 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 #include <weft/ops/products.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// The cheapest way to multiply K matrices, where matrix i is extents[i] by extents[i + 1].
+/// The cheapest way to multiply a chain of at most K matrices.
 template <std::size_t K>
 class ChainOrder {
  public:
   /// The first factor may be a row vector and the last a column vector.
-  explicit ChainOrder(const std::array<Dims, K>& shapes) {
+  explicit ChainOrder(std::span<const Dims> shapes) : count_(shapes.size()) {
+    // Matrix i is extents[i] by extents[i + 1].
     std::array<double, K + 1> extents{};
-    for (std::size_t i = 0; i + 1 < K; ++i) extents[i + 1] = static_cast<double>(shapes[i].back());
-    extents[0] = shapes[0].size() == 1 ? 1 : static_cast<double>(shapes[0][0]);
-    extents[K] = shapes[K - 1].size() == 1 ? 1 : static_cast<double>(shapes[K - 1][1]);
-    for (std::size_t length = 1; length < K; ++length) {
-      for (std::size_t first = 0, last = length; last < K; ++first, ++last) {
+    for (std::size_t i = 0; i < count_; ++i) extents[i + 1] = static_cast<double>(shapes[i].back());
+    extents[0] = shapes.front().size() == 1 ? 1 : static_cast<double>(shapes.front()[0]);
+    if (shapes.back().size() == 1) extents[count_] = 1;
+    for (std::size_t length = 1; length < count_; ++length) {
+      for (std::size_t first = 0, last = length; last < count_; ++first, ++last) {
         for (std::size_t cut = first; cut < last; ++cut) {
           const double cost = costs_[first][cut] + costs_[cut + 1][last] +
                               extents[first] * extents[cut + 1] * extents[last + 1];
@@ -32,12 +34,24 @@ class ChainOrder {
   }
 
   /// In multiplications.
-  double cost() const { return costs_[0][K - 1]; }
+  double cost() const { return costs_[0][count_ - 1]; }
 
-  /// The last factor of the left operand, in the outermost product of first..last.
-  std::size_t cut(std::size_t first, std::size_t last) const { return cuts_[first][last]; }
+  /// The whole product, from `factor(i)` and `multiply(left, right)`.
+  template <class Factor, class Multiply>
+  auto product(const Factor& factor, const Multiply& multiply) const {
+    return product(factor, multiply, 0, count_ - 1);
+  }
 
  private:
+  template <class Factor, class Multiply>
+  auto product(const Factor& factor, const Multiply& multiply, std::size_t first,
+               std::size_t last) const {
+    if (first == last) return factor(first);
+    const auto left = product(factor, multiply, first, cuts_[first][last]);
+    return multiply(left, product(factor, multiply, cuts_[first][last] + 1, last));
+  }
+
+  std::size_t count_;
   std::array<std::array<double, K>, K> costs_{};
   std::array<std::array<std::size_t, K>, K> cuts_{};
 };
@@ -62,15 +76,12 @@ struct ProductChain {
 
   template <class T, class... Values>
   Value plan(Schedule& schedule, const Dims& /*shape*/, const Values&... values) const {
-    const ChainOrder<sizeof...(Values)> order({values.shape()...});
     const std::array factors{&values...};
-    const auto multiply = [&](const auto& self, std::size_t first, std::size_t last) -> Value {
-      if (first == last) return *factors[first];
-      const Value left = self(self, first, order.cut(first, last));
-      const Value right = self(self, order.cut(first, last) + 1, last);
-      return add_matmul<T>(schedule, Dot::shape(left.shape(), right.shape()), left, right, name);
-    };
-    return multiply(multiply, 0, factors.size() - 1);
+    return ChainOrder<sizeof...(Values)>(std::array{values.shape()...})
+        .product([&](std::size_t i) { return *factors[i]; },
+                 [&](const Value& a, const Value& b) {
+                   return add_matmul<T>(schedule, Dot::shape(a.shape(), b.shape()), a, b, name);
+                 });
   }
 };
 

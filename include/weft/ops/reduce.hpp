@@ -79,13 +79,9 @@ constexpr Op reduction(const Arguments&... arguments) {
   const auto read = [&]<class A>(const A& argument) {
     if constexpr (std::same_as<A, Ddof>) {
       op.ddof = argument.value;
-    } else if constexpr (std::same_as<A, Dims> || IndexArray<A>) {
+    } else if constexpr (IndexArray<A>) {
       op.every_axis = false;
-      if constexpr (IndexArray<A>) {
-        op.axes = to_shape(argument);
-      } else {
-        op.axes = argument;
-      }
+      op.axes = to_shape(argument);
     }
   };
   (read(arguments), ...);

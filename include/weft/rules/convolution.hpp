@@ -29,7 +29,7 @@ template <class M>
 auto as_convolution(const M& match) {
   const auto shape = match[patches].shape();
   auto bank = reshape(match[filters], {shape[3], shape[4], shape[5], match[filters].shape()[1]});
-  return reshape(conv2d(match[images], std::move(bank), match[patches].op.options),
+  return reshape(conv2d(match[images], std::move(bank), op_of<ops::Im2col>(match[patches]).options),
                  match[product].shape());
 }
 

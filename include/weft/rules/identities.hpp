@@ -26,8 +26,8 @@ inline constexpr patterns::Placeholder<3, IsNeedlessCast> needless_cast;
 
 template <class M>
 auto one_transpose(const M& match) {
-  const Dims first = match[inner].op.order(match[x].shape());
-  Dims order = match[whole].op.order(match[inner].shape());
+  const Dims first = op_of<ops::Transpose>(match[inner]).order(match[x].shape());
+  Dims order = op_of<ops::Transpose>(match[whole]).order(match[inner].shape());
   for (Index& axis : order) axis = first[static_cast<std::size_t>(axis)];
   return make(ops::Transpose{{}, false, order}, match[x]);
 }

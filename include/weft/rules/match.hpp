@@ -66,6 +66,16 @@ bool same_value(const X& a, const X& b) {
   }
 }
 
+/// The operation at the root of a matched operand, for rules that serve both tiers.
+template <class Op, class X>
+const Op& op_of(const X& x) {
+  if constexpr (Node<X>) {
+    return x.op;
+  } else {
+    return x.template operation<Op>();
+  }
+}
+
 template <int Id, class X>
 struct Binding {
   static constexpr int id = Id;

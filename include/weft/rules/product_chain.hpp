@@ -55,7 +55,7 @@ bool has_cheaper_order(const X& x) {
   double written = 0;
   return hana::unpack(factors(x, written), [&](const auto*... each) {
     return ((each->size() > 0) && ...) &&
-           ChainOrder<sizeof...(each)>({Dims(each->shape())...}).cost() < written;
+           ChainOrder<sizeof...(each)>(std::array{Dims(each->shape())...}).cost() < written;
   });
 }
 

@@ -24,12 +24,17 @@ inline constexpr auto formula = named(e, exp(x - named(top, patterns::applied<op
 template <class M>
 bool is_along_one_axis(const M& match) {
   const Dims shape = match[x].shape();
-  const unsigned axes = match[top].op.reduced(shape).bits;
-  const auto lines_up = [&](const auto& reduction) {
-    return reduction.op.keep || reduction.op.reduced(shape).bits == 1;
-  };
-  return std::has_single_bit(axes) && lines_up(match[top]) && lines_up(match[total]) &&
-         match[total].op.reduced(shape).bits == axes;
+  const ops::Reduce& first = op_of<ops::Max>(match[top]);
+  const ops::Reduce& second = op_of<ops::Sum>(match[total]);
+  const unsigned axes = first.reduced(shape).bits;
+  return std::has_single_bit(axes) && second.reduced(shape).bits == axes &&
+         ((first.keep && second.keep) || axes == 1);
+}
+
+template <class M>
+auto as_softmax(const M& match) {
+  const AxisSet axes = op_of<ops::Max>(match[top]).reduced(match[x].shape());
+  return softmax(match[x], std::countr_zero(axes.bits));
 }
 
 }  // namespace detail::inline WEFT_ISA::softmaxes
@@ -41,9 +46,7 @@ inline constexpr auto spelled_softmax = [] {
   using namespace detail::softmaxes;
   return rule(
       "spelled_softmax", formula, [](const auto& match) { return is_along_one_axis(match); },
-      [](const auto& match) {
-        return softmax(match[x], std::countr_zero(match[top].op.reduced(match[x].shape()).bits));
-      });
+      [](const auto& match) { return as_softmax(match); });
 }();
 
 }  // namespace rules::inline WEFT_ISA

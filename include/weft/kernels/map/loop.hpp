@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/schedule/axes.hpp>
@@ -11,7 +12,7 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-inline double cycles_per_element(const MapKernel& kernel, const DType& dtype) {
+inline double cycles_per_element(const MapKernel& kernel, const ElementInfo& dtype) {
   constexpr double batch_bytes = sizeof(Batch<float>);
   return kernel.cycles * static_cast<double>(std::max<Index>(dtype.size, 4)) / batch_bytes;
 }
@@ -43,6 +44,7 @@ class Loop final : public PiecewiseStage {
   }
 
   void prepare_ranges() override {
+    if (std::exchange(prepared_, true)) return;
     merge_axes(values);
     while (output().layout.rank() < 2) insert_unit_axis(values, 0);
   }
@@ -50,11 +52,16 @@ class Loop final : public PiecewiseStage {
   void run(Epilogue /*epilogue*/) override {
     const Index size = output().layout.size();
     if (size == 0) return;
-    permute_axes(values, memory_order(output().layout.strides));
-    prepare_ranges();
-    const Index band = choose_row_axis() ? BlockRunner::band * domain().back() : 64;
-    const Index grain = round_up(
-        static_cast<Index>(task_cycles / cycles_per_element(kernel_, *output().dtype)) + 1, band);
+    if (!prepared_) {
+      if (!is_row_major(output().layout))
+        permute_axes(values, memory_order(output().layout.strides));
+      prepare_ranges();
+      transposes_ = choose_row_axis();
+    }
+    if (cycles() < task_cycles) return run_range(0, size);
+    const Index grain =
+        round_up(static_cast<Index>(task_cycles / cycles_per_element(kernel_, *output().dtype)) + 1,
+                 transposes_ ? BlockRunner::band * domain().back() : 64);
     parallel_for(ceil_div(size, grain), cycles(), [&](Index first, Index last) {
       for (Index task = first; task < last; ++task) {
         run_range(task * grain, std::min(size, (task + 1) * grain));
@@ -105,6 +112,8 @@ class Loop final : public PiecewiseStage {
   }
 
   MapKernel kernel_;
+  bool prepared_ = false;
+  bool transposes_ = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -25,7 +25,7 @@ class Reduction : public PiecewiseStage {
   static constexpr Index largest_state = 32;
 
   /// `ordered` says that the fold uses positions, so the reduced axes must keep their order.
-  Reduction(std::string_view stage_name, const MapKernel& kernel, const DType& folded,
+  Reduction(std::string_view stage_name, const MapKernel& kernel, const ElementInfo& folded,
             std::span<Value> operands, Index state_size, bool ordered)
       : PiecewiseStage(Kind::reduce, stage_name, operands),
         kernel_(kernel),
@@ -42,10 +42,11 @@ class Reduction : public PiecewiseStage {
   void prepare_ranges() override { arrange_axes(false); }
 
   void run(Epilogue /*epilogue*/) override {
-    const Index outputs = output().layout.size();
-    if (outputs == 0) return;
-    const double work = cycles();
+    if (output().layout.size() == 0 && kept_ == 0) return;
     arrange_axes(true);
+    const Index outputs = domain().part(0, kept_).product();
+    const double work = cycles();
+    if (work < task_cycles) return run_range(0, outputs);
     const Index tasks = static_cast<Index>(work / task_cycles) + 1;
     const Index grain = std::max(ceil_div(outputs, tasks), along_rows_ ? 1 : segment_limit);
     const Index parts = std::min({tasks, count_, Index{64}, partial_bytes / state_size_ / outputs});
@@ -96,6 +97,7 @@ class Reduction : public PiecewiseStage {
 
   /// Puts the kept axes first and the reduced ones last, with at least one of each.
   void arrange_axes(bool may_reorder_outputs) {
+    if (kept_ > 0) return;
     const Dims result_shape = output().shape();
     const Dims by_memory = memory_order(leading_input().layout.strides);
     Dims order;
@@ -218,7 +220,7 @@ class Reduction : public PiecewiseStage {
   }
 
   MapKernel kernel_;
-  const DType* folded_;
+  const ElementInfo* folded_;
   Index state_size_;
   bool ordered_;
   bool along_rows_ = true;  // Whether blocks have the reduced axis as their columns.

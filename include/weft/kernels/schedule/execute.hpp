@@ -61,7 +61,19 @@ class Temporaries {
 };
 
 /// A parameter, so that programs which never share a pass do not compile that code.
-using SharedPassRunner = void (*)(std::span<Stage* const>, Schedule&);
+using SharedPassRunner = void (*)(std::span<Stage* const>);
+
+inline void run_kernel(std::span<Stage* const> stages, SharedPassRunner run_shared) {
+  if (stages.size() == 1) {
+    stages[0]->run({});
+  } else if (stages[1]->link == Stage::Link::epilogue) {
+    auto& loop = static_cast<Loop&>(*stages[1]);
+    loop.prepare_ranges();
+    stages[0]->run([&](Index begin, Index end) { loop.run_range(begin, end); });
+  } else {
+    run_shared(stages);
+  }
+}
 
 [[gnu::noinline]] inline void execute(Schedule& schedule, SharedPassRunner run_shared) {
   Temporaries temporaries(schedule);
@@ -69,15 +81,7 @@ using SharedPassRunner = void (*)(std::span<Stage* const>, Schedule&);
     const std::span<Stage* const> stages = kernel_at(schedule, next);
     next += stages.size();
     temporaries.acquire(stages);
-    if (stages.size() == 1) {
-      stages[0]->run({});
-    } else if (stages[1]->link == Stage::Link::epilogue) {
-      auto& loop = static_cast<Loop&>(*stages[1]);
-      loop.prepare_ranges();
-      stages[0]->run([&](Index begin, Index end) { loop.run_range(begin, end); });
-    } else {
-      run_shared(stages, schedule);
-    }
+    run_kernel(stages, run_shared);
     Temporaries::release(stages, next);
   }
 }

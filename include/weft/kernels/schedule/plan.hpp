@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <ostream>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include <weft/kernels/schedule/execute.hpp>
@@ -15,6 +17,7 @@ struct Plan {
   struct Kernel {
     std::string name;  // "map", "copy", "gemm", "conv2d", "pass", or an operation's own.
     std::string description;
+    std::optional<double> seconds = {};  // Set by `profile`.
   };
 
   struct Temporary {
@@ -31,7 +34,11 @@ struct Plan {
   std::string str() const {
     std::string text = detail::join("kernels: ", kernels.size(), "\n");
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      text += detail::join("  ", i + 1, ". ", kernels[i].description, "\n");
+      const std::optional<double> seconds = kernels[i].seconds;
+      const auto tenths = static_cast<Index>(seconds.value_or(0) * 1e7);
+      text += detail::join("  ", i + 1, ". ",
+                           seconds ? detail::join(tenths / 10, ".", tenths % 10, " us: ") : "",
+                           kernels[i].description, "\n");
     }
     text += rules.empty() ? "rules: none" : "rules: ";
     for (std::size_t i = 0; i < rules.size(); ++i) text += (i > 0 ? ", " : "") + rules[i];
@@ -56,7 +63,7 @@ inline std::string describe(const Stage& stage, bool has_epilogue) {
     text += join(i == 0 ? " [" : ", ", stage.fused[i], i + 1 == stage.fused.size() ? "]" : "");
   }
   if (stage.kind == Stage::Kind::reduce) {
-    text += join(" of ", stage.inputs().back().shape());
+    text += join(" of ", stage.values.back().shape());
   } else if (!stage.is_loop()) {
     for (const Value& input : stage.inputs()) {
       text += join(&input == stage.inputs().data() ? " of " : ", ", input.shape());
@@ -94,14 +101,14 @@ inline Plan::Kernel describe(std::span<Stage* const> stages) {
     next += stages.size();
   }
   for (const std::string_view rule : schedule.fired_rules) plan.rules.emplace_back(rule);
-  std::vector<const Buffer*> listed;
+  std::unordered_set<const Buffer*> listed;
   for (const Stage* stage : schedule.stages) {
-    const Buffer* const buffer = stage->output().buffer;
-    if (buffer == nullptr || std::find(listed.begin(), listed.end(), buffer) != listed.end())
-      continue;
-    listed.push_back(buffer);
-    plan.temporaries.push_back({buffer->shape, std::string(buffer->dtype->name), buffer->bytes(),
-                                join(buffer->reason.text, buffer->reason.operation)});
+    for (const Value& value : stage->values) {
+      const Buffer* const buffer = value.buffer;
+      if (buffer == nullptr || !buffer->is_temporary || !listed.insert(buffer).second) continue;
+      plan.temporaries.push_back({buffer->shape, std::string(buffer->dtype->name), buffer->bytes(),
+                                  join(buffer->reason.text, buffer->reason.operation)});
+    }
   }
   return plan;
 }

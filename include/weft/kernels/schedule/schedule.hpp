@@ -63,7 +63,7 @@ class Schedule {
     return kept;
   }
 
-  [[gnu::noinline]] Value temporary(const DType& dtype, const Dims& shape, Reason reason) {
+  [[gnu::noinline]] Value temporary(const ElementInfo& dtype, const Dims& shape, Reason reason) {
     return {&dtype, &keep<Buffer>(Buffer{&dtype, shape, reason}), nullptr, row_major(shape)};
   }
 

@@ -13,6 +13,9 @@ namespace weft::detail::inline WEFT_ISA {
 /// A row longer than this does not stay in cache, and sharing would only cost parallelism.
 inline constexpr Index longest_shared_row = Index{1} << 17;
 
+/// Every pair of stages in a pass is checked, so this keeps planning linear.
+inline constexpr std::size_t most_sharing_stages = 12;
+
 inline PiecewiseStage& piecewise(Stage* stage) { return static_cast<PiecewiseStage&>(*stage); }
 
 /// How many leading axes all the stages walk alike and none of them reduces.
@@ -94,7 +97,8 @@ inline bool share_passes(Schedule& schedule) {
   std::size_t first = 0;
   for (std::size_t last = 1; last < schedule.stages.size(); ++last) {
     Stage::Link& link = schedule.stages[last]->link;
-    if (can_share_pass({&schedule.stages[first], last - first + 1})) {
+    if (last - first < most_sharing_stages &&
+        can_share_pass({&schedule.stages[first], last - first + 1})) {
       link = Stage::Link::same_pass;
       changed = true;
     } else {
@@ -104,27 +108,29 @@ inline bool share_passes(Schedule& schedule) {
   return changed;
 }
 
-inline void run_shared_pass(std::span<Stage* const> stages, Schedule& schedule) {
+inline void prepare_shared_pass(std::span<Stage* const> stages) {
   constexpr Index block_elements = 4096;
   const Index rows = stages.front()->output().shape().part(0, shared_axes(stages)).product();
   Index block_rows = std::max<Index>(block_elements / longest_row(stages, rows), 1);
   if (block_rows > 16) block_rows -= block_rows % 16;
-
-  auto* const outputs_per_row =
-      static_cast<Index*>(schedule.reserve(stages.size() * sizeof(Index), alignof(Index)));
-  double cycles = 0;
-  for (std::size_t k = 0; k < stages.size(); ++k) {
-    outputs_per_row[k] = stages[k]->output().layout.size() / rows;
-    cycles += piecewise(stages[k]).cycles();
-    if (outputs_per_row[k] > 0) piecewise(stages[k]).prepare_ranges();
+  for (Stage* stage : stages) {
+    piecewise(stage).share = {rows, block_rows, stage->output().layout.size() / rows};
+    if (stage->output().layout.size() > 0) piecewise(stage).prepare_ranges();
   }
-  parallel_for(ceil_div(rows, block_rows), cycles, [&](Index first, Index last) {
+}
+
+inline void run_shared_pass(std::span<Stage* const> stages) {
+  const auto& share = piecewise(stages.front()).share;
+  if (share.rows == 0) prepare_shared_pass(stages);
+  double cycles = 0;
+  for (Stage* stage : stages) cycles += piecewise(stage).cycles();
+  parallel_for(ceil_div(share.rows, share.block_rows), cycles, [&](Index first, Index last) {
     for (Index block = first; block < last; ++block) {
-      const Index begin = block * block_rows;
-      const Index end = std::min(rows, begin + block_rows);
-      for (std::size_t k = 0; k < stages.size(); ++k) {
-        if (outputs_per_row[k] == 0) continue;
-        piecewise(stages[k]).run_range(begin * outputs_per_row[k], end * outputs_per_row[k]);
+      const Index begin = block * share.block_rows;
+      const Index end = std::min(share.rows, begin + share.block_rows);
+      for (Stage* stage : stages) {
+        const Index outputs = piecewise(stage).share.outputs_per_row;
+        if (outputs > 0) piecewise(stage).run_range(begin * outputs, end * outputs);
       }
     }
   });

@@ -28,7 +28,7 @@ class Stage {
   std::span<Value> inputs() const { return values.subspan(1); }
   bool is_loop() const { return kind == Kind::copy || kind == Kind::map; }
 
-  /// Runs once. Only products are given an epilogue.
+  /// May be called again, with the buffers elsewhere. Only products are given an epilogue.
   virtual void run(Epilogue epilogue) = 0;
 
   virtual bool can_write(const Layout& /*layout*/) const { return true; }
@@ -63,9 +63,16 @@ class PiecewiseStage : public Stage {
 
   virtual double cycles() const = 0;
 
-  /// Call once before run_range. Afterwards the values no longer have their original axes.
+  /// Call before run_range. After this, or after `run`, the values have lost their original axes.
   virtual void prepare_ranges() = 0;
   virtual void run_range(Index begin, Index end) const = 0;
+
+  /// How a pass that this stage shares is cut up; all zero until that pass first runs.
+  struct {
+    Index rows = 0;
+    Index block_rows = 0;
+    Index outputs_per_row = 0;
+  } share;
 
  protected:
   PiecewiseStage(const PiecewiseStage&) = default;

@@ -19,19 +19,21 @@ struct Reason {
 /// A row-major temporary. It gets memory only while a schedule runs, and none at all if the
 /// planner finds its contents another home.
 struct Buffer {
-  const DType* dtype;
+  const ElementInfo* dtype;
   Dims shape;
   Reason reason;
-  bool pinned = false;  // The user asked for it.
+  bool pinned = false;       // It may be neither merged away nor overwritten.
+  bool is_temporary = true;  // False for a graph's inputs and results, which are buffers too.
   std::byte* memory = nullptr;
   std::size_t last_use = 0;
+  std::size_t unplanned_reads = 0;  // While a graph is lowered.
 
   Index bytes() const { return shape.product() * dtype->size; }
 };
 
 /// A tensor as a schedule sees it: a layout over a temporary or over existing memory.
 struct Value {
-  const DType* dtype;
+  const ElementInfo* dtype;
   Buffer* buffer;
   std::byte* base;  // When there is no buffer.
   Layout layout;
