@@ -1,0 +1,141 @@
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "checks.hpp"
+
+using namespace weft;
+using checks::expect, checks::expect_error, checks::inf;
+using std::int8_t, std::int16_t, std::int32_t, std::int64_t;
+using std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t;
+
+namespace {
+
+template <class T>
+const Tensor<T, 1> some;
+
+template <class X, class T>
+constexpr bool holds = std::same_as<typename X::value_type, T>;
+
+static_assert(std::same_as<Promoted<int8_t, uint8_t>, int16_t>);
+static_assert(std::same_as<Promoted<uint32_t, int8_t>, int64_t>);
+static_assert(std::same_as<Promoted<uint16_t, int32_t>, int32_t>);
+static_assert(std::same_as<Promoted<uint8_t, uint64_t>, uint64_t>);
+static_assert(std::same_as<Promoted<uint64_t, int8_t>, double>);
+static_assert(std::same_as<Promoted<bool, uint8_t>, uint8_t>);
+static_assert(std::same_as<Promoted<int64_t, float>, float>);
+static_assert(std::same_as<Promoted<float, double>, double>);
+
+static_assert(holds<decltype(some<float> * 0.5), float>);
+static_assert(holds<decltype(some<int32_t> * 0.5F), double>);
+static_assert(holds<decltype(some<int8_t> + int64_t{1}), int8_t>);
+static_assert(holds<decltype(some<bool> + 1), int64_t>);
+static_assert(holds<decltype(some<bool> + some<bool>), bool>);
+static_assert(holds<decltype(some<int8_t> / some<int8_t>), double>);
+static_assert(holds<decltype(some<float> < some<int32_t>), bool>);
+static_assert(holds<decltype(where(some<double>, some<float>, 0.5)), float>);
+static_assert(holds<decltype(where(some<bool>, 1, 0)), int64_t>);
+static_assert(holds<decltype(tanh(some<float>)), float>);
+static_assert(holds<decltype(exp(some<int16_t>)), float>);
+static_assert(holds<decltype(exp(some<int32_t>)), double>);
+static_assert(holds<decltype(sum(some<bool>)), int64_t>);
+static_assert(holds<decltype(sum(some<uint8_t>)), uint64_t>);
+static_assert(holds<decltype(prod(some<int8_t>)), int64_t>);
+static_assert(holds<decltype(cumsum(some<int16_t>, 0)), int64_t>);
+static_assert(holds<decltype(mean(some<int8_t>)), double>);
+static_assert(holds<decltype(var(some<float>)), float>);
+static_assert(holds<decltype(max(some<uint8_t>)), uint8_t>);
+static_assert(holds<decltype(argmax(some<float>)), int64_t>);
+static_assert(holds<decltype(dot(some<int8_t>, some<float>)), float>);
+static_assert(holds<decltype(concatenate(some<int8_t>, some<uint8_t>)), int16_t>);
+
+static_assert(!std::convertible_to<decltype(sum(some<float>) == 0), bool>);
+static_assert(std::convertible_to<decltype(all(some<float> == 0)), bool>);
+
+template <class T, std::size_t N>
+bool equal(const Tensor<T, N>& x, std::initializer_list<std::type_identity_t<T>> values) {
+  return std::equal(x.begin(), x.end(), values.begin(), values.end());
+}
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("integer arithmetic wraps", T, int8_t, int16_t, int32_t, int64_t, uint8_t,
+                   uint16_t, uint32_t, uint64_t) {
+  constexpr T low = std::numeric_limits<T>::min();
+  constexpr T high = std::numeric_limits<T>::max();
+  // Each column overflows in one operation: the product, the sum, the difference.
+  const Tensor<T, 1> a{high, high, low};
+  const Tensor<T, 1> b{high, 1, 1};
+  const Tensor<T, 1> c{0, 1, 0};
+  const Tensor<T, 1> d{0, 0, 1};
+  CHECK(equal(eval(rules::standard, a * b + c - d), {1, low, high}));
+}
+
+TEST_CASE("the lowest integer is its own negative and its own absolute value") {
+  const Tensor<int32_t, 1> x{INT32_MIN, -5};
+  expect(-x, {2}, {INT32_MIN, 5});
+  expect(abs(x), {2}, {INT32_MIN, 5});
+}
+
+TEST_CASE("integer division rounds down and never traps") {
+  const Tensor<int32_t, 1> a{1, -1, 1, -1, INT32_MIN, 7, 0};
+  const Tensor<int32_t, 1> b{2, 2, 0, 0, -1, -2, 0};
+  expect(floor_divide(a, b), {7}, {0, -1, 0, 0, INT32_MIN, -4, 0});
+  expect(a % b, {7}, {1, 1, 0, 0, 0, -1, 0});
+  expect(a / b, {7}, {0.5, -0.5, inf, -inf, 0x1p31, -3.5, checks::nan});
+}
+
+TEST_CASE("integer powers wrap, and negative ones round toward zero") {
+  const Tensor<int8_t, 1> base{3, 2, 0, -1, -1, 1, 5, 0};
+  const Tensor<int8_t, 1> exponent{5, 8, 0, -3, -2, -128, -1, -1};
+  expect(pow(base, exponent), {8}, {-13, 0, 1, -1, 1, 1, 0, 0});
+}
+
+TEST_CASE("integer sums are 64-bit") {
+  expect(sum(Tensor<int8_t, 1>{100, 100}), {}, {200});
+  expect(sum(Tensor<int32_t, 1>{INT32_MAX, 1}), {}, {2147483648});
+}
+
+TEST_CASE("64-bit integers of mixed signs compare exactly") {
+  const Tensor<int64_t, 1> a{-1, INT64_MAX, INT64_MAX};
+  const Tensor<uint64_t, 1> b{UINT64_MAX, uint64_t{INT64_MAX} + 1, INT64_MAX};
+  expect(a < b, {3}, {1, 1, 0});
+}
+
+TEST_CASE("bools add as or and multiply as and") {
+  const Tensor<bool, 1> a{false, false, true, true};
+  const Tensor<bool, 1> b{false, true, false, true};
+  expect(a + b, {4}, {0, 1, 1, 1});
+  expect(a * b, {4}, {0, 0, 0, 1});
+}
+
+TEST_CASE("a scalar takes the type of its tensor") {
+  expect(Tensor<uint8_t, 1>{250, 3} + 10, {2}, {4, 13});
+  expect(Tensor<int32_t, 1>{1, 3} * 0.5, {2}, {0.5, 1.5});
+  expect(Tensor<float, 1>{0.1F} == 0.1, {1}, {1});
+}
+
+TEST_CASE("an integer scalar that does not fit throws") {
+  const Tensor<uint8_t, 1> x{1};
+  expect_error([&] { (void)(x + 256); }, {"add", "256", "uint8"});
+  expect_error([&] { (void)(x + -1); }, {"add", "-1", "uint8"});
+}
+
+TEST_CASE_TEMPLATE("casting floats saturates and turns NaN into zero", Pair,
+                   std::pair<float, int8_t>, std::pair<float, int32_t>, std::pair<float, uint64_t>,
+                   std::pair<double, uint16_t>, std::pair<double, int64_t>) {
+  using From = typename Pair::first_type;
+  using To = typename Pair::second_type;
+  constexpr To low = std::numeric_limits<To>::min();
+  constexpr To high = std::numeric_limits<To>::max();
+  constexpr From infinity = std::numeric_limits<From>::infinity();
+  const Tensor<From, 1> x{
+      From(1e30), From(-1e30), infinity,    -infinity,
+      From(high), From(2.75),  From(-0.75), std::numeric_limits<From>::quiet_NaN()};
+  CHECK(equal(eval(rules::standard, cast<To>(x)), {high, low, high, low, high, 2, 0, 0}));
+}
+
+TEST_CASE("casting integers wraps, and anything but zero casts to true") {
+  expect(cast<int8_t>(Tensor<int32_t, 1>{200, 256, -129}), {3}, {-56, 0, 127});
+  expect(cast<bool>(Tensor<float, 1>{0.F, -0.F, 0.25F, NAN}), {4}, {0, 0, 1, 1});
+}
