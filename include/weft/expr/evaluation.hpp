@@ -68,6 +68,16 @@ class Evaluation {
     return value;
   }
 
+  /// What `write` wrote must also outlast an assignment around it, since it may be used again.
+  [[gnu::noinline]] Value kept_from_other_writes(const Value& value, const NestedWrite& write) {
+    for (const NestedWrite& other : nested_writes) {
+      if (&other != &write && !other.written && may_overlap(value, other.destination)) {
+        return schedule.copied(value, {"a later assignment overwrites it"});
+      }
+    }
+    return value;
+  }
+
   NestedWrite* nested_write(std::uint64_t id) {
     for (NestedWrite& write : nested_writes) {
       if (write.id == id) return &write;

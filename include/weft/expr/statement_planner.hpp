@@ -44,7 +44,7 @@ struct StatementPlanner {
     Evaluation::NestedWrite& write = *evaluation().nested_write(x.op.id);
     if (!write.written) {
       write.started = true;
-      write.written = evaluation().as_of_now(assign(x));
+      write.written = evaluation().kept_from_other_writes(assign(x), write);
     }
     return *write.written;
   }
@@ -113,6 +113,7 @@ struct StatementPlanner {
       planner.assign(destination, child<0>(x.args));
     }
     evaluation().forget();
+    current(x.op.target);  // Throws if an assignment in the right side has just resized the target.
   }
 
   template <class X>

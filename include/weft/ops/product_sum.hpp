@@ -15,21 +15,34 @@
 // term is added by an AddScaled.
 namespace weft::detail::inline WEFT_ISA {
 
-/// times / over. The two stay apart because the quotient alone may overflow.
+/// The scalars around a product, innermost first. They stay apart, because their product alone may
+/// overflow where applying them in turn does not.
 template <class T>
 struct Coefficient {
-  T times{1};
-  T over{1};
+  static constexpr std::size_t most_steps = 4;
 
-  Coefficient negated() const { return {wrapping_negate(times), over}; }
+  struct Step {
+    T value{1};
+    bool divides = false;
+    friend bool operator==(const Step&, const Step&) = default;
+  };
+
+  std::array<Step, most_steps> steps{};
+  bool negative = false;
+
+  Coefficient negated() const { return {steps, !negative}; }
+  Coefficient around(Step inner) const { return {{inner, steps[0], steps[1], steps[2]}, negative}; }
 
   template <class V>
-  [[gnu::always_inline]] V scale(V value) const {
-    if constexpr (std::floating_point<T>) {
-      return value * V(times) / V(over);
-    } else {
-      return wrapping_multiply(value, times);
+  V scale(V value) const {
+    for (const Step& step : steps) {
+      if constexpr (std::floating_point<T>) {
+        value = step.divides ? value / V(step.value) : value * V(step.value);
+      } else {
+        value = wrapping_multiply(value, step.value);
+      }
     }
+    return negative ? wrapping_multiply(value, V(static_cast<T>(-1))) : value;
   }
 
   /// BLAS skips its operands when alpha is zero, and would lose their NaNs.

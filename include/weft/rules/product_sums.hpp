@@ -42,12 +42,12 @@ constexpr bool is_product() {
   return NodeOfKind<X, OpKind::contraction>;
 }
 
-template <class X>
+template <class X, std::size_t Steps = Coefficient<typename X::value_type>::most_steps>
 constexpr bool is_scaled_product() {
   if constexpr (NodeOf<X, ops::Negative>) {
-    return is_scaled_product<ArgOf<X, 0>>();
-  } else if constexpr (scaled_operand<X>() >= 0) {
-    return is_scaled_product<ArgOf<X, scaled_operand<X>()>>();
+    return is_scaled_product<ArgOf<X, 0>, Steps>();
+  } else if constexpr (Steps > 0 && scaled_operand<X>() >= 0) {
+    return is_scaled_product<ArgOf<X, scaled_operand<X>()>, Steps - 1>();
   } else {
     return is_product<X>();
   }
@@ -94,9 +94,8 @@ auto terms(const X& x, Coefficient<T> factor) {
     constexpr std::size_t scaled = scaled_operand<X>();
     // Besides a product, a tensor is worth unwrapping: it may be the destination, for gemm's beta.
     if constexpr (is_scaled_product<X>() || (!Node<ArgOf<X, scaled>> && NodeOf<X, ops::Multiply>)) {
-      T& part = NodeOf<X, ops::Divide> ? factor.over : factor.times;
-      part = wrapping_multiply(part, child<1 - scaled>(x.args).value);
-      return terms<false>(child<scaled>(x.args), factor);
+      const T scalar = child<1 - scaled>(x.args).value;
+      return terms<false>(child<scaled>(x.args), factor.around({scalar, NodeOf<X, ops::Divide>}));
     } else {
       return hana::make_tuple(Term<X, Plain>{&x, factor});
     }
@@ -127,7 +126,7 @@ auto normal_form(const X& x) {
   const auto total = hana::unpack(products, [](const auto&... each) { return sum_of<T>(each...); });
   constexpr bool splits = Updates && decltype(hana::length(others))::value > 1;
   return hana::fold_left(others, total, []<class Total>(const Total& so_far, const auto& term) {
-    auto next = make(ops::AddScaled<T>{{}, term.factor.times}, so_far, *term.node);
+    auto next = make(ops::AddScaled<T>{{}, term.factor.scale(T{1})}, so_far, *term.node);
     if constexpr (splits && std::same_as<const Total, decltype(total)>) {
       return make(ops::Boundary{}, std::move(next));
     } else {
