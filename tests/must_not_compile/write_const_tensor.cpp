@@ -1,0 +1,6 @@
+// error: a const tensor, a const view or a broadcast cannot be written to
+#include <weft/weft.hpp>
+
+using namespace weft;
+
+void increment(const Tensor<float, 1>& values) { values += 1; }
