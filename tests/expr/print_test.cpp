@@ -1,0 +1,56 @@
+#include <doctest/doctest.h>
+
+#include <cstdint>
+#include <iomanip>
+#include <sstream>
+#include <string>
+
+#include <weft/weft.hpp>
+
+using namespace weft;
+
+namespace {
+
+template <class... Pieces>
+std::string printed(const Pieces&... pieces) {
+  std::ostringstream stream;
+  (stream << ... << pieces);
+  return stream.str();
+}
+
+}  // namespace
+
+TEST_CASE("tensors, views and expressions print as nested brackets") {
+  const Tensor<float, 2> a{{1, 2.5}, {3, 4}};
+  CHECK(printed(a) == "[[1, 2.5],\n [3, 4]]");
+  CHECK(printed(transpose(a)) == "[[1, 3],\n [2.5, 4]]");
+  CHECK(printed(a > 2) == "[[false, true],\n [true, true]]");
+  CHECK(printed(slice(a, 1, 0)) == "3");
+  CHECK(printed(Tensor<std::int8_t, 3>{{{65}}, {{-1}}}) == "[[[65]],\n\n [[-1]]]");
+}
+
+TEST_CASE("an empty tensor prints its shape where brackets cannot show it") {
+  CHECK(printed(Tensor<float, 1>()) == "[]");
+  CHECK(printed(zeros<float>({0, 3})) == "[] of shape (0, 3)");
+}
+
+TEST_CASE("a tensor of more than a thousand elements prints its ends") {
+  CHECK(printed(arange<float>(1001)) == "[0, 1, 2, ..., 998, 999, 1000]");
+  CHECK(printed(arange<float>(1000)).find("...") == std::string::npos);
+}
+
+TEST_CASE("the stream's width and precision apply to each element") {
+  CHECK(printed(std::setprecision(2), std::setw(5), Tensor<float, 1>{0.126F, 3}, 7) ==
+        "[ 0.13,     3]7");
+}
+
+TEST_CASE("a plan prints its kernels, its rules, and each temporary with its reason") {
+  Tensor<float, 2> a{{1, 2}, {3, 4}};
+  CHECK(printed(explain(defer(a) = 2 * a + transpose(a))) ==
+        "kernels: 2\n"
+        "  1. map [multiply, add] into float32 (2, 2)\n"
+        "  2. copy into float32 (2, 2)\n"
+        "rules: fuse_maps\n"
+        "temporaries: 1\n"
+        "  float32 (2, 2), 16 bytes: the destination overlaps an operand\n");
+}
