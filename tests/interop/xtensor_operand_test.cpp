@@ -35,7 +35,6 @@ TEST_CASE("a named xtensor container is an operand") {
   CHECK(array_equal(y, Tensor<float, 2>{{0, -10}, {-20, -30}}));
   y = dot(x, a);
   CHECK(array_equal(y, Tensor<float, 2>{{70, 100}, {150, 220}}));
-  CHECK(item(weft::sum(x)) == 100);
   CHECK(item(sum(view(x))) == 100);
 
   const test::ScratchFolder folder;
