@@ -29,7 +29,10 @@ void for_each_index(const Dims& shape, F visit) {
   Dims at = Dims::filled(shape.size(), 0);
   for (Index left = shape.product(); left > 0; --left) {
     visit(at);
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      if (++at[axis] < shape[axis]) break;
+      at[axis] = 0;
+    }
   }
 }
 

@@ -102,27 +102,27 @@ void for_each_product(Visit visit) {
       cases({{{2, 3}, {3, 4}}, {{5, 5}, {5, 5}}, {{1, 1}, {1, 1}}, {{1, 19}, {19, 7}},
              {{7, 19}, {19, 1}}, {{9, 1}, {1, 35}}, {{17, 21}, {21, 35}},
              {{2, 0}, {0, 2}}, {{0, 2}, {2, 3}}, {{40, 33}, {33, 50}}}),
-      {reals, reals}, [](auto a, auto b) { return dot(a, b); }, naive_dot));
+      {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
   visit(row<Types<float>, Arg<1>, Arg<1>>("dot of vectors",
       cases({{{1}, {1}}, {{3}, {3}}, {{67}, {67}}, {{0}, {0}}}),
-      {reals, reals}, [](auto a, auto b) { return dot(a, b); }, naive_dot));
+      {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
   visit(row<Types<float>, Arg<3>, Arg<1>>("dot with a vector",
       cases({{{2, 3, 4}, {4}}, {{3, 7, 35}, {35}}, {{1, 1, 1}, {1}}, {{2, 3, 0}, {0}}}),
-      {reals, reals}, [](auto a, auto b) { return dot(a, b); }, naive_dot));
+      {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
   visit(row<Types<float>, Arg<1>, Arg<3>>("dot of a vector",
       cases({{{3}, {2, 3, 4}}, {{19}, {3, 19, 35}}, {{2}, {0, 2, 3}}}),
-      {reals, reals}, [](auto a, auto b) { return dot(a, b); }, naive_dot));
+      {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
   visit(row<Types<float>, Arg<3>, Arg<3>>("dot of stacks",
       cases({{{2, 3, 4}, {3, 4, 5}}, {{1, 2, 17}, {2, 17, 1}}, {{2, 1, 0}, {3, 0, 2}}}),
-      {reals, reals}, [](auto a, auto b) { return dot(a, b); }, naive_dot));
+      {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
   visit(row<Types<float>, Arg<4>, Arg<3>>("matmul",
       cases({{{2, 3, 2, 4}, {3, 4, 5}}, {{2, 1, 7, 9}, {3, 9, 18}}, {{2, 3, 5, 5}, {1, 5, 5}},
              {{1, 4, 1, 19}, {4, 19, 1}}, {{2, 0, 2, 3}, {1, 3, 2}}, {{1, 2, 2, 0}, {2, 0, 3}}}),
-      {reals, reals}, [](auto a, auto b) { return matmul(a, b); }, naive_matmul));
+      {reals, reals}, [](auto&& a, auto&& b) { return matmul(a, b); }, naive_matmul));
   visit(row<Types<float>, Arg<2>, Arg<1>>("outer",
       cases({{{2, 3}, {19}}, {{1, 1}, {1}}, {{0, 2}, {3}}}),
       {reals, reals},
-      [](auto a, auto b) { return outer(a, b); },
+      [](auto&& a, auto&& b) { return outer(a, b); },
       [](const Inputs& x) {
         return naive::generate({x[0].shape.product(), x[1].shape[0]},
                                [&](const Dims& at) { return x[0].data[at[0]] * x[1].data[at[1]]; });
@@ -133,42 +133,42 @@ template <class Visit>
 void for_each_network_operation(Visit visit) {
   const Cases images = cases({{{2, 5, 6, 3}}, {{1, 3, 2, 1}}, {{1, 4, 7, 19}}, {{0, 4, 4, 2}}});
   visit(row<Types<float>, Arg<4>>("im2col", images, {reals},
-      [](auto x) { return im2col(x, {3, 2}, {.strides = {2, 1}, .padding = {1, 0, 0, 2}}); },
+      [](auto&& x) { return im2col(x, {3, 2}, {.strides = {2, 1}, .padding = {1, 0, 0, 2}}); },
       [](const Inputs& x) { return naive_im2col(x[0], 3, 2, {2, 1, 0}, {1, 0, 2}); }));
   visit(row<Types<float, int32_t>, Arg<4>, Arg<4>>("conv2d",
       cases({{{2, 5, 6, 3}, {3, 2, 3, 4}}, {{1, 1, 1, 1}, {1, 1, 1, 1}},
              {{1, 4, 7, 2}, {2, 3, 2, 19}},
              {{0, 3, 3, 2}, {2, 2, 2, 3}}, {{1, 3, 3, 0}, {2, 2, 0, 3}}}), {reals, reals},
-      [](auto x, auto w) { return conv2d(x, w, {.strides = {1, 2}}); },
+      [](auto&& x, auto&& w) { return conv2d(x, w, {.strides = {1, 2}}); },
       [](const Inputs& x) { return naive_conv2d(x, {}, {2}); }));
   visit(row<Types<float>, Arg<4>, Arg<4>>("conv2d with SAME padding",
       cases({{{2, 4, 5, 3}, {3, 4, 3, 3}}, {{1, 1, 1, 2}, {3, 4, 2, 17}}}), {reals, reals},
-      [](auto x, auto w) { return conv2d(x, w, {.padding = Padding::same()}); },
+      [](auto&& x, auto&& w) { return conv2d(x, w, {.padding = Padding::same()}); },
       [](const Inputs& x) { return naive_conv2d(x, {1, 1, 1}, {1, 1, 2}); }));
   visit(row<Types<float>, Arg<4>, Arg<4>>("conv2d with dilations and groups",
       cases({{{2, 5, 6, 6}, {2, 2, 2, 9}}, {{1, 6, 7, 3}, {3, 2, 1, 3}},
              {{1, 4, 4, 3}, {2, 2, 1, 6}}}),
       {reals, reals},
-      [](auto x, auto w) {
+      [](auto&& x, auto&& w) {
         return conv2d(x, w, {.padding = {1, 0, 2, 1}, .dilations = {2, 3}, .groups = 3});
       },
       [](const Inputs& x) { return naive_conv2d(x, {1, 1, 0, 2}, {1, 2, 1, 3}, 3); }));
   visit(row<Types<float, int8_t>, Arg<4>>("max_pool", images, {wide},
-      [](auto x) { return max_pool(x, {3, 2}, {.strides = {1, 2}, .padding = {1, 1, 1, 0}}); },
+      [](auto&& x) { return max_pool(x, {3, 2}, {.strides = {1, 2}, .padding = {1, 1, 1, 0}}); },
       [](const Inputs& x) { return naive_pool<naive::max>(x[0], 3, 2, {1, 1, 1}, {2, 1, 0}); }));
   visit(row<Types<float>, Arg<4>>("average_pool", images, {wide},
-      [](auto x) { return average_pool(x, {2, 2}, {.padding = {0, 1, 1, 0}}); },
+      [](auto&& x) { return average_pool(x, {2, 2}, {.padding = {0, 1, 1, 0}}); },
       [](const Inputs& x) { return naive_pool<naive::mean>(x[0], 2, 2, {2, 0, 1}, {2, 1, 0}); }));
   visit(row<Types<float, double>, Arg<3>>("softmax", volumes(true), {wide},
-      [](auto x) { return softmax(x); },
+      [](auto&& x) { return softmax(x); },
       [](const Inputs& x) { return naive::along(x[0], 2, naive_softmax<false>); }));
   visit(row<Types<float>, Arg<3>>("log_softmax", volumes(true), {wide},
-      [](auto x) { return log_softmax(x, 1); },
+      [](auto&& x) { return log_softmax(x, 1); },
       [](const Inputs& x) { return naive::along(x[0], 1, naive_softmax<true>); }));
   visit(row<Types<float>, Arg<2>, Arg<1>, Arg<1>>("layer_norm",
       cases({{{3, 5}, {5}, {5}}, {{2, 67}, {67}, {67}}, {{4, 1}, {1}, {1}}, {{0, 3}, {3}, {3}}}),
       {reals, reals, reals},
-      [](auto x, auto gain, auto bias) { return layer_norm(x, gain, bias, 0.01); },
+      [](auto&& x, auto&& gain, auto&& bias) { return layer_norm(x, gain, bias, 0.01); },
       [](const Inputs& x) {
         const Values centre = folded_keeping<naive::mean, 1>(x);
         const Values spread = folded_keeping<naive::var, 1>(x);
@@ -178,7 +178,7 @@ void for_each_network_operation(Visit visit) {
       }));
   visit(row<Types<float>, Arg<2>, Arg<1, int64_t>>("cross_entropy",
       cases({{{4, 3}, {4}}, {{1, 35}, {1}}, {{37, 10}, {37}}}), {wide, {0, 3}},
-      [](auto logits, auto labels) { return cross_entropy(logits, labels); },
+      [](auto&& logits, auto&& labels) { return cross_entropy(logits, labels); },
       [](const Inputs& x) {
         const Values scores = naive::along(x[0], 1, naive_softmax<true>);
         const Values losses = naive::generate(x[1].shape, [&](const Dims& at) {
