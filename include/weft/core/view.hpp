@@ -84,7 +84,8 @@ class View {
       : View(tensor.data(), tensor.shape(), tensor.strides(), detail::Access::backing(tensor)) {}
 
   /// Keeps a temporary's storage alive.
-  View(Tensor<value_type, N>&& temporary)
+  template <std::same_as<Tensor<value_type, N>> Whole>
+  View(Whole&& temporary)
       : data_(temporary.data()),
         shape_(temporary.shape()),
         strides_(temporary.strides()),

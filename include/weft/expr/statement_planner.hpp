@@ -93,10 +93,14 @@ struct StatementPlanner {
     using Op = typename X::Operation;
     const auto& target = x.op.target;
     if constexpr (Op::write == ops::Write::reduce) {
-      return assign_reducing(target, child<0>(x.args));
+      if constexpr (ArgOf<X, 0>::rank == 0) {
+        return assign(keep(update<ops::Add>("<<=", 0, target, child<0>(x.args))));
+      } else {
+        return assign_reducing(target, child<0>(x.args));
+      }
     } else {
       const Value destination = checked_destination(current(target));
-      if constexpr (AnyTensorTarget<decltype(Op::target)>) {
+      if constexpr (AnyTensorTarget<decltype(Op::target)> && !NumberLeaf<ArgOf<X, 0>>) {
         if (!same_shape(target.shape(), x.shape())) return assign_resizing(x);
       }
       write(destination, x);

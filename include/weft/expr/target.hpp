@@ -19,6 +19,11 @@ struct TensorTarget {
   /// Only a tensor that is known to be alive may be looked at.
   [[gnu::always_inline]] Tensor<T, N>& get() const {
     lease.check();
+    if constexpr (debug_checks) {
+      if (lease.record != nullptr && Access::lease(*tensor).record != lease.record) {
+        fail("a deferred assignment's tensor was swapped or moved from");
+      }
+    }
     return *tensor;
   }
   [[gnu::always_inline]] Shape<N> shape() const { return get().shape(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
 #include <weft/ops/arithmetic.hpp>
@@ -14,7 +15,10 @@ template <class Tier>
 struct Updater;
 
 template <class D, class X>
-using UpdaterFor = Updater<typename HighestTier<TierOf<D>, TierOf<X>>::type>;
+struct UpdaterFor : Updater<typename HighestTier<TierOf<D>, TierOf<X>>::type> {
+  static_assert(std::is_lvalue_reference_v<D> || std::is_same_v<TierOf<D>, TypedTier>,
+                "weft: an Array is a value, so a slice of one cannot be written to; use put.");
+};
 
 }  // namespace detail::inline WEFT_ISA
 

@@ -24,6 +24,15 @@ struct FiniteMax : Reduce {
   }
 };
 
+// These differ from their bases only in the name that plans and errors show.
+struct Variance : Mean {
+  static constexpr std::string_view name = "var";
+  static constexpr bool takes_ddof = true;
+};
+struct SumOfSquares : Sum {
+  static constexpr std::string_view name = "norm";
+};
+
 /// The square of a value as a float, so that integers do not wrap.
 struct FloatSquare : Square {
   template <std::size_t, class T>
@@ -38,8 +47,12 @@ inline namespace WEFT_ISA {
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto var(X&& x, const A& axes, Options... options) {
   const auto values = detail::reusable(std::forward<X>(x));
+  // The centre is a plain mean, so that it is shared with a mean(x) in the same statement.
+  if constexpr (detail::IndexArray<A> && requires { values.shape(); }) {
+    detail::checked_axes("var", detail::to_shape(axes), values.shape());
+  }
   const auto centre = detail::reduce_keeping<detail::ops::Mean>(values, axes);
-  return detail::reduce<detail::ops::Mean>(square(values - centre), axes, options...);
+  return detail::reduce<detail::ops::Variance>(square(values - centre), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto var(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -52,6 +65,9 @@ constexpr auto var(X&& x) {
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto stddev(X&& x, const A& axes, Options... options) {
+  if constexpr (detail::IndexArray<A> && requires { Dims(x.shape()); }) {
+    detail::checked_axes("stddev", detail::to_shape(axes), x.shape());
+  }
   return sqrt(var(std::forward<X>(x), axes, options...));
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
@@ -66,7 +82,8 @@ constexpr auto stddev(X&& x) {
 /// The Euclidean norm of the values along the axes.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto norm(X&& x, const A& axes, Options... options) {
-  return sqrt(sum(detail::make(detail::ops::FloatSquare{}, std::forward<X>(x)), axes, options...));
+  return sqrt(detail::reduce<detail::ops::SumOfSquares>(
+      detail::make(detail::ops::FloatSquare{}, std::forward<X>(x)), axes, options...));
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto norm(X&& x, const detail::Braces<K>& axes, Options... options) {

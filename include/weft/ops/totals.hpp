@@ -32,7 +32,7 @@ struct Prod : Reduce {
 
 struct Mean : Reduce {
   static constexpr std::string_view name = "mean";
-  static constexpr bool takes_ddof = true;
+
   template <std::size_t, class T>
   using input = QuotientOf<T>;
   template <class T>

@@ -37,7 +37,7 @@ struct Stack {
     return {values.data(), shape, strides};
   }
   template <class U = T>
-  weft::Matrix<U> matrix(Index outer, Index inner) {
+  weft::GemmMatrix<U> matrix(Index outer, Index inner) {
     return {values.data() + outer * strides[0] + inner * strides[1], shape[2], shape[3], strides[2],
             strides[3]};
   }

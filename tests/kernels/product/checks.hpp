@@ -100,7 +100,7 @@ struct OwnedMatrix {
         values(span(), seed) {}
 
   template <class U = T>
-  weft::Matrix<U> matrix() {
+  weft::GemmMatrix<U> matrix() {
     const Index start = strides.first < 0 && span() > 0 ? span() - 1 : 0;
     return {values.data() + start, rows, columns, strides.first, strides.second};
   }

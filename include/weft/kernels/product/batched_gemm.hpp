@@ -18,7 +18,7 @@ namespace weft::detail::inline WEFT_ISA {
 namespace products {
 
 template <class T>
-[[gnu::always_inline]] inline Matrix<T> first_matrix(const Strided<T>& stack) {
+[[gnu::always_inline]] inline GemmMatrix<T> first_matrix(const Strided<T>& stack) {
   const std::size_t rows = stack.rank() - 2;
   return {stack.data, stack.shape[rows], stack.shape[rows + 1], stack.strides[rows],
           stack.strides[rows + 1]};

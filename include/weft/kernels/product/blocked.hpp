@@ -50,7 +50,7 @@ template <class T>
 class BlockedProduct {
  public:
   /// No extent may be zero.
-  BlockedProduct(const RowSource<T>& a, const Matrix<const T>& b, const Output<T>& output)
+  BlockedProduct(const RowSource<T>& a, const GemmMatrix<const T>& b, const Output<T>& output)
       : a_(a), b_(b), output_(output) {
     // Deep blocks update c less often, and wide ones read the left operand less often. With few
     // rows, reading b is what takes time, and that goes fastest in long stretches.
@@ -68,7 +68,7 @@ class BlockedProduct {
 
   /// Computes the whole product, on several threads if that pays.
   void run(RangeDone done) const {
-    const Matrix<T>& c = output_.c;
+    const GemmMatrix<T>& c = output_.c;
     // Reporting on the way ties threads to whole rows. A result that is small, and so stays in
     // cache, or that has too few rows to share, is reported at the end.
     if (done && c.rows * c.columns > 8 * range_size && c.rows >= 8 * whole_tiles) {
@@ -213,7 +213,7 @@ class BlockedProduct {
   }
 
   RowSource<T> a_;
-  Matrix<const T> b_;
+  GemmMatrix<const T> b_;
   Output<T> output_;
   Index block_depth_;
   Index block_width_;

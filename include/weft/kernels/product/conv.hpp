@@ -48,8 +48,8 @@ bool weights_are_finite(const Convolution<T>& conv) {
 /// because they share those pixels' cache lines.
 template <class T>
 void convolve_groups(const Convolution<T>& conv, RangeDone done) {
-  const Matrix<const T> weights = weight_matrix(conv);
-  const Matrix<T> result = result_matrix(conv);
+  const GemmMatrix<const T> weights = weight_matrix(conv);
+  const GemmMatrix<T> result = result_matrix(conv);
   const Index channels = conv.window.channels / conv.groups;
   const Index filters = conv.filters / conv.groups;
   const Index task_pixels = round_up(ceil_div(range_size, conv.filters), 4 * whole_tiles);
@@ -77,7 +77,7 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
 template <Element T>
 [[gnu::noinline]] void convolve(const Convolution<T>& conv, RangeDone done = {}) {
   using namespace products;
-  const Matrix<T> result = result_matrix(conv);
+  const GemmMatrix<T> result = result_matrix(conv);
   if (has_no_terms(conv)) {
     scale_result(result, conv.beta);
     report_all(result.rows * result.columns, done);

@@ -30,14 +30,14 @@ namespace products {
 
 /// The weights as the right operand of a product with the patch matrix.
 template <class T>
-Matrix<const T> weight_matrix(const Convolution<T>& conv) {
+GemmMatrix<const T> weight_matrix(const Convolution<T>& conv) {
   const Window& window = conv.window;
   const Index depth = window.y.taps * window.x.taps * (window.channels / conv.groups);
   return {conv.weights, depth, conv.filters, conv.filters, 1};
 }
 
 template <class T>
-Matrix<T> result_matrix(const Convolution<T>& conv) {
+GemmMatrix<T> result_matrix(const Convolution<T>& conv) {
   const Window& window = conv.window;
   const Index pixels = window.images * window.y.output * window.x.output;
   return {conv.result, pixels, conv.filters, conv.filters, 1};

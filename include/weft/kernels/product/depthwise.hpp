@@ -83,7 +83,8 @@ class SharedLanes {
 /// row of `weights`, which is a tap.
 template <class T, class Lanes>
 [[gnu::noinline]] void depthwise_tiles(const T* const* pointers, const Lanes& lanes,
-                                       const Matrix<const T>& weights, const Output<T>& output) {
+                                       const GemmMatrix<const T>& weights,
+                                       const Output<T>& output) {
   constexpr int tile_pixels = narrow_tile_rows;
   const auto [c, alpha, beta] = output;
   for (Index first = 0; first < c.rows; first += tile_pixels) {
@@ -124,7 +125,7 @@ inline constexpr Index depthwise_taps = 64;
 template <class T>
 void depthwise_pixels(const Convolution<T>& conv, Interval pixels, Interval channels,
                       const T* zeros) {
-  const Matrix<const T> weights = weight_matrix(conv);
+  const GemmMatrix<const T> weights = weight_matrix(conv);
   const Index multiplier = conv.filters / conv.window.channels;
   const Interval all_filters{0, channels.size() * multiplier};
   const Index first_filter = channels.first * multiplier;
@@ -136,7 +137,7 @@ void depthwise_pixels(const Convolution<T>& conv, Interval pixels, Interval chan
     for (Index filter = 0; filter < all_filters.last; filter += vector_size<T>) {
       const Interval filters = all_filters.piece(filter, vector_size<T>);
       const Interval columns{first_filter + filters.first, first_filter + filters.last};
-      const Matrix<const T> factors = submatrix(weights, taps, columns);
+      const GemmMatrix<const T> factors = submatrix(weights, taps, columns);
       const Output<T> output{submatrix(result_matrix(conv), pixels, columns), conv.alpha,
                              tap == 0 ? conv.beta : T{1}};
       if (multiplier == 1 && filters.size() == vector_size<T>) {

@@ -19,7 +19,7 @@ struct Lookahead {
 
   Lookahead() = default;
   template <class T>
-  explicit Lookahead(const Matrix<T>& m)
+  explicit Lookahead(const GemmMatrix<T>& m)
       : address(reinterpret_cast<std::uintptr_t>(m.data)),
         row_bytes(static_cast<std::uintptr_t>(m.row_stride) * sizeof(T)),
         lines(m.column_stride == 1 ? m.columns * size_of<T> / line_bytes + 1 : 0) {}

@@ -7,7 +7,7 @@ namespace weft {
 
 /// Unowned memory seen as a matrix. Strides count elements.
 template <class T>
-struct Matrix {
+struct GemmMatrix {
   T* data;
   Index rows;
   Index columns;
@@ -24,9 +24,9 @@ struct Matrix {
 /// may hold anything and must not be read. Integers wrap; on bool, + is or and * is and.
 template <class T>
 struct Gemm {
-  Matrix<const T> a;
-  Matrix<const T> b;
-  Matrix<T> c;
+  GemmMatrix<const T> a;
+  GemmMatrix<const T> b;
+  GemmMatrix<T> c;
   T alpha;
   T beta;
 };
@@ -48,13 +48,13 @@ struct Interval {
 constexpr Index magnitude(Index stride) { return stride < 0 ? -stride : stride; }
 
 template <class T>
-Matrix<T> submatrix(const Matrix<T>& m, Interval rows, Interval columns) {
+GemmMatrix<T> submatrix(const GemmMatrix<T>& m, Interval rows, Interval columns) {
   return {&m(rows.first, columns.first), rows.size(), columns.size(), m.row_stride,
           m.column_stride};
 }
 
 template <class T>
-Matrix<T> transposed(const Matrix<T>& m) {
+GemmMatrix<T> transposed(const GemmMatrix<T>& m) {
   return {m.data, m.columns, m.rows, m.column_stride, m.row_stride};
 }
 

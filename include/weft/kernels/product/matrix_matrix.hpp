@@ -15,8 +15,8 @@
 namespace weft::detail::inline WEFT_ISA::products {
 
 template <class T>
-[[gnu::always_inline]] inline RowGroup<T> point_at_rows(const Matrix<const T>& a, const T** rows,
-                                                        Segment<T>& segment) {
+[[gnu::always_inline]] inline RowGroup<T> point_at_rows(const GemmMatrix<const T>& a,
+                                                        const T** rows, Segment<T>& segment) {
   // The rows that a last, partly empty tile reads past the end repeat the last row.
   const Index last = a.rows - 1;
   for (Index first = 0; first < a.rows; first += narrow_tile_rows) {
@@ -63,13 +63,13 @@ template <class T>
 
 template <class T>
 [[gnu::noinline]] void multiply_large(const Gemm<T>& product, RangeDone done) {
-  const Matrix<const T>& a = product.a;
+  const GemmMatrix<const T>& a = product.a;
   // Where a row's values lie far apart, each would cost a cache line and often a page.
   const bool copy_rows = magnitude(a.column_stride) * size_of<T> > 256;
   constexpr Index group_rows = sizeof(T) == 8 ? whole_tiles : 2 * whole_tiles;
   constexpr Index copy_stride = round_up(group_rows, vector_size<T>);
   const auto read = [&](Interval rows, Interval depth, RowScratch<T>& scratch) {
-    Matrix<const T> part = submatrix(a, rows, depth);
+    GemmMatrix<const T> part = submatrix(a, rows, depth);
     if (copy_rows) {
       pack(transposed(part), scratch.values, copy_stride);
       part = {scratch.values, part.rows, part.columns, 1, copy_stride};
@@ -94,7 +94,7 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline void multiply_matrices(const Gemm<T>& product, RangeDone done) {
-  const Matrix<T>& c = product.c;
+  const GemmMatrix<T>& c = product.c;
   if (c.column_stride != 1 && c.row_stride == 1 && c.columns > 1) {
     const Gemm<T> flipped = transposed(product);  // tiles store rows, so make those contiguous
     is_small(flipped) ? multiply_small(flipped) : multiply_large(flipped, {});

@@ -20,7 +20,7 @@ inline constexpr Index stretch_size = 16 * 1024 / size_of<T>;
 
 /// The values of a one-row matrix, copied to `buffer` unless they are adjacent already.
 template <class T>
-[[gnu::noinline]] const T* adjacent_values(const Matrix<const T>& row, T* buffer) {
+[[gnu::noinline]] const T* adjacent_values(const GemmMatrix<const T>& row, T* buffer) {
   if (row.column_stride == 1) return row.data;
   for (Index i = 0; i < row.columns; ++i) buffer[i] = row(0, i);
   return buffer;
@@ -64,7 +64,8 @@ inline constexpr int rows_at_once = 4;
 
 /// sums += m @ x, a few rows of m at a time. `x` is one row.
 template <class T>
-[[gnu::noinline]] void add_by_rows(const Matrix<const T>& m, const Matrix<const T>& x, T* sums) {
+[[gnu::noinline]] void add_by_rows(const GemmMatrix<const T>& m, const GemmMatrix<const T>& x,
+                                   T* sums) {
   alignas(64) T x_buffer[stretch_size<T>];
   alignas(64) T row_buffer[stretch_size<T>];
   for (Index k = 0; k < m.columns; k += stretch_size<T>) {
@@ -106,7 +107,8 @@ void add_scaled_columns(const T* columns, Index column_stride, const T* x, Index
 
 /// sums += m @ x, a few columns of m at a time. `x` is one row.
 template <class T>
-[[gnu::noinline]] void add_by_columns(const Matrix<const T>& m, const Matrix<const T>& x, T* sums) {
+[[gnu::noinline]] void add_by_columns(const GemmMatrix<const T>& m, const GemmMatrix<const T>& x,
+                                      T* sums) {
   constexpr int columns_at_once = 8;
   alignas(64) T buffer[stretch_size<T>];
   Index k = 0;
@@ -129,7 +131,7 @@ double streaming_cycles(Index rows, Index columns) {
 
 /// One long sum. Threads take pieces whose bounds depend on the length alone.
 template <class T>
-void multiply_two_vectors(const Matrix<const T>& a, const Matrix<const T>& x,
+void multiply_two_vectors(const GemmMatrix<const T>& a, const GemmMatrix<const T>& x,
                           const Output<T>& output) {
   constexpr Index max_pieces = 64;
   const Index piece_size = round_up(ceil_div(a.columns, max_pieces), stretch_size<T>);
@@ -152,7 +154,7 @@ Gemm<T> as_matrix_times_vector(const Gemm<T>& product) {
 }
 
 template <class T>
-bool columns_are_denser(const Matrix<const T>& m) {
+bool columns_are_denser(const GemmMatrix<const T>& m) {
   return m.column_stride != 1 &&
          (m.columns == 1 || magnitude(m.row_stride) < magnitude(m.column_stride));
 }
@@ -161,7 +163,7 @@ template <class T>
 [[gnu::always_inline]] inline bool suits_matrix_vector(const Gemm<T>& product) {
   if (product.c.columns != 1 && product.c.rows != 1) return false;
   // For many short rows, summing the lanes of each would cost more than the micro-kernel wastes.
-  const Matrix<const T>& a = product.a;
+  const GemmMatrix<const T>& a = product.a;
   return a.rows == 1 || a.columns >= 8 || columns_are_denser(a);
 }
 
@@ -169,8 +171,8 @@ template <class T>
 template <class T>
 [[gnu::noinline]] void multiply_matrix_vector(const Gemm<T>& given) {
   const Gemm<T> product = as_matrix_times_vector(given);
-  const Matrix<const T>& m = product.a;
-  const Matrix<const T> x = transposed(product.b);
+  const GemmMatrix<const T>& m = product.a;
+  const GemmMatrix<const T> x = transposed(product.b);
   if (m.rows == 1) return multiply_two_vectors<T>(m, x, {product.c, product.alpha, product.beta});
 
   const bool by_columns = columns_are_denser(m);

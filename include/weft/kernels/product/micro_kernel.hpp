@@ -97,7 +97,7 @@ class Tile {
 
   /// Updates up to `Rows` rows of the output.
   [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) const {
-    const Matrix<T>& c = output.c;
+    const GemmMatrix<T>& c = output.c;
     const Index rows = std::min<Index>(Rows, c.rows - first_row);
     const Index last_count = c.columns - (Vectors - 1) * size;
     const T alpha = output.alpha;
@@ -149,7 +149,7 @@ template <class T, int Rows, int Vectors>
 [[gnu::always_inline]] inline void multiply_tile(const RowGroup<T>& a, Panel<T> b,
                                                  const Output<T>& output, Index first_row,
                                                  Lookahead& upcoming) {
-  const Matrix<T>& c = output.c;
+  const GemmMatrix<T>& c = output.c;
   if (Vectors > 1 && first_row + Rows <= c.rows && c.column_stride == 1) {
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Vectors; ++i) {

@@ -59,9 +59,9 @@ struct Layout {
 };
 
 template <class T>
-Layout layout_of(const Matrix<T>& m) {
+Layout layout_of(const GemmMatrix<T>& m) {
   // The stride of an axis of extent 1 means nothing to us, but BLAS checks it.
-  const auto leading_dimension = [](const Matrix<T>& stored) {
+  const auto leading_dimension = [](const GemmMatrix<T>& stored) {
     const Index stride = stored.rows == 1 ? stored.columns : stored.row_stride;
     const bool valid = (stored.columns == 1 || stored.column_stride == 1) &&
                        stride >= stored.columns &&

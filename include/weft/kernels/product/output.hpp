@@ -13,7 +13,7 @@ namespace weft::detail::inline WEFT_ISA::products {
 /// Where sums of products go: c = alpha * sums + beta * c, without reading c if beta is zero.
 template <class T>
 struct Output {
-  Matrix<T> c;
+  GemmMatrix<T> c;
   T alpha;
   T beta;
 };
@@ -65,7 +65,7 @@ template <class T>
 
 /// What remains of a product that has no terms to sum.
 template <class T>
-[[gnu::cold]] void scale_result(const Matrix<T>& c, T beta) {
+[[gnu::cold]] void scale_result(const GemmMatrix<T>& c, T beta) {
   for (Index row = 0; c.columns > 0 && row < c.rows; ++row) {
     for (Index column = 0; column < c.columns; ++column) {
       c(row, column) = beta == T{} ? T{} : wrapping_multiply(beta, c(row, column));

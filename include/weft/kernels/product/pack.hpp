@@ -39,7 +39,7 @@ template <class T>
 
 /// Packs a matrix with contiguous columns and at least a vector's worth of rows.
 template <class T>
-void pack_columns(Matrix<const T> from, T* to, Index to_stride) {
+void pack_columns(GemmMatrix<const T> from, T* to, Index to_stride) {
   constexpr Index size = vector_size<T>;
   for (Index column = 0; column < from.columns; column += size) {
     const Index count = from.columns - column;
@@ -59,7 +59,7 @@ void pack_columns(Matrix<const T> from, T* to, Index to_stride) {
 }
 
 template <class T>
-void pack_rows(Matrix<const T> from, T* to, Index to_stride) {
+void pack_rows(GemmMatrix<const T> from, T* to, Index to_stride) {
   const Index left_over = from.columns % vector_size<T>;
   const Index whole = from.columns - left_over;
   for (Index row = 0; row < from.rows; ++row, to += to_stride) {
@@ -74,7 +74,7 @@ void pack_rows(Matrix<const T> from, T* to, Index to_stride) {
 
 /// `to_stride` is at least the column count rounded up to whole vectors.
 template <class T>
-[[gnu::noinline]] void pack(const Matrix<const T>& from, T* to, Index to_stride) {
+[[gnu::noinline]] void pack(const GemmMatrix<const T>& from, T* to, Index to_stride) {
   if (from.column_stride == 1 || from.columns == 1) return pack_rows(from, to, to_stride);
   if constexpr (sizeof(T) >= 4) {  // a square of narrower elements would not fit in registers
     if (from.row_stride == 1 && from.rows >= vector_size<T>) {
