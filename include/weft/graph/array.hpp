@@ -1,0 +1,203 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/core/view.hpp>
+#include <weft/graph/node.hpp>
+
+namespace weft {
+namespace detail {
+
+struct GraphTier {
+  static constexpr int priority = 1;
+};
+
+inline namespace WEFT_ISA {
+namespace graph {
+
+/// An Array variable that a deferred assignment will give a new value, perhaps on another thread.
+class Variable {
+ public:
+  explicit Variable(NodePtr node) : node_(std::move(node)) {}
+
+  NodePtr get() const {
+    const std::lock_guard lock(mutex_);
+    return node_;
+  }
+  void set(NodePtr node) {
+    const std::lock_guard lock(mutex_);
+    node_.swap(node);
+  }
+
+  /// What a deferred assignment does.
+  void store(const NodePtr& leaf) {
+    set(leaf);
+    const std::lock_guard lock(mutex_);
+    last_store_ = {last_store_.first + 1, leaf};
+  }
+  /// How many there have been, and the latest's value.
+  std::pair<std::size_t, NodePtr> last_store() const {
+    const std::lock_guard lock(mutex_);
+    return last_store_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  NodePtr node_;
+  std::pair<std::size_t, NodePtr> last_store_{};
+};
+
+/// What Array needs from the rest of the tier, which is built on it. The parameter only delays
+/// the lookup until a member is used.
+template <class Isa>
+struct Services;
+
+struct Handle;
+
+}  // namespace graph
+}  // namespace WEFT_ISA
+}  // namespace detail
+
+inline namespace WEFT_ISA {
+
+/// An immutable value whose rank and element type are known only at run time. Operations on it
+/// are lazy, and it owns all that it needs. Copies are cheap.
+class Array {
+ public:
+  /// An empty float32 vector.
+  Array() = default;
+
+  /// Copies the values of a tensor or view, or moves from a temporary tensor. A typed expression
+  /// becomes a graph over copies of its operands. Integer types that Array lacks are widened.
+  template <Operand X, class Isa = detail::ThisIsa>
+    requires std::same_as<detail::TierOf<X>, detail::TypedTier>
+  Array(X&& x) : node_(detail::graph::Services<Isa>::from_typed(std::forward<X>(x))) {}
+
+  /// A 0-d Array of the scalar's own type.
+  template <Scalar S, class Isa = detail::ThisIsa>
+  explicit Array(S scalar) : node_(detail::graph::Services<Isa>::from_scalar(scalar)) {}
+
+  Array(const Array& other) : node_(other.node()) {}
+  Array(Array&&) noexcept = default;
+  ~Array() = default;
+
+  /// Rebinds this variable. A temporary, such as a slice, cannot be assigned to.
+  Array& operator=(const Array& other) & {
+    rebind(other.node());
+    return *this;
+  }
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor)
+  Array& operator=(Array&& other) & {
+    rebind(other.variable_ ? other.node() : std::move(other.node_));
+    return *this;
+  }
+
+  DType dtype() const { return node()->dtype; }
+  std::size_t rank() const { return shape().size(); }
+  Index size() const { return shape().product(); }
+
+  /// Evaluates only the output of an operator that cannot tell its shape without running.
+  Dims shape() const {
+    const detail::graph::NodePtr current = node();
+    if (!current->shape_known) current->op->find_shape(current);
+    return current->shape();
+  }
+
+  /// Evaluates, and returns a copy of the values. A wrong element type or rank throws.
+  template <Element T, std::size_t N, class Isa = detail::ThisIsa>
+  Tensor<T, N> to() const {
+    return detail::graph::Services<Isa>::template to_tensor<T, N>(*this);
+  }
+
+  /// For `if (all(a == b))`. Anything but a 0-d bool throws.
+  template <class Isa = detail::ThisIsa>
+  explicit operator bool() const {
+    return detail::graph::Services<Isa>::truth_of(*this);
+  }
+
+ private:
+  friend detail::graph::Handle;
+
+  detail::graph::NodePtr node() const {
+    detail::graph::NodePtr current = variable_ ? variable_->get() : node_;
+    if (current) return current;
+    static const auto empty =
+        detail::graph::make_leaf(DType::float32, {nullptr, detail::row_major({0}), {}, {}});
+    return empty;
+  }
+
+  void rebind(detail::graph::NodePtr node) {
+    if (variable_) {
+      variable_->set(std::move(node));
+    } else {
+      node_ = std::move(node);
+    }
+  }
+
+  detail::graph::NodePtr node_;
+  std::shared_ptr<detail::graph::Variable> variable_;  // Replaces node_ from the first `defer` on.
+};
+
+using Arrays = std::vector<Array>;
+
+}  // namespace WEFT_ISA
+
+namespace detail {
+
+template <>
+struct TierTrait<Array> : std::type_identity<GraphTier> {};
+
+template <class X>
+concept AnyArray = std::same_as<std::remove_cvref_t<X>, Array>;
+
+inline namespace WEFT_ISA {
+namespace graph {
+
+/// The private parts of Array, for the tier's own use.
+struct Handle {
+  static NodePtr node(const Array& array) { return array.node(); }
+
+  static Array array(NodePtr node) {
+    Array result;
+    result.node_ = std::move(node);
+    return result;
+  }
+
+  static const std::shared_ptr<Variable>& variable(Array& array) {
+    if (!array.variable_) {
+      array.variable_ = std::make_shared<Variable>(array.node());
+      array.node_.reset();
+    }
+    return array.variable_;
+  }
+
+  /// Takes the node out of an Array that is about to die.
+  static NodePtr release(Array&& array) {
+    return array.variable_ || !array.node_ ? array.node() : std::move(array.node_);
+  }
+};
+
+inline std::vector<NodePtr> nodes_of(std::span<const Array> arrays) {
+  std::vector<NodePtr> nodes;
+  nodes.reserve(arrays.size());
+  for (const Array& array : arrays) nodes.push_back(Handle::node(array));
+  return nodes;
+}
+
+/// The node of an Array that is to be an operand, whose shape must therefore be known.
+inline NodePtr operand_node(const Array& array) {
+  NodePtr node = Handle::node(array);
+  if (!node->shape_known) node->op->find_shape(node);
+  return node;
+}
+
+}  // namespace graph
+}  // namespace WEFT_ISA
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/operators.hpp>
+#include <weft/ops/as_strided.hpp>
+
+// Making nodes from operands whose types are already right.
+namespace weft::detail::inline WEFT_ISA::graph {
+
+[[gnu::noinline]] inline NodePtr make_node(std::shared_ptr<const Operator> op,
+                                           std::vector<NodePtr> inputs, DType dtype,
+                                           const Dims& shape) {
+  return std::make_shared<const Node>(std::move(op), std::move(inputs), dtype, shape);
+}
+
+template <ArrayElement T>
+NodePtr constant(T value) {
+  return make_node(make_operator<ConstantOperator<T>>(value), {}, dtype_for<T>, {});
+}
+
+template <ArrayElement To>
+NodePtr cast_node(const NodePtr& node) {
+  return visit(node->dtype, [&]<class From>(From) {
+    if constexpr (std::same_as<From, To>) {
+      return node;
+    } else {
+      return make_node(operator_for<From>(ops::Cast<To>{}), {node}, dtype_for<To>, node->shape());
+    }
+  });
+}
+
+inline NodePtr cast_node(const NodePtr& node, DType dtype) {
+  return visit(dtype, [&]<class To>(To) { return cast_node<To>(node); });
+}
+
+template <class Op>
+NodePtr view_node(Op op, const NodePtr& input) {
+  const Dims shape = result_shape(op, input->shape());
+  return make_node(make_operator<ViewOperator<Op>>(std::move(op), input->shape()), {input},
+                   input->dtype, shape);
+}
+
+/// A value as a layout over the storage that it keeps: `base` is the nearest node at or below it
+/// that is no slice, transpose, broadcast_to or as_strided.
+struct Placement {
+  NodePtr base;
+  Layout layout;
+};
+
+inline Placement placement_of(NodePtr node) {
+  std::vector<const Operator*> views;
+  while (node->op && node->op->keeps_storage) {
+    views.push_back(node->op.get());
+    node = node->inputs[0];
+  }
+  Layout layout = node->op ? row_major(node->shape()) : node->data()->layout;
+  if (node->is<ops::AsStrided>()) {
+    const auto& restrided = node->op->as<ops::AsStrided>();
+    layout = {restrided.target, restrided.strides, restrided.offset.value_or(0)};
+    node = node->inputs[0];
+  }
+  for (auto view = views.rbegin(); view != views.rend(); ++view) (*view)->restride(layout);
+  return {std::move(node), layout};
+}
+
+/// An operation that gives a layout over its input, whatever the element type.
+template <class Op>
+class AliasOperator final : public Wrapper<Op> {
+ public:
+  explicit AliasOperator(Op op) : Wrapper<Op>(Operator::Kind::heavy, std::move(op)) {}
+
+  Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
+    return this->op_.template plan<void>(schedule, node.shape(), inputs[0]);
+  }
+};
+
+inline NodePtr as_strided_node(ops::AsStrided op, const NodePtr& input) {
+  const Placement placement = placement_of(input);
+  op.offset = op.within(placement.base->shape().product(), placement.layout.offset).offset;
+  return make_node(make_operator<AliasOperator<ops::AsStrided>>(op), {placement.base}, input->dtype,
+                   op.target);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

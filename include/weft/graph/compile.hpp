@@ -1,0 +1,229 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/from_typed.hpp>
+#include <weft/graph/plan_cache.hpp>
+
+namespace weft {
+
+struct CompileOptions {
+  /// How many traces, and how many plans, are kept. The least recently used goes first.
+  std::size_t cache_size = 32;
+};
+
+namespace detail::inline WEFT_ISA::graph {
+
+inline constexpr std::size_t most_named_arguments = 32;
+
+template <class F, std::size_t... Is>
+constexpr bool takes(std::index_sequence<Is...> /*arguments*/) {
+  return std::is_invocable_v<F&, const Nth<0, Array, decltype(Is)>&...>;
+}
+
+/// The first count from N up that F can be called with, or one above the limit.
+template <class F, std::size_t N = 0>
+constexpr std::size_t arity_of() {
+  if constexpr (N > most_named_arguments) {
+    return N;
+  } else if constexpr (takes<F>(std::make_index_sequence<N>{})) {
+    return N;
+  } else {
+    return arity_of<F, N + 1>();
+  }
+}
+
+template <class R>
+concept TupleOfArrays = requires { std::tuple_size<R>::value; };
+
+template <class R>
+Arrays flattened(const R& results) {
+  if constexpr (std::same_as<R, Arrays>) {
+    return results;
+  } else if constexpr (TupleOfArrays<R>) {
+    return std::apply([](const auto&... each) { return Arrays{Array(each)...}; }, results);
+  } else {
+    static_assert(
+        std::same_as<R, Array>,
+        "weft: a compiled function returns an Array, Arrays, or a pair or tuple of Array.");
+    return {results};
+  }
+}
+
+/// Fills in a result of type R, one Array at a time.
+template <class R>
+struct Collector {
+  void add(Array next) {
+    if constexpr (std::same_as<R, Arrays>) {
+      results.push_back(std::move(next));
+    } else if constexpr (TupleOfArrays<R>) {
+      std::size_t position = 0;
+      std::apply([&](auto&... each) { ((position++ == count ? void(each = next) : void()), ...); },
+                 results);
+    } else {
+      results = std::move(next);
+    }
+    ++count;
+  }
+
+  R results{};
+  std::size_t count = 0;
+};
+
+/// `offered` says that the caller has let go of the node.
+inline CallArgument array_argument(const NodePtr& node, bool offered) {
+  const Data& data = evaluated(node);
+  const bool donated = offered && node.use_count() == 1 && data.storage.is_only_owner();
+  return {node->dtype, data, donated};
+}
+
+template <class X>
+CallArgument call_argument(X&& x) {
+  if constexpr (std::same_as<X, Array>) {
+    return array_argument(Handle::release(std::forward<X>(x)), true);
+  } else if constexpr (AnyArray<X>) {
+    return array_argument(Handle::node(x), false);
+  } else {
+    auto [dtype, data] = borrow(std::forward<X>(x));
+    return {dtype, std::move(data), false};
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA::graph
+
+inline namespace WEFT_ISA {
+
+/// What `compile` returns. Copies share their plans, and may be called from several threads.
+template <class F>
+class Compiled {
+ public:
+  Compiled(F function, detail::graph::RuleChoice choice, const CompileOptions& options)
+      : state_(
+            std::make_shared<State>(std::move(function), std::move(choice), options.cache_size)) {}
+
+  /// Runs at once and returns Arrays without history. Tensors and views are borrowed for the call.
+  /// An Array passed with std::move is donated: if nothing else holds its memory, that may be
+  /// reused, and is lost if the call throws. Inside another trace the function is simply inlined.
+  template <Operand... Xs>
+  auto operator()(Xs&&... xs) const {
+    if (detail::graph::trace_depth > 0)
+      return call<sizeof...(Xs)>({Array(std::forward<Xs>(xs))...});
+    check_count<sizeof...(Xs)>(sizeof...(Xs));
+    const std::array<detail::graph::CallArgument, sizeof...(Xs)> arguments{
+        detail::graph::call_argument(std::forward<Xs>(xs))...};
+    return run<sizeof...(Xs)>(arguments, nullptr);
+  }
+
+  /// The arguments as a list.
+  template <std::same_as<Arrays> List>
+  auto operator()(const List& list) const {
+    constexpr std::size_t count = fallback_count();
+    if (detail::graph::trace_depth > 0) return call<count>(list);
+    check_count<count>(list.size());
+    std::vector<detail::graph::CallArgument> arguments;
+    for (const Array& array : list) arguments.push_back(detail::graph::call_argument(array));
+    return run<count>(arguments, nullptr);
+  }
+
+  /// The plan that a call with such arguments follows.
+  template <Operand... Xs>
+  Plan explain(Xs&&... xs) const {
+    check_count<sizeof...(Xs)>(sizeof...(Xs));
+    const std::array<detail::graph::CallArgument, sizeof...(Xs)> arguments{
+        detail::graph::call_argument(std::forward<Xs>(xs))...};
+    return state_->cache.describe(arguments, tracer<sizeof...(Xs)>());
+  }
+
+  /// Makes a call, and returns its plan with the time of each kernel.
+  template <Operand... Xs>
+  Plan profile(const Xs&... xs) const {
+    Plan plan = explain(xs...);
+    run<sizeof...(Xs)>(
+        std::array<detail::graph::CallArgument, sizeof...(Xs)>{detail::graph::call_argument(xs)...},
+        &plan);
+    return plan;
+  }
+
+ private:
+  struct State {
+    State(F given, detail::graph::RuleChoice choice, std::size_t cache_size)
+        : function(std::move(given)), cache(std::move(choice), cache_size) {}
+
+    F function;
+    detail::graph::PlanCache cache;
+  };
+
+  static constexpr std::size_t as_list = detail::graph::most_named_arguments + 1;
+
+  /// How F is called when it cannot take the count given: with its own, or with one list.
+  static constexpr std::size_t fallback_count() { return detail::graph::arity_of<F>(); }
+
+  template <std::size_t N>
+  static constexpr std::size_t count_for() {
+    if constexpr (N < as_list && detail::graph::takes<F>(std::make_index_sequence<N>{})) {
+      return N;
+    } else {
+      return fallback_count();
+    }
+  }
+
+  template <std::size_t N>
+  static void check_count(std::size_t given) {
+    if (count_for<N>() != as_list && given != count_for<N>()) {
+      detail::fail("compiled function: it takes ", count_for<N>(), " arguments, but ", given,
+                   " were given");
+    }
+  }
+
+  template <std::size_t N>
+  auto call(const Arrays& list) const {
+    check_count<N>(list.size());
+    if constexpr (count_for<N>() == as_list) {
+      static_assert(std::is_invocable_v<F&, const Arrays&>,
+                    "weft: compile takes a function of Array arguments, or of one Arrays.");
+      return state_->function(list);
+    } else {
+      return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+        return state_->function(list[Is]...);
+      }(std::make_index_sequence<count_for<N>()>{});
+    }
+  }
+
+  template <std::size_t N>
+  auto tracer() const {
+    return [this](const Arrays& list) { return detail::graph::flattened(call<N>(list)); };
+  }
+
+  template <std::size_t N>
+  auto run(std::span<const detail::graph::CallArgument> arguments, Plan* profile) const {
+    detail::graph::Collector<decltype(call<N>({}))> collector;
+    state_->cache.run(
+        arguments, tracer<N>(), [&](Array next) { collector.add(std::move(next)); }, profile);
+    return std::move(collector.results);
+  }
+
+  std::shared_ptr<State> state_;
+};
+
+/// Traces `function` once for each set of argument shapes and element types, freezing what it
+/// captures, and keeps the plans. Later calls allocate nothing but their results.
+template <AnyRuleSet Rules, std::move_constructible F>
+Compiled<F> compile(const Rules& rule_set, F function, const CompileOptions& options = {}) {
+  return {std::move(function), detail::graph::RuleChoice(rule_set), options};
+}
+template <std::move_constructible F>
+  requires(!AnyRuleSet<F>)
+Compiled<F> compile(F function, const CompileOptions& options = {}) {
+  return compile(rules::standard, std::move(function), options);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

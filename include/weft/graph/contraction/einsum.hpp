@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/contraction/contract.hpp>
+#include <weft/graph/contraction/subscripts.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+namespace ops {
+
+/// Walks two axes of equal extent together, in the place of the first.
+struct Diagonal : ViewOp {
+  static constexpr std::string_view name = "diagonal";
+
+  bool apply(Layout& layout) const {
+    layout.strides[first] += layout.strides[second];
+    layout.shape = layout.shape.without(second);
+    layout.strides = layout.strides.without(second);
+    return true;
+  }
+  friend bool operator==(const Diagonal&, const Diagonal&) = default;
+
+  std::size_t first;
+  std::size_t second;
+};
+
+}  // namespace ops
+
+namespace graph {
+
+/// Takes the diagonals of repeated labels, and drops the axes that are broadcast.
+template <class A>
+Labelled<A> labelled(A value, Labels labels, const std::map<char, Index>& extents,
+                     const Subscripts& subscripts) {
+  for (std::size_t axis = labels.size(); axis-- > 0;) {
+    const std::size_t first = labels.find(labels[axis]);
+    const Dims shape = value.shape();
+    if (first < axis) {
+      if (shape[first] != shape[axis]) {
+        subscripts.refuse("the diagonal '", Subscripts::spelled(labels[axis]),
+                          "' needs equal extents, not ", shape[first], " and ", shape[axis]);
+      }
+      value = make(ops::Diagonal{{}, first, axis}, value);
+    } else if (shape[axis] != extents.at(labels[axis])) {
+      value = squeeze(value, axis);
+    } else {
+      continue;
+    }
+    labels.erase(axis, 1);
+  }
+  return {std::move(value), std::move(labels)};
+}
+
+template <class A>
+A einsum_of(std::string_view text, const std::vector<A>& arrays) {
+  std::vector<Dims> shapes;
+  shapes.reserve(arrays.size());
+  for (const A& array : arrays) shapes.push_back(array.shape());
+  const Subscripts subscripts(text, shapes);
+
+  std::map<char, Index> extents;
+  for (std::size_t k = 0; k < shapes.size(); ++k) {
+    for (std::size_t axis = 0; axis < shapes[k].size(); ++axis) {
+      const char label = subscripts.inputs[k][axis];
+      Index& extent = extents.emplace(label, 1).first->second;
+      if (extent != 1 && shapes[k][axis] != 1 && shapes[k][axis] != extent) {
+        subscripts.refuse("'", Subscripts::spelled(label), "' has extent ", extent, ", but ",
+                          shapes[k][axis], " in operand ", k + 1, " of shape ", shapes[k]);
+      }
+      if (extent == 1) extent = shapes[k][axis];
+    }
+  }
+  std::vector<Labelled<A>> operands;
+  for (std::size_t k = 0; k < arrays.size(); ++k) {
+    operands.push_back(labelled(arrays[k], subscripts.inputs[k], extents, subscripts));
+  }
+  return contract(std::move(operands), subscripts.result);
+}
+
+}  // namespace graph
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// NumPy's einsum, as matrix products in an order chosen by cost. If every operand is typed, it
+/// runs at once and copies none of them unless strides force it.
+template <Operand... Xs>
+Array einsum(std::string_view subscripts, Xs&&... xs) {
+  return detail::graph::with_arrays(
+      [&](const auto& arrays) { return detail::graph::einsum_of(subscripts, arrays); },
+      std::forward<Xs>(xs)...);
+}
+template <std::same_as<Arrays> List>
+Array einsum(std::string_view subscripts, const List& arrays) {
+  return detail::graph::einsum_of(subscripts, arrays);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

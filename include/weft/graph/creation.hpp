@@ -1,0 +1,37 @@
+#pragma once
+
+#include <weft/graph/factory.hpp>
+#include <weft/ops/creation.hpp>
+
+// Making and converting Arrays whose element type is a run-time value.
+namespace weft::inline WEFT_ISA {
+
+inline Array cast(const Array& x, DType dtype) {
+  return detail::graph::Handle::array(
+      detail::graph::cast_node(detail::graph::operand_node(x), dtype));
+}
+
+/// It is lazy, and takes no memory where a loop can read the scalar itself.
+template <Scalar S>
+Array full(const Dims& shape, S value, DType dtype) {
+  const detail::graph::Argument scalar(value);
+  if (scalar.category() == 2 && detail::category(dtype) != 2) {
+    detail::fail("full: storing a float in ", name_of(dtype), " needs an explicit cast");
+  }
+  return broadcast_to(detail::graph::Handle::array(scalar.as(dtype, "full")), shape);
+}
+
+template <detail::AnyArray A, Scalar S>
+Array full_like(const A& x, S value) {
+  return full(x.shape(), value, x.dtype());
+}
+template <detail::AnyArray A>
+Array zeros_like(const A& x) {
+  return full_like(x, false);
+}
+template <detail::AnyArray A>
+Array ones_like(const A& x) {
+  return full_like(x, true);
+}
+
+}  // namespace weft::inline WEFT_ISA

@@ -1,0 +1,271 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/custom_io.hpp>
+#include <weft/graph/evaluate.hpp>
+
+namespace weft {
+
+/// What identifies a custom operator in a saved graph.
+struct SavedOperator {
+  std::string name;
+  std::vector<std::byte> parameters;
+};
+
+inline namespace WEFT_ISA {
+
+/// One entry for each input or output; an absent one stands for zeros.
+using Gradients = std::vector<std::optional<Array>>;
+
+}  // namespace WEFT_ISA
+
+namespace detail::inline WEFT_ISA::graph {
+
+/// Runs a member of the user's operator; whatever it throws comes back naming the operator.
+inline void on_behalf_of(std::string_view name, FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    std::throw_with_nested(Error(join("operator ", name, ": ", error.what())));
+  } catch (...) {
+    std::throw_with_nested(
+        Error(join("operator ", name, ": it threw something that is no std::exception")));
+  }
+}
+
+/// Its values are the outputs, then the inputs. It lives exactly as long as its plan.
+template <class Op>
+class CustomStage final : public Stage {
+ public:
+  CustomStage(Op& op, std::span<Value> operands, std::span<const ArraySpec> specs,
+              std::size_t input_count, const std::vector<bool>& used)
+      : Stage(Kind::opaque, op.name, operands),
+        op_(op),
+        inputs_(input_count),
+        outputs_(specs.size() - input_count) {
+    std::vector<std::size_t> used_positions;
+    for (std::size_t k = 0; k < inputs_.size(); ++k) inputs_[k].spec_ = specs[k];
+    for (std::size_t k = 0; k < outputs_.size(); ++k) {
+      outputs_[k].spec_ = specs[input_count + k];
+      outputs_[k].used_ = used[k];
+      if (used[k]) used_positions.push_back(k);
+    }
+    if constexpr (requires { &Op::on_compiled; }) {
+      on_behalf_of(name, [&] { op_.on_compiled(used_positions); });
+    }
+  }
+  CustomStage(const CustomStage&) = delete;
+  CustomStage& operator=(const CustomStage&) = delete;
+  ~CustomStage() {
+    if constexpr (requires { &Op::on_released; }) op_.on_released();
+  }
+
+  Data* produced(std::size_t k) {
+    return outputs_[k].finds_memory() ? &outputs_[k].produced_ : nullptr;
+  }
+
+  void run(Epilogue /*epilogue*/) override {
+    const std::size_t first_input = values.size() - inputs_.size();
+    for (std::size_t k = 0; k < inputs_.size(); ++k)
+      inputs_[k].address_ = values[first_input + k].address();
+    for (std::size_t k = 0; k < outputs_.size(); ++k) {
+      outputs_[k].address_ = values[k].address();
+      outputs_[k].found_ = false;
+    }
+    on_behalf_of(name, [&] {
+      op_.run(std::span<const CustomInput>(inputs_), std::span<CustomOutput>(outputs_));
+      for (std::size_t k = 0; k < outputs_.size(); ++k) {
+        if (!outputs_[k].finds_memory() || !outputs_[k].used_) continue;
+        if (!outputs_[k].found_) fail("output ", k, " was neither resized nor forwarded");
+        values[k].buffer->memory = static_cast<std::byte*>(outputs_[k].address_);
+      }
+    });
+  }
+
+ private:
+  Op& op_;
+  std::vector<CustomInput> inputs_;
+  std::vector<CustomOutput> outputs_;
+};
+
+class CustomOutputOperator final : public OutputOperator {
+ public:
+  using OutputOperator::OutputOperator;
+  void find_shape(const NodePtr& self) const override { evaluated(self); }
+};
+
+/// What the rest of the library may ask of any custom operator.
+class CustomBase : public MultiOperator {
+ public:
+  using MultiOperator::MultiOperator;
+
+  /// The operator's own gradient, checked against its inputs. Throws if it has none.
+  virtual Gradients gradient(const Arrays& inputs, const Arrays& results,
+                             const Gradients& result_gradients) const = 0;
+  /// Throws if the operator has no saved form.
+  virtual SavedOperator saved() const = 0;
+
+  std::vector<ArraySpec> specs;  // Of the inputs, then of the outputs.
+  std::size_t input_count = 0;   // Any further inputs of the node only run before it.
+};
+
+template <class Op>
+class CustomOperator final : public CustomBase {
+ public:
+  explicit CustomOperator(Op op) : CustomBase(Kind::custom, {}, &type_key<Op>), op_(std::move(op)) {
+    name = op_.name;
+    has_effects = requires { requires Op::stateful; };
+    is_traced = has_effects && trace_depth > 0;
+  }
+
+  const void* attributes() const override { return &op_; }
+  bool equals(const Operator& other) const override {
+    return input_count == static_cast<const CustomBase&>(other).input_count &&
+           same_operation(op_, other.as<Op>());
+  }
+  std::size_t hash() const override {
+    if constexpr (requires { op_.hash(); }) return op_.hash();
+    // Without equality it merges with nothing, and had better not crowd one bucket.
+    return std::is_empty_v<Op> || std::equality_comparable<Op>
+               ? 0
+               : reinterpret_cast<std::size_t>(this);
+  }
+
+  std::vector<Output> emit_outputs(Schedule& schedule, std::span<const Value> inputs,
+                                   const std::vector<bool>& used) const override {
+    const std::span<Value> operands = schedule.values(outputs.size() + input_count);
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      // An operator without outputs has a hidden, empty one.
+      const ArraySpec spec =
+          input_count + k < specs.size() ? specs[input_count + k] : ArraySpec{DType::boolean, {0}};
+      operands[k] = schedule.temporary(info_of(spec.dtype), spec.shape, {"result of ", name});
+      operands[k].buffer->pinned = spec.forwarded || !spec.shape_known;
+    }
+    for (std::size_t k = 0; k < input_count; ++k)
+      operands[outputs.size() + k] = schedule.contiguous(inputs[k], name);
+    auto& stage = schedule.keep<CustomStage<Op>>(op_, operands, specs, input_count, used);
+    schedule.add(stage);
+    std::vector<Output> results;
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      results.push_back({operands[k], operands[k].buffer->pinned ? stage.produced(k) : nullptr});
+    }
+    return results;
+  }
+
+  Gradients gradient(const Arrays& inputs, const Arrays& results,
+                     const Gradients& result_gradients) const override {
+    Gradients gradients;
+    on_behalf_of(name, [&] {
+      if constexpr (requires { &Op::gradient; }) {
+        gradients = op_.gradient(inputs, results, result_gradients);
+      } else {
+        fail("it has no gradient");
+      }
+      if (gradients.size() != inputs.size())
+        fail("it gave ", gradients.size(), " gradients for ", inputs.size(), " inputs");
+      for (std::size_t k = 0; k < inputs.size(); ++k) {
+        const std::optional<Array>& given = gradients[k];
+        if (given && given->shape() != inputs[k].shape()) {
+          fail("its gradient has shape ", given->shape(), " for an input of shape ",
+               inputs[k].shape());
+        }
+      }
+    });
+    return gradients;
+  }
+
+  SavedOperator saved() const override {
+    if constexpr (requires { &Op::save; }) {
+      return op_.save();
+    } else {
+      fail("operator ", name, ": it has no saved form");
+    }
+  }
+
+ private:
+  mutable Op op_;  // A stateful operator changes its own copy as it runs.
+};
+
+[[gnu::noinline]] inline Arrays custom_outputs(const std::shared_ptr<CustomBase>& op,
+                                               std::vector<NodePtr> inputs) {
+  const NodePtr node = make_node(op, std::move(inputs), DType::boolean, {0});
+  const auto output = [&](const ArraySpec& spec) {
+    checked_count(op->name, spec.shape);
+    NodePtr picked = std::make_shared<const Node>(
+        std::make_shared<const CustomOutputOperator>(op->outputs.size()), std::vector{node},
+        spec.dtype, spec.shape, spec.shape_known);
+    op->outputs.push_back(picked);
+    return Handle::array(std::move(picked));
+  };
+  Arrays results;
+  for (const ArraySpec& spec : std::span(op->specs).subspan(op->input_count))
+    results.push_back(output(spec));
+  // Nothing could ever ask for an operator without outputs, so it runs now.
+  if (results.empty()) evaluated(Handle::node(output({DType::boolean, {0}})));
+  return results;
+}
+
+}  // namespace detail::inline WEFT_ISA::graph
+
+inline namespace WEFT_ISA {
+
+/// Adds a copy of `op` to the graph and returns its outputs. It runs after everything in `after`.
+/// docs/extending.md lists the members that an operator must and may have.
+template <std::copy_constructible Op>
+Arrays apply_custom(Op op, const Arrays& inputs, const Arrays& after = {}) {
+  namespace graph = detail::graph;
+  constexpr bool has_name = requires { std::string_view(op.name); };
+  constexpr bool has_infer = requires(std::span<const ArraySpec> specs) {
+    { op.infer(specs) } -> std::convertible_to<std::vector<ArraySpec>>;
+  };
+  constexpr bool has_run =
+      requires(std::span<const CustomInput> in, std::span<CustomOutput> out) { op.run(in, out); };
+  constexpr bool has_paired_hooks =
+      requires { &Op::on_compiled; } == requires { &Op::on_released; };
+  static_assert(has_name, "weft: a custom operator needs a member `name`.");
+  static_assert(has_infer,
+                "weft: a custom operator needs vector<ArraySpec> infer(span<const ArraySpec>).");
+  static_assert(has_run,
+                "weft: a custom operator needs run(span<const CustomInput>, span<CustomOutput>).");
+  static_assert(has_paired_hooks,
+                "weft: a custom operator has both on_compiled and on_released, or neither.");
+
+  if constexpr (has_name && has_infer && has_run && has_paired_hooks) {
+    std::vector<graph::NodePtr> nodes;
+    std::vector<ArraySpec> specs;
+    for (const Array& input : inputs) {
+      nodes.push_back(graph::operand_node(input));
+      specs.push_back({nodes.back()->dtype, nodes.back()->shape()});
+    }
+    for (const Array& earlier : after) nodes.push_back(graph::Handle::node(earlier));
+    graph::on_behalf_of(op.name, [&] {
+      if constexpr (requires { Op::input_count; }) {
+        if (inputs.size() != Op::input_count) {
+          detail::fail("it takes ", Op::input_count, " inputs, but ", inputs.size(), " were given");
+        }
+      }
+      const std::vector<ArraySpec> results = op.infer(std::span<const ArraySpec>(specs));
+      specs.insert(specs.end(), results.begin(), results.end());
+    });
+    const auto erased = std::make_shared<graph::CustomOperator<Op>>(std::move(op));
+    erased->specs = std::move(specs);
+    erased->input_count = inputs.size();
+    return graph::custom_outputs(erased, std::move(nodes));
+  } else {
+    return {};
+  }
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,261 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/core/scalar.hpp>
+#include <weft/graph/build.hpp>
+#include <weft/graph/rewriting/product_chain.hpp>
+#include <weft/graph/rewriting/registry.hpp>
+#include <weft/ops/joining.hpp>
+
+// How the graph tier makes a node: the same typing rules as the typed tier's, read at run time.
+namespace weft::detail::inline WEFT_ISA {
+namespace graph {
+
+inline bool register_standard(const GraphRule& rule) {
+  Registry::change([&](Registered& all) { all.add(rule, true); });
+  return true;
+}
+
+/// The standard rule that cannot match without Op, if there is one.
+template <class Op>
+constexpr auto rule_needing() {
+  if constexpr (std::same_as<Op, ops::Negative>)
+    return rules::double_negation;
+  else if constexpr (std::same_as<Op, ops::Transpose>)
+    return rules::double_transpose;
+  else if constexpr (std::same_as<Op, ops::Im2col>)
+    return rules::convolution;
+  else if constexpr (std::same_as<Op, ops::Max>)
+    return rules::spelled_softmax;
+  else
+    return nullptr;
+}
+
+inline void register_chain_rule() {
+  [[maybe_unused]] static const bool done = register_standard(chain_rule());
+}
+
+/// Registering a rule at the first use of Op keeps its kernels out of programs that could never
+/// reach them.
+template <class Op>
+void register_rules_needing() {
+  if constexpr (std::same_as<Op, ops::Dot> || std::same_as<Op, ops::Matmul>) {
+    register_chain_rule();
+  } else if constexpr (Rule<decltype(rule_needing<Op>())>) {
+    [[maybe_unused]] static const bool done = register_standard(lower_rule(rule_needing<Op>()));
+  }
+}
+
+/// An operand, or a plain scalar that has yet to learn its type.
+struct Argument {
+  template <Scalar S>
+  Argument(S scalar) : weak_category(category_of<S>) {
+    if constexpr (std::floating_point<S>) {
+      real = scalar;
+    } else if (std::is_unsigned_v<S> && static_cast<std::int64_t>(scalar) < 0) {
+      fail("the scalar ", scalar, " does not fit int64");
+    } else {
+      whole = static_cast<std::int64_t>(scalar);
+    }
+  }
+  Argument(const Array& array) : node(operand_node(array)) {}
+  template <Operand X>
+    requires std::same_as<TierOf<X>, TypedTier>
+  Argument(X&& typed) : Argument(Array(std::forward<X>(typed))) {}
+
+  int category() const { return node ? detail::category(node->dtype) : weak_category; }
+  Dims shape() const { return node ? node->shape() : Dims{}; }
+
+  NodePtr as(DType dtype, std::string_view operation) const {
+    if (node) return cast_node(node, dtype);
+    return visit(dtype, [&]<class T>(T) {
+      return constant(weak_category == 2 ? convert<T>(real) : weak_value<T>(operation, whole));
+    });
+  }
+
+  NodePtr node;
+  int weak_category = 0;
+  std::int64_t whole = 0;
+  double real = 0;
+};
+
+/// Among an Array's types, promotion is simply the later one.
+inline DType promoted(std::span<const Argument> arguments) {
+  DType strong = DType::boolean;
+  int weak = 0;
+  for (const Argument& argument : arguments) {
+    if (argument.node) strong = std::max(strong, argument.node->dtype);
+    weak = std::max(weak, argument.weak_category);
+  }
+  if (weak <= category(strong)) return strong;
+  return weak == 1 ? DType::int64 : DType::float64;
+}
+
+/// An operation's choice of Operator for one common element type.
+struct Overload {
+  std::shared_ptr<const Operator> op;
+  DType result;
+  std::vector<DType> inputs;
+};
+
+[[noreturn]] inline void refuse_type(std::string_view operation, DType dtype) {
+  fail(operation, ": does not take operands of type ", name_of(dtype));
+}
+
+template <class Op>
+concept KeepsFirstType = requires { requires Op::keeps_first_type; };
+
+template <class Op>
+inline constexpr bool is_user_map = false;
+template <class F>
+inline constexpr bool is_user_map<ops::UserMap<F>> = true;
+
+template <class Op, class... Ts>
+constexpr bool is_callable() {
+  if constexpr (Op::kind == OpKind::map) {
+    if constexpr (std::is_void_v<BatchElement<Op, Ts...>>)
+      return std::is_invocable_v<const Op&, Ts...>;
+    return true;
+  } else if constexpr (Op::kind == OpKind::opaque) {
+    using Result = ResultType<Op, Ts...>;
+    return requires(const Op& op) { op.compute(Strided<Result>{}, Strided<const Ts>{}...); };
+  } else {
+    return true;
+  }
+}
+
+template <class T, class Op, std::size_t... Is>
+Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
+  // A user's generic lambda cannot be probed with types that its body was never meant for.
+  if constexpr (is_user_map<Op> && !std::floating_point<T>) {
+    refuse_type(Op::name, dtype_for<T>);
+  } else if constexpr (!KeepsFirstType<Op> &&
+                       type_fault<Op, Nth<0, T, decltype(Is)>...>() != TypeFault::none) {
+    refuse_type(Op::name, dtype_for<T>);
+  } else {
+    return [&]<class... Ts>(Ts...) -> Overload {
+      if constexpr (!is_callable<Op, Ts...>()) {
+        refuse_type(Op::name, dtype_for<T>);
+      } else if constexpr (!ArrayElement<ResultType<Op, Ts...>>) {
+        fail(Op::name, ": an Array cannot hold ", dtype_name<ResultType<Op, Ts...>>());
+      } else {
+        return {operator_for<Ts...>(op), dtype_for<ResultType<Op, Ts...>>, {dtype_for<Ts>...}};
+      }
+    }(GraphType<InputType<Op, Is, Nth<0, T, decltype(Is)>...>>{}...);
+  }
+}
+
+/// Casts the arguments to what the overload takes. With `strict`, as for the indices and the rows
+/// of a put, no cast may change a value's kind for a lower one.
+[[gnu::noinline]] inline NodePtr apply_overload(Overload overload,
+                                                std::span<const Argument> arguments,
+                                                const Dims& shape, bool strict) {
+  const std::string_view name = overload.op->name;
+  std::vector<NodePtr> inputs;
+  inputs.reserve(arguments.size());
+  for (const Argument& argument : arguments) {
+    const DType wanted = overload.inputs[inputs.size()];
+    if (strict && argument.category() > category(wanted)) {
+      fail(name, ": operand ", inputs.size() + 1, " needs an explicit cast to ", name_of(wanted));
+    }
+    inputs.push_back(argument.as(wanted, name));
+  }
+  return make_node(std::move(overload.op), std::move(inputs), overload.result, shape);
+}
+
+template <class Op, std::size_t N>
+NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
+  constexpr auto operands = std::make_index_sequence<N>{};
+  const Dims shape = [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+    if constexpr (Op::kind == OpKind::map) {
+      Dims joint;
+      ((joint = broadcast_shapes(Op::name, joint, arguments[Is].shape())), ...);
+      return joint;
+    } else {
+      return result_shape(op, arguments[Is].shape()...);
+    }
+  }(operands);
+  if constexpr (std::derived_from<Op, ops::Indexed>) {
+    if (arguments[1].category() != 1) fail(Op::name, ": indices and labels must be integers");
+  }
+  const DType common = KeepsFirstType<Op> ? arguments[0].node->dtype : promoted(arguments);
+  return apply_overload(visit(common, [&]<class T>(T) { return overload_for<T>(op, operands); }),
+                        arguments, shape, KeepsFirstType<Op>);
+}
+
+template <class Op>
+NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
+  std::vector<Dims> shapes;
+  for (const Argument& argument : arguments) shapes.push_back(argument.shape());
+  const Dims shape = op.shape(std::span<const Dims>(shapes));
+  const DType common = promoted(arguments);
+  auto list = visit(common, [&]<class T>(T) { return make_operator<ListOperator<Op, T>>(op); });
+  return apply_overload({std::move(list), common, std::vector(arguments.size(), common)}, arguments,
+                        shape, false);
+}
+
+/// In a graph every value that a kernel reads is a buffer already; it only must stay one.
+struct Pin : ops::Materialize {
+  template <class>
+  Value plan(Schedule& /*schedule*/, const Dims& /*shape*/, const Value& input) const {
+    if (input.buffer->is_temporary) input.buffer->reason = {"asked for by ", name};
+    input.buffer->pinned = true;
+    return input;
+  }
+};
+
+}  // namespace graph
+
+template <>
+struct Factory<GraphTier> {
+  template <class Ranks, class Op, class... Xs>
+  static Array make(Op op, Xs&&... xs) {
+    return graph::Handle::array(
+        node_for(std::move(op), std::array{graph::Argument(std::forward<Xs>(xs))...}));
+  }
+
+  static Array reusable(const Array& x) { return x; }
+
+  template <class Op, class List>
+  static Array make_from_list(const Op& op, const List& list) {
+    const std::vector<graph::Argument> arguments(list.begin(), list.end());
+    return graph::Handle::array(graph::apply_to_list(op, arguments));
+  }
+
+ private:
+  template <class Op, std::size_t N>
+  static graph::NodePtr node_for(Op op, const std::array<graph::Argument, N>& arguments) {
+    using namespace graph;
+    register_rules_needing<Op>();
+    const NodePtr& first = arguments[0].node;
+    if constexpr (Op::kind == OpKind::view) {
+      return view_node(std::move(op), first);
+    } else if constexpr (ops::is_cast<Op>) {
+      using To = ResultType<Op, bool>;
+      static_assert(ArrayElement<To>,
+                    "weft: an Array holds bool, uint8, int32, int64, float or double.");
+      return cast_node<GraphType<To>>(first);
+    } else if constexpr (std::same_as<Op, ops::AsStrided>) {
+      return as_strided_node(op, first);
+    } else if constexpr (std::same_as<Op, ops::Materialize>) {
+      return make_node(make_operator<AliasOperator<Pin>>(Pin{}), {first}, first->dtype,
+                       first->shape());
+    } else if constexpr (std::same_as<Op, ops::Join<false>> || std::same_as<Op, ops::Join<true>>) {
+      return apply_to_list(op, arguments);
+    } else {
+      return graph::apply(op, arguments);
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA

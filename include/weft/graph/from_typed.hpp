@@ -1,0 +1,120 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/expr/run.hpp>
+#include <weft/graph/factory.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+template <ArrayElement T, std::size_t N>
+NodePtr owned_leaf(Tensor<T, N>&& tensor) {
+  const Layout layout = row_major(tensor.shape());
+  Backing backing = Access::backing(std::move(tensor));
+  return make_leaf(dtype_for<T>, {backing.begin, layout, std::move(backing.owner), {}});
+}
+
+/// Evaluates a typed operand into a leaf.
+template <class X>
+NodePtr evaluated_leaf(X&& x) {
+  using T = ValueOf<X>;
+  Tensor<GraphType<T>, HeldAs<X>::rank> values(std::forward<X>(x));
+  if constexpr (std::is_unsigned_v<T> && sizeof(T) == 8) {
+    for (const std::int64_t value : values) {
+      if (value < 0) fail("Array: the uint64 value ", static_cast<T>(value), " does not fit int64");
+    }
+  }
+  return owned_leaf(std::move(values));
+}
+
+/// Whether a graph can hold this node as it is.
+template <class X>
+inline constexpr bool is_convertible_node = false;
+template <class Op, class T, std::size_t N, class... Args>
+inline constexpr bool is_convertible_node<Expression<Op, T, N, Args...>> =
+    ArrayElement<T> && (ArrayElement<typename Args::value_type> && ...) &&
+    !has_assignment<Expression<Op, T, N, Args...>> && !std::same_as<Op, ops::AsStrided>;
+
+/// Copies each operand of a typed expression once, however often it appears.
+class TypedConverter {
+ public:
+  template <class X>
+  NodePtr node(const X& x) {
+    using T = typename X::value_type;
+    if constexpr (NumberLeaf<X>) {
+      return constant(static_cast<GraphType<T>>(x.value));
+    } else if constexpr (is_convertible_node<X>) {
+      return operation(x, std::make_index_sequence<X::arity>{});
+    } else if constexpr (detail::Node<X>) {
+      return evaluated_leaf(x);
+    } else {
+      const Layout layout{x.shape(), x.strides()};
+      for (const Copied& copied : copies_) {
+        if (copied.address == x.data() && copied.layout == layout && copied.type == &type_key<T>) {
+          return copied.node;
+        }
+      }
+      copies_.push_back({x.data(), layout, &type_key<T>, evaluated_leaf(x)});
+      return copies_.back().node;
+    }
+  }
+
+ private:
+  struct Copied {
+    const void* address;
+    Layout layout;
+    const void* type;
+    NodePtr node;
+  };
+
+  /// The types are known, so only their kernels are compiled.
+  template <class X, std::size_t... Is>
+  NodePtr operation(const X& x, std::index_sequence<Is...> /*operands*/) {
+    using Op = typename X::Operation;
+    std::vector<NodePtr> inputs{node(child<Is>(x.args))...};
+    if constexpr (Op::kind == OpKind::view || ops::is_cast<Op> ||
+                  std::same_as<Op, ops::Materialize>) {
+      return Handle::node(make(x.op, Handle::array(inputs[0])));
+    } else {
+      register_rules_needing<Op>();
+      return make_node(operator_for<typename ArgOf<X, Is>::value_type...>(x.op), std::move(inputs),
+                       dtype_for<typename X::value_type>, x.shape());
+    }
+  }
+
+  std::vector<Copied> copies_;
+};
+
+template <class X>
+NodePtr typed_to_node(X&& x) {
+  if constexpr (InMemory<X>) {
+    return evaluated_leaf(std::forward<X>(x));
+  } else {
+    return TypedConverter().node(x);
+  }
+}
+
+/// A typed operand's values without a copy where possible, for the length of one call.
+template <class X>
+std::pair<DType, Data> borrow(X&& x) {
+  using T = ValueOf<X>;
+  if constexpr (ArrayElement<T> && InMemory<X>) {
+    const auto values = view_of(std::forward<X>(x));
+    const Backing& backing = Access::backing(values);
+    backing.lease.check();
+    return {dtype_for<T>,
+            {values.data(), {values.shape(), values.strides()}, backing.owner, {}, true}};
+  } else if constexpr (ArrayElement<T> && is_place<std::remove_cvref_t<X>>()) {
+    return borrow(View<const T, HeldAs<X>::rank>(x));
+  } else {
+    const NodePtr leaf = evaluated_leaf(std::forward<X>(x));
+    return {leaf->dtype, *leaf->data()};
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

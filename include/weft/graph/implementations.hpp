@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/custom.hpp>
+
+namespace weft {
+inline namespace WEFT_ISA {
+
+/// Your own kernel for one of the graph's operations. It sees types and shapes but not attributes,
+/// so it suits operations that these determine.
+struct ArrayImplementation {
+  std::string name;  // Shown by explain.
+  std::function<bool(std::span<const ArraySpec> inputs, const ArraySpec& result)> accepts;
+  std::function<void(std::span<const CustomInput> inputs, CustomOutput& result)> run;
+};
+
+}  // namespace WEFT_ISA
+
+namespace detail::inline WEFT_ISA::graph {
+
+struct Implemented {
+  std::vector<ArraySpec> infer(std::span<const ArraySpec> /*inputs*/) const { return {result}; }
+  void run(std::span<const CustomInput> inputs, std::span<CustomOutput> outputs) const {
+    implementation->run(inputs, outputs[0]);
+  }
+
+  std::string_view name;
+  std::shared_ptr<const ArrayImplementation> implementation;
+  ArraySpec result;
+};
+
+}  // namespace detail::inline WEFT_ISA::graph
+
+inline namespace WEFT_ISA {
+
+/// In graphs planned from now on, `implementation` runs the nodes of this operation that it
+/// accepts. The newest is asked first. Operations go by the names that to_graphviz shows.
+template <std::same_as<ArrayImplementation> Implementation = ArrayImplementation>
+void add_implementation(const std::string& operation, Implementation implementation) {
+  namespace graph = detail::graph;
+  if (!implementation.accepts || !implementation.run) {
+    detail::fail("add_implementation: ", implementation.name, " needs both accepts and run");
+  }
+  const auto shared = std::make_shared<const Implementation>(std::move(implementation));
+  const auto replace = [shared](const graph::NodePtr& node) -> graph::NodePtr {
+    Arrays inputs;
+    std::vector<ArraySpec> specs;
+    for (const graph::NodePtr& input : node->inputs) {
+      inputs.push_back(graph::Handle::array(input));
+      specs.push_back({input->dtype, input->shape()});
+    }
+    const ArraySpec result{node->dtype, node->shape()};
+    if (!shared->accepts(specs, result)) return nullptr;
+    return graph::Handle::node(
+        apply_custom(graph::Implemented{shared->name, shared, result}, inputs)[0]);
+  };
+  graph::Registry::change([&](graph::Registered& all) {
+    auto& candidates = all.implementations[operation];
+    candidates.insert(candidates.begin(), replace);
+  });
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

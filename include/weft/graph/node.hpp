@@ -1,0 +1,201 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/dtype.hpp>
+#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/ops/operation.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// Values in memory, which never change while anyone can see them.
+struct Data {
+  const void* address = nullptr;
+  Layout layout;                      // Row-major, unless borrowed.
+  Storage storage;                    // Set if the library allocated the memory,
+  std::shared_ptr<const void> owner;  // and this if an operator forwarded it.
+  bool borrowed = false;              // A typed operand's memory, for the length of one call.
+};
+
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+/// An operation with its type erased, for one choice of element types. Each kind overrides what
+/// it needs.
+class Operator {
+ public:
+  enum class Kind : unsigned char {
+    map,
+    view,
+    reduce,
+    heavy,       // A contraction or an opaque operation.
+    constant,    // A plain scalar.
+    parameter,   // An argument of a function being compiled.
+    assignment,  // Passes its first input on, and stores it once that is evaluated.
+    custom,      // Has no value itself, but `output` nodes pick from it.
+    output,
+  };
+
+  Operator(Kind operator_kind, std::string_view operator_name, const void* operation_type = nullptr)
+      : kind(operator_kind), name(operator_name), type(operation_type) {}
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
+  virtual ~Operator() = default;
+
+  /// The operation's own struct.
+  virtual const void* attributes() const { return nullptr; }
+  /// Whether `other`, which has the same `type`, gives the same result from the same inputs.
+  virtual bool equals(const Operator& /*other*/) const { return false; }
+  virtual std::size_t hash() const { return 0; }
+
+  /// Maps and constants: the loop over unit-stride inputs.
+  virtual MapKernel kernel() const { return {}; }
+  /// Views: see OpKind::view.
+  virtual bool restride(Layout& /*layout*/) const { return false; }
+  /// Reductions: see add_reduction.
+  virtual Value reduce(Schedule& /*schedule*/, const MapKernel& /*kernel*/,
+                       std::span<Value> /*operands*/, const Node& /*node*/) const {
+    fail(name, ": not a reduction");
+  }
+  /// Heavy operations: adds their stages.
+  virtual Value emit(Schedule& /*schedule*/, const Node& /*node*/,
+                     std::span<const Value> /*inputs*/) const {
+    fail(name, ": has no kernel");
+  }
+  /// Outputs whose shape only running can tell: evaluates `self`.
+  virtual void find_shape(const NodePtr& /*self*/) const {}
+
+  template <class Op>
+  bool is() const {
+    return type == &type_key<Op>;
+  }
+  template <class Op>
+  const Op& as() const {
+    return *static_cast<const Op*>(attributes());
+  }
+
+  Kind kind;
+  std::string_view name;
+  const void* type;            // The type_key of the operation's struct.
+  bool is_product = false;     // It ends in a ProductStage.
+  bool keeps_storage = false;  // as_strided sees through it.
+  bool has_effects = false;    // It must run exactly once, and is never merged or folded.
+  bool is_traced =
+      false;  // It stands for something that differs in each call of a compiled function.
+  std::optional<double> number;  // A constant's value.
+};
+
+/// A value in a graph. It never changes, except that it may come to know its `data`. Nodes that
+/// have data are leaves to the planner, but keep their inputs: those are their history.
+struct Node {
+  Node(std::shared_ptr<const Operator> node_op, std::vector<NodePtr> node_inputs, DType node_dtype,
+       const Dims& node_shape, bool is_shape_known = true)
+      : op(std::move(node_op)),
+        inputs(std::move(node_inputs)),
+        dtype(node_dtype),
+        shape_known(is_shape_known),
+        traced(op && op->is_traced),
+        declared_shape(node_shape) {
+    for (const NodePtr& input : inputs) traced = traced || input->traced;
+  }
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  /// Frees a deep graph without recursion: the outermost destructor takes over all the work.
+  ~Node() {
+    delete data_.load(std::memory_order_relaxed);
+    static thread_local constinit std::vector<NodePtr>* backlog = nullptr;
+    if (backlog != nullptr) {
+      for (NodePtr& input : inputs) backlog->push_back(std::move(input));
+      return;
+    }
+    backlog = &inputs;
+    while (!inputs.empty()) {
+      const NodePtr last = std::move(inputs.back());
+      inputs.pop_back();
+    }
+    backlog = nullptr;
+  }
+
+  const Data* data() const { return data_.load(std::memory_order_acquire); }
+
+  /// The first value stays: another thread may already be reading it.
+  void set_data(Data value) const {
+    auto fresh = std::make_unique<const Data>(std::move(value));
+    const Data* none = nullptr;
+    if (data_.compare_exchange_strong(none, fresh.get())) static_cast<void>(fresh.release());
+  }
+
+  const Dims& shape() const {
+    return shape_known || data() == nullptr ? declared_shape : data()->layout.shape;
+  }
+  bool is(Operator::Kind kind) const { return op && op->kind == kind; }
+  template <class Op>
+  bool is() const {
+    return op && op->is<Op>();
+  }
+
+  std::shared_ptr<const Operator> op;  // Null for data without a history.
+  std::vector<NodePtr> inputs;
+  DType dtype;
+  bool shape_known;
+  bool traced;  // It depends on an operator that is_traced.
+  Dims declared_shape;
+
+ private:
+  mutable std::atomic<const Data*> data_{nullptr};
+};
+
+inline NodePtr make_leaf(DType dtype, Data data) {
+  auto node = std::make_shared<Node>(nullptr, std::vector<NodePtr>{}, dtype, data.layout.shape);
+  node->set_data(std::move(data));
+  return node;
+}
+
+/// The nodes that `roots` need, each after its inputs, without going below those that `stops`.
+inline std::vector<NodePtr> inputs_first(std::span<const NodePtr> roots,
+                                         bool (*stops)(const Node&)) {
+  struct Visit {
+    const NodePtr* node;
+    std::size_t next_input;
+  };
+  std::vector<NodePtr> order;
+  std::unordered_set<const Node*> seen;
+  std::vector<Visit> path;
+  const auto enter = [&](const NodePtr& node) {
+    if (seen.insert(node.get()).second)
+      path.push_back({&node, stops(*node) ? node->inputs.size() : 0});
+  };
+  for (const NodePtr& root : roots) {
+    for (enter(root); !path.empty();) {
+      const NodePtr& node = *path.back().node;
+      if (path.back().next_input < node->inputs.size()) {
+        enter(node->inputs[path.back().next_input++]);
+      } else {
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+/// The nodes that evaluating `roots` involves.
+inline std::vector<NodePtr> pending_nodes(std::span<const NodePtr> roots) {
+  return inputs_first(roots, [](const Node& node) { return node.data() != nullptr; });
+}
+
+/// Every node. Once planning has begun it must not notice what other threads evaluate meanwhile.
+inline std::vector<NodePtr> inputs_first(std::span<const NodePtr> roots) {
+  return inputs_first(roots, [](const Node& /*node*/) { return false; });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

@@ -1,0 +1,211 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/node.hpp>
+#include <weft/kernels/schedule/emit.hpp>
+#include <weft/ops/map.hpp>
+#include <weft/ops/slice.hpp>
+
+// The typed tier's operations as Operators. Each wraps the operation's struct and hands it to the
+// same functions that the typed planner calls.
+namespace weft::detail::inline WEFT_ISA::graph {
+
+constexpr std::size_t mix(std::size_t hash, std::size_t more) {
+  return (hash ^ more) * 0x9e3779b97f4a7c15U + (hash >> 29U);
+}
+
+template <class Op>
+class Wrapper : public Operator {
+ public:
+  Wrapper(Kind operator_kind, Op op)
+      : Operator(operator_kind, Op::name, &type_key<Op>), op_(std::move(op)) {}
+
+  const void* attributes() const override { return &op_; }
+  bool equals(const Operator& other) const override { return same_operation(op_, other.as<Op>()); }
+
+ protected:
+  Op op_;
+};
+
+template <class Op, class... Ts>
+class MapOperator final : public Wrapper<Op> {
+ public:
+  using Result = ResultType<Op, Ts...>;
+
+  explicit MapOperator(Op op)
+      : Wrapper<Op>(Operator::Kind::map, std::move(op)), program_(program()) {}
+  MapKernel kernel() const override { return erase(program_); }
+
+ private:
+  auto program() const {
+    if constexpr (ops::is_cast<Op>) {
+      return Convert<Result, Input<Ts>...>{};
+    } else {
+      return Apply<Op, Input<Ts>...>{this->op_, {}};
+    }
+  }
+
+  std::conditional_t<ops::is_cast<Op>, Convert<Result, Input<Nth<0, Ts...>>>,
+                     Apply<Op, Input<Ts>...>>
+      program_;
+};
+
+template <class T>
+class ConstantOperator final : public Operator {
+ public:
+  explicit ConstantOperator(T value)
+      : Operator(Kind::constant, "scalar", &type_key<Constant<T>>), program_{value} {
+    number = static_cast<double>(value);
+  }
+
+  const void* attributes() const override { return &program_; }
+  bool equals(const Operator& other) const override { return hash() == other.hash(); }
+  std::size_t hash() const override {
+    std::size_t bits = 0;
+    std::memcpy(&bits, &program_.value, sizeof(T));
+    return bits;
+  }
+  MapKernel kernel() const override { return erase(program_); }
+
+ private:
+  Constant<T> program_;
+};
+
+template <class Op>
+class ViewOperator final : public Wrapper<Op> {
+ public:
+  ViewOperator(Op op, const Dims& input) : Wrapper<Op>(Operator::Kind::view, std::move(op)) {
+    this->keeps_storage =
+        Op::name == "slice" || Op::name == "transpose" || Op::name == "broadcast_to";
+    // Many slices of one input differ in nothing but their offsets.
+    Layout layout = row_major(input);
+    this->op_.apply(layout);
+    hash_ = static_cast<std::size_t>(layout.offset);
+  }
+
+  bool restride(Layout& layout) const override { return this->op_.apply(layout); }
+  std::size_t hash() const override { return hash_; }
+
+ private:
+  std::size_t hash_;
+};
+
+template <class Op, class T>
+class ReduceOperator final : public Wrapper<Op> {
+ public:
+  explicit ReduceOperator(Op op) : Wrapper<Op>(Operator::Kind::reduce, std::move(op)) {}
+
+  Value reduce(Schedule& schedule, const MapKernel& kernel, std::span<Value> operands,
+               const Node& node) const override {
+    return add_reduction<T, ResultType<Op, T>>(schedule, this->op_, kernel, operands,
+                                               node.inputs[0]->shape(), node.shape());
+  }
+};
+
+template <class To, class From>
+Value add_cast(Schedule& schedule, const Value& value, std::string_view reader) {
+  static constexpr Convert<To, Input<From>> program{};
+  const Value result = schedule.temporary(dtype_of<To>, value.shape(), {"a cast for ", reader});
+  schedule.add_loop(erase(program), schedule.values({result, value}));
+  return result;
+}
+
+template <class Op, class... Ts>
+class HeavyOperator final : public Wrapper<Op> {
+ public:
+  using Result = ResultType<Op, Ts...>;
+
+  /// Narrower integers multiply as int64, which wraps to the same values and spares every program
+  /// the compilation of three more sets of kernels.
+  static constexpr bool widens = Op::kind == OpKind::contraction && std::integral<Result> &&
+                                 !std::same_as<Result, std::int64_t>;
+
+  explicit HeavyOperator(Op op) : Wrapper<Op>(Operator::Kind::heavy, std::move(op)) {
+    this->is_product = Op::kind == OpKind::contraction && !widens;
+  }
+
+  Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
+    return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      if constexpr (widens) {
+        using Wide = std::int64_t;
+        const Value product = add_heavy<Wide, std::conditional_t<true, Wide, Ts>...>(
+            schedule, this->op_, node.shape(),
+            add_cast<Wide, Ts>(schedule, inputs[Is], Op::name)...);
+        return add_cast<Result, Wide>(schedule, product, Op::name);
+      } else {
+        return add_heavy<Result, Ts...>(schedule, this->op_, node.shape(), inputs[Is]...);
+      }
+    }(std::index_sequence_for<Ts...>{});
+  }
+};
+
+/// An opaque operation over any number of inputs of one type.
+template <class Op, class T>
+class ListOperator final : public Wrapper<Op> {
+ public:
+  explicit ListOperator(Op op) : Wrapper<Op>(Operator::Kind::heavy, std::move(op)) {}
+
+  Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
+    const std::span<Value> operands = schedule.values(inputs.size() + 1);
+    operands[0] = schedule.temporary(dtype_of<T>, node.shape(), {"result of ", Op::name});
+    std::copy(inputs.begin(), inputs.end(), operands.begin() + 1);
+    schedule.add(schedule.keep<ListStage>(this->op_, operands));
+    return operands[0];
+  }
+
+ private:
+  class ListStage final : public Stage {
+   public:
+    ListStage(const Op& op, std::span<Value> operands)
+        : Stage(Kind::opaque, Op::name, operands), op_(&op), parts_(operands.size() - 1) {}
+
+    bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+    void run(Epilogue /*epilogue*/) override {
+      for (std::size_t k = 0; k < parts_.size(); ++k)
+        parts_[k] = values[k + 1].template as<const T>();
+      op_->compute(output().template as<T>(), std::span<const Strided<const T>>(parts_));
+    }
+
+   private:
+    const Op* op_;
+    std::vector<Strided<const T>> parts_;
+  };
+};
+
+template <class Model, class Op, class... More>
+std::shared_ptr<const Operator> make_operator(Op op, const More&... more) {
+  // Going through the base makes one control block type serve every model.
+  const auto fresh = [&] {
+    return std::shared_ptr<const Operator>(
+        static_cast<const Operator*>(new Model(std::move(op), more...)));
+  };
+  if constexpr (std::is_empty_v<Op> && sizeof...(More) == 0) {
+    static const std::shared_ptr<const Operator> shared = fresh();
+    return shared;
+  } else {
+    return fresh();
+  }
+}
+
+/// The Operator for `op` on inputs of types Ts.
+template <class... Ts, class Op>
+std::shared_ptr<const Operator> operator_for(Op op) {
+  if constexpr (Op::kind == OpKind::map) {
+    return make_operator<MapOperator<Op, Ts...>>(std::move(op));
+  } else if constexpr (Op::kind == OpKind::reduce) {
+    return make_operator<ReduceOperator<Op, Ts...>>(std::move(op));
+  } else {
+    return make_operator<HeavyOperator<Op, Ts...>>(std::move(op));
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include <weft/kernels/map/tile.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// Maps fused at run time. Each runs its own SIMD loop in turn, over a block short enough that all
+/// the values between them stay in L1.
+struct BlockProgram {
+  /// The loop's result is slot 0 and its inputs follow; the slots after those are scratch.
+  struct Step {
+    MapKernel kernel;
+    std::vector<std::size_t> slots;  // The step's result, then its inputs.
+  };
+
+  static constexpr Index scratch_bytes = Index{32} * 1024;
+
+  /// `*this` must stay where it is while the kernel is in use.
+  MapKernel kernel() {
+    if (steps.size() == 1 && is_in_order(steps[0].slots)) return steps[0].kernel;
+    int cycles = 0;
+    for (const Step& step : steps) {
+      cycles += step.kernel.cycles;
+      names.insert(names.end(), step.kernel.operations.begin(), step.kernel.operations.end());
+    }
+    const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
+    block = std::min<Index>(room / 16 * 16, 512);
+    return {&run, this, names, cycles};
+  }
+
+  std::vector<Step> steps;
+  std::vector<Index> element_sizes;  // Of the loop's result and inputs.
+  Index scratch_slots = 0;
+  Index widest = 1;  // The largest element in scratch.
+  Index block = 0;
+  std::vector<std::string_view> names;
+
+ private:
+  static bool is_in_order(const std::vector<std::size_t>& slots) {
+    for (std::size_t k = 0; k < slots.size(); ++k) {
+      if (slots[k] != k) return false;
+    }
+    return true;
+  }
+
+  static void run(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
+    const auto& self = *static_cast<const BlockProgram*>(erased);
+    const std::size_t outside = self.element_sizes.size();
+    alignas(64) std::array<std::byte, scratch_bytes> scratch;
+    std::array<TileCursor, max_loop_operands> operands;
+    // Short rows go several to a block, so that the calls are repaid.
+    const Index width = std::min(columns, self.block);
+    const Index height = self.block / std::max<Index>(width, 1);
+    for (Index row = 0; row < rows; row += height) {
+      for (Index column = 0; column < columns; column += width) {
+        for (const Step& step : self.steps) {
+          TileCursor* operand = operands.data();
+          for (const std::size_t slot : step.slots) {
+            if (slot < outside) {
+              operand->data = cursors[slot].data + row * cursors[slot].row_step +
+                              column * self.element_sizes[slot];
+              operand->row_step = cursors[slot].row_step;
+            } else {
+              operand->data =
+                  scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest;
+              operand->row_step = width * self.widest;
+            }
+            ++operand;
+          }
+          step.kernel.run(step.kernel.program, operands.data(), std::min(height, rows - row),
+                          std::min(width, columns - column));
+        }
+      }
+    }
+  }
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/build.hpp>
+#include <weft/graph/rewriting/registry.hpp>
+
+// The passes over pure values. Each walks only what its roots need, which is all that removing
+// dead code takes, and builds a new graph that shares the untouched parts of the old.
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// The graph with each node, its inputs already replaced, put through `replace(original, rebuilt)`.
+/// A node that has been evaluated is rebuilt as a bare leaf.
+inline std::vector<NodePtr> transform(std::span<const NodePtr> roots,
+                                      const std::vector<NodePtr>& order,
+                                      FunctionRef<NodePtr(const NodePtr&, NodePtr)> replace) {
+  std::unordered_map<const Node*, NodePtr> replaced;  // Only those that changed.
+  const auto current = [&](const NodePtr& node) -> const NodePtr& {
+    const auto found = replaced.find(node.get());
+    return found == replaced.end() ? node : found->second;
+  };
+  for (const NodePtr& node : order) {
+    NodePtr rebuilt = node;
+    if (node->op && node->data() != nullptr) {
+      rebuilt = make_leaf(node->dtype, *node->data());
+    } else if (std::any_of(node->inputs.begin(), node->inputs.end(),
+                           [&](const NodePtr& input) { return current(input) != input; })) {
+      std::vector<NodePtr> inputs;
+      inputs.reserve(node->inputs.size());
+      for (const NodePtr& input : node->inputs) inputs.push_back(current(input));
+      rebuilt = std::make_shared<const Node>(node->op, std::move(inputs), node->dtype,
+                                             node->declared_shape, node->shape_known);
+    }
+    rebuilt = replace(node, std::move(rebuilt));
+    if (rebuilt != node) replaced.emplace(node.get(), std::move(rebuilt));
+  }
+  std::vector<NodePtr> results;
+  results.reserve(roots.size());
+  for (const NodePtr& root : roots) results.push_back(current(root));
+  return results;
+}
+
+/// A root counts as a use.
+inline UseCounts count_uses(std::span<const NodePtr> roots, const std::vector<NodePtr>& order) {
+  UseCounts uses(2 * order.size());
+  for (const NodePtr& node : order) {
+    for (const NodePtr& input : node->inputs) ++uses[input.get()];
+  }
+  for (const NodePtr& root : roots) ++uses[root.get()];
+  return uses;
+}
+
+struct SameWork {
+  std::size_t operator()(const NodePtr& node) const {
+    std::size_t hash = mix(reinterpret_cast<std::size_t>(node->op->type), node->op->hash());
+    for (const NodePtr& input : node->inputs)
+      hash = mix(hash, reinterpret_cast<std::size_t>(input.get()));
+    return mix(hash, static_cast<std::size_t>(node->shape().product()));
+  }
+  bool operator()(const NodePtr& a, const NodePtr& b) const {
+    return a->op->type == b->op->type && a->dtype == b->dtype && a->inputs == b->inputs &&
+           a->op->equals(*b->op);
+  }
+};
+
+class Simplifier {
+ public:
+  Simplifier(const RuleChoice& choice, std::vector<std::string>& fired)
+      : choice_(choice), fired_(fired) {}
+
+  std::vector<NodePtr> run(std::span<const NodePtr> roots) {
+    std::vector<NodePtr> results = share_duplicates(roots);
+    if (choice_.names.empty() && registered_->implementations.empty()) return results;
+    const std::vector<NodePtr> order = inputs_first(results);
+    uses_ = count_uses(results, order);
+    results = transform(results, order, [&](const NodePtr& original, NodePtr node) {
+      node = rewritten(std::move(node));
+      // Whoever read the original reads its replacement, which may have readers of its own.
+      if (node != original) uses_[node.get()] += uses_[original.get()];
+      return node;
+    });
+    if (registered_->implementations.empty()) return results;
+    return transform(results, inputs_first(results),
+                     [&](const NodePtr&, NodePtr node) { return implemented(std::move(node)); });
+  }
+
+ private:
+  void report(std::string_view rule) {
+    if (std::find(fired_.begin(), fired_.end(), rule) == fired_.end()) fired_.emplace_back(rule);
+  }
+
+  /// Also turns what is evaluated into leaves.
+  std::vector<NodePtr> share_duplicates(std::span<const NodePtr> roots) {
+    const bool shares = choice_.allows(rules::share_duplicates.name);
+    const std::vector<NodePtr> order = pending_nodes(roots);
+    std::unordered_set<NodePtr, SameWork, SameWork> seen(2 * order.size());
+    return transform(roots, order, [&](const NodePtr&, NodePtr node) {
+      if (!node->op || node->op->has_effects || !shares) return node;
+      const auto [kept, is_new] = seen.insert(node);
+      if (!is_new && !node->is(Operator::Kind::constant)) report(rules::share_duplicates.name);
+      return *kept;
+    });
+  }
+
+  NodePtr apply(const GraphRule& rule, const NodePtr& node) {
+    NodePtr built = rule.apply(node, uses_);
+    if (!built) return nullptr;
+    if (built->dtype != node->dtype || built->shape() != node->shape()) {
+      fail("rule ", rule.name, ": it turned ", name_of(node->dtype), " ", node->shape(), " into ",
+           name_of(built->dtype), " ", built->shape());
+    }
+    report(rule.name);
+    kept_alive_.push_back(node);
+    return built;
+  }
+
+  NodePtr rewritten_once(const NodePtr& node) {
+    if (!node->op || choice_.names.empty()) return nullptr;
+    for (const GraphRule& rule : choice_.own) {
+      if (NodePtr built = apply(rule, node)) return built;
+    }
+    const auto candidates = registered_->rules.find(node->op->type);
+    if (candidates == registered_->rules.end()) return nullptr;
+    for (const auto& [rule, is_standard] : candidates->second) {
+      if (is_standard && !choice_.allows(rule.name)) continue;
+      if (NodePtr built = apply(rule, node)) return built;
+    }
+    return nullptr;
+  }
+
+  NodePtr rewritten(NodePtr node) {
+    constexpr int most_rounds = 64;
+    for (int round = 0; round < most_rounds; ++round) {
+      NodePtr built = rewritten_once(node);
+      if (!built) return node;
+      node = std::move(built);
+    }
+    fail("rule ", fired_.back(), ": rules rewrite one node more than ", most_rounds, " times");
+  }
+
+  NodePtr implemented(NodePtr node) {
+    if (!node->op || node->is(Operator::Kind::custom)) return node;
+    const auto candidates = registered_->implementations.find(std::string(node->op->name));
+    if (candidates == registered_->implementations.end()) return node;
+    for (const auto& replace : candidates->second) {
+      if (NodePtr built = replace(node)) return built;
+    }
+    return node;
+  }
+
+  const RuleChoice& choice_;
+  std::vector<std::string>& fired_;
+  std::shared_ptr<const Registered> registered_ = Registry::snapshot();
+  UseCounts uses_;
+  std::vector<NodePtr> kept_alive_;  // So that no new node takes an address that uses_ knows.
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::graph
