@@ -42,6 +42,13 @@ TEST_CASE("a named xtensor container is an operand") {
   CHECK(array_equal(load_npy<float, 2>(folder / "x.npy"), x));
 }
 
+TEST_CASE("expressions without a weft operand stay xtensor's") {
+  const Matrix x{{1, 2}, {3, 4}};
+  static_assert(!Operand<decltype(x + x)> && !Operand<decltype(exp(x))> && !Operand<decltype(-x)>);
+  CHECK(Matrix(x * 2 + transpose(x)) == Matrix{{3, 7}, {8, 12}});
+  CHECK(sum(x)() == 10);
+}
+
 TEST_CASE("an xtensor container is a destination") {
   const Tensor<float, 2> a{{1, 2}, {3, 4}};
   xt::xtensor<float, 2, xt::layout_type::column_major> x = xt::zeros<float>({2, 2});

@@ -61,6 +61,7 @@ template <class... Pieces>
 /// Throws an Error. By convention the pieces start with the operation's name and a colon. They
 /// come by value, so that the caller's copies can stay in registers.
 template <class... Pieces>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Pieces... pieces) {
   throw Error(join(pieces...));
 }

@@ -64,6 +64,11 @@ constexpr Index offset_at(const List& shape, const List& strides, Index position
   return offset;
 }
 
+template <class A, class B>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_broadcast(std::string_view operation, A a, B b) {
+  fail(operation, ": shapes ", a, " and ", b, " do not broadcast together");
+}
+
 [[gnu::noinline]] inline Dims broadcast_shapes(std::string_view operation, const Dims& a,
                                                const Dims& b) {
   Dims result = a.size() >= b.size() ? a : b;
@@ -73,7 +78,7 @@ constexpr Index offset_at(const List& shape, const List& strides, Index position
     if (extent == 1) {
       extent = shorter[axis];
     } else if (shorter[axis] != 1 && shorter[axis] != extent) {
-      fail(operation, ": shapes ", a, " and ", b, " do not broadcast together");
+      refuse_broadcast(operation, a, b);
     }
   }
   checked_count(operation, result);
@@ -84,6 +89,7 @@ constexpr Index offset_at(const List& shape, const List& strides, Index position
 [[gnu::noinline]] inline void broadcast(std::string_view operation, Layout& layout,
                                         const Dims& shape) {
   if (layout.shape == shape) return;
+  checked_count(operation, shape);
   Dims strides = Dims::filled(shape.size(), 0);
   bool fits = layout.rank() <= shape.size();
   for (std::size_t axis = 0; fits && axis < layout.rank(); ++axis) {

@@ -83,15 +83,20 @@ struct Access;
 
 }  // namespace detail
 
-/// A tensor, a view or an expression. X is as a forwarding reference deduces it.
+/// A tensor, a view, an expression or an Array.
 template <class X>
-concept Operand = detail::Native<X> || detail::Adapted<X>;
+concept Operand = detail::Native<X>;
+
+/// Also another library's named container. Functions that the other library has too take one only
+/// beside an Operand, so that its own expressions stay its own.
+template <class X>
+concept OperandOrForeign = Operand<X> || detail::Adapted<X>;
 
 /// A plain number. It is weak: it takes the type of the tensors it is combined with.
 template <class X>
 concept Scalar = Element<std::remove_cvref_t<X>>;
 
 template <class X>
-concept OperandOrScalar = Operand<X> || Scalar<X>;
+concept OperandOrScalar = OperandOrForeign<X> || Scalar<X>;
 
 }  // namespace weft

@@ -47,7 +47,7 @@ class Tensor {
   }
 
   /// Evaluates an expression, or copies a view or a tensor of another element type.
-  template <Operand X, class Isa = detail::ThisIsa>
+  template <OperandOrForeign X, class Isa = detail::ThisIsa>
     requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
   Tensor(X&& source) : Tensor() {
     detail::Assigner<detail::TierOf<X>, Isa>::assign(*this, std::forward<X>(source));

@@ -96,7 +96,7 @@ inline namespace WEFT_ISA {
 /// `defer(c) += x` is that assignment as a value: nothing is written until it is given to `run`,
 /// or an expression that holds it is evaluated.
 template <detail::TypedOrScalar D>
-  requires Operand<D>
+  requires OperandOrForeign<D>
 [[nodiscard]] auto defer(D&& destination) {
   return detail::Deferred(detail::target_of(std::forward<D>(destination)));
 }

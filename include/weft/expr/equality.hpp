@@ -11,7 +11,7 @@
 namespace weft::inline WEFT_ISA {
 
 /// Whether the shapes and all the values are equal. NaN equals nothing.
-template <Operand A, Operand B>
+template <Operand A, OperandOrForeign B>
 bool array_equal(A&& a, B&& b) {
   const auto left = detail::reusable(std::forward<A>(a));
   const auto right = detail::reusable(std::forward<B>(b));

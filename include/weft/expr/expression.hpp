@@ -87,8 +87,14 @@ struct Expression : OperandBase {
   [[gnu::always_inline]] Expression(const Shape<N>& shape, Op operation, Given&&... given)
       : op(std::move(operation)), args{{std::forward<Given>(given)}...}, extents(shape) {}
 
-  [[gnu::always_inline]] Expression(const Expression&) = default;
-  [[gnu::always_inline]] Expression(Expression&&) = default;
+  // Member by member: GCC copies a large trivial struct through memory, even when it is inlined.
+  // NOLINTBEGIN(modernize-use-equals-default)
+  [[gnu::always_inline]] Expression(const Expression& other)
+      : op(other.op), args(other.args), extents(other.extents) {}
+  [[gnu::always_inline]] Expression(Expression&& other) noexcept(
+      std::is_nothrow_move_constructible_v<Op>)
+      : op(std::move(other.op)), args(std::move(other.args)), extents(other.extents) {}
+  // NOLINTEND(modernize-use-equals-default)
   ~Expression() = default;
 
   [[gnu::always_inline]] Shape<N> shape() const { return extents; }

@@ -18,12 +18,6 @@
 // operation computes in, and the shape is checked.
 namespace weft::detail::inline WEFT_ISA {
 
-template <std::size_t A, std::size_t B>
-[[gnu::noinline]] Shape<std::max(A, B)> broadcast_unequal(std::string_view operation, Shape<A> a,
-                                                          Shape<B> b) {
-  return to_shape<std::max(A, B)>(broadcast_shapes(operation, a, b));
-}
-
 template <std::size_t A>
 [[gnu::always_inline]] inline Shape<A> broadcast_all(std::string_view /*operation*/,
                                                      const Shape<A>& a) {
@@ -33,17 +27,20 @@ template <std::size_t A>
 template <std::size_t A, std::size_t B, class... Rest>
 [[gnu::always_inline]] inline auto broadcast_all(std::string_view operation, const Shape<A>& a,
                                                  const Shape<B>& b, const Rest&... rest) {
-  if constexpr (B == 0) {
-    return broadcast_all(operation, a, rest...);
-  } else if constexpr (A == 0) {
-    return broadcast_all(operation, b, rest...);
-  } else {
-    if constexpr (A == B) {
-      if (same_shape(a, b)) [[likely]]
-        return broadcast_all(operation, a, rest...);
+  // The only call never returns, which leaves a small expression's operands in registers.
+  constexpr std::size_t rank = std::max(A, B);
+  Shape<rank> joint{};
+#pragma GCC unroll 16
+  for (std::size_t axis = 0; axis != rank; ++axis) {
+    const Index left = axis + A < rank ? 1 : a[axis + A - rank];
+    const Index right = axis + B < rank ? 1 : b[axis + B - rank];
+    joint[axis] = left;
+    if (left != right) [[unlikely]] {
+      if (left != 1 && right != 1) refuse_broadcast(operation, a, b);
+      joint[axis] = left == 1 ? right : left;
     }
-    return broadcast_all(operation, broadcast_unequal(operation, a, b), rest...);
   }
+  return broadcast_all(operation, joint, rest...);
 }
 
 template <TypeFault Fault>
@@ -75,6 +72,8 @@ template <class Ranks, class Op, class... Args>
   const auto shape = [&]() __attribute__((always_inline)) {
     if constexpr (Op::kind == OpKind::map) {
       return broadcast_all(Op::name, args.shape()...);
+    } else if constexpr (requires { Op::matrix_shape(args.shape()...); }) {
+      return Op::matrix_shape(args.shape()...);
     } else {
       constexpr std::size_t rank = result_rank<Ranks, std::remove_cvref_t<Args>::rank...>();
       const Dims result = result_shape(op, Dims(args.shape())...);

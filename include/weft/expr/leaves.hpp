@@ -19,7 +19,7 @@ struct Borrowed : OperandBase {
   [[gnu::always_inline]] explicit Borrowed(const Tensor<T, N>& tensor)
       : values(tensor.data()),
         extents(tensor.shape()),
-        lease(Access::lease(tensor)),
+        lease(debug_checks ? Access::lease(tensor) : Lease{}),
         lender(&tensor) {}
 
   const T* data() const { return values; }
@@ -71,7 +71,7 @@ auto view_of(X&& x) {
 
 /// An operand as an expression holds it: named tensors are borrowed, temporary ones shared, and
 /// everything else copied.
-template <Operand X>
+template <OperandOrForeign X>
 [[gnu::always_inline]] inline decltype(auto) held(X&& x) {
   if constexpr (AnyTensor<X> && std::is_lvalue_reference_v<X>) {
     return leaf::Borrowed(x);

@@ -10,6 +10,7 @@
 #include <weft/expr/evaluation.hpp>
 #include <weft/expr/factory.hpp>
 #include <weft/kernels/reduce/fold_stage.hpp>
+#include <weft/kernels/reduce/fused_sum.hpp>
 #include <weft/kernels/schedule/emit.hpp>
 #include <weft/kernels/schedule/epilogues.hpp>
 #include <weft/kernels/schedule/fold_products.hpp>
@@ -211,7 +212,9 @@ struct Planner {
     const Program& planned =
         schedule().template keep<Program>(part<fuses>(arg, next, X::Operation::name));
     return add_reduction<typename Arg::value_type, typename X::value_type>(
-        schedule(), x.op, erase(planned), operands, arg.shape(), x.shape());
+        schedule(), x.op,
+        erase_for_fold<decltype(x.op.template fold<typename Arg::value_type>())>(planned), operands,
+        arg.shape(), x.shape());
   }
 
   /// The program for `x`, whose inputs it writes from `next` on.
@@ -251,7 +254,12 @@ struct Planner {
       return program(x, next);
     } else {
       *next++ = value(x, {"operand of ", reader});
-      return Input<typename X::value_type>{};
+      using T = typename X::value_type;
+      if constexpr (std::floating_point<T> && (follows_reductions<X> || X::rank == 0)) {
+        return RepeatingInput<T>{};
+      } else {
+        return Input<T>{};
+      }
     }
   }
 

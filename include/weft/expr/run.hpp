@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/expr/product_shortcut.hpp>
 #include <weft/expr/shortcut.hpp>
 #include <weft/expr/statement_planner.hpp>
 
@@ -33,15 +34,18 @@ template <class Rules, class... Statements>
 
 /// Runs a statement that nobody will use again.
 template <class X>
-[[gnu::always_inline]] inline void run_now(X statement) {
+[[gnu::always_inline]] inline void run_now(X&& statement) {
   if constexpr (X::Operation::write != ops::Write::reduce && is_plain_map<ArgOf<X, 0>, X::rank>) {
     if (try_shortcut(statement.op.target, child<0>(statement.args))) [[likely]]
       return;
-    // Only this copy needs an address, so the shortcut's operands can stay in registers.
-    run_planned(rules::standard, X(std::move(statement)));
+  } else if constexpr (PlainProductStatement<X>) {
+    if (try_product_shortcut(statement)) [[likely]]
+      return;
   } else {
-    run_planned(rules::standard, statement);
+    return run_planned(rules::standard, statement);
   }
+  // Only this copy needs an address, so a shortcut's operands can stay in registers.
+  run_planned(rules::standard, X(std::forward<X>(statement)));
 }
 
 template <class T, class X>
@@ -83,8 +87,7 @@ auto eval(const Rules& rule_set, X&& x) {
   run(rule_set, detail::replacement(0, detail::target_of(result), std::forward<X>(x)));
   return result;
 }
-template <Operand X>
-  requires std::same_as<detail::TierOf<X>, detail::TypedTier>
+template <detail::Typed X>
 auto eval(X&& x) {
   return Tensor<detail::ValueOf<X>, detail::HeldAs<X>::rank>(std::forward<X>(x));
 }

@@ -66,7 +66,7 @@ struct DirectProgram {
     if constexpr (NumberLeaf<X>) {
       return Constant<T>{x.value};
     } else if constexpr (!Node<X>) {
-      *next++ = reinterpret_cast<const std::byte*>(x.data());
+      *next++ = {reinterpret_cast<const std::byte*>(x.data()), false};
       return Input<T>{};
     } else if constexpr (ops::is_cast<typename X::Operation>) {
       auto arg = of(child<0>(x.args));
@@ -82,7 +82,7 @@ struct DirectProgram {
         x.op, {{of(child<Is>(x.args))}...}};
   }
 
-  const std::byte** next;
+  Row* next;
 };
 
 /// Returns false, having done nothing, if the statement needs the planner.
@@ -104,7 +104,7 @@ template <class Target, class Source>
   if (to.count >= one_thread_limit || !to.can_read(source)) [[unlikely]]
     return false;
 
-  std::array<const std::byte*, Program::facts.inputs> rows;
+  std::array<Row, Program::facts.inputs> rows;
   const Program program = DirectProgram{rows.data()}.of(source);
   if constexpr (Program::facts.cycles <= 16) {
     run_row(program, rows.data(), to.data, to.count);
@@ -113,7 +113,7 @@ template <class Target, class Source>
     std::array<TileCursor, Program::facts.inputs + 1> cursors{};
     cursors[0].data = reinterpret_cast<std::byte*>(to.data);
     for (std::size_t k = 0; k != rows.size(); ++k)
-      cursors[k + 1].data = const_cast<std::byte*>(rows[k]);
+      cursors[k + 1].data = const_cast<std::byte*>(rows[k].data);
     run_tile<Program>(&program, cursors.data(), 1, to.count);
   }
   return true;

@@ -8,7 +8,7 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-[[gnu::noinline]] inline const Value& checked_destination(const Value& destination) {
+[[gnu::noinline]] inline Value checked_destination(const Value& destination) {
   if (overlaps_itself(destination.layout)) {
     fail("assignment: the view of shape ", destination.shape(), " with strides ",
          destination.layout.strides, " overlaps itself, so it cannot be written to");
@@ -147,11 +147,12 @@ struct StatementPlanner {
           schedule().template keep<Pending>(&target, Storage(Uninitialized{}, x.shape()));
       const Value destination = planner.leaf_value(held(pending.fresh));
       write(destination, x);
-      evaluation().resizes.push_back({target.tensor, target.lease, &pending, [](void* erased) {
-                                        auto& [to, fresh] = *static_cast<Pending*>(erased);
-                                        swap(*to->tensor, fresh);
-                                        to->lease = Access::lease(*to->tensor);
-                                      }});
+      evaluation().resizes.push_back(
+          {target.tensor, Access::lease(*target.tensor), &pending, [](void* erased) {
+             auto& [to, fresh] = *static_cast<Pending*>(erased);
+             swap(*to->tensor, fresh);
+             to->lease = Access::lease(*to->tensor);
+           }});
       return destination;
     }
   }

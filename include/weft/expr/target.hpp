@@ -49,11 +49,12 @@ template <class Target>
 template <class T, std::size_t N>
 View<T, N> refused_target();
 
-template <Operand X>
+template <OperandOrForeign X>
 [[gnu::always_inline]] inline auto target_of(X&& x) {
   using Plain = std::remove_cvref_t<X>;
   if constexpr (std::same_as<X, Plain&> && AnyTensor<X>) {
-    return TensorTarget<typename Plain::value_type, Plain::rank>{&x, Access::lease(x)};
+    return TensorTarget<typename Plain::value_type, Plain::rank>{
+        &x, debug_checks ? Access::lease(x) : Lease{}};
   } else if constexpr (!InMemory<X> && !is_place<Plain>()) {
     static_assert(is_place<Plain>(), "weft: only a tensor or a view of one can be assigned to.");
     return refused_target<typename Plain::value_type, Plain::rank>();

@@ -75,7 +75,7 @@ class Array {
 
   /// Copies the values of a tensor or view, or moves from a temporary tensor. A typed expression
   /// becomes a graph over copies of its operands. Integer types that Array lacks are widened.
-  template <Operand X, class Isa = detail::ThisIsa>
+  template <OperandOrForeign X, class Isa = detail::ThisIsa>
     requires std::same_as<detail::TierOf<X>, detail::TypedTier>
   Array(X&& x) : node_(detail::graph::Services<Isa>::from_typed(std::forward<X>(x))) {}
 

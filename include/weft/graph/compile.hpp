@@ -112,7 +112,7 @@ class Compiled {
   /// Runs at once and returns Arrays without history. Tensors and views are borrowed for the call.
   /// An Array passed with std::move is donated: if nothing else holds its memory, that may be
   /// reused, and is lost if the call throws. Inside another trace the function is simply inlined.
-  template <Operand... Xs>
+  template <OperandOrForeign... Xs>
   auto operator()(Xs&&... xs) const {
     if (detail::graph::trace_depth > 0)
       return call<sizeof...(Xs)>({Array(std::forward<Xs>(xs))...});
@@ -134,7 +134,7 @@ class Compiled {
   }
 
   /// The plan that a call with such arguments follows.
-  template <Operand... Xs>
+  template <OperandOrForeign... Xs>
   Plan explain(Xs&&... xs) const {
     check_count<sizeof...(Xs)>(sizeof...(Xs));
     const std::array<detail::graph::CallArgument, sizeof...(Xs)> arguments{
@@ -143,7 +143,7 @@ class Compiled {
   }
 
   /// Makes a call, and returns its plan with the time of each kernel.
-  template <Operand... Xs>
+  template <OperandOrForeign... Xs>
   Plan profile(const Xs&... xs) const {
     Plan plan = explain(xs...);
     run<sizeof...(Xs)>(

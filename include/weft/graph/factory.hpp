@@ -69,7 +69,7 @@ struct Argument {
     }
   }
   Argument(const Array& array) : node(operand_node(array)) {}
-  template <Operand X>
+  template <OperandOrForeign X>
     requires std::same_as<TierOf<X>, TypedTier>
   Argument(X&& typed) : Argument(Array(std::forward<X>(typed))) {}
 

@@ -45,7 +45,7 @@ inline void write_npy(const std::filesystem::path& path, StoredType type, const 
 namespace weft::inline WEFT_ISA {
 
 /// Writes an .npy file. If anything fails, a file already at `path` is left as it was.
-template <Operand X>
+template <OperandOrForeign X>
 void save_npy(const std::filesystem::path& path, X&& values) {
   using Plain = std::remove_cvref_t<X>;
   if constexpr (detail::AnyTensor<X>) {

@@ -34,7 +34,7 @@ template <class T>
 void take_rows(T* result, const T* source, const Lines& lines, const Indices& indices) {
   const Index count = indices.size();
   const Index rows = lines.inner == 0 ? 0 : lines.outer * count;
-  const auto cycles = static_cast<double>(rows * (2 + lines.inner / 8));
+  const auto cycles = static_cast<double>(rows * (16 + lines.inner)) / 8;
   parallel_for(rows, cycles, [&](Index first, Index last) {
     const T* block = source + first / count * lines.length * lines.inner;
     for (Index row = first, i = first % count; row < last; ++row) {

@@ -107,7 +107,7 @@ void for_each_transposed_group(const T* x, T* result, Index rows, Index length,
 template <class T>
 [[gnu::always_inline]] inline void prefetch(const T* from, Index distance) {
   const auto address = reinterpret_cast<std::uintptr_t>(from) + distance * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::rowwise

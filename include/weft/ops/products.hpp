@@ -64,6 +64,19 @@ inline std::size_t summed_axis(const Dims& right) {
   return right.size() > 1 ? right.size() - 2 : 0;
 }
 
+/// What dot and matmul share.
+template <class Op>
+struct Product {
+  static constexpr OpKind kind = OpKind::contraction;
+
+  /// `shape` for two matrices, cheap enough for a product that takes only nanoseconds.
+  [[gnu::always_inline]] static Shape<2> matrix_shape(const Shape<2>& a, const Shape<2>& b) {
+    if (a[1] != b[0]) [[unlikely]]
+      Op::shape(a, b);
+    return {a[0], b[1]};
+  }
+};
+
 inline void check_summed_axes(std::string_view operation, const Dims& a, const Dims& b) {
   if (a.back() != b[summed_axis(b)]) {
     fail(operation, ": shapes ", a, " and ", b, " do not align: ", a.back(),
@@ -71,9 +84,8 @@ inline void check_summed_axes(std::string_view operation, const Dims& a, const D
   }
 }
 
-struct Dot {
+struct Dot : Product<Dot> {
   static constexpr std::string_view name = "dot";
-  static constexpr OpKind kind = OpKind::contraction;
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {
@@ -112,9 +124,8 @@ struct Dot {
   }
 };
 
-struct Matmul {
+struct Matmul : Product<Matmul> {
   static constexpr std::string_view name = "matmul";
-  static constexpr OpKind kind = OpKind::contraction;
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {
@@ -152,13 +163,15 @@ struct Matmul {
 inline namespace WEFT_ISA {
 
 /// NumPy's dot: sums over the last axis of `a` and the second to last (or only) axis of `b`.
-template <Operand A, Operand B>
+template <OperandOrForeign A, OperandOrForeign B>
+  requires Operands<A, B>
 constexpr auto dot(A&& a, B&& b) {
   return detail::make(detail::ops::Dot{}, std::forward<A>(a), std::forward<B>(b));
 }
 
 /// NumPy's matmul: matrix products over the last two axes, with the leading axes broadcast.
-template <Operand A, Operand B>
+template <OperandOrForeign A, OperandOrForeign B>
+  requires Operands<A, B>
 constexpr auto matmul(A&& a, B&& b) {
   return detail::make(detail::ops::Matmul{}, std::forward<A>(a), std::forward<B>(b));
 }

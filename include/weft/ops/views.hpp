@@ -83,7 +83,6 @@ struct BroadcastTo : ViewOp {
   static constexpr bool read_only = true;
 
   bool apply(Layout& layout) const {
-    checked_count(name, target);
     broadcast(name, layout, target);
     return true;
   }

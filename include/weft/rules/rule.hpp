@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <string_view>
@@ -27,13 +28,11 @@ struct Rewrite {
 
   template <class X>
   static constexpr bool can_match() {
-    if constexpr (!fits<P, X>) {
-      return false;
-    } else if constexpr (!MatchOf<P, X>::is_consistent) {
-      return false;
-    } else {
-      return !std::same_as<Verdict<X>, std::false_type>;
-    }
+    return requires {
+      requires fits<P, X>;
+      requires MatchOf<P, X>::is_consistent;
+      requires !std::same_as<Verdict<X>, std::false_type>;
+    };
   }
 
   /// Whether the type alone settles it. Otherwise both outcomes are compiled, and since they must
@@ -127,9 +126,9 @@ struct RuleSet {
   /// The position of the first rewrite, at or after `From`, that can match an X; or `size`.
   template <class X, std::size_t From = 0>
   static constexpr std::size_t first_rewrite = [] {
-    std::size_t position = 0;
-    static_cast<void>(
-        (((position >= From && detail::RewriteOf<Rules, X>) || (++position, false)) || ...));
+    constexpr std::array<bool, size + 1> stops{detail::RewriteOf<Rules, X>..., true};
+    std::size_t position = From;
+    while (!stops[position]) ++position;
     return position;
   }();
 

@@ -63,13 +63,12 @@ struct BlockProgram {
           TileCursor* operand = operands.data();
           for (const std::size_t slot : step.slots) {
             if (slot < outside) {
-              operand->data = cursors[slot].data + row * cursors[slot].row_step +
-                              column * self.element_sizes[slot];
-              operand->row_step = cursors[slot].row_step;
+              *operand = moved(cursors[slot], row, 0);
+              operand->data += column * self.element_sizes[slot];
             } else {
-              operand->data =
-                  scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest;
-              operand->row_step = width * self.widest;
+              *operand = {
+                  scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest,
+                  width * self.widest, self.widest};
             }
             ++operand;
           }

@@ -144,7 +144,7 @@ template <class To, class From, std::size_t W>
 }
 
 template <class T, std::size_t W>
-[[gnu::always_inline]] inline const std::array<T, W>& to_lanes(const std::array<T, W>& pack) {
+[[gnu::always_inline]] inline std::array<T, W> to_lanes(const std::array<T, W>& pack) {
   return pack;
 }
 

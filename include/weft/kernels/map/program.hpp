@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -15,8 +16,13 @@
 // node gives one element through `scalar` and a pack through `pack`.
 namespace weft::detail::inline WEFT_ISA {
 
+struct Row {
+  const std::byte* data;
+  bool repeats;  // One value stands for the whole row. Only a RepeatingInput is given such a row.
+};
+
 /// The current row of each input, starting with the first that a subtree reads.
-using Rows = const std::byte* const*;
+using Rows = const Row*;
 
 /// What the loop and the planner need to know about a subtree.
 struct ProgramFacts {
@@ -25,10 +31,15 @@ struct ProgramFacts {
   int cycles = 0;  // Per batch, roughly.
   bool has_float = false;
   bool uses_batches = false;
+  std::uint64_t repeating = 0;  // A bit for each of the first inputs that is a RepeatingInput.
 
   friend constexpr ProgramFacts operator+(const ProgramFacts& a, const ProgramFacts& b) {
-    return {a.inputs + b.inputs, a.operations + b.operations, a.cycles + b.cycles,
-            a.has_float || b.has_float, a.uses_batches || b.uses_batches};
+    return {a.inputs + b.inputs,
+            a.operations + b.operations,
+            a.cycles + b.cycles,
+            a.has_float || b.has_float,
+            a.uses_batches || b.uses_batches,
+            a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0)};
   }
 };
 
@@ -39,11 +50,27 @@ struct Input {
   static constexpr void list_operations(std::string_view*& /*names*/) {}
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
-    return reinterpret_cast<const T*>(*rows)[i];
+    return reinterpret_cast<const T*>(rows->data)[i];
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    return load_pack<W>(reinterpret_cast<const T*>(*rows) + i, count);
+    return load_pack<W>(reinterpret_cast<const T*>(rows->data) + i, count);
+  }
+};
+
+/// An input that is likely to be broadcast along rows, as a reduction's result is. It spares the
+/// filling of a buffer, at the price of a branch that never changes within a row.
+template <std::floating_point T>
+struct RepeatingInput : Input<T> {
+  static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false, 1};
+
+  [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
+    return Input<T>::scalar(rows, rows->repeats ? 0 : i);
+  }
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
+    if (rows->repeats) return fill_pack<W>(Input<T>::scalar(rows, 0));
+    return Input<T>::template pack<W>(rows, i, count);
   }
 };
 
@@ -221,6 +248,9 @@ inline constexpr auto operation_names = [] {
   return names;
 }();
 
+template <class Program>
+inline constexpr Index pack_width = Program::facts.has_float ? lanes<float> : lanes<double>;
+
 /// The innermost loop. `result` is either exactly one of the rows or overlaps none of them.
 template <class Program>
 [[gnu::always_inline]] inline void run_row(const Program& program, Rows rows,
@@ -228,7 +258,7 @@ template <class Program>
   using T = typename Program::value_type;
   Index i = 0;
   if constexpr (Program::facts.uses_batches) {
-    constexpr Index width = Program::facts.has_float ? lanes<float> : lanes<double>;
+    constexpr Index width = pack_width<Program>;
     for (; i + width <= count; i += width) {
       const auto pack = program.template pack<width>(rows, i, Full{});
       store_pack(result + i, convert_pack<T, width>(pack), Full{});

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -17,46 +19,65 @@ inline constexpr std::size_t max_loop_operands = 128;
 
 /// A program with its type erased. Without `run` it copies its single input.
 struct MapKernel {
-  /// The result's cursor comes first. Every column step is the element size.
+  /// The result's cursor comes first. A column step is the element size, or 0 if `repeating`.
   using Run = void (*)(const void* program, const TileCursor* cursors, Index rows, Index columns);
 
   Run run = nullptr;
   const void* program = nullptr;
   std::span<const std::string_view> operations;
-  int cycles = 1;  // Per batch, roughly.
+  int cycles = 1;               // Per batch, roughly.
+  std::uint64_t repeating = 0;  // See ProgramFacts.
+  bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
+  Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
 };
+
+/// Calls `body(program, inputs, result)` for each row of a tile.
+template <class Program, class Body>
+[[gnu::always_inline]] inline void for_each_row(const void* erased, const TileCursor* cursors,
+                                                Index rows, const Body& body) {
+  // Local copies, which the stores cannot alias, stay in registers.
+  const Program program = *static_cast<const Program*>(erased);
+  std::array<Row, Program::facts.inputs> inputs;
+  for (Index row = 0; row < rows; ++row) {
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k != inputs.size(); ++k) {
+      const TileCursor& input = cursors[k + 1];
+      inputs[k] = {input.data + row * input.row_step, input.column_step == 0};
+    }
+    body(program, inputs.data(), cursors[0].data + row * cursors[0].row_step);
+  }
+}
 
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
-  // Local copies, which the stores cannot alias, stay in registers.
-  const Program program = *static_cast<const Program*>(erased);
-  std::array<const std::byte*, Program::facts.inputs> inputs;
-  for (Index row = 0; row < rows; ++row) {
-#pragma GCC unroll 16
-    for (std::size_t k = 0; k != inputs.size(); ++k) {
-      inputs[k] = cursors[k + 1].data + row * cursors[k + 1].row_step;
-    }
-    std::byte* const result = cursors[0].data + row * cursors[0].row_step;
-    run_row(program, inputs.data(), reinterpret_cast<typename Program::value_type*>(result),
-            columns);
-  }
+  for_each_row<Program>(erased, cursors, rows,
+                        [columns](const Program& program, Rows inputs,
+                                  std::byte* result) __attribute__((always_inline)) {
+                          run_row(program, inputs,
+                                  reinterpret_cast<typename Program::value_type*>(result), columns);
+                        });
+}
+
+template <class Program>
+MapKernel kernel_of(const Program& program, MapKernel::Run run) {
+  static_assert(Program::facts.inputs < max_loop_operands,
+                "weft: one loop reads at most 127 tensors; wrap a part in materialize().");
+  return {run,
+          &program,
+          {operation_names<Program>.data(), Program::facts.operations},
+          Program::facts.cycles + 1,
+          Program::facts.repeating};
 }
 
 /// `program` must outlive the kernel.
 template <class Program>
 MapKernel erase(const Program& program) {
-  static_assert(Program::facts.inputs < max_loop_operands,
-                "weft: one loop reads at most 127 tensors; wrap a part in materialize().");
-  return {&run_tile<Program>,
-          &program,
-          {operation_names<Program>.data(), Program::facts.operations},
-          Program::facts.cycles + 1};
-}
-
-template <class T>
-MapKernel erase(const Input<T>& /*program*/) {
-  return {};
+  if constexpr (std::derived_from<Program, Input<typename Program::value_type>>) {
+    return {};
+  } else {
+    return kernel_of(program, &run_tile<Program>);
+  }
 }
 
 inline TileCursor moved(const TileCursor& cursor, Index rows, Index columns) {
@@ -77,12 +98,16 @@ class BlockRunner {
 
   [[gnu::noinline]] void run(Index rows, Index columns) {
     // Short rows would leave most of each batch empty, so they are laid end to end.
-    joins_rows_ = kernel_.run != nullptr && rows > 1 && columns < short_row;
+    joins_rows_ = kernel_.run != nullptr && !kernel_.folds_rows && rows > 1 && columns < short_row;
     Index staged_bytes = 0;
     bool transposes = false;
     for (std::size_t k = 0; k <= inputs_.size(); ++k) {
       const TileCursor& cursor = cursors[k];
-      staged_[k] = (columns > 1 && cursor.column_step != size(k)) ||
+      const bool takes_zero_step =
+          k == 0 ? kernel_.folds_rows : k <= 64 && ((kernel_.repeating >> (k - 1)) & 1U) != 0;
+      const bool in_place = cursor.column_step == size(k) ||
+                            (cursor.column_step == 0 && takes_zero_step && !joins_rows_);
+      staged_[k] = ((columns > 1 || joins_rows_) && !in_place) ||
                    (joins_rows_ && cursor.row_step != columns * size(k));
       staged_bytes += staged_[k] ? size(k) : 0;
       transposes = transposes || (rows > 1 && crosses_rows(cursor));

@@ -198,6 +198,16 @@ class Reduction : public PiecewiseStage {
       return fold(sources[1], 0, 0, rows, columns);
     }
 
+    if (along_rows_ && kernel_.run_folding != nullptr) {
+      MapKernel folding = kernel_;
+      folding.run = kernel_.run_folding;
+      folding.folds_rows = true;
+      BlockRunner runner(folding, inputs(), state_size_);
+      std::copy_n(sources + 1, inputs().size(), runner.cursors.begin() + 1);
+      runner.cursors[0] = {states, state_size_, 0};
+      return runner.run(rows, columns);
+    }
+
     alignas(64) std::array<std::byte, tile_bytes> buffer;
     BlockRunner runner(kernel_, inputs(), folded_->size);
     const Index capacity = tile_bytes / folded_->size;

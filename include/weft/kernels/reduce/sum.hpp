@@ -55,55 +55,71 @@ struct SumFold<T> {
   }
 
   void add_row(Total& total, const T* values, Index count, Index /*position*/) const {
+    add_batches<4>(
+        total, count, [&](Index i) { return load(values + i); },
+        [&](Index i, Index rest) { return load_first(values + i, rest); });
+  }
+
+  /// Adds the `count` values that `whole(i)` gives a batch at a time, and `last(i, rest)` with
+  /// zeros after them. `Ways` sums are kept, so that additions need not wait for each other.
+  template <Index Ways, class Whole, class Last>
+  [[gnu::always_inline]] static void add_batches(Total& total, Index count, const Whole& whole,
+                                                 const Last& last) {
     constexpr Index step = lanes<T>;
     for (Index i = 0; i < count;) {
       const Index end = std::min(count, i + 64 * step);
       Batch<T> a(0), b(0), c(0), d(0);
-      for (; i + 4 * step <= end; i += 4 * step) {
-        a += load(values + i);
-        b += load(values + i + step);
-        c += load(values + i + 2 * step);
-        d += load(values + i + 3 * step);
+      if constexpr (Ways == 4) {
+        for (; i + 4 * step <= end; i += 4 * step) {
+          a += whole(i);
+          b += whole(i + step);
+          c += whole(i + 2 * step);
+          d += whole(i + 3 * step);
+        }
       }
-      for (; i + step <= end; i += step) a += load(values + i);
-      if (i < end) b += load_first(values + i, end - i);
+      for (; i + step <= end; i += step) a += whole(i);
+      if (i < end) b += last(i, end - i);
       total += add_lanes((a + b) + (c + d));
       i = end;
     }
   }
 
+  /// Reads four rows side by side, which the prefetcher follows, into partial sums that stay in L1.
   void add_columns(Total* totals, const T* values, Index rows, Index columns,
                    Index row_stride) const {
-    constexpr Index band = 16;
-    for (Index top = 0; top < rows; top += band) {
-      const Index height = std::min(band, rows - top);
-      const T* const first = values + top * row_stride;
-      Index column = 0;
-      for (; column + lanes<T> <= columns; column += lanes<T>) {
-        add_band(totals + column, height, lanes<T>,
-                 [&](Index row) { return load(first + row * row_stride + column); });
-      }
-      if (const Index rest = columns - column; rest > 0) {
-        add_band(totals + column, height, rest,
-                 [&](Index row) { return load_first(first + row * row_stride + column, rest); });
+    constexpr Index strip = 1024;
+    constexpr Index band = 64;
+    alignas(64) std::array<T, strip> partial;
+    for (Index left = 0; left < columns; left += strip) {
+      const Index width = std::min(strip, columns - left);
+      for (Index top = 0; top < rows; top += band) {
+        const T* row = values + top * row_stride + left;
+        Index height = std::min(band, rows - top);
+        for (Index i = 0; i < width; i += lanes<T>) store(partial.data() + i, Batch<T>(0));
+        for (; height >= 4; height -= 4, row += 4 * row_stride)
+          add_rows<4>(partial.data(), row, width, row_stride);
+        for (; height > 0; --height, row += row_stride)
+          add_rows<1>(partial.data(), row, width, row_stride);
+        for (Index i = 0; i < width; ++i) totals[left + i] += partial[i];
       }
     }
   }
 
  private:
-  template <class LoadRow>
-  [[gnu::always_inline]] static void add_band(Total* totals, Index height, Index width,
-                                              const LoadRow& load_row) {
-    Batch<T> even(0), odd(0);
-    Index row = 0;
-    for (; row + 2 <= height; row += 2) {
-      even += load_row(row);
-      odd += load_row(row + 1);
-    }
-    if (row < height) even += load_row(row);
-    std::array<T, Batch<T>::size> partial;
-    store(partial.data(), even + odd);
-    for (Index lane = 0; lane < width; ++lane) totals[lane] += partial[lane];
+  template <Index Count>
+  [[gnu::always_inline]] static void add_rows(T* partial, const T* first, Index width,
+                                              Index stride) {
+    const auto add = [&](Index i, const auto& read) __attribute__((always_inline)) {
+      Batch<T> sum = read(first + i);
+      if constexpr (Count == 4) {
+        sum = (sum + read(first + stride + i)) +
+              (read(first + 2 * stride + i) + read(first + 3 * stride + i));
+      }
+      store(partial + i, load(partial + i) + sum);
+    };
+    Index i = 0;
+    for (; i + lanes<T> <= width; i += lanes<T>) add(i, [](const T* from) { return load(from); });
+    if (i < width) add(i, [&](const T* from) { return load_first(from, width - i); });
   }
 };
 

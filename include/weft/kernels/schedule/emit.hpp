@@ -14,13 +14,13 @@ namespace weft::detail::inline WEFT_ISA {
 template <class Program>
 void add_map(Schedule& schedule, const Program& program, std::span<Value> operands) {
   using T = typename Program::value_type;
-  if constexpr (std::same_as<Program, Input<T>>) {
+  if constexpr (std::derived_from<Program, Input<T>>) {
     schedule.add_copy(operands[0], operands[1]);
   } else {
     Loop& loop = schedule.add_loop(erase(program), operands);
     if constexpr (requires {
                     requires Program::Operation::adds_scaled;
-                    requires std::same_as<decltype(program.args), Children<Input<T>, Input<T>>>;
+                    requires Program::facts.inputs == 2 && Program::facts.operations == 1;
                   }) {
       // A beta of zero tells a gemm not to read the destination, whose NaNs must count.
       if (program.op.get().beta != T{0}) loop.beta = &program.op.get().beta;

@@ -58,7 +58,8 @@ inline std::optional<Value> placed_output(const Stage& writer, const Value& read
     return false;
   }
 
-  for (Stage* writer : writers) writer->output() = *placed_output(*writer, *read, destination);
+  for (Stage* writer : writers)
+    writer->output() = placed_output(*writer, *read, destination).value_or(writer->output());
   for (Value& input : loop.inputs()) {
     if (input.buffer == buffer) input = destination;
   }

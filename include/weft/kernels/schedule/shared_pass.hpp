@@ -109,7 +109,7 @@ inline bool share_passes(Schedule& schedule) {
 }
 
 inline void prepare_shared_pass(std::span<Stage* const> stages) {
-  constexpr Index block_elements = 4096;
+  constexpr Index block_elements = 8192;
   const Index rows = stages.front()->output().shape().part(0, shared_axes(stages)).product();
   Index block_rows = std::max<Index>(block_elements / longest_row(stages, rows), 1);
   if (block_rows > 16) block_rows -= block_rows % 16;
