@@ -90,7 +90,7 @@ template <class T, class Lanes>
   for (Index first = 0; first < c.rows; first += tile_pixels) {
     Vector<T> sums[tile_pixels];
 #pragma GCC unroll 8
-    for (int i = 0; i < tile_pixels; ++i) sums[i] = Vector<T>{};
+    for (Vector<T>& sum : sums) sum = Vector<T>{};
     for (Index i = first; i < std::min(c.rows, first + tile_pixels); ++i)
       __builtin_prefetch(&c(i, 0));
     for (Index tap = 0; tap < weights.rows; ++tap) {

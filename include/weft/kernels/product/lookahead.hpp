@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include <weft/core/index.hpp>
@@ -38,7 +39,7 @@ struct Lookahead {
   }
 
   [[gnu::always_inline]] void fetch_row() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
     address += row_bytes;
   }
 };

@@ -13,6 +13,24 @@
 // Copies a matrix of any strides into rows of whole vectors, padded with zeros.
 namespace weft::detail::inline WEFT_ISA::products {
 
+// These two write whole vectors. What spills over must be overwritten next, or never read.
+template <class T>
+inline void write_zeros(T* to, Index count) {
+  for (Index i = 0; i < count; i += vector_size<T>) {
+    store_vector(to + i, Vector<T>{});
+    keep_as_loop();
+  }
+}
+template <class T>
+inline void write_values(T* to, const T* from, Index count) {
+  Index i = 0;
+  for (; i + vector_size<T> <= count; i += vector_size<T>) {
+    store_vector(to + i, load_vector(from + i));
+    keep_as_loop();
+  }
+  if (i < count) store_vector(to + i, load_part(from + i, count - i));
+}
+
 /// Alternates the lanes of a and b, starting from lane `First` of each.
 template <std::size_t First, class V, std::size_t... Lanes>
 [[gnu::always_inline]] inline V interleave(V a, V b, std::index_sequence<Lanes...>) {

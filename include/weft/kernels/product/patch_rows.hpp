@@ -7,6 +7,7 @@
 #include <weft/kernels/product/blocked.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
+#include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/tap_pointers.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/window.hpp>
@@ -135,22 +136,6 @@ class PatchRows {
     // A partly empty last tile needs something to read.
     std::fill_n(scratch.rows + pixels.size(), narrow_tile_rows - 1, scratch.values);
     for (Index i = 0; i < tap_rows.size(); ++i) scratch.segments[i].offset += i * pitch;
-  }
-
-  // These two write whole vectors. What spills over is overwritten next, or never read.
-  static void write_zeros(T* to, Index count) {
-    for (Index i = 0; i < count; i += vector_size<T>) {
-      store_vector(to + i, Vector<T>{});
-      keep_as_loop();
-    }
-  }
-  static void write_values(T* to, const T* from, Index count) {
-    Index i = 0;
-    for (; i + vector_size<T> <= count; i += vector_size<T>) {
-      store_vector(to + i, load_vector(from + i));
-      keep_as_loop();
-    }
-    if (i < count) store_vector(to + i, load_part(from + i, count - i));
   }
 
   Window window_;
