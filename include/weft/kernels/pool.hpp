@@ -57,6 +57,15 @@ struct Cells {
   }
 };
 
+/// From a cell of these windows to the same cell in the next row of windows, or to the end of the
+/// batch. Windows read several short streams by turns, which the processor is slow to anticipate.
+inline Index prefetch_distance(const Window& window, Index image, Cells down) {
+  const WindowAxis& y = window.y;
+  const Index bottom = image * y.input + down.first + (down.count - 1) * y.dilation;
+  const Index rows = std::min(y.stride, window.images * y.input - 1 - bottom);
+  return rows * window.x.input * window.channels;
+}
+
 /// `Bytes` of neighbouring channels. The compiler's own vectors cover every element type.
 template <class T, Index Bytes>
 struct Channels {
@@ -81,17 +90,18 @@ void pool_rows(const Window& window, const T* images, T* result, Index first, In
     }
   }
   using V = typename Channels<T, Bytes>::type;
-  const auto read = [](const T* from) {
-    V values;
-    std::memcpy(&values, from, Bytes);
-    return values;
-  };
   const auto [count, channels, y, x] = window;
   const Index row_step = y.dilation * x.input * channels;
   const Index column_step = x.dilation * channels;
   for (Index row = first; row < last; ++row) {
     const Cells down(y, row % y.output);
     const T* const top = images + (row / y.output * y.input + down.first) * x.input * channels;
+    const auto read = [ahead = prefetch_distance(window, row / y.output, down)](const T* from) {
+      __builtin_prefetch(from + ahead);
+      V values;
+      std::memcpy(&values, from, Bytes);
+      return values;
+    };
     for (Index column = 0; column < x.output; ++column) {
       const Cells across(x, column);
       T* const pixel = result + (row * x.output + column) * channels;

@@ -138,10 +138,12 @@ TEST_CASE("the gradients of a convolution need no memory for enormous padding or
   constexpr Index far = 1'000'000'000;
   const Axis dilated{4, 3, 1, far, far, far};
   const Axis strided{4, 2, far, 1, far, far};
+  const Axis one_output{4, 2, far};
   for (const Index channels : {2, 10}) {
     for (const Index groups : {1, 2}) {
       check_gradients<float>({window_of(1, channels, dilated, strided), 4, groups});
       check_gradients<float>({window_of(1, channels, strided, dilated), 4, groups});
+      check_gradients<float>({window_of(1, channels, one_output, one_output), 4, groups});
     }
   }
 }

@@ -5,8 +5,11 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/depthwise_gradient.hpp>
 #include <weft/kernels/product/filter_gradient.hpp>
+#include <weft/kernels/product/gradient_problems.hpp>
 #include <weft/kernels/product/input_gradient.hpp>
+#include <weft/kernels/product/patch_gradient.hpp>
 #include <weft/kernels/window.hpp>
 
 // The two adjoints of convolve, with the layouts of Convolution. Each overwrites its result and

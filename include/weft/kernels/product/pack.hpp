@@ -15,14 +15,14 @@ namespace weft::detail::inline WEFT_ISA::products {
 
 // These two write whole vectors. What spills over must be overwritten next, or never read.
 template <class T>
-inline void write_zeros(T* to, Index count) {
+[[gnu::always_inline]] inline void write_zeros(T* to, Index count) {
   for (Index i = 0; i < count; i += vector_size<T>) {
     store_vector(to + i, Vector<T>{});
     keep_as_loop();
   }
 }
 template <class T>
-inline void write_values(T* to, const T* from, Index count) {
+[[gnu::always_inline]] inline void write_values(T* to, const T* from, Index count) {
   Index i = 0;
   for (; i + vector_size<T> <= count; i += vector_size<T>) {
     store_vector(to + i, load_vector(from + i));

@@ -30,7 +30,8 @@ class PatchColumns {
   PatchColumns(const Window& window, const T* images, Interval channels)
       : window_(window), images_(images + channels.first), channels_(channels.size()) {
     const WindowAxis& x = window.x;
-    const Index run = std::min(x.output, max_pixels);
+    // Judged on at least two pixels, which bounds the stride of a shared strip.
+    const Index run = std::clamp<Index>(x.output, 2, max_pixels);
     const Index span = (x.taps - 1) * x.dilation + 1;
     const bool shares = (run - 1) * x.stride + span <= run * x.taps;
     strip_taps_ = shares ? x.taps : 1;
