@@ -34,13 +34,19 @@ class Trial {
     // shapes and values anew, so neither the work nor its checks can leave the loop.
     Statement escaped = statement;
     benchmark::DoNotOptimize(&escaped);
+    repeat(statement);
+  }
+
+ private:
+  /// Flattened, so that every side's statement is inlined here and none pays for a call that the
+  /// compiler happened to spare another. That call takes as long as the smallest workload.
+  template <class Statement>
+  [[gnu::flatten, gnu::noinline]] void repeat(const Statement& statement) {
     for ([[maybe_unused]] const auto pass : *timer_) {
       statement();
       benchmark::ClobberMemory();
     }
   }
-
- private:
   const Workload& workload_;
   const std::vector<Input>& inputs_;
   benchmark::State* timer_;

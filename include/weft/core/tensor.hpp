@@ -94,6 +94,8 @@ class Tensor {
     std::swap(a.shape_, b.shape_);
     std::swap(a.lease_, b.lease_);
     std::swap(a.storage_, b.storage_);
+    a.update_lent();
+    b.update_lent();
   }
 
   Shape<N> shape() const { return shape_; }
@@ -123,6 +125,11 @@ class Tensor {
     storage_ = detail::Storage(detail::checked_count("Tensor", shape_) * detail::size_of<T>);
     data_ = static_cast<T*>(storage_.memory());
     lease_ = storage_.lease();
+    update_lent();
+  }
+
+  void update_lent() noexcept {
+    lent_ = data_ != nullptr ? data_ : reinterpret_cast<const T*>(this);
   }
 
   void copy(const Tensor& other) {
@@ -131,6 +138,8 @@ class Tensor {
   }
 
   T* data_ = nullptr;
+  /// What expressions borrow: data_, or for an empty tensor an address that tells it from others.
+  const T* lent_ = reinterpret_cast<const T*>(this);
   Shape<N> shape_{};
   detail::Lease lease_;  // Kept here so that lending reads nothing but the tensor itself.
   detail::Storage storage_;

@@ -30,6 +30,11 @@ struct Access {
   }
 
   template <class T, std::size_t N>
+  static const T* lent(const Tensor<T, N>& tensor) {
+    return tensor.lent_;
+  }
+
+  template <class T, std::size_t N>
   static Backing backing(const Tensor<T, N>& tensor) {
     return {tensor.data_, tensor.size(), tensor.lease_, {}};
   }

@@ -43,7 +43,7 @@ class Evaluation {
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
 
-  /// Memory that a statement is about to use. `tensor` is its owner, if that is known.
+  /// Memory that a statement is about to use. If a tensor lent it whole, `tensor` is `data` again.
   [[gnu::noinline]] Value memory(const ElementInfo& dtype, const void* data, const Dims& shape,
                                  const Dims& strides, const Lease& lease,
                                  const void* tensor) const {

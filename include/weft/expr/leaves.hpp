@@ -17,10 +17,9 @@ struct Borrowed : OperandBase {
   static constexpr std::size_t rank = N;
 
   [[gnu::always_inline]] explicit Borrowed(const Tensor<T, N>& tensor)
-      : values(tensor.data()),
+      : values(Access::lent(tensor)),
         extents(tensor.shape()),
-        lease(debug_checks ? Access::lease(tensor) : Lease{}),
-        lender(&tensor) {}
+        lease(debug_checks ? Access::lease(tensor) : Lease{}) {}
 
   const T* data() const { return values; }
   [[gnu::always_inline]] Shape<N> shape() const { return extents; }
@@ -30,7 +29,6 @@ struct Borrowed : OperandBase {
   const T* values;
   Shape<N> extents;
   Lease lease;
-  const void* lender;  // Only compared: an empty tensor has no storage to know it by.
 };
 
 /// A plain scalar inside an expression, already of the type that its operation computes in.

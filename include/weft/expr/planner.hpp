@@ -74,7 +74,7 @@ struct Planner {
     if constexpr (NumberLeaf<X>) {
       return evaluation.memory(dtype, &x.value, {}, {}, {}, nullptr);
     } else if constexpr (BorrowedLeaf<X>) {
-      return evaluation.memory(dtype, x.data(), x.shape(), x.strides(), x.lease, x.lender);
+      return evaluation.memory(dtype, x.data(), x.shape(), x.strides(), x.lease, x.data());
     } else {
       return evaluation.memory(dtype, x.data(), x.shape(), x.strides(), Access::backing(x).lease,
                                nullptr);

@@ -32,6 +32,12 @@ template <class Rules, class... Statements>
   evaluation.run();
 }
 
+/// Cold only so that the way here is laid out, and given registers, after the shortcut.
+template <class X>
+[[gnu::cold, gnu::noinline]] void run_planned_instead(const X& statement) {
+  run_planned(rules::standard, statement);
+}
+
 /// Runs a statement that nobody will use again.
 template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
@@ -45,7 +51,7 @@ template <class X>
     return run_planned(rules::standard, statement);
   }
   // Only this copy needs an address, so a shortcut's operands can stay in registers.
-  run_planned(rules::standard, X(std::forward<X>(statement)));
+  run_planned_instead(handed_over(statement));
 }
 
 template <class T, class X>

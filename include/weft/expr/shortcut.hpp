@@ -85,6 +85,34 @@ struct DirectProgram {
   Row* next;
 };
 
+/// Moves a statement on to the planner. The shapes of its maps are worked out again, so that the
+/// shortcut's path need not keep them in registers.
+template <class X>
+[[gnu::always_inline]] inline X handed_over(X& x) {
+  if constexpr (Node<X>) {
+    return [&]<std::size_t... Is, class... Args>(
+               IndexedChildren<std::index_sequence<Is...>, Args...>& args)
+               __attribute__((always_inline)) {
+                 if constexpr (NodeOfKind<X, OpKind::map>) {
+                   return node<void>(std::move(x.op),
+                                     handed_over(static_cast<Child<Is, Args>&>(args).value)...);
+                 } else {
+                   return X(x.extents, std::move(x.op),
+                            handed_over(static_cast<Child<Is, Args>&>(args).value)...);
+                 }
+               }(x.args);
+  } else {
+    if constexpr (BorrowedLeaf<X>) {
+      // Hidden from the optimiser, or it would reuse the shapes and pack these on the hot path.
+      __asm__ volatile("" : "+r"(x.values));
+#pragma GCC unroll 16
+      for (std::size_t axis = 0; axis != X::rank; ++axis)
+        __asm__ volatile("" : "+r"(x.extents[axis]));
+    }
+    return std::move(x);
+  }
+}
+
 /// Returns false, having done nothing, if the statement needs the planner.
 template <class Target, class Source>
 [[gnu::always_inline]] inline bool try_shortcut(const Target& target, const Source& source) {
@@ -101,6 +129,7 @@ template <class Target, class Source>
     Access::backing(memory).lease.check();
     if (!is_row_major(to.shape, memory.strides())) return false;
   }
+
   if (to.count >= one_thread_limit || !to.can_read(source)) [[unlikely]]
     return false;
 

@@ -148,7 +148,7 @@ struct StatementPlanner {
       const Value destination = planner.leaf_value(held(pending.fresh));
       write(destination, x);
       evaluation().resizes.push_back(
-          {target.tensor, Access::lease(*target.tensor), &pending, [](void* erased) {
+          {Access::lent(*target.tensor), Access::lease(*target.tensor), &pending, [](void* erased) {
              auto& [to, fresh] = *static_cast<Pending*>(erased);
              swap(*to->tensor, fresh);
              to->lease = Access::lease(*to->tensor);

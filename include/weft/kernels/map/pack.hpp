@@ -44,6 +44,16 @@ template <class F, std::size_t Count, class... Ps>
   }
 }
 
+/// Left alone, GCC reads an operand again for each use, and cheap maps are bound by their loads.
+template <class T>
+[[gnu::always_inline]] inline Batch<T> load_once(const T* from) {
+  typename Batch<T>::register_type batch = load(from);
+#if defined(__AVX__) && !defined(__clang__)
+  __asm__("" : "+v"(batch));
+#endif
+  return batch;
+}
+
 template <std::size_t W, class T>
 [[gnu::always_inline]] inline Pack<T, W> load_pack(const T* from, Full /*count*/) {
   if constexpr (!std::floating_point<T>) {
@@ -51,7 +61,7 @@ template <std::size_t W, class T>
     std::memcpy(pack.data(), from, sizeof pack);
     return pack;
   } else if constexpr (W == Batch<T>::size) {
-    return {{load(from)}};
+    return {{load_once(from)}};
   } else {
     return {{load(from), load(from + lanes<T>)}};
   }

@@ -259,12 +259,12 @@ template <class Program>
   Index i = 0;
   if constexpr (Program::facts.uses_batches) {
     constexpr Index width = pack_width<Program>;
-    for (; i + width <= count; i += width) {
+    for (const Index whole = count & -width; i < whole; i += width) {
       const auto pack = program.template pack<width>(rows, i, Full{});
       store_pack(result + i, convert_pack<T, width>(pack), Full{});
     }
     // The tail is a padded pack, so a value does not depend on where in a row it falls.
-    if (i < count) {
+    if (i < count) [[unlikely]] {
       const auto pack = program.template pack<width>(rows, i, count - i);
       store_pack(result + i, convert_pack<T, width>(pack), count - i);
     }
