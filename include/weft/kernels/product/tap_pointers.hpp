@@ -96,7 +96,7 @@ class TapPointers {
         const Vector<Word> inside = (signs >> (8 * sizeof(Word) - 1)) - 1;
         const Vector<Word> pointers =
             ((load_vector(address_ + i) + offset) & inside) | (padding & ~inside);
-        std::memcpy(to + i, &pointers, sizeof pointers);
+        std::memcpy(static_cast<void*>(to + i), &pointers, sizeof pointers);
       }
       if (++tap_x == x.taps) {
         tap_x = 0;
