@@ -10,7 +10,13 @@
 #include <weft/graph/creation.hpp>
 #include <weft/graph/custom.hpp>
 #include <weft/graph/explain.hpp>
+#include <weft/graph/gradients/check_grad.hpp>
+#include <weft/graph/gradients/checkpoint.hpp>
+#include <weft/graph/gradients/grad.hpp>
 #include <weft/graph/implementations.hpp>
+#include <weft/graph/optimizers.hpp>
+#include <weft/graph/scan/scan.hpp>
+#include <weft/graph/scan/stack.hpp>
 #include <weft/graph/typed_node.hpp>
 #include <weft/graph/values.hpp>
 #include <weft/weft.hpp>

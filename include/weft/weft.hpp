@@ -29,6 +29,7 @@
 #include <weft/ops/products.hpp>
 #include <weft/ops/random.hpp>
 #include <weft/ops/slice.hpp>
+#include <weft/ops/slice_update.hpp>
 #include <weft/ops/sorting.hpp>
 #include <weft/ops/statistics.hpp>
 #include <weft/ops/totals.hpp>

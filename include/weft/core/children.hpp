@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 #include <utility>
 
 namespace weft::detail {
@@ -28,5 +29,9 @@ template <std::size_t I, class T>
 
 template <std::size_t I, class... Ts>
 using Nth = std::remove_cvref_t<decltype(child<I>(std::declval<Children<Ts...>>()))>;
+
+/// T, spelled so that what uses it is compiled only with the template that has these parameters.
+template <class T, class... Parameters>
+using Dependent = typename Nth<0, std::type_identity<T>, std::type_identity<Parameters>...>::type;
 
 }  // namespace weft::detail

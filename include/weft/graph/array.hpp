@@ -30,27 +30,32 @@ class Variable {
     const std::lock_guard lock(mutex_);
     return node_;
   }
+  /// Plain assignment.
   void set(NodePtr node) {
     const std::lock_guard lock(mutex_);
     node_.swap(node);
+    ++history_.rebinds;
+  }
+  /// What a deferred assignment does.
+  void store(NodePtr leaf) {
+    const std::lock_guard lock(mutex_);
+    node_.swap(leaf);
+    ++history_.stores;
   }
 
-  /// What a deferred assignment does.
-  void store(const NodePtr& leaf) {
-    set(leaf);
+  struct History {
+    std::size_t rebinds = 0;
+    std::size_t stores = 0;
+  };
+  History history() const {
     const std::lock_guard lock(mutex_);
-    last_store_ = {last_store_.first + 1, leaf};
-  }
-  /// How many there have been, and the latest's value.
-  std::pair<std::size_t, NodePtr> last_store() const {
-    const std::lock_guard lock(mutex_);
-    return last_store_;
+    return history_;
   }
 
  private:
   mutable std::mutex mutex_;
   NodePtr node_;
-  std::pair<std::size_t, NodePtr> last_store_{};
+  History history_;
 };
 
 /// What Array needs from the rest of the tier, which is built on it. The parameter only delays

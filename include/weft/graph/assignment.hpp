@@ -21,13 +21,13 @@ class AssignOperator final : public Operator {
   AssignOperator(std::string_view symbol, const std::shared_ptr<Variable>& target, Combine how)
       : Operator(Kind::assignment, symbol, &type_key<AssignOperator>),
         variable(target),
-        stores_before(target->last_store().first),
+        when_built(target->history()),
         combine(how) {
     has_effects = true;
   }
 
   std::weak_ptr<Variable> variable;  // Weak, since the variable may come to hold this very node.
-  std::size_t stores_before;
+  Variable::History when_built;
   Combine combine;
 };
 
@@ -35,22 +35,36 @@ inline const AssignOperator& assignment_of(const Node& node) {
   return static_cast<const AssignOperator&>(*node.op);
 }
 
+/// The variable's value, or null if that itself waits for effects, which could include the asker.
+inline NodePtr settled_value(const Variable& variable) {
+  NodePtr value = variable.get();
+  for (const NodePtr& node : pending_nodes({&value, 1})) {
+    if (node->data() == nullptr && node->op->has_effects) return nullptr;
+  }
+  return value;
+}
+
 /// A compound assignment must not undo another deferred one that took effect after it was built,
 /// in this evaluation or an earlier one. Such assignments are built again on that one's value.
 inline std::vector<NodePtr> chain_assignments(std::span<const NodePtr> roots,
                                               const std::vector<NodePtr>& order) {
-  std::unordered_map<const Variable*, NodePtr> latest;
+  struct Latest {
+    NodePtr value;
+    std::size_t rebinds = 0;
+  };
+  std::unordered_map<const Variable*, Latest> latest;
   return transform(roots, order, [&](const NodePtr&, NodePtr node) {
     if (!node->is(Operator::Kind::assignment)) return node;
     const AssignOperator& assignment = assignment_of(*node);
     const std::shared_ptr<Variable> variable = assignment.variable.lock();
-    if (!variable) return node;
-    NodePtr& old = latest[variable.get()];
-    if (const auto [stores, stored] = variable->last_store();
-        !old && stores != assignment.stores_before) {
-      old = stored;
-    }
     NodePtr value = node->inputs[0];
+    if (!variable) return value;
+
+    // One that was built before the variable was rebound is either in its value, or superseded.
+    Latest& earlier = latest[variable.get()];
+    NodePtr old = earlier.rebinds >= assignment.when_built.rebinds ? earlier.value : nullptr;
+    if (!old && variable->history().stores != assignment.when_built.stores)
+      old = settled_value(*variable);
     if (old && assignment.combine != nullptr) {
       if (old->shape() != node->shape() || old->dtype != node->dtype) {
         fail(assignment.name, ": the destination went from ", name_of(node->dtype), " ",
@@ -59,7 +73,8 @@ inline std::vector<NodePtr> chain_assignments(std::span<const NodePtr> roots,
       }
       value = Handle::node(assignment.combine(Handle::array(old), Handle::array(node->inputs[1])));
     }
-    return old = value;
+    earlier = {value, assignment.when_built.rebinds};
+    return value;
   });
 }
 

@@ -79,11 +79,12 @@ class AliasOperator final : public Wrapper<Op> {
   }
 };
 
+/// Its inputs are the storage and, only so that gradients can pass through it, the operand.
 inline NodePtr as_strided_node(ops::AsStrided op, const NodePtr& input) {
   const Placement placement = placement_of(input);
   op.offset = op.within(placement.base->shape().product(), placement.layout.offset).offset;
-  return make_node(make_operator<AliasOperator<ops::AsStrided>>(op), {placement.base}, input->dtype,
-                   op.target);
+  return make_node(make_operator<AliasOperator<ops::AsStrided>>(op), {placement.base, input},
+                   input->dtype, op.target);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <exception>
@@ -20,13 +21,6 @@ struct SavedOperator {
   std::string name;
   std::vector<std::byte> parameters;
 };
-
-inline namespace WEFT_ISA {
-
-/// One entry for each input or output; an absent one stands for zeros.
-using Gradients = std::vector<std::optional<Array>>;
-
-}  // namespace WEFT_ISA
 
 namespace detail::inline WEFT_ISA::graph {
 
@@ -99,22 +93,36 @@ class CustomStage final : public Stage {
   std::vector<CustomOutput> outputs_;
 };
 
-class CustomOutputOperator final : public OutputOperator {
- public:
-  using OutputOperator::OutputOperator;
-  void find_shape(const NodePtr& self) const override { evaluated(self); }
-};
-
 /// What the rest of the library may ask of any custom operator.
 class CustomBase : public MultiOperator {
  public:
-  using MultiOperator::MultiOperator;
+  explicit CustomBase(const void* operation_type) : MultiOperator({}, operation_type) {}
 
   /// The operator's own gradient, checked against its inputs. Throws if it has none.
   virtual Gradients gradient(const Arrays& inputs, const Arrays& results,
                              const Gradients& result_gradients) const = 0;
   /// Throws if the operator has no saved form.
   virtual SavedOperator saved() const = 0;
+
+  /// An operator without outputs has a hidden, empty one.
+  std::size_t output_count() const override {
+    return std::max<std::size_t>(specs.size() - input_count, 1);
+  }
+  ArraySpec output_spec(std::size_t k) const override {
+    return input_count + k < specs.size() ? specs[input_count + k] : ArraySpec{DType::boolean, {0}};
+  }
+  void find_shape(const NodePtr& output) const override { evaluated(output); }
+
+  Gradients pull_back(const NodePtr& self, Gradients result_gradients,
+                      const std::vector<bool>& /*wanted*/) const override {
+    Arrays inputs;
+    Arrays results;
+    for (std::size_t k = 0; k < input_count; ++k) inputs.push_back(Handle::array(self->inputs[k]));
+    for (std::size_t k = 0; k < output_count(); ++k)
+      results.push_back(Handle::array(output_of(self, k)));
+    result_gradients.resize(results.size());
+    return gradient(inputs, results, result_gradients);
+  }
 
   std::vector<ArraySpec> specs;  // Of the inputs, then of the outputs.
   std::size_t input_count = 0;   // Any further inputs of the node only run before it.
@@ -123,7 +131,7 @@ class CustomBase : public MultiOperator {
 template <class Op>
 class CustomOperator final : public CustomBase {
  public:
-  explicit CustomOperator(Op op) : CustomBase(Kind::custom, {}, &type_key<Op>), op_(std::move(op)) {
+  explicit CustomOperator(Op op) : CustomBase(&type_key<Op>), op_(std::move(op)) {
     name = op_.name;
     has_effects = requires { requires Op::stateful; };
     is_traced = has_effects && trace_depth > 0;
@@ -143,21 +151,20 @@ class CustomOperator final : public CustomBase {
   }
 
   std::vector<Output> emit_outputs(Schedule& schedule, std::span<const Value> inputs,
-                                   const std::vector<bool>& used) const override {
-    const std::span<Value> operands = schedule.values(outputs.size() + input_count);
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
-      // An operator without outputs has a hidden, empty one.
-      const ArraySpec spec =
-          input_count + k < specs.size() ? specs[input_count + k] : ArraySpec{DType::boolean, {0}};
+                                   const std::vector<bool>& used,
+                                   const RuleChoice& /*choice*/) const override {
+    const std::span<Value> operands = schedule.values(used.size() + input_count);
+    for (std::size_t k = 0; k < used.size(); ++k) {
+      const ArraySpec spec = output_spec(k);
       operands[k] = schedule.temporary(info_of(spec.dtype), spec.shape, {"result of ", name});
       operands[k].buffer->pinned = spec.forwarded || !spec.shape_known;
     }
     for (std::size_t k = 0; k < input_count; ++k)
-      operands[outputs.size() + k] = schedule.contiguous(inputs[k], name);
+      operands[used.size() + k] = schedule.contiguous(inputs[k], name);
     auto& stage = schedule.keep<CustomStage<Op>>(op_, operands, specs, input_count, used);
     schedule.add(stage);
     std::vector<Output> results;
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
+    for (std::size_t k = 0; k < used.size(); ++k) {
       results.push_back({operands[k], operands[k].buffer->pinned ? stage.produced(k) : nullptr});
     }
     return results;
@@ -200,19 +207,13 @@ class CustomOperator final : public CustomBase {
 [[gnu::noinline]] inline Arrays custom_outputs(const std::shared_ptr<CustomBase>& op,
                                                std::vector<NodePtr> inputs) {
   const NodePtr node = make_node(op, std::move(inputs), DType::boolean, {0});
-  const auto output = [&](const ArraySpec& spec) {
-    checked_count(op->name, spec.shape);
-    NodePtr picked = std::make_shared<const Node>(
-        std::make_shared<const CustomOutputOperator>(op->outputs.size()), std::vector{node},
-        spec.dtype, spec.shape, spec.shape_known);
-    op->outputs.push_back(picked);
-    return Handle::array(std::move(picked));
-  };
   Arrays results;
-  for (const ArraySpec& spec : std::span(op->specs).subspan(op->input_count))
-    results.push_back(output(spec));
+  for (std::size_t k = 0; op->input_count + k < op->specs.size(); ++k) {
+    checked_count(op->name, op->output_spec(k).shape);
+    results.push_back(Handle::array(output_of(node, k)));
+  }
   // Nothing could ever ask for an operator without outputs, so it runs now.
-  if (results.empty()) evaluated(Handle::node(output({DType::boolean, {0}})));
+  if (results.empty()) evaluated(output_of(node, 0));
   return results;
 }
 

@@ -6,19 +6,10 @@
 #include <span>
 #include <utility>
 
-#include <weft/graph/array.hpp>
+#include <weft/graph/outputs.hpp>
 
 // What a custom operator is told of its inputs and outputs.
 namespace weft {
-
-struct ArraySpec {
-  DType dtype;
-  Dims shape = {};
-  /// Outputs only: false if only running can tell the shape. `run` must then resize or forward it.
-  bool shape_known = true;
-  /// Outputs only: `run` will forward memory of its own, so none is set aside.
-  bool forwarded = false;
-};
 
 namespace detail::inline WEFT_ISA::graph {
 

@@ -10,11 +10,9 @@
 
 #include <weft/graph/assignment.hpp>
 #include <weft/graph/planning/executable.hpp>
+#include <weft/graph/tracing.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
-
-/// How many traces this thread is inside.
-inline thread_local constinit int trace_depth = 0;
 
 /// One evaluation: the nodes that will get their values, and the pure graph that gives them.
 /// Besides those asked for, these are the assignments involved, and every output of an operator
@@ -41,9 +39,9 @@ class Request {
         targets_.push_back(node);
         continue;
       }
-      for (const auto& output : static_cast<const MultiOperator&>(*node->op).outputs) {
-        if (NodePtr alive = output.lock()) siblings_.push_back(std::move(alive));
-      }
+      once_.push_back(node);
+      const auto& op = static_cast<const MultiOperator&>(*node->op);
+      for (std::size_t k = 0; k < op.output_count(); ++k) siblings_.push_back(output_of(node, k));
     }
     assignments_ = targets_.size();
     for (const std::span<const NodePtr> more : {roots, std::span<const NodePtr>(siblings_)}) {
@@ -66,12 +64,15 @@ class Request {
       }
       targets_[k]->set_data(std::move(results[k]));
     }
+    for (const NodePtr& node : once_)
+      static_cast<const MultiOperator&>(*node->op).keep_outputs(node);
   }
 
   std::vector<NodePtr> values;
 
  private:
   std::unique_lock<std::recursive_mutex> lock_;
+  std::vector<NodePtr> once_;  // Operators with effects.
   std::vector<NodePtr> siblings_;
   std::vector<NodePtr> targets_;  // Assignments first, in the order they take effect.
   std::size_t assignments_ = 0;

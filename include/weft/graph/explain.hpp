@@ -115,7 +115,7 @@ inline std::string to_graphviz(const Arrays& arrays, GraphForm form = GraphForm:
   const std::vector<graph::NodePtr> rewritten =
       graph::Simplifier(graph::standard_choice(), fired).run(graph::Request(roots).values);
   const graph::Grouping grouping(rewritten, graph::standard_choice());
-  return graph::graphviz(rewritten, grouping.order, &grouping);
+  return graph::graphviz(rewritten, grouping.numbered.nodes, &grouping);
 }
 inline std::string to_graphviz(const Array& array, GraphForm form = GraphForm::as_built) {
   return to_graphviz(Arrays{array}, form);

@@ -15,7 +15,7 @@
 #include <weft/graph/build.hpp>
 #include <weft/graph/rewriting/product_chain.hpp>
 #include <weft/graph/rewriting/registry.hpp>
-#include <weft/ops/joining.hpp>
+#include <weft/weft.hpp>
 
 // How the graph tier makes a node: the same typing rules as the typed tier's, read at run time.
 namespace weft::detail::inline WEFT_ISA {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,6 +28,11 @@ struct Data {
 
 struct Node;
 using NodePtr = std::shared_ptr<const Node>;
+
+/// Counts the nodes made so far, which tells what was built before what.
+inline constinit std::atomic<std::uint64_t> next_serial{0};
+
+struct GradientQuery;
 
 /// An operation with its type erased, for one choice of element types. Each kind overrides what
 /// it needs.
@@ -70,6 +76,8 @@ class Operator {
                      std::span<const Value> /*inputs*/) const {
     fail(name, ": has no kernel");
   }
+  /// Answers the query, or returns false if the operation has no gradient of its own.
+  virtual bool differentiate(GradientQuery& /*query*/) const { return false; }
   /// Outputs whose shape only running can tell: evaluates `self`.
   virtual void find_shape(const NodePtr& /*self*/) const {}
 
@@ -86,6 +94,7 @@ class Operator {
   std::string_view name;
   const void* type;            // The type_key of the operation's struct.
   bool is_product = false;     // It ends in a ProductStage.
+  bool updates_first = false;  // Its kernel can work in the memory of its first input.
   bool keeps_storage = false;  // as_strided sees through it.
   bool has_effects = false;    // It must run exactly once, and is never merged or folded.
   bool is_traced =
@@ -149,10 +158,21 @@ struct Node {
   bool shape_known;
   bool traced;  // It depends on an operator that is_traced.
   Dims declared_shape;
+  /// The planner runs nodes in this order, as far as it can. A rebuilt node keeps its original's.
+  std::uint64_t serial = next_serial.fetch_add(1, std::memory_order_relaxed);
+  /// Not zero for a node that `checkpoint` made, which gradients recompute. Set before it is
+  /// shared.
+  mutable std::uint64_t checkpoint = 0;
 
  private:
   mutable std::atomic<const Data*> data_{nullptr};
 };
+
+/// The same operation on other inputs of the same shapes.
+inline std::shared_ptr<Node> rebuilt_on(const Node& node, std::vector<NodePtr> inputs) {
+  return std::make_shared<Node>(node.op, std::move(inputs), node.dtype, node.shape(),
+                                node.shape_known);
+}
 
 inline NodePtr make_leaf(DType dtype, Data data) {
   auto node = std::make_shared<Node>(nullptr, std::vector<NodePtr>{}, dtype, data.layout.shape);
@@ -162,7 +182,7 @@ inline NodePtr make_leaf(DType dtype, Data data) {
 
 /// The nodes that `roots` need, each after its inputs, without going below those that `stops`.
 inline std::vector<NodePtr> inputs_first(std::span<const NodePtr> roots,
-                                         bool (*stops)(const Node&)) {
+                                         FunctionRef<bool(const Node&)> stops) {
   struct Visit {
     const NodePtr* node;
     std::size_t next_input;

@@ -4,13 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include <weft/graph/node.hpp>
+#include <weft/graph/backward.hpp>
 #include <weft/kernels/schedule/emit.hpp>
 #include <weft/ops/map.hpp>
 #include <weft/ops/slice.hpp>
@@ -23,11 +25,37 @@ constexpr std::size_t mix(std::size_t hash, std::size_t more) {
   return (hash ^ more) * 0x9e3779b97f4a7c15U + (hash >> 29U);
 }
 
+/// What flows back to one input: an Array, or a function that adds it to a running total in time
+/// proportional to the part that was read, or nothing.
+struct GradientQuery {
+  const Backward& backward;
+  std::optional<Array> gradient = {};
+  std::function<Array(const Array& total)> add_to = {};
+};
+
 template <class Op>
 class Wrapper : public Operator {
  public:
   Wrapper(Kind operator_kind, Op op)
-      : Operator(operator_kind, Op::name, &type_key<Op>), op_(std::move(op)) {}
+      : Operator(operator_kind, Op::name, &type_key<Op>), op_(std::move(op)) {
+    updates_first = requires { requires Op::updates_first; };
+  }
+
+  bool differentiate(GradientQuery& query) const override {
+    const Backward& b = query.backward;
+    if constexpr (requires { op_.gradient(b); }) {
+      query.gradient = op_.gradient(b);
+      return true;
+    } else if constexpr (requires { op_.add_gradient(b, b.grad); }) {
+      query.add_to = [op = op_, grad = b.grad, result = b.result, inputs = b.inputs,
+                      wrt = b.wrt](const Array& total) {
+        return op.add_gradient(Backward{grad, result, inputs, wrt}, total);
+      };
+      return true;
+    } else {
+      return requires { requires Op::is_flat; };
+    }
+  }
 
   const void* attributes() const override { return &op_; }
   bool equals(const Operator& other) const override { return same_operation(op_, other.as<Op>()); }

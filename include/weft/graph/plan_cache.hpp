@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 
 /// Evaluates what does not depend on the arguments, so that calls find it as a constant. Views are
 /// left, since a broadcast would only grow.
-inline void fold_constants(std::span<const NodePtr> results) {
+inline void fold_constants(std::span<const NodePtr> results, const RuleChoice& choice) {
   std::vector<NodePtr> constants;
   std::unordered_set<const Node*> seen;
   const auto fold = [&](NodePtr node) {
@@ -29,7 +29,7 @@ inline void fold_constants(std::span<const NodePtr> results) {
     if (node->traced) std::for_each(node->inputs.begin(), node->inputs.end(), fold);
   }
   std::for_each(results.begin(), results.end(), fold);
-  evaluate(constants);
+  evaluate(constants, choice);
 }
 
 /// The traces and plans of one compiled function. A trace serves one set of shapes and element
@@ -108,7 +108,7 @@ class PlanCache {
             return suits(p.node, a) && p.strides == a.data.layout.strides && p.donated == a.donated;
           });
     };
-    return recent(variants_, fits, [&] {
+    auto found = recent(variants_, fits, [&] {
       auto variant = std::make_shared<Variant>(Variant{trace_for(arguments, tracer), {}});
       for (std::size_t k = 0; k < arguments.size(); ++k) {
         variant->parameters.push_back({variant->trace->parameters[k],
@@ -116,6 +116,9 @@ class PlanCache {
       }
       return variant;
     });
+    const auto trace = std::find(traces_.begin(), traces_.end(), found->trace);
+    if (trace != traces_.end()) traces_.splice(traces_.begin(), traces_, trace);
+    return found;
   }
 
   std::shared_ptr<const Trace> trace_for(Arguments arguments, Tracer tracer) {
@@ -125,24 +128,18 @@ class PlanCache {
     return recent(traces_, fits, [&] { return traced(arguments, tracer); });
   }
 
-  static std::shared_ptr<const Trace> traced(Arguments arguments, Tracer tracer) {
-    struct Tracing {
-      Tracing() { ++trace_depth; }
-      ~Tracing() { --trace_depth; }
-    };
+  std::shared_ptr<const Trace> traced(Arguments arguments, Tracer tracer) const {
     Trace trace;
     Arrays stand_ins;
     for (const CallArgument& argument : arguments) {
-      auto op = std::make_shared<Operator>(Operator::Kind::parameter, "argument");
-      op->is_traced = true;
-      trace.parameters.push_back(make_node(op, {}, argument.dtype, argument.data.layout.shape));
+      trace.parameters.push_back(parameter(argument.dtype, argument.data.layout.shape));
       stand_ins.push_back(Handle::array(trace.parameters.back()));
     }
     {
       const Tracing tracing;
       trace.results = nodes_of(tracer(stand_ins));
     }
-    fold_constants(trace.results);
+    fold_constants(trace.results, choice_);
     return std::make_shared<const Trace>(std::move(trace));
   }
 

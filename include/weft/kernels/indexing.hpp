@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include <weft/core/layout.hpp>
 #include <weft/core/strided.hpp>
@@ -58,19 +60,42 @@ void update_rows(T* target, const Lines& lines, const Indices& indices,
                  const Strided<const T>& rows, const Combine& combine) {
   const Index count = indices.size();
   const bool dense = is_row_major(rows.shape, rows.strides);
+  const bool uniform = std::all_of(rows.strides.begin(), rows.strides.end(),
+                                   [](Index stride) { return stride == 0; });
   for (Index block = 0, position = 0; block < lines.outer; ++block) {
     for (Index i = 0; i < count; ++i, position += lines.inner) {
-      T* const to =
+      T* __restrict const to =
           target + (block * lines.length + from_start(indices.data[i], lines.length)) * lines.inner;
       if (dense) {
-        for (Index j = 0; j < lines.inner; ++j) to[j] = combine(to[j], rows.data[position + j]);
-        continue;
-      }
-      for (Index j = 0; j < lines.inner; ++j) {
-        to[j] = combine(to[j], rows.data[offset_at(rows.shape, rows.strides, position + j)]);
+        const T* __restrict const from = rows.data + position;
+        in_blocks(lines.inner, [&](Index j) { to[j] = combine(to[j], from[j]); });
+      } else if (uniform) {
+        in_blocks(lines.inner, [&, value = *rows.data](Index j) { to[j] = combine(to[j], value); });
+      } else {
+        for (Index j = 0; j < lines.inner; ++j) {
+          to[j] = combine(to[j], rows.data[offset_at(rows.shape, rows.strides, position + j)]);
+        }
       }
     }
   }
+}
+
+/// Marks each of the row-major indices that no later one repeats. The work is that of sorting
+/// them, whatever the extent.
+inline void mark_last_uses(bool* last, const Indices& indices, Index extent) {
+  const Index count = indices.size();
+  const auto cell = [&](Index i) { return from_start(indices.data[i], extent); };
+  std::fill_n(last, count, true);
+  Index rising = 1;
+  while (rising < count && cell(rising - 1) < cell(rising)) ++rising;
+  if (rising >= count) return;
+
+  static thread_local std::vector<std::pair<Index, Index>> uses;
+  uses.clear();
+  for (Index i = 0; i < count; ++i) uses.emplace_back(cell(i), i);
+  std::sort(uses.begin(), uses.end());
+  for (std::size_t k = 1; k < uses.size(); ++k)
+    last[uses[k - 1].second] = uses[k - 1].first != uses[k].first;
 }
 
 /// Visits every element of a take_along_axis result of shape `shape`, as

@@ -25,4 +25,16 @@ struct Lines {
   Index inner;
 };
 
+/// Calls `body` for each index below `count`. At -O2, GCC vectorises only loops whose count it
+/// knows.
+template <class Body>
+[[gnu::always_inline]] inline void in_blocks(Index count, const Body& body) {
+  constexpr Index block = 64;
+  Index i = 0;
+  for (; i + block <= count; i += block) {
+    for (Index lane = 0; lane < block; ++lane) body(i + lane);
+  }
+  for (; i < count; ++i) body(i);
+}
+
 }  // namespace weft::detail

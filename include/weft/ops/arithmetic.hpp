@@ -27,6 +27,7 @@ struct Add : Map {
   V operator()(V a, V b) const {
     return wrapping_add(a, b);
   }
+  auto gradient(const auto& b) const { return b.grad; }
 };
 
 struct Subtract : Map {
@@ -39,6 +40,7 @@ struct Subtract : Map {
   V operator()(V a, V b) const {
     return wrapping_subtract(a, b);
   }
+  auto gradient(const auto& b) const { return b.wrt == 0 ? b.grad : -b.grad; }
 };
 
 struct Multiply : Map {
@@ -47,6 +49,7 @@ struct Multiply : Map {
   V operator()(V a, V b) const {
     return wrapping_multiply(a, b);
   }
+  auto gradient(const auto& b) const { return b.grad * b.inputs[1 - b.wrt]; }
 };
 
 struct Divide : Map {
@@ -58,6 +61,9 @@ struct Divide : Map {
   template <class V>
   V operator()(V a, V b) const {
     return a / b;
+  }
+  auto gradient(const auto& b) const {
+    return b.wrt == 0 ? b.grad / b.inputs[1] : -b.grad * b.result / b.inputs[1];
   }
 };
 
@@ -76,6 +82,7 @@ struct Negative : Map {
       return wrapping_negate(x);
     }
   }
+  auto gradient(const auto& b) const { return -b.grad; }
 };
 
 struct Square : NumberMap {
@@ -84,6 +91,7 @@ struct Square : NumberMap {
   V operator()(V x) const {
     return wrapping_multiply(x, x);
   }
+  auto gradient(const auto& b) const { return 2 * b.x() * b.grad; }
 };
 
 struct FloorDivide : NumberMap {
@@ -102,6 +110,7 @@ struct FloorDivide : NumberMap {
       return static_cast<V>(a / b);
     }
   }
+  static constexpr bool is_flat = true;
 };
 
 struct Mod : NumberMap {
@@ -119,6 +128,9 @@ struct Mod : NumberMap {
       }
       return static_cast<V>(a % b);
     }
+  }
+  auto gradient(const auto& b) const {
+    return b.wrt == 0 ? b.grad : -b.grad * floor_divide(b.x(), b.inputs[1]);
   }
 };
 
@@ -142,6 +154,11 @@ struct Pow : NumberMap {
       }
       return power;
     }
+  }
+  auto gradient(const auto& b) const {
+    const auto& power = b.inputs[1];
+    if (b.wrt == 1) return b.grad * b.result * log(where(b.x() == 0, 1, b.x()));
+    return b.grad * power * pow(b.x(), where(power == 0, 1, power - 1));
   }
 };
 

@@ -7,6 +7,7 @@
 #include <weft/kernels/im2col.hpp>
 #include <weft/kernels/schedule/product_stage.hpp>
 #include <weft/kernels/schedule/schedule.hpp>
+#include <weft/ops/convolution_gradients.hpp>
 #include <weft/ops/factory.hpp>
 #include <weft/ops/window.hpp>
 
@@ -35,6 +36,7 @@ struct Im2col {
     if (patches.size() == 0) return;
     detail::im2col(slide_window(name, images.shape, taps, options), images.data, patches.data);
   }
+  auto gradient(const auto& b) const { return make(Col2im<Im2col>{*this, b.shape()}, b.grad); }
 
   friend bool operator==(const Im2col&, const Im2col&) = default;
 
@@ -80,6 +82,11 @@ struct Conv2d {
     schedule.add(schedule.keep<ConvolutionStage<T>>(
         operands, window(images.shape(), filters.shape()), options.groups));
     return result;
+  }
+
+  auto gradient(const auto& b) const {
+    return b.wrt == 0 ? make(ConvGradient<Conv2d, 0>{*this, b.shape()}, b.grad, b.inputs[1])
+                      : make(ConvGradient<Conv2d, 1>{*this, b.shape()}, b.inputs[0], b.grad);
   }
 
   friend bool operator==(const Conv2d&, const Conv2d&) = default;

@@ -42,6 +42,7 @@ struct CumSum : AlongAxis {
       }
     }
   }
+  auto gradient(const auto& b) const { return flip(make(*this, flip(b.grad, axis)), axis); }
 };
 
 }  // namespace detail::inline WEFT_ISA::ops

@@ -11,18 +11,26 @@
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
 
-struct Max : Reduce {
-  static constexpr std::string_view name = "max";
+/// Values that tie for the extreme share its gradient equally.
+struct Extremum : Reduce {
   static constexpr bool has_identity = false;
+
+  auto gradient(const auto& b) const {
+    const auto wins = b.x() == kept(b, b.result);
+    return where(wins, kept(b, b.grad) / sum(wins, resolved_axes(b.shape()), keepdims), 0);
+  }
+};
+
+struct Max : Extremum {
+  static constexpr std::string_view name = "max";
   template <class T>
   ExtremeFold<T, Extreme::max> fold() const {
     return {};
   }
 };
 
-struct Min : Reduce {
+struct Min : Extremum {
   static constexpr std::string_view name = "min";
-  static constexpr bool has_identity = false;
   template <class T>
   ExtremeFold<T, Extreme::min> fold() const {
     return {};

@@ -76,10 +76,30 @@ struct Take : Indexed {
                const Indices& indices) const {
     take_rows(result.data, source.data, checked_lines(name, source.shape, indices), indices);
   }
+  /// Touches only the rows that were read.
+  auto add_gradient(const auto& b, const auto& total) const {
+    return scatter_add(total, b.inputs[1], b.grad, axis);
+  }
+};
+
+/// True for each index that no later one repeats.
+struct IsLastUse {
+  static constexpr std::string_view name = "is_last_use";
+  static constexpr OpKind kind = OpKind::opaque;
+  template <class>
+  using result = bool;
+
+  void compute(const Strided<bool>& last, const Indices& indices) const {
+    mark_last_uses(last.data, indices, extent);
+  }
+  friend bool operator==(const IsLastUse&, const IsLastUse&) = default;
+
+  Index extent;
 };
 
 template <bool Adds>
 struct UpdateRows : Indexed {
+  static constexpr bool updates_first = true;
   static constexpr std::string_view name = Adds ? "scatter_add" : "put";
 
   Layout row_layout(const Dims& target, const Dims& indices, const Dims& rows) const {
@@ -100,6 +120,39 @@ struct UpdateRows : Indexed {
     update_rows(result.data, lines, indices, {rows.data, layout.shape, layout.strides},
                 [](T old, T row) { return Adds ? wrapping_add(old, row) : row; });
   }
+
+  auto gradient(const auto& b) const {
+    const auto& indices = b.inputs[1];
+    if (b.wrt == 0) return Adds ? b.grad : put(b.grad, indices, 0, axis);
+    const auto rows = take(b.grad, indices, axis);
+    if (Adds) return rows;
+    const Dims target = b.x().shape();
+    const std::size_t along = checked_axis(name, axis, target);
+    Dims aligned = indices.shape();
+    aligned.append(Dims::filled(target.size() - along - 1, 1));
+    return where(b.as(make(IsLastUse{target[along]}, indices), aligned), rows, 0);
+  }
+};
+
+/// The adjoint of take_along_axis, which is `Forward`.
+template <class Forward>
+struct AddAlongAxis : Indexed {
+  static constexpr std::string_view name = "take_along_axis_gradient";
+
+  Dims shape(const Dims& /*values*/, const Dims& /*indices*/) const { return source; }
+
+  template <std::floating_point T>
+  void compute(const Strided<T>& sums, const Strided<const T>& values,
+               const Indices& indices) const {
+    checked_lines(Forward::name, source, indices);
+    std::fill_n(sums.data, sums.size(), T{0});
+    visit_along_axis(values.shape, source, indices, checked_axis(name, axis, source),
+                     [&](Index value, Index cell) { sums.data[cell] += values.data[value]; });
+  }
+  auto gradient(const auto& b) const { return make(Forward{{axis}}, b.grad, b.inputs[1]); }
+  friend bool operator==(const AddAlongAxis&, const AddAlongAxis&) = default;
+
+  Dims source;
 };
 
 struct TakeAlongAxis : Indexed {
@@ -130,6 +183,9 @@ struct TakeAlongAxis : Indexed {
     checked_lines(name, source.shape, indices);
     visit_along_axis(result.shape, source.shape, indices, checked_axis(name, axis, source.shape),
                      [&](Index to, Index from) { result.data[to] = source.data[from]; });
+  }
+  auto gradient(const auto& b) const {
+    return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, b.inputs[1]);
   }
 };
 

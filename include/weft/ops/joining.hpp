@@ -71,6 +71,14 @@ struct Join {
     compute(joined, std::span<const Strided<const T>>(list));
   }
 
+  auto gradient(const auto& b) const {
+    const std::size_t along = checked_axis(name, axis, b.grad.shape());
+    Index start = NewAxis ? static_cast<Index>(b.wrt) : 0;
+    for (std::size_t k = 0; !NewAxis && k < b.wrt; ++k) start += b.inputs[k].shape()[along];
+    const Range part = range(start, start + (NewAxis ? 1 : b.shape()[along]));
+    return b.as(make(SliceAlong{{}, axis, part}, b.grad), b.shape());
+  }
+
   friend bool operator==(const Join&, const Join&) = default;
 
   Index axis;

@@ -24,6 +24,7 @@ struct Cast : Map {
   }
   template <class>
   using result = To;
+  auto gradient(const auto& b) const { return b.grad; }
 };
 
 template <class Op>
@@ -57,6 +58,9 @@ struct Where : Map {
     } else {
       return condition ? a : b;
     }
+  }
+  auto gradient(const auto& b) const {
+    return b.wrt == 1 ? where(b.x(), b.grad, 0) : where(b.x(), 0, b.grad);
   }
 };
 

@@ -20,6 +20,7 @@ struct Materialize {
     kept.buffer->pinned = true;
     return kept;
   }
+  auto gradient(const auto& b) const { return b.grad; }
 };
 
 /// Ends a fused loop without insisting on a temporary.

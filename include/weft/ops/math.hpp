@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <numbers>
 #include <string_view>
 #include <utility>
 
@@ -20,72 +21,90 @@ struct Exp : FloatMap {
   static constexpr std::string_view name = "exp";
   static constexpr int cycles = 8;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::exp(x); }
+  auto gradient(const auto& b) const { return b.grad * b.result; }
 };
 
 struct Expm1 : FloatMap {
   static constexpr std::string_view name = "expm1";
   static constexpr int cycles = 12;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::expm1(x); }
+  auto gradient(const auto& b) const { return b.grad * (b.result + 1); }
 };
 
 struct Log : FloatMap {
   static constexpr std::string_view name = "log";
   static constexpr int cycles = 12;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::log(x); }
+  auto gradient(const auto& b) const { return b.grad / b.x(); }
 };
 
-struct Log1P : FloatMap {
+struct Log1p : FloatMap {
   static constexpr std::string_view name = "log1p";
   static constexpr int cycles = 14;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::log1p(x); }
+  auto gradient(const auto& b) const { return b.grad / (b.x() + 1); }
 };
 
 struct Sqrt : FloatMap {
   static constexpr std::string_view name = "sqrt";
   static constexpr int cycles = 5;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sqrt(x); }
+  auto gradient(const auto& b) const { return b.grad / (2 * b.result); }
 };
 
 struct Rsqrt : FloatMap {
   static constexpr std::string_view name = "rsqrt";
   static constexpr int cycles = 8;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::rsqrt(x); }
+  auto gradient(const auto& b) const { return -0.5 * b.grad * b.result / b.x(); }
 };
 
 struct Sin : FloatMap {
   static constexpr std::string_view name = "sin";
   static constexpr int cycles = 14;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sin(x); }
+  auto gradient(const auto& b) const { return b.grad * cos(b.x()); }
 };
 
 struct Cos : FloatMap {
   static constexpr std::string_view name = "cos";
   static constexpr int cycles = 14;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::cos(x); }
+  auto gradient(const auto& b) const { return -b.grad * sin(b.x()); }
 };
 
 struct Tanh : FloatMap {
   static constexpr std::string_view name = "tanh";
   static constexpr int cycles = 10;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::tanh(x); }
+  auto gradient(const auto& b) const { return b.grad * (1 - square(b.result)); }
 };
 
 struct Sigmoid : FloatMap {
   static constexpr std::string_view name = "sigmoid";
   static constexpr int cycles = 10;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sigmoid(x); }
+  auto gradient(const auto& b) const { return b.grad * b.result * (1 - b.result); }
 };
 
 struct Erf : FloatMap {
   static constexpr std::string_view name = "erf";
   static constexpr int cycles = 16;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::erf(x); }
+  auto gradient(const auto& b) const {
+    return 2 * std::numbers::inv_sqrtpi * b.grad * exp(-square(b.x()));
+  }
 };
 
 struct Gelu : FloatMap {
   static constexpr std::string_view name = "gelu";
   static constexpr int cycles = 24;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::gelu(x); }
+  auto gradient(const auto& b) const {
+    const auto scaled = b.x() * (std::numbers::sqrt2 / 2);
+    return b.grad *
+           (0.5 + 0.5 * erf(scaled) + std::numbers::inv_sqrtpi * scaled * exp(-square(scaled)));
+  }
 };
 
 }  // namespace detail::inline WEFT_ISA::ops
@@ -109,7 +128,7 @@ constexpr auto log(X&& x) {
 
 template <Operand X>
 constexpr auto log1p(X&& x) {
-  return detail::make(detail::ops::Log1P{}, std::forward<X>(x));
+  return detail::make(detail::ops::Log1p{}, std::forward<X>(x));
 }
 
 template <Operand X>

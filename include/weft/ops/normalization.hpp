@@ -31,6 +31,14 @@ struct Softmax : AlongAxis {
       detail::softmax(x.data, result.data, along.outer, along.length, along.inner);
     }
   }
+
+  auto gradient(const auto& b) const {
+    if constexpr (Log) {
+      return b.grad - exp(b.result) * sum(b.grad, axis, keepdims);
+    } else {
+      return b.result * (b.grad - sum(b.grad * b.result, axis, keepdims));
+    }
+  }
 };
 
 struct LayerNorm {
@@ -60,6 +68,17 @@ struct LayerNorm {
     const Lines rows(x.shape, x.rank() - 1);
     detail::layer_norm(x.data, gain.data, bias.data, result.data, rows.outer, rows.length,
                        static_cast<T>(epsilon));
+  }
+
+  auto gradient(const auto& b) const {
+    if (b.wrt == 2) return b.grad;
+    const auto centred = b.x() - mean(b.x(), -1, keepdims);
+    const auto scale = rsqrt(mean(square(centred), -1, keepdims) + epsilon);
+    const auto standard = centred * scale;
+    if (b.wrt == 1) return b.grad * standard;
+    const auto scaled = b.grad * b.inputs[1];
+    return scale *
+           (scaled - mean(scaled, -1, keepdims) - standard * mean(scaled * standard, -1, keepdims));
   }
 
   friend bool operator==(const LayerNorm&, const LayerNorm&) = default;
@@ -94,6 +113,9 @@ struct PickLabels : Indexed {
     for (Index i = 0, count = labels.size(); i < count; ++i) {
       picked.data[i] = scores.data[i * classes + labels.data[i]];
     }
+  }
+  auto gradient(const auto& b) const {
+    return where(one_hot<bool>(b.inputs[1], b.shape().back()), expand_dims(b.grad, -1), 0);
   }
 };
 

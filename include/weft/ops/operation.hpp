@@ -30,7 +30,9 @@ enum class OpKind : unsigned char {
 ///   Dims shape(const Dims&...) const, which throws on a bad shape         [the first input's]
 ///   static constexpr bool any_strides   `compute` takes inputs that are not row-major [false]
 ///   static constexpr int cycles         what a map costs per batch, for threading [1]
-///   operator==                          lets equal sub-expressions be computed once
+///   Array gradient(const Backward&)     what flows back to one operand; it may be broadcast
+///   static constexpr bool is_flat       the gradient is zero wherever it exists [false]
+///   operator==                            lets equal sub-expressions be computed once
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
   { Op::name } -> std::convertible_to<std::string_view>;

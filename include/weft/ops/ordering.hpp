@@ -11,7 +11,15 @@
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
 
-struct Maximum : Map {
+/// Picks one of two operands; where they tie, each gets half of the gradient.
+struct Choice : Map {
+  auto gradient(const auto& b) const {
+    const auto share = where(b.inputs[0] == b.inputs[1], b.grad * 0.5, b.grad);
+    return where(b.inputs[b.wrt] == b.result, share, 0);
+  }
+};
+
+struct Maximum : Choice {
   static constexpr std::string_view name = "maximum";
   template <class V>
   V operator()(V a, V b) const {
@@ -23,7 +31,7 @@ struct Maximum : Map {
   }
 };
 
-struct Minimum : Map {
+struct Minimum : Choice {
   static constexpr std::string_view name = "minimum";
   template <class V>
   V operator()(V a, V b) const {
@@ -41,6 +49,7 @@ struct Relu : Map {
   V operator()(V x) const {
     return Maximum{}(x, V(0));
   }
+  auto gradient(const auto& b) const { return where(b.result > 0, b.grad, 0); }
 };
 
 struct Abs : Map {
@@ -55,6 +64,7 @@ struct Abs : Map {
       return x;
     }
   }
+  auto gradient(const auto& b) const { return b.grad * sign(b.x()); }
 };
 
 struct Sign : Map {
@@ -70,6 +80,7 @@ struct Sign : Map {
       return x != 0;
     }
   }
+  static constexpr bool is_flat = true;
 };
 
 struct Floor : Map {
@@ -82,6 +93,7 @@ struct Floor : Map {
       return x;
     }
   }
+  static constexpr bool is_flat = true;
 };
 
 struct Ceil : Map {
@@ -94,6 +106,7 @@ struct Ceil : Map {
       return x;
     }
   }
+  static constexpr bool is_flat = true;
 };
 
 struct Round : Map {
@@ -106,6 +119,7 @@ struct Round : Map {
       return x;
     }
   }
+  static constexpr bool is_flat = true;
 };
 
 }  // namespace detail::inline WEFT_ISA::ops

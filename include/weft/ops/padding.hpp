@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <weft/kernels/copy.hpp>
-#include <weft/ops/factory.hpp>
+#include <weft/ops/slice.hpp>
 
 // Filling part of a result with a constant: around the operand, or off a diagonal.
 namespace weft {
@@ -56,6 +56,15 @@ struct Pad {
     copy(padded, x);
   }
 
+  auto gradient(const auto& b) const {
+    auto inside = b.grad;
+    for (std::size_t axis = 0; axis < b.shape().size(); ++axis) {
+      const Range part = range(width(before, axis), width(before, axis) + b.shape()[axis]);
+      inside = make(SliceAlong{{}, static_cast<Index>(axis), part}, inside);
+    }
+    return inside;
+  }
+
   friend bool operator==(const Pad&, const Pad&) = default;
 
   Dims before;
@@ -102,6 +111,7 @@ struct Triangle {
                   to + first);
     }
   }
+  auto gradient(const auto& b) const { return make(*this, b.grad); }
 
   friend bool operator==(const Triangle&, const Triangle&) = default;
 

@@ -7,6 +7,7 @@
 
 #include <weft/kernels/pool.hpp>
 #include <weft/ops/factory.hpp>
+#include <weft/ops/pooling_gradients.hpp>
 #include <weft/ops/window.hpp>
 
 namespace weft {
@@ -55,6 +56,14 @@ struct Pool {
       detail::average_pool(window, images.data, pooled.data);
     } else {
       detail::max_pool(window, images.data, pooled.data);
+    }
+  }
+
+  auto gradient(const auto& b) const {
+    if constexpr (Averages) {
+      return make(AveragePoolGradient<Pool>{*this, b.shape()}, b.grad);
+    } else {
+      return make(MaxPoolRoute<true>{taps, options}, b.x(), b.grad);
     }
   }
 

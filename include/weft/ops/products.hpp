@@ -64,6 +64,15 @@ inline std::size_t summed_axis(const Dims& right) {
   return right.size() > 1 ? right.size() - 2 : 0;
 }
 
+/// The axes of a right operand, with the summed one moved to the front.
+inline Dims summed_first(const Dims& right) {
+  Dims order{static_cast<Index>(summed_axis(right))};
+  for (std::size_t axis = 0; axis < right.size(); ++axis) {
+    if (axis != summed_axis(right)) order.push_back(static_cast<Index>(axis));
+  }
+  return order;
+}
+
 /// What dot and matmul share.
 template <class Op>
 struct Product {
@@ -107,12 +116,8 @@ struct Dot : Product<Dot> {
       b = reshaped(schedule, b, {1, b.layout.size()}, name);
     } else if (a.layout.rank() > 1 && b.layout.rank() > 2) {
       const std::size_t summed = summed_axis(b.shape());
-      Dims order{static_cast<Index>(summed)};
-      for (std::size_t axis = 0; axis < b.layout.rank(); ++axis) {
-        if (axis != summed) order.push_back(static_cast<Index>(axis));
-      }
       const Dims matrix{b.shape()[summed], b.shape().without(summed).product()};
-      b.layout = permuted(b.layout, order);
+      b.layout = permuted(b.layout, summed_first(b.shape()));
       b = reshaped(schedule, b, matrix, name);
     }
   }
@@ -121,6 +126,30 @@ struct Dot : Product<Dot> {
   Value plan(Schedule& schedule, const Dims& result, Value a, Value b) const {
     arrange(schedule, a, b);
     return add_matmul<T>(schedule, result, a, b, name);
+  }
+
+  /// Both operands are seen as the matrices that `arrange` makes of them.
+  auto gradient(const auto& b) const {
+    const Dims left = b.inputs[0].shape();
+    const Dims right = b.inputs[1].shape();
+    if (left.empty() || right.empty()) return b.grad * b.inputs[1 - b.wrt];
+    const Dims order = summed_first(right);
+    const Dims others = right.without(summed_axis(right));
+    const Dims a_matrix{left.part(0, left.size() - 1).product(), left.back()};
+    const auto grad = b.as(b.grad, {a_matrix[0], others.product()});
+    if (b.wrt == 0) {
+      const auto turned = right.size() > 2 ? transpose(b.inputs[1], order) : b.inputs[1];
+      return b.as(dot(grad, transpose(b.as(turned, {left.back(), others.product()}))), left);
+    }
+    Dims turned_shape{left.back()};
+    turned_shape.append(others);
+    const auto turned = b.as(dot(transpose(b.as(b.inputs[0], a_matrix)), grad), turned_shape);
+    if (right.size() <= 2) return turned;
+    Dims back;
+    for (std::size_t axis = 1; axis < right.size(); ++axis)
+      back.push_back(static_cast<Index>(axis));
+    back.insert(summed_axis(right), 0);
+    return transpose(turned, back);
   }
 };
 
@@ -154,6 +183,19 @@ struct Matmul : Product<Matmul> {
   template <class T>
   Value plan(Schedule& schedule, const Dims& result, const Value& a, const Value& b) const {
     return add_matmul<T>(schedule, result, a, b, name);
+  }
+
+  auto gradient(const auto& b) const {
+    // Where matmul is a dot, the stack folds into one product instead of being summed afterwards.
+    if (b.inputs[0].rank() == 1 || b.inputs[1].rank() <= 2) return Dot{}.gradient(b);
+    const auto turned = [](const auto& stack) {
+      Dims order;
+      for (std::size_t axis = 0; axis < stack.rank(); ++axis)
+        order.push_back(static_cast<Index>(axis));
+      std::swap(order[order.size() - 2], order.back());
+      return transpose(stack, order);
+    };
+    return b.wrt == 0 ? matmul(b.grad, turned(b.inputs[1])) : matmul(turned(b.inputs[0]), b.grad);
   }
 };
 

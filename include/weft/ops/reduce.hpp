@@ -56,6 +56,18 @@ struct Reduce {
     return result;
   }
 
+  /// A value of the result's shape, ready to broadcast against the operand.
+  auto kept(const auto& b, const auto& value) const { return b.as(value, kept_shape(b.shape())); }
+
+  Dims resolved_axes(const Dims& input) const {
+    const AxisSet set = reduced(input);
+    Dims list;
+    for (std::size_t axis = 0; axis < input.size(); ++axis) {
+      if (set.contains(axis)) list.push_back(static_cast<Index>(axis));
+    }
+    return list;
+  }
+
   friend bool operator==(const Reduce&, const Reduce&) = default;
 
   std::string_view label;

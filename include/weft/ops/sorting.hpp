@@ -21,6 +21,9 @@ struct Sort : AlongAxis {
     sort_lines(x.data, along, along.length, false, sorted.data,
                [](const Ranked<T>& entry) { return entry.value; });
   }
+  auto gradient(const auto& b) const {
+    return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, argsort(b.x(), axis));
+  }
 };
 
 struct ArgSort : AlongAxis {

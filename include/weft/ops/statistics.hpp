@@ -22,6 +22,7 @@ struct FiniteMax : Reduce {
   FiniteMaxFold<T> fold() const {
     return {};
   }
+  static constexpr bool is_flat = true;  // It cancels.
 };
 
 // These differ from their bases only in the name that plans and errors show.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -18,6 +19,7 @@ struct Sum : Reduce {
   SumFold<T> fold() const {
     return {};
   }
+  auto gradient(const auto& b) const { return broadcast_to(kept(b, b.grad), b.shape()); }
 };
 
 struct Prod : Reduce {
@@ -27,6 +29,14 @@ struct Prod : Reduce {
   template <class T>
   ProductFold<T> fold() const {
     return {};
+  }
+  /// The product of the others, without dividing by zero.
+  auto gradient(const auto& b) const {
+    const Dims along = resolved_axes(b.shape());
+    const auto is_zero = b.x() == 0;
+    const auto others_are_nonzero = sum(is_zero, along, keepdims) == is_zero;
+    const auto nonzero = where(is_zero, 1, b.x());
+    return kept(b, b.grad) * where(others_are_nonzero, prod(nonzero, along, keepdims) / nonzero, 0);
   }
 };
 
@@ -38,6 +48,10 @@ struct Mean : Reduce {
   template <class T>
   MeanFold<T> fold() const {
     return {{}, ddof};
+  }
+  auto gradient(const auto& b) const {
+    const Index count = b.shape().product() / std::max<Index>(b.grad.size(), 1);
+    return broadcast_to(kept(b, b.grad) / std::max<Index>(count - ddof, 0), b.shape());
   }
 };
 

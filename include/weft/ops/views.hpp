@@ -12,6 +12,7 @@
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
 
+/// A view without a `gradient` of its own gets one from its layout.
 struct ViewOp {
   static constexpr OpKind kind = OpKind::view;
   static constexpr bool may_copy = false;
@@ -37,6 +38,13 @@ struct Transpose : ViewOp {
   bool apply(Layout& layout) const {
     layout = permuted(layout, order(layout.shape));
     return true;
+  }
+  auto gradient(const auto& b) const {
+    const Dims forward = order(b.shape());
+    Dims inverse = forward;
+    for (std::size_t i = 0; i < forward.size(); ++i)
+      inverse[static_cast<std::size_t>(forward[i])] = static_cast<Index>(i);
+    return transpose(b.grad, inverse);
   }
   friend bool operator==(const Transpose&, const Transpose&) = default;
 
@@ -86,6 +94,7 @@ struct BroadcastTo : ViewOp {
     broadcast(name, layout, target);
     return true;
   }
+  auto gradient(const auto& b) const { return b.grad; }
   friend bool operator==(const BroadcastTo&, const BroadcastTo&) = default;
 
   Dims target;
@@ -158,6 +167,7 @@ struct Flip : ViewOp {
     }
     return true;
   }
+  auto gradient(const auto& b) const { return make(*this, b.grad); }
   friend bool operator==(const Flip&, const Flip&) = default;
 
   bool every_axis;

@@ -54,7 +54,12 @@ class Executable {
       schedule_.fired(rules::fuse_epilogue.name);
     }
     if (choice.allows(rules::fuse_rows.name) && share_passes(schedule_)) {
-      schedule_.fired(rules::fuse_rows.name);
+      const auto shares_rows = [](const Stage* stage) {
+        return stage->kind == Stage::Kind::reduce;
+      };
+      const bool has_reductions =
+          std::any_of(schedule_.stages.begin(), schedule_.stages.end(), shares_rows);
+      schedule_.fired(has_reductions ? rules::fuse_rows.name : rules::fuse_statements.name);
     }
     std::unordered_set<const Buffer*> returned;
     for (const Result& result : results_) returned.insert(result.value.buffer);
@@ -73,7 +78,17 @@ class Executable {
   void run(std::span<const CallArgument> arguments, FunctionRef<void(DType, Data)> deliver,
            Plan* profile = nullptr) {
     const Release release{*this};
-    bind(arguments);
+    for (MemoryPlan::Slot& slot : memory_.slots) {
+      if (slot.donor != MemoryPlan::no_argument) slot.storage = arguments[slot.donor].data.storage;
+    }
+    run_at([&](std::size_t k) { return arguments[k].data.address; }, profile);
+    for (std::size_t k = 0; k < results_.size(); ++k)
+      deliver(roots_[k]->dtype, data_of(results_[k]));
+  }
+
+  /// Runs with argument k at `address_of(k)`, and keeps the memory of the results for the next run.
+  void run_at(FunctionRef<const void*(std::size_t)> address_of, Plan* profile = nullptr) {
+    bind(address_of);
     std::size_t kernel = 0;
     for (std::size_t next = 0; next < schedule_.stages.size(); ++kernel) {
       const std::span<Stage* const> stages = kernel_at(schedule_, next);
@@ -87,9 +102,10 @@ class Executable {
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
       profile->kernels[kernel].seconds = elapsed.count();
     }
-    for (std::size_t k = 0; k < results_.size(); ++k)
-      deliver(roots_[k]->dtype, data_of(results_[k]));
   }
+
+  /// Where run_at left a row-major result. That may be in the memory of any donated argument.
+  const std::byte* result_address(std::size_t k) const { return results_[k].value.address(); }
 
  private:
   struct Result {
@@ -147,7 +163,7 @@ class Executable {
     };
 
     const Grouping graph(roots_, choice);
-    Lowering lowering(schedule_, graph, choice.allows(rules::merge_assignments.name), leaf);
+    Lowering lowering(schedule_, graph, choice, leaf);
     for (const auto& [buffer, data] : lowering.produced) {
       foreign_.insert(buffer);
       constants.emplace(buffer, data);
@@ -163,17 +179,17 @@ class Executable {
     }
   }
 
-  void bind(std::span<const CallArgument> arguments) {
-    for (std::size_t k = 0; k < arguments.size(); ++k) {
-      argument_buffers_[k]->memory =
-          static_cast<std::byte*>(const_cast<void*>(arguments[k].data.address));
+  void bind(FunctionRef<const void*(std::size_t)> address_of) {
+    for (std::size_t k = 0; k < argument_buffers_.size(); ++k) {
+      argument_buffers_[k]->memory = static_cast<std::byte*>(const_cast<void*>(address_of(k)));
     }
     for (MemoryPlan::Slot& slot : memory_.slots) {
-      if (slot.storage.memory() != nullptr) continue;
-      slot.storage = slot.donor != MemoryPlan::no_argument ? arguments[slot.donor].data.storage
-                                                           : Storage(slot.bytes);
-      for (Buffer* tenant : slot.tenants)
-        tenant->memory = static_cast<std::byte*>(slot.storage.memory());
+      const bool is_donated = slot.donor != MemoryPlan::no_argument;
+      if (!is_donated && slot.storage.memory() != nullptr) continue;
+      if (!is_donated) slot.storage = Storage(slot.bytes);
+      std::byte* const memory = is_donated ? argument_buffers_[slot.donor]->memory
+                                           : static_cast<std::byte*>(slot.storage.memory());
+      for (Buffer* tenant : slot.tenants) tenant->memory = memory;
     }
   }
 

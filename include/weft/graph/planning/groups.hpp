@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include <weft/graph/planning/order.hpp>
 #include <weft/graph/rewriting/registry.hpp>
 #include <weft/ops/arithmetic.hpp>
 
@@ -16,8 +18,8 @@ struct Grouping {
 
   struct Item {
     const Node* node;
-    std::size_t first_input;  // In `edges`.
-    std::size_t uses = 0;     // A result counts as one.
+
+    std::size_t uses = 0;  // A result counts as one.
     bool is_result = false;
     /// The map or reduction in whose loop it runs, or that it must directly precede; or itself.
     std::size_t group = nobody;
@@ -27,35 +29,29 @@ struct Grouping {
     std::size_t load = 0;              // Of a root: how many operands its members have.
     /// Of `other + scaled product`: which input is `other`, that the product could add into.
     std::size_t accumulator = nobody;
+    /// The update that wants to overwrite memory that it reads. It joins no kernel after that.
+    std::size_t deadline = nobody;
   };
 
   Grouping(std::span<const NodePtr> roots, const RuleChoice& choice)
-      : order(inputs_first(roots)),
+      : numbered(execution_order(roots)),
         fuses_maps_(choice.allows(rules::fuse_maps.name)),
         fuses_reductions_(choice.allows(rules::fuse_into_reduction.name)),
         fuses_epilogues_(choice.allows(rules::fuse_epilogue.name)),
         accumulates_(choice.allows(rules::gemm.name)) {
-    std::unordered_map<const Node*, std::size_t> position(2 * order.size());
-    items.reserve(order.size());
-    for (const NodePtr& node : order) {
-      position.emplace(node.get(), items.size());
-      items.push_back({node.get(), edges.size()});
-      for (const NodePtr& input : node->inputs) {
-        edges.push_back(position[input.get()]);
-        ++items[edges.back()].uses;
-      }
-    }
+    items.reserve(numbered.nodes.size());
+    for (const NodePtr& node : numbered.nodes) items.push_back({node.get()});
+    for (const std::size_t input : numbered.edges) ++items[input].uses;
     for (const NodePtr& root : roots) {
-      results.push_back(position[root.get()]);
+      results.push_back(numbered.position[root.get()]);
       ++items[results.back()].uses;
       items[results.back()].is_result = true;
     }
+    set_deadlines();
     for (std::size_t i = items.size(); i-- > 0;) place(i);
   }
 
-  std::span<const std::size_t> inputs(std::size_t i) const {
-    return {edges.data() + items[i].first_input, items[i].node->inputs.size()};
-  }
+  std::span<const std::size_t> inputs(std::size_t i) const { return numbered.inputs(i); }
   bool is(std::size_t i, Operator::Kind kind) const { return items[i].node->is(kind); }
 
   /// A product under any number of reshapes, all read once; or `nobody`.
@@ -83,14 +79,30 @@ struct Grouping {
     return {};
   }
 
-  std::vector<NodePtr> order;
+  NumberedGraph numbered;
   std::vector<Item> items;
-  std::vector<std::size_t> edges;
   std::vector<std::size_t> results;
 
  private:
   /// Keeps a loop's inputs and scratch values within what one kernel can take.
   static constexpr std::size_t most_operands = 120;
+
+  /// A product that waited longer than this many nodes would keep its operands alive too long.
+  static constexpr std::size_t longest_wait = 64;
+
+  void set_deadlines() {
+    const std::vector<std::size_t> base = numbered.bases();
+    std::vector<std::size_t> overwritten_at(items.size(), nobody);
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      if (numbered.is_update(i)) overwritten_at[base[inputs(i)[0]]] = i;
+    }
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      for (const std::size_t input : inputs(i)) {
+        const std::size_t update = overwritten_at[base[input]];
+        if (update > i) items[i].deadline = std::min(items[i].deadline, update);
+      }
+    }
+  }
 
   std::size_t find_accumulator(std::size_t i) const {
     const Node& node = *items[i].node;
@@ -121,10 +133,10 @@ struct Grouping {
   bool joins(std::size_t i, std::size_t root) const {
     const Item& item = items[i];
     const Item& head = items[root];
-    if (item.is_result || item.accumulator != nobody) return false;
+    if (item.is_result || item.accumulator != nobody || root > item.deadline) return false;
     if (!is(i, Operator::Kind::map)) {
       return is(root, Operator::Kind::map) && product_under(i) != nobody &&
-             (fuses_epilogues_ || head.accumulator != nobody);
+             root - i <= longest_wait && (fuses_epilogues_ || head.accumulator != nobody);
     }
     if (head.load + inputs(i).size() > most_operands) return false;
     if (is(root, Operator::Kind::reduce)) {

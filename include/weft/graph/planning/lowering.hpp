@@ -7,55 +7,30 @@
 #include <utility>
 #include <vector>
 
-#include <weft/graph/planning/block_program.hpp>
+#include <weft/graph/outputs.hpp>
+#include <weft/graph/planning/assembler.hpp>
 #include <weft/graph/planning/groups.hpp>
 #include <weft/kernels/schedule/merge_assignments.hpp>
 #include <weft/kernels/schedule/product_stage.hpp>
+#include <weft/ops/markers.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
-
-/// An operator with several outputs, as the planner sees it.
-class MultiOperator : public Operator {
- public:
-  using Operator::Operator;
-
-  struct Output {
-    Value value;
-    /// Set if the operator finds the memory itself, when it runs.
-    Data* produced = nullptr;
-  };
-
-  virtual std::vector<Output> emit_outputs(Schedule& schedule, std::span<const Value> inputs,
-                                           const std::vector<bool>& used) const = 0;
-
-  /// The output nodes that still exist.
-  std::vector<std::weak_ptr<const Node>> outputs;
-};
-
-class OutputOperator : public Operator {
- public:
-  explicit OutputOperator(std::size_t position)
-      : Operator(Kind::output, "output", &type_key<OutputOperator>), index(position) {}
-
-  bool equals(const Operator& other) const override {
-    return index == static_cast<const OutputOperator&>(other).index;
-  }
-
-  std::size_t index;
-};
 
 /// Turns pure values into stages that write buffers. The order of the stages is the ordering:
 /// a buffer is overwritten only by a stage that comes after every reader of its old contents.
 class Lowering {
  public:
   /// `leaves` gives the value of each node that has data or is a parameter.
-  Lowering(Schedule& schedule, const Grouping& graph, bool works_in_place,
+  Lowering(Schedule& schedule, const Grouping& graph, const RuleChoice& choice,
            FunctionRef<Value(const Node&)> leaves)
-      : schedule_(schedule), graph_(graph), in_place_(works_in_place), values_(graph.items.size()) {
+      : schedule_(schedule),
+        graph_(graph),
+        choice_(choice),
+        in_place_(choice.allows(rules::merge_assignments.name)),
+        values_(graph.items.size()) {
     for (std::size_t i = 0; i < graph.items.size(); ++i) {
       if (!graph.is(i, Kind::output)) continue;
-      const auto& output = static_cast<const OutputOperator&>(*node(i).op);
-      wanted_outputs_[graph.inputs(i)[0]].emplace_back(output.index, i);
+      wanted_outputs_[graph.inputs(i)[0]].emplace_back(output_index(node(i)), i);
     }
     for (std::size_t i = 0; i < graph.items.size(); ++i) {
       if (!node(i).op || graph.is(i, Kind::parameter)) {
@@ -122,15 +97,59 @@ class Lowering {
       define(i, inputs[0]);
     } else if (op.kind == Kind::custom) {
       emit_custom(i, static_cast<const MultiOperator&>(op), inputs);
+    } else if (op.updates_first) {
+      emit_update(i, inputs);
     } else {
       define(i, op.emit(schedule_, node(i), inputs));
     }
+    if (node(i).is<ops::InPlace>()) insist_in_place(graph_.inputs(i)[0]);
+  }
+
+  /// Works in the target's memory if nothing needs that any more.
+  void emit_update(std::size_t i, std::span<const Value> inputs) {
+    Value updated = node(i).op->emit(schedule_, node(i), inputs);
+    Stage& stage = *schedule_.stages.back();
+    const Value& target = stage.inputs()[0];  // A private copy, if strides forced one.
+    const bool read_twice =
+        std::any_of(stage.inputs().begin() + 1, stage.inputs().end(),
+                    [&](const Value& other) { return other.buffer == target.buffer; });
+    if (!read_twice && can_overwrite(target, node(i), {})) updated = stage.output() = target;
+    // A broadcast, such as of zero, has no memory of its own that could have been updated.
+    const bool has_memory = inputs[0].layout.size() <= inputs[0].buffer->shape.product();
+    if (updated.buffer != inputs[0].buffer && has_memory) copied_updates_.emplace(i, read_twice);
+    define(i, updated);
+  }
+
+  void insist_in_place(std::size_t update) const {
+    const auto copied = copied_updates_.find(update);
+    if (copied == copied_updates_.end() || !in_place_) return;
+    const Value& target = *values_[graph_.inputs(update)[0]];
+    const auto refuse = [&](const auto&... why) {
+      fail(join("in_place: ", node(update).op->name, " cannot overwrite its target of shape ",
+                target.shape(), ": ", why...));
+    };
+    if (copied->second) refuse("it reads the target through another of its own operands");
+    for (std::size_t i = 0; i < graph_.items.size(); ++i) {
+      const bool shares = values_[i] != nullptr && values_[i]->buffer == target.buffer;
+      if (shares && graph_.items[i].is_result) refuse("the old value is also a result");
+      if (graph_.items[i].group <= update || graph_.is(i, Kind::view)) continue;
+      for (std::size_t input : graph_.inputs(i)) {
+        while (values_[input] == nullptr && graph_.is(input, Kind::view))
+          input = graph_.inputs(input)[0];
+        if (values_[input] != nullptr && values_[input]->buffer == target.buffer) {
+          refuse(node(i).op->name, " reads the old value after the update");
+        }
+      }
+    }
+    if (target.buffer->pinned) refuse("the caller's Array or tensor still holds it");
+    refuse("it is only a strided view of other memory");
   }
 
   void emit_custom(std::size_t i, const MultiOperator& op, std::span<const Value> inputs) {
-    std::vector<bool> used(op.outputs.size());
+    std::vector<bool> used(op.output_count());
     for (const auto& [index, item] : wanted_outputs_[i]) used[index] = true;
-    const std::vector<MultiOperator::Output> outputs = op.emit_outputs(schedule_, inputs, used);
+    const std::vector<MultiOperator::Output> outputs =
+        op.emit_outputs(schedule_, inputs, used, choice_);
     for (const auto& [index, item] : wanted_outputs_[i]) define(item, outputs[index].value);
     for (const MultiOperator::Output& output : outputs) {
       if (output.produced != nullptr) produced.emplace(output.value.buffer, output.produced);
@@ -202,7 +221,9 @@ class Lowering {
     if (maps.empty()) {
       inputs.push_back(consume(graph_.inputs(root)[0]));
     } else {
-      kernel = assemble(maps, inputs).kernel();
+      auto& program = schedule_.keep<BlockProgram>();
+      assemble(program, graph_, maps, [&](std::size_t i) { return consume(i); }, inputs);
+      kernel = program.kernel();
     }
     const std::span<Value> operands = schedule_.values(inputs.size() + 1);
     std::copy(inputs.begin(), inputs.end(), operands.begin() + 1);
@@ -225,55 +246,6 @@ class Lowering {
     schedule_.add_loop(kernel, operands);
   }
 
-  /// The program that runs `maps`, of which the last gives the result. Collects what it reads.
-  BlockProgram& assemble(std::span<const std::size_t> maps, std::vector<Value>& inputs) {
-    auto& program = schedule_.keep<BlockProgram>();
-    std::unordered_map<std::size_t, std::size_t> slot_of;
-    const auto is_inside = [&](std::size_t i) {
-      return graph_.is(i, Kind::constant) || std::binary_search(maps.begin(), maps.end(), i);
-    };
-    program.element_sizes.push_back(info_of(node(maps.back()).dtype).size);
-    for (const std::size_t i : maps) {
-      for (const std::size_t input : graph_.inputs(i)) {
-        if (is_inside(input)) continue;
-        const Value& read = consume(input);
-        if (!slot_of.emplace(input, inputs.size() + 1).second) continue;
-        inputs.push_back(read);
-        program.element_sizes.push_back(read.dtype->size);
-      }
-    }
-
-    std::unordered_map<std::size_t, std::size_t> reads_left;
-    std::vector<std::size_t> free_slots;
-    const auto take_slot = [&](std::size_t i) {
-      program.widest = std::max(program.widest, info_of(node(i).dtype).size);
-      if (free_slots.empty())
-        return inputs.size() + static_cast<std::size_t>(++program.scratch_slots);
-      const std::size_t slot = free_slots.back();
-      free_slots.pop_back();
-      return slot;
-    };
-    for (const std::size_t i : maps) {
-      BlockProgram::Step step{node(i).op->kernel(), {i == maps.back() ? 0 : take_slot(i)}};
-      std::vector<std::size_t> finished;
-      for (const std::size_t input : graph_.inputs(i)) {
-        if (graph_.is(input, Kind::constant)) {
-          finished.push_back(take_slot(input));
-          program.steps.push_back({node(input).op->kernel(), {finished.back()}});
-          step.slots.push_back(finished.back());
-          continue;
-        }
-        step.slots.push_back(slot_of[input]);
-        if (is_inside(input) && --reads_left[input] == 0) finished.push_back(slot_of[input]);
-      }
-      slot_of[i] = step.slots[0];
-      reads_left[i] = graph_.items[i].uses;
-      free_slots.insert(free_slots.end(), finished.begin(), finished.end());
-      program.steps.push_back(std::move(step));
-    }
-    return program;
-  }
-
   /// Has the last stage write a result, such as a transposed product, straight into its home.
   bool redirect_last_stage(const Value& found, const Value& home) {
     if (!in_place_ || schedule_.stages.empty() || found.buffer->pinned) return false;
@@ -291,8 +263,11 @@ class Lowering {
 
   Schedule& schedule_;
   const Grouping& graph_;
+  const RuleChoice& choice_;
   bool in_place_;
   std::vector<const Value*> values_;
+  /// Updates that had to copy their target, and whether that is because they read it twice.
+  std::unordered_map<std::size_t, bool> copied_updates_;
   /// For each custom operator, its output nodes: their position among its outputs, and their item.
   std::unordered_map<std::size_t, std::vector<std::pair<std::size_t, std::size_t>>> wanted_outputs_;
 };

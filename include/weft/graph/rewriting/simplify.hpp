@@ -35,8 +35,9 @@ inline std::vector<NodePtr> transform(std::span<const NodePtr> roots,
       std::vector<NodePtr> inputs;
       inputs.reserve(node->inputs.size());
       for (const NodePtr& input : node->inputs) inputs.push_back(current(input));
-      rebuilt = std::make_shared<const Node>(node->op, std::move(inputs), node->dtype,
-                                             node->declared_shape, node->shape_known);
+      const std::shared_ptr<Node> fresh = rebuilt_on(*node, std::move(inputs));
+      fresh->serial = node->serial;
+      rebuilt = fresh;
     }
     rebuilt = replace(node, std::move(rebuilt));
     if (rebuilt != node) replaced.emplace(node.get(), std::move(rebuilt));

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
+#include <weft/kernels/lines.hpp>
 #include <weft/kernels/reduce/reduction.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -89,17 +90,6 @@ class FoldStage final : public Reduction {
       const Result value = fold_.finish(static_cast<const State*>(erased)[i], count);
       result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
     }
-  }
-
-  /// At -O2, GCC vectorises only loops whose count it knows.
-  template <class Body>
-  [[gnu::always_inline]] static void in_blocks(Index count, const Body& body) {
-    constexpr Index block = 64;
-    Index i = 0;
-    for (; i + block <= count; i += block) {
-      for (Index lane = 0; lane < block; ++lane) body(i + lane);
-    }
-    for (; i < count; ++i) body(i);
   }
 
   Fold fold_;

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/gradients/recompute.hpp>
+#include <weft/graph/gradients/total.hpp>
+#include <weft/graph/outputs.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// Whether a gradient can pass through this node at all.
+inline bool carries_gradient(const Node& node) {
+  return (category(node.dtype) == 2 || node.is(Operator::Kind::custom)) &&
+         !node.is<ops::StopGradient>();
+}
+
+/// The nodes between `sources` and `results` through which gradients pass, oldest first.
+inline std::vector<NodePtr> active_nodes(std::span<const NodePtr> results,
+                                         std::span<const NodePtr> sources) {
+  std::unordered_set<const Node*> active;
+  std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
+  for (const NodePtr& source : sources) {
+    active.insert(source.get());
+    oldest = std::min(oldest, source->serial);
+  }
+  std::vector<NodePtr> nodes = inputs_first(
+      results, [&](const Node& node) { return node.serial <= oldest || !carries_gradient(node); });
+  std::erase_if(nodes, [&](const NodePtr& node) {
+    const auto is_active = [&](const NodePtr& other) { return active.contains(other.get()); };
+    if (carries_gradient(*node) &&
+        std::any_of(node->inputs.begin(), node->inputs.end(), is_active)) {
+      active.insert(node.get());
+    }
+    return !is_active(node);
+  });
+  std::sort(nodes.begin(), nodes.end(),
+            [](const NodePtr& a, const NodePtr& b) { return a->serial < b->serial; });
+  return nodes;
+}
+
+/// Reverse-mode differentiation. It only builds more graph. The parameter keeps it, and the
+/// operations that it uses, out of programs that take no gradient.
+template <class = void>
+class BackwardPass {
+ public:
+  BackwardPass(std::span<const NodePtr> results, std::span<const NodePtr> sources)
+      : nodes_(active_nodes(results, sources)) {
+    for (const NodePtr& node : nodes_) totals_.try_emplace(node.get());
+    for (const NodePtr& source : sources) {
+      sources_.insert(source.get());
+      totals_.try_emplace(source.get());
+    }
+  }
+
+  /// Seeds a result, or gives a source's gradient something to start from.
+  void add(const NodePtr& node, const Array& gradient) {
+    if (is_active(node)) totals_[node.get()].add(gradient);
+  }
+
+  void run() {
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+      if (!(*node)->inputs.empty() && carries_gradient(**node)) pass_back(*node);
+    }
+  }
+
+  Array gradient_of(const NodePtr& source) { return totals_[source.get()].finish(*source); }
+
+ private:
+  bool is_active(const NodePtr& node) const { return totals_.contains(node.get()); }
+
+  void pass_back(const NodePtr& node) {
+    if (node->is(Operator::Kind::custom)) return pass_through_operator(node);
+    Total& total = totals_[node.get()];
+    if (total.empty() || std::none_of(node->inputs.begin(), node->inputs.end(),
+                                      [&](const NodePtr& input) { return is_active(input); })) {
+      return;
+    }
+    const NodePtr& first = node->inputs[0];
+    if (only_reshapes(*node)) return pass_through_reshape(node, first);
+
+    const Array gradient = total.finish(*node);
+    if (node->is(Operator::Kind::output)) {
+      Gradients& gradients = output_gradients_[first.get()];
+      gradients.resize(std::max(gradients.size(), output_index(*node) + 1));
+      std::optional<Array>& slot = gradients[output_index(*node)];
+      slot = slot ? *slot + gradient : gradient;
+    } else if (node->is(Operator::Kind::assignment)) {
+      add(first, gradient);
+    } else if (node->is<ops::AsStrided>()) {
+      pass_through_storage(node, gradient);
+    } else {
+      pass_through_operation(node, gradient);
+    }
+  }
+
+  void pass_through_operation(const NodePtr& node, const Array& gradient) {
+    const NodePtr forward = forward_.of(node, Handle::node(gradient));
+    Arrays inputs;
+    for (const NodePtr& input : forward->inputs) inputs.push_back(Handle::array(input));
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      const NodePtr& input = node->inputs[k];
+      if (!is_active(input)) continue;
+      const Backward backward{gradient, Handle::array(forward), inputs, k};
+      GradientQuery query{backward};
+      if (!node->op->differentiate(query)) {
+        if (!node->is(Operator::Kind::view)) fail("grad: ", node->op->name, " has no gradient");
+        query.add_to = adding_at(view_layout(*node), gradient);
+      }
+      if (query.gradient)
+        add(input, fitted(*query.gradient, input->dtype, input->shape(), node->op->name));
+      if (query.add_to) totals_[input.get()].updates.push_back(std::move(query.add_to));
+    }
+  }
+
+  void pass_through_operator(const NodePtr& node) {
+    const auto found = output_gradients_.find(node.get());
+    if (found == output_gradients_.end()) return;
+    std::vector<bool> wanted;
+    for (const NodePtr& input : node->inputs) wanted.push_back(is_active(input));
+    if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
+    const NodePtr forward = forward_.of(node, Handle::node(found->second.back().value_or(Array())));
+    const Gradients gradients =
+        static_cast<const MultiOperator&>(*node->op).pull_back(forward, found->second, wanted);
+    for (std::size_t k = 0; k < gradients.size(); ++k) {
+      const std::optional<Array>& gradient = gradients[k];
+      if (gradient && wanted[k]) add(node->inputs[k], cast(*gradient, node->inputs[k]->dtype));
+    }
+  }
+
+  static Layout view_layout(const Node& view) {
+    Layout layout = row_major(view.inputs[0]->shape());
+    view.op->restride(layout);
+    return layout;
+  }
+
+  static bool only_reshapes(const Node& node) {
+    if (!node.is(Operator::Kind::view)) return false;
+    const Layout layout = view_layout(node);
+    return is_row_major(layout) && layout.size() == node.inputs[0]->shape().product();
+  }
+
+  static Total::Update adding_at(const Layout& part, const Array& values) {
+    return [=](const Array& total) { return make(ops::UpdatePart<true>{part}, total, values); };
+  }
+
+  /// Updates pass through still waiting, so a take from reshaped state stays as cheap as the take.
+  void pass_through_reshape(const NodePtr& node, const NodePtr& input) {
+    Total& total = totals_[node.get()];
+    if (total.dense) add(input, Backward::as(*total.dense, input->shape()));
+    for (const Total::Update& update : total.updates) {
+      totals_[input.get()].updates.emplace_back(
+          [update, shape = node->shape()](const Array& outer) {
+            return Backward::as(update(Backward::as(outer, shape)), outer.shape());
+          });
+    }
+  }
+
+  /// as_strided reads a storage, whatever view of it was the operand. Where a view on the way to
+  /// that storage is itself a source, the cells that it covers pass through it, each shared evenly
+  /// among the elements that name it.
+  void pass_through_storage(const NodePtr& node, const Array& gradient) {
+    const NodePtr& base = node->inputs[0];
+    Total::Update update = adding_at(placement_of(node).layout, gradient);
+    for (NodePtr view = node->inputs[1]; view != base; view = view->inputs.back()) {
+      if (!sources_.contains(view.get())) continue;
+      const Layout part = placement_of(view).layout;
+      const Array zeros = full({base->shape().product()}, false, base->dtype);
+      const Array cells = update(zeros);
+      const Array sharers = make(ops::UpdatePart<true>{part}, zeros, 1);
+      add(view, as_strided(cells / maximum(sharers, 1), part.shape, part.strides, part.offset));
+      update = [rest = where(sharers == 0, cells, 0)](const Array& total) {
+        return total + Backward::as(rest, total.shape());
+      };
+    }
+    if (is_active(base)) totals_[base.get()].updates.push_back(std::move(update));
+  }
+
+  std::vector<NodePtr> nodes_;
+  std::unordered_set<const Node*> sources_;
+  std::unordered_map<const Node*, Total> totals_;  // Of every active node.
+  std::unordered_map<const Node*, Gradients> output_gradients_;
+  ForwardValues forward_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

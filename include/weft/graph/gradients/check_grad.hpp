@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include <weft/graph/compile.hpp>
+#include <weft/graph/gradients/grad.hpp>
+#include <weft/graph/values.hpp>
+
+namespace weft {
+
+struct GradientCheckOptions {
+  double step = 1e-6;
+  /// On |numeric - analytic| / max(1, |numeric|, |analytic|).
+  double tolerance = 1e-6;
+};
+
+struct GradientCheck {
+  double largest_error = 0;
+  std::string failure;  // Names the first element beyond the tolerance; empty if there is none.
+
+  explicit operator bool() const { return failure.empty(); }
+};
+
+inline namespace WEFT_ISA {
+
+/// Compares the gradient of `f`, a function from Arrays to one Array of any shape, with central
+/// differences for every element of every floating input. Those inputs are taken to double first.
+template <std::invocable<const Arrays&> F>
+GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& options = {}) {
+  std::vector<std::size_t> floating;
+  Arrays variables;
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    if (detail::category(inputs[k].dtype()) != 2) continue;
+    inputs[k] = eval(cast<double>(inputs[k]));
+    floating.push_back(k);
+    variables.push_back(inputs[k]);
+  }
+  if (floating.empty()) detail::fail("check_grad: no input is floating");
+
+  // Random weights, since equal ones would hide a gradient that is right only in its sum.
+  const Array output = f(std::as_const(inputs));
+  Random random(1);
+  const Array weights =
+      reshape(Array(uniform<double>(random, {output.size()}, 0.5, 1.5)), output.shape());
+  const Arrays analytic = eval(grad<F>(sum(output * weights), variables));
+  const auto loss = compile([&](const Arrays& at) { return sum(Array(f(at)) * weights); });
+
+  GradientCheck check;
+  for (std::size_t v = 0; v < floating.size(); ++v) {
+    const Tensor<double, 1> expected = reshape(analytic[v], {-1});
+    const Tensor<double, 1> centre = reshape(variables[v], {-1});
+    const auto loss_at = [&](Index i, double offset) {
+      Tensor<double, 1> moved = centre;
+      moved(i) += offset;
+      Arrays at = inputs;
+      at[floating[v]] = reshape(Array(std::move(moved)), variables[v].shape());
+      return item(loss(at));
+    };
+    for (Index i = 0; i < centre.size(); ++i) {
+      const double numeric =
+          (loss_at(i, options.step) - loss_at(i, -options.step)) / (2 * options.step);
+      const double error = std::abs(numeric - expected(i)) /
+                           std::max({1.0, std::abs(numeric), std::abs(expected(i))});
+      if (!(error <= check.largest_error) && !std::isnan(check.largest_error))
+        check.largest_error = error;
+      if (error <= options.tolerance || !check.failure.empty()) continue;
+      check.failure = detail::join("input ", floating[v] + 1, ", element ", i, ": the gradient is ",
+                                   std::to_string(expected(i)), ", but finite differences give ",
+                                   std::to_string(numeric));
+    }
+  }
+  return check;
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/gradients/backward_pass.hpp>
+
+// The parameter Lazy of these templates only keeps their code out of programs that do not use them.
+namespace weft::inline WEFT_ISA {
+
+/// The gradients, with respect to `inputs`, of the sum over k of sum(outputs[k] * cotangents[k]).
+/// They are ordinary lazy Arrays. An input that the outputs do not depend on gets zeros.
+template <class Lazy = void>
+Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents) {
+  namespace graph = detail::graph;
+  if (outputs.size() != cotangents.size()) {
+    detail::fail("vjp: ", outputs.size(), " outputs need as many cotangents, not ",
+                 cotangents.size());
+  }
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    if (detail::category(inputs[k].dtype()) != 2) {
+      detail::fail("grad: input ", k + 1, " is ", name_of(inputs[k].dtype()),
+                   ", but only floats have gradients");
+    }
+  }
+  const std::vector<graph::NodePtr> results = graph::nodes_of(outputs);
+  const std::vector<graph::NodePtr> sources = graph::nodes_of(inputs);
+  graph::BackwardPass<detail::Dependent<void, Lazy>> pass(results, sources);
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    if (cotangents[k].shape() != outputs[k].shape()) {
+      detail::fail("vjp: a cotangent of shape ", cotangents[k].shape(),
+                   " does not match its output of shape ", outputs[k].shape());
+    }
+    pass.add(results[k], cast(cotangents[k], outputs[k].dtype()));
+  }
+  pass.run();
+  Arrays gradients;
+  for (const graph::NodePtr& source : sources) gradients.push_back(pass.gradient_of(source));
+  return gradients;
+}
+
+/// The gradients of a 0-d floating loss. They can be differentiated again.
+template <class Lazy = void>
+Arrays grad(const Array& loss, const Arrays& inputs) {
+  if (loss.rank() != 0 || detail::category(loss.dtype()) != 2) {
+    detail::fail("grad: the loss must be 0-d and floating, not ", name_of(loss.dtype()),
+                 " of shape ", loss.shape());
+  }
+  return vjp<Lazy>({loss}, inputs, {full({}, 1, loss.dtype())});
+}
+
+/// The loss and its gradients, to be evaluated together.
+template <class Lazy = void>
+std::pair<Array, Arrays> value_and_grad(const Array& loss, const Arrays& inputs) {
+  return {loss, grad<Lazy>(loss, inputs)};
+}
+
+/// The same for `f(inputs)`, taking each input as a variable of its own even where two are equal.
+template <std::invocable<const Arrays&> F>
+std::pair<Array, Arrays> value_and_grad(const F& f, Arrays inputs) {
+  for (Array& input : inputs) input = detail::make(detail::ops::Alias{}, input);
+  return value_and_grad<F>(Array(f(std::as_const(inputs))), inputs);
+}
+
+/// The same values, as a constant to gradients.
+template <detail::AnyArray A>
+Array stop_gradient(const A& x) {
+  return detail::make(detail::ops::StopGradient{}, x);
+}
+
+}  // namespace weft::inline WEFT_ISA

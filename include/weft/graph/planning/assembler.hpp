@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/planning/block_program.hpp>
+#include <weft/graph/planning/groups.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// Makes `program` run `maps`, of which the last gives the result, reusing scratch slots as their
+/// values die. What it reads from outside goes into `inputs`.
+inline void assemble(BlockProgram& program, const Grouping& graph,
+                     std::span<const std::size_t> maps, FunctionRef<Value(std::size_t)> consume,
+                     std::vector<Value>& inputs) {
+  using Kind = Operator::Kind;
+  const auto node = [&](std::size_t i) -> const Node& { return *graph.items[i].node; };
+  std::unordered_map<std::size_t, std::size_t> slot_of;
+  const auto is_inside = [&](std::size_t i) {
+    return graph.is(i, Kind::constant) || std::binary_search(maps.begin(), maps.end(), i);
+  };
+  program.element_sizes.push_back(info_of(node(maps.back()).dtype).size);
+  for (const std::size_t i : maps) {
+    for (const std::size_t input : graph.inputs(i)) {
+      if (is_inside(input)) continue;
+      const Value read = consume(input);
+      if (!slot_of.emplace(input, inputs.size() + 1).second) continue;
+      inputs.push_back(read);
+      program.element_sizes.push_back(read.dtype->size);
+    }
+  }
+
+  std::unordered_map<std::size_t, std::size_t> reads_left;
+  std::vector<std::size_t> free_slots;
+  const auto take_slot = [&](std::size_t i) {
+    program.widest = std::max(program.widest, info_of(node(i).dtype).size);
+    if (free_slots.empty())
+      return inputs.size() + static_cast<std::size_t>(++program.scratch_slots);
+    const std::size_t slot = free_slots.back();
+    free_slots.pop_back();
+    return slot;
+  };
+  for (const std::size_t i : maps) {
+    BlockProgram::Step step{node(i).op->kernel(), {i == maps.back() ? 0 : take_slot(i)}};
+    std::vector<std::size_t> finished;
+    for (const std::size_t input : graph.inputs(i)) {
+      if (graph.is(input, Kind::constant)) {
+        finished.push_back(take_slot(input));
+        program.steps.push_back({node(input).op->kernel(), {finished.back()}});
+        step.slots.push_back(finished.back());
+        continue;
+      }
+      step.slots.push_back(slot_of[input]);
+      if (is_inside(input) && --reads_left[input] == 0) finished.push_back(slot_of[input]);
+    }
+    slot_of[i] = step.slots[0];
+    reads_left[i] = graph.items[i].uses;
+    free_slots.insert(free_slots.end(), finished.begin(), finished.end());
+    program.steps.push_back(std::move(step));
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

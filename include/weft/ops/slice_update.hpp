@@ -1,0 +1,105 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include <weft/kernels/copy.hpp>
+#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/slice.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA {
+namespace ops {
+
+/// The first operand, with the second written or added where `part` points in its row-major values.
+template <bool Adds>
+struct UpdatePart {
+  static constexpr std::string_view name = Adds ? "add_to_slice" : "set_slice";
+  static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool any_strides = true;
+  static constexpr bool keeps_first_type = true;
+  static constexpr bool updates_first = true;
+
+  template <std::size_t, class T, class>
+  using input = T;
+  template <class T, class Values>
+  static constexpr TypeFault fault =
+      fault_if(category_of<Values> > category_of<T>, TypeFault::narrowing);
+
+  Dims shape(const Dims& whole, const Dims& values) const {
+    Layout layout = row_major(values);
+    broadcast(name, layout, part.shape);
+    return whole;
+  }
+
+  template <class T>
+  void compute(const Strided<T>& result, const Strided<const T>& whole,
+               const Strided<const T>& values) const {
+    if (result.data != whole.data) copy(result, whole);
+    if (part.size() == 0) return;
+    const Strided<T> target{result.data + part.offset, part.shape, part.strides};
+    if constexpr (Adds) {
+      add_into(target, values);
+    } else {
+      copy(target, values);
+    }
+  }
+
+  auto gradient(const auto& b) const {
+    if (b.wrt == 1) return as_strided(reshape(b.grad, {-1}), part.shape, part.strides, part.offset);
+    return Adds ? b.grad : make(*this, b.grad, 0);
+  }
+  friend bool operator==(const UpdatePart&, const UpdatePart&) = default;
+
+  Layout part;
+
+ private:
+  /// The target may overlap itself, as that of as_strided's gradient does.
+  template <class T>
+  void add_into(const Strided<T>& target, const Strided<const T>& values) const {
+    std::array operands{value_of(target), value_of(target), value_of(values)};
+    Layout& read = operands[2].layout;
+    broadcast(name, read, part.shape);
+    if (!overlaps_itself(part)) {
+      static const Apply<Add, Input<T>, Input<T>> program{Add{}, {}};
+      return Loop(erase(program), operands).run({});
+    }
+    for (Index i = 0, count = part.size(); i < count; ++i) {
+      T& cell = target.data[offset_at(part.shape, part.strides, i)];
+      cell = wrapping_add(cell, values.data[offset_at(read.shape, read.strides, i)]);
+    }
+  }
+};
+
+}  // namespace ops
+
+template <bool Adds, class X, class Values, class... Subscripts>
+auto update_slice(X&& x, Values&& values, Subscripts... subscripts) {
+  const std::array<ops::SliceEntry, sizeof...(Subscripts)> entries{ops::SliceEntry(subscripts)...};
+  Layout part = row_major(x.shape());
+  ops::apply_slice(part, entries.data(), entries.size());
+  return make(ops::UpdatePart<Adds>{part}, std::forward<X>(x), std::forward<Values>(values));
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+/// A new value: `x` with `values`, broadcast, in the place of slice(x, subscripts...).
+template <Operand X, OperandOrScalar Values, detail::Subscript... Subscripts>
+auto set_slice(X&& x, Values&& values, Subscripts... subscripts) {
+  return detail::update_slice<false>(std::forward<X>(x), std::forward<Values>(values),
+                                     subscripts...);
+}
+
+/// A new value: `x` with `values`, broadcast, added to slice(x, subscripts...).
+template <Operand X, OperandOrScalar Values, detail::Subscript... Subscripts>
+auto add_to_slice(X&& x, Values&& values, Subscripts... subscripts) {
+  return detail::update_slice<true>(std::forward<X>(x), std::forward<Values>(values),
+                                    subscripts...);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
