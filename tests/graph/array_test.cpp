@@ -140,7 +140,7 @@ TEST_CASE("reading an Array checks its type and shape") {
 }
 
 TEST_CASE("a generic lambda runs as one typed node") {
-  const auto gate = [](auto x, auto bias) { return x * x + bias; };
+  const auto gate = [](const auto& x, const auto& bias) { return x * x + bias; };
   const Array x = floats({2, 2}, {1, 2, 3, 4});
   const Array y = typed_node<float, 2, 1>(gate, transpose(x), vector_of({10, 20}));
   expect(y + 1, {2, 2}, {12, 30, 15, 37});
