@@ -74,16 +74,21 @@ class MapOperator final : public Wrapper<Op> {
   MapKernel kernel() const override { return erase(program_); }
 
  private:
+  /// A loop on batches reads scalars and broadcast columns where they are.
+  template <class T>
+  using Read = std::conditional_t<sizeof...(Ts) == 1 || std::is_void_v<BatchElement<Op, Ts...>>,
+                                  Input<T>, RepeatingInput<T>>;
+
   auto program() const {
     if constexpr (ops::is_cast<Op>) {
       return Convert<Result, Input<Ts>...>{};
     } else {
-      return Apply<Op, Input<Ts>...>{this->op_, {}};
+      return Apply<Op, Read<Ts>...>{this->op_, {}};
     }
   }
 
   std::conditional_t<ops::is_cast<Op>, Convert<Result, Input<Nth<0, Ts...>>>,
-                     Apply<Op, Input<Ts>...>>
+                     Apply<Op, Read<Ts>...>>
       program_;
 };
 

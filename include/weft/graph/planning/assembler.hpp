@@ -23,16 +23,16 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
   const auto is_inside = [&](std::size_t i) {
     return graph.is(i, Kind::constant) || std::binary_search(maps.begin(), maps.end(), i);
   };
-  program.element_sizes.push_back(info_of(node(maps.back()).dtype).size);
+
   for (const std::size_t i : maps) {
     for (const std::size_t input : graph.inputs(i)) {
       if (is_inside(input)) continue;
       const Value read = consume(input);
       if (!slot_of.emplace(input, inputs.size() + 1).second) continue;
       inputs.push_back(read);
-      program.element_sizes.push_back(read.dtype->size);
     }
   }
+  program.outside = inputs.size() + 1;
 
   std::unordered_map<std::size_t, std::size_t> reads_left;
   std::vector<std::size_t> free_slots;
@@ -48,6 +48,11 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
     BlockProgram::Step step{node(i).op->kernel(), {i == maps.back() ? 0 : take_slot(i)}};
     std::vector<std::size_t> finished;
     for (const std::size_t input : graph.inputs(i)) {
+      if (graph.is(input, Kind::constant) && step.kernel.takes_repeating(step.slots.size())) {
+        step.slots.push_back(BlockProgram::first_scalar + program.scalars.size());
+        program.scalars.push_back(node(input).op->attributes());
+        continue;
+      }
       if (graph.is(input, Kind::constant)) {
         finished.push_back(take_slot(input));
         program.steps.push_back({node(input).op->kernel(), {finished.back()}});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -19,23 +20,32 @@ struct BlockProgram {
     std::vector<std::size_t> slots;  // The step's result, then its inputs.
   };
 
+  /// Slots from this one on are entries of `scalars`.
+  static constexpr std::size_t first_scalar = 1024;
+
   static constexpr Index scratch_bytes = Index{32} * 1024;
 
   /// `*this` must stay where it is while the kernel is in use.
   MapKernel kernel() {
     if (steps.size() == 1 && is_in_order(steps[0].slots)) return steps[0].kernel;
     int cycles = 0;
+    std::uint64_t repeating = ~std::uint64_t{0};
     for (const Step& step : steps) {
+      for (std::size_t k = 1; k < step.slots.size(); ++k) {
+        if (step.slots[k] <= 64 && !step.kernel.takes_repeating(k))
+          repeating &= ~(std::uint64_t{1} << (step.slots[k] - 1));
+      }
       cycles += step.kernel.cycles;
       names.insert(names.end(), step.kernel.operations.begin(), step.kernel.operations.end());
     }
     const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
     block = std::min<Index>(room / 16 * 16, 512);
-    return {&run, this, names, cycles};
+    return {&run, this, names, cycles, repeating};
   }
 
   std::vector<Step> steps;
-  std::vector<Index> element_sizes;  // Of the loop's result and inputs.
+  std::vector<const void*> scalars;
+  std::size_t outside = 0;  // How many slots the loop's result and inputs take.
   Index scratch_slots = 0;
   Index widest = 1;  // The largest element in scratch.
   Index block = 0;
@@ -51,7 +61,7 @@ struct BlockProgram {
 
   static void run(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
     const auto& self = *static_cast<const BlockProgram*>(erased);
-    const std::size_t outside = self.element_sizes.size();
+    const std::size_t outside = self.outside;
     alignas(64) std::array<std::byte, scratch_bytes> scratch;
     std::array<TileCursor, max_loop_operands> operands;
     // Short rows go several to a block, so that the calls are repaid.
@@ -63,8 +73,11 @@ struct BlockProgram {
           TileCursor* operand = operands.data();
           for (const std::size_t slot : step.slots) {
             if (slot < outside) {
-              *operand = moved(cursors[slot], row, 0);
-              operand->data += column * self.element_sizes[slot];
+              *operand = moved(cursors[slot], row, column);
+            } else if (slot >= first_scalar) {
+              *operand = {
+                  static_cast<std::byte*>(const_cast<void*>(self.scalars[slot - first_scalar])), 0,
+                  0};
             } else {
               *operand = {
                   scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest,

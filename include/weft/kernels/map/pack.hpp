@@ -117,7 +117,11 @@ template <std::size_t W, class T>
   if constexpr (std::floating_point<T>) {
     pack.part.front() = pack.part.back() = Batch<T>(value);
   } else {
-    pack.fill(value);
+    if constexpr (sizeof(T) == 1) {
+      std::memset(pack.data(), value, W);
+    } else {
+      pack.fill(value);
+    }
   }
   return pack;
 }
@@ -174,8 +178,18 @@ template <class T, std::size_t Count>
 
 template <class T, std::size_t Count>
 [[gnu::always_inline]] inline auto to_lanes(const Parts<BatchMask<T>, Count>& masks) {
-  const auto words = convert_step<std::int32_t>(to_lanes(ones_where(masks)));
-  return convert_step<bool>(convert_step<std::int16_t>(words));
+#if defined(__AVX512BW__) && defined(__AVX512VL__)
+  if constexpr (Count == 1) {
+    const __m128i bytes = _mm_maskz_set1_epi8(masks.part[0].data, 1);
+    std::array<bool, Batch<T>::size> bools;
+    std::memcpy(bools.data(), &bytes, sizeof bools);
+    return bools;
+  } else
+#endif
+  {
+    const auto words = convert_step<std::int32_t>(to_lanes(ones_where(masks)));
+    return convert_step<bool>(convert_step<std::int16_t>(words));
+  }
 }
 
 /// A pack of any type as a pack of To.
@@ -197,6 +211,14 @@ template <class F, std::size_t W, class P>
 [[gnu::always_inline]] inline auto as_batches(const P& pack) {
   if constexpr (std::same_as<P, Pack<F, W>> || std::same_as<P, MaskPack<F, W>>) {
     return pack;
+#if defined(__AVX512BW__) && defined(__AVX512VL__)
+  } else if constexpr (std::same_as<P, std::array<bool, Batch<F>::size>>) {
+    __m128i bytes = _mm_setzero_si128();
+    std::memcpy(&bytes, pack.data(), sizeof pack);
+    const auto bits =
+        static_cast<typename BatchMask<F>::register_type>(_mm_test_epi8_mask(bytes, bytes));
+    return MaskPack<F, W>{{BatchMask<F>(bits)}};
+#endif
   } else {
     return for_parts([](Batch<F> batch) { return batch != Batch<F>(0); }, convert_pack<F, W>(pack));
   }

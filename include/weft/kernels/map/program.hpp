@@ -60,7 +60,7 @@ struct Input {
 
 /// An input that is likely to be broadcast along rows, as a reduction's result is. It spares the
 /// filling of a buffer, at the price of a branch that never changes within a row.
-template <std::floating_point T>
+template <class T>
 struct RepeatingInput : Input<T> {
   static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false, 1};
 

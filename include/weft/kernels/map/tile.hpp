@@ -29,6 +29,11 @@ struct MapKernel {
   std::uint64_t repeating = 0;  // See ProgramFacts.
   bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
   Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
+
+  /// Whether the input at cursor `k` may have a column step of 0.
+  bool takes_repeating(std::size_t k) const {
+    return k <= 64 && ((repeating >> (k - 1)) & 1U) != 0;
+  }
 };
 
 /// Calls `body(program, inputs, result)` for each row of a tile.
@@ -103,8 +108,7 @@ class BlockRunner {
     bool transposes = false;
     for (std::size_t k = 0; k <= inputs_.size(); ++k) {
       const TileCursor& cursor = cursors[k];
-      const bool takes_zero_step =
-          k == 0 ? kernel_.folds_rows : k <= 64 && ((kernel_.repeating >> (k - 1)) & 1U) != 0;
+      const bool takes_zero_step = k == 0 ? kernel_.folds_rows : kernel_.takes_repeating(k);
       const bool in_place = cursor.column_step == size(k) ||
                             (cursor.column_step == 0 && takes_zero_step && !joins_rows_);
       staged_[k] = ((columns > 1 || joins_rows_) && !in_place) ||
