@@ -119,10 +119,12 @@ static_assert(borrows_values<decltype(xt::adapt(std::declval<std::vector<int>&>(
                                                 std::vector<std::size_t>{}))>());
 
 // Only named, strided memory of static rank is an operand.
-static_assert(Operand<Matrix&> && Operand<const Fixed&> && Operand<RowOf<Matrix&>&>);
-static_assert(!Operand<Matrix> && !Operand<xt::xarray<float>&>);
-static_assert(!Operand<decltype(xt::exp(std::declval<Matrix&>()))&>);
-static_assert(!Operand<decltype(xt::view(std::declval<Matrix&>(), xt::keep(0, 1)))&>);
-static_assert(!Operand<decltype(xt::real(std::declval<xt::xtensor<std::complex<float>, 1>&>()))&>);
+static_assert(OperandOrForeign<Matrix&> && OperandOrForeign<const Fixed&> &&
+              OperandOrForeign<RowOf<Matrix&>&>);
+static_assert(!OperandOrForeign<Matrix> && !OperandOrForeign<xt::xarray<float>&>);
+static_assert(!OperandOrForeign<decltype(xt::exp(std::declval<Matrix&>()))&>);
+static_assert(!OperandOrForeign<decltype(xt::view(std::declval<Matrix&>(), xt::keep(0, 1)))&>);
+static_assert(
+    !OperandOrForeign<decltype(xt::real(std::declval<xt::xtensor<std::complex<float>, 1>&>()))&>);
 
 }  // namespace

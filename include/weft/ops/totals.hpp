@@ -30,13 +30,17 @@ struct Prod : Reduce {
   ProductFold<T> fold() const {
     return {};
   }
-  /// The product of the others, without dividing by zero.
+  /// The product of the others, without dividing by zero. Where just one of them is zero it stays
+  /// a factor, for the sake of second derivatives.
   auto gradient(const auto& b) const {
     const Dims along = resolved_axes(b.shape());
     const auto is_zero = b.x() == 0;
-    const auto others_are_nonzero = sum(is_zero, along, keepdims) == is_zero;
+    const auto other_zeros = sum(is_zero, along, keepdims) - is_zero;
+    const auto zero = where(is_zero, b.x(), 0);
     const auto nonzero = where(is_zero, 1, b.x());
-    return kept(b, b.grad) * where(others_are_nonzero, prod(nonzero, along, keepdims) / nonzero, 0);
+    const auto last_factor = where(other_zeros == 0, 1, sum(zero, along, keepdims) - zero);
+    return kept(b, b.grad) *
+           where(other_zeros > 1, 0, prod(nonzero, along, keepdims) / nonzero * last_factor);
   }
 };
 
