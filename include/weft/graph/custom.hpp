@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -38,14 +39,21 @@ inline void on_behalf_of(std::string_view name, FunctionRef<void()> work) {
   }
 }
 
+template <class Op>
+concept HasCompiledHook = requires(Op& op, std::vector<std::size_t> used) { op.on_compiled(used); };
+template <class Op>
+concept HasReleasedHook = requires(Op& op) { op.on_released(); };
+
 /// Its values are the outputs, then the inputs. It lives exactly as long as its plan.
 template <class Op>
 class CustomStage final : public Stage {
  public:
-  CustomStage(Op& op, std::span<Value> operands, std::span<const ArraySpec> specs,
+  /// `turn` is null unless runs on different threads must take turns.
+  CustomStage(Op& op, std::mutex* turn, std::span<Value> operands, std::span<const ArraySpec> specs,
               std::size_t input_count, const std::vector<bool>& used)
       : Stage(Kind::opaque, op.name, operands),
         op_(op),
+        turn_(turn),
         inputs_(input_count),
         outputs_(specs.size() - input_count) {
     std::vector<std::size_t> used_positions;
@@ -55,14 +63,14 @@ class CustomStage final : public Stage {
       outputs_[k].used_ = used[k];
       if (used[k]) used_positions.push_back(k);
     }
-    if constexpr (requires { &Op::on_compiled; }) {
+    if constexpr (HasCompiledHook<Op>) {
       on_behalf_of(name, [&] { op_.on_compiled(used_positions); });
     }
   }
   CustomStage(const CustomStage&) = delete;
   CustomStage& operator=(const CustomStage&) = delete;
   ~CustomStage() {
-    if constexpr (requires { &Op::on_released; }) op_.on_released();
+    if constexpr (HasReleasedHook<Op>) op_.on_released();
   }
 
   Data* produced(std::size_t k) {
@@ -77,6 +85,7 @@ class CustomStage final : public Stage {
       outputs_[k].address_ = values[k].address();
       outputs_[k].found_ = false;
     }
+    const auto lock = turn_ != nullptr ? std::unique_lock(*turn_) : std::unique_lock<std::mutex>();
     on_behalf_of(name, [&] {
       op_.run(std::span<const CustomInput>(inputs_), std::span<CustomOutput>(outputs_));
       for (std::size_t k = 0; k < outputs_.size(); ++k) {
@@ -89,6 +98,7 @@ class CustomStage final : public Stage {
 
  private:
   Op& op_;
+  std::mutex* turn_;
   std::vector<CustomInput> inputs_;
   std::vector<CustomOutput> outputs_;
 };
@@ -161,7 +171,8 @@ class CustomOperator final : public CustomBase {
     }
     for (std::size_t k = 0; k < input_count; ++k)
       operands[used.size() + k] = schedule.contiguous(inputs[k], name);
-    auto& stage = schedule.keep<CustomStage<Op>>(op_, operands, specs, input_count, used);
+    auto& stage = schedule.keep<CustomStage<Op>>(op_, has_effects ? &turn_ : nullptr, operands,
+                                                 specs, input_count, used);
     schedule.add(stage);
     std::vector<Output> results;
     for (std::size_t k = 0; k < used.size(); ++k) {
@@ -174,7 +185,7 @@ class CustomOperator final : public CustomBase {
                      const Gradients& result_gradients) const override {
     Gradients gradients;
     on_behalf_of(name, [&] {
-      if constexpr (requires { &Op::gradient; }) {
+      if constexpr (requires { op_.gradient(inputs, results, result_gradients); }) {
         gradients = op_.gradient(inputs, results, result_gradients);
       } else {
         fail("it has no gradient");
@@ -193,7 +204,7 @@ class CustomOperator final : public CustomBase {
   }
 
   SavedOperator saved() const override {
-    if constexpr (requires { &Op::save; }) {
+    if constexpr (requires { op_.save(); }) {
       return op_.save();
     } else {
       fail("operator ", name, ": it has no saved form");
@@ -202,6 +213,7 @@ class CustomOperator final : public CustomBase {
 
  private:
   mutable Op op_;  // A stateful operator changes its own copy as it runs.
+  mutable std::mutex turn_;
 };
 
 [[gnu::noinline]] inline Arrays custom_outputs(const std::shared_ptr<CustomBase>& op,
@@ -232,8 +244,7 @@ Arrays apply_custom(Op op, const Arrays& inputs, const Arrays& after = {}) {
   };
   constexpr bool has_run =
       requires(std::span<const CustomInput> in, std::span<CustomOutput> out) { op.run(in, out); };
-  constexpr bool has_paired_hooks =
-      requires { &Op::on_compiled; } == requires { &Op::on_released; };
+  constexpr bool has_paired_hooks = graph::HasCompiledHook<Op> == graph::HasReleasedHook<Op>;
   static_assert(has_name, "weft: a custom operator needs a member `name`.");
   static_assert(has_infer,
                 "weft: a custom operator needs vector<ArraySpec> infer(span<const ArraySpec>).");

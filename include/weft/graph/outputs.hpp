@@ -87,7 +87,8 @@ class MultiOperator : public Operator {
       node->set_data(kept_[k]);
     } else if (!kept_.empty()) {
       fail(name,
-           ": it holds a stateful operator and has run, so take its gradient before evaluating it");
+           ": it holds a stateful operator and has run; take higher derivatives before evaluating "
+           "it");
     }
     return node;
   }

@@ -131,6 +131,11 @@ void run(const First& first, const Others&... others) {
   eval(Arrays{first, others...});
 }
 
+template <AnyRuleSet Rules, detail::AnyArray First, detail::AnyArray... Others>
+void run(const Rules& rule_set, const First& first, const Others&... others) {
+  eval(rule_set, Arrays{first, others...});
+}
+
 /// `eval` on a thread of its own. The future's destructor waits for it.
 template <class A>
   requires detail::AnyArray<A> || std::same_as<A, Arrays>

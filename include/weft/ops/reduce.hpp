@@ -80,10 +80,15 @@ struct Reduce {
 
 }  // namespace ops
 
+template <bool Allowed, class... Arguments>
+constexpr void check_ddof() {
+  static_assert(Allowed || !(std::same_as<Arguments, Ddof> || ...),
+                "weft: only var and stddev take ddof.");
+}
+
 template <class Op, class... Arguments>
 constexpr Op reduction(const Arguments&... arguments) {
-  static_assert(Op::takes_ddof || !(std::same_as<Arguments, Ddof> || ...),
-                "weft: only var and stddev take ddof.");
+  check_ddof<Op::takes_ddof, Arguments...>();
   Op op{};
   op.label = Op::name;
   op.needs_values = !Op::has_identity;

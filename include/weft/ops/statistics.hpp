@@ -98,6 +98,7 @@ constexpr auto norm(X&& x) {
 /// log(sum(exp(x))) without overflow.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto logsumexp(X&& x, const A& axes, Options... /*options*/) {
+  detail::check_ddof<false, A, Options...>();
   const auto values = detail::reusable(std::forward<X>(x));
   const auto shift = detail::reduce_keeping<detail::ops::FiniteMax>(values, axes);
   auto kept = log(detail::reduce_keeping<detail::ops::Sum>(exp(values - shift), axes)) + shift;

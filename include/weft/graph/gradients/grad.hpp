@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <initializer_list>
 #include <utility>
 #include <vector>
 
@@ -49,6 +50,14 @@ Arrays grad(const Array& loss, const Arrays& inputs) {
                  " of shape ", loss.shape());
   }
   return vjp<Lazy>({loss}, inputs, {full({}, 1, loss.dtype())});
+}
+
+/// Each would become a new Array that the loss has never seen, and get zeros.
+template <detail::Typed X>
+Arrays grad(const Array& /*loss*/, std::initializer_list<X> /*inputs*/) {
+  static_assert(!detail::Typed<X>,
+                "weft: grad takes the Arrays that the loss was built from, not tensors.");
+  return {};
 }
 
 /// The loss and its gradients, to be evaluated together.

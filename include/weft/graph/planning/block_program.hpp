@@ -39,7 +39,7 @@ struct BlockProgram {
       names.insert(names.end(), step.kernel.operations.begin(), step.kernel.operations.end());
     }
     const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
-    block = std::min<Index>(room / 16 * 16, 512);
+    block = std::min<Index>(room / 16 * 16, 1024);
     return {&run, this, names, cycles, repeating};
   }
 

@@ -48,7 +48,10 @@ class ScanOperator final : public MultiOperator {
     const std::lock_guard lock(mutex_);
     for (std::size_t k = body_.carries; k < body_.results.size(); ++k) {
       const NodePtr& result = body_.results[k];
-      if (result == value || (result->is<ops::Copy>() && result->inputs[0] == value)) return k;
+      const bool same_output = result->is(Kind::output) && value->is(Kind::output) &&
+                               result->inputs == value->inputs && result->op->equals(*value->op);
+      if (result == value || same_output || (result->is<ops::Copy>() && result->inputs[0] == value))
+        return k;
     }
     body_.results.push_back(detached(value));
     return body_.results.size() - 1;

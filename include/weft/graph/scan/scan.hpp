@@ -33,6 +33,21 @@ inline Index scan_length(const Arrays& sequences, std::optional<Index> steps) {
   return *steps;
 }
 
+/// A scan that holds a stateful operator runs only once, so it must keep now whatever a gradient
+/// taken after that run would need. Building the gradient of everything tells it what that is.
+inline void prepare_for_gradients(const NodePtr& scan) {
+  const auto& op = static_cast<const MultiOperator&>(*scan->op);
+  std::vector<bool> wanted;
+  for (const NodePtr& input : scan->inputs) wanted.push_back(category(input->dtype) == 2);
+  Gradients any(op.output_count());
+  for (std::size_t k = 0; k < any.size(); ++k) any[k] = Handle::array(output_of(scan, k));
+  try {
+    op.pull_back(scan, std::move(any), wanted);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A body need not be differentiable. Whoever asks for its gradient gets this error then.
+  }
+}
+
 inline void check_carried(const Arrays& initial, const Arrays& next) {
   if (next.size() != initial.size())
     fail("scan: the body gave ", next.size(), " carried values for ", initial.size());
@@ -50,8 +65,8 @@ inline namespace WEFT_ISA {
 /// A loop along axis 0 of the sequences. `body(carried, elements)` is called once, on stand-ins,
 /// and returns the next carried values and this step's results. scan returns the last carried
 /// values and the results stacked. The body may use other Arrays, and gradients reach those too.
-/// put, scatter_add, set_slice and add_to_slice on carried values work in place, and so do their
-/// gradients.
+/// put, scatter_add, set_slice and add_to_slice on a carried value work in place, as do their
+/// gradients, unless something needs the whole old value afterwards.
 template <class Body>
   requires std::is_invocable_r_v<std::pair<Arrays, Arrays>, Body&, Arrays, Arrays>
 std::pair<Arrays, Arrays> scan(Body body, const Arrays& initial, const Arrays& sequences,
@@ -89,6 +104,7 @@ std::pair<Arrays, Arrays> scan(Body body, const Arrays& initial, const Arrays& s
 
   using Operator = graph::ScanOperator<detail::Dependent<void, Body>>;
   const graph::NodePtr node = Operator::node(std::move(step), std::move(inputs), mark);
+  if (node->op->has_effects) graph::prepare_for_gradients(node);
   std::size_t k = 0;
   for (Arrays* given : {&results.first, &results.second}) {
     for (Array& array : *given) array = graph::Handle::array(graph::output_of(node, k++));
