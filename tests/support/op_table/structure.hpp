@@ -43,6 +43,17 @@ Values updated_rows(const Inputs& x) {
   return result;
 }
 
+/// Updates every second column from the last backwards, in all rows but the first.
+template <bool Adds>
+Values updated_slice(const Inputs& x) {
+  const Index width = x[0].shape[1];
+  return naive::generate(x[0].shape, [&](const Dims& at) {
+    const Index from_end = width - 1 - at[1];
+    if (at[0] == 0 || from_end % 2 != 0) return x[0][at];
+    return (Adds ? x[0][at] : 0) + x[1][{at[0] - 1, from_end / 2}];
+  });
+}
+
 inline Cases matrices() {
   return cases(
       {{{3, 5}}, {{1, 1}}, {{4, 4}}, {{19, 19}}, {{2, 67}}, {{37, 1}}, {{0, 3}}, {{3, 0}}});
@@ -134,6 +145,8 @@ void for_each_rearrangement(Visit visit) {
   const Cases updates = cases({{{3, 4}, {5}, {5, 4}}, {{7, 19}, {2}, {1, 19}},
                                {{3, 3}, {3}, {3, 3}}, {{3, 1}, {4}, {4, 1}},
                                {{4, 2}, {0}, {0, 2}}});
+  const Cases slice_updates = cases({{{3, 5}, {2, 3}}, {{4, 37}, {1, 19}}, {{3, 4}, {2, 1}},
+                                     {{2, 1}, {1, 1}}, {{1, 3}, {0, 2}}});
   const Cases three_or_more = cases({{{2, 3}}, {{5, 40}}, {{1, 4}}, {{0, 3}}});
   constexpr Domain indices{-3, 3};
   visit(row<Types<float>, Arg<2>>("materialize", any_size, {wide},
@@ -205,6 +218,12 @@ void for_each_rearrangement(Visit visit) {
       {wide, indices, wide},
       [](auto&& x, auto&& at, auto&& rows) { return scatter_add(x, at, rows); },
       updated_rows<true>));
+  visit(row<Types<float>, Arg<2>, Arg<2>>("set_slice", slice_updates, {wide, wide},
+      [](auto&& x, auto&& v) { return set_slice(x, v, range(1, none), range(none, none, -2)); },
+      updated_slice<false>));
+  visit(row<Types<float>, Arg<2>, Arg<2>>("add_to_slice", slice_updates, {wide, wide},
+      [](auto&& x, auto&& v) { return add_to_slice(x, v, range(1, none), range(none, none, -2)); },
+      updated_slice<true>));
   visit(row<Types<float>, Arg<2>>("sort", any_size, {wide},
       [](auto&& x) { return sort(x, 0); },
       [](const Inputs& x) { return naive::along(x[0], 0, sorted<1>); }));

@@ -1,0 +1,121 @@
+#include <cmath>
+#include <cstddef>
+#include <utility>
+
+#include "finite_differences.hpp"
+#include "support/allocations.hpp"
+
+using namespace weft;
+using namespace weft::arrays;
+
+namespace {
+
+/// The gradient of each element is 3 * p * p.
+Arrays cubic_gradients(const Arrays& parameters) {
+  Array loss(0.0);
+  for (const Array& p : parameters) loss = loss + sum(p * p * p);
+  return grad(loss, parameters);
+}
+
+/// Takes five steps, halving the rate after each, beside `by_hand(p, first, second, rate, step)`
+/// on every element, where `first` and `second` are its state.
+template <class Optimizer, class ByHand>
+void expect_steps(Optimizer optimizer, ByHand by_hand) {
+  Arrays parameters{noise({3, 7}), cast(noise({5}, 2), DType::float32), noise({}, 3)};
+  const Arrays start = parameters;
+  const double first_rate = optimizer.options.rate;
+  for (int step = 1; step <= 5; ++step, optimizer.options.rate /= 2)
+    optimizer.step(parameters, cubic_gradients(parameters));
+
+  for (std::size_t k = 0; k < start.size(); ++k) {
+    Values want = values_in(start[k]);
+    for (double& p : want.data) {
+      double first = 0;
+      double second = 0;
+      for (int step = 1; step <= 5; ++step)
+        by_hand(p, first, second, std::ldexp(first_rate, 1 - step), step);
+    }
+    CHECK(parameters[k].dtype() == start[k].dtype());
+    CHECK(difference(values_in(parameters[k]), want, k == 1 ? 1e-5 : 1e-12) == no_difference);
+  }
+  expect(grad(parameters[2], {start[2]})[0], {}, {0});
+}
+
+template <class Optimizer>
+void expect_in_place(Optimizer optimizer) {
+  constexpr Index size = 50'000;
+  Arrays parameters{noise({size})};
+  const Arrays gradients{noise({size}, 2)};
+  const auto step = [&] { optimizer.step(parameters, gradients); };
+  step();
+  step();
+  CHECK(support::allocations_of(step).largest < size * sizeof(double));
+
+  const Array earlier = parameters[0];
+  const Array pending = parameters[0] * 1;
+  const Values before = values_in(earlier);
+  step();
+  CHECK(values_in(earlier).data == before.data);
+  CHECK(values_in(pending).data == before.data);
+  CHECK(values_in(parameters[0]).data != before.data);
+  expect_close(gradients, {noise({size}, 2)});
+}
+
+}  // namespace
+
+TEST_CASE("Sgd with momentum matches a loop written by hand") {
+  expect_steps(Sgd({.rate = 0.1, .momentum = 0.9}),
+               [](double& p, double& velocity, double& /*second*/, double rate, int /*step*/) {
+                 velocity = 0.9 * velocity + 3 * p * p;
+                 p -= rate * velocity;
+               });
+}
+
+TEST_CASE("Adam matches a loop written by hand") {
+  expect_steps(Adam({.rate = 0.1, .beta1 = 0.8, .beta2 = 0.9, .epsilon = 0.01}),
+               [](double& p, double& m, double& v, double rate, int step) {
+                 const double g = 3 * p * p;
+                 m = 0.8 * m + 0.2 * g;
+                 v = 0.9 * v + 0.1 * g * g;
+                 p -= rate * m / (1 - std::pow(0.8, step)) /
+                      (std::sqrt(v / (1 - std::pow(0.9, step))) + 0.01);
+               });
+}
+
+TEST_CASE("optimizers work in place, yet leave earlier copies alone") {
+  expect_in_place(Sgd({.momentum = 0.9}));
+  expect_in_place(Adam());
+}
+
+TEST_CASE("a training loop allocates only its gradient at the size of a parameter") {
+  constexpr Index size = 50'000;
+  Arrays parameters{noise({size})};
+  Adam adam;
+  const auto step = [&] {
+    // A loss that was still alive would hold the old parameter, which then had to be copied.
+    Arrays gradients = grad(sum(parameters[0] * parameters[0]), parameters);
+    adam.step(parameters, std::move(gradients));
+  };
+  step();
+  step();
+  CHECK(support::allocations_of(step).bytes < 2 * size * sizeof(double));
+}
+
+TEST_CASE("a parameter may be its own gradient") {
+  Arrays parameters{doubles({4, 8})};
+  Sgd sgd({.rate = 0.5});
+  sgd.step(parameters, parameters);
+  sgd.step(parameters, parameters);
+  expect(parameters[0], {2}, {1, 2});
+}
+
+TEST_CASE("gradients that do not fit are refused before any parameter changes") {
+  Arrays parameters{doubles({1}), doubles({2, 3})};
+  Adam adam;
+  expect_error([&] { adam.step(parameters, {doubles({1})}); },
+               {"Adam", "2 parameters", "1 gradients"});
+  expect_error([&] { adam.step(parameters, {doubles({1}), doubles({1})}); },
+               {"Adam", "parameter 2"});
+  expect_error([&] { adam.step(parameters, {doubles({1}), vector_of({1, 1})}); }, {"float32"});
+  expect(parameters[0], {1}, {1});
+}
