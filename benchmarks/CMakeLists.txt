@@ -1,4 +1,4 @@
-option(WEFT_BENCHMARK_PEERS "Also time Eigen, xtensor, OpenBLAS and oneDNN" OFF)
+option(WEFT_BENCHMARK_PEERS "Also time Eigen, xtensor, OpenBLAS, oneDNN, PyTorch and JAX" OFF)
 
 add_executable(accuracy accuracy.cpp)
 target_link_libraries(accuracy PRIVATE weft_program)
@@ -6,7 +6,8 @@ target_link_libraries(accuracy PRIVATE weft_program)
 weft_require(benchmark libbenchmark-dev)
 
 # One program with one set of flags, so that every side meets the same compiler and the same threads.
-add_executable(workloads main.cpp machine.cpp report.cpp weft.cpp workloads.cpp)
+add_executable(workloads
+  main.cpp machine.cpp report.cpp script.cpp weft.cpp weft_graph.cpp workloads.cpp)
 target_link_libraries(workloads PRIVATE weft_program benchmark::benchmark)
 
 if(WEFT_BENCHMARK_PEERS)
@@ -19,7 +20,11 @@ if(WEFT_BENCHMARK_PEERS)
   target_link_libraries(workloads PRIVATE Eigen3::Eigen DNNL::dnnl)
   # Conda's oneDNN needs the newer libstdc++ that lies beside it.
   target_link_directories(workloads PRIVATE $<TARGET_LINKER_FILE_DIR:DNNL::dnnl>)
-  target_compile_definitions(workloads PRIVATE WEFT_BENCHMARK_PEERS)
+  set(WEFT_PEER_PYTHON "${PROJECT_SOURCE_DIR}/.peers/python/bin/python"
+    CACHE FILEPATH "A Python that has PyTorch and JAX")
+  set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS WEFT_BENCHMARK_PEERS
+    "WEFT_PEER_PYTHON=\"${WEFT_PEER_PYTHON}\""
+    "WEFT_PEER_SCRIPTS=\"${CMAKE_CURRENT_SOURCE_DIR}/peers\"")
   # GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
   set_source_files_properties(peers/eigen.cpp peers/xtensor.cpp PROPERTIES
     COMPILE_OPTIONS -Wno-uninitialized)

@@ -12,6 +12,7 @@
 
 #include "machine.hpp"
 #include "report.hpp"
+#include "script.hpp"
 #include "side.hpp"
 #include "workloads.hpp"
 
@@ -64,25 +65,11 @@ bool agree(const Buffer& a, const Buffer& b, double tolerance) {
   return largest > 0 && std::isfinite(largest) && std::ranges::equal(a, b, close);
 }
 
-void check_values(const Workload& workload, const std::vector<Input>& inputs,
-                  const std::vector<Side>& sides) {
-  const auto results = [&](const Side& side, const std::string& name) {
-    Trial trial(workload, inputs, nullptr);
-    side.workloads.at(name)(trial);
-    return trial.results();
-  };
-  const auto expected =
-      results(sides[0], workload.named_form.empty() ? workload.name : workload.named_form);
-  const auto same = [&](const Buffer& a, const Buffer& b) {
-    return agree(a, b, workload.tolerance);
-  };
-  for (const Side& side : sides) {
-    if (!side.workloads.contains(workload.name)) continue;
-    if (!std::ranges::equal(expected, results(side, workload.name), same)) {
-      throw std::runtime_error(workload.name + ": the values of " + side.name + " differ from " +
-                               "weft's first results, or are all zero or not finite");
-    }
-  }
+std::vector<Buffer> results_of(const Side& side, const std::string& spelling,
+                               const Workload& workload, const std::vector<Input>& inputs) {
+  Trial trial(workload, inputs, nullptr);
+  side.workloads.at(spelling)(trial);
+  return trial.results();
 }
 
 /// Keeps the shortest time per pass under each benchmark's name.
@@ -123,18 +110,56 @@ std::map<std::string, double> time_sides(const Workload& workload, const std::ve
   return best.by_name;
 }
 
+/// Microseconds by side, for results that agree with weft's.
+std::map<std::string, double> check_and_time(const Workload& workload,
+                                             const std::vector<Side>& sides,
+                                             const std::vector<Script>& scripts, int threads,
+                                             int repetitions) {
+  const std::vector<Input> inputs = make_inputs(workload);
+  const std::string& reference = workload.named_form.empty() ? workload.name : workload.named_form;
+  const std::vector<Buffer> expected = results_of(sides[0], reference, workload, inputs);
+  const auto check = [&](const std::string& side, const std::vector<Buffer>& results) {
+    const auto same = [&](const Buffer& a, const Buffer& b) {
+      return agree(a, b, workload.tolerance);
+    };
+    if (std::ranges::equal(expected, results, same)) return;
+    throw std::runtime_error(workload.name + ": the values of " + side + " differ from " +
+                             "weft's first results, or are all zero or not finite");
+  };
+
+  for (const Side& side : sides) {
+    if (!side.workloads.contains(workload.name)) continue;
+    check(side.name, results_of(side, workload.name, workload, inputs));
+  }
+  std::map<std::string, double> times = time_sides(workload, inputs, sides, repetitions);
+  for (const Script& script : scripts) {
+    if (!script.workloads.contains(workload.name)) continue;
+    const Script::Outcome outcome = script.run(workload, inputs, threads, repetitions);
+    check(script.name, outcome.results);
+    times[script.name] = outcome.microseconds;
+  }
+  return times;
+}
+
 void run(const Options& options) {
-#ifdef WEFT_BENCHMARK_PEERS
-  const std::vector sides{weft_side(), eigen_side(), xtensor_side(), openblas_side(),
-                          onednn_side()};
-#else
-  const std::vector<Side> sides{weft_side()};
-#endif
   require_one_thread_pool();
   const std::vector<Workload> workloads = select_workloads(options.filter);
+  std::vector<Side> sides{with_graph_workloads(weft_side())};
+  std::vector<Script> scripts;
+#ifdef WEFT_BENCHMARK_PEERS
+  sides.insert(sides.end(), {eigen_side(), xtensor_side(), openblas_side(), onednn_side()});
+  scripts.emplace_back(WEFT_PEER_PYTHON, WEFT_PEER_SCRIPTS "/pytorch_side.py");
+  scripts.emplace_back(WEFT_PEER_PYTHON, WEFT_PEER_SCRIPTS "/jax_side.py");
+#endif
 
   std::string report = describe_machine();
-  for (const Side& side : sides) report += "- " + side.name + ": " + side.remarks + "\n";
+  std::vector<std::string> names;
+  const auto introduce = [&](const auto& side) {
+    names.push_back(side.name);
+    report += "- " + side.name + ": " + side.remarks + "\n";
+  };
+  std::ranges::for_each(sides, introduce);
+  std::ranges::for_each(scripts, introduce);
 
   // One thread comes first, while no other exists that could spin beside it.
   for (const int threads : options.thread_counts) {
@@ -144,13 +169,11 @@ void run(const Options& options) {
     Times times;
     for (const Workload& workload : workloads) {
       std::clog << ' ' << workload.name << std::flush;
-      const std::vector<Input> inputs = make_inputs(workload);
-      check_values(workload, inputs, sides);
-      times[workload.name] = time_sides(workload, inputs, sides, options.repetitions);
+      times[workload.name] = check_and_time(workload, sides, scripts, threads, options.repetitions);
     }
     std::clog << '\n';
     report += "\nMicroseconds on " + heading + ", best of " + std::to_string(options.repetitions) +
-              ":\n\n" + format_table(workloads, sides, times);
+              ":\n\n" + format_table(workloads, names, times);
   }
   std::cout << '\n' << report;
 }

@@ -58,19 +58,19 @@ std::string comparison(const Workload& workload, const std::string& weft, const 
 
 }  // namespace
 
-std::string format_table(const std::vector<Workload>& workloads, const std::vector<Side>& sides,
-                         const Times& times) {
+std::string format_table(const std::vector<Workload>& workloads,
+                         const std::vector<std::string>& sides, const Times& times) {
   std::vector<Row> rows{{"workload"}};
-  for (const Side& side : sides) rows[0].push_back(side.name);
+  rows[0].insert(rows[0].end(), sides.begin(), sides.end());
   rows[0].emplace_back(sides.size() > 1 ? "fastest peer / weft" : "relative");
 
   for (const Workload& workload : workloads) {
     const auto& by_side = times.at(workload.name);
     Row& row = rows.emplace_back(1, workload.name);
-    for (const Side& side : sides) {
-      row.push_back(by_side.contains(side.name) ? three_digits(by_side.at(side.name)) : "");
+    for (const std::string& side : sides) {
+      row.push_back(by_side.contains(side) ? three_digits(by_side.at(side)) : "");
     }
-    row.push_back(comparison(workload, sides[0].name, times));
+    row.push_back(comparison(workload, sides[0], times));
   }
   return markdown(rows);
 }

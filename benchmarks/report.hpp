@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "side.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -13,7 +12,7 @@ namespace bench {
 using Times = std::map<std::string, std::map<std::string, double>>;
 
 /// A Markdown table with one row per workload. The first side is weft.
-std::string format_table(const std::vector<Workload>& workloads, const std::vector<Side>& sides,
-                         const Times& times);
+std::string format_table(const std::vector<Workload>& workloads,
+                         const std::vector<std::string>& sides, const Times& times);
 
 }  // namespace bench

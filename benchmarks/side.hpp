@@ -2,6 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "workloads.hpp"
 
 namespace bench {
+
+/// Whether an untimed call comes first. Work that keeps nothing between calls needs none.
+enum class Start { warm, cold };
 
 /// One side's turn at one workload. The side copies the inputs into its own containers and hands
 /// its statement to measure(), which either times it or runs it once and keeps the results.
@@ -35,6 +39,19 @@ class Trial {
     Statement escaped = statement;
     benchmark::DoNotOptimize(&escaped);
     repeat(statement);
+  }
+
+  /// For work too large to inline, or whose results are made anew. When not timing, `results` does
+  /// the work instead.
+  void measure_calls(const std::function<void()>& call,
+                     const std::function<std::vector<Buffer>()>& results,
+                     Start start = Start::warm) {
+    if (timer_ == nullptr) {
+      results_ = results();
+      return;
+    }
+    if (start == Start::warm) call();
+    for ([[maybe_unused]] const auto pass : *timer_) call();
   }
 
  private:
@@ -65,6 +82,7 @@ inline std::string version_text(int major, int minor, int patch) {
 }
 
 Side weft_side();
+Side with_graph_workloads(Side side);
 Side eigen_side();
 Side xtensor_side();
 Side openblas_side();

@@ -1,10 +1,60 @@
 #include "workloads.hpp"
 
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <random>
+#include <utility>
 
 namespace bench {
+namespace {
+
+/// Whole labels, and weights scaled so that the logits start small.
+void prepare_training(std::vector<Input>& inputs, std::mt19937& engine) {
+  const Index classes = inputs.back().shape[0];
+  for (float& label : inputs[1].values) label = static_cast<float>(engine() % classes);
+  for (std::size_t weights = 2; weights < inputs.size(); weights += 2) {
+    const Index fan_in = element_count(inputs[weights].shape) / inputs[weights].shape.back();
+    for (const std::size_t i : {weights, weights + 1}) {
+      for (float& value : inputs[i].values) value /= std::sqrt(static_cast<float>(fan_in));
+    }
+  }
+}
+
+/// The inputs are a batch, its labels, and then the weights and the bias of each layer.
+Workload training_step(const char* name, std::vector<Extents> inputs) {
+  return {.name = name,
+          .inputs = std::move(inputs),
+          .output = {checked_steps},
+          .tolerance = 1e-3,
+          .prepare = prepare_training};
+}
+
+/// Each example is one random tree, written as 0 for a shift and 1 for a reduce.
+void prepare_stack(std::vector<Input>& inputs, std::mt19937& engine) {
+  const Index steps = inputs[0].shape[0], batch = inputs[0].shape[1];
+  for (Index example = 0; example < batch; ++example) {
+    Index depth = 0;
+    for (Index t = 0; t < steps; ++t) {
+      const bool reduces = depth >= 2 && (depth > steps - t || engine() % 2 == 0);
+      inputs[0].values[t * batch + example] = reduces ? 1 : 0;
+      depth += reduces ? -1 : 1;
+    }
+  }
+  inputs[2].values[0] = 0.5F;
+}
+
+/// From transitions, x and c: a shift pushes c * x, and a reduce c * (left + right). The results
+/// are the sum of all that was pushed, and its gradient with respect to c.
+Workload thin_stack(const char* name, Index steps) {
+  return {.name = name,
+          .inputs = {{steps, 64}, {steps, 64, 128}, {}},
+          .output = {},
+          .tolerance = 1e-3,
+          .prepare = prepare_stack};
+}
+
+}  // namespace
 
 const std::vector<Workload>& all_workloads() {
   const auto four_vectors = [](const char* name, Index n) {
@@ -20,6 +70,10 @@ const std::vector<Workload>& all_workloads() {
       four_vectors("arith_16m", 1 << 24),
       // sigmoid(a) * b + sigmoid(c) * tanh(d)
       four_vectors("lstm_gate", 1 << 16),
+      {.name = "lstm_gate_graph",
+       .inputs = std::vector<Extents>(4, {1 << 16}),
+       .output = {1 << 16},
+       .named_form = "lstm_gate"},
       // sum(square(a - b)). A side that adds a million floats in order loses several digits.
       {"sq_distance", {{1 << 20}, {1 << 20}}, {}, 3e-3},
       {"bias_relu", {matrix, row}, matrix},
@@ -48,6 +102,26 @@ const std::vector<Workload>& all_workloads() {
       {"conv_small", {{128, 10, 10, 3}, {10, 10, 3, 10}}, {128, 10, 10, 10}},
       {"conv_3x3", {{8, 56, 56, 64}, {3, 3, 64, 64}}, {8, 56, 56, 64}},
       {"conv_stem", {{4, 224, 224, 3}, {7, 7, 3, 64}}, {4, 112, 112, 64}},
+      // Cross-entropy, its gradients and Adam, for two dense layers with relu between them.
+      training_step("mlp_step", {{128, 784}, {128}, {784, 256}, {256}, {256, 10}, {10}}),
+      // The same for two of (SAME convolution, relu, 2x2 max-pool) and a dense layer.
+      training_step("cnn_step", {{128, 28, 28, 1},
+                                 {128},
+                                 {3, 3, 1, 32},
+                                 {32},
+                                 {3, 3, 32, 64},
+                                 {64},
+                                 {7 * 7 * 64, 10},
+                                 {10}}),
+      thin_stack("thin_stack_99", 99),
+      thin_stack("thin_stack_999", 999),
+      // sum(tanh(dot(x, w))), so small that the call is most of it.
+      {"compiled_call", {{4, 8}, {8, 8}}, {}},
+      // Building, planning and running y = tanh(dot(y, w)) up to that many nodes.
+      {"plan_10k", {{4, 8}, {8, 8}}, {4, 8}},
+      {"plan_100k", {{4, 8}, {8, 8}}, {4, 8}},
+      // Building, running and freeing a million of y = y + x.
+      {"chain_1m", {{4, 8}, {4, 8}}, {4, 8}},
   };
   return workloads;
 }
@@ -60,6 +134,7 @@ std::vector<Input> make_inputs(const Workload& workload) {
     inputs.push_back({shape, Buffer(element_count(shape))});
     for (float& value : inputs.back().values) value = uniform(engine);
   }
+  if (workload.prepare != nullptr) workload.prepare(inputs, engine);
   return inputs;
 }
 

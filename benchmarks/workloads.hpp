@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <new>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -35,13 +36,15 @@ struct Workload {
   Extents output;
   /// The largest difference between two sides' results, as a share of the largest result.
   double tolerance = 1e-4;
-  /// For an operation spelled out from primitives, the workload that calls it by name.
+  /// For another spelling of a workload, the one whose time it is compared with.
   std::string named_form{};
+  /// Turns the uniform values into what the workload needs, such as labels.
+  void (*prepare)(std::vector<Input>&, std::mt19937&) = nullptr;
 };
 
 const std::vector<Workload>& all_workloads();
 
-/// Uniform in (-1, 1), and the same on every call.
+/// Uniform in (-1, 1) until prepared, and the same on every call.
 std::vector<Input> make_inputs(const Workload& workload);
 
 Index element_count(const Extents& shape);
@@ -56,6 +59,10 @@ struct Convolution {
 };
 
 inline constexpr float layer_norm_epsilon = 1e-5F;
+
+/// A training step's result is this many losses in a row. The later ones are right only if the
+/// gradients and the updates before them were.
+inline constexpr Index checked_steps = 3;
 
 namespace adam {
 inline constexpr float beta1 = 0.9F;
