@@ -1,7 +1,13 @@
 weft_require(ZLIB zlib1g-dev)
 
-add_executable(fashion_mnist main.cpp idx.cpp)
-target_link_libraries(fashion_mnist PRIVATE weft_program ZLIB::ZLIB)
+add_library(fashion_mnist_reader OBJECT idx.cpp)
+target_link_libraries(fashion_mnist_reader PUBLIC weft_program ZLIB::ZLIB)
+
+add_executable(fashion_mnist main.cpp)
+target_link_libraries(fashion_mnist PRIVATE fashion_mnist_reader)
+
+add_executable(fashion_mnist_cnn cnn.cpp)
+target_link_libraries(fashion_mnist_cnn PRIVATE fashion_mnist_reader)
 
 if(WEFT_BUILD_TESTS)
   add_executable(fashion_mnist_test test.cpp)
