@@ -8,6 +8,7 @@
 
 #include <weft/graph/operators.hpp>
 #include <weft/ops/as_strided.hpp>
+#include <weft/ops/markers.hpp>
 
 // Making nodes from operands whose types are already right.
 namespace weft::detail::inline WEFT_ISA::graph {
@@ -36,6 +37,15 @@ NodePtr cast_node(const NodePtr& node) {
 
 inline NodePtr cast_node(const NodePtr& node, DType dtype) {
   return visit(dtype, [&]<class To>(To) { return cast_node<To>(node); });
+}
+
+/// Its age is that of the view, so that it runs where the view would have.
+inline NodePtr copy_node(const NodePtr& view) {
+  auto op = visit(view->dtype, []<class T>(T) { return operator_for<T>(ops::Copy{}); });
+  const auto copy =
+      std::make_shared<Node>(std::move(op), std::vector{view}, view->dtype, view->shape());
+  copy->serial = view->serial;
+  return copy;
 }
 
 template <class Op>

@@ -96,6 +96,7 @@ class Operator {
   bool is_product = false;     // It ends in a ProductStage.
   bool updates_first = false;  // Its kernel can work in the memory of its first input.
   bool keeps_storage = false;  // as_strided sees through it.
+  bool is_plain_view = false;  // A built-in view, whose gradient follows from its layout.
   bool has_effects = false;    // It must run exactly once, and is never merged or folded.
   bool is_traced =
       false;  // It stands for something that differs in each call of a compiled function.

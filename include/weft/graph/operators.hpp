@@ -119,6 +119,7 @@ class ViewOperator final : public Wrapper<Op> {
   ViewOperator(Op op, const Dims& input) : Wrapper<Op>(Operator::Kind::view, std::move(op)) {
     this->keeps_storage =
         Op::name == "slice" || Op::name == "transpose" || Op::name == "broadcast_to";
+    this->is_plain_view = std::derived_from<Op, ops::ViewOp>;
     // Many slices of one input differ in nothing but their offsets.
     Layout layout = row_major(input);
     this->op_.apply(layout);

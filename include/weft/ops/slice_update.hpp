@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,32 @@
 namespace weft {
 namespace detail::inline WEFT_ISA {
 namespace ops {
+
+template <bool Adds>
+struct UpdatePart;
+
+/// What `part` points at in the operand's row-major values. Being a copy and no view, it leaves the
+/// operand free to be updated in place.
+struct ReadPart {
+  static constexpr std::string_view name = "read_slice";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  Dims shape(const Dims& /*whole*/) const { return part.shape; }
+
+  template <std::floating_point T>
+  void compute(const Strided<T>& result, const Strided<const T>& whole) const {
+    if (part.size() > 0)
+      copy(result, Strided<const T>{whole.data + part.offset, part.shape, part.strides});
+  }
+
+  template <bool Adds = true>
+  auto add_gradient(const auto& b, const auto& total) const {
+    return make(UpdatePart<Adds>{part}, total, b.grad);
+  }
+  friend bool operator==(const ReadPart&, const ReadPart&) = default;
+
+  Layout part;
+};
 
 /// The first operand, with the second written or added where `part` points in its row-major values.
 template <bool Adds>
@@ -48,7 +75,7 @@ struct UpdatePart {
   }
 
   auto gradient(const auto& b) const {
-    if (b.wrt == 1) return as_strided(reshape(b.grad, {-1}), part.shape, part.strides, part.offset);
+    if (b.wrt == 1) return make(ReadPart{part}, b.grad);
     return Adds ? b.grad : make(*this, b.grad, 0);
   }
   friend bool operator==(const UpdatePart&, const UpdatePart&) = default;

@@ -147,6 +147,12 @@ TEST_CASE("put and scatter_add keep carried state and its gradient in place alon
   });
 }
 
+TEST_CASE("a slice of the old state that is read after an update does not hold up that update") {
+  expect_in_place([](const Array& s, const Array& x, const Array& /*at*/) {
+    return set_slice(set_slice(s, slice(s, 1) * x, 0), slice(s, 0), 1);
+  });
+}
+
 TEST_CASE("set_slice and add_to_slice keep carried state and its gradient in place") {
   using A = const Array&;
   expect_in_place([](A s, A x, A) { return set_slice(s, tanh(slice(s, 0) * x), 1); });

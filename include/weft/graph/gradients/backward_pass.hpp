@@ -142,7 +142,7 @@ class BackwardPass {
   }
 
   static bool only_reshapes(const Node& node) {
-    if (!node.is(Operator::Kind::view)) return false;
+    if (!node.op->is_plain_view) return false;
     const Layout layout = view_layout(node);
     return is_row_major(layout) && layout.size() == node.inputs[0]->shape().product();
   }

@@ -77,8 +77,10 @@ class MemoryPlan {
     auto chosen = free_.lower_bound(bytes);
     if (is_result) {
       if (chosen != free_.end() && chosen->first != bytes) chosen = free_.end();
-    } else if (chosen == free_.end() && !free_.empty() &&
-               slots[std::prev(chosen)->second].donor == no_argument) {
+    } else if (chosen != free_.end()) {
+      // A scalar must not keep the next large value out of a large slot.
+      if (chosen->first / 16 > bytes) chosen = free_.end();
+    } else if (!free_.empty() && slots[std::prev(chosen)->second].donor == no_argument) {
       slots[(--chosen)->second].bytes = bytes;
     }
     std::size_t index = slots.size();

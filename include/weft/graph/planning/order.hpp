@@ -9,6 +9,7 @@
 #include <set>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include <weft/graph/node.hpp>
@@ -67,8 +68,9 @@ inline std::vector<std::size_t> written_order(const NumberedGraph& graph) {
   }
   std::vector<std::size_t> order(age.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](std::size_t a, std::size_t b) { return age[a] < age[b]; });
+  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return std::pair(age[a], a) < std::pair(age[b], b);
+  });
   return order;
 }
 

@@ -58,6 +58,30 @@ inline UseCounts count_uses(std::span<const NodePtr> roots, const std::vector<No
   return uses;
 }
 
+/// Copies each small view of a value that is updated. The view would keep all of the old value
+/// alive, so that the update had to copy all of it instead.
+inline std::vector<NodePtr> detach_parts_of_targets(std::vector<NodePtr> roots,
+                                                    const std::vector<NodePtr>& order) {
+  const auto base_of = [](const Node* node) {
+    while (node->is(Operator::Kind::view)) node = node->inputs[0].get();
+    return node;
+  };
+  std::unordered_set<const Node*> targets;
+  for (const NodePtr& node : order) {
+    if (node->op && node->op->updates_first) targets.insert(base_of(node->inputs[0].get()));
+  }
+  if (targets.empty()) return roots;
+  return transform(roots, order, [&](const NodePtr& original, NodePtr node) {
+    if (!original->is(Operator::Kind::view) ||
+        original->shape().product() >= original->inputs[0]->shape().product()) {
+      return node;
+    }
+    const Node* const base = base_of(original.get());
+    const bool is_small = 2 * original->shape().product() <= base->shape().product();
+    return is_small && base->op && targets.contains(base) ? copy_node(node) : node;
+  });
+}
+
 struct SameWork {
   std::size_t operator()(const NodePtr& node) const {
     std::size_t hash = mix(reinterpret_cast<std::size_t>(node->op->type), node->op->hash());
@@ -79,7 +103,12 @@ class Simplifier {
   std::vector<NodePtr> run(std::span<const NodePtr> roots) {
     std::vector<NodePtr> results = share_duplicates(roots);
     if (choice_.names.empty() && registered_->implementations.empty()) return results;
-    const std::vector<NodePtr> order = inputs_first(results);
+    std::vector<NodePtr> order = inputs_first(results);
+    if (std::vector<NodePtr> detached = detach_parts_of_targets(results, order);
+        detached != results) {
+      results = std::move(detached);
+      order = inputs_first(results);
+    }
     uses_ = count_uses(results, order);
     results = transform(results, order, [&](const NodePtr& original, NodePtr node) {
       node = rewritten(std::move(node));

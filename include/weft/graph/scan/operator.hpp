@@ -79,12 +79,15 @@ class ScanOperator final : public MultiOperator {
     const std::vector<NodePtr> all = std::exchange(needed.results, {});
     std::vector<Output> outputs(used.size());
     std::vector<Value> stage_values;
+    const bool reuses = choice.allows(rules::merge_assignments.name);
     for (std::size_t k = 0; k < used.size(); ++k) {
       if (k >= needed.carries && !used[k]) continue;
       const ArraySpec spec = output_spec(k);
       outputs[k].value =
-          schedule.temporary(info_of(spec.dtype), spec.shape,
-                             {k < needed.carries ? "carried by " : "stacked by ", name});
+          k < needed.carries && reuses && is_spent(inputs[k], inputs)
+              ? inputs[k]
+              : schedule.temporary(info_of(spec.dtype), spec.shape,
+                                   {k < needed.carries ? "carried by " : "stacked by ", name});
       stage_values.push_back(outputs[k].value);
       needed.results.push_back(all[k]);
     }
@@ -101,6 +104,15 @@ class ScanOperator final : public MultiOperator {
   }
 
  private:
+  /// Whether an initial value fills a buffer that nothing else reads, and so can be carried in it.
+  static bool is_spent(const Value& initial, std::span<const Value> inputs) {
+    const Buffer& buffer = *initial.buffer;
+    const auto on_it = [&](const Value& input) { return input.buffer == &buffer; };
+    return !buffer.pinned && buffer.unplanned_reads == 0 && is_row_major(initial.layout) &&
+           initial.layout.size() == buffer.shape.product() &&
+           std::count_if(inputs.begin(), inputs.end(), on_it) == 1;
+  }
+
   mutable std::mutex mutex_;
   mutable ScanBody body_;  // Results are only ever added.
 };

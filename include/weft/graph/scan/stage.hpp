@@ -30,7 +30,9 @@ class ScanStage final : public Stage {
         spares_(body.carries) {}
 
   void run(Epilogue /*epilogue*/) override {
-    for (std::size_t k = 0; k < carries_; ++k) copy_now(values[k], input(k));
+    for (std::size_t k = 0; k < carries_; ++k) {
+      if (values[k].buffer != input(k).buffer) copy_now(values[k], input(k));
+    }
     for (Index count = 0; count < steps_; ++count) {
       const Index t = reversed_ ? steps_ - 1 - count : count;
       try {
