@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <type_traits>
+#include <utility>
 
 namespace weft::detail {
 
@@ -18,11 +19,11 @@ class FunctionRef<Result(Args...)> {
     requires(!std::same_as<F, FunctionRef> && std::is_invocable_r_v<Result, const F&, Args...>)
   FunctionRef(const F& callable)
       : callable_(&callable), call_([](const void* erased, Args... args) -> Result {
-          return (*static_cast<const F*>(erased))(args...);
+          return (*static_cast<const F*>(erased))(std::forward<Args>(args)...);
         }) {}
 
   explicit operator bool() const { return call_ != nullptr; }
-  Result operator()(Args... args) const { return call_(callable_, args...); }
+  Result operator()(Args... args) const { return call_(callable_, std::forward<Args>(args)...); }
 
  private:
   const void* callable_ = nullptr;

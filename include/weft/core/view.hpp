@@ -94,7 +94,7 @@ class View {
       : data_(temporary.data()),
         shape_(temporary.shape()),
         strides_(temporary.strides()),
-        backing_(detail::Access::backing(std::move(temporary))) {}
+        backing_(detail::Access::backing(std::forward<Whole>(temporary))) {}
 
   View(const Tensor<value_type, N>&& temporary)
     requires std::is_const_v<T>

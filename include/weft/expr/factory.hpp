@@ -72,8 +72,8 @@ template <class Ranks, class Op, class... Args>
   const auto shape = [&]() __attribute__((always_inline)) {
     if constexpr (Op::kind == OpKind::map) {
       return broadcast_all(Op::name, args.shape()...);
-    } else if constexpr (requires { Op::matrix_shape(args.shape()...); }) {
-      return Op::matrix_shape(args.shape()...);
+    } else if constexpr (requires { Op::matrix_shape(Op::name, args.shape()...); }) {
+      return Op::matrix_shape(Op::name, args.shape()...);
     } else {
       constexpr std::size_t rank = result_rank<Ranks, std::remove_cvref_t<Args>::rank...>();
       const Dims result = result_shape(op, Dims(args.shape())...);

@@ -94,7 +94,7 @@ class Array {
 
   /// Rebinds this variable. A temporary, such as a slice, cannot be assigned to.
   Array& operator=(const Array& other) & {
-    rebind(other.node());
+    if (this != &other) rebind(other.node());
     return *this;
   }
   // NOLINTNEXTLINE(performance-noexcept-move-constructor)

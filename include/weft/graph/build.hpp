@@ -74,7 +74,7 @@ inline Placement placement_of(NodePtr node) {
     layout = {restrided.target, restrided.strides, restrided.offset.value_or(0)};
     node = node->inputs[0];
   }
-  for (auto view = views.rbegin(); view != views.rend(); ++view) (*view)->restride(layout);
+  for (; !views.empty(); views.pop_back()) views.back()->restride(layout);
   return {std::move(node), layout};
 }
 

@@ -26,15 +26,13 @@ inline constexpr std::size_t most_named_arguments = 32;
 
 template <class F, std::size_t... Is>
 constexpr bool takes(std::index_sequence<Is...> /*arguments*/) {
-  return std::is_invocable_v<F&, const Nth<0, Array, decltype(Is)>&...>;
+  return std::is_invocable_v<F&, const Dependent<Array, decltype(Is)>&...>;
 }
 
 /// The first count from N up that F can be called with, or one above the limit.
 template <class F, std::size_t N = 0>
 constexpr std::size_t arity_of() {
-  if constexpr (N > most_named_arguments) {
-    return N;
-  } else if constexpr (takes<F>(std::make_index_sequence<N>{})) {
+  if constexpr (N > most_named_arguments || takes<F>(std::make_index_sequence<N>{})) {
     return N;
   } else {
     return arity_of<F, N + 1>();
@@ -129,6 +127,7 @@ class Compiled {
     if (detail::graph::trace_depth > 0) return call<count>(list);
     check_count<count>(list.size());
     std::vector<detail::graph::CallArgument> arguments;
+    arguments.reserve(list.size());
     for (const Array& array : list) arguments.push_back(detail::graph::call_argument(array));
     return run<count>(arguments, nullptr);
   }

@@ -175,6 +175,7 @@ class CustomOperator final : public CustomBase {
                                                  specs, input_count, used);
     schedule.add(stage);
     std::vector<Output> results;
+    results.reserve(used.size());
     for (std::size_t k = 0; k < used.size(); ++k) {
       results.push_back({operands[k], operands[k].buffer->pinned ? stage.produced(k) : nullptr});
     }

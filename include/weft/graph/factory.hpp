@@ -137,10 +137,9 @@ constexpr bool is_callable() {
 template <class T, class Op, std::size_t... Is>
 Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
   // A user's generic lambda cannot be probed with types that its body was never meant for.
-  if constexpr (is_user_map<Op> && !std::floating_point<T>) {
-    refuse_type(Op::name, dtype_for<T>);
-  } else if constexpr (!KeepsFirstType<Op> &&
-                       type_fault<Op, Nth<0, T, decltype(Is)>...>() != TypeFault::none) {
+  if constexpr ((is_user_map<Op> && !std::floating_point<T>) ||
+                (!KeepsFirstType<Op> &&
+                 type_fault<Op, Dependent<T, decltype(Is)>...>() != TypeFault::none)) {
     refuse_type(Op::name, dtype_for<T>);
   } else {
     return [&]<class... Ts>(Ts...) -> Overload {
@@ -151,7 +150,7 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
       } else {
         return {operator_for<Ts...>(op), dtype_for<ResultType<Op, Ts...>>, {dtype_for<Ts>...}};
       }
-    }(GraphType<InputType<Op, Is, Nth<0, T, decltype(Is)>...>>{}...);
+    }(GraphType<InputType<Op, Is, Dependent<T, decltype(Is)>...>>{}...);
   }
 }
 

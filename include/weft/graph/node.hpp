@@ -139,9 +139,9 @@ struct Node {
 
   /// The first value stays: another thread may already be reading it.
   void set_data(Data value) const {
-    auto fresh = std::make_unique<const Data>(std::move(value));
+    const Data* const fresh = new Data(std::move(value));
     const Data* none = nullptr;
-    if (data_.compare_exchange_strong(none, fresh.get())) static_cast<void>(fresh.release());
+    if (!data_.compare_exchange_strong(none, fresh)) delete fresh;
   }
 
   const Dims& shape() const {

@@ -96,6 +96,7 @@ class MultiOperator : public Operator {
   /// After the one run of an operator with effects: a gradient may yet ask for any output.
   void keep_outputs(const NodePtr& self) const {
     std::vector<Data> values;
+    values.reserve(output_count());
     for (std::size_t k = 0; k < output_count(); ++k) values.push_back(*output(self, k)->data());
     const std::lock_guard lock(mutex_);
     kept_ = std::move(values);

@@ -124,7 +124,7 @@ struct UpdateRows : Indexed {
   auto gradient(const auto& b) const {
     const auto& indices = b.inputs[1];
     if (b.wrt == 0) return Adds ? b.grad : put(b.grad, indices, 0, axis);
-    const auto rows = take(b.grad, indices, axis);
+    auto rows = take(b.grad, indices, axis);
     if (Adds) return rows;
     const Dims target = b.x().shape();
     const std::size_t along = checked_axis(name, axis, target);

@@ -73,19 +73,6 @@ inline Dims summed_first(const Dims& right) {
   return order;
 }
 
-/// What dot and matmul share.
-template <class Op>
-struct Product {
-  static constexpr OpKind kind = OpKind::contraction;
-
-  /// `shape` for two matrices, cheap enough for a product that takes only nanoseconds.
-  [[gnu::always_inline]] static Shape<2> matrix_shape(const Shape<2>& a, const Shape<2>& b) {
-    if (a[1] != b[0]) [[unlikely]]
-      Op::shape(a, b);
-    return {a[0], b[1]};
-  }
-};
-
 inline void check_summed_axes(std::string_view operation, const Dims& a, const Dims& b) {
   if (a.back() != b[summed_axis(b)]) {
     fail(operation, ": shapes ", a, " and ", b, " do not align: ", a.back(),
@@ -93,7 +80,20 @@ inline void check_summed_axes(std::string_view operation, const Dims& a, const D
   }
 }
 
-struct Dot : Product<Dot> {
+/// What dot and matmul share.
+struct Product {
+  static constexpr OpKind kind = OpKind::contraction;
+
+  /// `shape` for two matrices, cheap enough for a product that takes only nanoseconds.
+  [[gnu::always_inline]] static Shape<2> matrix_shape(std::string_view operation, const Shape<2>& a,
+                                                      const Shape<2>& b) {
+    if (a[1] != b[0]) [[unlikely]]
+      check_summed_axes(operation, a, b);
+    return {a[0], b[1]};
+  }
+};
+
+struct Dot : Product {
   static constexpr std::string_view name = "dot";
 
   template <std::size_t A, std::size_t B>
@@ -143,7 +143,7 @@ struct Dot : Product<Dot> {
     }
     Dims turned_shape{left.back()};
     turned_shape.append(others);
-    const auto turned = b.as(dot(transpose(b.as(b.inputs[0], a_matrix)), grad), turned_shape);
+    auto turned = b.as(dot(transpose(b.as(b.inputs[0], a_matrix)), grad), turned_shape);
     if (right.size() <= 2) return turned;
     Dims back;
     for (std::size_t axis = 1; axis < right.size(); ++axis)
@@ -153,7 +153,7 @@ struct Dot : Product<Dot> {
   }
 };
 
-struct Matmul : Product<Matmul> {
+struct Matmul : Product {
   static constexpr std::string_view name = "matmul";
 
   template <std::size_t A, std::size_t B>

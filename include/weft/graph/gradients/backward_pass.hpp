@@ -66,8 +66,9 @@ class BackwardPass {
   }
 
   void run() {
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      if (!(*node)->inputs.empty() && carries_gradient(**node)) pass_back(*node);
+    for (std::size_t i = nodes_.size(); i-- > 0;) {
+      const NodePtr& node = nodes_[i];
+      if (!node->inputs.empty() && carries_gradient(*node)) pass_back(node);
     }
   }
 

@@ -134,6 +134,8 @@ struct Grouping {
     const Item& item = items[i];
     const Item& head = items[root];
     if (item.is_result || item.accumulator != nobody || root > item.deadline) return false;
+    // What a product accumulates into must be there before that product runs.
+    if (head.accumulator != nobody && i == inputs(root)[head.accumulator]) return false;
     if (!is(i, Operator::Kind::map)) {
       return is(root, Operator::Kind::map) && product_under(i) != nobody &&
              root - i <= longest_wait && (fuses_epilogues_ || head.accumulator != nobody);

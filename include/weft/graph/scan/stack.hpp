@@ -90,7 +90,7 @@ template <class Push, class Compose>
 Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Compose compose) {
   namespace graph = detail::graph;
   using A = detail::Dependent<Array, Push>;
-  const A actions = transitions;
+  const A& actions = transitions;
   if (actions.rank() != 2 || detail::category(actions.dtype()) != 1 || inputs.rank() < 2 ||
       inputs.shape().part(0, 2) != actions.shape()) {
     detail::fail(

@@ -251,15 +251,16 @@ inline constexpr auto operation_names = [] {
 template <class Program>
 inline constexpr Index pack_width = Program::facts.has_float ? lanes<float> : lanes<double>;
 
-/// The innermost loop. `result` is either exactly one of the rows or overlaps none of them.
+/// The innermost loop, over positions [i, count). `result` is either exactly one of the rows or
+/// overlaps none of them.
 template <class Program>
 [[gnu::always_inline]] inline void run_row(const Program& program, Rows rows,
-                                           typename Program::value_type* result, Index count) {
+                                           typename Program::value_type* result, Index count,
+                                           Index i = 0) {
   using T = typename Program::value_type;
-  Index i = 0;
   if constexpr (Program::facts.uses_batches) {
     constexpr Index width = pack_width<Program>;
-    for (const Index whole = count & -width; i < whole; i += width) {
+    for (const Index whole = i + ((count - i) & -width); i < whole; i += width) {
       const auto pack = program.template pack<width>(rows, i, Full{});
       store_pack(result + i, convert_pack<T, width>(pack), Full{});
     }

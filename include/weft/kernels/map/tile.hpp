@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include <weft/kernels/copy_tile.hpp>
 #include <weft/kernels/map/program.hpp>
@@ -56,12 +57,27 @@ template <class Program, class Body>
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
-  for_each_row<Program>(erased, cursors, rows,
-                        [columns](const Program& program, Rows inputs,
-                                  std::byte* result) __attribute__((always_inline)) {
-                          run_row(program, inputs,
-                                  reinterpret_cast<typename Program::value_type*>(result), columns);
-                        });
+  for_each_row<Program>(
+      erased, cursors, rows,
+      [columns](const Program& program, Rows inputs, std::byte* result)
+          __attribute__((always_inline)) {
+            using T = typename Program::value_type;
+            T* const row = reinterpret_cast<T*>(result);
+            if constexpr (Program::facts.repeating != 0) {
+              // The loop below would keep the compiler from hoisting the tests of `repeats`.
+              run_row(program, inputs, row, columns);
+            } else {
+              // A long row starts with a short piece, after which no store straddles two cache
+              // lines.
+              const auto to_line =
+                  static_cast<Index>(-reinterpret_cast<std::uintptr_t>(row) % 64 / sizeof(T));
+              Index end = columns >= 256 && to_line > 0 ? to_line : columns;
+#pragma GCC unroll 1
+              for (Index begin = 0; begin < columns; begin = std::exchange(end, columns)) {
+                run_row(program, inputs, row, end, begin);
+              }
+            }
+          });
 }
 
 template <class Program>
