@@ -8,6 +8,7 @@
 #include <weft/core/children.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/core/layout.hpp>
+#include <weft/core/strided.hpp>
 #include <weft/kernels/map/program.hpp>
 
 namespace weft {

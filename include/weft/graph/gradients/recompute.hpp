@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/graph/build.hpp>
+#include <weft/graph/creation.hpp>
 #include <weft/ops/markers.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
