@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/core/linkage.hpp>
+#include <weft/graph.hpp>
+
+// There is no namespace weft::onnx: after `using namespace weft` it would clash with ::onnx, which
+// protobuf's types are in.
+namespace weft {
+
+/// An extent as a model declares it: fixed, named by a symbol, or neither.
+struct OnnxExtent {
+  std::optional<Index> value = {};
+  std::string symbol = {};
+};
+
+/// An input or an output of a model.
+struct OnnxPort {
+  std::string name;
+  /// The declared element type under NumPy's name, such as "float16", and the DType that holds it.
+  std::string type;
+  DType dtype = DType::float32;
+  /// Absent if not even the rank is declared.
+  std::optional<std::vector<OnnxExtent>> shape = {};
+  /// An input that has an initializer, and may be left out.
+  bool is_optional = false;
+};
+
+struct OnnxOptions {
+  /// How many plans are kept. The least recently used goes first.
+  std::size_t cache_size = 32;
+  /// Folds constant batch normalizations into the convolutions before them, which changes weights.
+  bool fold_batch_norm = true;
+};
+
+namespace detail::inline WEFT_ISA::onnx {
+class LoadedModel;
+}
+
+inline namespace WEFT_ISA {
+
+/// An imported model. Copies share weights and plans, and may be called from several threads.
+class OnnxModel {
+ public:
+  using Named = std::map<std::string, Array>;
+
+  explicit OnnxModel(std::shared_ptr<detail::onnx::LoadedModel> loaded)
+      : loaded_(std::move(loaded)) {}
+
+  WEFT_COMPILED const std::vector<OnnxPort>& inputs() const;
+  WEFT_COMPILED const std::vector<OnnxPort>& outputs() const;
+
+  /// The floating initializers: the very Arrays that `graph` builds on, so `grad` takes them.
+  /// Wherever inputs are given, an entry under a weight's name replaces that weight.
+  WEFT_COMPILED const Named& weights() const;
+
+  /// Runs at once and returns Arrays without history. Inside a trace it is `graph`. A plan is kept
+  /// for each set of shapes, and of values of those inputs that act as shapes, axes or conditions.
+  WEFT_COMPILED Named operator()(const Named& inputs) const;
+
+  /// The outputs as lazy Arrays, to differentiate, compile or build on.
+  WEFT_COMPILED Named graph(const Named& inputs) const;
+
+  /// The plan that a call with these inputs follows.
+  WEFT_COMPILED Plan explain(const Named& inputs) const;
+  /// Makes a call, and returns its plan with the time of each kernel.
+  WEFT_COMPILED Plan profile(const Named& inputs) const;
+
+ private:
+  std::shared_ptr<detail::onnx::LoadedModel> loaded_;
+};
+
+/// Reads a model, and its external data from the same folder or below.
+WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path,
+                                  const OnnxOptions& options = {});
+
+/// Reads a model from the bytes of its file. External data is refused.
+WEFT_COMPILED OnnxModel parse_onnx(std::span<const std::byte> bytes,
+                                   const OnnxOptions& options = {});
+
+}  // namespace WEFT_ISA
+}  // namespace weft
