@@ -5,9 +5,11 @@
 using namespace weft;
 using namespace checks;
 
+TEST_CASE("these tests are built with NDEBUG") {
 #ifndef NDEBUG
-#error "These tests are about builds with NDEBUG."
+  FAIL("NDEBUG is not defined");
 #endif
+}
 
 TEST_CASE("mismatched shapes throw, naming the operation and both shapes") {
   const Grid a = matrix(2, 3, 1);

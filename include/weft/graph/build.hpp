@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/linkage.hpp>
 #include <weft/graph/operators.hpp>
 #include <weft/ops/as_strided.hpp>
 #include <weft/ops/markers.hpp>
@@ -24,29 +25,10 @@ NodePtr constant(T value) {
   return make_node(make_operator<ConstantOperator<T>>(value), {}, dtype_for<T>, {});
 }
 
-template <ArrayElement To>
-NodePtr cast_node(const NodePtr& node) {
-  return visit(node->dtype, [&]<class From>(From) {
-    if constexpr (std::same_as<From, To>) {
-      return node;
-    } else {
-      return make_node(operator_for<From>(ops::Cast<To>{}), {node}, dtype_for<To>, node->shape());
-    }
-  });
-}
-
-inline NodePtr cast_node(const NodePtr& node, DType dtype) {
-  return visit(dtype, [&]<class To>(To) { return cast_node<To>(node); });
-}
+WEFT_COMPILED NodePtr cast_node(const NodePtr& node, DType dtype);
 
 /// Its age is that of the view, so that it runs where the view would have.
-inline NodePtr copy_node(const NodePtr& view) {
-  auto op = visit(view->dtype, []<class T>(T) { return operator_for<T>(ops::Copy{}); });
-  const auto copy =
-      std::make_shared<Node>(std::move(op), std::vector{view}, view->dtype, view->shape());
-  copy->serial = view->serial;
-  return copy;
-}
+WEFT_COMPILED NodePtr copy_node(const NodePtr& view);
 
 template <class Op>
 NodePtr view_node(Op op, const NodePtr& input) {
@@ -98,3 +80,7 @@ inline NodePtr as_strided_node(ops::AsStrided op, const NodePtr& input) {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::graph
+
+#ifndef WEFT_PRECOMPILED
+#include <weft/graph/build_definitions.hpp>
+#endif

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/graph/assignment.hpp>
+#include <weft/graph/outputs.hpp>
 #include <weft/graph/planning/executable.hpp>
 #include <weft/graph/tracing.hpp>
 

@@ -10,6 +10,8 @@
 #include <vector>
 
 #include <weft/graph/evaluate.hpp>
+#include <weft/graph/planning/groups.hpp>
+#include <weft/graph/rewriting/simplify.hpp>
 
 namespace weft {
 

@@ -13,6 +13,7 @@
 
 #include <weft/core/scalar.hpp>
 #include <weft/graph/build.hpp>
+#include <weft/graph/built_in.hpp>
 #include <weft/graph/rewriting/product_chain.hpp>
 #include <weft/graph/rewriting/registry.hpp>
 #include <weft/weft.hpp>
@@ -175,6 +176,7 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
 template <class Op, std::size_t N>
 NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   constexpr auto operands = std::make_index_sequence<N>{};
+  register_rules_needing<Op>();
   const Dims shape = [&]<std::size_t... Is>(std::index_sequence<Is...>) {
     if constexpr (Op::kind == OpKind::map) {
       Dims joint;
@@ -192,6 +194,44 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
                         arguments, shape, KeepsFirstType<Op>);
 }
 
+/// `apply` with its operation and its arguments erased.
+using ErasedApply = NodePtr (*)(const void* op, const void* arguments);
+
+template <class Op, std::size_t N>
+constexpr ErasedApply erased_apply(Signature<Op, N> /*signature*/) {
+  return [](const void* op, const void* arguments) {
+    return graph::apply(*static_cast<const Op*>(op),
+                        *static_cast<const std::array<Argument, N>*>(arguments));
+  };
+}
+
+template <class... Signatures>
+ErasedApply erased_apply(SignatureList<Signatures...> /*list*/, std::size_t position) {
+  static constexpr std::array table{erased_apply(Signatures{})...};
+  return table[position];
+}
+
+#ifdef WEFT_PRECOMPILED
+ErasedApply precompiled_map(std::size_t position);
+ErasedApply precompiled_kernel(std::size_t position);
+#endif
+
+/// `apply`, from weft::precompiled where that has it.
+template <class Op, std::size_t N>
+NodePtr apply_any(const Op& op, const std::array<Argument, N>& arguments) {
+#ifdef WEFT_PRECOMPILED
+  if constexpr (constexpr auto k = built_in_maps.find<Signature<Op, N>>(); k < built_in_maps.size) {
+    return precompiled_map(k)(&op, &arguments);
+  } else if constexpr (constexpr auto j = built_in_kernels.find<Signature<Op, N>>();
+                       j < built_in_kernels.size) {
+    return precompiled_kernel(j)(&op, &arguments);
+  } else
+#endif
+  {
+    return graph::apply(op, arguments);
+  }
+}
+
 template <class Op>
 NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   std::vector<Dims> shapes;
@@ -202,6 +242,11 @@ NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   return apply_overload({std::move(list), common, std::vector(arguments.size(), common)}, arguments,
                         shape, false);
 }
+
+#ifdef WEFT_PRECOMPILED
+extern template NodePtr apply_to_list(const ops::Join<true>&, std::span<const Argument>);
+extern template NodePtr apply_to_list(const ops::Join<false>&, std::span<const Argument>);
+#endif
 
 /// In a graph every value that a kernel reads is a buffer already; it only must stay one.
 struct Pin : ops::Materialize {
@@ -235,15 +280,15 @@ struct Factory<GraphTier> {
   template <class Op, std::size_t N>
   static graph::NodePtr node_for(Op op, const std::array<graph::Argument, N>& arguments) {
     using namespace graph;
-    register_rules_needing<Op>();
     const NodePtr& first = arguments[0].node;
     if constexpr (Op::kind == OpKind::view) {
+      register_rules_needing<Op>();
       return view_node(std::move(op), first);
     } else if constexpr (ops::is_cast<Op>) {
       using To = ResultType<Op, bool>;
       static_assert(ArrayElement<To>,
                     "weft: an Array holds bool, uint8, int32, int64, float or double.");
-      return cast_node<GraphType<To>>(first);
+      return cast_node(first, dtype_for<GraphType<To>>);
     } else if constexpr (std::same_as<Op, ops::AsStrided>) {
       return as_strided_node(op, first);
     } else if constexpr (std::same_as<Op, ops::Materialize>) {
@@ -252,7 +297,7 @@ struct Factory<GraphTier> {
     } else if constexpr (std::same_as<Op, ops::Join<false>> || std::same_as<Op, ops::Join<true>>) {
       return apply_to_list(op, arguments);
     } else {
-      return graph::apply(op, arguments);
+      return apply_any(op, arguments);
     }
   }
 };

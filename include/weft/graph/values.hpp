@@ -98,7 +98,7 @@ struct Assigner<GraphTier, ThisIsa> {
       Layout layout = row_major(node->shape());
       broadcast("assignment", layout, destination.shape());
     }
-    const graph::NodePtr converted = graph::cast_node<GraphType<T>>(node);
+    const graph::NodePtr converted = graph::cast_node(node, dtype_for<GraphType<T>>);
     graph::evaluate(std::array{node, converted});
     destination = graph::view_of<GraphType<T>, rank>(*converted->data());
   }

@@ -76,6 +76,7 @@ A einsum_of(std::string_view text, const std::vector<A>& arrays) {
     }
   }
   std::vector<Labelled<A>> operands;
+  operands.reserve(arrays.size());
   for (std::size_t k = 0; k < arrays.size(); ++k) {
     operands.push_back(labelled(arrays[k], subscripts.inputs[k], extents, subscripts));
   }

@@ -42,6 +42,10 @@ Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents
   return gradients;
 }
 
+#ifdef WEFT_PRECOMPILED
+extern template Arrays vjp<void>(const Arrays&, const Arrays&, const Arrays&);
+#endif
+
 /// The gradients of a 0-d floating loss. They can be differentiated again.
 template <class Lazy = void>
 Arrays grad(const Array& loss, const Arrays& inputs) {
@@ -49,11 +53,11 @@ Arrays grad(const Array& loss, const Arrays& inputs) {
     detail::fail("grad: the loss must be 0-d and floating, not ", name_of(loss.dtype()),
                  " of shape ", loss.shape());
   }
-  return vjp<Lazy>({loss}, inputs, {full({}, 1, loss.dtype())});
+  return vjp<detail::Dependent<void, Lazy>>({loss}, inputs, {full({}, 1, loss.dtype())});
 }
 
 /// Each would become a new Array that the loss has never seen, and get zeros.
-template <detail::Typed X>
+template <class Lazy = void, detail::Typed X>
 Arrays grad(const Array& /*loss*/, std::initializer_list<X> /*inputs*/) {
   static_assert(!detail::Typed<X>,
                 "weft: grad takes the Arrays that the loss was built from, not tensors.");

@@ -2,22 +2,18 @@
 
 #include <chrono>
 #include <cstddef>
-#include <exception>
 #include <memory>
-#include <new>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
-#include <weft/graph/planning/lowering.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/graph/planning/memory_plan.hpp>
-#include <weft/graph/rewriting/simplify.hpp>
-#include <weft/kernels/schedule/epilogues.hpp>
+#include <weft/graph/rewriting/registry.hpp>
+#include <weft/kernels/schedule/execute.hpp>
 #include <weft/kernels/schedule/plan.hpp>
-#include <weft/kernels/schedule/shared_pass.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -45,33 +41,11 @@ struct CallArgument {
 /// A graph planned down to kernels and memory. It can run many times, but on one thread at a time.
 class Executable {
  public:
-  Executable(std::span<const NodePtr> roots, std::span<const Parameter> parameters,
-             const RuleChoice& choice)
-      : roots_(Simplifier(choice, fired_).run(roots)) {
-    for (const std::string& rule : fired_) schedule_.fired(rule);
-    lower(parameters, choice);
-    if (choice.allows(rules::fuse_epilogue.name) && attach_epilogues(schedule_)) {
-      schedule_.fired(rules::fuse_epilogue.name);
-    }
-    if (choice.allows(rules::fuse_rows.name) && share_passes(schedule_)) {
-      const auto shares_rows = [](const Stage* stage) {
-        return stage->kind == Stage::Kind::reduce;
-      };
-      const bool has_reductions =
-          std::any_of(schedule_.stages.begin(), schedule_.stages.end(), shares_rows);
-      schedule_.fired(has_reductions ? rules::fuse_rows.name : rules::fuse_statements.name);
-    }
-    std::unordered_set<const Buffer*> returned;
-    for (const Result& result : results_) returned.insert(result.value.buffer);
-    memory_.assign(schedule_, returned, foreign_);
-    for (Result& result : results_) {
-      result.value.buffer->is_temporary = false;
-      if (result.given == nullptr) result.slot = &memory_.slot(*result.value.buffer);
-    }
-  }
+  WEFT_COMPILED Executable(std::span<const NodePtr> roots, std::span<const Parameter> parameters,
+                           const RuleChoice& choice);
 
   /// Only before the first run, which rearranges the stages' axes.
-  Plan describe() const { return detail::describe(schedule_); }
+  WEFT_COMPILED Plan describe() const;
 
   /// Hands each result to `deliver`. With `profile`, which must come from describe(), also times
   /// the kernels.
@@ -134,50 +108,7 @@ class Executable {
     return value;
   }
 
-  void lower(std::span<const Parameter> parameters, const RuleChoice& choice) {
-    std::unordered_map<const Node*, Value> arguments;
-    for (const Parameter& parameter : parameters) {
-      const Value value = input_value(*parameter.node, parameter.strides);
-      if (parameter.donated) {
-        value.buffer->pinned = false;
-        memory_.donate(*value.buffer, argument_buffers_.size());
-      } else {
-        foreign_.insert(value.buffer);
-      }
-      arguments.emplace(parameter.node.get(), value);
-      argument_buffers_.push_back(value.buffer);
-    }
-
-    std::unordered_map<const Buffer*, const Data*> constants;
-    const auto leaf = [&](const Node& node) {
-      if (node.op) {
-        const auto found = arguments.find(&node);
-        if (found == arguments.end()) refuse_traced_value();
-        return found->second;
-      }
-      const Value value = input_value(node, node.data()->layout.strides);
-      value.buffer->memory = static_cast<std::byte*>(const_cast<void*>(node.data()->address));
-      foreign_.insert(value.buffer);
-      if (!node.data()->borrowed) constants.emplace(value.buffer, node.data());
-      return value;
-    };
-
-    const Grouping graph(roots_, choice);
-    Lowering lowering(schedule_, graph, choice, leaf);
-    for (const auto& [buffer, data] : lowering.produced) {
-      foreign_.insert(buffer);
-      constants.emplace(buffer, data);
-      produced_.push_back(data);
-    }
-    for (const std::size_t item : graph.results) {
-      const Value value = lowering.result(item, [&](const Buffer& buffer) {
-        return !foreign_.contains(&buffer) || constants.contains(&buffer);
-      });
-      const auto given = constants.find(value.buffer);
-      results_.push_back({value, given == constants.end() ? nullptr : given->second,
-                          !graph.items[item].node->shape_known});
-    }
-  }
+  WEFT_COMPILED void lower(std::span<const Parameter> parameters, const RuleChoice& choice);
 
   void bind(FunctionRef<const void*(std::size_t)> address_of) {
     for (std::size_t k = 0; k < argument_buffers_.size(); ++k) {
@@ -194,23 +125,7 @@ class Executable {
   }
 
   /// What a user's operation throws comes back as an Error that names it.
-  static void run_named(std::span<Stage* const> stages) {
-    try {
-      run_kernel(stages, &run_shared_pass);
-    } catch (const Error&) {
-      throw;
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& error) {
-      std::string names;
-      for (const Stage* stage : stages) {
-        if (stage->fused.empty()) names += join(names.empty() ? "" : ", ", stage->name);
-        for (const std::string_view name : stage->fused)
-          names += join(names.empty() ? "" : ", ", name);
-      }
-      std::throw_with_nested(Error(join(names, ": ", error.what())));
-    }
-  }
+  WEFT_COMPILED static void run_named(std::span<Stage* const> stages);
 
   static Data data_of(const Result& result) {
     if (result.given == nullptr) {
@@ -232,3 +147,7 @@ class Executable {
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph
+
+#ifndef WEFT_PRECOMPILED
+#include <weft/graph/planning/executable_definitions.hpp>
+#endif

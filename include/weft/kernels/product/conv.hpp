@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <cstdint>
 #include <string_view>
 
 #include <weft/core/dtype.hpp>
@@ -95,6 +96,12 @@ template <Element T>
         .run(done);
   }
 }
+
+#ifdef WEFT_PRECOMPILED
+extern template void convolve(const Convolution<float>&, RangeDone);
+extern template void convolve(const Convolution<double>&, RangeDone);
+extern template void convolve(const Convolution<std::int64_t>&, RangeDone);
+#endif
 
 /// The name of what convolve runs. The data pointers may be null.
 template <Element T>

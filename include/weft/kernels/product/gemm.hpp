@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <cstdint>
 #include <string_view>
 
 #include <weft/core/dtype.hpp>
@@ -76,6 +77,12 @@ template <Element T>
   }
   products::report_all(product.c.rows * product.c.columns, done);
 }
+
+#ifdef WEFT_PRECOMPILED
+extern template void gemm(const Gemm<float>&, RangeDone);
+extern template void gemm(const Gemm<double>&, RangeDone);
+extern template void gemm(const Gemm<std::int64_t>&, RangeDone);
+#endif
 
 /// The name of what gemm runs for this product. The data pointers may be null.
 template <Element T>

@@ -1,0 +1,29 @@
+// Part of weft::precompiled: products, convolutions, and the other operations on Arrays.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <weft/graph.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template void gemm(const Gemm<float>&, RangeDone);
+template void gemm(const Gemm<double>&, RangeDone);
+template void gemm(const Gemm<std::int64_t>&, RangeDone);
+
+template void convolve(const Convolution<float>&, RangeDone);
+template void convolve(const Convolution<double>&, RangeDone);
+template void convolve(const Convolution<std::int64_t>&, RangeDone);
+
+namespace graph {
+
+template NodePtr apply_to_list(const ops::Join<true>&, std::span<const Argument>);
+template NodePtr apply_to_list(const ops::Join<false>&, std::span<const Argument>);
+
+ErasedApply precompiled_kernel(std::size_t position) {
+  return erased_apply(built_in_kernels, position);
+}
+
+}  // namespace graph
+}  // namespace weft::detail::inline WEFT_ISA
