@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sys/stat.h>
-
+#include <algorithm>
 #include <cerrno>
-#include <cstdio>
-#include <filesystem>
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,6 +16,13 @@ namespace weft::detail {
 
 /// The system's words for its last failure.
 inline std::string system_message() { return std::generic_category().message(errno); }
+
+/// A file's text, quoted, and made short and safe to print.
+inline std::string excerpt(std::string_view text, std::size_t length = 24) {
+  std::string shown(text.substr(0, length));
+  std::replace_if(shown.begin(), shown.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  return join("'", shown, "'");
+}
 
 /// Bytes read in order, such as a file or a member of an archive. Their number is known from the
 /// start, so that a reader can refuse what a header claims before it allocates.
@@ -56,44 +61,19 @@ class ByteSource {
     return text;
   }
 
+  /// The remaining bytes without a copy, if they can be had so and start at a multiple of
+  /// `alignment`; otherwise null.
+  virtual std::shared_ptr<const std::byte> map(Index /*alignment*/) const { return nullptr; }
+
  protected:
-  explicit ByteSource(std::string label) : label_(std::move(label)) {}
-  void set_size(Index bytes) { remaining_ = bytes; }
+  ByteSource(std::string label, Index size) : label_(std::move(label)), remaining_(size) {}
 
  private:
-  /// Reads exactly `bytes` or throws.
+  /// Reads exactly `bytes` or throws. remaining() still counts them.
   virtual void fill(void* to, Index bytes) = 0;
 
   std::string label_;
-  Index remaining_ = 0;
-};
-
-class InputFile final : public ByteSource {
- public:
-  InputFile(std::string_view operation, const std::filesystem::path& path)
-      : ByteSource(join(operation, ": ", path.native())) {
-    // Asked before opening, because opening a pipe waits for a writer.
-    struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) refuse(system_message());
-    if (!S_ISREG(status.st_mode)) refuse("not a regular file");
-
-    file_.reset(std::fopen(path.c_str(), "rbe"));
-    // Asked again, because a writer may have replaced the file in between.
-    if (!file_ || ::fstat(::fileno(file_.get()), &status) != 0) refuse(system_message());
-    set_size(status.st_size);
-  }
-
- private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
-  void fill(void* to, Index bytes) override {
-    if (std::fread(to, static_cast<std::size_t>(bytes), 1, file_.get()) == 1) return;
-    refuse(std::ferror(file_.get()) != 0 ? system_message() : "truncated while it was being read");
-  }
-
-  std::unique_ptr<std::FILE, Close> file_;
+  Index remaining_;
 };
 
 }  // namespace weft::detail

@@ -57,13 +57,6 @@ class NpyDictionaryParser {
   }
 
  private:
-  /// A file's text, made short and safe to print.
-  static std::string excerpt(std::string_view text) {
-    std::string shown(text.substr(0, 24));
-    std::replace_if(shown.begin(), shown.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
-    return join("'", shown, "'");
-  }
-
   [[noreturn]] void malformed(std::string_view expected) const {
     input_.refuse("malformed header: expected ", expected, " at ",
                   rest_.empty() ? "its end" : excerpt(rest_));
@@ -133,11 +126,11 @@ class NpyDictionaryParser {
     if (code.starts_with('O')) input_.refuse("holds pickled Python objects, which no tensor can");
     if (code == "?") code = "b1";
 
-    if (code.size() == 2) {
+    if (code.size() == 2 && code.find_first_of("biuf") == 0) {
       StoredType type{static_cast<StoredType::Kind>(code[0]), code[1] - '0'};
       type.swapped =
           type.bytes > 1 && text.find_first_of("<>") == 0 && text[0] != native_order_mark;
-      if (visit_stored_type(type, [](auto) {})) return type;
+      if (is_supported(type)) return type;
     }
     input_.refuse("holds dtype ", excerpt(text),
                   ", not bools, integers or floats of up to 64 bits");

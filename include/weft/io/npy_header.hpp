@@ -43,7 +43,7 @@ inline StoredArray read_npy_header(ByteSource& input) {
 
   const std::string dictionary = input.read_text(length, "the header");
   const StoredArray array = NpyDictionaryParser(dictionary, input).parse();
-  input.require(checked_count(input.label(), array.shape) * array.type.bytes, array.description());
+  require_values(input, array);
   return array;
 }
 

@@ -26,7 +26,20 @@ struct StoredArray {
   bool column_major = false;
 
   std::string description() const { return join(type.name(), " of shape ", shape); }
+  Index bytes() const { return shape.product() * type.bytes; }
+
+  /// Whether the bytes can be used as Ts without a look at them, which a bool's never can.
+  template <Element T>
+  bool is_stored_as() const {
+    return type == stored_type_of<T>() && !std::same_as<T, bool>;
+  }
 };
+
+/// Refuses a shape that no tensor can have, or whose values `input` does not hold.
+inline void require_values(const ByteSource& input, const StoredArray& array) {
+  checked_count(input.label(), array.shape);
+  input.require(array.bytes(), array.description());
+}
 
 /// Whether two values are the same number, which == cannot tell after the usual conversions.
 template <Element A, Element B>
@@ -82,25 +95,51 @@ template <Element T, Element From>
                dtype_name<T>());
 }
 
+/// Whether `converted` may stand for `value`: floats may round, but not overflow.
+template <Element From, Element T>
+constexpr bool keeps_value(From value, T converted) {
+  if constexpr (std::integral<From> || std::integral<T>) {
+    return same_number(value, converted);
+  } else {
+    return sizeof(T) >= sizeof(From) || !__builtin_isinf(converted) || __builtin_isinf(value);
+  }
+}
+
 template <class Stored, Element T>
 void read_converting(ByteSource& input, const StoredArray& array, T* to) {
+  using Bytes = std::array<std::byte, sizeof(Stored)>;
+  const auto value_of = [&](Bytes bytes) {
+    const auto value = decode(std::bit_cast<Stored>(bytes));
+    const T converted = convert<T>(value);
+    if (!keeps_value(value, converted)) refuse_value<T>(input, array, value);
+    return converted;
+  };
+
   constexpr Index chunk_size = 1 << 14;
   const Index size = array.shape.product();
-  ColumnMajorWalk walk(array.column_major ? array.shape : Dims{size});
-  std::vector<std::array<std::byte, sizeof(Stored)>> chunk;
-
+  ColumnMajorWalk walk(array.shape);
+  std::vector<Bytes> chunk;
   for (Index done = 0; done < size; done += std::ssize(chunk)) {
     chunk.resize(static_cast<std::size_t>(std::min(chunk_size, size - done)));
     input.read(chunk.data(), std::ssize(chunk) * size_of<Stored>, "the data");
-    for (auto bytes : chunk) {
-      if (array.type.swapped) std::reverse(bytes.begin(), bytes.end());
-      const auto value = decode(std::bit_cast<Stored>(bytes));
-      const T converted = convert<T>(value);
-      if constexpr (std::integral<T> || std::integral<decltype(value)>) {
-        if (!same_number(value, converted)) refuse_value<T>(input, array, value);
-      }
-      to[walk.next()] = converted;
+    if (array.type.swapped) {
+      for (Bytes& bytes : chunk) std::reverse(bytes.begin(), bytes.end());
     }
+    if (array.column_major) {
+      for (const Bytes bytes : chunk) to[walk.next()] = value_of(bytes);
+    } else {
+      std::transform(chunk.begin(), chunk.end(), to + done, value_of);
+    }
+  }
+}
+
+/// read_values, where the file's type is known to be Stored.
+template <class Stored, Element T>
+void read_values_of(ByteSource& input, const StoredArray& array, T* to) {
+  if (array.is_stored_as<T>() && !array.column_major) {
+    input.read(to, array.bytes(), "the data");
+  } else {
+    read_converting<Stored>(input, array, to);
   }
 }
 
@@ -108,12 +147,8 @@ void read_converting(ByteSource& input, const StoredArray& array, T* to) {
 /// keep each value.
 template <Element T>
 void read_values(ByteSource& input, const StoredArray& array, T* to) {
-  if (array.type == stored_type_of<T>() && !array.column_major && !std::same_as<T, bool>) {
-    input.read(to, array.shape.product() * size_of<T>, "the data");
-  } else {
-    visit_stored_type(array.type,
-                      [&]<class Stored>(Stored) { read_converting<Stored>(input, array, to); });
-  }
+  visit_stored_type(array.type,
+                    [&]<class Stored>(Stored) { read_values_of<Stored>(input, array, to); });
 }
 
 }  // namespace weft::detail

@@ -14,8 +14,14 @@ namespace weft::detail {
 
 /// How a file holds one element.
 struct StoredType {
-  /// The values are NumPy's letters.
-  enum class Kind : char { boolean = 'b', integer = 'i', unsigned_integer = 'u', floating = 'f' };
+  /// The values are NumPy's letters, but for the last, which NumPy lacks.
+  enum class Kind : char {
+    boolean = 'b',
+    integer = 'i',
+    unsigned_integer = 'u',
+    floating = 'f',
+    brain_floating = 0,
+  };
 
   Kind kind = Kind::boolean;
   Index bytes = 1;
@@ -26,12 +32,18 @@ struct StoredType {
   std::string name() const {
     if (kind == Kind::boolean) return "bool";
     if (kind == Kind::floating) return join("float", 8 * bytes);
+    if (kind == Kind::brain_floating) return join("bfloat", 8 * bytes);
     return join(kind == Kind::integer ? "int" : "uint", 8 * bytes);
   }
 };
 
 /// IEEE 754 binary16, which tensors do not hold but files do.
 struct Half {
+  std::uint16_t bits;
+};
+
+/// bfloat16: the upper half of a float.
+struct BrainHalf {
   std::uint16_t bits;
 };
 
@@ -47,6 +59,8 @@ constexpr StoredType stored_type_of() {
     return {boolean, 1};
   } else if constexpr (std::integral<T>) {
     return {std::is_signed_v<T> ? integer : unsigned_integer, size_of<T>};
+  } else if constexpr (std::same_as<T, BrainHalf>) {
+    return {brain_floating, 2};
   } else {
     return {floating, size_of<T>};
   }
@@ -61,7 +75,11 @@ bool visit_stored_type(StoredType type, Visit visit) {
   };
   return visit_one_of(Flag{}, std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{},
                       std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{}, Half{},
-                      float{}, double{});
+                      BrainHalf{}, float{}, double{});
+}
+
+inline bool is_supported(StoredType type) {
+  return visit_stored_type(type, [](auto) {});
 }
 
 /// The value that stored bits stand for.
@@ -71,6 +89,10 @@ constexpr T decode(T value) {
 }
 
 constexpr bool decode(Flag flag) { return flag.byte != 0; }
+
+constexpr float decode(BrainHalf half) {
+  return std::bit_cast<float>(std::uint32_t{half.bits} << 16U);
+}
 
 constexpr float decode(Half half) {
   const std::uint32_t exponent = (half.bits >> 10U) & 31U;

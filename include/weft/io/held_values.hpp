@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/isa.hpp>
+#include <weft/core/view.hpp>
+#include <weft/graph/array.hpp>
+#include <weft/io/stored_array.hpp>
+#include <weft/weft.hpp>
+
+namespace weft::detail {
+
+/// Any operand's values in row-major order, ready to be written. Like a view, this owns what was
+/// temporary and borrows from a named tensor.
+struct HeldValues {
+  StoredArray array;
+  const void* address = nullptr;
+  Lease lease;
+  std::shared_ptr<const void> owner;
+};
+
+inline StoredType stored_type_of(DType dtype) {
+  return visit(dtype, []<class T>(T) { return stored_type_of<T>(); });
+}
+
+inline namespace WEFT_ISA {
+
+template <OperandOrForeign X>
+HeldValues hold_values(X&& x) {
+  if constexpr (AnyArray<X>) {
+    const auto node = graph::Handle::node(x);
+    // Found by argument-dependent lookup, in <weft/graph.hpp>.
+    const auto data = std::make_shared<graph::Data>(evaluated(node));
+    return {{stored_type_of(node->dtype), data->layout.shape}, data->address, {}, data};
+  } else if constexpr (InMemory<X>) {
+    const auto values = view_of(std::forward<X>(x));
+    if constexpr (!AnyTensor<X>) {
+      if (!is_row_major(values.shape(), values.strides())) return hold_values(eval(values));
+    }
+    const Backing& backing = Access::backing(values);
+    return {{stored_type_of<typename decltype(values)::value_type>(), values.shape()},
+            values.data(),
+            backing.lease,
+            std::make_shared<Storage>(backing.owner)};
+  } else {
+    return hold_values(eval(std::forward<X>(x)));
+  }
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft::detail
