@@ -1,0 +1,11 @@
+#pragma once
+
+// The compiler and simulator for many-core chips: see docs/simulator.md.
+#include <weft/graph.hpp>
+#include <weft/tiled/chip.hpp>
+#include <weft/tiled/program.hpp>
+#include <weft/tiled/results.hpp>
+
+#ifndef WEFT_PRECOMPILED
+#include <weft/tiled/definitions.hpp>
+#endif

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <weft/graph/array.hpp>
+#include <weft/tiled/chip.hpp>
+
+// What a chip executes. A core's program is, step by step, the tasks and transfers that name it.
+namespace weft::detail::inline WEFT_ISA::manycore {
+
+using tiled::Chip;
+using Id = std::uint32_t;  // A position in one of Code's tables.
+using Core = std::int32_t;
+
+inline constexpr Core dram = -1;
+inline constexpr Index sram_alignment = 8;
+
+/// Lifetimes count phases, of which each superstep has two.
+constexpr Index exchange_phase(Index step) { return 2 * step; }
+constexpr Index compute_phase(Index step) { return 2 * step + 1; }
+constexpr Index step_of(Index phase) { return phase / 2; }
+
+struct TensorInfo {
+  std::string name;
+  DType dtype;
+  Dims shape;
+  Index element_bytes;  // That of `dtype`, unless the code is only for timing.
+};
+
+/// Consecutive elements, which are a whole tensor in DRAM and any part of one in SRAM. It is
+/// written before it is read, and lives from `first_phase` to `last_phase` inclusive. Inputs,
+/// constants and outputs live for the whole run whatever their phases say.
+struct Block {
+  Id tensor = 0;
+  Core core = dram;
+  Index elements = 0;
+  Index offset = 0;  // In bytes, within the core's SRAM.
+  Index first_phase = 0;
+  Index last_phase = 0;
+};
+
+struct Stride {
+  Index extent;
+  Index step;  // In elements. In a source it may be zero or negative.
+  friend bool operator==(const Stride&, const Stride&) = default;
+};
+
+/// Elements of a block, in the order of nested loops with the last axis innermost.
+struct Region {
+  Id block = 0;
+  Index offset = 0;  // In elements.
+  std::vector<Stride> axes;
+
+  Index elements() const {
+    Index count = 1;
+    for (const Stride& axis : axes) count *= axis.extent;
+    return count;
+  }
+};
+
+/// Makes a transfer from DRAM to one core read its source once for each int64 in `indices`, a
+/// block on that core, moved by index * step. A negative index counts from `rows`.
+struct Lookup {
+  Id indices;
+  Index rows;
+  Index step;
+};
+
+/// Copies the source's elements, in order, into `target` and into the same region of each block
+/// in `also`. Either side may be DRAM, but not both. Both may be on one core.
+struct Transfer {
+  Region source;
+  Region target;
+  std::vector<Id> also = {};
+  std::optional<Lookup> lookup = {};
+};
+
+/// Gets the address of each block. Many threads may call it at once.
+using KernelFunction = std::function<void(std::span<const std::byte* const> reads,
+                                          std::span<std::byte* const> writes)>;
+
+struct Kernel {
+  std::string name;
+  KernelFunction run;  // Empty if the code is only for timing.
+};
+
+/// Reads and writes whole blocks of its own core. A block that it updates is in both lists.
+struct Task {
+  Core core = 0;
+  Id kernel = 0;
+  Index cycles = 0;
+  std::vector<Id> reads;
+  std::vector<Id> writes;
+};
+
+/// The transfers of one list run at once, so none may read or write what another of them writes.
+struct Superstep {
+  std::string name;
+  /// The exchange phase, for which the tasks wait.
+  std::vector<Transfer> exchange;
+  /// The compute phase. Each core runs its tasks in this order.
+  std::vector<Task> tasks;
+  /// Also the compute phase: they read nothing that the tasks write, and write nothing they use.
+  std::vector<Transfer> background;
+  /// Above 1 only in code for timing, where it stands for a run of steps that cost the same.
+  Index repeats = 1;
+};
+
+struct ConstantBlock {
+  Id block;
+  Array value;  // Perhaps still lazy.
+};
+
+struct Code {
+  Index bytes(const Block& block) const {
+    return block.elements * tensors[block.tensor].element_bytes;
+  }
+
+  Chip chip;
+  bool timing_only = false;
+  std::vector<TensorInfo> tensors;
+  std::vector<Block> blocks;
+  std::vector<Kernel> kernels;
+  std::vector<Superstep> steps;
+  // Blocks in DRAM.
+  std::vector<Id> inputs;
+  std::vector<ConstantBlock> constants;
+  std::vector<Id> outputs;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore
