@@ -28,6 +28,7 @@ struct StorageRecord {
   std::atomic<std::uint64_t> generation{0};
   std::atomic<Index> owners{0};
   void* memory = nullptr;
+  void (*release_foreign)(void*) = nullptr;  // Set if `memory` is another owner's handle.
   StorageRecord* next_free = nullptr;
 };
 
@@ -98,6 +99,14 @@ class Storage {
     record_->owners.store(1, std::memory_order_relaxed);
   }
 
+  /// Shares memory that is not the library's, such as a mapped file. The last owner calls
+  /// `release_handle(handle)`; if this throws, nobody does.
+  Storage(void* handle, void (*release_handle)(void*)) : record_(record_pool.take()) {
+    record_->memory = handle;
+    record_->release_foreign = release_handle;
+    record_->owners.store(1, std::memory_order_relaxed);
+  }
+
   Storage(const Storage& other) noexcept : record_(other.record_) {
     if (record_ != nullptr) record_->owners.fetch_add(1, std::memory_order_relaxed);
   }
@@ -113,7 +122,8 @@ class Storage {
   void* memory() const { return record_ != nullptr ? record_->memory : nullptr; }
 
   bool is_only_owner() const {
-    return record_ != nullptr && record_->owners.load(std::memory_order_acquire) == 1;
+    return record_ != nullptr && record_->release_foreign == nullptr &&
+           record_->owners.load(std::memory_order_acquire) == 1;
   }
 
   Lease lease() const {
@@ -125,7 +135,9 @@ class Storage {
   [[gnu::noinline]] static void release(StorageRecord* record) noexcept {
     if (record->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
     record->generation.fetch_add(1, std::memory_order_relaxed);
-    deallocate(std::exchange(record->memory, nullptr));
+    const auto release_foreign = std::exchange(record->release_foreign, nullptr);
+    (release_foreign != nullptr ? release_foreign : deallocate)(
+        std::exchange(record->memory, nullptr));
     record_pool.give_back(record);
   }
 
