@@ -1,5 +1,9 @@
 #pragma once
 
-// Other libraries' containers as operands and destinations. Include those libraries yourself.
+// Other libraries' memory as operands and destinations. Their types are recognised by their
+// members, so include those libraries yourself.
+#include <weft/interop/dlpack.hpp>
+#include <weft/interop/mdspan.hpp>
+#include <weft/interop/ranges.hpp>
 #include <weft/interop/xtensor.hpp>
 #include <weft/weft.hpp>

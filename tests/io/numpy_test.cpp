@@ -2,34 +2,22 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
-#include <cstdlib>
+#include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
+#include <weft/graph.hpp>
 #include <weft/io.hpp>
 
-#include "io/scratch_folder.hpp"
+#include "io/archives.hpp"
+#include "io/npy_files.hpp"
+#include "io/python.hpp"
 
 namespace {
 
 using namespace weft;
-using weft::test::ScratchFolder;
-
-/// The first python3 on PATH is often a private one that lacks the system's NumPy.
-std::string find_python() {
-  for (const std::string python : {"/usr/bin/python3", "python3"}) {
-    if (std::system((python + " -c 'import numpy' 2>/dev/null").c_str()) == 0) return python;
-  }
-  FAIL("these tests need NumPy (Debian: python3-numpy)");
-  return "";
-}
-
-void run_numpy(const ScratchFolder& folder, const std::string& script) {
-  static const std::string python = find_python();
-  folder.write("script.py", "import glob, numpy as np\n" + script);
-  REQUIRE(std::system(
-              ("cd '" + folder.path().string() + "' && " + python + " script.py").c_str()) == 0);
-}
+using namespace weft::test;
 
 template <class T, std::size_t N>
 void copy_through_weft(const ScratchFolder& folder, const std::string& name) {
@@ -47,7 +35,7 @@ void copy_every_form(const ScratchFolder& folder) {
 
 TEST_CASE("arrays of every dtype and form go from NumPy through weft and back") {
   const ScratchFolder folder;
-  run_numpy(folder, R"(
+  run_python(folder, R"(
 rng = np.random.default_rng(0)
 for name in 'bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64'.split():
     dtype = np.dtype(name)
@@ -65,7 +53,7 @@ for name in 'bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 floa
   std::apply([&](auto... types) { (copy_every_form<decltype(types)>(folder), ...); },
              std::tuple<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                         std::uint16_t, std::uint32_t, std::uint64_t, float, double>{});
-  run_numpy(folder, R"(
+  run_python(folder, R"(
 names = glob.glob('*.npy')
 assert len(names) == 77
 for name in names:
@@ -78,9 +66,9 @@ for name in names:
 
 TEST_CASE("every float16 widens as in NumPy") {
   const ScratchFolder folder;
-  run_numpy(folder, "np.save('half', np.arange(65536).astype('>u2').view('>f2'))");
+  run_python(folder, "np.save('half', np.arange(65536).astype('>u2').view('>f2'))");
   copy_through_weft<float, 1>(folder, "half");
-  run_numpy(folder, R"(
+  run_python(folder, R"(
 expected, widened = np.load('half.npy').astype(np.float32), np.load('half.out')
 assert np.array_equal(widened, expected, equal_nan=True)
 assert np.array_equal(np.signbit(widened), np.signbit(expected))
@@ -89,7 +77,7 @@ assert np.array_equal(np.signbit(widened), np.signbit(expected))
 
 TEST_CASE("what NumPy saves but no tensor holds is refused by name") {
   const ScratchFolder folder;
-  run_numpy(folder, R"(
+  run_python(folder, R"(
 np.save('objects', np.array([{}, None]))
 np.save('records', np.zeros(2, [('x', 'f4'), ('y', 'i2')]))
 np.savez('archive', x=np.zeros(2))
@@ -99,6 +87,100 @@ np.savez('archive', x=np.zeros(2))
   CHECK_THROWS_WITH(load("records.npy"),
                     doctest::Contains("records.npy: holds a structured dtype"));
   CHECK_THROWS_WITH(load("archive.npz"), doctest::Contains("archive.npz: a zip archive"));
+}
+
+TEST_CASE("an Array takes a file's dtype, or the narrowest of its own that holds the values") {
+  const ScratchFolder folder;
+  const std::string dtypes = R"(
+wider = dict(bool='bool', uint8='uint8', int8='int32', int16='int32', uint16='int32', int32='int32',
+             uint32='int64', int64='int64', uint64='int64', float16='float32', float32='float32',
+             float64='float64')
+)";
+  run_python(folder, dtypes + R"(
+for name in wider:
+    x = np.arange(6).astype(name)
+    if x.dtype.kind in 'iu':
+        x[:2] = np.iinfo(name).min, min(np.iinfo(name).max, 2**63 - 1)
+    x = x.reshape(2, 3)
+    for i, form in enumerate([x, x.T, x.astype(x.dtype.newbyteorder()), x[0, 1], x[:0]]):
+        np.save(f'{name}-{i}', form)
+)");
+  const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(folder.path()),
+                                                 {});
+  for (const std::filesystem::path& file : files) {
+    if (file.extension() != ".npy") continue;
+    save_npy(file.string() + ".loaded", load_npy(file));
+    save_npy(file.string() + ".mapped", map_npy(file));
+  }
+  run_python(folder, dtypes + R"(
+names = glob.glob('*.npy')
+assert len(names) == 60
+for name in names:
+    sent = np.load(name)
+    for returned in np.load(name + '.loaded'), np.load(name + '.mapped'):
+        assert returned.dtype == wider[sent.dtype.name], name
+        assert returned.shape == sent.shape and returned.tolist() == sent.tolist(), name
+np.save('huge', np.array([1, 2**63], np.uint64))
+np.save('vast', np.array([np.inf, 1e39]))
+)");
+  CHECK_THROWS_WITH(load_npy(folder / "huge.npy"),
+                    doctest::Contains("value 9223372036854775808 would change as int64"));
+  CHECK_THROWS_WITH((load_npy<float, 1>(folder / "vast.npy")),
+                    doctest::Contains("e+38 would change as float32"));
+}
+
+TEST_CASE("a mapping lives as long as what uses it") {
+  const ScratchFolder folder;
+  run_python(folder, "np.save('x', np.arange(1, 7, dtype='f4').reshape(2, 3))");
+  const auto path = folder / "x.npy";
+
+  SUBCASE("a view of a view") {
+    std::optional row = slice(map_npy<float, 2>(path), 1);
+    CHECK(mappings_of(path) == 1);
+    CHECK(elements(*row) == std::vector<float>{4, 5, 6});
+    row.reset();
+  }
+  SUBCASE("an expression, though the file is replaced") {
+    const auto doubled = map_npy<float, 2>(path) * 2;
+    CHECK(mappings_of(path) == 1);
+    save_npy(path, doubled);
+    CHECK(elements(eval(doubled)) == std::vector<float>{2, 4, 6, 8, 10, 12});
+    CHECK(load_npy<float, 2>(path)(1, 2) == 12);
+  }
+  SUBCASE("an Array without history that shows the same values") {
+    const Array flat = eval(reshape(map_npy(path), {6}));
+    CHECK(elements(flat.to<float, 1>()) == std::vector<float>{1, 2, 3, 4, 5, 6});
+  }
+  SUBCASE("a lazy Array") {
+    const Array total = sum(map_npy(path));
+    CHECK(mappings_of(path) == 1);
+    CHECK(item(total) == 21);
+  }
+  SUBCASE("an argument that a compiled function could otherwise overwrite") {
+    const auto twice = compile([](const Array& x) { return x + x; });
+    CHECK(twice(map_npy(path)).to<float, 2>()(1, 2) == 12);
+    CHECK(twice(map_npy<float, 2>(path)).to<float, 2>()(1, 2) == 12);
+  }
+  CHECK(mappings_of(path) == 0);
+}
+
+TEST_CASE("map_npy shows Fortran order in place, and copies what it cannot show") {
+  const ScratchFolder folder;
+  run_python(folder, R"(
+x = np.arange(1, 7, dtype='f4').reshape(2, 3)
+np.save('fortran', x.T)
+np.save('swapped', x.T.astype('>f4'))
+np.save('doubles', x.T.astype('f8'))
+np.save('empty', x[:0])
+)");
+  for (const std::string name : {"fortran", "swapped", "doubles"}) {
+    const auto x = map_npy<float, 2>(folder / (name + ".npy"));
+    CHECK(mappings_of(folder / (name + ".npy")) == (name == "fortran" ? 1 : 0));
+    CHECK(elements(x) == std::vector<float>{1, 4, 2, 5, 3, 6});
+  }
+  CHECK(map_npy<float, 2>(folder / "empty.npy").shape() == Shape<2>{0, 3});
+  CHECK_THROWS_WITH((map_npy<float, 1>(folder / "fortran.npy")),
+                    doctest::Contains("rank is 2, not 1"));
 }
 
 }  // namespace

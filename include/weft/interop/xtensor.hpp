@@ -6,6 +6,7 @@
 
 #include <weft/core/operand.hpp>
 #include <weft/core/view.hpp>
+#include <weft/interop/foreign_strides.hpp>
 #include <weft/interop/xtensor_traits.hpp>
 
 namespace weft {
@@ -24,11 +25,8 @@ auto view_xtensor(X& viewed) {
   // The offset of an empty view may lie outside the memory.
   if (checked_count("view", shape) == 0) return weft::view(x.data(), shape);
 
-  // xtensor gives an axis of extent 1 the stride 0, which here would mean a broadcast.
-  Shape<N> strides = row_major_strides(shape);
-  for (std::size_t axis = 0; axis != N; ++axis) {
-    if (shape[axis] != 1) strides[axis] = static_cast<Index>(x.strides()[axis]);
-  }
+  const Shape<N> strides =
+      foreign_strides("view", shape, [&](std::size_t axis) { return x.strides()[axis]; });
   return weft::view(x.data() + x.data_offset(), shape, strides);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
-#include <type_traits>
+#include <string_view>
 #include <utility>
 
 #include <weft/core/isa.hpp>
@@ -19,6 +20,10 @@ struct HeldValues {
   const void* address = nullptr;
   Lease lease;
   std::shared_ptr<const void> owner;
+
+  std::string_view bytes() const {
+    return {static_cast<const char*>(address), static_cast<std::size_t>(array.bytes())};
+  }
 };
 
 inline StoredType stored_type_of(DType dtype) {

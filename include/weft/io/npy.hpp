@@ -10,6 +10,7 @@
 #include <weft/io/blob.hpp>
 #include <weft/io/held_values.hpp>
 #include <weft/io/loading.hpp>
+#include <weft/io/mapping.hpp>
 #include <weft/io/npy_header.hpp>
 #include <weft/io/output_file.hpp>
 
@@ -20,6 +21,14 @@ template <Element T, std::size_t N>
 Tensor<T, N> load_npy(const std::filesystem::path& path) {
   detail::BlobReader file(detail::open_file("load_npy", path));
   return detail::read_tensor<T, N>(file, detail::read_npy_header(file));
+}
+
+/// As load_npy, but a view of the file's own pages where its dtype allows. The mapping lasts as
+/// long as anything made from the view, and the file must not be changed in place meanwhile.
+template <Element T, std::size_t N>
+View<const T, N> map_npy(const std::filesystem::path& path) {
+  detail::BlobReader file(detail::open_file("map_npy", path));
+  return detail::map_view<T, N>(file, detail::read_npy_header(file));
 }
 
 namespace detail {
@@ -42,6 +51,12 @@ template <std::same_as<Array> A = Array>
 A load_npy(const std::filesystem::path& path) {
   detail::BlobReader file(detail::open_file("load_npy", path));
   return detail::read_array<A>(file, detail::read_npy_header(file));
+}
+
+template <std::same_as<Array> A = Array>
+A map_npy(const std::filesystem::path& path) {
+  detail::BlobReader file(detail::open_file("map_npy", path));
+  return detail::read_array<A>(file, detail::read_npy_header(file), detail::Loading::map);
 }
 
 /// Writes an .npy file. If anything fails, a file already at `path` is left as it was.

@@ -9,6 +9,7 @@
 
 #include <weft/core/dims.hpp>
 #include <weft/io/byte_source.hpp>
+#include <weft/io/little_endian.hpp>
 #include <weft/io/npy_dictionary.hpp>
 #include <weft/io/stored_array.hpp>
 
@@ -34,9 +35,7 @@ inline StoredArray read_npy_header(ByteSource& input) {
     input.refuse("format version ", version[0], ".", version[1], " is not 1.0, 2.0 or 3.0");
   }
 
-  std::array<std::uint8_t, 4> digits{};
-  input.read(digits.data(), version[0] == 1 ? 2 : 4, "the header");
-  const Index length = digits[0] | digits[1] << 8 | digits[2] << 16 | Index{digits[3]} << 24;
+  const Index length = read_little_endian(input, version[0] == 1 ? 2 : 4, "the header");
   if (length > max_npy_header_bytes) {
     input.refuse("its header of ", length, " bytes is over the limit of 1 MiB");
   }
@@ -53,9 +52,8 @@ inline std::string format_npy_header(StoredType type, const Dims& shape) {
   std::string dictionary = format_npy_dictionary(type, shape);
   const Index length = round_up(preamble + std::ssize(dictionary) + 1, 64) - preamble;
   dictionary.resize(static_cast<std::size_t>(length - 1), ' ');
-  const std::string version_and_length{1, 0, static_cast<char>(length % 256),
-                                       static_cast<char>(length / 256)};
-  return join(npy_magic, version_and_length, dictionary, "\n");
+  const std::string version{1, 0};
+  return join(npy_magic, version, little_endian(length, 2), dictionary, "\n");
 }
 
 }  // namespace weft::detail
