@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <weft/onnx/attributes.hpp>
+#include <weft/onnx/model.hpp>
+
+// A model as it is kept after reading: no protobuf, no names to look up, no functions.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Numbers every value of a model, those of its subgraphs too.
+using Id = std::size_t;
+/// An optional input or output that is left out.
+inline constexpr Id omitted = std::numeric_limits<Id>::max();
+
+class Call;
+/// Builds a node's outputs from its inputs.
+using Importer = std::function<Values(const Call&)>;
+
+struct Node {
+  Id input(std::size_t k) const { return k < inputs.size() ? inputs[k] : omitted; }
+  Id output(std::size_t k) const { return k < outputs.size() ? outputs[k] : omitted; }
+  bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
+
+  std::string op;
+  std::string domain;  // Empty for the standard one.
+  Index opset = 0;     // Of that domain.
+  std::string name;
+  std::vector<Id> inputs;
+  std::vector<Id> outputs;
+  Attributes attributes;
+  Importer import;
+};
+
+struct Graph {
+  std::vector<Id> inputs;
+  std::vector<Node> nodes;  // Each after those that it reads.
+  std::vector<Id> outputs;
+  std::vector<Id> captures;  // What it reads of the graphs around it.
+};
+
+inline std::vector<Graph*> subgraphs_of(const Node& node) {
+  std::vector<Graph*> graphs;
+  for (const auto& [name, attribute] : node.attributes.all) {
+    if (const auto* held = std::get_if<std::shared_ptr<Graph>>(&attribute))
+      graphs.push_back(held->get());
+  }
+  return graphs;
+}
+
+/// The inputs that are given, and what subgraphs capture.
+inline std::vector<Id> reads_of(const Node& node) {
+  std::vector<Id> ids = node.inputs;
+  std::erase(ids, omitted);
+  for (const Graph* inner : subgraphs_of(node))
+    ids.insert(ids.end(), inner->captures.begin(), inner->captures.end());
+  return ids;
+}
+
+struct Port {
+  OnnxPort declared;
+  ElementType type;
+  Id id;
+};
+
+struct Document {
+  Graph main;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  /// One for each Id: initializers and constants are there, the others absent.
+  Values constants;
+  /// Those of the main graph.
+  std::map<std::string, Id> initializers;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <weft/onnx/document.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Turns a model's graphs into weft's, for inputs of one set of shapes.
+class Interpreter {
+ public:
+  /// `values` has one entry for each Id.
+  explicit Interpreter(Values values) : values_(std::move(values)) {}
+
+  /// The graph's inputs must have their values already.
+  Values run(const Graph& graph) {
+    count_work();
+    for (const Node& node : graph.nodes) run(node);
+    Values results;
+    for (const Id id : graph.outputs) results.push_back(values_[id]);
+    return results;
+  }
+
+  Values run(const Graph& graph, const Values& arguments) {
+    if (arguments.size() != graph.inputs.size())
+      fail("its subgraph takes ", graph.inputs.size(), " inputs, not ", arguments.size());
+    for (std::size_t k = 0; k < arguments.size(); ++k) values_[graph.inputs[k]] = arguments[k];
+    return run(graph);
+  }
+
+ private:
+  void run(const Node& node);
+
+  /// Nested loops that are unrolled multiply.
+  void count_work() {
+    if (++work_ > std::size_t{1} << 19) unsupported("a model that unrolls to more than 2^19 nodes");
+  }
+
+  Values values_;
+  std::size_t work_ = 0;
+};
+
+/// What an Importer is given: one node's attributes, and the values of its inputs.
+class Call {
+ public:
+  Call(const Node& called, Values given, Interpreter& interpreter)
+      : node(called),
+        attributes(called.attributes),
+        inputs(std::move(given)),
+        interpreter_(interpreter) {}
+
+  bool has(std::size_t k) const { return k < inputs.size() && !inputs[k].is_absent(); }
+  const Value& operator[](std::size_t k) const {
+    if (!has(k)) fail("input ", k + 1, " is missing");
+    return inputs[k];
+  }
+  /// Whether output `k` has a name. One that has none need not be built.
+  bool wants(std::size_t k) const { return node.output(k) != omitted; }
+
+  /// A list that moved from an attribute to input `k` in some opset. A missing one is empty.
+  Integers integers(std::string_view attribute, std::size_t k) const {
+    if (has(k) && attributes.has(attribute)) fail(attribute, " is both an attribute and an input");
+    return has(k) ? inputs[k].integers() : attributes.integers(attribute);
+  }
+
+  Values run(const Graph& subgraph, const Values& arguments) const {
+    return interpreter_.run(subgraph, arguments);
+  }
+
+  const Node& node;
+  const Attributes& attributes;
+  Values inputs;
+
+ private:
+  Interpreter& interpreter_;
+};
+
+inline std::string describe(const Node& node) {
+  return printable(node.op) + (node.name.empty() ? "" : " " + quote(node.name));
+}
+
+inline void Interpreter::run(const Node& node) {
+  count_work();
+  Values inputs;
+  for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : values_[id]);
+  try {
+    Values outputs = node.import(Call(node, std::move(inputs), *this));
+    for (std::size_t k = 0; k < node.outputs.size(); ++k) {
+      if (node.outputs[k] == omitted) continue;
+      if (k >= outputs.size()) fail("it has no output ", k + 1);
+      values_[node.outputs[k]] = std::move(outputs[k]);
+    }
+  } catch (const ValuesNeeded& needed) {
+    throw ValuesNeeded(join(describe(node), ": ", needed.what()), needed.parameters);
+  } catch (const Error& error) {
+    throw Error(join(describe(node), ": ", error.what()));
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

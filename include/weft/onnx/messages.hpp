@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include <weft/core/error.hpp>
+#include <weft/core/isa.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Text from a model, fit for a message: on one line, and of a bounded length.
+inline std::string printable(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  std::string result;
+  for (const char letter : text.substr(0, longest)) {
+    const auto code = static_cast<unsigned char>(letter);
+    result += code < 0x20 || code == 0x7F ? '?' : letter;
+  }
+  return text.size() > longest ? result + "..." : result;
+}
+
+inline std::string quote(std::string_view name) { return "'" + printable(name) + "'"; }
+
+/// Refuses what is valid ONNX but beyond weft. Every such message says "not supported".
+template <class... Pieces>
+[[noreturn]] void unsupported(const Pieces&... what) {
+  throw Error(join("not supported: ", what...));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/onnx/model.hpp>
+#include <weft/onnx/passes/constants.hpp>
+#include <weft/onnx/passes/patterns.hpp>
+#include <weft/onnx/plans.hpp>
+#include <weft/onnx/reading/read.hpp>
+
+namespace weft {
+namespace detail::inline WEFT_ISA::onnx {
+
+inline Document simplified(Document document, const OnnxOptions& options) {
+  hoist_constants(document);
+  Patterns(document).fuse_all();
+  if (options.fold_batch_norm) fold_batch_norms(document);
+  remove_dead_code(document);
+  reorder_filters(document);
+  return document;
+}
+
+class LoadedModel {
+ public:
+  LoadedModel(Document document, const OnnxOptions& options)
+      : document_(simplified(std::move(document), options)),
+        signature_(document_),
+        plans_(options.cache_size) {
+    for (const Port& input : document_.inputs) inputs.push_back(input.declared);
+    for (const Port& output : document_.outputs) outputs.push_back(output.declared);
+    for (const auto& [name, id] : document_.initializers) {
+      const Value& weight = document_.constants[id];
+      if (category(weight.dtype()) == 2) weights.emplace(name, weight.array());
+    }
+  }
+
+  Arrays graph(const OnnxModel::Named& given) const {
+    // Gradients must find the public weights, of which some are views of the stored ones.
+    Values constants = document_.constants;
+    for (const auto& [name, array] : weights) {
+      Value& weight = constants[document_.initializers.at(name)];
+      weight = weight.moved_in_order(with_axes(array, weight.order()));
+    }
+    return build(std::move(constants), signature_.bind(given));
+  }
+
+  void perform(const OnnxModel::Named& given, const Plans::Action& action) {
+    plans_.perform(
+        signature_.bind(given),
+        [&](const Arguments& arguments) { return build(document_.constants, arguments); }, action);
+  }
+
+  OnnxModel::Named named(const Arrays& results) const {
+    OnnxModel::Named all;
+    for (std::size_t k = 0; k < results.size(); ++k) all.emplace(outputs[k].name, results[k]);
+    return all;
+  }
+
+  std::vector<OnnxPort> inputs;
+  std::vector<OnnxPort> outputs;
+  OnnxModel::Named weights;
+
+ private:
+  Arrays build(Values values, const Arguments& arguments) const {
+    for (const auto& [id, type, array] : arguments) values[id] = {admitted(array, type), type};
+    Arrays results;
+    for (const Value& result : Interpreter(std::move(values)).run(document_.main)) {
+      const Port& port = document_.outputs[results.size()];
+      if (!result.is_tensor() || result.type() != port.type) {
+        fail("output ", quote(port.declared.name), " is declared as ", port.declared.type,
+             ", but is ", result.is_tensor() ? info(result.type()).name : "no tensor");
+      }
+      results.push_back(result.array());
+    }
+    return results;
+  }
+
+  Document document_;
+  Signature signature_;
+  Plans plans_;
+};
+
+}  // namespace detail::inline WEFT_ISA::onnx
+
+inline namespace WEFT_ISA {
+
+WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::inputs() const { return loaded_->inputs; }
+WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::outputs() const { return loaded_->outputs; }
+WEFT_COMPILED const OnnxModel::Named& OnnxModel::weights() const { return loaded_->weights; }
+
+WEFT_COMPILED OnnxModel::Named OnnxModel::graph(const Named& inputs) const {
+  return loaded_->named(loaded_->graph(inputs));
+}
+
+WEFT_COMPILED OnnxModel::Named OnnxModel::operator()(const Named& inputs) const {
+  if (detail::graph::trace_depth > 0) return graph(inputs);
+  Arrays results;
+  const auto planned = [&](auto& cache, auto arguments, auto tracer) {
+    cache.run(arguments, tracer, [&](Array next) { results.push_back(std::move(next)); }, nullptr);
+  };
+  loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { results = eval(lazy); }});
+  return loaded_->named(results);
+}
+
+WEFT_COMPILED Plan OnnxModel::explain(const Named& inputs) const {
+  Plan plan;
+  const auto planned = [&](auto& cache, auto arguments, auto tracer) {
+    plan = cache.describe(arguments, tracer);
+  };
+  loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { plan = weft::explain(lazy); }});
+  return plan;
+}
+
+WEFT_COMPILED Plan OnnxModel::profile(const Named& inputs) const {
+  Plan plan;
+  const auto planned = [&](auto& cache, auto arguments, auto tracer) {
+    plan = cache.describe(arguments, tracer);
+    cache.run(arguments, tracer, [](const Array& /*result*/) {}, &plan);
+  };
+  loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { plan = weft::profile(lazy); }});
+  return plan;
+}
+
+WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
+  namespace onnx = detail::onnx;
+  try {
+    return OnnxModel(std::make_shared<onnx::LoadedModel>(onnx::read_document(path), options));
+  } catch (const Error& error) {
+    throw Error(detail::join("load_onnx: ", path.native(), ": ", error.what()));
+  }
+}
+
+WEFT_COMPILED OnnxModel parse_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
+  namespace onnx = detail::onnx;
+  try {
+    return OnnxModel(std::make_shared<onnx::LoadedModel>(onnx::read_document(bytes), options));
+  } catch (const Error& error) {
+    throw Error(detail::join("parse_onnx: ", error.what()));
+  }
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

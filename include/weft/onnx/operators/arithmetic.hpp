@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include <weft/onnx/operators/elementwise.hpp>
+
+// Elementwise operators of several operands, and conversions.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// The remainder that has the sign of the dividend, as in C.
+inline Array truncated_remainder(const Array& a, const Array& b) {
+  if (category(a.dtype()) == 2) return where(a < 0, -mod(-a, abs(b)), mod(a, abs(b)));
+  const Array remainder = mod(a, b);
+  return where(remainder != 0 && (a < 0) != (b < 0), remainder - b, remainder);
+}
+
+/// Integers round toward zero.
+inline Array quotient(const Array& a, const Array& b) {
+  return category(a.dtype()) == 2 ? a / b : floor_divide(a - truncated_remainder(a, b), b);
+}
+
+inline Value import_pow(const Call& call) {
+  const Aligned operands = two_operands(call);
+  const Array& base = operands[0];
+  const auto& exponent = graph::Handle::node(operands[1])->op;
+  const std::optional<double> number = exponent ? exponent->number : std::nullopt;
+  if (number == 2) return operands.result(square(base), call[0].type());
+  if (number == 3) return operands.result(square(base) * base, call[0].type());
+  // An integer base is not rounded to float32 first.
+  const bool is_mixed = category(base.dtype()) != 2 && category(operands[1].dtype()) == 2;
+  return operands.result(pow(is_mixed ? cast<double>(base) : base, operands[1]), call[0].type());
+}
+
+inline Value import_bit_shift(const Call& call) {
+  call.attributes.text("direction");
+  if (call.attributes.choice("direction", {"LEFT", "RIGHT"}) == "LEFT")
+    return combine(call, [](const Array& a, const Array& b) { return left_shift(a, b); });
+  return combine(call, [](const Array& a, const Array& b) { return right_shift(a, b); });
+}
+
+inline Importer comparison(BinaryFunction function) {
+  return [function](const Call& call) {
+    check_same_type(call[0], call[1]);
+    const Aligned operands = two_operands(call);
+    return Values{operands.result(function(operands[0], operands[1]), ElementType::boolean)};
+  };
+}
+
+/// Combines any number of operands, and with `averages` divides by that number.
+inline Importer variadic(BinaryFunction function, bool averages = false) {
+  return [=](const Call& call) {
+    for (const Value& operand : call.inputs) check_same_type(call[0], operand);
+    const ElementType type = call[0].type();
+    const Aligned operands(call.inputs);
+    Array total = operands[0];
+    for (std::size_t k = 1; k < call.inputs.size(); ++k) total = function(total, operands[k]);
+    return Values{operands.result(averages ? total / call.inputs.size() : total, type)};
+  };
+}
+
+inline Value import_where(const Call& call) {
+  check_same_type(call[1], call[2]);
+  if (call[0].dtype() != DType::boolean) fail("its condition must be bool");
+  const Aligned operands({call[0], call[1], call[2]});
+  return {where(operands[0], operands[1], operands[2]), call[1].type(), operands.order};
+}
+
+inline Value import_clip(const Call& call) {
+  Array x = call[0].stored();
+  for (const std::size_t k : {1U, 2U}) {
+    const char* const name = k == 1 ? "min" : "max";
+    if (!call.has(k) && !call.attributes.has(name)) continue;
+    const Array bound =
+        cast(call.has(k) ? call[k].scalar() : Array(call.attributes.real(name)), x.dtype());
+    x = k == 1 ? maximum(x, bound) : minimum(x, bound);
+  }
+  return call[0].computed_in_order(x);
+}
+
+/// The attributes saturate and round_mode only concern 8-bit floats, which are refused.
+inline Value converted(const Value& x, ElementType type) {
+  return {type == x.type() ? x.stored() : narrowed(x.stored(), type), type, x.order()};
+}
+
+WEFT_COMPILED void add_arithmetic(Table& table) {
+  using In = const Array&;
+  constexpr const char* old = "axis broadcast";
+  table.add("Add", 2, old, binary([](In a, In b) { return a + b; }));
+  table.add("Sub", 2, old, binary([](In a, In b) { return a - b; }));
+  table.add("Mul", 2, old, binary([](In a, In b) { return a * b; }));
+  table.add("Div", 2, old, binary(quotient));
+  table.add("Pow", 2, old, import_pow);
+  table.add("Mod", 2, "fmod", [](const Call& call) {
+    if (call.attributes.flag("fmod")) return combine(call, truncated_remainder);
+    return combine(call, [](In a, In b) { return mod(a, b); });
+  });
+
+  table.add("And", 2, old, binary([](In a, In b) { return logical_and(a, b); }));
+  table.add("Or", 2, old, binary([](In a, In b) { return logical_or(a, b); }));
+  table.add("Xor", 2, old, binary([](In a, In b) { return logical_xor(a, b); }));
+  table.add("Not", 1, "", unary([](In x) { return logical_not(x); }));
+  table.add("BitwiseAnd", 2, "", binary([](In a, In b) { return a & b; }));
+  table.add("BitwiseOr", 2, "", binary([](In a, In b) { return a | b; }));
+  table.add("BitwiseXor", 2, "", binary([](In a, In b) { return a ^ b; }));
+  table.add("BitwiseNot", 1, "", unary([](In x) { return ~x; }));
+  table.add("BitShift", 2, "direction", import_bit_shift);
+
+  table.add("Equal", 2, old, comparison([](In a, In b) { return a == b; }));
+  table.add("Less", 2, old, comparison([](In a, In b) { return a < b; }));
+  table.add("Greater", 2, old, comparison([](In a, In b) { return a > b; }));
+  table.add("LessOrEqual", 2, "", comparison([](In a, In b) { return a <= b; }));
+  table.add("GreaterOrEqual", 2, "", comparison([](In a, In b) { return a >= b; }));
+
+  const BinaryFunction add = [](In a, In b) { return a + b; };
+  table.add("Sum", any_count, "", variadic(add));
+  table.add("Mean", any_count, "", variadic(add, true));
+  table.add("Max", any_count, "", variadic([](In a, In b) { return maximum(a, b); }));
+  table.add("Min", any_count, "", variadic([](In a, In b) { return minimum(a, b); }));
+  table.add("Where", 3, "", import_where);
+  table.add("Clip", 3, "min max", import_clip);
+
+  table.add("Cast", 1, "to saturate round_mode", [](const Call& call) {
+    return converted(call[0], element_type(call.attributes.integer("to")));
+  });
+  table.add("CastLike", 2, "saturate round_mode",
+            [](const Call& call) { return converted(call[0], call[1].type()); });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+
+#include <weft/onnx/operators/windows.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Convolves images that have their channels last with filters in filter_order.
+inline Array convolve_channels_last(const Array& images, const Array& filters, const Slides& slides,
+                                    Index groups) {
+  if (slides.size() == 1) {
+    const Array rows = convolve_channels_last(expand_dims(images, 1), expand_dims(filters, 0),
+                                              {Slide{}, slides[0]}, groups);
+    return squeeze(rows, 1);
+  }
+  if (slides.size() == 2) {
+    const Slide& y = slides[0];
+    const Slide& x = slides[1];
+    return conv2d(images, filters,
+                  {.strides = {y.stride, x.stride},
+                   .padding = Padding{y.before, y.after, x.before, x.after},
+                   .dilations = {y.dilation, x.dilation},
+                   .groups = groups});
+  }
+
+  // Each tap along the depth is a 2-D convolution of a batch of planes.
+  const Slide& depth = slides[0];
+  if (slides.size() > 3 || depth.taps > 4096)
+    unsupported("a convolution in more than 3 dimensions, or deeper than 4096");
+  const Dims shape = images.shape();
+  const Array volume = padded_along(images, 1, depth.before, depth.after);
+  Array total;
+  for (Index tap = 0; tap < depth.taps; ++tap) {
+    const Index first = tap * depth.dilation;
+    const Array planes =
+        slice_along(volume, 1, range(first, first + depth.output * depth.stride, depth.stride));
+    const Array term =
+        convolve_channels_last(reshape(planes, joined({shape[0] * depth.output}, shape.part(2, 5))),
+                               pick(filters, 0, tap), {slides[1], slides[2]}, groups);
+    total = tap == 0 ? term : total + term;
+  }
+  return reshape(total, joined({shape[0], depth.output}, total.shape().part(1, 4)));
+}
+
+/// Constant filters that loading has not reordered are reordered once for each plan.
+inline Array ordered_filters(const Value& filters) {
+  const Dims order = filter_order(filters.rank());
+  const Array ordered = filters.in_order(order);
+  return filters.order() == order || is_traced(ordered) ? ordered : materialize(ordered);
+}
+
+/// The convolution of an NC... tensor with MC... filters. The result has its channels last.
+inline Array convolution(const Value& images, const Value& filters, const Attributes& attributes) {
+  const Dims shape = images.shape();
+  const Slides slides = slides_of(attributes, space_of(shape), space_of(filters.shape()));
+  const Index groups = attributes.integer("group", 1);
+  if (groups < 1 || shape[1] % groups != 0 || shape[1] / groups != filters.shape()[1] ||
+      filters.shape()[0] % groups != 0) {
+    fail("the channels of images ", shape, " and filters ", filters.shape(),
+         " do not agree (group = ", groups, ")");
+  }
+  return convolve_channels_last(images.in_order(channels_last(shape.size())),
+                                ordered_filters(filters), slides, groups);
+}
+
+inline Array with_bias(const Array& images, const Value& bias) {
+  if (bias.shape() != Dims{images.shape().back()})
+    fail("a bias of shape ", bias.shape(), " does not suit ", images.shape().back(), " filters");
+  return images + bias.array();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

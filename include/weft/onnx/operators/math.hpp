@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cmath>
+#include <concepts>
+#include <string_view>
+
+#include <weft/onnx/operators/elementwise.hpp>
+
+// Mathematical functions of one operand.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// The functions that weft has no SIMD kernel for, from the C library.
+struct Elementary {
+  enum Function : unsigned char { tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh };
+
+  static constexpr std::string_view name = "elementary";
+  static constexpr OpKind kind = OpKind::map;
+  static constexpr int cycles = 200;
+
+  template <std::floating_point T>
+  T operator()(T x) const {
+    return static_cast<T>(at(x));
+  }
+
+  auto gradient(const auto& b) const {
+    const Array& x = b.x();
+    if (function == tan) return b.grad * (1 + square(b.result));
+    if (function == asin) return b.grad * rsqrt(1 - square(x));
+    if (function == acos) return -b.grad * rsqrt(1 - square(x));
+    if (function == atan) return b.grad / (1 + square(x));
+    if (function == asinh) return b.grad * rsqrt(square(x) + 1);
+    if (function == acosh) return b.grad * rsqrt(square(x) - 1);
+    if (function == atanh) return b.grad / (1 - square(x));
+    return b.grad * apply_op(Elementary{function == sinh ? cosh : sinh}, x);
+  }
+  friend bool operator==(const Elementary&, const Elementary&) = default;
+
+  [[gnu::noinline]] double at(double x) const {
+    if (function == tan) return std::tan(x);
+    if (function == asin) return std::asin(x);
+    if (function == acos) return std::acos(x);
+    if (function == atan) return std::atan(x);
+    if (function == sinh) return std::sinh(x);
+    if (function == cosh) return std::cosh(x);
+    if (function == asinh) return std::asinh(x);
+    return function == acosh ? std::acosh(x) : std::atanh(x);
+  }
+
+  Function function;
+};
+
+inline Importer elementary(Elementary::Function function) {
+  return [function](const Call& call) {
+    return Values{call[0].computed_in_order(apply_op(Elementary{function}, call[0].stored()))};
+  };
+}
+
+inline Value import_is_inf(const Call& call) {
+  const Array& x = call[0].stored();
+  const Array found = (x == infinity && call.attributes.flag("detect_positive", true)) ||
+                      (x == -infinity && call.attributes.flag("detect_negative", true));
+  return {found, ElementType::boolean, call[0].order()};
+}
+
+WEFT_COMPILED void add_math(Table& table) {
+  using In = const Array&;
+  table.add("Abs", 1, "", unary([](In x) { return abs(x); }));
+  table.add("Neg", 1, "", unary([](In x) { return -x; }));
+  table.add("Sign", 1, "", unary([](In x) { return sign(x); }));
+  table.add("Floor", 1, "", unary([](In x) { return floor(x); }));
+  table.add("Ceil", 1, "", unary([](In x) { return ceil(x); }));
+  table.add("Round", 1, "", unary([](In x) { return round(x); }));
+  table.add("Reciprocal", 1, "", unary([](In x) { return 1 / x; }));
+  table.add("Sqrt", 1, "", unary([](In x) { return sqrt(x); }));
+  table.add("Exp", 1, "", unary([](In x) { return exp(x); }));
+  table.add("Expm1", 1, "", unary([](In x) { return expm1(x); }));
+  table.add("Log", 1, "", unary([](In x) { return log(x); }));
+  table.add("Log1p", 1, "", unary([](In x) { return log1p(x); }));
+  table.add("Erf", 1, "", unary([](In x) { return erf(x); }));
+  table.add("Sin", 1, "", unary([](In x) { return sin(x); }));
+  table.add("Cos", 1, "", unary([](In x) { return cos(x); }));
+  table.add("Tanh", 1, "", unary([](In x) { return tanh(x); }));
+  table.add("Tan", 1, "", elementary(Elementary::tan));
+  table.add("Asin", 1, "", elementary(Elementary::asin));
+  table.add("Acos", 1, "", elementary(Elementary::acos));
+  table.add("Atan", 1, "", elementary(Elementary::atan));
+  table.add("Sinh", 1, "", elementary(Elementary::sinh));
+  table.add("Cosh", 1, "", elementary(Elementary::cosh));
+  table.add("Asinh", 1, "", elementary(Elementary::asinh));
+  table.add("Acosh", 1, "", elementary(Elementary::acosh));
+  table.add("Atanh", 1, "", elementary(Elementary::atanh));
+  table.add("IsInf", 1, "detect_negative detect_positive", import_is_inf);
+  table.add("IsNaN", 1, "", [](const Call& call) {
+    return Value(isnan(call[0].stored()), ElementType::boolean, call[0].order());
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

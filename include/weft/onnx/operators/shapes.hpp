@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include <weft/onnx/table.hpp>
+
+// Operators that read or change a shape, and keep every element.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+inline Value import_shape(const Call& call) {
+  const Dims shape = call[0].shape();
+  const auto rank = std::ssize(shape);
+  const auto bound = [&](const char* name, Index fallback) {
+    const Index given = call.attributes.integer(name, fallback);
+    return static_cast<std::size_t>(std::clamp<Index>(given < 0 ? given + rank : given, 0, rank));
+  };
+  const Dims part = shape.part(bound("start", 0), bound("end", rank));
+  return Value(array_of(Integers(part.begin(), part.end())));
+}
+
+inline Value import_reshape(const Call& call) {
+  const Dims shape = call[0].shape();
+  Dims target = call[1].dims();
+  for (std::size_t axis = 0; axis < target.size(); ++axis) {
+    if (target[axis] != 0 || call.attributes.flag("allowzero")) continue;
+    if (axis >= shape.size()) fail("the 0 in ", target, " has no extent to copy in shape ", shape);
+    target[axis] = shape[axis];
+  }
+  return call[0].moved(with_shape(call[0].array(), target));
+}
+
+inline Value import_flatten(const Call& call) {
+  const Dims shape = call[0].shape();
+  const Index given = call.attributes.integer("axis", 1);
+  const std::size_t axis = given == std::ssize(shape) ? shape.size() : call[0].axis(given);
+  const Dims matrix{shape.part(0, axis).product(), shape.part(axis, shape.size()).product()};
+  return call[0].moved(with_shape(call[0].array(), matrix));
+}
+
+inline Value import_squeeze(const Call& call) {
+  Dims axes = to_shape(call.integers("axes", 1));
+  const Dims shape = call[0].shape();
+  if (!call.has(1) && axes.empty()) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 1) axes.push_back(static_cast<Index>(axis));
+    }
+  }
+  return call[0].moved(squeeze(call[0].array(), axes));
+}
+
+inline Value import_unsqueeze(const Call& call) {
+  if (!call.has(1) && !call.attributes.has("axes")) fail("its axes are missing");
+  return call[0].moved(expand_dims(call[0].array(), to_shape(call.integers("axes", 1))));
+}
+
+/// Moves nothing: the same stored Array now stands for other axes.
+inline Value import_transpose(const Call& call) {
+  const Value& x = call[0];
+  Dims moves = to_shape(call.attributes.integers("perm"));
+  if (!call.attributes.has("perm")) {
+    moves = axes_between(0, x.rank());
+    std::ranges::reverse(moves);
+  }
+  if (!std::ranges::is_permutation(moves, axes_between(0, x.rank())))
+    fail("perm ", moves, " is no order of the axes of shape ", x.shape());
+  Dims order = x.order();
+  for (Index& axis : order) axis = position_in(moves, axis);
+  return {x.stored(), x.type(), order};
+}
+
+inline Value import_expand(const Call& call) {
+  const Dims wanted = call[1].dims();
+  checked_count("shape", wanted);
+  const Dims shape = broadcast_shapes("broadcasting", call[0].shape(), wanted);
+  return call[0].moved(spread_to(call[0].array(), shape));
+}
+
+inline Value import_tile(const Call& call) {
+  const Dims repeats = call[1].dims();
+  Array x = call[0].array();
+  if (repeats.size() != x.rank()) fail("repeats ", repeats, " do not suit shape ", x.shape());
+  for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    Dims shape = x.shape();
+    Dims spread = shape;
+    spread.insert(axis, repeats[axis]);
+    checked_count("repeats", spread);
+    shape[axis] *= repeats[axis];
+    x = reshape(broadcast_to(expand_dims(x, axis), spread), shape);
+  }
+  return call[0].moved(x);
+}
+
+inline Index block_size(const Call& call) {
+  const Index block = call.attributes.integer("blocksize");
+  if (call[0].rank() != 4) fail("shape ", call[0].shape(), " is not NCHW");
+  if (block < 1 || block > 1 << 16) fail("blocksize ", block, " must lie between 1 and 2^16");
+  return block;
+}
+
+inline bool is_channel_major(const Call& call) {
+  return call.attributes.choice("mode", {"DCR", "CRD"}) == "CRD";
+}
+
+inline Value import_depth_to_space(const Call& call) {
+  const Index b = block_size(call);
+  const Array x = call[0].in_order(channels_last(4));
+  const auto [n, h, w, depth] = to_shape<4>(x.shape());
+  const Index c = depth / (b * b);
+  if (depth % (b * b) != 0) fail(depth, " channels do not divide into blocks of ", b, " by ", b);
+  const Array blocks = is_channel_major(call)
+                           ? transpose(reshape(x, {n, h, w, c, b, b}), {0, 1, 4, 2, 5, 3})
+                           : transpose(reshape(x, {n, h, w, b, b, c}), {0, 1, 3, 2, 4, 5});
+  return {reshape(blocks, {n, h * b, w * b, c}), call[0].type(), channels_last(4)};
+}
+
+inline Value import_space_to_depth(const Call& call) {
+  const Index b = block_size(call);
+  const Array x = call[0].in_order(channels_last(4));
+  const auto [n, h, w, c] = to_shape<4>(x.shape());
+  if (h % b != 0 || w % b != 0)
+    fail("shape ", call[0].shape(), " does not divide into blocks of ", b);
+  const Array blocks = reshape(x, {n, h / b, b, w / b, b, c});
+  const Dims order = is_channel_major(call) ? Dims{0, 1, 3, 5, 2, 4} : Dims{0, 1, 3, 2, 4, 5};
+  return {reshape(transpose(blocks, order), {n, h / b, w / b, -1}), call[0].type(),
+          channels_last(4)};
+}
+
+WEFT_COMPILED void add_shapes(Table& table) {
+  table.add("Identity", 1, "", [](const Call& call) { return call[0]; });
+  table.add("Shape", 1, "start end", import_shape);
+  table.add("Size", 1, "", [](const Call& call) { return Value(Array(call[0].size())); });
+  table.add("Reshape", 2, "allowzero", import_reshape);
+  table.add("Flatten", 1, "axis", import_flatten);
+  table.add("Squeeze", 2, "axes", import_squeeze);
+  table.add("Unsqueeze", 2, "axes", import_unsqueeze);
+  table.add("Transpose", 1, "perm", import_transpose);
+  table.add("Expand", 2, "", import_expand);
+  table.add("Tile", 2, "", import_tile);
+  table.add("DepthToSpace", 1, "blocksize mode", import_depth_to_space);
+  table.add("SpaceToDepth", 1, "blocksize mode", import_space_to_depth);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

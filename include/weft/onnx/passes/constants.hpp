@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include <weft/onnx/operators/standardize.hpp>
+#include <weft/onnx/passes/dataflow.hpp>
+
+// Work on a model's constants that is done once, so that all plans share the result. Each result
+// takes the place of what it was made from.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Turns Constant nodes into constants. A 0-d one becomes a scalar, which loops keep in a register.
+inline void hoist_constants(Document& document) {
+  const auto hoisted = [&](const Node& node) {
+    if (!node.is("Constant") || node.outputs.size() != 1 || node.outputs[0] == omitted ||
+        node.attributes.all.size() != 1 || !node.attributes.has("value")) {
+      return false;
+    }
+    Value value = node.attributes.tensor("value");
+    if (value.rank() == 0) {
+      value = value.moved(
+          visit(value.dtype(), [&]<class T>(T) { return Array(item<T>(value.stored())); }));
+    }
+    document.constants[node.outputs[0]] = std::move(value);
+    return true;
+  };
+  for_each_graph(document.main, [&](Graph& graph) { std::erase_if(graph.nodes, hoisted); });
+}
+
+/// The convolution that `norm` can be folded into, if there is one.
+inline Node* convolution_before(const Node& norm, const Dataflow& flow) {
+  if (!norm.is("BatchNormalization") || norm.outputs.size() != 1 || uses_batch_statistics(norm))
+    return nullptr;
+  Node* const conv = flow.producer(norm.input(0), "Conv");
+  if (conv == nullptr || flow.uses(norm.input(0)) != 1) return nullptr;
+  const Value* const filters = flow.constant(conv->input(1));
+  // These two are overwritten.
+  if (filters == nullptr || flow.uses(conv->input(1)) != 1 || flow.uses(norm.input(2)) != 1)
+    return nullptr;
+  const TypeInfo& type = info(filters->type());
+  if (filters->rank() < 3 || !type.is_floating() || type.is_widened()) return nullptr;
+
+  const auto is_per_filter = [&](Id id) {
+    const Value* const value = flow.constant(id);
+    return value != nullptr && value->type() == type.type &&
+           value->shape() == Dims{filters->shape()[0]};
+  };
+  const bool suits = norm.inputs.size() == 5 &&
+                     std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_per_filter) &&
+                     (conv->input(2) == omitted || is_per_filter(conv->input(2)));
+  return suits ? conv : nullptr;
+}
+
+/// Scales the filters, and puts the new bias in the place of the normalization's.
+inline void fold_batch_norms(Document& document) {
+  const Dataflow flow(document);
+  for (Node* const norm : flow.nodes) {
+    const Node* const conv = convolution_before(*norm, flow);
+    if (conv == nullptr) continue;
+    const auto operand = [&](std::size_t k) { return flow.constant(norm->inputs[k])->array(); };
+    const Array scale = operand(1) / sqrt(operand(4) + norm->attributes.real("epsilon", 1e-5F));
+    const Value* const bias = flow.constant(conv->input(2));
+    const Array centre = bias != nullptr ? operand(3) - bias->array() : operand(3);
+
+    Value& filters = *flow.constant(conv->inputs[1]);
+    const Dims order = filter_order(filters.rank());
+    const Arrays folded =
+        eval(Arrays{filters.in_order(order) * scale, operand(2) - centre * scale});
+    filters = Value(folded[0], filters.type(), order);
+    *flow.constant(norm->inputs[2]) = Value(folded[1]);
+
+    Node merged = *conv;
+    merged.inputs = {conv->inputs[0], conv->inputs[1], norm->inputs[2]};
+    merged.outputs = norm->outputs;
+    *norm = std::move(merged);
+  }
+}
+
+/// Stores filters in the order that conv2d reads.
+inline void reorder_filters(Document& document) {
+  const Dataflow flow(document);
+  for (const Node* const node : flow.nodes) {
+    if ((!node->is("Conv") && !node->is("ConvTranspose")) || node->input(1) == omitted) continue;
+    Value& filters = document.constants[node->inputs[1]];
+    if (!filters.is_tensor() || filters.rank() < 3 || filters.is_reordered()) continue;
+    const Dims order = filter_order(filters.rank());
+    filters = Value(eval(filters.in_order(order)), filters.type(), order);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

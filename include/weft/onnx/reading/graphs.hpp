@@ -1,0 +1,232 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include <weft/onnx/reading/order.hpp>
+#include <weft/onnx/reading/scope.hpp>
+#include <weft/onnx/reading/tensors.hpp>
+#include <weft/onnx/table.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Turns protobuf's graphs into ours. It inlines functions, and empties each tensor that it has
+/// read, so that weights are not held twice.
+class GraphReader {
+ public:
+  GraphReader(::onnx::ModelProto& model, std::optional<std::filesystem::path> folder)
+      : folder_(std::move(folder)) {
+    for (::onnx::FunctionProto& function : *model.mutable_functions()) {
+      Function entry{function, default_attributes(function)};
+      if (!functions_.emplace(function_key(function), std::move(entry)).second)
+        fail("function ", quote(function.name()), " is defined more than once");
+    }
+  }
+
+  /// `scope` starts empty, and ends with the graph's names.
+  Graph read(::onnx::GraphProto& proto, Scope& scope) {
+    const Id first = constants.size();
+    Graph graph;
+    if (proto.sparse_initializer_size() > 0) missing.insert("sparse initializers");
+    for (const auto& sparse : proto.sparse_initializer()) define(sparse.values().name(), scope);
+    for (::onnx::TensorProto& initializer : *proto.mutable_initializer()) {
+      const Id id = define(initializer.name(), scope);
+      constants[id] = tensor(initializer);
+    }
+    std::unordered_set<std::string> listed;
+    for (const ::onnx::ValueInfoProto& input : proto.input()) {
+      if (!listed.insert(input.name()).second) fail("input ", quote(input.name()), " is repeated");
+      if (!scope.ids.contains(input.name())) graph.inputs.push_back(define(input.name(), scope));
+    }
+    add_nodes(*proto.mutable_node(), scope, {}, graph);
+    for (const ::onnx::ValueInfoProto& output : proto.output()) {
+      if (output.name().empty()) fail("an output has no name");
+      graph.outputs.push_back(scope.find(output.name()));
+    }
+    sort_nodes(graph.nodes);
+    graph.captures = captures_of(graph, first);
+    return graph;
+  }
+
+  Values constants;
+  /// What the model uses and weft lacks. Reading goes on, so that all of it can be reported.
+  std::set<std::string> missing;
+
+ private:
+  struct Function {
+    ::onnx::FunctionProto& proto;
+    std::vector<::onnx::AttributeProto> defaults;
+    bool is_being_inlined = false;
+  };
+  using Aliases = std::unordered_map<std::string, Id>;
+
+  /// Functions that call functions multiply.
+  void count_work() {
+    if (++work_ > std::size_t{1} << 20) unsupported("more than 2^20 nodes and values");
+  }
+
+  static int deeper(const Scope& scope) {
+    if (scope.depth == 24) unsupported("subgraphs and functions nested more than 24 deep");
+    return scope.depth + 1;
+  }
+
+  Id define(const std::string& name, Scope& scope) {
+    count_work();
+    scope.define(name, constants.size());
+    constants.emplace_back();
+    return constants.size() - 1;
+  }
+
+  Value tensor(::onnx::TensorProto& proto) {
+    if (const auto known = tensors_.find(&proto); known != tensors_.end()) return known->second;
+    if (find_type(proto.data_type()) == nullptr) {
+      missing.insert(describe_other_type(proto.data_type()));
+      return {};
+    }
+    try {
+      const Value value = TensorReader(proto, folder_).read();
+      ::onnx::TensorProto emptied;
+      emptied.set_name(proto.name());
+      proto.Swap(&emptied);
+      return tensors_[&proto] = value;
+    } catch (const Error& error) {
+      fail(join("tensor ", quote(proto.name()), ": ", error.what()));
+    }
+  }
+
+  Attribute attribute(::onnx::AttributeProto& proto, const Scope& scope) {
+    using Proto = ::onnx::AttributeProto;
+    // The oldest files have no types; some writers leave out a value that is the default.
+    const auto is = [&](Proto::AttributeType type, bool is_set) {
+      return proto.type() == type || (proto.type() == Proto::UNDEFINED && is_set);
+    };
+    if (is(Proto::INT, proto.has_i())) return Index{proto.i()};
+    if (is(Proto::FLOAT, proto.has_f())) return double{proto.f()};
+    if (is(Proto::STRING, proto.has_s())) return proto.s();
+    if (is(Proto::TENSOR, proto.has_t())) return tensor(*proto.mutable_t());
+    if (is(Proto::INTS, proto.ints_size() > 0))
+      return Integers(proto.ints().begin(), proto.ints().end());
+    if (is(Proto::FLOATS, proto.floats_size() > 0))
+      return Reals(proto.floats().begin(), proto.floats().end());
+    if (is(Proto::STRINGS, proto.strings_size() > 0))
+      return Texts(proto.strings().begin(), proto.strings().end());
+    if (!is(Proto::GRAPH, proto.has_g())) return {};
+    Scope inner{scope.opsets, &scope, scope.arguments, deeper(scope)};
+    return std::make_shared<Graph>(read(*proto.mutable_g(), inner));
+  }
+
+  Node node(::onnx::NodeProto& proto, const Scope& scope) {
+    count_work();
+    Node node;
+    node.op = proto.op_type();
+    node.domain = domain_of(proto.domain());
+    node.name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
+    for (const std::string& name : proto.input()) node.inputs.push_back(scope.find(name));
+    for (const std::string& name : proto.output()) node.outputs.push_back(scope.find(name));
+    for (::onnx::AttributeProto& given : *proto.mutable_attribute()) {
+      if (node.attributes.has(given.name()))
+        fail(describe(node), ": attribute ", quote(given.name()), " is repeated");
+      const std::string& reference = given.ref_attr_name();
+      if (reference.empty()) {
+        node.attributes.all.emplace(given.name(), attribute(given, scope));
+      } else if (scope.arguments == nullptr) {
+        fail(describe(node), ": attribute ", quote(given.name()), " refers to no function's");
+      } else if (scope.arguments->has(reference)) {
+        node.attributes.all.emplace(given.name(), scope.arguments->all.at(reference));
+      }
+    }
+    return node;
+  }
+
+  /// Names come first, since nodes may be in any order. Those in `aliases` have their Id already.
+  void add_nodes(Repeated<::onnx::NodeProto>& protos, Scope& scope, const Aliases& aliases,
+                 Graph& graph) {
+    for (const ::onnx::NodeProto& proto : protos) {
+      for (const std::string& name : proto.output()) {
+        if (aliases.contains(name)) {
+          scope.define(name, aliases.at(name));
+        } else if (!name.empty()) {
+          define(name, scope);
+        }
+      }
+    }
+    for (::onnx::NodeProto& proto : protos) {
+      const auto function = functions_.find(function_key(proto));
+      if (function != functions_.end()) {
+        add_call(node(proto, scope), function->second, scope, graph);
+      } else {
+        add_operator(node(proto, scope), scope, graph);
+      }
+    }
+  }
+
+  void add_operator(Node node, const Scope& scope, Graph& graph) {
+    const auto opset = scope.opsets.find(node.domain);
+    if (opset != scope.opsets.end()) node.opset = opset->second;
+    const std::string name = printable(node.domain.empty() ? node.op : node.domain + "." + node.op);
+    if (const std::optional<OperatorEntry> entry = find_operator(node)) {
+      if (node.opset < 1) fail("no opset is declared for ", name, "; is the file truncated?");
+      if (node.inputs.size() > entry->most_inputs)
+        fail(describe(node), ": it takes at most ", entry->most_inputs, " inputs");
+      for (const auto& [attribute, value] : node.attributes.all) {
+        if (!entry->takes_attribute(attribute))
+          missing.insert(join("attribute ", printable(attribute), " of ", name));
+      }
+      node.import = entry->import;
+    } else {
+      missing.insert("operator " + name);
+    }
+    if (node.domain.empty() && node.opset > newest_opset)
+      missing.insert(join("opset ", node.opset, " (the newest is ", newest_opset, ")"));
+    graph.nodes.push_back(std::move(node));
+  }
+
+  void add_call(Node call, Function& called, const Scope& scope, Graph& graph) {
+    ::onnx::FunctionProto& function = called.proto;
+    if (std::exchange(called.is_being_inlined, true))
+      fail("function ", quote(function.name()), " is in a cycle of calls");
+    if (std::ssize(call.inputs) > function.input_size() ||
+        std::ssize(call.outputs) > function.output_size()) {
+      fail(describe(call), ": it has more inputs or outputs than its function");
+    }
+    const Opsets opsets = opsets_of(function.opset_import(), scope.opsets);
+    Scope body{opsets, nullptr, &call.attributes, deeper(scope)};
+    for (::onnx::AttributeProto& fallback : called.defaults)
+      call.attributes.all.emplace(fallback.name(), attribute(fallback, body));
+    std::size_t k = 0;
+    for (const std::string& name : function.input()) body.define(name, call.input(k++));
+
+    Aliases aliases;
+    k = 0;
+    for (const std::string& name : function.output()) {
+      if (const Id id = call.output(k++); id != omitted && !name.empty()) aliases.emplace(name, id);
+    }
+    add_nodes(*function.mutable_node(), body, aliases, graph);
+    k = 0;
+    for (const std::string& name : function.output()) {
+      const Id id = call.output(k++);
+      if (id == omitted || body.find(name) == id) continue;
+      // The function returns one of its inputs, or one value twice.
+      add_operator({"Identity", "", 0, call.name, {body.find(name)}, {id}, {}, {}}, body, graph);
+    }
+    called.is_being_inlined = false;
+  }
+
+  std::optional<std::filesystem::path> folder_;
+  std::map<FunctionKey, Function> functions_;
+  std::unordered_map<const ::onnx::TensorProto*, Value> tensors_;  // Calls share a function's.
+  std::size_t work_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

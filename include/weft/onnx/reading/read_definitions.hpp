@@ -1,0 +1,115 @@
+#pragma once
+
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <onnx/onnx_pb.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+
+#include <weft/onnx/reading/graphs.hpp>
+#include <weft/onnx/reading/read.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+inline void parse(google::protobuf::Message& message,
+                  google::protobuf::io::ZeroCopyInputStream& stream, Index size) {
+  if (size >= std::numeric_limits<int>::max())
+    fail(size, " bytes are more than protobuf's 2 GiB; a larger model needs external data");
+  if (!message.ParseFromBoundedZeroCopyStream(&stream, static_cast<int>(size)))
+    fail("not ONNX, or truncated, damaged or nested too deeply: its protobuf cannot be parsed");
+}
+
+inline void parse_file(google::protobuf::Message& message, const std::filesystem::path& path) {
+  RegularFile file(path);
+  google::protobuf::io::IstreamInputStream stream(&file.stream, 1 << 16);
+  parse(message, stream, file.size);
+}
+
+inline std::filesystem::path folder_of(const std::filesystem::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+inline Port read_port(const ::onnx::ValueInfoProto& proto, Id id, std::set<std::string>& missing) {
+  Port port{{proto.name(), ""}, ElementType::float32, id};
+  if (proto.type().ByteSizeLong() == 0) fail(quote(proto.name()), " has no type");
+  const ::onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
+  const TypeInfo* const type = find_type(tensor.elem_type());
+  if (!proto.type().has_tensor_type()) {
+    missing.insert("inputs and outputs that are no tensors, such as sequences and optionals");
+    return port;
+  }
+  if (type == nullptr) {
+    missing.insert(describe_other_type(tensor.elem_type()));
+    return port;
+  }
+  port.type = type->type;
+  port.declared.type = type->name;
+  port.declared.dtype = type->carrier;
+  if (!tensor.has_shape()) return port;
+  std::vector<OnnxExtent>& shape = port.declared.shape.emplace();
+  for (const auto& extent : tensor.shape().dim()) {
+    shape.push_back({.symbol = extent.dim_param()});
+    // Some writers spell an unknown extent -1.
+    if (extent.has_dim_value() && extent.dim_value() >= 0) shape.back().value = extent.dim_value();
+  }
+  return port;
+}
+
+inline void refuse_all(const std::set<std::string>& missing) {
+  std::string list;
+  for (const std::string& entry : missing) list += (list.empty() ? "" : "; ") + entry;
+  if (!list.empty()) unsupported(list);
+}
+
+inline Document document_of(::onnx::ModelProto& model,
+                            std::optional<std::filesystem::path> folder) {
+  if (!model.has_graph()) fail("not ONNX, or truncated: it has no graph");
+  const Opsets opsets = opsets_of(model.opset_import());
+  if (opsets.empty()) fail("it declares no opset; is the file truncated?");
+  ::onnx::GraphProto& proto = *model.mutable_graph();
+  if (proto.output_size() == 0) fail("its graph has no output");
+
+  GraphReader reader(model, std::move(folder));
+  Scope scope{opsets};
+  Document document;
+  document.main = reader.read(proto, scope);
+  document.constants = std::move(reader.constants);
+  for (const ::onnx::TensorProto& initializer : proto.initializer())
+    document.initializers.emplace(initializer.name(), scope.find(initializer.name()));
+  for (const ::onnx::ValueInfoProto& input : proto.input()) {
+    document.inputs.push_back(read_port(input, scope.find(input.name()), reader.missing));
+    document.inputs.back().declared.is_optional = document.initializers.contains(input.name());
+  }
+  for (const ::onnx::ValueInfoProto& output : proto.output())
+    document.outputs.push_back(read_port(output, scope.find(output.name()), reader.missing));
+  refuse_all(reader.missing);
+  return document;
+}
+
+WEFT_COMPILED Document read_document(const std::filesystem::path& path) {
+  ::onnx::ModelProto model;
+  parse_file(model, path);
+  return document_of(model, folder_of(path));
+}
+
+WEFT_COMPILED Document read_document(std::span<const std::byte> bytes) {
+  ::onnx::ModelProto model;
+  // Any size that this conversion changes is refused before the stream is read.
+  google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
+  parse(model, stream, std::ssize(bytes));
+  return document_of(model, std::nullopt);
+}
+
+WEFT_COMPILED Value read_tensor(const std::filesystem::path& path) {
+  ::onnx::TensorProto tensor;
+  parse_file(tensor, path);
+  return TensorReader(tensor, folder_of(path)).read();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <concepts>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <weft/io/stored_type.hpp>
+#include <weft/onnx/reading/files.hpp>
+#include <weft/onnx/value.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+static_assert(std::endian::native == std::endian::little, "weft: ONNX needs a little-endian host.");
+
+/// The value that the low `type.bits` bits of `bits` stand for.
+template <ArrayElement T>
+T from_bits(std::uint64_t bits, const TypeInfo& type) {
+  if constexpr (std::same_as<T, bool>) {
+    return bits != 0;
+  } else if constexpr (std::floating_point<T>) {
+    const auto low = static_cast<std::uint16_t>(bits);
+    if (type.type == ElementType::float16) return decode(Half{low});
+    return decode(BrainHalf{low});
+  } else {
+    const int unused = 64 - type.bits;
+    if (type.is_signed) return static_cast<T>(static_cast<std::int64_t>(bits << unused) >> unused);
+    if (type.bits == 64 && bits >> 63U != 0) unsupported("the uint64 ", bits, ", above 2^63 - 1");
+    return static_cast<T>(bits << unused >> unused);
+  }
+}
+
+/// Turns one TensorProto into a Value. Every size is checked against the data that is really
+/// there before anything is allocated.
+class TensorReader {
+ public:
+  /// Without a `folder` there can be no external data.
+  TensorReader(const ::onnx::TensorProto& proto, const std::optional<std::filesystem::path>& folder)
+      : proto_(proto), folder_(folder), type_(info(element_type(proto.data_type()))) {
+    if (proto.has_segment()) unsupported("a tensor in segments");
+    for (const Index extent : proto.dims()) shape_.push_back(extent);
+    count_ = checked_count("dims", shape_);
+    bytes_ = ceil_div(count_ * type_.bits, Index{8});
+  }
+
+  Value read() const {
+    if (proto_.data_location() == ::onnx::TensorProto::EXTERNAL) return from_file();
+    if (!proto_.has_raw_data()) return from_fields();
+    check_size(std::ssize(proto_.raw_data()), bytes_, "bytes");
+    const char* next = proto_.raw_data().data();
+    return from_bytes(
+        [&](char* to, Index count) { std::copy_n(std::exchange(next, next + count), count, to); });
+  }
+
+ private:
+  void check_size(Index found, Index needed, const char* unit) const {
+    if (found != needed)
+      fail(type_.name, " of shape ", shape_, " needs ", needed, " ", unit, ", but has ", found);
+  }
+
+  template <class Fill>
+  Value filled(const Fill& fill) const {
+    return visit(type_.carrier,
+                 [&]<class T>(T) { return Value(filled_array<T>(shape_, fill), type_.type); });
+  }
+
+  /// `next` gives units of at least one byte, each of which holds one element or several.
+  Value from_units(FunctionRef<std::uint64_t()> next) const {
+    const auto per_unit = static_cast<std::size_t>(std::max(8 / type_.bits, 1));
+    return filled([&]<class T>(std::span<T> values) {
+      std::uint64_t unit = 0;
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        unit = i % per_unit == 0 ? next() : unit >> type_.bits;
+        values[i] = from_bits<T>(unit, type_);
+      }
+    });
+  }
+
+  Value from_bytes(FunctionRef<void(char*, Index)> read) const {
+    if (!type_.is_widened() && type_.type != ElementType::boolean)
+      return filled([&](auto values) { read(reinterpret_cast<char*>(values.data()), bytes_); });
+    return from_units([&] {
+      std::uint64_t unit = 0;
+      read(reinterpret_cast<char*>(&unit), std::max(type_.bits / 8, 1));
+      return unit;
+    });
+  }
+
+  Value from_fields() const {
+    const auto copied = [&](const auto& field) {
+      check_size(field.size(), count_, "values");
+      return filled([&](auto values) { std::copy(field.begin(), field.end(), values.begin()); });
+    };
+    const auto unpacked = [&](const auto& field) {
+      check_size(field.size(), std::min(count_, bytes_), "values");
+      auto next = field.begin();
+      return from_units([&] { return static_cast<std::uint64_t>(*next++); });
+    };
+    switch (type_.type) {
+      case ElementType::float32:
+        return copied(proto_.float_data());
+      case ElementType::float64:
+        return copied(proto_.double_data());
+      case ElementType::int64:
+        return copied(proto_.int64_data());
+      case ElementType::uint32:
+      case ElementType::uint64:
+        return unpacked(proto_.uint64_data());
+      default:
+        return unpacked(proto_.int32_data());
+    }
+  }
+
+  std::string external(std::string_view key, const std::string& fallback) const {
+    for (const auto& entry : proto_.external_data()) {
+      if (entry.key() == key) return entry.value();
+    }
+    return fallback;
+  }
+
+  Index external_number(std::string_view key, Index fallback) const {
+    const std::string text = external(key, std::to_string(fallback));
+    Index number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size() || number < 0)
+      fail("its ", key, " ", quote(text), " is not a number of bytes");
+    return number;
+  }
+
+  Value from_file() const {
+    const std::string location = external("location", "");
+    try {
+      if (!folder_) fail("a model that is read from memory has no folder");
+      RegularFile file(file_within(*folder_, location));
+      const Index offset = external_number("offset", 0);
+      check_size(external_number("length", bytes_), bytes_, "bytes");
+      if (bytes_ > file.size - offset)
+        fail(bytes_, " bytes at offset ", offset, " lie beyond the file's ", file.size, " bytes");
+      file.stream.seekg(offset);
+      return from_bytes([&](char* to, Index count) {
+        if (!file.stream.read(to, count)) fail("the file was truncated while it was being read");
+      });
+    } catch (const Error& error) {
+      fail(join("external data ", quote(location), ": ", error.what()));
+    }
+  }
+
+  const ::onnx::TensorProto& proto_;
+  const std::optional<std::filesystem::path>& folder_;
+  const TypeInfo& type_;
+  Dims shape_;
+  Index count_;
+  Index bytes_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

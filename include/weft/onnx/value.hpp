@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <weft/onnx/arrays.hpp>
+#include <weft/onnx/narrowing.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+class Value;
+using Values = std::vector<Value>;
+
+/// What flows between a model's nodes: a tensor, a sequence of tensors, or nothing.
+///
+/// A tensor's Array may be *stored* with its axes in another order than the model's. Operators
+/// that work in any order keep it, so images stay NHWC from one convolution to the next.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(const Array& array) : Value(array, native_type(array.dtype())) {}
+
+  /// Axis i of `stored` is the model's axis `order[i]`. No order stands for the model's own.
+  Value(const Array& stored, ElementType type, const Dims& order = {})
+      : stored_(stored),
+        type_(type),
+        order_(order.empty() ? axes_between(0, stored.rank()) : order) {}
+
+  static Value sequence(Values items) {
+    Value value;
+    value.items_ = std::make_shared<const Values>(std::move(items));
+    return value;
+  }
+
+  bool is_tensor() const { return stored_.has_value(); }
+  bool is_absent() const { return !stored_ && !items_; }
+
+  const Values& items() const {
+    if (!items_) fail("it expects a sequence");
+    return *items_;
+  }
+
+  const Array& stored() const {
+    if (!stored_) fail("it expects a tensor");
+    return *stored_;
+  }
+  const Dims& order() const { return order_; }
+  bool is_reordered() const { return order_ != axes_between(0, order_.size()); }
+
+  ElementType type() const { return type_; }
+  DType dtype() const { return stored().dtype(); }
+  std::size_t rank() const { return stored().rank(); }
+  Index size() const { return stored().size(); }
+
+  Dims shape() const {
+    const Dims held = stored().shape();
+    Dims shape = held;
+    for (std::size_t i = 0; i < held.size(); ++i)
+      shape[static_cast<std::size_t>(order_[i])] = held[i];
+    return shape;
+  }
+
+  /// With the axes in the model's order.
+  Array array() const { return in_order(axes_between(0, rank())); }
+
+  Array in_order(Dims wanted) const {
+    for (Index& axis : wanted) axis = position_in(order_, axis);
+    return with_axes(stored(), wanted);
+  }
+
+  /// Checks one of the model's axes, which may count from the end.
+  std::size_t axis(Index given) const { return checked_axis("axis", given, shape()); }
+  /// Where it is in the stored Array.
+  Index stored_axis(Index given) const {
+    return position_in(order_, static_cast<Index>(axis(given)));
+  }
+
+  /// A tensor of this type, of values that were only moved: in the model's order, or in this one.
+  Value moved(const Array& array) const { return {array, type_}; }
+  Value moved_in_order(const Array& array) const { return {array, type_, order_}; }
+  /// The same for new values, which are narrowed to this type.
+  Value computed(const Array& array) const { return moved(narrowed(array, type_)); }
+  Value computed_in_order(const Array& array) const {
+    return moved_in_order(narrowed(array, type_));
+  }
+
+  /// The only element, as a 0-d Array.
+  Array scalar() const {
+    if (size() != 1) fail("it expects one element, not shape ", shape());
+    return with_shape(stored(), {});
+  }
+
+  /// These read the values, and so may throw ValuesNeeded.
+  Integers integers() const {
+    if (category(dtype()) == 2 && size() > 0) fail("it expects integers, not ", info(type_).name);
+    return values_of<Index>(array());
+  }
+  Dims dims() const { return to_shape(integers()); }
+  Index integer() const { return moved(scalar()).integers()[0]; }
+  Reals reals() const { return values_of<double>(array()); }
+  double real() const { return values_of<double>(scalar())[0]; }
+
+ private:
+  std::optional<Array> stored_;
+  std::shared_ptr<const Values> items_;
+  ElementType type_ = ElementType::float32;
+  Dims order_;
+};
+
+inline void check_same_type(const Value& a, const Value& b) {
+  if (a.dtype() != b.dtype() || a.type() != b.type())
+    fail("its operands are ", info(a.type()).name, " and ", info(b.type()).name);
+}
+
+/// The order of images in weft: batch, space, channels.
+inline Dims channels_last(std::size_t rank) {
+  return joined(joined({0}, axes_between(2, rank)), {1});
+}
+
+/// The order of filters in weft: space, input channels, output channels.
+inline Dims filter_order(std::size_t rank) { return joined(axes_between(2, rank), {1, 0}); }
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,112 @@
+#pragma once
+
+// Runs test cases in the layout of the ONNX project: a folder with model.onnx and, in each
+// test_data_set_N, the files input_K.pb and output_K.pb.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <weft/onnx.hpp>
+#include <weft/onnx/reading/read.hpp>
+
+namespace weft::test {
+
+struct CaseResult {
+  enum class Verdict { passed, refused, wrong };
+
+  std::string name;
+  Verdict verdict;
+  std::string reason = {};
+};
+
+/// Older cases hold bfloat16 values as their bits, in a uint16 tensor.
+inline detail::onnx::Value read_data(const std::filesystem::path& path, const OnnxPort& port) {
+  using detail::onnx::ElementType;
+  detail::onnx::Value value = detail::onnx::read_tensor(path);
+  if (port.type != "bfloat16" || value.type() != ElementType::uint16) return value;
+  std::vector<float> numbers;
+  for (const Index bits : value.integers())
+    numbers.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16)));
+  return {reshape(detail::onnx::array_of(numbers), value.shape()), ElementType::bfloat16};
+}
+
+/// Why `actual` is not `expected` within ONNX's own tolerances, or nothing.
+inline std::string difference(const Array& actual, const OnnxPort& port,
+                              const detail::onnx::Value& expected) {
+  using detail::join;
+  using detail::onnx::values_of;
+  if (port.type != info(expected.type()).name || actual.dtype() != expected.dtype())
+    return join("type ", port.type, " for ", info(expected.type()).name);
+  if (actual.shape() != expected.shape())
+    return join("shape ", actual.shape(), " for ", expected.shape());
+  if (!info(expected.type()).is_floating())
+    return values_of<Index>(actual) == expected.integers() ? "" : "other integers";
+
+  const double relative = port.type == "bfloat16" ? 0x1p-6 : 1e-3;
+  const std::vector<double> got = values_of<double>(actual);
+  const std::vector<double> wanted = expected.reals();
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const bool is_same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
+    const bool is_close = std::isfinite(wanted[i]) &&
+                          std::abs(got[i] - wanted[i]) <= 1e-7 + relative * std::abs(wanted[i]);
+    if (!is_same && !is_close)
+      return join("element ", i, " is ", std::to_string(got[i]), " for ",
+                  std::to_string(wanted[i]));
+  }
+  return "";
+}
+
+inline std::string difference(const OnnxModel& model, const std::filesystem::path& data) {
+  const auto read = [&](const char* role, std::size_t k, const OnnxPort& port) {
+    return read_data(data / detail::join(role, "_", k, ".pb"), port);
+  };
+  OnnxModel::Named inputs;
+  for (const OnnxPort& input : model.inputs()) {
+    if (!input.is_optional) inputs.emplace(input.name, read("input", inputs.size(), input).array());
+  }
+  const OnnxModel::Named outputs = model(inputs);
+  std::size_t k = 0;
+  for (const OnnxPort& port : model.outputs()) {
+    const std::string found = difference(outputs.at(port.name), port, read("output", k++, port));
+    if (!found.empty()) return port.name + ": " + found;
+  }
+  return "";
+}
+
+/// Only an Error that names what is not supported is a refusal. Any other failure is wrong.
+inline CaseResult run_case(const std::filesystem::path& folder) {
+  using enum CaseResult::Verdict;
+  const std::string name = folder.filename();
+  try {
+    const OnnxModel model = load_onnx(folder / "model.onnx");
+    std::string found = "no data";
+    for (const auto& data : std::filesystem::directory_iterator(folder)) {
+      if (data.is_directory() && !(found = difference(model, data)).empty()) break;
+    }
+    return {name, found.empty() ? passed : wrong, found};
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    const std::size_t refusal = message.find("not supported: ");
+    if (refusal == std::string::npos) return {name, wrong, message};
+    return {name, refused, message.substr(refusal)};
+  } catch (const std::exception& error) {
+    return {name, wrong, error.what()};
+  }
+}
+
+inline std::vector<CaseResult> run_cases(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> cases(std::filesystem::directory_iterator(folder), {});
+  std::ranges::sort(cases);
+  std::vector<CaseResult> results;
+  for (const std::filesystem::path& path : cases) results.push_back(run_case(path));
+  return results;
+}
+
+}  // namespace weft::test
