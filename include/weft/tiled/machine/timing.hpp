@@ -1,21 +1,15 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 #include <vector>
 
+#include <weft/tiled/machine/counting.hpp>
 #include <weft/tiled/machine/lifetimes.hpp>
 #include <weft/tiled/machine/machine.hpp>
 #include <weft/tiled/machine/network.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore {
-
-/// Cycles and bytes are added up as doubles, which cannot overflow, and rounded up here.
-inline Index whole(double count) {
-  if (!(count <= 0x1p60)) fail("the program would take more than 2^60 cycles or bytes");
-  return static_cast<Index>(std::ceil(count));
-}
 
 inline Index transfer_cycles(const Code& code, std::span<const Transfer> transfers, Index repeats,
                              Network& network) {
@@ -26,7 +20,7 @@ inline Index transfer_cycles(const Code& code, std::span<const Transfer> transfe
     if (bytes == 0) continue;
     targets.assign(1, target.core);
     for (const Id other : transfer.also) targets.push_back(code.blocks[other].core);
-    network.send(code.blocks[transfer.source.block].core, targets, static_cast<double>(bytes));
+    network.send(code.blocks[transfer.source.block].core, targets, real(bytes));
   }
   return whole(network.finish(repeats));
 }
@@ -66,11 +60,11 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
   std::vector<double> busy(chip.cores());
   std::vector<double> busy_in_step;
   for (const Superstep& step : code.steps) {
-    const auto repeats = static_cast<double>(step.repeats);
+    const auto repeats = real(step.repeats);
     busy_in_step.assign(chip.cores(), 0);
     for (const Task& task : step.tasks) {
-      busy_in_step[task.core] += static_cast<double>(task.cycles);
-      busy[task.core] += static_cast<double>(task.cycles) * repeats;
+      busy_in_step[task.core] += real(task.cycles);
+      busy[task.core] += real(task.cycles) * repeats;
     }
     const Index exchange = transfer_cycles(code, step.exchange, step.repeats, network);
     const Index compute = whole(*std::max_element(busy_in_step.begin(), busy_in_step.end()));
@@ -81,15 +75,15 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
         chip.sync_cycles;
     results.steps.push_back(
         {step.name, results.cycles, step.repeats, cycles, exchange, compute, background});
-    whole(static_cast<double>(results.cycles) + static_cast<double>(cycles) * repeats);
+    whole(real(results.cycles) + real(cycles) * repeats);
     results.cycles += cycles * step.repeats;
   }
 
-  const auto cycles = static_cast<double>(results.cycles);
+  const auto cycles = real(results.cycles);
   results.seconds = cycles / chip.clock_hz;
   for (Index core = 0; core < chip.cores(); ++core) {
     results.cores[core].busy_cycles = whole(busy[core]);
-    if (cycles > 0) results.utilisation += busy[core] / cycles / static_cast<double>(chip.cores());
+    if (cycles > 0) results.utilisation += busy[core] / cycles / real(chip.cores());
   }
   results.dram_read_bytes = whole(network.total_read);
   results.dram_write_bytes = whole(network.total_written);

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/tiled/machine/code.hpp>
+
+// A graph as the tiler sees it: a list of loop nests over tensors that are flat and row-major.
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+/// How one axis of an operand follows the loops. Position p of the loop reads `taps` elements,
+/// `dilation` apart, from p * stride - shift on, as far as they exist.
+struct Access {
+  static constexpr std::size_t whole = max_rank;
+
+  bool follows() const { return loop != whole; }
+  bool is_plain() const { return stride == 1 && taps == 1 && shift == 0; }
+  /// From the first element to the last that `count` positions read.
+  Index span(Index count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
+
+  std::size_t loop = whole;  // Or `whole`: every tile reads all of the axis.
+  Index stride = 1;
+  Index shift = 0;
+  Index taps = 1;
+  Index dilation = 1;
+};
+
+/// An operand. Views cost nothing themselves: they become the strides of transfers.
+struct Source {
+  Source(Id source_tensor, const Layout& source_view)
+      : tensor(source_tensor), view(source_view), axes(source_view.rank()) {}
+
+  AxisSet loops() const {
+    AxisSet set;
+    for (const Access& access : axes) {
+      if (access.follows()) set.insert(access.loop);
+    }
+    return set;
+  }
+
+  Id tensor;
+  Layout view;
+  std::vector<Access> axes;
+};
+
+/// A box in the loops.
+struct Tile {
+  Dims begin;
+  Dims extent;
+};
+
+/// What a tile reads of a source, and how much of that is missing at the start of each axis.
+struct Part {
+  Part(const Source& source, const Tile& tile) : layout(source.view) {
+    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+      const Access& access = source.axes[axis];
+      const Index length = layout.shape[axis];
+      const Index first =
+          access.follows() ? tile.begin[access.loop] * access.stride - access.shift : 0;
+      const Index wanted = access.follows() ? access.span(tile.extent[access.loop]) : length;
+      const Index begin = std::clamp<Index>(first, 0, length);
+      layout.shape[axis] = std::clamp<Index>(first + wanted, 0, length) - begin;
+      layout.offset += begin * layout.strides[axis];
+      before.push_back(std::clamp<Index>(-first, 0, wanted));
+    }
+  }
+
+  Layout layout;
+  Dims before;
+};
+
+/// Builds a layer's main operation for one tile. It may look at the tile's extents and the parts'
+/// shapes and `before`, and at the tile's position only if the layer says so.
+using Head = std::function<Array(const Tile&, std::span<const Part>, const Arrays& operands)>;
+
+/// How the results of two pieces of a reduction combine.
+enum class Fold : unsigned char { add, multiply, maximum, minimum };
+
+/// One map of an epilogue. Value 0 is the head's result; the layer's extras follow, then the maps.
+struct MapStep {
+  std::shared_ptr<const graph::Operator> op;
+  DType dtype;
+  std::vector<std::size_t> inputs;  // None for a scalar.
+};
+
+/// Makes the last of a head's sources a gather, whose rows the first source picks.
+struct Gather {
+  AxisSet index_loops;
+  Index rows;
+  Index step;
+};
+
+/// One operation, the head, and the maps that follow it. Either may be missing.
+struct Layer {
+  bool reduces(std::size_t loop) const { return loop >= parallel; }
+  Dims result_shape() const { return extents.part(0, parallel); }
+  bool is_extra(std::size_t source) const { return source >= head_sources; }
+
+  /// Loops that reduce must come last.
+  std::size_t add_loop(Index extent, bool can_split, bool is_reduction = false) {
+    if (can_split) splittable.insert(extents.size());
+    extents.push_back(extent);
+    if (!is_reduction) ++parallel;
+    return extents.size() - 1;
+  }
+
+  std::string name;
+  Id result = 0;
+  Id head_result = 0;  // Another tensor only if the maps change the element type.
+  Dims extents;
+  std::size_t parallel = 0;  // These first loops run over the result, in row-major order.
+  AxisSet splittable;
+  std::vector<Source> sources;  // The head's, then the extras, which only the maps read.
+  std::size_t head_sources = 0;
+
+  Head head;
+  DType head_dtype = DType::float32;
+  bool head_uses_position = false;
+  std::optional<Gather> gather;
+  Fold fold = Fold::add;
+  /// For each point of the loops, the head goes through `taps` terms of `flops` operations each.
+  /// With no flops it only moves data.
+  double flops = 0;
+  Index taps = 1;
+  bool is_product = false;
+
+  std::optional<Index> divisor;  // Turns the head's sum into a mean.
+  std::vector<MapStep> maps;
+};
+
+struct ModelTensor {
+  TensorInfo info;
+  std::optional<Array> constant = {};
+  bool is_input = false;
+  bool is_output = false;
+  bool is_gathered = false;
+
+  bool is_given() const { return is_input || constant.has_value(); }
+  bool needs_dram() const { return is_given() || is_output || is_gathered; }
+};
+
+struct Model {
+  Index bytes_of(DType dtype) const {
+    return category(dtype) == 2 && float_bytes > 0 ? float_bytes : info_of(dtype).size;
+  }
+  Index element_bytes(Id tensor) const { return tensors[tensor].info.element_bytes; }
+
+  Id add_tensor(std::string name, DType dtype, const Dims& shape) {
+    tensors.push_back({{std::move(name), dtype, shape, bytes_of(dtype)}});
+    return static_cast<Id>(tensors.size() - 1);
+  }
+
+  Index float_bytes = 0;  // Or 0 for the real sizes.
+  std::vector<ModelTensor> tensors;
+  std::vector<Layer> layers;  // Each after those it reads.
+  std::vector<Id> inputs;
+  std::vector<Id> outputs;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <weft/graph/rewriting/simplify.hpp>
+#include <weft/tiled/compiler/rules.hpp>
+
+// Passes over the graph, before it becomes layers.
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+/// Refuses what has no fixed schedule, and applies the rules that keep the order of products.
+inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots) {
+  for (const graph::NodePtr& node : graph::pending_nodes(roots)) {
+    if (node->data() != nullptr) continue;
+    if (node->op->has_effects)
+      fail("tiled::compile: ", node->op->name, " has side effects, which cannot run on a chip");
+    if (node->is(graph::Operator::Kind::output) && !node->shape_known)
+      fail("tiled::compile: the shape of ", node->inputs[0]->op->name, " depends on its values");
+  }
+  const graph::RuleChoice choice(rules::exact);
+  std::vector<std::string> fired;
+  return graph::Simplifier(choice, fired).run(roots);
+}
+
+template <bool Log>
+Array spelled_softmax(const Array& x, Index axis) {
+  const Array shifted = x - weft::max(x, axis, keepdims);
+  const Array powers = weft::exp(shifted);
+  const Array total = weft::sum(powers, axis, keepdims);
+  return Log ? shifted - weft::log(total) : powers / total;
+}
+
+inline Array spelled_layer_norm(const Arrays& operands, double epsilon) {
+  const Array centred = operands[0] - weft::mean(operands[0], -1, keepdims);
+  const Array variance = weft::mean(weft::square(centred), -1, keepdims);
+  return centred * weft::rsqrt(variance + epsilon) * operands[1] + operands[2];
+}
+
+/// The first position of an extreme or a NaN.
+inline Array spelled_position(const Array& x, const Dims& axes, bool of_maximum) {
+  Dims line = Dims::filled(x.rank(), 1);
+  for (const Index axis : axes) line[axis] = x.shape()[axis];
+  const Array positions(weft::arange<std::int64_t>(line.product()));
+  const Array extreme = of_maximum ? weft::max(x, axes, keepdims) : weft::min(x, axes, keepdims);
+  const Array is_found = (x == extreme) | (x != x);  // NOLINT(misc-redundant-expression)
+  return weft::min(weft::where(is_found, weft::reshape(positions, line), line.product()), axes);
+}
+
+/// Operations that need a whole line at once are spelled out as reductions and maps, which split
+/// along the line too, where their buffers would take more than half of the SRAM.
+inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph::NodePtr> roots,
+                                                           const Model& model, const Chip& chip) {
+  const auto spelled = [&](const graph::Node& node) -> std::optional<Array> {
+    if (node.inputs.empty() || node.inputs[0]->shape().product() == 0) return std::nullopt;
+    const Array x = graph::Handle::array(node.inputs[0]);
+    const Dims& shape = node.inputs[0]->shape();
+    const auto is_long = [&](Index length, Index buffers) {
+      return length > chip.sram_bytes / (2 * buffers * model.bytes_of(x.dtype()));
+    };
+    if (const auto* op =
+            attributes_of<ops::AlongAxis, ops::Softmax<true>, ops::Softmax<false>>(node)) {
+      if (!is_long(shape[checked_axis(node.op->name, op->axis, shape)], 2)) return std::nullopt;
+      return node.is<ops::Softmax<true>>() ? spelled_softmax<true>(x, op->axis)
+                                           : spelled_softmax<false>(x, op->axis);
+    }
+    if (node.is<ops::LayerNorm>() && is_long(shape.back(), 4)) {
+      return spelled_layer_norm(
+          {x, graph::Handle::array(node.inputs[1]), graph::Handle::array(node.inputs[2])},
+          node.op->as<ops::LayerNorm>().epsilon);
+    }
+    const auto* op = attributes_of<ops::Reduce, ops::ArgMax, ops::ArgMin, ops::FiniteMax>(node);
+    if (op == nullptr || !is_long(shape.product() / node.shape().product(), 1)) return std::nullopt;
+    const Dims axes = op->resolved_axes(shape);
+    if (!node.is<ops::FiniteMax>())
+      return weft::reshape(spelled_position(x, axes, node.is<ops::ArgMax>()), node.shape());
+    const Array top = weft::max(x, axes);
+    return weft::reshape(weft::where(weft::isfinite(top), top, 0), node.shape());
+  };
+  return graph::transform(roots, graph::inputs_first(roots),
+                          [&](const graph::NodePtr&, graph::NodePtr node) {
+                            const std::optional<Array> replacement = spelled(*node);
+                            return replacement ? graph::Handle::node(*replacement) : node;
+                          });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

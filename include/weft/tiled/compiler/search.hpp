@@ -1,0 +1,238 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <weft/tiled/compiler/cost_model.hpp>
+
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+struct Choice {
+  Mapping mapping;
+  Footprint footprint;
+  double cycles;
+};
+
+/// The mapping that needs the least SRAM.
+inline Mapping smallest_mapping(const Layer& layer) {
+  Mapping mapping{layer.extents, Dims::filled(layer.extents.size(), 1)};
+  for (std::size_t loop = 0; loop < layer.extents.size(); ++loop) {
+    if (layer.splittable.contains(loop)) mapping.tile[loop] = 1;
+  }
+  return mapping;
+}
+
+/// Finds a layer's mapping in two stages. Grids are ranked as if SRAM had no end. For the best few,
+/// tiles shrink until they fit, and then change one or two loops at a time while that pays.
+class Search {
+ public:
+  Search(const Layer& layer, const Model& model, const Chip& chip, const Surroundings& around)
+      : layer_(layer),
+        chip_(chip),
+        needs_dram_(model.tensors[layer.result].needs_dram()),
+        costs_(layer, model, chip, around) {
+    for (std::size_t loop = 0; loop < layer.extents.size(); ++loop) {
+      if (layer.splittable.contains(loop) && layer.extents[loop] > 1) loops_.push_back(loop);
+    }
+    std::stable_sort(loops_.begin(), loops_.end(), [&](std::size_t a, std::size_t b) {
+      return layer.extents[a] < layer.extents[b];
+    });
+  }
+
+  std::optional<Choice> run() && {
+    Mapping unsplit{layer_.extents, Dims::filled(layer_.extents.size(), 1)};
+    rank_grids(unsplit, 0, chip_.cores());
+    for (std::size_t k = 0; k < layer_.sources.size(); ++k) {
+      const std::optional<Mapping> same = costs_.locality(k).continuation(layer_);
+      if (same && makes_progress(*same)) try_buffering(*same);
+    }
+    for (const auto* shortlist : {&whole_reductions_, &shared_reductions_}) {
+      for (const auto& [cycles, mapping] : *shortlist) try_buffering(mapping);
+    }
+    if (!best_) refine(smallest_mapping(layer_));
+    return std::move(best_);
+  }
+
+ private:
+  using Shortlist = std::vector<std::pair<double, Mapping>>;
+  static constexpr double never = std::numeric_limits<double>::infinity();
+
+  /// Parts of one term each would leave the whole reduction to the next layer.
+  bool makes_progress(const Mapping& mapping) const {
+    const Index parts = mapping.parts(layer_);
+    return parts == 1 ||
+           2 * real(parts) <= volume(layer_.extents, layer_.parallel, layer_.extents.size());
+  }
+
+  bool may_keep(const Mapping& mapping) const { return !needs_dram_ || mapping.parts(layer_) > 1; }
+
+  /// The tile that cuts a loop into at most `count` equal pieces.
+  Index tile_for(std::size_t loop, Index count) const {
+    const Index extent = layer_.extents[loop];
+    return std::min(extent, round_up(ceil_div(extent, count), costs_.work().granule(loop)));
+  }
+
+  void consider_grid(Mapping& mapping) {
+    if (!makes_progress(mapping)) return;
+    const bool shares = mapping.parts(layer_) > 1;
+    Shortlist& list = shares ? shared_reductions_ : whole_reductions_;
+    const std::size_t length = shares ? 3 : 6;
+    mapping.keeps_result = may_keep(mapping);
+    const double cycles = costs_.estimate(mapping).cycles;
+    const auto place = std::partition_point(
+        list.begin(), list.end(), [&](const auto& entry) { return entry.first <= cycles; });
+    if (list.size() == length && place == list.end()) return;
+    list.insert(place, {cycles, mapping});
+    if (list.size() > length) list.pop_back();
+  }
+
+  /// The longest loop comes last, and takes the cores that are left, or a fraction of them. The
+  /// more loops there are, the fewer counts each of the others tries.
+  void rank_grids(Mapping& mapping, std::size_t depth, Index cores) {
+    if (depth == loops_.size()) return consider_grid(mapping);
+    const std::size_t loop = loops_[depth];
+    const bool is_last = depth + 1 == loops_.size();
+    const double spacing = is_last || loops_.size() > 5 ? 2 : loops_.size() > 3 ? 1.25 : 1.1;
+    Index previous = std::numeric_limits<Index>::max();
+    for (Index count = std::min(cores, layer_.extents[loop]); count > 0;) {
+      mapping.tile[loop] = tile_for(loop, count);
+      count = mapping.grid[loop] = mapping.tiles(layer_, loop);
+      const bool divides = !is_last && spacing < 2 && cores % count == 0;
+      if (count == 1 || divides || real(count) * spacing <= real(previous)) {
+        rank_grids(mapping, depth + 1, cores / count);
+        previous = count;
+      }
+      count = is_last ? count / 2 : count - 1;
+    }
+  }
+
+  void try_buffering(Mapping mapping) {
+    if (best_ && costs_.estimate(mapping).compute_cycles >= best_->cycles) return;
+    const bool can_overlap = chip_.overlaps_transfers && !layer_.gather;
+    for (const bool keeps : {true, false}) {
+      for (const Overlap overlap : {Overlap::loads_and_stores, Overlap::loads, Overlap::none}) {
+        if ((keeps && (!may_keep(mapping) || overlap == Overlap::loads_and_stores)) ||
+            (overlap != Overlap::none && !can_overlap))
+          continue;
+        mapping.keeps_result = keeps;
+        mapping.overlap = overlap;
+        refine(mapping);
+      }
+    }
+  }
+
+  /// The tile sizes to try, from `largest` down to 1. They keep the turns along the loop even.
+  std::vector<Index> ladder(std::size_t loop, Index largest, Index cores) const {
+    std::vector<Index> sizes{largest};
+    const Index granule = costs_.work().granule(loop);
+    for (Index turns = 2; sizes.back() > granule; turns += 1 + turns / 5) {
+      if (const Index size = tile_for(loop, turns * cores); size < sizes.back())
+        sizes.push_back(size);
+    }
+    while (sizes.back() > 1) sizes.push_back(sizes.back() / 2);
+    return sizes;
+  }
+
+  /// Estimates the mapping with the better order of rounds, and leaves it in that order.
+  Estimate estimate_best_order(Mapping& mapping) {
+    mapping.is_reversed = false;
+    const Estimate forwards = costs_.estimate(mapping);
+    std::size_t turning = 0;
+    for (const std::size_t loop : loops_) {
+      if (mapping.turns(layer_, loop) == 1) continue;
+      if (layer_.reduces(loop)) return forwards;
+      ++turning;
+    }
+    if (turning < 2) return forwards;
+    mapping.is_reversed = true;
+    if (const Estimate backwards = costs_.estimate(mapping); backwards.cycles < forwards.cycles)
+      return backwards;
+    mapping.is_reversed = false;
+    return costs_.estimate(mapping);
+  }
+
+  /// A mapping, as a rung of each loop's ladder.
+  struct Point {
+    Dims rungs;
+    Estimate estimate;
+    bool fits;
+  };
+
+  /// Estimates a point, and remembers it if it is the best so far.
+  std::optional<Point> visit(Mapping& mapping, const Dims& rungs) {
+    for (std::size_t k = 0; k < loops_.size(); ++k) {
+      if (rungs[k] < 0 || rungs[k] >= std::ssize(ladders_[k])) return std::nullopt;
+      mapping.tile[loops_[k]] = ladders_[k][rungs[k]];
+    }
+    const Estimate estimate = estimate_best_order(mapping);
+    const bool fits = costs_.fits(mapping);
+    if (fits && (!best_ || estimate.cycles < best_->cycles))
+      best_ = Choice{mapping, costs_.footprint(), estimate.cycles};
+    return Point{rungs, estimate, fits};
+  }
+
+  /// One rung down on the loop that loses the fewest cycles for the memory that it frees.
+  std::optional<Point> shrunk(Mapping& mapping, const Point& from) {
+    std::optional<Point> best;
+    double lowest_price = never;
+    for (std::size_t k = 0; k < loops_.size(); ++k) {
+      Dims rungs = from.rungs;
+      ++rungs[k];
+      const std::optional<Point> next = visit(mapping, rungs);
+      if (!next) continue;
+      const double freed = from.estimate.tile_bytes - next->estimate.tile_bytes;
+      const double price = (next->estimate.cycles - from.estimate.cycles) / (freed + 1);
+      if (!best || price < lowest_price) {
+        best = next;
+        lowest_price = price;
+      }
+    }
+    return best;
+  }
+
+  /// The best neighbour that fits and is faster: one loop grows, one shrinks, or both.
+  std::optional<Point> improved(Mapping& mapping, const Point& from) {
+    std::optional<Point> best;
+    const std::size_t neither = loops_.size();
+    for (std::size_t grows = 0; grows <= neither; ++grows) {
+      for (std::size_t shrinks = 0; shrinks <= neither; ++shrinks) {
+        for (Index distance = 1; distance <= 3 && grows != shrinks; distance += 2) {
+          Dims rungs = from.rungs;
+          if (grows != neither) rungs[grows] -= shrinks == neither ? distance : 1;
+          if (shrinks != neither) rungs[shrinks] += distance;
+          const std::optional<Point> next = visit(mapping, rungs);
+          if (next && next->fits && next->estimate.cycles < (best ? *best : from).estimate.cycles)
+            best = next;
+        }
+      }
+    }
+    return best;
+  }
+
+  void refine(Mapping mapping) {
+    ladders_.clear();
+    for (const std::size_t loop : loops_)
+      ladders_.push_back(ladder(loop, mapping.tile[loop], mapping.grid[loop]));
+    std::optional<Point> point = visit(mapping, Dims::filled(loops_.size(), 0));
+    if (mapping.keeps_result && !costs_.has_room_to_keep()) return;
+    while (point && !point->fits) point = shrunk(mapping, *point);
+    while (point) point = improved(mapping, *point);
+  }
+
+  const Layer& layer_;
+  const Chip& chip_;
+  bool needs_dram_;
+  CostModel costs_;
+  std::vector<std::size_t> loops_;  // Those that can be split, the shortest first.
+  std::vector<std::vector<Index>> ladders_;
+  Shortlist whole_reductions_;
+  Shortlist shared_reductions_;
+  std::optional<Choice> best_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

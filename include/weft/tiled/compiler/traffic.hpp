@@ -1,0 +1,154 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include <weft/tiled/compiler/mapping.hpp>
+#include <weft/tiled/machine/network.hpp>
+
+// The cost model's view of moving data.
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+/// The cycles for which transfers occupy each resource.
+struct Traffic {
+  double cycles() const { return std::max(dram, std::max(link, copy)); }
+  void operator+=(const Traffic& more) {
+    dram += more.dram;
+    link += more.link;
+    copy += more.copy;
+  }
+
+  double dram = 0;
+  double link = 0;
+  double copy = 0;
+};
+
+/// Estimates the busiest link when each of the first `cores` cores moves `bytes`, of which there
+/// are `distinct` different ones.
+class Fabric {
+ public:
+  Fabric(const Chip& chip, double cores)
+      : chip_(chip),
+        cores_(cores),
+        rows_(std::ceil(cores / real(chip.grid[1]))),
+        is_switched_(chip.fabric == tiled::Fabric::all_to_all),
+        ways_(chip.fabric == tiled::Fabric::torus ? 2 : 1) {}
+
+  /// A sync, and the latency of a typical route.
+  double step_cycles() const {
+    const double hops =
+        is_switched_ ? 1 : (rows_ + std::min(cores_, real(chip_.grid[1])) - 2) / ways_;
+    return real(chip_.sync_cycles) + hops * chip_.hop_cycles / 2;
+  }
+
+  Traffic load(double bytes, double distinct) const {
+    return {dram_cycles(chip_, bytes * messages(distinct), 0),
+            through_ports(bytes, messages(distinct))};
+  }
+
+  Traffic store(double bytes) const {
+    return {dram_cycles(chip_, 0, bytes * cores_), through_ports(bytes, cores_)};
+  }
+
+  /// From the SRAM of `holders` cores, where each reader has `own_share` of its bytes itself.
+  Traffic relayout(double bytes, double distinct, double own_share, double holders) const {
+    const double sent = messages(distinct);
+    // Half of what a row sends, and of what a column receives, crosses its middle.
+    const double holder_rows = std::ceil(holders / real(chip_.grid[1]));
+    const double busiest = is_switched_ ? sent / holders
+                           : own_share > 0
+                               ? 1
+                               : std::max(sent / holder_rows, std::min(sent, rows_)) / (2 * ways_);
+    return {0, (1 - own_share) * bytes * std::max(1.0, busiest) / chip_.link_bytes_per_cycle,
+            own_share * bytes / chip_.sram_bytes_per_cycle};
+  }
+
+ private:
+  double messages(double distinct) const { return chip_.multicast ? distinct : cores_; }
+
+  double through_ports(double bytes, double count) const {
+    const double busiest = is_switched_ ? 1 : std::max(1.0, count / rows_ / ways_);
+    return bytes * busiest / chip_.link_bytes_per_cycle;
+  }
+
+  const Chip& chip_;
+  double cores_;
+  double rows_;
+  bool is_switched_;
+  double ways_;
+};
+
+/// Tells whether a mapping puts the tiles of a source on the cores that hold its shards.
+class Locality {
+ public:
+  Locality(const Source& source, const Shards* shards) {
+    if (shards == nullptr || shards->grid.size() != shards->shape.size() ||
+        !is_row_major(source.view) || source.view.size() != shards->shape.product())
+      return;
+    std::size_t next = 0;
+    for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
+      const Index length = source.view.shape[axis];
+      if (length == 1) continue;
+      while (shards->shape[next] == 1) ++next;
+      if (shards->shape[next] != length) return;
+      axes_.push_back({source.axes[axis], length, shards->tile[next], shards->grid[next]});
+      ++next;
+    }
+    cores_ = shards->cores;
+  }
+
+  /// The mapping that continues the shards' layout, if the source's shape allows one.
+  std::optional<Mapping> continuation(const Layer& layer) const {
+    if (cores_ == 0) return std::nullopt;
+    Mapping mapping{layer.extents, Dims::filled(layer.extents.size(), 1)};
+    for (const Axis& axis : axes_) {
+      const std::size_t loop = axis.access.loop;
+      if (!axis.access.follows() || !layer.splittable.contains(loop)) continue;
+      mapping.tile[loop] = std::min(ceil_div(axis.tile, axis.access.stride), layer.extents[loop]);
+      mapping.grid[loop] = std::min(axis.grid, mapping.tiles(layer, loop));
+    }
+    return mapping;
+  }
+
+  /// How much of a tile is on its core already: all but the halo, or else nothing to count on.
+  double own_share(const Mapping& mapping) const {
+    if (cores_ != mapping.grid.product()) return 0;
+    double share = 1;
+    std::size_t lowest_loop = 0;
+    for (const Axis& axis : axes_) {
+      if (axis.grid == 1) continue;
+      const Access& access = axis.access;
+      if (!access.follows() || access.loop < lowest_loop ||
+          mapping.grid[access.loop] != axis.grid ||
+          mapping.tile[access.loop] * access.stride != axis.tile || access.shift >= access.span(1))
+        return 0;
+      lowest_loop = access.loop;
+      share *= std::min(1.0, real(axis.tile) / real(access.span(mapping.tile[access.loop])));
+    }
+    return share;
+  }
+
+  /// If so, and they are the core's own, tasks read them where they are.
+  bool tiles_are_shards(const Mapping& mapping) const {
+    return std::all_of(axes_.begin(), axes_.end(), [&](const Axis& axis) {
+      if (!axis.access.follows()) return axis.tile == axis.length;
+      return axis.access.is_plain() && mapping.tile[axis.access.loop] == axis.tile;
+    });
+  }
+
+ private:
+  struct Axis {
+    Access access;
+    Index length;
+    Index tile;
+    Index grid;
+  };
+
+  std::vector<Axis> axes_;  // Those longer than one element.
+  Index cores_ = 0;         // Or 0 if the view is not the producer's.
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
