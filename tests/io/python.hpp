@@ -15,7 +15,7 @@ inline void run_python(const ScratchFolder& folder, const std::string& script) {
   const std::string python = chosen != nullptr ? chosen : "python3";
   folder.write("script.py", "import glob, numpy as np\n" + script);
   const std::string command = "cd '" + folder.path().string() + "' && '" + python + "' script.py";
-  INFO("WEFT_TEST_PYTHON must name a Python that has numpy and safetensors");
+  INFO("WEFT_TEST_PYTHON must name a Python that has numpy, safetensors and ml_dtypes");
   REQUIRE(std::system(command.c_str()) == 0);
 }
 

@@ -135,6 +135,17 @@ inline Members read(const BlobPtr& file) {
   return members;
 }
 
+/// In this order every tensor is aligned, and so can be mapped.
+inline std::vector<const NamedValues*> widest_first(const std::vector<NamedValues>& entries) {
+  std::vector<const NamedValues*> ordered;
+  for (const Index bytes : {8, 4, 2, 1}) {
+    for (const NamedValues& entry : entries) {
+      if (entry.values.array.type.bytes == bytes) ordered.push_back(&entry);
+    }
+  }
+  return ordered;
+}
+
 /// The length and the JSON, padded so that the values start at a multiple of 64 bytes.
 inline std::string format_header(const std::vector<const NamedValues*>& entries,
                                  const Metadata& metadata, std::string_view label) {
@@ -188,12 +199,7 @@ std::map<std::string, A> load_safetensors(const std::filesystem::path& path) {
 inline void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
                              const Metadata& metadata = {}) {
   const std::string label = detail::join("save_safetensors: ", path.native());
-  std::vector<const detail::NamedValues*> entries;
-  for (const auto& entry : checked_entries(tensors, label)) entries.push_back(&entry);
-  // With the widest elements first, every tensor is aligned and can be mapped.
-  std::stable_sort(entries.begin(), entries.end(), [](const auto* a, const auto* b) {
-    return a->values.array.type.bytes > b->values.array.type.bytes;
-  });
+  const auto entries = detail::safetensors::widest_first(checked_entries(tensors, label));
   const std::string header = detail::safetensors::format_header(entries, metadata, label);
 
   detail::OutputFile file("save_safetensors", path);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/table.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -23,6 +24,7 @@ WEFT_COMPILED const Table& standard_operators() {
 }
 
 WEFT_COMPILED std::optional<OperatorEntry> find_operator(const Node& node) {
+  if (is_own_domain(node.domain)) return find_own_operator(node);
   if (!node.domain.empty()) return std::nullopt;
   const auto& entries = standard_operators().entries;
   const auto found = entries.find(node.op);

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/reading/order.hpp>
 #include <weft/onnx/reading/scope.hpp>
 #include <weft/onnx/reading/tensors.hpp>
@@ -163,7 +164,7 @@ class GraphReader {
     }
     for (::onnx::NodeProto& proto : protos) {
       const auto function = functions_.find(function_key(proto));
-      if (function != functions_.end()) {
+      if (function != functions_.end() && !is_own_domain(proto.domain())) {
         add_call(node(proto, scope), function->second, scope, graph);
       } else {
         add_operator(node(proto, scope), scope, graph);
@@ -185,7 +186,7 @@ class GraphReader {
       }
       node.import = entry->import;
     } else {
-      missing.insert("operator " + name);
+      missing.insert("operator " + name + (node.domain == custom_domain ? " (see add_loader)" : ""));
     }
     if (node.domain.empty() && node.opset > newest_opset)
       missing.insert(join("opset ", node.opset, " (the newest is ", newest_opset, ")"));

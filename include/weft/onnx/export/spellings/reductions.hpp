@@ -1,0 +1,126 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <string_view>
+
+#include <weft/onnx/export/standard.hpp>
+
+// Reductions, and other operations on whole lines. The standard does not say what an order makes
+// of NaN, so NaN is always looked for separately.
+namespace weft::detail::inline WEFT_ISA::onnx::saving {
+
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+inline Array reduced(std::string_view standard_op, const ops::Reduce& op, const Array& x) {
+  const Dims axes = op.resolved_axes(x.shape());
+  if (axes.empty()) return x;
+  return standard(standard_op, {x, literal(axes)}, x.dtype(), op.shape(x.shape()),
+                  {{"keepdims", Index{op.keep}}});
+}
+
+/// A matrix with one row for each result.
+inline Array reduced_rows(const ops::Reduce& op, const Array& x) {
+  const AxisSet gone = op.reduced(x.shape());
+  Dims kept;
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    if (!gone.contains(axis)) kept.push_back(static_cast<Index>(axis));
+  }
+  const Index rows = op.shape(x.shape()).product();
+  return with_shape(with_axes(x, joined(kept, op.resolved_axes(x.shape()))),
+                    {rows, x.size() / rows});
+}
+
+// ONNX Runtime's ReduceSum and ReduceProd saturate integers, where weft wraps.
+inline Array spell(const ops::Sum& op, const Applied& a) {
+  if (a.takes_floats()) return reduced("ReduceSum", op, a[0]);
+  return with_shape(slice(cumsum(reduced_rows(op, a[0]), 1), all, -1), a.shape);
+}
+inline Array spell(const ops::Prod& op, const Applied& a) {
+  if (a.takes_floats()) return reduced("ReduceProd", op, a[0]);
+  Array rows = reduced_rows(op, a[0]);
+  for (Index length = rows.shape()[1]; length > 1; length = rows.shape()[1]) {
+    rows = padded_along(rows, 1, 0, length % 2, Array(true));
+    rows = slice_along(rows, 1, range(0, none, 2)) * slice_along(rows, 1, range(1, none, 2));
+  }
+  return with_shape(rows, a.shape);
+}
+inline Array spell(const ops::Mean& op, const Applied& a) {
+  if (op.ddof == 0) return reduced("ReduceMean", op, a[0]);
+  const Index count = a[0].size() / a.shape.product();
+  return reduced("ReduceSum", op, a[0]) / std::max<Index>(count - op.ddof, 0);
+}
+
+inline Array extreme(std::string_view standard_op, const ops::Reduce& op, const Array& x) {
+  const Array best = cast(reduced(standard_op, op, as_number(x)), x.dtype());
+  if (category(x.dtype()) != 2) return best;
+  return where(reduced("ReduceMax", op, as_number(isnan(x))), not_a_number, best);
+}
+inline Array spell(const ops::Max& op, const Applied& a) { return extreme("ReduceMax", op, a[0]); }
+inline Array spell(const ops::Min& op, const Applied& a) { return extreme("ReduceMin", op, a[0]); }
+inline Array spell(const ops::Any& op, const Applied& a) { return extreme("ReduceMax", op, a[0]); }
+inline Array spell(const ops::All& op, const Applied& a) { return extreme("ReduceMin", op, a[0]); }
+inline Array spell(const ops::FiniteMax& op, const Applied& a) {
+  const Array best = extreme("ReduceMax", op, a[0]);
+  return where(isfinite(best), best, 0);
+}
+
+inline Array position_of_extreme(std::string_view standard_op, const ops::Reduce& op,
+                                 const Applied& a) {
+  const Array rows = reduced_rows(op, a[0]);
+  const auto search = [&](std::string_view which, const Array& x) {
+    return standard(which, {as_number(x)}, a.dtype, {a.shape.product()},
+                    {{"axis", Index{1}}, {"keepdims", Index{0}}});
+  };
+  const Array best = search(standard_op, rows);
+  if (!a.takes_floats()) return with_shape(best, a.shape);
+  return with_shape(where(any(isnan(rows), 1), search("ArgMax", isnan(rows)), best), a.shape);
+}
+inline Array spell(const ops::ArgMax& op, const Applied& a) {
+  return position_of_extreme("ArgMax", op, a);
+}
+inline Array spell(const ops::ArgMin& op, const Applied& a) {
+  return position_of_extreme("ArgMin", op, a);
+}
+
+inline Array spell(const ops::CumSum& op, const Applied& a) {
+  return a.from("CumSum", {a[0], Array(resolved(op.axis, a[0]))});
+}
+
+/// The positions of the first `count` values in a stable order, in which NaN is the largest.
+inline Array ranked(const Array& x, Index axis, Index count, bool descends) {
+  const auto first = [&](const Array& keys, Index k) {
+    Dims shape = x.shape();
+    shape[checked_axis("axis", axis, shape)] = k;
+    return standard("TopK", {as_number(keys), literal(Dims{k})}, DType::int64, shape,
+                    {{"axis", resolved(axis, x)}, {"largest", Index{descends}}});
+  };
+  if (category(x.dtype()) != 2) return first(x, count);
+  const Array by_number = first(where(isnan(x), 0, x), extent_along(x, axis));
+  return take_along_axis(by_number, first(take_along_axis(isnan(x), by_number, axis), count), axis);
+}
+inline Array spell(const ops::ArgSort& op, const Applied& a) {
+  return ranked(a[0], op.axis, extent_along(a[0], op.axis), false);
+}
+inline Array spell(const ops::ArgTopK& op, const Applied& a) {
+  return ranked(a[0], op.axis, op.k, true);
+}
+inline Array spell(const ops::Sort& op, const Applied& a) {
+  return take_along_axis(a[0], argsort(a[0], op.axis), op.axis);
+}
+
+template <bool Log>
+Array spell(const ops::Softmax<Log>& op, const Applied& a) {
+  return a.as(Log ? "LogSoftmax" : "Softmax", {{"axis", resolved(op.axis, a[0])}});
+}
+
+/// The standard operator holds epsilon and the statistics as float32.
+inline Array spell(const ops::LayerNorm& op, const Applied& a) {
+  if (a.takes(DType::float32))
+    return a.as("LayerNormalization", {{"axis", Index{-1}}, {"epsilon", op.epsilon}});
+  const Array centred = a[0] - mean(a[0], -1, keepdims);
+  return centred * rsqrt(mean(square(centred), -1, keepdims) + op.epsilon) * a[1] + a[2];
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx::saving

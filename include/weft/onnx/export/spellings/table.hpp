@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <unordered_map>
+
+#include <weft/onnx/export/spellings/custom.hpp>
+#include <weft/onnx/export/spellings/indexing.hpp>
+#include <weft/onnx/export/spellings/integers.hpp>
+#include <weft/onnx/export/spellings/maps.hpp>
+#include <weft/onnx/export/spellings/products.hpp>
+#include <weft/onnx/export/spellings/reductions.hpp>
+#include <weft/onnx/export/spellings/views.hpp>
+#include <weft/onnx/export/spellings/windows.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx::saving {
+
+/// It is given no empty result, and no empty operand unless the operation joins or pads.
+using Spelling = Array (*)(const graph::Operator&, const Applied&);
+
+template <class T>
+Array spell(const Constant<T>& scalar, const Applied& /*a*/) {
+  return literal(stored_scalar(scalar.value));
+}
+
+template <template <class> class Op>
+inline constexpr auto for_each_dtype =
+    graph::taking<1, Op<bool>, Op<std::uint8_t>, Op<std::int32_t>, Op<std::int64_t>, Op<float>,
+                  Op<double>>;
+
+template <class... Ops, std::size_t... Operands>
+std::unordered_map<const void*, Spelling> spellings_of(
+    graph::SignatureList<graph::Signature<Ops, Operands>...> /*list*/) {
+  return {{&type_key<Ops>, [](const graph::Operator& op, const Applied& a) {
+             return spell(op.as<Ops>(), a);
+           }}...};
+}
+
+/// Null for a user's operation. A built-in one without a spelling does not compile.
+inline Spelling find_spelling(const graph::Operator& op) {
+  static const auto table = spellings_of(
+      graph::built_in_maps + graph::built_in_kernels + for_each_dtype<Constant> +
+      for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
+      graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided, ops::StopGradient,
+                    ops::After, graph::Pin, ops::Join<true>, ops::Join<false>, RoundToHalf,
+                    Elementary, OutputOf<CheckRange>, OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>);
+  if (const auto found = table.find(op.type); found != table.end()) return found->second;
+  return op.is_plain_view ? spell_view : nullptr;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx::saving

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/core/linkage.hpp>
+#include <weft/graph.hpp>
+#include <weft/onnx/model.hpp>
+
+namespace weft {
+
+namespace detail::inline WEFT_ISA::onnx {
+
+using Loader = std::function<Arrays(std::span<const std::byte> parameters, const Arrays& inputs,
+                                    const Arrays& after)>;
+
+WEFT_COMPILED void register_loader(const std::string& name, Loader loader);
+
+}  // namespace detail::inline WEFT_ISA::onnx
+
+inline namespace WEFT_ISA {
+
+struct SaveOptions {
+  /// Arrays to store by value under these names, which OnnxModel::weights gives back.
+  OnnxModel::Named weights = {};
+};
+
+/// Saves the computation that leads from `inputs` to `outputs`, for inputs of these shapes and
+/// types. Any other value that it reads is stored with it. The file is replaced atomically.
+WEFT_COMPILED void save_onnx(const std::filesystem::path& path, const OnnxModel::Named& inputs,
+                             const OnnxModel::Named& outputs, const SaveOptions& options = {});
+
+/// The bytes that save_onnx would write, for parse_onnx.
+WEFT_COMPILED std::vector<std::byte> serialize_onnx(const OnnxModel::Named& inputs,
+                                                    const OnnxModel::Named& outputs,
+                                                    const SaveOptions& options = {});
+
+/// Lets models that are loaded from now on hold the custom operator whose `save()` gave `name`.
+/// `load(parameters)` returns the operator, or throws; the bytes come from a file, so check them.
+/// It replaces an earlier loader of that name, and may be called from several threads.
+template <std::copy_constructible Load>
+  requires std::invocable<const Load&, std::span<const std::byte>>
+void add_loader(const std::string& name, Load load) {
+  detail::onnx::register_loader(
+      name, [load = std::move(load)](std::span<const std::byte> parameters, const Arrays& inputs,
+                                     const Arrays& after) {
+        return apply_custom(load(parameters), inputs, after);
+      });
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft

@@ -1,0 +1,3 @@
+// Part of weft::onnx: saving graphs, and reading weft's own operators back.
+
+#include <weft/onnx/export/definitions.hpp>

@@ -1,0 +1,167 @@
+// The table of operations, in every element type, after loading and in ONNX Runtime.
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <random>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "export_checks.hpp"
+#include "ops/memory.hpp"
+#include "support/op_table/maps.hpp"
+#include "support/op_table/products.hpp"
+#include "support/op_table/reductions.hpp"
+#include "support/op_table/structure.hpp"
+
+using namespace weft;
+using namespace weft::table;
+using namespace weft::test;
+
+namespace {
+
+constexpr std::array every_dtype{DType::boolean, DType::uint8,   DType::int32,
+                                 DType::int64,   DType::float32, DType::float64};
+
+/// A row without its types.
+struct Operation {
+  Spec spec;
+  Array (*call)(const Arrays&);
+  std::vector<bool> is_index;
+};
+
+Array drawn(const Dims& shape, const Domain& domain, DType dtype, std::minstd_rand& random) {
+  const Codec* const elements = detail::visit(dtype, []<class T>(T) { return &codec<T>; });
+  Placed placed(*elements, shape, Order::row_major);
+  const Memory memory = placed.fill(domain, random);
+  return arrays::array_of(placed.values(), dtype);
+}
+
+/// About every fourth value becomes one that runtimes tend to treat differently.
+Array with_edge_values(const Array& x, std::minstd_rand& random) {
+  const Array edges = detail::visit(x.dtype(), []<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    const std::array<T, 4> values =
+        Limits::has_infinity
+            ? std::array<T, 4>{Limits::quiet_NaN(), T(checks::inf), T(-checks::inf), 0}
+            : std::array<T, 4>{Limits::max(), Limits::min(), T(-1), 0};
+    auto list = zeros<T>({4});
+    std::ranges::copy(values, list.data());
+    return Array(std::move(list));
+  });
+  const Array choice = drawn(x.shape(), {0, 16}, DType::int64, random);
+  return eval(where(choice < 4, take(edges, choice % 4, 0), x));
+}
+
+/// Many applications of one operation, side by side in one graph.
+struct Batch {
+  void add(const Operation& op, const Case& shapes, DType dtype, bool has_edge_values) {
+    const std::string name = detail::join(outputs.size(), " ", name_of(dtype), " ", shapes[0]);
+    Arrays operands;
+    for (std::size_t k = 0; k < shapes.size(); ++k) {
+      const Array x =
+          drawn(shapes[k], op.spec.domains[k], op.is_index[k] ? DType::int64 : dtype, random);
+      operands.push_back(has_edge_values && !op.is_index[k] ? with_edge_values(x, random) : x);
+    }
+    try {
+      outputs.emplace(name, op.call(operands));
+    } catch (const Error& error) {
+      CHECK(std::string(error.what()).find("does not take operands of type") != std::string::npos);
+      return;
+    }
+    for (std::size_t k = 0; k < shapes.size(); ++k)
+      inputs.emplace(detail::join(name, " operand ", k), operands[k]);
+  }
+
+  Named inputs;
+  Named outputs;
+  std::minstd_rand random{1};
+};
+
+Named renamed(const Named& arrays, const std::string& prefix) {
+  Named result;
+  for (const auto& [name, array] : arrays) result.emplace(prefix + name, array);
+  return result;
+}
+
+void check_operation(SavedGraphs& saved, const Operation& op) {
+  const std::string name(op.spec.name);
+  Batch shapes;
+  for (const Case& each : op.spec.cases) {
+    shapes.add(op, each, DType::float32, false);
+    shapes.add(op, each, DType::int32, false);
+  }
+  saved.add(name, shapes.inputs, shapes.outputs);
+
+  Batch types;
+  for (const DType dtype : every_dtype) types.add(op, op.spec.cases[0], dtype, true);
+  saved.add(name + " of edge values", types.inputs, types.outputs);
+
+  Batch reals;
+  for (const Case& each : op.spec.cases) reals.add(op, each, DType::float64, false);
+  reals.add(op, op.spec.cases[0], DType::float32, false);
+  if (reals.outputs.empty()) return;
+  const Named first = renamed(gradients_of(reals.outputs, reals.inputs), "gradient of ");
+  Named all_three = renamed(gradients_of(first, reals.inputs), "second gradient of ");
+  all_three.insert(first.begin(), first.end());
+  all_three.insert(reals.outputs.begin(), reals.outputs.end());
+  saved.add(name + " and its gradients", reals.inputs, all_three);
+
+  INFO("the gradients of ", name, " after loading");
+  const OnnxModel model = parse_onnx(serialize_onnx(reals.inputs, reals.outputs));
+  check_same(renamed(gradients_of(model.graph(reals.inputs), reals.inputs), "gradient of "), first);
+}
+
+struct Driver {
+  template <class Ts, class F, class... Args>
+  void operator()(const Row<Ts, F, Args...>& row) const {
+    // The table's cast is to int16, which no Array holds.
+    if constexpr (!casts_to_int16<Ts, F, Args...>) {
+      const auto call = [](const Arrays& inputs) {
+        return [&]<std::size_t... Is>(std::index_sequence<Is...>) -> Array {
+          return F{}(inputs[Is]...);
+        }(std::index_sequence_for<Args...>{});
+      };
+      check_operation(saved,
+                      {row.spec, call, {!std::is_void_v<typename Args::template Type<void>>...}});
+    }
+  }
+
+  template <class Ts, class F, class... Args>
+  static constexpr bool casts_to_int16 = [] {
+    if constexpr (std::same_as<Ts, Types<float>> && (std::same_as<Args, Arg<2>> && ...)) {
+      using Typed = std::invoke_result_t<F, View<const float, Args::rank>...>;
+      return std::same_as<typename Typed::value_type, std::int16_t>;
+    }
+    return false;
+  }();
+
+  SavedGraphs& saved;
+};
+
+}  // namespace
+
+TEST_CASE("saved maps keep their values and gradients") {
+  SavedGraphs saved;
+  for_each_arithmetic_map(Driver{saved});
+  for_each_math_map(Driver{saved});
+  for_each_logical_map(Driver{saved});
+  saved.check_in_onnx_runtime();
+}
+
+TEST_CASE("saved reductions, views and rearrangements keep their values and gradients") {
+  SavedGraphs saved;
+  for_each_reduction(Driver{saved});
+  for_each_view(Driver{saved});
+  for_each_rearrangement(Driver{saved});
+  saved.check_in_onnx_runtime();
+}
+
+TEST_CASE("saved products and network operations keep their values and gradients") {
+  SavedGraphs saved;
+  for_each_product(Driver{saved});
+  for_each_network_operation(Driver{saved});
+  saved.check_in_onnx_runtime();
+}

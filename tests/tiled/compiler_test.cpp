@@ -1,0 +1,248 @@
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/custom_operators.hpp"
+#include "tiled/graphs.hpp"
+
+using namespace weft;
+using namespace weft::arrays;
+using namespace weft::graphs;
+using tiled::Chip;
+
+namespace {
+
+const Chip quad;
+/// Almost nothing fits, and its cores are so slow that every split pays.
+const Chip cramped{.grid = {2, 3}, .sram_bytes = 512, .flops_per_cycle = 0.25, .sync_cycles = 1};
+
+Array typed(const Dims& shape, DType dtype, unsigned seed = 1) {
+  return eval(cast(sample(shape, seed), dtype));
+}
+
+void expect_on_both_chips(const std::function<Arrays()>& outputs) {
+  for (const Chip& chip : {quad, cramped}) {
+    CAPTURE(chip.sram_bytes);
+    expect_as_on_cpu(outputs(), chip);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a product added to itself") {
+  const tiled::Program program = tiled::compile(
+      [](const Arrays& in) -> Arrays {
+        const Array t = matmul(in[0], in[1]);
+        return {t + t};
+      },
+      {{"X", DType::float32, {4, 2}}, {"Y", DType::float32, {2, 2}}}, quad);
+  expect_sound(program);
+  const Array y = floats({2, 2}, {1, 10, 100, 1000});
+  expect(program.run({floats({4, 2}, {1, 2, 3, 4, 5, 6, 7, 8}), y})[0], {4, 2},
+         {402, 4020, 806, 8060, 1210, 12100, 1614, 16140});
+  expect(program.run({floats({4, 2}, {1, 0, 0, 1, 0, 0, -1, 0}), y})[0], {4, 2},
+         {2, 20, 200, 2000, 0, 0, -2, -20});
+  expect_error([&] { program.run({y}); }, {"2 inputs"});
+  expect_error([&] { program.run({y, y}); }, {"input X", "(4, 2)", "(2, 2)"});
+}
+
+TEST_CASE("products of every form") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({37, 37});
+    const Array stack = sample({2, 3, 5, 37}, 2);
+    return {dot(dot(sample({1, 2}), sample({2, 2}, 2)), sample({2, 2}, 3)),
+            matmul(x, x),
+            dot(x, transpose(x)) + sample({37}),
+            dot(x, sample({37, 13})) + sample({1, 13}),
+            dot(x, sample({37, 11})) + sample({}),
+            dot(sample({1001}), sample({1001}, 2)),
+            dot(sample({37}), x),
+            matmul(stack, sample({37})),
+            matmul(stack, sample({3, 37, 4})),
+            matmul(sample({3, 1, 2, 5}), sample({4, 5, 6})),
+            matmul(sample({5}), stack),
+            dot(sample({2, 3, 5}), stack),
+            dot(sample({}), x),
+            einsum("bhqd,kd->hkbq", stack, x),
+            dot(x, sample({37, 9}, 5)) > 0};
+  });
+}
+
+TEST_CASE("every element type") {
+  for (const DType dtype :
+       {DType::boolean, DType::uint8, DType::int32, DType::int64, DType::float64}) {
+    CAPTURE(name_of(dtype));
+    expect_on_both_chips([&]() -> Arrays {
+      const Array x = typed({3, 301}, dtype);
+      return {dot(x, typed({301, 2}, dtype, 2)),
+              sum(x, 1),
+              mean(x),
+              max(x, 1),
+              min(x),
+              any(x, 1),
+              all(x, 1),
+              transpose(x),
+              prod(typed({70, 3}, dtype) * 0 + 2, 0),
+              argmax(x, 1)};
+    });
+  }
+}
+
+TEST_CASE("lines that are longer than SRAM are split too") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({2, 700});
+    const Array holes =
+        eval(where(sample({2, 700}, 2) == 3, std::numeric_limits<float>::quiet_NaN(), x));
+    return {softmax(x),
+            log_softmax(transpose(x), 0),
+            layer_norm(x, sample({700}, 3), sample({700}, 4)),
+            argmax(x, 1),
+            argmin(x),
+            argmax(holes, 1, keepdims),
+            max(holes, 1),
+            logsumexp(x, 1),
+            var(x, 1, ddof(1)),
+            norm(x)};
+  });
+}
+
+TEST_CASE("operations along lines, and changes of layout") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({23, 3, 11}) + 1;
+    const Array labels = eval(abs(typed({23, 3}, DType::int64, 2)));
+    return {cumsum(x, 2),
+            sort(x, 1),
+            argsort(x, 2),
+            top_k(x, 2, 2).values,
+            take_along_axis(x, expand_dims(labels, 2), 2),
+            one_hot<float>(labels, 5),
+            cross_entropy(x, labels),
+            take(x, labels + 1, 2),
+            take(x, typed({}, DType::int32), 0),
+            tril(transpose(x, {1, 0, 2}), -2),
+            triu(sample({40}), 3),
+            as_strided(x, {100, 7}, {5, 3}, 2),
+            broadcast_to(sample({9}), {50, 9}),
+            full({33, 9}, 7, DType::int32),
+            Array(2.5),
+            materialize(x) * 2};
+  });
+}
+
+TEST_CASE("outputs that are empty, repeated, or not computed at all") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({90, 4});
+    const Array y = x + 1;
+    const Array nothing = sample({90, 0});
+    return {x,
+            y,
+            y,
+            reshape(y, {-1}),
+            y * 2,
+            nothing + 1,
+            sum(nothing, 1),
+            mean(nothing, 1),
+            dot(nothing, transpose(nothing)),
+            concatenate(Arrays{nothing, y}, 1),
+            pad(nothing, 1)};
+  });
+  CHECK(tiled::compile(Arrays{}, quad).results().cycles == 0);
+}
+
+TEST_CASE("a gradient is a graph like any other") {
+  const Array x = sample({2, 6, 6, 3});
+  const Array filters = eval(sample({3, 3, 3, 4}, 2) * 0.1);
+  const Array weights = eval(sample({16, 5}, 3) * 0.1);
+  const Array features = max_pool(tanh(conv2d(x, filters)), {2, 2});
+  const Array labels = vector_of({4, 1}, DType::int64);
+  const Array loss = cross_entropy(dot(reshape(features, {2, 16}), weights), labels);
+  expect_as_on_cpu(grad(loss, {x, filters, weights}), quad);
+}
+
+TEST_CASE("an operation without a rule runs as one tile, or is refused by name") {
+  const auto scaled = [] { return apply_custom(Scale{3}, {sample({20, 20}) + 1}); };
+  expect_as_on_cpu({scaled()[0] * 2}, quad);
+  const auto [carry, sums] =
+      scan([](const Arrays& total,
+              const Arrays& x) { return std::pair{Arrays{total[0] + x[0]}, Arrays{total[0]}}; },
+           Arrays{sample({3})}, Arrays{sample({5, 3})});
+  expect_as_on_cpu({carry[0], sums[0]}, quad);
+  expect_error([&] { tiled::compile(scaled(), cramped); },
+               {"core 0", "step", "scale#2", "add#1 (1600 bytes)", "shortfall of 2688 bytes",
+                "sram_bytes of at least 3200", "cannot be split"});
+  Chip enough = cramped;
+  enough.sram_bytes = 3200;
+  expect_as_on_cpu(scaled(), enough);
+
+  Array counter = sample({2});
+  expect_error([&] { tiled::compile({defer(counter) += 1}, quad); }, {"+=", "side effects"});
+}
+
+TEST_CASE("when even the smallest tiles do not fit, the error says what would") {
+  const auto outputs = [] { return Arrays{conv2d(sample({1, 9, 9, 4}), sample({7, 7, 4, 2}))}; };
+  // One channel of one window and of one filter, and one result.
+  expect_error(
+      [&] { tiled::compile(outputs(), {.sram_bytes = 400}, {.output_names = {"y"}}); },
+      {"core 0", "step 0", "conv2d", "y (8 bytes)", "shortfall of 8 bytes", "at least 408"});
+  expect_as_on_cpu(outputs(), {.sram_bytes = 408});
+}
+
+TEST_CASE("bad requests") {
+  const Arrays outputs{take(sample({5, 2}), vector_of({1, 5}, DType::int64), 0)};
+  expect_error([&] { tiled::compile(outputs, quad).run(); }, {"take", "index 5"});
+  expect_error([&] { tiled::compile(outputs, quad, {.timing_only = true}).run(); },
+               {"timing only"});
+  expect_error([&] { tiled::compile(outputs, quad, {.element_bytes = 2}).run(); }, {"timing only"});
+  expect_error([&] { tiled::compile(outputs, quad, {.element_bytes = 3}); }, {"element_bytes"});
+  expect_error([&] { tiled::compile(outputs, {.grid = {0, 4}}); }, {"grid"});
+  expect_error([] { tiled::preset("octo"); }, {"octo", "quad"});
+  const auto twice = [](const Arrays& in) { return Arrays{in[0] * 2}; };
+  expect_error([&] { tiled::compile(twice, {{"x", DType::float32, {-1, 4}}}, quad); },
+               {"input x", "negative"});
+  expect_error([&] { tiled::compile(twice, {{"x", DType::float32, {Index{1} << 55}}}, quad); },
+               {"limit", "tasks"});
+}
+
+TEST_CASE("only what is live is charged") {
+  const Array x = sample({8, 8192});
+  const tiled::Results results = expect_as_on_cpu({x + x}, quad).results();
+  CHECK(results.dram_read_bytes == 8 * 8192 * 4);
+  CHECK(results.dram_write_bytes == 8 * 8192 * 4);
+  CHECK(results.lower_bound.binding() == "dram");
+}
+
+TEST_CASE("at batch 1 every core works in every layer, and activations stay on the chip") {
+  Array x = sample({1, 128});
+  for (unsigned layer = 1; layer <= 8; ++layer)
+    x = tanh(dot(x, eval(sample({128, 128}, layer) * 0.05)));
+  const tiled::Program program = expect_as_on_cpu({x}, quad);
+  std::map<std::string, std::set<int>> workers;
+  for (const auto& step : code_of(program).steps) {
+    for (const auto& task : step.tasks) workers[step.name].insert(task.core);
+  }
+  for (int layer = 1; layer <= 8; ++layer)
+    CHECK(workers["dot+tanh#" + std::to_string(layer)].size() == 4);
+  CHECK(program.results().dram_read_bytes == (8 * 128 * 128 + 128) * 4);
+  CHECK(program.results().dram_write_bytes == 128 * 4);
+}
+
+TEST_CASE("what is kept on the chip is spilled when a layer needs the room") {
+  const Array kept = exp(sample({100}));
+  const Array whole = apply_custom(Scale{2}, {sample({450})})[0];
+  const tiled::Program program =
+      expect_as_on_cpu({kept * sum(whole)}, {.grid = {1, 1}, .sram_bytes = 3800});
+  CHECK(std::ranges::count(program.results().steps, "spill for scale#2",
+                           &tiled::StepResult::name) == 1);
+}
+
+TEST_CASE("random graphs on random chips match the CPU") {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    CAPTURE(seed);
+    Generator generator(seed);
+    const Chip chip = generator.chip();
+    expect_as_on_cpu(generator.graph(), chip);
+  }
+}
