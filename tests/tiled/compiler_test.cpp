@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/custom_operators.hpp"
@@ -53,7 +56,9 @@ TEST_CASE("products of every form") {
   expect_on_both_chips([]() -> Arrays {
     const Array x = sample({37, 37});
     const Array stack = sample({2, 3, 5, 37}, 2);
-    return {dot(dot(sample({1, 2}), sample({2, 2}, 2)), sample({2, 2}, 3)),
+    const Array t = matmul(sample({4, 2}), sample({2, 8}, 2));
+    return {t + t,
+            dot(dot(sample({1, 2}), sample({2, 2}, 2)), sample({2, 2}, 3)),
             matmul(x, x),
             dot(x, transpose(x)) + sample({37}),
             dot(x, sample({37, 13})) + sample({1, 13}),
@@ -162,14 +167,58 @@ TEST_CASE("a gradient is a graph like any other") {
   expect_as_on_cpu(grad(loss, {x, filters, weights}), quad);
 }
 
+TEST_CASE("the gradients of windows are split too") {
+  const Chip small{.grid = {2, 3}, .sram_bytes = 4096, .flops_per_cycle = 1};
+  const Array x = sample({2, 9, 10, 6});
+  const auto weighed = [](const Array& y) { return sum(y * sample(y.shape(), 3)); };
+  for (const ConvOptions& options : std::initializer_list<ConvOptions>{
+           {},
+           {.strides = {2, 3}, .padding = Padding::same(), .groups = 2},
+           {.strides = {2, 4}, .padding = {5, 0, 1, 2}, .dilations = {3, 2}},
+           {.strides = {11, 1}, .dilations = {1, 2}, .groups = 6}}) {
+    const Array filters = sample({3, 4, 6 / options.groups, 12}, 2);
+    expect_as_on_cpu(grad(weighed(conv2d(x, filters, options)), {x, filters}), small);
+  }
+  const PoolOptions overlapping{{2, 1}, Padding::same()};
+  for (const Array& y :
+       {max_pool(x, {3, 2}, overlapping), average_pool(x, {3, 2}, overlapping), im2col(x, {2, 2})})
+    expect_as_on_cpu(grad(weighed(y), {x}), small);
+}
+
+TEST_CASE("rows are scattered in tiles") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({13, 5, 17});
+    const Array indices = typed({2, 3}, DType::int64);
+    return {put(x, indices, sample({13, 2, 3, 17}, 2), 1),
+            scatter_add(x, indices, sample({3, 1}, 2), 1),
+            scatter_add(x, indices, sample({5, 1, 1}, 2), 2), put(x, indices, 7, 0)};
+  });
+}
+
+TEST_CASE("a scan is unrolled") {
+  using Step = std::function<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
+  const Array weights = eval(sample({20, 20}) * 0.1);
+  const Step cell = [&](const Arrays& carried, const Arrays& now) {
+    const Array next = tanh(dot(carried[0], weights) + now[0]);
+    return std::pair{Arrays{next}, Arrays{next * 2}};
+  };
+  const Step nested = [&](const Arrays& carried, const Arrays& now) {
+    return scan(cell, carried, now, {.reversed = true});
+  };
+  expect_on_both_chips([&]() -> Arrays {
+    const Array start = sample({20});
+    const auto [last, all_steps] = scan(nested, {start}, {sample({2, 3, 20})});
+    const auto [unchanged, no_steps] = scan(cell, {start}, {sample({0, 20})});
+    return {last[0], all_steps[0], unchanged[0], no_steps[0], grad(sum(last[0]), {weights})[0]};
+  });
+  const Arrays endless = scan(cell, {sample({20})}, {full({1000000, 20}, 1, DType::float32)}).first;
+  expect_error([&] { tiled::compile(endless, quad); }, {"scan", "1000000 steps", "limit"});
+}
+
 TEST_CASE("an operation without a rule runs as one tile, or is refused by name") {
   const auto scaled = [] { return apply_custom(Scale{3}, {sample({20, 20}) + 1}); };
   expect_as_on_cpu({scaled()[0] * 2}, quad);
-  const auto [carry, sums] =
-      scan([](const Arrays& total,
-              const Arrays& x) { return std::pair{Arrays{total[0] + x[0]}, Arrays{total[0]}}; },
-           Arrays{sample({3})}, Arrays{sample({5, 3})});
-  expect_as_on_cpu({carry[0], sums[0]}, quad);
+  expect_as_on_cpu({set_slice(sample({9, 9}), sample({4}), range(1, 8, 2), 3) + 1}, quad);
   expect_error([&] { tiled::compile(scaled(), cramped); },
                {"core 0", "step", "scale#2", "add#1 (1600 bytes)", "shortfall of 2688 bytes",
                 "sram_bytes of at least 3200", "cannot be split"});
@@ -179,6 +228,8 @@ TEST_CASE("an operation without a rule runs as one tile, or is refused by name")
 
   Array counter = sample({2});
   expect_error([&] { tiled::compile({defer(counter) += 1}, quad); }, {"+=", "side effects"});
+  expect_error([] { tiled::compile(apply_custom(Nonzero{}, {sample({5})}), quad); },
+               {"nonzero", "depends on its values"});
 }
 
 TEST_CASE("when even the smallest tiles do not fit, the error says what would") {
@@ -230,7 +281,7 @@ TEST_CASE("at batch 1 every core works in every layer, and activations stay on t
 }
 
 TEST_CASE("what is kept on the chip is spilled when a layer needs the room") {
-  const Array kept = exp(sample({100}));
+  const Array kept = cumsum(sample({100}), 0);
   const Array whole = apply_custom(Scale{2}, {sample({450})})[0];
   const tiled::Program program =
       expect_as_on_cpu({kept * sum(whole)}, {.grid = {1, 1}, .sram_bytes = 3800});

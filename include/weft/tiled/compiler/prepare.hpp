@@ -2,19 +2,35 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <weft/graph/rewriting/simplify.hpp>
+#include <weft/tiled/compiler/convolution_gradients.hpp>
 #include <weft/tiled/compiler/rules.hpp>
+#include <weft/tiled/compiler/unroll.hpp>
 
 // Passes over the graph, before it becomes layers.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
-/// Refuses what has no fixed schedule, and applies the rules that keep the order of products.
+/// The graph with each node that `spell` has another spelling for replaced by that.
+inline std::vector<graph::NodePtr> respelled(
+    std::span<const graph::NodePtr> roots,
+    FunctionRef<std::optional<Array>(const graph::Node&)> spell) {
+  return graph::transform(roots, graph::inputs_first(roots),
+                          [&](const graph::NodePtr&, graph::NodePtr node) {
+                            const std::optional<Array> replacement = spell(*node);
+                            return replacement ? graph::Handle::node(*replacement) : node;
+                          });
+}
+
+/// Unrolls scans, refuses what has no fixed schedule, applies the rules that keep the order of
+/// products, and spells out the gradients of convolutions.
 inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots) {
-  for (const graph::NodePtr& node : graph::pending_nodes(roots)) {
+  const std::vector<graph::NodePtr> unrolled = Unroller().run(roots);
+  for (const graph::NodePtr& node : graph::pending_nodes(unrolled)) {
     if (node->data() != nullptr) continue;
     if (node->op->has_effects)
       fail("tiled::compile: ", node->op->name, " has side effects, which cannot run on a chip");
@@ -23,7 +39,8 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
   }
   const graph::RuleChoice choice(rules::exact);
   std::vector<std::string> fired;
-  return graph::Simplifier(choice, fired).run(roots);
+  return respelled(graph::Simplifier(choice, fired).run(unrolled),
+                   [](const graph::Node& node) { return spelled_convolution_gradient(node); });
 }
 
 template <bool Log>
@@ -80,11 +97,7 @@ inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph
     const Array top = weft::max(x, axes);
     return weft::reshape(weft::where(weft::isfinite(top), top, 0), node.shape());
   };
-  return graph::transform(roots, graph::inputs_first(roots),
-                          [&](const graph::NodePtr&, graph::NodePtr node) {
-                            const std::optional<Array> replacement = spelled(*node);
-                            return replacement ? graph::Handle::node(*replacement) : node;
-                          });
+  return respelled(roots, spelled);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/tiled/compiler/product_rules.hpp>
+#include <weft/tiled/compiler/scatter_rules.hpp>
 
 // The loops of all other operations, and the table that picks a node's rule.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
@@ -182,8 +183,7 @@ inline void tile_whole(const graph::NodePtr& node, Layer& layer) {
   for (const Index extent : node->shape()) layer.add_loop(extent, false);
   Index most = 1;
   for (const Source& source : layer.sources) most = std::max(most, source.view.size());
-  layer.flops = std::max(1.0, static_cast<double>(most) /
-                                  static_cast<double>(std::max<Index>(node->shape().product(), 1)));
+  layer.flops = flops_per_result(*node, real(most));
   layer.head = same_operator(node);
   if (!node->is(graph::Operator::Kind::output)) return;
   layer.head = [node](const Tile&, std::span<const Part>, const Arrays& operands) {
@@ -225,6 +225,13 @@ inline void apply_rule(const graph::NodePtr& node, Layer& layer) {
   if (node->is<Pad>()) return tile_pad(node, layer);
   if (node->is<Triangle<true>>()) return tile_triangle<true>(node, layer);
   if (node->is<Triangle<false>>()) return tile_triangle<false>(node, layer);
+  if (node->is<UpdateRows<true>>()) return tile_row_update<true>(node, layer);
+  if (node->is<UpdateRows<false>>()) return tile_row_update<false>(node, layer);
+  if (node->is<Col2im<Im2col>>()) return tile_planes<Col2im<Im2col>>(node, layer);
+  if (node->is<AveragePoolGradient<Pool<true>>>())
+    return tile_planes<AveragePoolGradient<Pool<true>>>(node, layer);
+  if (node->is<MaxPoolRoute<true>>()) return tile_planes<MaxPoolRoute<true>>(node, layer);
+  if (node->is<MaxPoolRoute<false>>()) return tile_planes<MaxPoolRoute<false>>(node, layer);
   tile_whole(node, layer);
 }
 

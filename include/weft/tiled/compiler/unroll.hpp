@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/graph.hpp>
+#include <weft/graph/rewriting/simplify.hpp>
+
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+/// Replaces each scan by a copy of its body for every step, since a core's program has no loops.
+class Unroller {
+  using NodePtr = graph::NodePtr;
+  using Nodes = std::vector<NodePtr>;
+  using Replacements = std::unordered_map<const graph::Node*, NodePtr>;
+
+ public:
+  /// In all the copies together, which keeps compiling within a minute or so.
+  static constexpr Index most_nodes = Index{1} << 17;
+
+  Nodes run(std::span<const NodePtr> roots) { return rebuilt(roots, {}); }
+
+ private:
+  Nodes rebuilt(std::span<const NodePtr> roots, const Replacements& arguments) {
+    std::unordered_map<NodePtr, Nodes> outputs_of;
+    const auto replace = [&](const NodePtr& original, NodePtr node) {
+      if (const auto found = arguments.find(original.get()); found != arguments.end())
+        return found->second;
+      if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>())
+        return node;
+      const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
+      if (is_new) entry->second = unrolled(*node->inputs[0]);
+      return entry->second[graph::output_index(*node)];
+    };
+    return graph::transform(roots, graph::pending_nodes(roots), replace);
+  }
+
+  Nodes unrolled(const graph::Node& scan) {
+    const auto& op = static_cast<const graph::ScanOperator<void>&>(*scan.op);
+    const graph::ScanBody body = op.body();
+    const Index size = std::ssize(graph::pending_nodes(body.results));
+    if (body.steps > (most_nodes - nodes_) / size) {
+      fail("tiled::compile: unrolling a scan of ", body.steps, " steps exceeds the limit of ",
+           most_nodes, " operations. What would help: fewer steps");
+    }
+    nodes_ += body.steps * size;
+
+    Nodes results = scan.inputs;
+    std::vector<Arrays> stacked(body.results.size());
+    for (Index count = 0; count < body.steps; ++count) {
+      const Index step = body.reversed ? body.steps - 1 - count : count;
+      Replacements arguments;
+      for (std::size_t k = 0; k < body.parameters.size(); ++k) {
+        NodePtr argument = k < body.carries ? results[k] : scan.inputs[k];
+        if (body.is_sequence(k))
+          argument = graph::Handle::node(weft::slice(graph::Handle::array(argument), step));
+        arguments.emplace(body.parameters[k].get(), argument);
+      }
+      results = rebuilt(body.results, arguments);
+      for (std::size_t k = body.carries; k < results.size(); ++k)
+        stacked[k].push_back(graph::Handle::array(results[k]));
+    }
+
+    results.resize(body.results.size());
+    for (std::size_t k = body.carries; k < results.size(); ++k) {
+      if (body.reversed) std::reverse(stacked[k].begin(), stacked[k].end());
+      Dims shape = body.results[k]->shape();
+      shape.insert(0, body.steps);
+      results[k] =
+          graph::Handle::node(body.steps == 0 ? weft::full(shape, false, body.results[k]->dtype)
+                                              : weft::stack(stacked[k], 0));
+    }
+    return results;
+  }
+
+  Index nodes_ = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
