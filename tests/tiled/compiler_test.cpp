@@ -185,13 +185,17 @@ TEST_CASE("the gradients of windows are split too") {
     expect_as_on_cpu(grad(weighed(y), {x}), small);
 }
 
-TEST_CASE("rows are scattered in tiles") {
+TEST_CASE("rows and slices are updated in tiles") {
   expect_on_both_chips([]() -> Arrays {
     const Array x = sample({13, 5, 17});
     const Array indices = typed({2, 3}, DType::int64);
     return {put(x, indices, sample({13, 2, 3, 17}, 2), 1),
             scatter_add(x, indices, sample({3, 1}, 2), 1),
-            scatter_add(x, indices, sample({5, 1, 1}, 2), 2), put(x, indices, 7, 0)};
+            scatter_add(x, indices, sample({5, 1, 1}, 2), 2),
+            put(x, indices, 7, 0),
+            set_slice(x, sample({9, 1, 12}, 2), range(3, 12), all, range(4, -1)),
+            add_to_slice(x, sample({3, 17}, 2), 7, range(none, none, -2)),
+            set_slice(x, 9, newaxis, range(1, none, 3), 2)};
   });
 }
 
@@ -218,7 +222,8 @@ TEST_CASE("a scan is unrolled") {
 TEST_CASE("an operation without a rule runs as one tile, or is refused by name") {
   const auto scaled = [] { return apply_custom(Scale{3}, {sample({20, 20}) + 1}); };
   expect_as_on_cpu({scaled()[0] * 2}, quad);
-  expect_as_on_cpu({set_slice(sample({9, 9}), sample({4}), range(1, 8, 2), 3) + 1}, quad);
+  const Array x = sample({12});
+  expect_as_on_cpu(grad(sum(square(as_strided(x, {4, 3}, {2, 1}))), {x}), quad);
   expect_error([&] { tiled::compile(scaled(), cramped); },
                {"core 0", "step", "scale#2", "add#1 (1600 bytes)", "shortfall of 2688 bytes",
                 "sram_bytes of at least 3200", "cannot be split"});
@@ -249,6 +254,8 @@ TEST_CASE("bad requests") {
   expect_error([&] { tiled::compile(outputs, quad, {.element_bytes = 2}).run(); }, {"timing only"});
   expect_error([&] { tiled::compile(outputs, quad, {.element_bytes = 3}); }, {"element_bytes"});
   expect_error([&] { tiled::compile(outputs, {.grid = {0, 4}}); }, {"grid"});
+  const Array deep = sample(Dims::filled(16, 1));
+  expect_error([&] { tiled::compile({matmul(deep, deep)}, quad); }, {"matmul", "16 nested loops"});
   expect_error([] { tiled::preset("octo"); }, {"octo", "quad"});
   const auto twice = [](const Arrays& in) { return Arrays{in[0] * 2}; };
   expect_error([&] { tiled::compile(twice, {{"x", DType::float32, {-1, 4}}}, quad); },
@@ -293,7 +300,13 @@ TEST_CASE("random graphs on random chips match the CPU") {
   for (unsigned seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
     Generator generator(seed);
-    const Chip chip = generator.chip();
-    expect_as_on_cpu(generator.graph(), chip);
+    Chip chip = generator.chip();
+    const Arrays outputs = generator.graph();
+    if (seed % 4 == 0) {
+      chip.flops_per_cycle_16bit = 8 * chip.flops_per_cycle;
+      chip.matrix_tile = 4;
+      expect_sound(tiled::compile(outputs, chip, {.element_bytes = 2}));
+    }
+    expect_as_on_cpu(outputs, chip);
   }
 }

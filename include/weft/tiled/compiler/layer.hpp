@@ -105,6 +105,8 @@ struct Layer {
 
   /// Loops that reduce must come last.
   std::size_t add_loop(Index extent, bool can_split, bool is_reduction = false) {
+    if (extents.size() == max_rank)
+      fail("tiled::compile: ", name, " needs more than ", max_rank, " nested loops");
     if (can_split) splittable.insert(extents.size());
     extents.push_back(extent);
     if (!is_reduction) ++parallel;

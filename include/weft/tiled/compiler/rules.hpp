@@ -225,6 +225,8 @@ inline void apply_rule(const graph::NodePtr& node, Layer& layer) {
   if (node->is<Pad>()) return tile_pad(node, layer);
   if (node->is<Triangle<true>>()) return tile_triangle<true>(node, layer);
   if (node->is<Triangle<false>>()) return tile_triangle<false>(node, layer);
+  if (node->is<UpdatePart<true>>() && tile_slice_update<true>(node, layer)) return;
+  if (node->is<UpdatePart<false>>() && tile_slice_update<false>(node, layer)) return;
   if (node->is<UpdateRows<true>>()) return tile_row_update<true>(node, layer);
   if (node->is<UpdateRows<false>>()) return tile_row_update<false>(node, layer);
   if (node->is<Col2im<Im2col>>()) return tile_planes<Col2im<Im2col>>(node, layer);

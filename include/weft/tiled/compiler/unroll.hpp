@@ -18,7 +18,7 @@ class Unroller {
   using Replacements = std::unordered_map<const graph::Node*, NodePtr>;
 
  public:
-  /// In all the copies together, which keeps compiling within a minute or so.
+  /// In all the copies together.
   static constexpr Index most_nodes = Index{1} << 17;
 
   Nodes run(std::span<const NodePtr> roots) { return rebuilt(roots, {}); }
