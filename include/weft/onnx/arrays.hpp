@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -34,10 +35,12 @@ Array array_of(const std::vector<T>& values) {
                          [&](std::span<T> to) { std::ranges::copy(values, to.begin()); });
 }
 
+inline constexpr Index longest_table = Index{1} << 28;
+
 /// Refuses a list of indices or weights, made while importing, that is too long to be meant.
 inline std::size_t table_size(Index count) {
   if (count < 0) fail("the count ", count, " is negative");
-  if (count > Index{1} << 28) unsupported("a table of ", count, " positions, above 2^28");
+  if (count > longest_table) unsupported("a table of ", count, " positions, above 2^28");
   return static_cast<std::size_t>(count);
 }
 
@@ -95,6 +98,17 @@ inline Array slice_along(const Array& x, Index axis, const Range& span) {
 /// The part of `x` at one position of an axis, without that axis.
 inline Array pick(const Array& x, Index axis, Index position) {
   return squeeze(slice_along(x, axis, range(position, position + 1)), axis);
+}
+
+/// Makes indices that count from the end positive. One out of range throws when it is computed.
+inline Array resolved(const Array& indices, Index extent) {
+  return take(positions(extent), indices, 0);
+}
+
+inline Array as_matrix(const Array& x, std::size_t row_axes) {
+  const Dims shape = x.shape();
+  return with_shape(
+      x, {shape.part(0, row_axes).product(), shape.part(row_axes, shape.size()).product()});
 }
 
 /// The least value of an element type, or the greatest.

@@ -18,7 +18,7 @@ class Interpreter {
   /// The graph's inputs must have their values already.
   Values run(const Graph& graph) {
     count_work();
-    for (const Node& node : graph.nodes) run(node);
+    for (const Node& node : graph.nodes) run(node, graph);
     Values results;
     for (const Id id : graph.outputs) results.push_back(values_[id]);
     return results;
@@ -31,8 +31,21 @@ class Interpreter {
     return run(graph);
   }
 
+  /// What `graph` still has to read after `node`, of the values that exist.
+  Values read_after(const Node& node, const Graph& graph) const {
+    Values values;
+    for (const Id id : graph.outputs) values.push_back(values_[id]);
+    for (const Node* later = &node + 1; later != graph.nodes.data() + graph.nodes.size(); ++later) {
+      for (const Id id : reads_of(*later)) {
+        if (values_[id].is_tensor()) values.push_back(values_[id]);
+      }
+    }
+    for (const Id id : reads_of(node)) values.push_back(values_[id]);
+    return values;
+  }
+
  private:
-  void run(const Node& node);
+  void run(const Node& node, const Graph& graph);
 
   /// Nested loops that are unrolled multiply.
   void count_work() {
@@ -46,10 +59,11 @@ class Interpreter {
 /// What an Importer is given: one node's attributes, and the values of its inputs.
 class Call {
  public:
-  Call(const Node& called, Values given, Interpreter& interpreter)
+  Call(const Node& called, const Graph& around, Values given, Interpreter& interpreter)
       : node(called),
         attributes(called.attributes),
         inputs(std::move(given)),
+        graph_(around),
         interpreter_(interpreter) {}
 
   bool has(std::size_t k) const { return k < inputs.size() && !inputs[k].is_absent(); }
@@ -66,6 +80,10 @@ class Call {
     return has(k) ? inputs[k].integers() : attributes.integers(attribute);
   }
 
+  /// For an operator that is about to read data, which may have taken most of the model to compute.
+  /// What later nodes need of that work is kept.
+  void compute_inputs() const { compute(inputs, interpreter_.read_after(node, graph_)); }
+
   Values run(const Graph& subgraph, const Values& arguments) const {
     return interpreter_.run(subgraph, arguments);
   }
@@ -75,6 +93,7 @@ class Call {
   Values inputs;
 
  private:
+  const Graph& graph_;
   Interpreter& interpreter_;
 };
 
@@ -82,12 +101,12 @@ inline std::string describe(const Node& node) {
   return printable(node.op) + (node.name.empty() ? "" : " " + quote(node.name));
 }
 
-inline void Interpreter::run(const Node& node) {
+inline void Interpreter::run(const Node& node, const Graph& graph) {
   count_work();
   Values inputs;
   for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : values_[id]);
   try {
-    Values outputs = node.import(Call(node, std::move(inputs), *this));
+    Values outputs = node.import(Call(node, graph, std::move(inputs), *this));
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k] == omitted) continue;
       if (k >= outputs.size()) fail("it has no output ", k + 1);

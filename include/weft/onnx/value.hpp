@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -113,6 +114,31 @@ class Value {
 inline void check_same_type(const Value& a, const Value& b) {
   if (a.dtype() != b.dtype() || a.type() != b.type())
     fail("its operands are ", info(a.type()).name, " and ", info(b.type()).name);
+}
+
+/// Evaluates the tensors among `wanted` that are not traced. Those of `kept` that are computed on
+/// the way keep their values too.
+inline void compute(const Values& wanted, const Values& kept) {
+  const auto pending_among = [](const Values& values) {
+    std::vector<graph::NodePtr> nodes;
+    for (const Value& value : values) {
+      if (!value.is_tensor() || is_traced(value.stored())) continue;
+      graph::NodePtr node = graph::Handle::node(value.stored());
+      while (node->data() == nullptr && node->is(graph::Operator::Kind::view))
+        node = node->inputs[0];
+      if (node->data() == nullptr && !node->is(graph::Operator::Kind::constant))
+        nodes.push_back(node);
+    }
+    return nodes;
+  };
+  std::vector<graph::NodePtr> roots = pending_among(wanted);
+  if (roots.empty()) return;
+  std::unordered_set<const graph::Node*> involved;
+  for (const graph::NodePtr& node : graph::pending_nodes(roots)) involved.insert(node.get());
+  for (const graph::NodePtr& node : pending_among(kept)) {
+    if (involved.contains(node.get())) roots.push_back(node);
+  }
+  graph::evaluate(roots);
 }
 
 /// The order of images in weft: batch, space, channels.

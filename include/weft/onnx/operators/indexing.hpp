@@ -1,61 +1,15 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
-#include <span>
 #include <string_view>
-#include <vector>
 
+#include <weft/onnx/operations.hpp>
 #include <weft/onnx/table.hpp>
 
 // Gathering and scattering.
 namespace weft::detail::inline WEFT_ISA::onnx {
-
-/// scatter_add for the reductions that weft lacks. It has no gradient.
-struct ScatterReduce {
-  enum class Reduction : unsigned char { product, largest, smallest };
-
-  static constexpr std::string_view name = "scatter_reduce";
-
-  std::vector<ArraySpec> infer(std::span<const ArraySpec> inputs) const { return {inputs[0]}; }
-
-  /// The inputs are a matrix, valid numbers of its rows, and one row for each of those.
-  void run(std::span<const CustomInput> inputs, std::span<CustomOutput> outputs) const {
-    visit(inputs[0].dtype(), [&]<class T>(T) {
-      const std::span<T> result = outputs[0].span<T>();
-      std::ranges::copy(inputs[0].span<T>(), result.begin());
-      const Index width = inputs[0].shape()[1];
-      const T* update = inputs[2].span<T>().data();
-      for (const Index row : inputs[1].span<std::int64_t>()) {
-        for (T* to = result.data() + row * width; to != result.data() + (row + 1) * width; ++to)
-          *to = combined(*to, *update++);
-      }
-    });
-  }
-
-  template <class T>
-  T combined(T old, T update) const {
-    if (reduction == Reduction::product) return wrapping_multiply(old, update);
-    if (std::isnan(static_cast<double>(update))) return update;
-    return reduction == Reduction::largest ? std::max(old, update) : std::min(old, update);
-  }
-
-  Reduction reduction;
-};
-
-/// Makes indices that count from the end positive. One out of range throws when it is computed.
-inline Array resolved(const Array& indices, Index extent) {
-  return take(positions(extent), indices, 0);
-}
-
-inline Array as_matrix(const Array& x, std::size_t row_axes) {
-  const Dims shape = x.shape();
-  return reshape(x,
-                 {shape.part(0, row_axes).product(), shape.part(row_axes, shape.size()).product()});
-}
 
 /// Updates the rows of `call[0]`, which are its first `row_axes` axes taken as one.
 inline Value scattered(const Call& call, const Array& row_numbers, std::size_t row_axes) {

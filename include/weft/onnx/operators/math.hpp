@@ -1,53 +1,10 @@
 #pragma once
 
-#include <cmath>
-#include <concepts>
-#include <string_view>
-
+#include <weft/onnx/operations.hpp>
 #include <weft/onnx/operators/elementwise.hpp>
 
 // Mathematical functions of one operand.
 namespace weft::detail::inline WEFT_ISA::onnx {
-
-/// The functions that weft has no SIMD kernel for, from the C library.
-struct Elementary {
-  enum Function : unsigned char { tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh };
-
-  static constexpr std::string_view name = "elementary";
-  static constexpr OpKind kind = OpKind::map;
-  static constexpr int cycles = 200;
-
-  template <std::floating_point T>
-  T operator()(T x) const {
-    return static_cast<T>(at(x));
-  }
-
-  auto gradient(const auto& b) const {
-    const Array& x = b.x();
-    if (function == tan) return b.grad * (1 + square(b.result));
-    if (function == asin) return b.grad * rsqrt(1 - square(x));
-    if (function == acos) return -b.grad * rsqrt(1 - square(x));
-    if (function == atan) return b.grad / (1 + square(x));
-    if (function == asinh) return b.grad * rsqrt(square(x) + 1);
-    if (function == acosh) return b.grad * rsqrt(square(x) - 1);
-    if (function == atanh) return b.grad / (1 - square(x));
-    return b.grad * apply_op(Elementary{function == sinh ? cosh : sinh}, x);
-  }
-  friend bool operator==(const Elementary&, const Elementary&) = default;
-
-  [[gnu::noinline]] double at(double x) const {
-    if (function == tan) return std::tan(x);
-    if (function == asin) return std::asin(x);
-    if (function == acos) return std::acos(x);
-    if (function == atan) return std::atan(x);
-    if (function == sinh) return std::sinh(x);
-    if (function == cosh) return std::cosh(x);
-    if (function == asinh) return std::asinh(x);
-    return function == acosh ? std::acosh(x) : std::atanh(x);
-  }
-
-  Function function;
-};
 
 inline Importer elementary(Elementary::Function function) {
   return [function](const Call& call) {

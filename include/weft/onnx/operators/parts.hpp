@@ -25,6 +25,12 @@ inline Value concatenated(const Values& parts, Index axis) {
   return leader.moved_in_order(concatenate(arrays, leader.stored_axis(axis)));
 }
 
+inline Value stacked(const Values& parts, Index axis) {
+  Values slabs;
+  for (const Value& part : parts) slabs.push_back(part.moved(expand_dims(part.array(), axis)));
+  return concatenated(slabs, axis);
+}
+
 inline Values split_into(const Value& x, Index axis, const Integers& lengths) {
   const Index extent = x.shape()[x.axis(axis)];
   Values parts;

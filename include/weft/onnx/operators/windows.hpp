@@ -41,6 +41,14 @@ inline Integers window_list(const Attributes& attributes, std::string_view name,
   return list;
 }
 
+/// The same for a single number, which defaults to one.
+inline Index window_extent(const Attributes& attributes, std::string_view name) {
+  const Index extent = attributes.integer(name, 1);
+  if (extent < 1 || extent > longest_table)
+    fail(name, " must lie between 1 and 2^28, unlike ", extent);
+  return extent;
+}
+
 inline std::string_view auto_pad_of(const Attributes& attributes) {
   if (attributes.has("auto_pad") && attributes.text("auto_pad").empty()) return "NOTSET";
   return attributes.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});

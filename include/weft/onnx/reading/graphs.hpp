@@ -26,8 +26,11 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 /// read, so that weights are not held twice.
 class GraphReader {
  public:
-  GraphReader(::onnx::ModelProto& model, std::optional<std::filesystem::path> folder)
+  GraphReader(::onnx::ModelProto& model, std::optional<std::filesystem::path> folder,
+              const std::vector<std::optional<FilePart>>& raw_data)
       : folder_(std::move(folder)) {
+    for (std::size_t k = 0; k < raw_data.size(); ++k)
+      raw_data_.emplace(&model.graph().initializer(static_cast<int>(k)), raw_data[k]);
     for (::onnx::FunctionProto& function : *model.mutable_functions()) {
       Function entry{function, default_attributes(function)};
       if (!functions_.emplace(function_key(function), std::move(entry)).second)
@@ -96,7 +99,7 @@ class GraphReader {
       return {};
     }
     try {
-      const Value value = TensorReader(proto, folder_).read();
+      const Value value = TensorReader(proto, folder_).read(raw_data_[&proto]);
       ::onnx::TensorProto emptied;
       emptied.set_name(proto.name());
       proto.Swap(&emptied);
@@ -186,7 +189,8 @@ class GraphReader {
       }
       node.import = entry->import;
     } else {
-      missing.insert("operator " + name + (node.domain == custom_domain ? " (see add_loader)" : ""));
+      missing.insert("operator " + name +
+                     (node.domain == custom_domain ? " (see add_loader)" : ""));
     }
     if (node.domain.empty() && node.opset > newest_opset)
       missing.insert(join("opset ", node.opset, " (the newest is ", newest_opset, ")"));
@@ -227,6 +231,7 @@ class GraphReader {
   std::optional<std::filesystem::path> folder_;
   std::map<FunctionKey, Function> functions_;
   std::unordered_map<const ::onnx::TensorProto*, Value> tensors_;  // Calls share a function's.
+  std::unordered_map<const ::onnx::TensorProto*, std::optional<FilePart>> raw_data_;
   std::size_t work_ = 0;
 };
 

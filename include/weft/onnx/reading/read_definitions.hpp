@@ -1,11 +1,10 @@
 #pragma once
 
-#include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <onnx/onnx_pb.h>
+#include <vector>
 
 #include <cstddef>
 #include <filesystem>
-#include <limits>
 #include <optional>
 #include <set>
 #include <span>
@@ -17,18 +16,10 @@
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-inline void parse(google::protobuf::Message& message,
-                  google::protobuf::io::ZeroCopyInputStream& stream, Index size) {
-  if (size >= std::numeric_limits<int>::max())
-    fail(size, " bytes are more than protobuf's 2 GiB; a larger model needs external data");
-  if (!message.ParseFromBoundedZeroCopyStream(&stream, static_cast<int>(size)))
+inline void parse(google::protobuf::Message& message, std::span<const std::byte> bytes) {
+  check_protobuf_size(std::ssize(bytes));
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     fail("not ONNX, or truncated, damaged or nested too deeply: its protobuf cannot be parsed");
-}
-
-inline void parse_file(google::protobuf::Message& message, const std::filesystem::path& path) {
-  RegularFile file(path);
-  google::protobuf::io::IstreamInputStream stream(&file.stream, 1 << 16);
-  parse(message, stream, file.size);
 }
 
 inline std::filesystem::path folder_of(const std::filesystem::path& path) {
@@ -67,15 +58,15 @@ inline void refuse_all(const std::set<std::string>& missing) {
   if (!list.empty()) unsupported(list);
 }
 
-inline Document document_of(::onnx::ModelProto& model,
-                            std::optional<std::filesystem::path> folder) {
+inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesystem::path> folder,
+                            const std::vector<std::optional<FilePart>>& raw_data) {
   if (!model.has_graph()) fail("not ONNX, or truncated: it has no graph");
   const Opsets opsets = opsets_of(model.opset_import());
   if (opsets.empty()) fail("it declares no opset; is the file truncated?");
   ::onnx::GraphProto& proto = *model.mutable_graph();
   if (proto.output_size() == 0) fail("its graph has no output");
 
-  GraphReader reader(model, std::move(folder));
+  GraphReader reader(model, std::move(folder), raw_data);
   Scope scope{opsets};
   Document document;
   document.main = reader.read(proto, scope);
@@ -93,22 +84,24 @@ inline Document document_of(::onnx::ModelProto& model,
 }
 
 WEFT_COMPILED Document read_document(const std::filesystem::path& path) {
+  RegularFile file(path);
+  Skimmer skimmed(file);
   ::onnx::ModelProto model;
-  parse_file(model, path);
-  return document_of(model, folder_of(path));
+  parse(model, std::as_bytes(std::span(skimmed.rest)));
+  std::string().swap(skimmed.rest);
+  return document_of(model, folder_of(path), skimmed.raw_data);
 }
 
 WEFT_COMPILED Document read_document(std::span<const std::byte> bytes) {
   ::onnx::ModelProto model;
-  // Any size that this conversion changes is refused before the stream is read.
-  google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
-  parse(model, stream, std::ssize(bytes));
-  return document_of(model, std::nullopt);
+  parse(model, bytes);
+  return document_of(model, std::nullopt, {});
 }
 
 WEFT_COMPILED Value read_tensor(const std::filesystem::path& path) {
   ::onnx::TensorProto tensor;
-  parse_file(tensor, path);
+  RegularFile file(path);
+  if (!tensor.ParseFromIstream(&file.stream)) fail("its protobuf cannot be parsed");
   return TensorReader(tensor, folder_of(path)).read();
 }
 

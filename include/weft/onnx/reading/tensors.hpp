@@ -1,6 +1,8 @@
 #pragma once
 
 #include <onnx/onnx_pb.h>
+#include <string_view>
+#include <utility>
 
 #include <algorithm>
 #include <bit>
@@ -14,7 +16,7 @@
 #include <string>
 
 #include <weft/io/stored_type.hpp>
-#include <weft/onnx/reading/files.hpp>
+#include <weft/onnx/reading/skimming.hpp>
 #include <weft/onnx/value.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -51,8 +53,10 @@ class TensorReader {
     bytes_ = ceil_div(count_ * type_.bits, Index{8});
   }
 
-  Value read() const {
+  /// `raw_data` stands for that field, if it was left in the model's file.
+  Value read(const std::optional<FilePart>& raw_data = {}) const {
     if (proto_.data_location() == ::onnx::TensorProto::EXTERNAL) return from_file();
+    if (raw_data) return from_part(*raw_data);
     if (!proto_.has_raw_data()) return from_fields();
     check_size(std::ssize(proto_.raw_data()), bytes_, "bytes");
     const char* next = proto_.raw_data().data();
@@ -91,6 +95,18 @@ class TensorReader {
       std::uint64_t unit = 0;
       read(reinterpret_cast<char*>(&unit), std::max(type_.bits / 8, 1));
       return unit;
+    });
+  }
+
+  Value from_part(const FilePart& part) const {
+    check_size(part.size, bytes_, "bytes");
+    RegularFile& file = *part.file;
+    if (bytes_ > file.size - part.offset)
+      fail(bytes_, " bytes at offset ", part.offset, " lie beyond the file's ", file.size,
+           " bytes");
+    file.stream.seekg(part.offset);
+    return from_bytes([&](char* to, Index count) {
+      if (!file.stream.read(to, count)) fail("the file was truncated while it was being read");
     });
   }
 
@@ -140,14 +156,7 @@ class TensorReader {
     try {
       if (!folder_) fail("a model that is read from memory has no folder");
       RegularFile file(file_within(*folder_, location));
-      const Index offset = external_number("offset", 0);
-      check_size(external_number("length", bytes_), bytes_, "bytes");
-      if (bytes_ > file.size - offset)
-        fail(bytes_, " bytes at offset ", offset, " lie beyond the file's ", file.size, " bytes");
-      file.stream.seekg(offset);
-      return from_bytes([&](char* to, Index count) {
-        if (!file.stream.read(to, count)) fail("the file was truncated while it was being read");
-      });
+      return from_part({&file, external_number("offset", 0), external_number("length", bytes_)});
     } catch (const Error& error) {
       fail(join("external data ", quote(location), ": ", error.what()));
     }

@@ -1,0 +1,3 @@
+// Part of weft::onnx: the other operators.
+
+#include <weft/onnx/operators/further_definitions.hpp>
