@@ -2,7 +2,6 @@
 
 #include <mpi.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -32,11 +31,7 @@ inline std::uint64_t fingerprint(const Code& code, const Arrays& inputs) {
       }
     }
   }
-  for (const Array& input : inputs) {
-    const HeldValues values = hold_values(input);
-    mix(std::hash<std::string_view>{}(
-        {static_cast<const char*>(values.address), static_cast<std::size_t>(values.array.bytes())}));
-  }
+  for (const Array& input : inputs) mix(std::hash<std::string_view>{}(hold_values(input).bytes()));
   return hash;
 }
 

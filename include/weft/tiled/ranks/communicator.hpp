@@ -81,7 +81,8 @@ class Communicator {
     const auto post = [&](auto start, auto& bytes, int other) {
       for (std::size_t done = 0; done < bytes.size(); done += most_per_message) {
         const auto size = static_cast<int>(std::min(bytes.size() - done, most_per_message));
-        check(start(bytes.data() + done, size, MPI_BYTE, other, 0, ranks_, &requests.emplace_back()));
+        check(
+            start(bytes.data() + done, size, MPI_BYTE, other, 0, ranks_, &requests.emplace_back()));
       }
     };
     for (int other = 0; other < count_; ++other) {

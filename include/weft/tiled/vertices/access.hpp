@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include <weft/tiled/vertex_graph.hpp>
+#include <weft/tiled/vertices/graph.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore::vertices {
 

@@ -45,7 +45,8 @@ inline Index volume(const Box& box) {
 
 inline bool meet(const Box& a, const Box& b) {
   for (std::size_t axis = 0; axis < a.size(); ++axis) {
-    if (std::max(a[axis].start, b[axis].start) >= std::min(a[axis].stop, b[axis].stop)) return false;
+    if (std::max(a[axis].start, b[axis].start) >= std::min(a[axis].stop, b[axis].stop))
+      return false;
   }
   return true;
 }

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/tiled/vertex_graph.hpp>
 #include <weft/tiled/vertices/access.hpp>
+#include <weft/tiled/vertices/graph.hpp>
 
 // The members of the public classes, which refuse all that one call can tell is wrong.
 namespace weft::tiled::inline WEFT_ISA {
@@ -19,7 +19,8 @@ WEFT_COMPILED Slice Slice::slice(const std::vector<Interval>& intervals) const {
   std::vector<Interval> box = box_;
   for (std::size_t axis = 0; axis < intervals.size(); ++axis) {
     const auto [start, stop] = intervals[axis];
-    if (axis >= box.size() || start < 0 || start > stop || stop > box[axis].stop - box[axis].start) {
+    if (axis >= box.size() || start < 0 || start > stop ||
+        stop > box[axis].stop - box[axis].start) {
       detail::fail("slice: ", detail::manycore::vertices::text_of(intervals),
                    " does not lie within shape ", shape(), " of ", variable_->tensor.name);
     }
@@ -52,7 +53,8 @@ WEFT_COMPILED Slice VertexGraph::output(std::string name, DType dtype, const Dim
 
 WEFT_COMPILED Slice VertexGraph::constant(std::string name, const Array& value) {
   using namespace detail::manycore::vertices;
-  return Access::declare(*this, Role::constant, std::move(name), value.dtype(), value.shape(), value);
+  return Access::declare(*this, Role::constant, std::move(name), value.dtype(), value.shape(),
+                         value);
 }
 
 WEFT_COMPILED Slice VertexGraph::variable(std::string name, DType dtype, const Dims& shape) {
@@ -67,13 +69,15 @@ WEFT_COMPILED void VertexGraph::add(Vertex vertex) {
   };
   // With these two limits, no sum of cycles overflows.
   if (vertices_.size() >= 1U << 22U) refuse("a graph has at most 2^22 vertices");
-  if (vertex.cycles < 0 || vertex.cycles > Index{1} << 40) refuse("cycles must be between 0 and 2^40");
+  if (vertex.cycles < 0 || vertex.cycles > Index{1} << 40)
+    refuse("cycles must be between 0 and 2^40");
 
   for (const std::vector<Port>* ports : {&vertex.inputs, &vertex.outputs}) {
     std::vector<std::string_view> names;
     for (const Port& port : *ports) {
       const VariableInfo& variable = Access::variable(port.slice);
-      if (variable.position >= variables_.size() || variables_[variable.position].get() != &variable) {
+      if (variable.position >= variables_.size() ||
+          variables_[variable.position].get() != &variable) {
         refuse(variable.tensor.name, " is a variable of another graph");
       }
       if (ports == &vertex.outputs && variable.is_given()) {

@@ -111,7 +111,8 @@ class Dataflow {
 
   /// Counts slices that do not overlap, largest first: never more than their union.
   void count_needed_bytes(std::vector<Id> ids) {
-    std::ranges::stable_sort(ids, [&](Id a, Id b) { return pieces[a].bytes() > pieces[b].bytes(); });
+    std::ranges::stable_sort(ids,
+                             [&](Id a, Id b) { return pieces[a].bytes() > pieces[b].bytes(); });
     const BoxIndex index = index_of(ids);
     overlaps_counted_.resize(pieces.size());
     for (const Id id : ids) {
@@ -136,7 +137,8 @@ class Dataflow {
       if (unwritten > 0) {
         fail("compile: no vertex writes ", unwritten, " elements of output ", variable.tensor.name);
       }
-      output_bytes += static_cast<double>(variable.tensor.shape.product() * variable.tensor.element_bytes);
+      output_bytes +=
+          static_cast<double>(variable.tensor.shape.product() * variable.tensor.element_bytes);
     }
     for (const Id id : ids) {
       if (!pieces[id].readers.empty()) find_sources(pieces[id], index);

@@ -29,8 +29,9 @@ inline Code fit(const tiled::VertexGraph& graph, const Dataflow& flow, const Chi
     allocate_sram(code);
     return code;
   };
-  for (const Thrift& thrift : {Thrift{everything, 1}, Thrift{everything, 0.25}, Thrift{results, 0.5},
-                               Thrift{results, 0.125}, Thrift{nothing, 0.5}}) {
+  for (const Thrift& thrift :
+       {Thrift{everything, 1}, Thrift{everything, 0.25}, Thrift{results, 0.5},
+        Thrift{results, 0.125}, Thrift{nothing, 0.5}}) {
     try {
       return attempt(thrift);
     } catch (const Error&) {
@@ -48,7 +49,8 @@ WEFT_COMPILED Program compile(const VertexGraph& graph, const Chip& chip) {
   using namespace detail::manycore;
   validate(chip);
   const vertices::Dataflow flow(graph);
-  return ProgramAccess::make(vertices::fit(graph, flow, chip), vertices::lower_bound_of(flow, chip));
+  return ProgramAccess::make(vertices::fit(graph, flow, chip),
+                             vertices::lower_bound_of(flow, chip));
 }
 
 }  // namespace tiled::inline WEFT_ISA

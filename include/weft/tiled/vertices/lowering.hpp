@@ -20,7 +20,7 @@ class Lowering {
       : graph_(graph),
         flow_(flow),
         core_of_(core_of),
-        keep_(thrift.keep),
+        thrift_(thrift),
         step_of_(assign_steps(flow, core_of, chip, thrift)),
         results_(flow.pieces.size()) {
     code_.chip = chip;
@@ -29,7 +29,8 @@ class Lowering {
   Code lower() && {
     for (const auto& variable : Access::variables(graph_)) declare(*variable);
     std::vector<Id> order;
-    for (const std::vector<Id>& layer : flow_.layers) order.insert(order.end(), layer.begin(), layer.end());
+    for (const std::vector<Id>& layer : flow_.layers)
+      order.insert(order.end(), layer.begin(), layer.end());
     std::ranges::stable_sort(order, {}, [&](Id id) { return step_of_[id]; });
 
     // One more superstep carries the last outputs away.
@@ -101,7 +102,8 @@ class Lowering {
   void fetch(const Piece& piece, Id block) {
     const Index phase = exchange_phase(step_);
     const auto bring = [&](Region source, const Box& part) {
-      code_.steps[step_].exchange.push_back({std::move(source), region(block, *piece.box, part, phase)});
+      code_.steps[step_].exchange.push_back(
+          {std::move(source), region(block, *piece.box, part, phase)});
     };
     if (piece.variable->is_given() && piece.bytes() > 0) {
       bring(in_dram(*piece.variable, *piece.box, phase), *piece.box);
@@ -109,7 +111,7 @@ class Lowering {
     for (const Id id : piece.sources) {
       const Piece& source = flow_.pieces[id];
       const Box part = intersection(*piece.box, *source.box);
-      if (keep_ != Thrift::Keep::nothing || step_of_[source.writer] + 1 == step_) {
+      if (thrift_.keep != Thrift::Keep::nothing || step_of_[source.writer] + 1 == step_) {
         bring(region(results_[id].block, *source.box, part, phase), part);
       } else {
         store(id);
@@ -120,8 +122,9 @@ class Lowering {
 
   bool is_still_there(Id piece_id, Id block) const {
     const bool is_result = results_[piece_id].block == block;
-    return keep_ == Thrift::Keep::everything || (keep_ == Thrift::Keep::results && is_result) ||
-           step_of(code_.blocks[block].last_phase) + 1 >= step_;
+    return thrift_.keep == Thrift::Keep::everything ||
+           (thrift_.keep == Thrift::Keep::results && is_result) ||
+           step_of(code_.blocks[block].last_phase) + (thrift_.isolates() ? 0 : 1) >= step_;
   }
 
   /// The block in which a core finds a piece during the current superstep.
@@ -132,7 +135,8 @@ class Lowering {
     const Id block = new_block(piece_id, core, exchange_phase(step_));
     std::vector<Transfer>& exchange = code_.steps[step_].exchange;
     if (const auto shared = fetches_.find(piece_id); shared != fetches_.end()) {
-      for (std::size_t k = shared->second.first; k < shared->second.last; ++k) exchange[k].also.push_back(block);
+      for (std::size_t k = shared->second.first; k < shared->second.last; ++k)
+        exchange[k].also.push_back(block);
     } else {
       const std::size_t first = exchange.size();
       fetch(flow_.pieces[piece_id], block);
@@ -153,7 +157,8 @@ class Lowering {
       keep_until(task.reads.back(), compute_phase(step_));
     }
     for (const Id write : work.writes) {
-      task.writes.push_back(results_[write].block = new_block(write, task.core, compute_phase(step_)));
+      task.writes.push_back(results_[write].block =
+                                new_block(write, task.core, compute_phase(step_)));
       if (flow_.pieces[write].variable->role == Role::output) store(write);
     }
     code_.steps[step_].tasks.push_back(std::move(task));
@@ -162,12 +167,12 @@ class Lowering {
   const tiled::VertexGraph& graph_;
   const Dataflow& flow_;
   std::span<const Core> core_of_;
-  Thrift::Keep keep_;
+  Thrift thrift_;
   std::vector<Index> step_of_;
 
   Code code_;
   Index step_ = 0;
-  std::vector<Result> results_;                // By piece.
+  std::vector<Result> results_;               // By piece.
   std::map<std::pair<Id, Core>, Id> copies_;  // The newest block of a piece on a core.
   std::map<Id, Fetch> fetches_;               // Other cores join these as a multicast.
 };

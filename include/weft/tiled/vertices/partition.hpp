@@ -28,7 +28,8 @@ class Partitioner {
       bisect(order, {{0, chip_.grid[0]}, {0, chip_.grid[1]}}, in_blocks);
       for (const auto [id, core] : cycles(near_data) < cycles(in_blocks) ? near_data : in_blocks) {
         core_of_[id] = core;
-        for (const Id read : flow_.works[id].reads) holdings_[read][core] = flow_.pieces[read].bytes();
+        for (const Id read : flow_.works[id].reads)
+          holdings_[read][core] = flow_.pieces[read].bytes();
       }
     }
     return std::move(core_of_);
@@ -59,7 +60,8 @@ class Partitioner {
       const Piece& piece = flow_.pieces[read];
       for (const Id id : piece.sources) {
         const Piece& source = flow_.pieces[id];
-        holdings_[read][core_of_[source.writer]] += piece.bytes(intersection(*piece.box, *source.box));
+        holdings_[read][core_of_[source.writer]] +=
+            piece.bytes(intersection(*piece.box, *source.box));
       }
     }
   }
@@ -77,7 +79,8 @@ class Partitioner {
         if (!fetched.emplace(core, read).second) continue;
         const auto held = holdings_[read].find(core);
         const double at_hand = held == holdings_[read].end() ? 0 : held->second;
-        most_lacking = std::max(most_lacking, lacking[core] += flow_.pieces[read].bytes() - at_hand);
+        most_lacking =
+            std::max(most_lacking, lacking[core] += flow_.pieces[read].bytes() - at_hand);
       }
     }
     return most_work + most_lacking / chip_.link_bytes_per_cycle;
@@ -96,20 +99,21 @@ class Partitioner {
     Spread spread;
     for (const Id id : layer) {
       while (loads.contains(unused)) ++unused;
-      const auto [least, idlest] = unused < chip_.cores() ? std::pair(0.0, unused) : *by_load.begin();
+      const auto [least, idlest] =
+          unused < chip_.cores() ? std::pair(0.0, unused) : *by_load.begin();
       const double room = std::max(share - weight(id), least);
 
       Holding at_hand;
       for (const Id read : flow_.works[id].reads) {
         const std::set<Core>& fetchers = fetched[read];
         for (const Core core : fetchers) at_hand[core] += flow_.pieces[read].bytes();
-        for (const auto [core, bytes] : holdings_[read]) {
+        for (const auto& [core, bytes] : holdings_[read]) {
           if (!fetchers.contains(core)) at_hand[core] += bytes;
         }
       }
       Core best = idlest;
       double most = at_hand[idlest];
-      for (const auto [core, bytes] : at_hand) {
+      for (const auto& [core, bytes] : at_hand) {
         if (bytes <= most || (loads.contains(core) && loads[core] > room)) continue;
         best = core;
         most = bytes;
@@ -171,7 +175,8 @@ class Partitioner {
     lower[axis].stop = upper[axis].start = (cores[axis].start + cores[axis].stop) / 2;
 
     sort_by_position(ids);
-    double wanted = weight(ids) * static_cast<double>(volume(lower)) / static_cast<double>(volume(cores));
+    double wanted =
+        weight(ids) * static_cast<double>(volume(lower)) / static_cast<double>(volume(cores));
     std::size_t count = 0;
     while (count < ids.size() && 2 * wanted >= weight(ids[count])) wanted -= weight(ids[count++]);
     bisect(ids.first(count), lower, spread);

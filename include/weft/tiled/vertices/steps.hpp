@@ -15,9 +15,12 @@ struct Thrift {
   enum class Keep : unsigned char { everything, results, nothing };
 
   Keep keep;
-  /// The share of SRAM that one superstep's slices may fill. At 0 each vertex has the core to
-  /// itself, with a superstep after it in which its outputs leave.
+  /// The share of SRAM that one superstep's slices may fill.
   double share;
+
+  /// Whether each vertex starts on an empty core, with a superstep after it in which its outputs
+  /// leave. Then a graph fits if each of its vertices does.
+  bool isolates() const { return share == 0; }
 };
 
 /// Gives each vertex a superstep. A layer joins the superstep before it if it needs no exchange
@@ -32,7 +35,7 @@ inline std::vector<Index> assign_steps(const Dataflow& flow, std::span<const Cor
   std::vector<Filling> fillings(chip.cores());
   std::vector<Index> step_of_vertex(flow.works.size());
   const double budget = thrift.share * static_cast<double>(chip.sram_bytes);
-  const Index stride = thrift.share > 0 ? 1 : 2;
+  const Index stride = thrift.isolates() ? 2 : 1;
   Index last = 0;
 
   const auto needs_exchange = [&](Id id) {

@@ -1,0 +1,21 @@
+#pragma once
+
+// Chips described in JSON: see docs/weft-sim.md. Unless WEFT_PRECOMPILED is defined, this needs
+// nlohmann-json's headers.
+
+#include <filesystem>
+
+#include <weft/core/linkage.hpp>
+#include <weft/tiled/chip.hpp>
+
+namespace weft::tiled {
+
+/// Fields that the file leaves out are those of `quad`, but the name is the file's. An unknown or
+/// impossible field is an Error that names it.
+WEFT_COMPILED Chip load_chip(const std::filesystem::path& path);
+
+}  // namespace weft::tiled
+
+#ifndef WEFT_PRECOMPILED
+#include <weft/tiled/files/chip_definitions.hpp>
+#endif

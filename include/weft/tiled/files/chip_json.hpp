@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <concepts>
+#include <cstddef>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <weft/io/byte_source.hpp>
+#include <weft/tiled/chip.hpp>
+#include <weft/tiled/files/json.hpp>
+
+// Users keep these files, so no key may go or change its meaning, and a new key's default must
+// leave every older file's chip as it was.
+namespace weft::detail::chip_files {
+
+inline constexpr Index chip_format_version = 1;
+inline constexpr std::array<std::string_view, 3> fabric_names{"mesh", "torus", "all_to_all"};
+
+/// Calls `visit(key, field)`. The binding stops compiling if Chip gains a field.
+template <class Visit>
+void for_each_field(tiled::Chip& chip, const Visit& visit) {
+  auto& [name, grid, sram, clock, flops, flops_16bit, tile, efficiency, fabric, link, hop,
+         multicast, overlaps, copy, read, write, sync, launch] = chip;
+  visit("name", name);
+  visit("grid", grid);
+  visit("sram_bytes", sram);
+  visit("clock_hz", clock);
+  visit("flops_per_cycle", flops);
+  visit("flops_per_cycle_16bit", flops_16bit);
+  visit("matrix_tile", tile);
+  visit("matrix_efficiency", efficiency);
+  visit("fabric", fabric);
+  visit("link_bytes_per_cycle", link);
+  visit("hop_cycles", hop);
+  visit("multicast", multicast);
+  visit("overlaps_transfers", overlaps);
+  visit("sram_bytes_per_cycle", copy);
+  visit("dram_bytes_per_cycle", read);
+  visit("dram_write_bytes_per_cycle", write);
+  visit("sync_cycles", sync);
+  visit("launch_cycles", launch);
+}
+
+inline Json json_of(tiled::Chip chip) {
+  Json json{{"version", chip_format_version}};
+  for_each_field(chip, [&]<class T>(const char* key, const T& field) {
+    if constexpr (std::same_as<T, tiled::Fabric>) {
+      json[key] = fabric_names[static_cast<std::size_t>(field)];
+    } else {
+      json[key] = field;
+    }
+  });
+  return json;
+}
+
+/// A value in a file, which goes into the field of its key if it has that field's type.
+struct Member {
+  void require(bool is_right, std::string_view wanted) const {
+    if (!is_right) fail(key, " must be ", wanted, ", not ", excerpt(dumped(value), 40));
+  }
+
+  /// Scripts write 65536.0 and 6.5536e4 too.
+  static bool is_whole(const Json& json) {
+    return json.is_number() && std::trunc(json.get<double>()) == json.get<double>();
+  }
+  /// What is clamped is out of every field's range.
+  static Index whole(const Json& json) {
+    return static_cast<Index>(std::clamp(json.get<double>(), -0x1p53, 0x1p53));
+  }
+
+  void read(Index& field) const {
+    require(is_whole(value), "a whole number");
+    field = whole(value);
+  }
+  void read(std::array<Index, 2>& field) const {
+    require(value.is_array() && value.size() == 2 && is_whole(value[0]) && is_whole(value[1]),
+            "[rows, columns]");
+    field = {whole(value[0]), whole(value[1])};
+  }
+  void read(double& field) const {
+    require(value.is_number(), "a number");
+    field = value.get<double>();
+  }
+  void read(bool& field) const {
+    require(value.is_boolean(), "true or false");
+    field = value.get<bool>();
+  }
+  void read(std::string& field) const {
+    require(value.is_string(), "a string");
+    field = value.get<std::string>();
+  }
+  void read(tiled::Fabric& field) const {
+    const std::string name = value.is_string() ? value.get<std::string>() : "";
+    const auto* const found = std::ranges::find(fabric_names, name);
+    require(found != fabric_names.end(), R"("mesh", "torus" or "all_to_all")");
+    field = static_cast<tiled::Fabric>(found - fabric_names.begin());
+  }
+
+  std::string_view key;
+  const Json& value;
+};
+
+/// JSON with comments. A repeated key is refused, since one of its values would be lost.
+inline Json parse_object(const std::string& text) {
+  constexpr int deepest = 16;
+  std::set<std::string> keys;
+  std::string last_key;
+  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > deepest) fail("it is nested more than ", deepest, " deep");
+    if (depth == 1 && event == Json::parse_event_t::key) {
+      last_key = parsed.get<std::string>();
+      if (!keys.insert(last_key).second) fail("the field ", excerpt(last_key, 40), " is repeated");
+    }
+    return true;
+  };
+  try {
+    Json json = Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    if (!json.is_object()) fail(R"(it must hold one object, such as {"grid": [4, 4]})");
+    return json;
+  } catch (const Json::exception& error) {
+    // The message starts with the exception's id, and may end with any amount of the file.
+    std::string_view cause = error.what();
+    cause.remove_prefix(cause.find("] ") + 2);
+    cause = cause.substr(0, std::min<std::size_t>(cause.find("; last read"), 200));
+    fail("it is not JSON", keys.empty() ? "" : " after the key " + excerpt(last_key, 40), ": ",
+         cause);
+  }
+}
+
+inline tiled::Chip parse_chip(const std::string& text, std::string default_name) {
+  Json json = parse_object(text);
+  if (json.contains("version")) {
+    Index version = 0;
+    Member{"version", json["version"]}.read(version);
+    if (version < 1) fail("version must be at least 1");
+    if (version > chip_format_version) {
+      fail("version ", version, " needs a later release of weft; this one reads up to version ",
+           chip_format_version);
+    }
+    json.erase("version");
+  }
+
+  tiled::Chip chip{.name = std::move(default_name)};
+  std::string known = "version";
+  for_each_field(chip, [&](const char* key, auto& field) {
+    known += join(", ", key);
+    if (!json.contains(key)) return;
+    Member{key, json[key]}.read(field);
+    json.erase(key);
+  });
+  if (!json.empty())
+    fail("unknown field ", excerpt(json.begin().key(), 40), "; the fields are ", known);
+  validate(chip);
+  return chip;
+}
+
+}  // namespace weft::detail::chip_files
