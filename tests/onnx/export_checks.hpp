@@ -51,11 +51,12 @@ inline void check_same(const Named& got, const Named& want) {
   }
 }
 
-/// Of a loss that depends on every floating output, under the names of the floating inputs.
+/// Under the names of the floating inputs. The loss depends on every floating output, with a slope
+/// that varies but is bounded, so that rounding errors do not grow.
 inline Named gradients_of(const Named& outputs, const Named& inputs) {
   Array loss(0.0);
   for (const Array& output : arrays_in(outputs)) {
-    if (is_floating(output)) loss = loss + sum(sin(output));
+    if (is_floating(output)) loss = loss + sum(sqrt(1 + square(output - 0.3)));
   }
   Named floating = inputs;
   std::erase_if(floating, [](const auto& entry) { return !is_floating(entry.second); });
@@ -63,6 +64,26 @@ inline Named gradients_of(const Named& outputs, const Named& inputs) {
   auto next = gradients.begin();
   for (auto& [name, array] : floating) array = *next++;
   return floating;
+}
+
+inline Named renamed(const Named& arrays, const std::string& prefix) {
+  Named result;
+  for (const auto& [name, array] : arrays) result.emplace(prefix + name, array);
+  return result;
+}
+
+/// The quoted path of a script beside this file.
+inline std::string script_named(const std::string& name) {
+  return "'" + std::filesystem::absolute(__FILE__).replace_filename(name).native() + "'";
+}
+
+/// Runs Python in `folder`.
+inline void run_script(const ScratchFolder& folder, const std::string& arguments) {
+  const char* const chosen = std::getenv("WEFT_TEST_PYTHON");
+  const std::string command = detail::join("cd '", folder.path().native(), "' && '",
+                                           chosen != nullptr ? chosen : "python3", "' ", arguments);
+  INFO("WEFT_TEST_PYTHON must name a Python that has onnx and onnxruntime");
+  REQUIRE(std::system(command.c_str()) == 0);
 }
 
 /// Saves graphs, and compares them with what comes back and with what ONNX Runtime makes of them.
@@ -84,21 +105,18 @@ class SavedGraphs {
     return model;
   }
 
-  /// Also checks that the loaded graph has the same gradients.
-  void add_differentiable(const std::string& name, const Named& inputs, const Named& outputs) {
+  /// Also saves the gradients, and checks that the loaded graph gives the same ones.
+  void add_with_gradients(const std::string& name, const Named& inputs, const Named& outputs) {
+    const Named gradients = gradients_of(outputs, inputs);
     const OnnxModel model = add(name, inputs, outputs);
-    INFO("the gradients of ", name);
-    check_same(gradients_of(model.graph(inputs), inputs), gradients_of(outputs, inputs));
+    INFO("the gradients of ", name, " after loading");
+    check_same(gradients_of(model.graph(inputs), inputs), gradients);
+    Named both = renamed(gradients, "gradient of ");
+    both.insert(outputs.begin(), outputs.end());
+    add("the gradients of " + name, inputs, both);
   }
 
-  void check_in_onnx_runtime() const {
-    const char* const chosen = std::getenv("WEFT_TEST_PYTHON");
-    const auto script = std::filesystem::path(__FILE__).replace_filename("run_exported.py");
-    const std::string command = detail::join("'", chosen != nullptr ? chosen : "python3", "' '",
-                                             script.native(), "' '", folder_.path().native(), "'");
-    INFO("WEFT_TEST_PYTHON must name a Python that has onnx and onnxruntime");
-    CHECK(std::system(command.c_str()) == 0);
-  }
+  void check_in_onnx_runtime() const { run_script(folder_, script_named("run_exported.py") + " ."); }
 
  private:
   ScratchFolder folder_;

@@ -61,14 +61,14 @@ struct Batch {
     const std::string name = detail::join(outputs.size(), " ", name_of(dtype), " ", shapes[0]);
     Arrays operands;
     for (std::size_t k = 0; k < shapes.size(); ++k) {
-      const Array x =
-          drawn(shapes[k], op.spec.domains[k], op.is_index[k] ? DType::int64 : dtype, random);
-      operands.push_back(has_edge_values && !op.is_index[k] ? with_edge_values(x, random) : x);
+      const bool is_index = op.is_index[k] || op.spec.name == "one_hot";
+      const Array x = drawn(shapes[k], op.spec.domains[k], is_index ? DType::int64 : dtype, random);
+      operands.push_back(has_edge_values && !is_index ? with_edge_values(x, random) : x);
     }
     try {
       outputs.emplace(name, op.call(operands));
     } catch (const Error& error) {
-      CHECK(std::string(error.what()).find("does not take operands of type") != std::string::npos);
+      CHECK(error.what() == doctest::Contains("does not take operands of type"));
       return;
     }
     for (std::size_t k = 0; k < shapes.size(); ++k)
@@ -79,12 +79,6 @@ struct Batch {
   Named outputs;
   std::minstd_rand random{1};
 };
-
-Named renamed(const Named& arrays, const std::string& prefix) {
-  Named result;
-  for (const auto& [name, array] : arrays) result.emplace(prefix + name, array);
-  return result;
-}
 
 void check_operation(SavedGraphs& saved, const Operation& op) {
   const std::string name(op.spec.name);
@@ -102,7 +96,7 @@ void check_operation(SavedGraphs& saved, const Operation& op) {
   Batch reals;
   for (const Case& each : op.spec.cases) reals.add(op, each, DType::float64, false);
   reals.add(op, op.spec.cases[0], DType::float32, false);
-  if (reals.outputs.empty()) return;
+  if (reals.outputs.empty() || op.spec.name == "one_hot") return;
   const Named first = renamed(gradients_of(reals.outputs, reals.inputs), "gradient of ");
   Named all_three = renamed(gradients_of(first, reals.inputs), "second gradient of ");
   all_three.insert(first.begin(), first.end());
@@ -163,5 +157,32 @@ TEST_CASE("saved products and network operations keep their values and gradients
   SavedGraphs saved;
   for_each_product(Driver{saved});
   for_each_network_operation(Driver{saved});
+  saved.check_in_onnx_runtime();
+}
+
+TEST_CASE("saved casts saturate, and saved orders know where NaN and the infinities go") {
+  SavedGraphs saved;
+  std::minstd_rand random(1);
+  for (const DType from : every_dtype) {
+    const Array x = with_edge_values(drawn({64}, {-300, 300}, from, random), random);
+    Named casts;
+    for (const DType to : every_dtype) {
+      casts.emplace(name_of(to), cast(x, to));
+      casts.emplace(detail::join(name_of(to), " of a multiple"), cast(x * 0x1p24, to));
+    }
+    saved.add(detail::join("casts of ", name_of(from)), {{"x", x}}, casts);
+  }
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Array kinds =
+        arrays::vector_of({checks::nan, checks::inf, -checks::inf, -checks::inf, 1}, dtype);
+    const Array x = eval(take(kinds, drawn({3, 8, 5, 4}, {0, 5}, DType::int64, random), 0));
+    saved.add("orders", {{"x", x}},
+              {{"top_k", top_k(x, 3, 2).indices},
+               {"argsort", argsort(x, 1)},
+               {"max", max(x, -1)},
+               {"argmax", argmax(x, -1)},
+               {"argmin", argmin(x, -1)},
+               {"max_pool", max_pool(x, {2, 2}, {.padding = Padding::same()})}});
+  }
   saved.check_in_onnx_runtime();
 }

@@ -17,8 +17,8 @@ namespace weft {
 
 namespace detail::inline WEFT_ISA::onnx {
 
-using Loader = std::function<Arrays(std::span<const std::byte> parameters, const Arrays& inputs,
-                                    const Arrays& after)>;
+using LoadedOperator = std::function<Arrays(const Arrays& inputs, const Arrays& after)>;
+using Loader = std::function<LoadedOperator(std::span<const std::byte> parameters)>;
 
 WEFT_COMPILED void register_loader(const std::string& name, Loader loader);
 
@@ -27,7 +27,7 @@ WEFT_COMPILED void register_loader(const std::string& name, Loader loader);
 inline namespace WEFT_ISA {
 
 struct SaveOptions {
-  /// Arrays to store by value under these names, which OnnxModel::weights gives back.
+  /// Arrays to store by value under these names. OnnxModel::weights gives the floating ones back.
   OnnxModel::Named weights = {};
 };
 
@@ -41,17 +41,17 @@ WEFT_COMPILED std::vector<std::byte> serialize_onnx(const OnnxModel::Named& inpu
                                                     const OnnxModel::Named& outputs,
                                                     const SaveOptions& options = {});
 
-/// Lets models that are loaded from now on hold the custom operator whose `save()` gave `name`.
-/// `load(parameters)` returns the operator, or throws; the bytes come from a file, so check them.
-/// It replaces an earlier loader of that name, and may be called from several threads.
+/// Lets models that are loaded from now on hold the custom operator whose `save()` gave `name`. It
+/// replaces an earlier loader of that name. `load(parameters)` is called as a file is read, on the
+/// thread that reads it, and returns the operator or throws. The bytes may be anything: check them.
 template <std::copy_constructible Load>
   requires std::invocable<const Load&, std::span<const std::byte>>
 void add_loader(const std::string& name, Load load) {
-  detail::onnx::register_loader(
-      name, [load = std::move(load)](std::span<const std::byte> parameters, const Arrays& inputs,
-                                     const Arrays& after) {
-        return apply_custom(load(parameters), inputs, after);
-      });
+  detail::onnx::register_loader(name, [load = std::move(load)](std::span<const std::byte> bytes) {
+    return [op = load(bytes)](const Arrays& inputs, const Arrays& after) {
+      return apply_custom(op, inputs, after);
+    };
+  });
 }
 
 }  // namespace WEFT_ISA

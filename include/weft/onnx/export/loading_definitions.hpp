@@ -15,18 +15,33 @@
 #include <weft/onnx/export/own_operators.hpp>
 #include <weft/onnx/save.hpp>
 
-// The importer's side of weft's two domains.
+// The importer's side of weft's two domains. A node's attributes are checked as the file is read,
+// and its operands once their shapes are known.
 namespace weft::detail::inline WEFT_ISA::onnx {
 namespace saving {
 
-struct Loaders {
+class Loaders {
+ public:
   static Loaders& instance() {
     static Loaders loaders;
     return loaders;
   }
 
-  std::mutex mutex;
-  std::map<std::string, Loader> by_name;
+  void add(const std::string& name, Loader loader) {
+    const std::lock_guard lock(mutex_);
+    by_name_[name] = std::move(loader);
+  }
+
+  /// Empty if there is none.
+  Loader find(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? Loader() : found->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Loader> by_name_;
 };
 
 inline Arrays operands_of(const Call& call, std::size_t first, std::size_t last) {
@@ -35,47 +50,41 @@ inline Arrays operands_of(const Call& call, std::size_t first, std::size_t last)
   return operands;
 }
 
-inline std::optional<OperatorEntry> custom_entry(const std::string& name) {
-  Loaders& loaders = Loaders::instance();
-  const std::lock_guard lock(loaders.mutex);
-  const auto found = loaders.by_name.find(name);
-  if (found == loaders.by_name.end()) return std::nullopt;
-  const auto import = [load = found->second](const Call& call) {
-    const Index after = call.attributes.integer("after");
-    if (after < 0 || after > std::ssize(call.inputs)) fail("it has no ", after, " inputs to wait for");
-    const std::size_t count = call.inputs.size() - static_cast<std::size_t>(after);
-    const std::string& parameters = call.attributes.text("parameters");
-    const Arrays operands = operands_of(call, 0, count);
-    const Arrays earlier = operands_of(call, count, call.inputs.size());
-    Arrays results;
-    try {
-      results = load(std::as_bytes(std::span(parameters)), operands, earlier);
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& error) {
-      std::throw_with_nested(Error(error.what()));
+inline Values apply_loaded(const LoadedOperator& op, const Call& call, std::size_t count) {
+  const Arrays operands = operands_of(call, 0, count);
+  const Arrays results = op(operands, operands_of(call, count, call.inputs.size()));
+  for (const Array& result : results) {
+    if (graph::Handle::node(result)->shape_known) continue;
+    // Only running tells this shape, so ask for real operands in the place of traced ones.
+    for (const Value& input : call.inputs) {
+      if (is_traced(input.stored())) values_of<double>(input.stored());
     }
-    for (const Array& result : results) {
-      if (graph::Handle::node(result)->shape_known) continue;
-      // Only running tells this shape, so ask for real operands in the place of traced ones.
-      for (const Array& operand : operands) {
-        if (is_traced(operand)) values_of<double>(operand);
-      }
-    }
-    return Values(results.begin(), results.end());
-  };
+  }
+  return {results.begin(), results.end()};
+}
+
+inline std::optional<OperatorEntry> custom_entry(const Node& node) {
+  const Loader load = Loaders::instance().find(node.op);
+  if (!load) return std::nullopt;
+  const Index after = node.attributes.integer("after");
+  if (after < 0 || after > std::ssize(node.inputs))
+    fail("attribute after is ", after, ", but it has ", node.inputs.size(), " inputs");
+  const auto import = [op = load(std::as_bytes(std::span(node.attributes.text("parameters")))),
+                       count = node.inputs.size() - static_cast<std::size_t>(after)](
+                          const Call& call) { return apply_loaded(op, call, count); };
   return OperatorEntry{any_count, "parameters after", import};
 }
 
-inline std::optional<OperatorEntry> own_entry(std::string_view name) {
+inline std::optional<OperatorEntry> own_entry(const Node& node) {
   for (const OwnOperator& own : own_operators()) {
-    if (own.name != name.substr(0, name.find(variant_mark))) continue;
-    std::string attributes;
-    for (const auto& [attribute, blank] : own.attributes_of(nullptr)) attributes += attribute + " ";
-    const auto import = [&own](const Call& call) {
-      return Values{Value(own.restore(call.attributes, operands_of(call, 0, own.operands)))};
+    if (own.name != node.op.substr(0, node.op.find(variant_mark))) continue;
+    if (node.inputs.size() != own.operands)
+      fail("it takes ", own.operands, " inputs, not ", node.inputs.size());
+    if (node.outputs.size() != 1) fail("it has one output, not ", node.outputs.size());
+    const auto import = [op = own.read(node.attributes)](const Call& call) {
+      return Values{Value(op(operands_of(call, 0, call.inputs.size())))};
     };
-    return OperatorEntry{own.operands, attributes, import};
+    return OperatorEntry{own.operands, own.attribute_names(), import};
   }
   return std::nullopt;
 }
@@ -84,9 +93,7 @@ inline std::optional<OperatorEntry> own_entry(std::string_view name) {
 
 WEFT_COMPILED void register_loader(const std::string& name, Loader loader) {
   if (name.empty()) fail("add_loader: the name is empty");
-  saving::Loaders& loaders = saving::Loaders::instance();
-  const std::lock_guard lock(loaders.mutex);
-  loaders.by_name[name] = std::move(loader);
+  saving::Loaders::instance().add(name, std::move(loader));
 }
 
 WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const Node& node) {
@@ -95,7 +102,13 @@ WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const Node& node) {
                 ", which a later release of weft wrote (this one reads up to version ", own_version,
                 ")");
   }
-  return node.domain == custom_domain ? saving::custom_entry(node.op) : saving::own_entry(node.op);
+  try {
+    return node.domain == custom_domain ? saving::custom_entry(node) : saving::own_entry(node);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    std::throw_with_nested(Error(join(node.domain, ".", describe(node), ": ", error.what())));
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -65,8 +65,6 @@ class Lowering {
   std::optional<Array> rewritten(const graph::Node& node) const {
     const graph::Operator& op = *node.op;
     if (node.is(Kind::output)) return rewritten_output(node);
-    if (node.is(Kind::assignment) && node.data() != nullptr)
-      return graph::Handle::array(node.inputs[0]);
     const Spelling spelling = find_spelling(op);
     if (spelling == nullptr) return std::nullopt;
 
@@ -88,7 +86,7 @@ class Lowering {
     for (Array& x : formal.operands) x = graph::Handle::array(graph::parameter(x.dtype(), x.shape()));
     const Definition definition{formal.operands, spelling(op, formal)};
     return apply_operator(
-        std::make_shared<const FileOperator>(own.name, own.attributes_of(&op), definition),
+        std::make_shared<const FileOperator>(own.name, own.write(op, a), definition),
         a.operands, a.dtype, a.shape);
   }
 

@@ -1,23 +1,24 @@
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <cstddef>
-#include <cstdint>
+#include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
 #include <weft/onnx/export/fields.hpp>
-#include <weft/onnx/export/restoring.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx::saving {
 
-/// An operation that is saved as itself, with its spelling beside it for other runtimes. Reading
-/// the spelling back would cost speed, accuracy, a check or the gradient.
+/// An operation that is saved as itself, with its spelling beside it for other runtimes. Each must
+/// be read for ever, so there are only public functions here, and of those only the ones whose
+/// spelling would lose the gradient or be many times slower.
 struct OwnOperator {
-  /// The types of the first operand for which it is; for others the spelling is as good.
+  /// The types of the first operand for which it is written; others have a standard operator.
   enum class For : unsigned char { all, floats, integers, float64, all_but_float32 };
+  using Restored = std::function<Array(const Arrays& operands)>;
 
   bool serves(DType dtype) const {
     if (types == For::floats || types == For::integers)
@@ -30,89 +31,72 @@ struct OwnOperator {
   For types;
   const void* type;
   std::size_t operands;
-  AttributeList (*attributes_of)(const graph::Operator* op);  // Of a blank one, for null.
-  Array (*restore)(const Attributes& attributes, const Arrays& operands);
+  std::string (*attribute_names)();
+  AttributeList (*write)(const graph::Operator& op, const Applied& a);
+  Restored (*read)(const Attributes& attributes);
 };
 
-template <class Op>
-Op blank() {
-  if constexpr (std::derived_from<Op, ops::Reduce>) return reduction<Op>(none);
-  if constexpr (std::same_as<Op, ops::PickLabels>) return {{-1}};
-  return {};
+/// Applies an operation that was read from a file. Most check their own operands.
+template <class Op, std::size_t... Is>
+Array restored(const Op& op, const Arrays& x, std::index_sequence<Is...> /*operands*/) {
+  return make(op, x[Is]...);
+}
+
+inline Array restored(const ops::AsStrided& op, const Arrays& x, std::index_sequence<0> /*one*/) {
+  return as_strided_on(x[0], {op.target, op.strides, op.offset.value_or(0)});
+}
+
+/// The library works a part out from subscripts, and so the operation trusts it.
+template <bool Adds>
+Array restored(const ops::UpdatePart<Adds>& op, const Arrays& x,
+               std::index_sequence<0, 1> /*two*/) {
+  ops::AsStrided{op.part.shape, op.part.strides, op.part.offset}.within(x[0].size(), 0);
+  if (!Adds && overlaps_itself(op.part)) fail("the part that it sets overlaps itself");
+  return make(op, x[0], x[1]);
 }
 
 template <class Op, std::size_t Operands = 1>
 constexpr OwnOperator own(std::string_view name, OwnOperator::For types = OwnOperator::For::all) {
-  const auto attributes_of = [](const graph::Operator* given) {
-    Op op = given != nullptr ? given->as<Op>() : blank<Op>();
+  const auto attribute_names = [] {
+    Op op{};
+    std::string names;
+    const auto note = [&](const char* field, const auto& /*value*/) { names += join(field, " "); };
+    fields(note, op);
+    return names;
+  };
+  const auto write = [](const graph::Operator& given, const Applied& a) {
+    Op op = made_explicit(given.as<Op>(), a);
     FieldWriter writer;
     fields(writer, op);
     return writer.list;
   };
-  const auto restore = [](const Attributes& attributes, const Arrays& operands) {
-    Op op = blank<Op>();
+  const auto read = [](const Attributes& attributes) -> OwnOperator::Restored {
+    Op op{};
     const FieldReader reader{attributes};
     fields(reader, op);
-    return restored(op, operands, std::make_index_sequence<Operands>{});
+    return [op](const Arrays& x) { return restored(op, x, std::make_index_sequence<Operands>{}); };
   };
-  return {name, types, &type_key<Op>, Operands, attributes_of, restore};
+  return {name, types, &type_key<Op>, Operands, attribute_names, write, read};
 }
 
-/// The names are part of the format, and stay even if an operation is renamed.
+/// Version 1 of the domain. The names are part of the format.
 inline std::span<const OwnOperator> own_operators() {
   using For = OwnOperator::For;
   static constexpr std::array table{
       own<ops::Expm1>("expm1"),
       own<ops::Log1p>("log1p"),
       own<ops::Erf>("erf", For::float64),
-      own<ops::Gelu>("gelu", For::float64),
       own<ops::FloorDivide, 2>("floor_divide"),
       own<ops::Mod, 2>("mod"),
       own<ops::Pow, 2>("pow", For::integers),
-      own<ops::LeftShift, 2>("left_shift"),
-      own<ops::RightShift, 2>("right_shift"),
-      own<ops::IsClose, 2>("isclose"),
-      own<ops::Cast<std::uint8_t>>("cast_uint8", For::floats),
-      own<ops::Cast<std::int32_t>>("cast_int32", For::floats),
-      own<ops::Cast<std::int64_t>>("cast_int64", For::floats),
       own<ops::StopGradient>("stop_gradient", For::floats),
-
-      own<ops::Sum>("sum", For::integers),
-      own<ops::Prod>("prod", For::integers),
-      own<ops::Max>("max", For::floats),
-      own<ops::Min>("min", For::floats),
-      own<ops::FiniteMax>("finite_max"),
-      own<ops::ArgMax>("argmax", For::floats),
-      own<ops::ArgMin>("argmin", For::floats),
-      own<ops::Sort>("sort"),
-      own<ops::ArgSort>("argsort"),
-      own<ops::ArgTopK>("arg_top_k"),
-      own<ops::LayerNorm, 3>("layer_norm", For::float64),
-
-      own<ops::OneHot<float>>("one_hot"),
-      own<ops::PickLabels, 2>("pick_labels"),
       own<ops::UpdateRows<false>, 3>("put"),
       own<ops::UpdateRows<true>, 3>("scatter_add"),
-      own<ops::IsLastUse>("is_last_use"),
-      own<ops::AddAlongAxis<ops::TakeAlongAxis>, 2>("add_along_axis"),
       own<ops::AsStrided>("as_strided"),
-      own<ops::ReadPart>("read_slice"),
       own<ops::UpdatePart<false>, 2>("set_slice"),
       own<ops::UpdatePart<true>, 2>("add_to_slice"),
-
       own<ops::Im2col>("im2col"),
-      own<ops::Col2im<ops::Im2col>>("im2col_gradient"),
       own<ops::Conv2d, 2>("conv2d", For::all_but_float32),
-      own<ops::ConvGradient<ops::Conv2d, 0>, 2>("conv2d_input_gradient"),
-      own<ops::ConvGradient<ops::Conv2d, 1>, 2>("conv2d_filter_gradient"),
-      own<ops::Pool<false>>("max_pool"),
-      own<ops::MaxPoolRoute<true>, 2>("max_pool_gradient"),
-      own<ops::MaxPoolRoute<false>, 2>("max_pool_pick"),
-      own<ops::Pool<true>>("average_pool", For::float64),
-      own<ops::AveragePoolGradient<ops::Pool<true>>>("average_pool_gradient"),
-
-      own<OutputOf<graph::StackPointers>>("stack_pointers"),
-      own<OutputOf<CheckRange>>("check_range"),
   };
   return table;
 }

@@ -87,9 +87,20 @@ inline Array counting(Index count, std::size_t trailing = 0) {
 
 inline Array flattened(const Array& x) { return with_shape(x, {x.size()}); }
 
+/// A layout over the row-major values of `x`, whatever they may be a view of.
+inline Array as_strided_on(const Array& x, const Layout& layout) {
+  return make(ops::AsStrided{layout.shape, layout.strides, layout.offset}, reshape(x, {x.size()}));
+}
+
 /// Most standard operators take no bools.
 inline Array as_number(const Array& x) {
   return x.dtype() == DType::boolean ? cast(x, DType::uint8) : x;
+}
+
+/// The int64 `values`, but computing them fails if any `is_bad`. An index out of range is the one
+/// thing that every runtime refuses.
+inline Array refusing(const Array& values, const Array& is_bad) {
+  return values + take(literal(Dims{0}), cast(is_bad, DType::int64), 0);
 }
 
 inline Index resolved(Index axis, const Array& x) {

@@ -76,7 +76,7 @@ class Writer {
     } else if (node->is(Kind::custom)) {
       add_custom(node);
     } else if (node->is(Kind::assignment)) {
-      draft_.refusals.insert(join("a deferred ", node->op->name, " that has not run"));
+      draft_.refusals.insert(join("a deferred ", node->op->name));
     } else if (node->is(Kind::parameter)) {
       draft_.refusals.insert("a traced value that is none of the inputs");
     } else {

@@ -21,7 +21,10 @@ struct OutputOf {
   Index output;
 };
 
-inline Array spell(const OutputOf<CheckRange>& /*op*/, const Applied& a) { return a[0]; }
+inline Array spell(const OutputOf<CheckRange>& op, const Applied& a) {
+  const TypeInfo& range = info(op.custom.type);
+  return refusing(a[0], (a[0] < range.lowest()) | (a[0] > range.highest()));
+}
 
 inline Array spell(const OutputOf<ScatterReduce>& op, const Applied& a) {
   using enum ScatterReduce::Reduction;
@@ -42,9 +45,11 @@ inline Array spell(const OutputOf<graph::StackPointers>& op, const Applied& a) {
     const Array reduces = action == transition::reduce;
     const Array left = where(reduces, under, spare);
     const Array right = where(action == transition::shift, spare, top);
+    const Array is_bad =
+        (action < transition::shift) | (action > transition::skip) | (reduces & (under == spare));
     return std::pair{Arrays{put(below, own_row, where(reduces, take(below, under, 0), top)),
                             where(action == transition::skip, top, own_row)},
-                     Arrays{op.output == 0 ? left : right}};
+                     Arrays{refusing(op.output == 0 ? left : right, is_bad)}};
   };
   const Arrays empty_stacks{full({spare + 1}, spare, a.dtype), full({a.shape[1]}, spare, a.dtype)};
   return scan(step, empty_stacks, {a[0], with_shape(counting(spare), a.shape)}).second[0];

@@ -29,7 +29,8 @@ inline Array spell(const ops::TakeAlongAxis& op, const Applied& a) {
 }
 
 inline Array spell(const ops::PickLabels& /*op*/, const Applied& a) {
-  return with_shape(take_along_axis(a[0], expand_dims(a[1], -1), -1), a.shape);
+  const Array labels = refusing(a[1], a[1] < 0);
+  return with_shape(take_along_axis(a[0], expand_dims(labels, -1), -1), a.shape);
 }
 
 /// Where the source was broadcast, its cells get the sum.
@@ -50,8 +51,8 @@ inline Array spell(const ops::AddAlongAxis<ops::PickLabels>& op, const Applied& 
 
 template <class T>
 Array spell(const ops::OneHot<T>& op, const Applied& a) {
-  if (a.dtype != DType::float32) return cast(one_hot<float>(a[0], op.classes), a.dtype);
-  return cast(expand_dims(a[0], -1) == counting(op.classes), a.dtype);
+  const Array labels = refusing(a[0], (a[0] < 0) | (a[0] >= op.classes));
+  return cast(expand_dims(labels, -1) == counting(op.classes), a.dtype);
 }
 
 /// For each of a list of indices, the position in the list of the last one that is the same.
@@ -88,7 +89,7 @@ inline Array offsets_in(const Layout& layout) {
 }
 
 inline Array spell(const ops::ReadPart& op, const Applied& a) {
-  return take(flattened(a[0]), offsets_in(op.part), 0);
+  return as_strided_on(a[0], op.part);
 }
 
 inline Array spell(const ops::AsStrided& op, const Applied& a) {

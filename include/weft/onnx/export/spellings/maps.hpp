@@ -81,7 +81,8 @@ inline Array spell(const ops::Erf& /*op*/, const Applied& a) {
   return where(abs(x) == 6, sign(x), clip(value, -1, 1));
 }
 inline Array spell(const ops::Gelu& /*op*/, const Applied& a) {
-  if (a.takes(DType::float32)) return a.as("Gelu");
+  // The standard's formula turns minus infinity into NaN.
+  if (a.takes(DType::float32)) return a.from("Gelu", {maximum(a[0], -1e30)});
   return where(a[0] < -9, 0, a[0] * (0.5 + 0.5 * erf(a[0] / std::numbers::sqrt2)));
 }
 

@@ -88,24 +88,38 @@ inline Array spell(const ops::CumSum& op, const Applied& a) {
   return a.from("CumSum", {a[0], Array(resolved(op.axis, a[0]))});
 }
 
-/// The positions of the first `count` values in a stable order, in which NaN is the largest.
-inline Array ranked(const Array& x, Index axis, Index count, bool descends) {
-  const auto first = [&](const Array& keys, Index k) {
-    Dims shape = x.shape();
-    shape[checked_axis("axis", axis, shape)] = k;
-    return standard("TopK", {as_number(keys), literal(Dims{k})}, DType::int64, shape,
-                    {{"axis", resolved(axis, x)}, {"largest", Index{descends}}});
-  };
-  if (category(x.dtype()) != 2) return first(x, count);
-  const Array by_number = first(where(isnan(x), 0, x), extent_along(x, axis));
-  return take_along_axis(by_number, first(take_along_axis(isnan(x), by_number, axis), count), axis);
+/// The positions of the first `count` keys in a stable order. None may be NaN.
+inline Array ranked(const Array& keys, Index axis, Index count, bool descends) {
+  Dims shape = keys.shape();
+  shape[checked_axis("axis", axis, shape)] = count;
+  const Array numbers = cast(keys, std::max(keys.dtype(), DType::int32));
+  return standard("TopK", {numbers, literal(Dims{count})}, DType::int64, shape,
+                  {{"axis", resolved(axis, keys)}, {"largest", Index{descends}}});
 }
+
+/// A second stable sort moves every NaN to the end.
 inline Array spell(const ops::ArgSort& op, const Applied& a) {
-  return ranked(a[0], op.axis, extent_along(a[0], op.axis), false);
+  const auto order = [&](const Array& keys) {
+    return ranked(keys, op.axis, extent_along(keys, op.axis), false);
+  };
+  if (!a.takes_floats()) return order(a[0]);
+  const Array is_nan = isnan(a[0]);
+  const Array by_number = order(where(is_nan, 0, a[0]));
+  return take_along_axis(by_number, order(take_along_axis(is_nan, by_number, op.axis)), op.axis);
 }
+
+/// The best k are among the first k NaNs and the best k numbers, so no line is sorted whole.
 inline Array spell(const ops::ArgTopK& op, const Applied& a) {
-  return ranked(a[0], op.axis, op.k, true);
+  const auto best = [&](const Array& keys) { return ranked(keys, op.axis, op.k, true); };
+  if (!a.takes_floats()) return best(a[0]);
+  const Array is_nan = isnan(a[0]);
+  const Array nans = best(is_nan);
+  const Array numbers = best(where(is_nan, -infinity, a[0]));
+  const Array merit = concatenate(where(take_along_axis(is_nan, nans, op.axis), 2, 0),
+                                  where(take_along_axis(is_nan, numbers, op.axis), 0, 1), op.axis);
+  return take_along_axis(concatenate(nans, numbers, op.axis), best(merit), op.axis);
 }
+
 inline Array spell(const ops::Sort& op, const Applied& a) {
   return take_along_axis(a[0], argsort(a[0], op.axis), op.axis);
 }

@@ -70,7 +70,7 @@ inline Array spell_view(const graph::Operator& op, const Applied& a) {
   if (is_row_major(view) && view.size() == x.size())
     return x.shape() == a.shape ? x : a.from("Reshape", {x, literal(a.shape)});
   if (const std::optional<Array> sliced = as_slice(x, view)) return with_shape(*sliced, a.shape);
-  return make(ops::AsStrided{view.shape, view.strides, view.offset}, reshape(x, {x.size()}));
+  return as_strided_on(x, view);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx::saving

@@ -170,15 +170,15 @@ inline Array spell(const ops::AveragePoolGradient<ops::Pool<true>>& op, const Ap
   return summed_patches(spread_to(shares, patches_shape(w)), w);
 }
 
-/// MaxPool may lose a NaN, and turn minus infinity into the least finite value.
+/// MaxPool may lose a NaN, and turn minus infinity into the least finite value. In those windows
+/// the average of the marks is NaN or zero, and its logarithm is the answer.
 inline Array spell(const ops::Pool<false>& op, const Applied& a) {
   const Window w = slide_window(op.name, a[0].shape(), op.taps, op.options);
   if (!a.takes_floats()) return max(clamped_patches_of(a[0], w), {3, 4});
-  const auto pooled = [&](const Array& x) {
-    return channels_first("MaxPool", {x}, a.shape, sliding(w));
-  };
-  const Array kind = pooled(where(isnan(a[0]), 2, cast(a[0] > -infinity, DType::float32)));
-  return where(kind == 1, pooled(a[0]), where(kind == 2, full({}, not_a_number, a.dtype), -infinity));
+  const Array marks = where(isnan(a[0]), not_a_number, cast(a[0] > -infinity, DType::float32));
+  const Array average = channels_first("AveragePool", {marks}, a.shape, sliding(w));
+  return where(average > 0, channels_first("MaxPool", a.operands, a.shape, sliding(w)),
+               log(average));
 }
 
 template <bool Back>
