@@ -3,6 +3,7 @@
 import collections
 import html
 import html.parser
+import itertools
 import json
 import pathlib
 import re
@@ -101,7 +102,7 @@ class Reports(unittest.TestCase):
 
             found = tracks(stem + ".trace")
             for track in found.values():
-                self.assertTrue(all(a[0] + a[1] <= b[0] for a, b in zip(track, track[1:])))
+                self.assertTrue(all(a[0] + a[1] <= b[0] for a, b in itertools.pairwise(track)))
             traced = [
                 sum(s[3].get("busy_cycles", s[3]["cycles"]) for s in found[f"core {core}"])
                 for core in range(len(busy))

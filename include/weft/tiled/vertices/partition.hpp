@@ -43,6 +43,7 @@ class Partitioner {
   using Spread = std::vector<Choice>;
   /// How many of a piece's bytes each core has.
   using Holding = std::map<Core, double>;
+  static constexpr std::size_t most_holders = 32;
 
   /// Vertices that cost nothing are spread too.
   double weight(Id id) const {
@@ -106,6 +107,8 @@ class Partitioner {
       Holding at_hand;
       for (const Id read : flow_.works[id].reads) {
         const std::set<Core>& fetchers = fetched[read];
+        // What many cores have favours none, and listing them would cost vertices times cores.
+        if (fetchers.size() + holdings_[read].size() > most_holders) continue;
         for (const Core core : fetchers) at_hand[core] += flow_.pieces[read].bytes();
         for (const auto& [core, bytes] : holdings_[read]) {
           if (!fetchers.contains(core)) at_hand[core] += bytes;

@@ -10,7 +10,7 @@ const [gridRows, gridColumns] = chip.grid, switched = chip.fabric === 'all_to_al
 const placeOf = core => [core % gridColumns, Math.floor(core / gridColumns)];
 const heat = [[254, 235, 170], [250, 160, 70], [215, 55, 45], [105, 10, 55]];
 const blues = [[232, 239, 249], [140, 178, 225], [47, 111, 189], [18, 52, 100]];
-const unused = '#e4e8ee';
+const unused = '#e4e8ee', secondGrid = 1.04 * gridColumns + 0.5;
 
 function colourOn(ramp, share) {
   const place = clamp(share, 0, 1) * (ramp.length - 1);
@@ -27,10 +27,10 @@ function rampLegend(ramp, least, most) {
 }
 
 // Empties a map, and returns the function that adds a shape to it.
-function startMap(id) {
+function startMap(id, width = gridColumns) {
   const map = byId(id), tips = new Map();
   map.replaceChildren();
-  map.setAttribute('viewBox', `-0.7 -0.7 ${gridColumns + 0.4} ${gridRows + 0.4}`);
+  map.setAttribute('viewBox', `-0.7 -0.7 ${width + 0.4} ${gridRows + 0.4}`);
   map.style.maxHeight = Math.min(130 * gridRows, 480) + 'px';
   map.onpointermove = event => showTip(event, tips.get(event.target)?.());
   map.onpointerleave = event => showTip(event, null);
@@ -62,14 +62,15 @@ function arrowBetween(from, to) {
       .map(([along, aside]) => [x + dx * along - dy * aside, y + dy * along + dx * aside]);
 }
 
-// Half a core's square: the upper left for what it sends, the lower right for what it receives.
-function halfOf(from, to) {
-  const [x, y] = placeOf(Math.max(from, to)), corner = to < 0 ? -0.46 : 0.46;
-  return [[x + corner, y + corner], [x + 0.46, y - 0.46], [x - 0.46, y + 0.46]];
+// The grid twice: on the left what each core sends to the switch, on the right what it receives.
+function squareOf(from, to) {
+  const [column, y] = placeOf(Math.max(from, to)), x = to < 0 ? column : column + secondGrid;
+  return [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(([dx, dy]) => [x + 0.46 * dx, y + 0.46 * dy]);
 }
 
 function showLinks() {
-  const add = startMap('links'), most = largest(data.links, link => link[2]);
+  const add = startMap('links', gridColumns + (switched ? secondGrid : 0));
+  const most = largest(data.links, link => link[2]);
   const busy = traffic => percent(ratio(traffic / chip.link_bytes_per_cycle, results.cycles));
   const nameOf = core => core < 0 ? 'switch' : 'core ' + core;
   for (let core = 0; !switched && core < coreCount; ++core) {
@@ -78,13 +79,13 @@ function showLinks() {
             () => [nameOf(core) + (hasPort ? ', with a port to DRAM' : '')]);
   }
   for (const [from, to, traffic] of data.links) {
-    add('polygon', {points: (switched ? halfOf : arrowBetween)(from, to).join(' '),
+    add('polygon', {points: (switched ? squareOf : arrowBetween)(from, to).join(' '),
                     fill: traffic > 0 ? colourOn(heat, traffic / most) : unused},
         () => [`${nameOf(from)} \u2192 ${nameOf(to)}`,
                `${bytes(traffic)}, busy for ${busy(traffic)} of the run`]);
   }
   byId('links-note').textContent =
-      (switched ? 'Each core sends (upper left) and receives (lower right) through the switch.'
+      (switched ? 'What each core sends to the switch (left) and receives from it (right).'
                 : 'Dark cores have a port to DRAM.') +
       ` The busiest link works for ${busy(most)} of the run.`;
   byId('links-legend').append(rampLegend(heat, '0', bytes(most)), swatch(unused, 'Unused'));
@@ -101,8 +102,9 @@ function showCores() {
             level > 0.5 ? 'white' : '#1c2430',
             () => ['core ' + core, `Works for ${count(busy)} cycles`, `Peak SRAM ${bytes(peak)}`]);
   });
-  byId('cores-note').textContent = `From ${percent(least)} to ${percent(most)} of ` +
-                                   (showsSram ? 'the capacity.' : 'the run.');
+  const range = [...new Set([percent(least), percent(most)])].join(' to ');
+  byId('cores-note').textContent = showsSram ? `At its peak, a core fills ${range} of its SRAM.`
+                                             : `A core works for ${range} of the run.`;
   byId('cores-legend').replaceChildren(rampLegend(blues, '0', percent(most)));
 }
 

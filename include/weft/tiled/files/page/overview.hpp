@@ -15,6 +15,7 @@ const sum = (list, of) => list.reduce((total, entry) => total + of(entry), 0);
 const largest = (list, of) => list.reduce((most, entry) => Math.max(most, of(entry)), 0);
 const ratio = (part, whole) => whole > 0 ? part / whole : 0;
 const count = value => Math.round(value).toLocaleString('en-US');
+const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 const percent = share => (100 * share).toFixed(1) + '%';
 function scaled(value, base, units) {
   let unit = 0;
@@ -82,17 +83,17 @@ function showFigures() {
   byId('chip').textContent = [
     `${chip.grid[0]} \u00d7 ${chip.grid[1]} cores of ${bytes(chip.sram_bytes)}`,
     scaled(chip.clock_hz, 1000, ['Hz', 'kHz', 'MHz', 'GHz']),
-    `${chip.fabric.replaceAll('_', '-')}, ${chip.link_bytes_per_cycle} B/cycle a link`,
+    `${chip.fabric.replaceAll('_', '-')}, ${chip.link_bytes_per_cycle} B/cycle per link`,
     `DRAM at ${Number(chip.dram_bytes_per_cycle.toPrecision(4))} B/cycle`].join(' \u00b7 ');
   const bound = results.lower_bound;
   const boundNames = {compute: 'Compute', 'critical path': 'Critical path', dram: 'DRAM'};
   const cards = [
-    ['Cycles', count(results.cycles), `${count(sum(steps, step => step.repeats))} supersteps`],
-    ['Time', seconds(results.seconds), `${count(operations.length)} operations`],
-    ['Against the lower bound', results.lower_bound_cycles > 0
+    ['Cycles', count(results.cycles), counted(sum(steps, step => step.repeats), 'superstep')],
+    ['Time', seconds(results.seconds), counted(operations.length, 'operation')],
+    ['Cycles / lower bound', results.lower_bound_cycles > 0
          ? (results.cycles / results.lower_bound_cycles).toFixed(2) + '\u00d7' : 'none',
      `${boundNames[bound.binding]} binds`],
-    ['Utilisation', percent(results.utilisation), `of ${count(coreCount)} cores`],
+    ['Utilisation', percent(results.utilisation), `of ${counted(coreCount, 'core')}`],
     ['Peak SRAM', bytes(results.peak_sram_bytes),
      `${percent(results.peak_sram_bytes / chip.sram_bytes)} of a core's`],
     ['DRAM read', bytes(results.dram_read_bytes), `${bytes(results.dram_write_bytes)} written`]];

@@ -63,6 +63,16 @@ function label(pen, text, y) {
   pen.fillText(text, -8 - pen.measureText(text).width, y);
 }
 
+// The end is kept, since that is where the names of like operations differ.
+function shortened(pen, name, width) {
+  const fits = text => pen.measureText(text).width <= width;
+  if (fits(name)) return name;
+  const letters = [...name], end = '\u2026' + letters.splice(-3).join('');
+  letters.splice(width / 3);
+  while (letters.length > 0 && !fits(letters.join('') + end)) letters.pop();
+  return fits(end) ? letters.join('') + end : '';
+}
+
 function drawOperations(pen) {
   const [top, height] = lanes.operations;
   label(pen, 'operation', top + height / 2);
@@ -71,14 +81,8 @@ function drawOperations(pen) {
     if (width <= 0) continue;
     pen.fillStyle = position % 2 ? '#c9d1dc' : '#e4e8ee';
     pen.fillRect(left, top, width, height);
-    if (width < 28) continue;
-    pen.save();
-    pen.beginPath();
-    pen.rect(left, top, width - 3, height);
-    pen.clip();
     pen.fillStyle = '#1c2430';
-    pen.fillText(name, left + 4, top + height / 2);
-    pen.restore();
+    if (width > 30) pen.fillText(shortened(pen, name, width - 8), left + 4, top + height / 2);
   }
 }
 
@@ -129,7 +133,7 @@ function drawCores(pen, columns) {
   for (let core = 0; core < coreCount; ++core) {
     if (core % every === 0) label(pen, 'core ' + core, top + (core + 0.5) * pitch);
     pen.fillStyle = 'white';
-    if (pitch >= 5) pen.fillRect(0, top + Math.round(core * pitch), image.width, 1);
+    if (pitch >= 8) pen.fillRect(0, top + Math.round(core * pitch), image.width, 1);
   }
 }
 
