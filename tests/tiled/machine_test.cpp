@@ -17,6 +17,8 @@ using tiled::Chip, tiled::Fabric;
 
 namespace {
 
+const Chip quad;
+
 /// 800 bytes, which take a link 100 cycles.
 struct Message {
   Core from;
@@ -167,6 +169,33 @@ TEST_CASE("the checker and the simulator notice a broken schedule") {
     CHECK(has_fault(code, "used by a task of core"));
     expect_error([&] { manycore::simulate(code, {}); }, {"not its own"});
   }
+}
+
+TEST_CASE("when even the smallest tiles do not fit, the error says what would") {
+  const auto outputs = [] { return Arrays{conv2d(sample({1, 9, 9, 4}), sample({7, 7, 4, 2}))}; };
+  // One channel of one window and of one filter, and one result.
+  expect_error(
+      [&] { tiled::compile(outputs(), {.sram_bytes = 400}, {.output_names = {"y"}}); },
+      {"core 0", "step 0", "conv2d", "y (8 bytes)", "shortfall of 8 bytes", "at least 408"});
+  expect_as_on_cpu(outputs(), {.sram_bytes = 408});
+}
+
+TEST_CASE("bad requests") {
+  const Arrays outputs{take(sample({5, 2}), vector_of({1, 5}, DType::int64), 0)};
+  expect_error([&] { tiled::compile(outputs, quad).run(); }, {"take", "index 5"});
+  expect_error([&] { tiled::compile(outputs, quad, {.timing_only = true}).run(); },
+               {"timing only"});
+  expect_error([&] { tiled::compile(outputs, quad, {.element_bytes = 2}).run(); }, {"timing only"});
+  expect_error([&] { tiled::compile(outputs, quad, {.element_bytes = 3}); }, {"element_bytes"});
+  expect_error([&] { tiled::compile(outputs, {.grid = {0, 4}}); }, {"grid"});
+  const Array deep = sample(Dims::filled(16, 1));
+  expect_error([&] { tiled::compile({matmul(deep, deep)}, quad); }, {"matmul", "16 nested loops"});
+  expect_error([] { tiled::preset("octo"); }, {"octo", "quad"});
+  const auto twice = [](const Arrays& in) { return Arrays{in[0] * 2}; };
+  expect_error([&] { tiled::compile(twice, {{"x", DType::float32, {-1, 4}}}, quad); },
+               {"input x", "negative"});
+  expect_error([&] { tiled::compile(twice, {{"x", DType::float32, {Index{1} << 55}}}, quad); },
+               {"limit", "tasks"});
 }
 
 TEST_CASE("each lower bound binds somewhere") {

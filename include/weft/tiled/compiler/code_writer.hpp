@@ -64,7 +64,8 @@ class CodeWriter {
 
   /// Refuses a program that is too large before it is written.
   void reserve_tasks(const std::string& name, double count) {
-    if ((tasks_ += count) > most_tasks) refuse_size(name, most_tasks, "tasks");
+    tasks_ += count;
+    if (tasks_ > most_tasks) refuse_size(name, most_tasks, "tasks");
   }
 
   Code finish() && {

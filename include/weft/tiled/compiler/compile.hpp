@@ -9,6 +9,7 @@
 #include <weft/tiled/compiler/bound.hpp>
 #include <weft/tiled/compiler/layering.hpp>
 #include <weft/tiled/compiler/prepare.hpp>
+#include <weft/tiled/compiler/residents.hpp>
 #include <weft/tiled/compiler/scheduler.hpp>
 #include <weft/tiled/program.hpp>
 
@@ -31,6 +32,7 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
   const tiled::LowerBound bound = lower_bound(model, chip);
   if (const auto spelled = with_long_lines_spelled(roots, model, chip); spelled != roots)
     model = layers_of(spelled);
+  add_resident_copies(model, chip);
   const bool timing_only =
       options.timing_only || std::ranges::any_of(model.tensors, [](const ModelTensor& tensor) {
         return tensor.info.element_bytes != info_of(tensor.info.dtype).size;

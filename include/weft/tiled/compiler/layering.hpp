@@ -72,8 +72,8 @@ class Layering {
     std::unordered_map<const Node*, const Node*> wanted_by;  // Null unless all readers agree.
     std::unordered_map<const Node*, bool> has_head;
     for (const NodePtr& root : roots) wanted_by[root.get()] = nullptr;
-    for (auto next = order.rbegin(); next != order.rend(); ++next) {
-      const Node& node = **next;
+    for (std::size_t k = order.size(); k-- > 0;) {
+      const Node& node = *order[k];
       const bool computes = !is_constant(node) && !is_view(node) && !node.is(Kind::parameter) &&
                             !node.is(Kind::custom);
       const Node* group = computes ? wanted_by[&node] : nullptr;
@@ -118,17 +118,8 @@ class Layering {
   }
 
   Source copy_of(const Source& value) {
-    Layer layer;
-    layer.name = "copy";
-    add_result_loops(layer, value.view.shape);
-    layer.sources = {value};
-    layer.head_sources = 1;
-    follow_broadcast(layer, layer.sources[0], layer.parallel, layer.parallel);
-    layer.head = [](const Tile&, std::span<const Part>, const Arrays& operands) {
-      return operands[0];
-    };
-    const DType dtype = layer.head_dtype = model_.tensors[value.tensor].info.dtype;
-    return finish(std::move(layer), dtype, value.view.shape);
+    const DType dtype = model_.tensors[value.tensor].info.dtype;
+    return finish(copy_layer(value, dtype), dtype, value.view.shape);
   }
 
   void add_view(const NodePtr& node) {
@@ -187,8 +178,12 @@ class Layering {
 
   void add_layer(std::vector<NodePtr> members) {
     const NodePtr last = members.back();
-    const auto maps = std::stable_partition(
-        members.begin(), members.end(), [](const NodePtr& node) { return !node->is(Kind::map); });
+    auto maps = members.begin();
+    // At most one member is no map. It goes first.
+    if (const auto found =
+            std::ranges::find_if(members, [](const NodePtr& node) { return !node->is(Kind::map); });
+        found != members.end())
+      std::rotate(maps++, found, found + 1);
     constexpr std::size_t most_named = 3;
     Layer layer;
     for (std::size_t k = 0; k < std::min(members.size(), most_named); ++k) {

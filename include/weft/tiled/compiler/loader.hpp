@@ -45,7 +45,7 @@ class Loader {
     }
     for (const auto& [tile, group] : readers) {
       const Layout part = Part(source_, group[0]->tile).layout;
-      if (slots_.count == 0 && part.size() > 0) {
+      if (cutter_ && slots_.count == 0 && part.size() > 0) {
         cutter_->cut(part, [&](const Region& shard, const Region&) {
           held_[group[0]->core].block = shard.block;
         });
@@ -54,8 +54,8 @@ class Loader {
       std::vector<Id> blocks;
       for (const Job* job : group) blocks.push_back(next_block(job->core, part.size(), phase));
       if (part.size() == 0) continue;
-      if (indices != nullptr) {
-        gather(part, blocks[0], indices->block_on(group[0]->core), phase);
+      if (indices != nullptr && layer_.gather) {
+        gather(*layer_.gather, part, blocks[0], indices->block_on(group[0]->core), phase);
       } else {
         send(part, blocks, phase);
       }
@@ -97,8 +97,7 @@ class Loader {
   }
 
   /// The rows arrive one after the other, so the target goes through the index axes first.
-  void gather(const Layout& part, Id block, Id indices, Index phase) {
-    const Gather& rows = layer_.gather.value();
+  void gather(const Gather& rows, const Layout& part, Id block, Id indices, Index phase) {
     const Dims packed = row_major_strides(part.shape);
     Region source{writer_.in_dram(source_.tensor, phase), part.offset, {}};
     Region target{block, 0, {}};

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weft/graph/rewriting/simplify.hpp>
@@ -19,15 +21,37 @@ namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 inline std::vector<graph::NodePtr> respelled(
     std::span<const graph::NodePtr> roots,
     FunctionRef<std::optional<Array>(const graph::Node&)> spell) {
-  return graph::transform(roots, graph::inputs_first(roots),
-                          [&](const graph::NodePtr&, graph::NodePtr node) {
-                            const std::optional<Array> replacement = spell(*node);
-                            return replacement ? graph::Handle::node(*replacement) : node;
-                          });
+  return graph::transform(
+      roots, graph::inputs_first(roots), [&](const graph::NodePtr&, graph::NodePtr node) {
+        const std::optional<Array> replacement = spell(*node);
+        return replacement ? graph::Handle::node(*replacement) : std::move(node);
+      });
+}
+
+/// Each operand of a layer takes a buffer, so many are joined in stages.
+inline std::optional<Array> spelled_wide_join(const graph::Node& node) {
+  constexpr std::size_t most_operands = 16;
+  bool stacks = node.is<ops::Join<true>>();
+  if ((!stacks && !node.is<ops::Join<false>>()) || node.inputs.size() <= most_operands)
+    return std::nullopt;
+  const Index axis =
+      stacks ? node.op->as<ops::Join<true>>().axis : node.op->as<ops::Join<false>>().axis;
+  Arrays parts;
+  for (const graph::NodePtr& input : node.inputs) parts.push_back(graph::Handle::array(input));
+  for (; parts.size() > 1; stacks = false) {
+    Arrays joined;
+    for (std::size_t first = 0; first < parts.size(); first += most_operands) {
+      const Arrays group(parts.begin() + first,
+                         parts.begin() + std::min(first + most_operands, parts.size()));
+      joined.push_back(stacks ? weft::stack(group, axis) : weft::concatenate(group, axis));
+    }
+    parts = std::move(joined);
+  }
+  return parts[0];
 }
 
 /// Unrolls scans, refuses what has no fixed schedule, applies the rules that keep the order of
-/// products, and spells out the gradients of convolutions.
+/// products, and spells out the gradients of convolutions and wide joins.
 inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots) {
   const std::vector<graph::NodePtr> unrolled = Unroller().run(roots);
   for (const graph::NodePtr& node : graph::pending_nodes(unrolled)) {
@@ -39,8 +63,10 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
   }
   const graph::RuleChoice choice(rules::exact);
   std::vector<std::string> fired;
-  return respelled(graph::Simplifier(choice, fired).run(unrolled),
-                   [](const graph::Node& node) { return spelled_convolution_gradient(node); });
+  return respelled(graph::Simplifier(choice, fired).run(unrolled), [](const graph::Node& node) {
+    const std::optional<Array> joined = spelled_wide_join(node);
+    return joined ? joined : spelled_convolution_gradient(node);
+  });
 }
 
 template <bool Log>

@@ -41,6 +41,21 @@ inline void add_result_loops(Layer& layer, const Dims& shape) {
   for (const Index extent : shape) layer.add_loop(extent, true);
 }
 
+/// Puts a view in row-major order. The layer has no result yet.
+inline Layer copy_layer(const Source& value, DType dtype) {
+  Layer layer;
+  layer.name = "copy";
+  add_result_loops(layer, value.view.shape);
+  layer.sources = {value};
+  layer.head_sources = 1;
+  follow_broadcast(layer, layer.sources[0], layer.parallel, layer.parallel);
+  layer.head = [](const Tile&, std::span<const Part>, const Arrays& operands) {
+    return operands[0];
+  };
+  layer.head_dtype = dtype;
+  return layer;
+}
+
 inline void mark_product(Layer& layer, Index depth) {
   layer.is_product = true;
   layer.flops = depth == 0 ? 0 : 2;

@@ -39,8 +39,8 @@ class Search {
     for (std::size_t loop = 0; loop < layer.extents.size(); ++loop) {
       if (layer.splittable.contains(loop) && layer.extents[loop] > 1) loops_.push_back(loop);
     }
-    std::stable_sort(loops_.begin(), loops_.end(), [&](std::size_t a, std::size_t b) {
-      return layer.extents[a] < layer.extents[b];
+    std::sort(loops_.begin(), loops_.end(), [&](std::size_t a, std::size_t b) {
+      return std::pair(layer.extents[a], a) < std::pair(layer.extents[b], b);
     });
   }
 

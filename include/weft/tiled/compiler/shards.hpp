@@ -43,7 +43,7 @@ inline Region region_of(Id block, const Layout& layout) {
 class ShardCutter {
  public:
   /// Gets where a piece is in its shard, and where it belongs in the view's row-major order.
-  using Visit = FunctionRef<void(Region in_shard, Region in_view)>;
+  using Visit = FunctionRef<void(Region&& in_shard, Region&& in_view)>;
 
   explicit ShardCutter(const Shards& shards) : shards_(shards) {
     // An axis that is not split is no boundary, so it joins the one before.

@@ -35,8 +35,8 @@ WEFT_COMPILED void allocate_sram(Code& code) {
   std::pair<Core, Index> fullest;
   for (Index phase = 0; phase < std::ssize(lifetimes.born); ++phase) {
     // Those that die together end up side by side, and leave one large gap.
-    std::stable_sort(lifetimes.born[phase].begin(), lifetimes.born[phase].end(), [&](Id a, Id b) {
-      return code.blocks[a].last_phase > code.blocks[b].last_phase;
+    std::sort(lifetimes.born[phase].begin(), lifetimes.born[phase].end(), [&](Id a, Id b) {
+      return std::pair(code.blocks[b].last_phase, a) < std::pair(code.blocks[a].last_phase, b);
     });
     for (const Id id : lifetimes.born[phase]) {
       Block& block = code.blocks[id];

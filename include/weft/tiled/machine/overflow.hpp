@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include <weft/tiled/machine/code.hpp>
@@ -27,8 +28,9 @@ struct Overflow {
 /// `remedy` says what would help, other than more SRAM.
 [[noreturn]] inline void refuse(Overflow overflow, const Chip& chip, std::string_view remedy) {
   constexpr std::size_t most_listed = 8;
-  std::stable_sort(overflow.live.begin(), overflow.live.end(),
-                   [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+  std::sort(overflow.live.begin(), overflow.live.end(), [](const auto& a, const auto& b) {
+    return std::tie(b.bytes, a.tensor) < std::tie(a.bytes, b.tensor);
+  });
   std::string list;
   for (std::size_t k = 0; k < std::min(overflow.live.size(), most_listed); ++k) {
     list +=
