@@ -1,5 +1,6 @@
 """Writes the node cases of the installed onnx package as folders: write_cases.py FOLDER."""
 
+import json
 import sys
 import warnings
 from pathlib import Path
@@ -26,6 +27,7 @@ def main() -> None:
         folder = Path(sys.argv[1]) / case.name
         folder.mkdir(parents=True, exist_ok=True)
         onnx.save(case.model, folder / "model.onnx")
+        (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
         for number, (inputs, outputs) in enumerate(case.data_sets):
             data = folder / f"test_data_set_{number}"
             data.mkdir(exist_ok=True)

@@ -136,6 +136,14 @@ inline Array cropped(Array x, const Dims& before, const Dims& after) {
 
 /// Pads with a constant 0-d `fill`, and crops where a width is negative.
 inline Array padded(const Array& x, Dims before, Dims after, const Array& fill = Array(false)) {
+  const Dims shape = x.shape();
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    // Cropping that passes all the values goes on into the padding at the other end.
+    const auto [less, more] = std::minmax({&before[axis], &after[axis]},
+                                          [](const Index* a, const Index* b) { return *a < *b; });
+    if (*less < -shape[axis] && *more > 0)
+      *more += std::exchange(*less, -shape[axis]) + shape[axis];
+  }
   const Array kept = cropped(x, before, after);
   for (Dims* widths : {&before, &after}) {
     for (Index& width : *widths) width = std::max<Index>(width, 0);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include <weft/onnx/document.hpp>
+#include <weft/onnx/shared_constants.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
@@ -13,7 +15,8 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 class Interpreter {
  public:
   /// `values` has one entry for each Id.
-  explicit Interpreter(Values values) : values_(std::move(values)) {}
+  Interpreter(Values values, SharedConstants& constants)
+      : shared(constants), values_(std::move(values)) {}
 
   /// The graph's inputs must have their values already.
   Values run(const Graph& graph) {
@@ -43,6 +46,8 @@ class Interpreter {
     for (const Id id : reads_of(node)) values.push_back(values_[id]);
     return values;
   }
+
+  SharedConstants& shared;
 
  private:
   void run(const Node& node, const Graph& graph);
@@ -84,6 +89,14 @@ class Call {
   /// What later nodes need of that work is kept.
   void compute_inputs() const { compute(inputs, interpreter_.read_after(node, graph_)); }
 
+  /// A value that `make` builds from the inputs at `positions` alone. If those are constants, all
+  /// plans share it. An operator may have one such value.
+  Value shared(std::initializer_list<std::size_t> positions, FunctionRef<Value()> make) const {
+    Values operands;
+    for (const std::size_t k : positions) operands.push_back(has(k) ? inputs[k] : Value());
+    return interpreter_.shared.get(&node.attributes, operands, [&] { return Values{make()}; })[0];
+  }
+
   Values run(const Graph& subgraph, const Values& arguments) const {
     return interpreter_.run(subgraph, arguments);
   }
@@ -106,7 +119,11 @@ inline void Interpreter::run(const Node& node, const Graph& graph) {
   Values inputs;
   for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : values_[id]);
   try {
-    Values outputs = node.import(Call(node, graph, std::move(inputs), *this));
+    const Call call(node, graph, std::move(inputs), *this);
+    const auto import = [&] { return node.import(call); };
+    // A subgraph reads more than the inputs, and a custom operator may have state.
+    const bool is_pure = node.domain.empty() && subgraphs_of(node).empty();
+    Values outputs = is_pure ? shared.get(&node, call.inputs, import) : import();
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k] == omitted) continue;
       if (k >= outputs.size()) fail("it has no output ", k + 1);

@@ -19,6 +19,7 @@ namespace detail::inline WEFT_ISA::onnx {
 
 inline Document simplified(Document document, const OnnxOptions& options) {
   hoist_constants(document);
+  fix_exponents(document);
   Patterns(document).fuse_all();
   if (options.fold_batch_norm) fold_batch_norms(document);
   remove_dead_code(document);
@@ -31,6 +32,7 @@ class LoadedModel {
   LoadedModel(Document document, const OnnxOptions& options)
       : document_(simplified(std::move(document), options)),
         signature_(document_),
+        shared_(document_.constants),
         plans_(options.cache_size) {
     for (const Port& input : document_.inputs) inputs.push_back(input.declared);
     for (const Port& output : document_.outputs) outputs.push_back(output.declared);
@@ -40,7 +42,7 @@ class LoadedModel {
     }
   }
 
-  Arrays graph(const OnnxModel::Named& given) const {
+  Arrays graph(const OnnxModel::Named& given) {
     // Gradients must find the public weights, of which some are views of the stored ones.
     Values constants = document_.constants;
     for (const auto& [name, array] : weights) {
@@ -67,22 +69,24 @@ class LoadedModel {
   OnnxModel::Named weights;
 
  private:
-  Arrays build(Values values, const Arguments& arguments) const {
+  Arrays build(Values values, const Arguments& arguments) {
     for (const auto& [id, type, array] : arguments) values[id] = {admitted(array, type), type};
     Arrays results;
-    for (const Value& result : Interpreter(std::move(values)).run(document_.main)) {
+    for (const Value& result : Interpreter(std::move(values), shared_).run(document_.main)) {
       const Port& port = document_.outputs[results.size()];
       if (!result.is_tensor() || result.type() != port.type) {
         fail("output ", quote(port.declared.name), " is declared as ", port.declared.type,
              ", but is ", result.is_tensor() ? info(result.type()).name : "no tensor");
       }
-      results.push_back(result.array());
+      const bool rounds = info(port.type).is_floating();
+      results.push_back(rounds ? admitted(result.array(), port.type) : result.array());
     }
     return results;
   }
 
   Document document_;
   Signature signature_;
+  SharedConstants shared_;
   Plans plans_;
 };
 

@@ -5,15 +5,14 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
-#include <span>
 #include <string_view>
-#include <vector>
 
 #include <weft/core/linkage.hpp>
 #include <weft/graph.hpp>
 #include <weft/onnx/element_type.hpp>
 
-// A type that Array lacks is carried in a wider one, which holds only values of the narrow type.
+// A type that Array lacks is carried in a wider one. That holds only values of a narrow integer
+// type, but 16-bit floats keep the precision of float32 until they are cast or returned.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// Rounds to the nearest float16 or bfloat16, ties to even. Gradients pass unchanged.
@@ -37,11 +36,12 @@ struct RoundToHalf {
   bool is_bfloat16;
 };
 
-/// Converts to the carrier of `type`, and wraps or rounds as `type` would. A uint64 that its
-/// carrier cannot hold throws when it is computed.
+/// Converts to the carrier of `type`, and wraps integers as `type` would. A uint64 that its carrier
+/// cannot hold throws when it is computed.
 WEFT_COMPILED Array narrowed(const Array& x, ElementType type);
 
-/// As narrowed, but an integer outside the type's range throws when it is computed.
+/// Gives only values of `type`: floats are rounded, and an integer outside its range throws when it
+/// is computed.
 WEFT_COMPILED Array admitted(const Array& x, ElementType type);
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -15,8 +15,11 @@ WEFT_COMPILED Array admitted(const Array& x, ElementType type) {
 
 WEFT_COMPILED Array narrowed(const Array& x, ElementType type) {
   const TypeInfo& target = info(type);
-  if (!target.is_widened() || target.is_floating()) return admitted(x, type);
-  const Array whole = cast(x, target.carrier);
+  Array whole = cast(x, target.carrier);
+  if (!target.is_widened() || target.is_floating()) return whole;
+  // ONNX leaves floats that are out of range undefined, but its cases of these types expect zero.
+  if (target.bits < 8 && category(x.dtype()) == 2)
+    return where(whole >= target.lowest() && whole <= target.highest(), whole, 0);
   if (type == ElementType::uint64) {
     // Converting would saturate what the check must see.
     return admitted(category(x.dtype()) == 2 ? where(x >= 0x1p63, -1, whole) : whole, type);

@@ -5,6 +5,7 @@
 
 #include <weft/onnx/operators/activation_formulas.hpp>
 #include <weft/onnx/operators/elementwise.hpp>
+#include <weft/onnx/operators/log_probabilities.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
@@ -109,8 +110,7 @@ WEFT_COMPILED void add_activations(Table& table) {
   table.add("Dropout", 3, "is_test ratio seed", import_dropout);
   table.add("Softmax", 1, "axis",
             along_axis([](In x, Index axis) { return weft::softmax(x, axis); }));
-  table.add("LogSoftmax", 1, "axis",
-            along_axis([](In x, Index axis) { return weft::log_softmax(x, axis); }));
+  table.add("LogSoftmax", 1, "axis", along_axis(log_probabilities));
   table.add("Hardmax", 1, "axis", along_axis(hardmax));
 }
 

@@ -80,7 +80,9 @@ inline Value import_clip(const Call& call) {
 
 /// The attributes saturate and round_mode only concern 8-bit floats, which are refused.
 inline Value converted(const Value& x, ElementType type) {
-  return {type == x.type() ? x.stored() : narrowed(x.stored(), type), type, x.order()};
+  if (type == x.type()) return x;
+  const auto convert = info(type).is_floating() ? admitted : narrowed;
+  return {convert(x.stored(), type), type, x.order()};
 }
 
 WEFT_COMPILED void add_arithmetic(Table& table) {

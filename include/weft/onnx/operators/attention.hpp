@@ -74,7 +74,7 @@ inline Array attention_weights(const Array& scores, const std::optional<Array>& 
   if (!bias) return weft::softmax(scores, -1);
   const Array is_seen = *bias != -infinity;
   const Array sees_any = is_seen.rank() == 0 ? is_seen : any(is_seen, -1, keepdims);
-  if (!is_traced(sees_any) && weft::all(sees_any)) return weft::softmax(scores, -1);
+  if (!is_traced(sees_any) && item<bool>(weft::all(sees_any))) return weft::softmax(scores, -1);
   return where(sees_any, weft::softmax(where(sees_any, scores, 0), -1), 0);
 }
 

@@ -9,6 +9,10 @@
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
+inline Value filters_of(const Call& call) {
+  return call.shared({1}, [&] { return in_filter_order(call[1]); });
+}
+
 inline Value convolution_result(const Call& call, const Array& images) {
   for (std::size_t k = 1; k < call.inputs.size(); ++k) {
     if (call.has(k)) check_same_type(call[0], call[k]);
@@ -54,7 +58,7 @@ inline Value import_conv_transpose(const Call& call) {
 
   const Dims whole = joined(joined({shape[0]}, each(slides, &Slide::input)), {filters[1] * groups});
   const Array origin = full(whole, 0, call[0].dtype());
-  const Array forward = convolve_channels_last(origin, ordered_filters(call[1]), slides, groups);
+  const Array forward = convolve_channels_last(origin, filters_of(call).stored(), slides, groups);
   const Array spread = vjp({forward}, {origin}, {call[0].in_order(channels_last(shape.size()))})[0];
   return convolution_result(call, padded(spread, joined(before, {0}), joined(after, {0})));
 }
@@ -90,7 +94,7 @@ inline Value import_col2im(const Call& call) {
 
 WEFT_COMPILED void add_convolutions(Table& table) {
   table.add("Conv", 3, "auto_pad dilations group kernel_shape pads strides", [](const Call& call) {
-    return convolution_result(call, convolution(call[0], call[1], call.attributes));
+    return convolution_result(call, convolution(call[0], filters_of(call), call.attributes));
   });
   table.add("ConvTranspose", 3,
             "auto_pad dilations group kernel_shape output_padding output_shape pads strides",

@@ -43,11 +43,12 @@ inline Array convolve_channels_last(const Array& images, const Array& filters, c
   return reshape(total, joined({shape[0], depth.output}, total.shape().part(1, 4)));
 }
 
-/// Constant filters that loading has not reordered are reordered once for each plan.
-inline Array ordered_filters(const Value& filters) {
+/// For filters that loading has not reordered, such as those that are computed.
+inline Value in_filter_order(const Value& filters) {
+  space_of(filters.shape());
   const Dims order = filter_order(filters.rank());
-  const Array ordered = filters.in_order(order);
-  return filters.order() == order || is_traced(ordered) ? ordered : materialize(ordered);
+  if (filters.order() == order) return filters;
+  return {make(ops::Copy{}, filters.in_order(order)), filters.type(), order};
 }
 
 /// The convolution of an NC... tensor with MC... filters. The result has its channels last.
@@ -61,7 +62,7 @@ inline Array convolution(const Value& images, const Value& filters, const Attrib
          " do not agree (group = ", groups, ")");
   }
   return convolve_channels_last(images.in_order(channels_last(shape.size())),
-                                ordered_filters(filters), slides, groups);
+                                filters.in_order(filter_order(filters.rank())), slides, groups);
 }
 
 inline Array with_bias(const Array& images, const Value& bias) {

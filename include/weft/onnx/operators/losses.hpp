@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include <weft/onnx/operators/log_probabilities.hpp>
 #include <weft/onnx/table.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-/// `log_probabilities` has the shape of the first input, with the classes along axis 1.
-inline Value likelihood_loss(const Call& call, const Array& log_probabilities) {
-  const Dims shape = log_probabilities.shape();
+/// `logs` has the shape of the first input, with the classes along axis 1.
+inline Value likelihood_loss(const Call& call, const Array& logs) {
+  const Dims shape = logs.shape();
   if (shape.size() < 2 || call[1].shape() != shape.without(1) || category(call[1].dtype()) != 1)
     fail("scores of shape ", shape, " need integer labels of that shape without the classes");
   const Array given = cast<std::int64_t>(call[1].array());
@@ -17,14 +18,14 @@ inline Value likelihood_loss(const Call& call, const Array& log_probabilities) {
                            ? given != call.attributes.integer("ignore_index")
                            : full(given.shape(), true, DType::boolean);
   const Array labels = where(counts, given, 0);
-  Array weights = cast(counts, log_probabilities.dtype());
+  Array weights = cast(counts, logs.dtype());
   if (call.has(2)) {
     check_same_type(call[0], call[2]);
     if (call[2].shape() != Dims{shape[1]})
       fail("weights of shape ", call[2].shape(), " do not suit ", shape[1], " classes");
     weights = where(counts, take(call[2].array(), labels, 0), 0);
   }
-  const Array picked = squeeze(take_along_axis(log_probabilities, expand_dims(labels, 1), 1), 1);
+  const Array picked = squeeze(take_along_axis(logs, expand_dims(labels, 1), 1), 1);
   const Array losses = where(counts, -picked * weights, 0);
   const std::string_view reduction = call.attributes.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return call[0].computed(losses);
@@ -35,8 +36,8 @@ WEFT_COMPILED void add_losses(Table& table) {
   table.add("NegativeLogLikelihoodLoss", 3, "ignore_index reduction",
             [](const Call& call) { return likelihood_loss(call, call[0].array()); });
   table.add("SoftmaxCrossEntropyLoss", 3, "ignore_index reduction", [](const Call& call) {
-    const Array log_probabilities = weft::log_softmax(call[0].array(), 1);
-    return Values{likelihood_loss(call, log_probabilities), call[0].computed(log_probabilities)};
+    const Array logs = log_probabilities(call[0].array(), 1);
+    return Values{likelihood_loss(call, logs), call[0].computed(logs)};
   });
 }
 

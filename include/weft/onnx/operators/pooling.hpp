@@ -110,9 +110,11 @@ inline Value import_average_pool(const Call& call) {
   Pooling pooling(call);
   Slides& slides = pooling.slides;
   if (call.attributes.flag("count_include_pad")) {
-    // What ceil mode adds beyond the pads never counts.
+    // What ceil mode adds beyond the pads never counts, except in ONNX's case with dilations.
     for (std::size_t k = 0; k < slides.size(); ++k) {
       Slide& slide = slides[k];
+      if (slide.dilation > 1 && slide.needed_after() > slide.after)
+        unsupported("count_include_pad with a dilated window that ceil_mode lets overhang");
       pooling.images =
           padded_along(pooling.images, static_cast<Index>(k + 1), slide.before, slide.after);
       slide.input += std::exchange(slide.before, 0) + std::exchange(slide.after, 0);
@@ -149,7 +151,7 @@ inline Value import_global_lp_pool(const Call& call) {
   return call[0].computed_in_order(pow(total, 1 / p));
 }
 
-/// The indices count through the shape that pooling was given, as far as its attributes tell it.
+/// The indices count through the result.
 inline Value import_max_unpool(const Call& call) {
   const Dims shape = call[0].shape();
   Dims whole = shape.part(0, 2);
@@ -159,7 +161,12 @@ inline Value import_max_unpool(const Call& call) {
     slide.output = slide.input;
     whole.push_back(slide.span() - slide.before - slide.after);
   }
-  if (call.has(2)) whole = call[2].dims();
+  if (call.has(2)) {
+    // ONNX's cases of that time count through the shape that the attributes imply.
+    if (call.node.opset < 22 && call[2].dims() != whole)
+      unsupported("an output_shape other than ", whole, " before opset 22");
+    whole = call[2].dims();
+  }
   if (call[1].shape() != shape) fail("indices of shape ", call[1].shape(), " do not match ", shape);
   const Array empty = full({checked_count("output_shape", whole)}, false, call[0].dtype());
   return call[0].moved(reshape(put(empty, call[1].array(), call[0].array()), whole));

@@ -50,8 +50,8 @@ inline Value import_quantize(const Call& call) {
   const ElementType precision = type_or(call, "precision", call[1].type());
   if (!info(precision).is_floating()) unsupported("a division in ", info(precision).name);
   const Aligned operands({call[0], granular(call, 1), granular(call, 2)});
-  const Array steps = narrowed(operands[0], precision) / narrowed(operands[1], precision);
-  return {quantized(narrowed(steps, precision), operands[2], type), type, operands.order};
+  const Array steps = admitted(operands[0], precision) / admitted(operands[1], precision);
+  return {quantized(admitted(steps, precision), operands[2], type), type, operands.order};
 }
 
 inline Value import_dequantize(const Call& call) {
@@ -64,7 +64,7 @@ inline Values import_dynamic_quantize(const Call& call) {
   const Array& x = call[0].stored();
   const Array lowest = minimum(min(x), 0);
   const Array width = maximum(max(x), 0) - lowest;
-  const Array scale = where(width == 0, 1, width) / 255;
+  const Array scale = where(width == 0, 1, width / 255);
   const Array zero_point = quantized(-lowest / scale, Array(false), ElementType::uint8);
   return {
       {quantized(x / scale, zero_point, ElementType::uint8), ElementType::uint8, call[0].order()},
@@ -98,15 +98,18 @@ inline constexpr Places integer_places{1, 2, 3};
 inline constexpr Places linear_places{3, 2, 5};
 
 inline Array integer_product(const Call& call, const Places& at) {
-  return matmul(centred(call, 0, factor(call, at.first_zero, 1)).array(),
-                centred(call, at.second, factor(call, at.second_zero)).array());
+  const Value weights = call.shared({at.second, at.second_zero}, [&] {
+    return centred(call, at.second, factor(call, at.second_zero));
+  });
+  return matmul(centred(call, 0, factor(call, at.first_zero, 1)).array(), weights.array());
 }
 
 inline Array integer_convolution(const Call& call, const Places& at) {
   const std::size_t per_filter = space_of(call[at.second].shape()).size() + 1;
-  return convolution(centred(call, 0, factor(call, at.first_zero)),
-                     centred(call, at.second, factor(call, at.second_zero, per_filter)),
-                     call.attributes);
+  const Value filters = call.shared({at.second, at.second_zero}, [&] {
+    return in_filter_order(centred(call, at.second, factor(call, at.second_zero, per_filter)));
+  });
+  return convolution(centred(call, 0, factor(call, at.first_zero)), filters, call.attributes);
 }
 
 /// Sums wrap, as they would in 32 bits.
@@ -117,7 +120,7 @@ inline Value as_int32(const Array& sums, const Dims& order) {
 inline Value requantized(const Call& call, const Array& sums, const Dims& order) {
   const ElementType scales = call[1].type();
   const Array scale =
-      narrowed(narrowed(factor(call, 1, 1) * factor(call, 4), scales) / factor(call, 6, 1), scales);
+      admitted(admitted(factor(call, 1, 1) * factor(call, 4), scales) / factor(call, 6, 1), scales);
   return {quantized(sums * scale, factor(call, 7, 1), call[7].type()), call[7].type(), order};
 }
 

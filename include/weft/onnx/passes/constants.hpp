@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <set>
 #include <utility>
 
 #include <weft/onnx/operators/standardize.hpp>
@@ -10,22 +12,39 @@
 // takes the place of what it was made from.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-/// Turns Constant nodes into constants. A 0-d one becomes a scalar, which loops keep in a register.
+/// A 0-d tensor as a scalar, which loops keep in a register.
+inline Value as_scalar(const Value& value) {
+  if (value.rank() > 0 || graph::Handle::node(value.stored())->op) return value;
+  return value.moved(
+      visit(value.dtype(), [&]<class T>(T) { return Array(item<T>(value.stored())); }));
+}
+
+/// Turns Constant nodes into constants.
 inline void hoist_constants(Document& document) {
   const auto hoisted = [&](const Node& node) {
     if (!node.is("Constant") || node.outputs.size() != 1 || node.outputs[0] == omitted ||
         node.attributes.all.size() != 1 || !node.attributes.has("value")) {
       return false;
     }
-    Value value = node.attributes.tensor("value");
-    if (value.rank() == 0) {
-      value = value.moved(
-          visit(value.dtype(), [&]<class T>(T) { return Array(item<T>(value.stored())); }));
-    }
-    document.constants[node.outputs[0]] = std::move(value);
+    document.constants[node.outputs[0]] = as_scalar(node.attributes.tensor("value"));
     return true;
   };
   for_each_graph(document.main, [&](Graph& graph) { std::erase_if(graph.nodes, hoisted); });
+}
+
+/// Some exporters write every number as an initializer. An exponent of 2 is no weight, but a
+/// square.
+inline void fix_exponents(Document& document) {
+  const Dataflow flow(document);
+  std::set<Id> fixed;
+  for (const Node* const node : flow.nodes) {
+    const Id id = node->input(1);
+    if (!node->is("Pow") || (flow.number(id) != 2 && flow.number(id) != 3)) continue;
+    document.constants[id] = as_scalar(document.constants[id]);
+    fixed.insert(id);
+  }
+  std::erase_if(document.initializers,
+                [&](const auto& entry) { return fixed.contains(entry.second); });
 }
 
 /// The convolution that `norm` can be folded into, if there is one.

@@ -27,6 +27,7 @@ class Patterns {
       if (node->is("Div")) fuse_standardization(*node);
       if (node->is("Mul") && !fuse_gelu(*node)) absorb_operand(*node, 1);
       if (node->is("Add")) absorb_operand(*node, 2);
+      if (node->is("Sub")) fuse_log_softmax(*node);
     }
   }
 
@@ -85,26 +86,39 @@ class Patterns {
     return false;
   }
 
-  struct Mean {
+  struct Reduction {
     Id operand = omitted;
     Integers axes = {};
   };
 
-  /// A ReduceMean over constant axes, which it keeps.
-  Mean mean_at(Id id) const {
-    const Node* const node = flow_.producer(id, "ReduceMean");
+  /// One over constant axes, which it keeps.
+  Reduction reduction_at(Id id, std::string_view op) const {
+    const Node* const node = flow_.producer(id, op);
     if (node == nullptr || !node->attributes.flag("keepdims", true)) return {};
     const Value* const listed = flow_.constant(node->input(1));
     Integers axes = listed != nullptr ? listed->integers() : node->attributes.integers("axes");
-    return axes.empty() ? Mean{} : Mean{node->input(0), std::move(axes)};
+    return axes.empty() ? Reduction{} : Reduction{node->input(0), std::move(axes)};
+  }
+
+  /// x - log(sum(exp(x))) along one axis.
+  void fuse_log_softmax(Node& difference) const {
+    const Node* const log = flow_.producer(difference.inputs[1], "Log");
+    const Reduction sum = log != nullptr ? reduction_at(log->input(0), "ReduceSum") : Reduction{};
+    const Node* const exp = flow_.producer(sum.operand, "Exp");
+    if (exp == nullptr || exp->input(0) != difference.inputs[0] || sum.axes.size() != 1) return;
+    difference.op = "LogSoftmax";
+    difference.opset = 13;  // From here on, its axis is a single one.
+    difference.inputs.pop_back();
+    difference.attributes.all = {{"axis", sum.axes[0]}};
+    difference.import = standard_operators().entries.at("LogSoftmax").import;
   }
 
   /// x - mean(x).
-  Mean centred_at(Id id) const {
+  Reduction centred_at(Id id) const {
     const Node* const difference = binary(id, "Sub");
     if (difference == nullptr) return {};
-    const Mean mean = mean_at(difference->inputs[1]);
-    return mean.operand == difference->inputs[0] ? mean : Mean{};
+    const Reduction mean = reduction_at(difference->inputs[1], "ReduceMean");
+    return mean.operand == difference->inputs[0] ? mean : Reduction{};
   }
 
   Id squared_at(Id id) const {
@@ -115,13 +129,13 @@ class Patterns {
 
   /// centred / sqrt(mean(centred^2) + epsilon).
   void fuse_standardization(Node& quotient) const {
-    const Mean centred = centred_at(quotient.inputs[0]);
+    const Reduction centred = centred_at(quotient.inputs[0]);
     const Node* const root = flow_.producer(quotient.inputs[1], "Sqrt");
     const Node* const sum = root != nullptr ? binary(root->input(0), "Add") : nullptr;
     if (centred.operand == omitted || sum == nullptr) return;
     for (const std::size_t side : {0U, 1U}) {
-      const Mean variance = mean_at(sum->inputs[side]);
-      const Mean deviation = centred_at(squared_at(variance.operand));
+      const Reduction variance = reduction_at(sum->inputs[side], "ReduceMean");
+      const Reduction deviation = centred_at(squared_at(variance.operand));
       const std::optional<double> epsilon = flow_.number(sum->inputs[1 - side]);
       if (!epsilon || deviation.operand != centred.operand || deviation.axes != centred.axes ||
           variance.axes != centred.axes) {

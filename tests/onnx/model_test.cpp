@@ -1,0 +1,230 @@
+// Calling, planning and differentiating imported models.
+
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <cstddef>
+#include <future>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "onnx/models.hpp"
+#include "onnx/scripts.hpp"
+
+using namespace weft;
+using namespace weft::test;
+
+namespace {
+
+using Named = OnnxModel::Named;
+constexpr int int64 = ::onnx::TensorProto::INT64;
+
+/// How often `word` occurs in the list of a plan's kernels.
+int count_in(const Plan& plan, const std::string& word) {
+  std::ostringstream stream;
+  stream << plan;
+  const std::string text = stream.str().substr(0, stream.str().find("\nrules"));
+  int count = 0;
+  for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos; ++at) ++count;
+  return count;
+}
+
+/// Three layers of convolution, batch normalization and tanh, with a skip connection.
+TestModel residual_network() {
+  TestModel model;
+  model.input("h0", "N 3 6 5").output("y");
+  for (int layer = 0; layer < 3; ++layer) {
+    const std::string k = std::to_string(layer);
+    model.weight("w" + k, varied({3, 3, 3, 3}, layer) / 4).weight("v" + k, varied({3}, 9) + 2);
+    for (const char* name : {"bias", "g", "b", "m"}) model.weight(name + k, varied({3}, name[1]));
+    model.node("Conv", detail::join("h", k, " w", k, " bias", k), "c" + k)
+        .with_list("pads", {1, 1, 1, 1})
+        .node("BatchNormalization", detail::join("c", k, " g", k, " b", k, " m", k, " v", k),
+              "n" + k)
+        .node("Tanh", "n" + k, detail::join("h", layer + 1));
+  }
+  return model.node("Add", "h1 h3", "s").node("GlobalAveragePool", "s", "y");
+}
+
+/// Compares the gradient of sum(y * y) with central differences along one direction.
+void check_gradient(const OnnxModel& model, const Named& inputs, const std::string& name) {
+  CAPTURE(name);
+  const Array at = inputs.contains(name) ? inputs.at(name) : model.weights().at(name);
+  const Array slope = grad(sum(square(model.graph(inputs).at("y"))), {at})[0];
+  const Array direction = varied(at.shape(), 5);
+  const auto loss = [&](double step) {
+    Named moved = inputs;
+    moved[name] = at + step * direction;
+    return item(sum(square(cast<double>(model(moved).at("y")))));
+  };
+  const double expected = (loss(0.002) - loss(-0.002)) / 0.004;
+  CHECK(std::abs(expected) > 0.01);
+  CHECK(item(sum(slope * direction)) == doctest::Approx(expected).epsilon(0.002));
+}
+
+}  // namespace
+
+TEST_CASE("symbolic extents are bound by each call, and shape computations fold away") {
+  const OnnxModel model = TestModel()
+                              .input("x", "N 2")
+                              .input("b", "N")
+                              .node("Shape", "b", "extents")
+                              .node("Expand", "one extents", "ones")
+                              .node("MatMul", "ones x", "y")
+                              .weight("one", floats({}, {1}))
+                              .output("y")
+                              .load();
+  CHECK(model.inputs()[0].shape.value_or(std::vector<OnnxExtent>(1))[0].symbol == "N");
+  const Array x = floats({3, 2}, {1, 2, 3, 4, 5, 6});
+  CHECK(numbers_of(model({{"x", x}, {"b", varied({3})}}).at("y")) == Numbers{9, 12});
+  CHECK(numbers_of(model({{"x", floats({1, 2}, {7, 8})}, {"b", varied({1})}}).at("y")) ==
+        Numbers{7, 8});
+  CHECK(numbers_of(model({{"x", varied({0, 2})}, {"b", varied({0})}}).at("y")) == Numbers{0, 0});
+  CHECK(count_in(model.explain({{"x", x}, {"b", varied({3})}}), " into ") == 1);
+
+  check_refused("'N' is 2 in input 'b', but 3 in input 'x'",
+                [&] { model({{"x", x}, {"b", varied({2})}}); });
+  check_refused("(N, 2), not (3,)", [&] { model({{"x", varied({3})}, {"b", varied({3})}}); });
+  check_refused("must be float32, not int64", [&] { model({{"x", x}, {"b", integers({1})}}); });
+  check_refused("input 'b' is missing", [&] { model({{"x", x}}); });
+}
+
+TEST_CASE("an input that acts as axes gets a plan for each value, also from several threads") {
+  const OnnxModel model = TestModel()
+                              .input("x", "2 2")
+                              .input("axes", "1", int64)
+                              .node("ReduceSum", "x axes", "y")
+                              .output("y")
+                              .load({.cache_size = 2});
+  const auto is_right = [&] {
+    bool right = true;
+    for (const Index axis : {0, 1, 0, -1, -2, 1}) {
+      const double a = axis + 10.0;
+      const Named inputs{{"x", floats({2, 2}, {a, 2, 3, 4})}, {"axes", integers({axis})}};
+      right = right && numbers_of(model(inputs).at("y")) ==
+                           (axis % 2 == 0 ? Numbers{a + 3, 6} : Numbers{a + 2, 7});
+    }
+    return right;
+  };
+  std::future<bool> other = std::async(std::launch::async, is_right);
+  CHECK(is_right());
+  CHECK(other.get());
+  // The data stays an argument of the plan: it is not folded into it.
+  CHECK(count_in(model.explain({{"x", varied({2, 2})}, {"axes", integers({0})}}), "sum") == 1);
+  check_refused("ReduceSum 'y'", [&] { model({{"x", varied({2, 2})}, {"axes", integers({2})}}); });
+}
+
+TEST_CASE("an initializer is a default, also for what is computed from it") {
+  const OnnxModel model = TestModel()
+                              .input("x", "2")
+                              .input("w", "2")
+                              .weight("w", floats({2}, {1, 2}))
+                              .node("Neg", "w", "n")
+                              .node("Add", "x n", "y")
+                              .output("y")
+                              .load();
+  CHECK(model.inputs()[1].is_optional);
+  const Array x = floats({2}, {10, 20});
+  for (int round = 0; round < 2; ++round) {
+    CHECK(numbers_of(model({{"x", x}, {"w", floats({2}, {5, 6})}}).at("y")) == Numbers{5, 14});
+    CHECK(numbers_of(model({{"x", x}}).at("y")) == Numbers{9, 18});
+  }
+}
+
+TEST_CASE("plans share what is computed from weights alone") {
+  const OnnxModel model = TestModel()
+                              .input("x", "N")
+                              .weight("w", floats({2}, {1, 2}))
+                              .node("Neg", "w", "y")
+                              .output("y")
+                              .load();
+  const auto address = [&](Index count) {
+    const Array y = model({{"x", varied({count})}}).at("y");
+    return detail::graph::evaluated(detail::graph::Handle::node(y)).address;
+  };
+  CHECK(address(1) == address(2));
+}
+
+TEST_CASE("images stay NHWC between layers, and batch normalization is folded") {
+  const Named inputs{{"h0", varied({2, 3, 6, 5})}};
+  const OnnxModel folded = residual_network().load();
+  const OnnxModel plain = residual_network().load({.fold_batch_norm = false});
+  for (const OnnxModel& model : {folded, plain}) {
+    CHECK(count_in(model.explain(inputs), "copy") == 1);
+    CHECK(count_in(model.explain(inputs), "conv2d") == 3);
+  }
+  CHECK(count_in(folded.explain(inputs), "epilogue: map [add, tanh]") == 2);
+  CHECK(count_in(folded.explain(inputs), "multiply") == 0);
+  CHECK(count_in(plain.explain(inputs), "multiply") == 3);
+  CHECK(largest_difference(folded(inputs).at("y"), plain(inputs).at("y")) < 1e-6);
+}
+
+TEST_CASE("spelled-out layer normalization and GELU become one kernel each") {
+  TestModel model;
+  model.input("x", "3 8").weight("g", varied({8})).weight("b", varied({8}, 1)).output("y");
+  model.weight("two", Array(2)).weight("e", Array(1e-5)).weight("root", Array(std::sqrt(2.0)));
+  model.weight("one", Array(1)).weight("half", Array(0.5));
+  model.node("ReduceMean", "x", "m").with_list("axes", {-1}).node("Sub", "x m", "c");
+  model.node("Pow", "c two", "p").node("ReduceMean", "p", "v").with_list("axes", {-1});
+  model.node("Add", "v e", "s").node("Sqrt", "s", "r").node("Div", "c r", "n");
+  model.node("Mul", "n g", "t").node("Add", "t b", "h").node("Div", "h root", "d");
+  model.node("Erf", "d", "f").node("Add", "f one", "a").node("Mul", "h a", "u");
+  const Plan plan = model.node("Mul", "u half", "y").load().explain({{"x", varied({3, 8})}});
+  CHECK(count_in(plan, "layer_norm") == 1);
+  CHECK(count_in(plan, "[gelu]") == 1);
+  CHECK(count_in(plan, " into ") == 2);
+}
+
+TEST_CASE("gradients reach the inputs and the weights of a convolutional model") {
+  const Named inputs{{"h0", varied({2, 3, 6, 5})}};
+  const OnnxModel plain = residual_network().load({.fold_batch_norm = false});
+  for (const char* name : {"h0", "w0", "g1", "bias2"}) check_gradient(plain, inputs, name);
+  check_gradient(residual_network().load(), inputs, "w0");
+}
+
+TEST_CASE("recurrent operators and counted loops are one scan, and have gradients") {
+  TestModel body;
+  body.input("i", "", int64).input("go", "").input("s", "").output("go").output("t");
+  body.node("Mul", "s h", "p").node("LogSoftmax", "p", "t");
+  const OnnxModel model = TestModel()
+                              .input("x", "T 2 3")
+                              .input("n", "", int64)
+                              .weight("w", varied({1, 8, 3}, 1))
+                              .weight("r", varied({1, 8, 2}, 2))
+                              .node("LSTM", "x w r", "all h")
+                              .node("Equal", "n n", "yes")
+                              .node("Loop", "n yes h", "y")
+                              .with_graph("body", body)
+                              .output("y")
+                              .load();
+  const Named inputs{{"x", varied({7, 2, 3})}, {"n", Array(Index{4})}};
+  CHECK(count_in(model.explain(inputs), "scan") == 2);
+  for (const char* name : {"x", "w", "r"}) check_gradient(model, inputs, name);
+}
+
+TEST_CASE("a model is inlined into a compiled function") {
+  const OnnxModel model = TestModel().input("x", "2").node("Mul", "x x", "y").output("y").load();
+  const auto slope =
+      compile([&](const Array& x) { return grad(sum(model({{"x", x}}).at("y")), {x})[0]; });
+  CHECK(numbers_of(slope(floats({2}, {3, 4}))) == Numbers{6, 8});
+  CHECK(numbers_of(slope(floats({2}, {5, 6}))) == Numbers{10, 12});
+}
+
+TEST_CASE("a shape may depend on the data of each call") {
+  const OnnxModel model =
+      TestModel().input("x", "N").node("NonZero", "x", "y").output("y", int64).load();
+  for (const std::size_t size : {4U, 400U, 4U}) {
+    Numbers values(size);
+    for (const std::size_t position : {3U, 1U}) {
+      values[position] = 0.5;
+      const Array y = model({{"x", floats({std::ssize(values)}, values)}}).at("y");
+      CHECK(numbers_of(y) == (position == 3 ? Numbers{3} : Numbers{1, 3}));
+    }
+  }
+}
+
+TEST_CASE("weft-run, as a user runs it") {
+  INFO("WEFT_RUN must name the program");
+  run_script("check_weft_run.py", ScratchFolder());
+}

@@ -1,0 +1,204 @@
+// Models that are beyond weft, damaged or inconsistent.
+
+#include <doctest/doctest.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <random>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "io/scratch_folder.hpp"
+#include "onnx/models.hpp"
+
+using namespace weft;
+using namespace weft::test;
+
+namespace {
+
+using Proto = ::onnx::TensorProto;
+
+TestModel layer() {
+  return TestModel()
+      .input("x", "2")
+      .weight("w", floats({2}, {1, 2}))
+      .node("Add", "x w", "y")
+      .output("y");
+}
+
+Proto& weight_of(TestModel& model) { return *model.graph().mutable_initializer(0); }
+
+/// Files and memory are read in different ways, so both must refuse it.
+void check_not_loaded(const std::string& cause, const TestModel& model) {
+  check_refused(cause, [&] { model.load(); });
+  const ScratchFolder folder;
+  check_refused(cause, [&] { load_onnx(folder.write("model.onnx", model.bytes())); });
+}
+
+TestModel with_external_weight(const std::string& location, const std::string& offset = "0") {
+  TestModel model = layer();
+  Proto& weight = weight_of(model);
+  weight.clear_raw_data();
+  weight.set_data_location(Proto::EXTERNAL);
+  for (const auto& [key, value] : {std::pair{"location", location}, {"offset", offset}}) {
+    auto& entry = *weight.add_external_data();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  return model;
+}
+
+}  // namespace
+
+TEST_CASE("all that is unsupported is listed at once, from subgraphs too") {
+  const TestModel branch = TestModel().node("Det", "x", "d").output("d");
+  TestModel model;
+  model.input("x", "2").input("text", "2", Proto::STRING).output("y");
+  model.node("Frob", "x", "a").node("Frob", "a", "b").node("Relu", "b", "c").with("slope", 1);
+  model.node("If", "c", "e").with_graph("then_branch", branch).node("Relu", "e", "y");
+  model.graph().mutable_node(4)->set_domain("com.example");
+  check_not_loaded(
+      "not supported: attribute slope of Relu; element type string; operator Det; operator Frob; "
+      "operator com.example.Relu",
+      model);
+
+  TestModel later = layer();
+  later.proto.mutable_opset_import(0)->set_version(99);
+  check_not_loaded("not supported: opset 99", later);
+}
+
+TEST_CASE("a file that is cut anywhere is refused") {
+  const ScratchFolder folder;
+  const std::string whole = layer().bytes();
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    CAPTURE(size);
+    check_refused("truncated", [&] { load_onnx(folder.write("cut", whole.substr(0, size))); });
+    check_refused("truncated", [&] { parse_onnx(std::as_bytes(std::span(whole.data(), size))); });
+  }
+  check_refused("not ONNX", [&] { load_onnx(folder.write("text", "<html>Not found</html>")); });
+  check_refused("not a regular file", [&] { load_onnx(folder.path()); });
+  check_refused("absent.onnx", [&] { load_onnx(folder / "absent.onnx"); });
+}
+
+TEST_CASE("a damaged byte gives an Error or a model that runs") {
+  TestModel model;
+  model.input("x", "1 2 4 4").weight("w", varied({2, 2, 3, 3})).output("y");
+  model.node("Conv", "x w", "c").with_list("pads", {1, 1, 1, 1}).with("group", 1);
+  model.node("MaxPool", "c", "p").with_list("kernel_shape", {2, 2}).with_list("strides", {2, 1});
+  model.node("Transpose", "p", "t").with_list("perm", {0, 2, 3, 1});
+  model.node("Concat", "t t", "j").with("axis", 1).node("Softmax", "j", "y").with("axis", 2);
+  const ScratchFolder folder;
+  const OnnxModel::Named inputs{{"x", varied({1, 2, 4, 4})}};
+  std::mt19937 random(6);
+  int refusals = 0;
+  constexpr int rounds = 1000;
+  for (int round = 0; round < rounds; ++round) {
+    std::string bytes = model.bytes();
+    bytes[random() % bytes.size()] = static_cast<char>(random() % (round % 2 == 0 ? 8 : 256));
+    const auto use = [&] { load_onnx(folder.write("damaged", bytes))(inputs); };
+    refusals += refusal_of(use) != "nothing was refused" ? 1 : 0;
+  }
+  CHECK(refusals > 0);
+  CHECK(refusals < rounds);
+}
+
+TEST_CASE("nodes may come in any order, but not in a cycle") {
+  TestModel model;
+  model.input("x", "2").node("Neg", "a", "y").output("y");
+  const OnnxModel unsorted = TestModel(model).node("Add", "x x", "a").load();
+  CHECK(numbers_of(unsorted({{"x", floats({2}, {1, 2})}}).at("y")) == Numbers{-2, -4});
+
+  check_not_loaded("cycle through Neg 'y'", TestModel(model).node("Add", "x y", "a"));
+  const TestModel branch = TestModel().node("Neg", "y", "z").output("z");
+  check_not_loaded("cycle",
+                   TestModel(model).node("If", "x", "a").with_graph("then_branch", branch));
+
+  ::onnx::FunctionProto& function = *model.node("Again", "x", "a").proto.add_functions();
+  function.set_name("Again");
+  function.add_input("x");
+  function.add_output("a");
+  *function.add_node() = model.graph().node(1);
+  check_not_loaded("function 'Again' is in a cycle of calls", model);
+
+  function.mutable_node(0)->set_op_type("Abs");
+  CHECK(numbers_of(model.load()({{"x", floats({2}, {-1, 2})}}).at("y")) == Numbers{-1, -2});
+}
+
+TEST_CASE("an inconsistent graph is refused") {
+  check_not_loaded("'ghost' is used, but is no input", layer().node("Neg", "ghost", "z"));
+  check_not_loaded("'ghost' is used, but is no input", layer().output("ghost"));
+  check_not_loaded("'y' is defined more than once", layer().node("Neg", "x", "y"));
+  check_not_loaded("'w' is defined more than once", layer().weight("w", varied({2})));
+  check_not_loaded("input 'x' is repeated", layer().input("x", "2"));
+  check_not_loaded("at most 1 inputs", layer().node("Neg", "x x", "z"));
+  check_not_loaded("input 'w' is int64, but its initializer is float32",
+                   layer().input("w", "2", Proto::INT64));
+
+  const auto check_not_run = [](const std::string& cause, const TestModel& model) {
+    check_refused(cause, [&] { model.load()({{"x", varied({2})}}); });
+  };
+  check_not_run("Add 'z': broadcasting",
+                layer().weight("v", varied({3})).node("Add", "x v", "z").output("z"));
+  check_not_run("Add 'z': input 2 is missing", layer().node("Add", "x", "z").output("z"));
+  check_not_run("'z' is declared as int64, but is float32",
+                layer().node("Neg", "x", "z").output("z", Proto::INT64));
+  check_not_run("attribute axis must be an integer",
+                layer().node("Softmax", "x", "z").with_list("axis", {0}).output("z"));
+}
+
+TEST_CASE("sizes are checked against the data before anything is allocated") {
+  TestModel model = layer();
+  Proto& weight = weight_of(model);
+  weight.set_dims(0, Index{1} << 40);
+  check_not_loaded("tensor 'w': float32 of shape (1099511627776,) needs 4398046511104 bytes",
+                   model);
+  weight.clear_raw_data();
+  weight.add_float_data(1);
+  check_not_loaded("needs 1099511627776 values, but has 1", model);
+  weight.add_dims(Index{1} << 40);
+  check_not_loaded("more than 2^56 elements", model);
+  weight.set_dims(0, -1);
+  check_not_loaded("negative extent", model);
+
+  const ScratchFolder folder;
+  check_refused("268435455 bytes at offset 5 lie beyond the end of the file",
+                [&] { load_onnx(folder.write("claim", "\x3A\xFF\xFF\xFF\x7F")); });
+}
+
+TEST_CASE("external data must lie in or below the model's folder") {
+  const ScratchFolder folder;
+  TestModel inside = layer();
+  const std::string bytes = "skip" + weight_of(inside).raw_data();
+  std::filesystem::create_directories(folder / "model/below");
+  folder.write("model/below/w.bin", bytes);
+  const std::filesystem::path outside = folder.write("model.bin", bytes);
+  std::filesystem::create_symlink(outside, folder / "model/link");
+  std::filesystem::create_directory_symlink(folder.path(), folder / "model/up");
+  const auto load = [&](const std::string& location, const std::string& offset = "4") {
+    return load_onnx(folder.write("model/m.onnx", with_external_weight(location, offset).bytes()));
+  };
+
+  CHECK(numbers_of(load("below/w.bin").weights().at("w")) == Numbers{1, 2});
+  for (const char* location :
+       {"../model.bin", "below/../../model.bin", outside.c_str(), "link", "up/model.bin"}) {
+    check_refused("outside the model's folder", [&] { load(location); });
+  }
+  check_refused("external data 'absent.bin'", [&] { load("absent.bin"); });
+  check_refused("not a regular file", [&] { load("below"); });
+  check_refused("not a file name", [&] { load(""); });
+  check_refused("8 bytes at offset 5 lie beyond the file's 12", [&] { load("below/w.bin", "5"); });
+  check_refused("is not a number of bytes", [&] { load("below/w.bin", "-1"); });
+  check_refused("has no folder", [&] { with_external_weight("below/w.bin").load(); });
+}
+
+TEST_CASE("an index out of range throws, and the model stays usable") {
+  const OnnxModel model = TestModel()
+                              .input("i", "1", Proto::INT64)
+                              .weight("w", floats({2}, {1, 2}))
+                              .node("Gather", "w i", "y")
+                              .output("y")
+                              .load();
+  check_refused("out of range", [&] { model({{"i", integers({2})}}); });
+  CHECK(numbers_of(model({{"i", integers({-1})}}).at("y")) == Numbers{2});
+}
