@@ -1,5 +1,6 @@
 #pragma once
 
-// Reading and writing files.
+// Reading and writing .npy files. The other formats need a library each, and so have headers of
+// their own: <weft/io/npz.hpp> and <weft/io/safetensors.hpp>.
 #include <weft/io/npy.hpp>
 #include <weft/weft.hpp>

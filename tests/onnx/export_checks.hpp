@@ -116,7 +116,9 @@ class SavedGraphs {
     add("the gradients of " + name, inputs, both);
   }
 
-  void check_in_onnx_runtime() const { run_script(folder_, script_named("run_exported.py") + " ."); }
+  void check_in_onnx_runtime() const {
+    run_script(folder_, script_named("run_exported.py") + " .");
+  }
 
  private:
   ScratchFolder folder_;

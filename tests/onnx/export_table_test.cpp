@@ -1,5 +1,7 @@
 // The table of operations, in every element type, after loading and in ONNX Runtime.
+#include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -68,7 +70,10 @@ struct Batch {
     try {
       outputs.emplace(name, op.call(operands));
     } catch (const Error& error) {
-      CHECK(error.what() == doctest::Contains("does not take operands of type"));
+      // Not every operation takes every type.
+      const std::string message = error.what();
+      INFO(message);
+      CHECK(message.find(name_of(dtype)) != std::string::npos);
       return;
     }
     for (std::size_t k = 0; k < shapes.size(); ++k)
@@ -82,8 +87,13 @@ struct Batch {
 
 void check_operation(SavedGraphs& saved, const Operation& op) {
   const std::string name(op.spec.name);
+  // The largest cases are there for the kernels' threads, and are saved as the small ones are.
+  Cases small = op.spec.cases;
+  const auto is_large = [](const Case& each) { return each[0].product() > 2000; };
+  small.erase(std::remove_if(small.begin() + 1, small.end(), is_large), small.end());
+
   Batch shapes;
-  for (const Case& each : op.spec.cases) {
+  for (const Case& each : small) {
     shapes.add(op, each, DType::float32, false);
     shapes.add(op, each, DType::int32, false);
   }
@@ -94,7 +104,7 @@ void check_operation(SavedGraphs& saved, const Operation& op) {
   saved.add(name + " of edge values", types.inputs, types.outputs);
 
   Batch reals;
-  for (const Case& each : op.spec.cases) reals.add(op, each, DType::float64, false);
+  for (const Case& each : small) reals.add(op, each, DType::float64, false);
   reals.add(op, op.spec.cases[0], DType::float32, false);
   if (reals.outputs.empty() || op.spec.name == "one_hot") return;
   const Named first = renamed(gradients_of(reals.outputs, reals.inputs), "gradient of ");

@@ -1,12 +1,14 @@
 // Saved graphs beyond the table of operations: structure, custom operators, files and refusals.
 #include <sys/resource.h>
 
+#include <concepts>
 #include <csignal>
 #include <cstddef>
-#include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -75,6 +77,13 @@ TEST_CASE("saved scans, checkpoints and contractions keep their values and gradi
   };
   saved.add_with_gradients("no carry", {{"xs", xs}}, {{"y", scan(squares, {}, {xs}).second[0]}});
 
+  const auto on_nothing = [](const Arrays& carried, const Arrays& now) {
+    return std::pair{Arrays{carried[0] * 2 + sum(now[0]), -carried[1]}, now};
+  };
+  const auto [ends, copies] = scan(on_nothing, {h, sample({0})}, {sample({4, 0})});
+  saved.add_with_gradients("empty values", {{"h", h}},
+                           {{"h after", ends[0]}, {"carried", ends[1]}, {"stacked", copies[0]}});
+
   const Array transitions = integers({4, 2}, {0, 0, 0, 2, 1, 0, 0, 1});
   const Array rows = shift_reduce(
       transitions, xs, [&](const Array& x) { return dot(x, w); },
@@ -95,7 +104,8 @@ TEST_CASE("a network of ordinary layers is saved in standard operators alone") {
   const Array images = reals({2, 6, 6, 3}, 1);
   const Array filters = reals({3, 3, 3, 4}, 2);
   const Array w = reals({36, 5}, 3);
-  const Array features = max_pool(relu(conv2d(images, filters, {.padding = Padding::same()})), {2, 2});
+  const Array features =
+      max_pool(relu(conv2d(images, filters, {.padding = Padding::same()})), {2, 2});
   const Array scores = softmax(dot(reshape(features, {2, -1}), w));
   const Named outputs{{"scores", scores}, {"best", argmax(scores, 1)}};
   const Named weights{{"filters", filters}, {"w", w}};
@@ -103,18 +113,20 @@ TEST_CASE("a network of ordinary layers is saved in standard operators alone") {
 
   const ScratchFolder folder;
   save_onnx(folder / "net.onnx", {{"images", images}}, outputs, {.weights = weights});
-  run_script(folder, "-c \"import onnx; m = onnx.load('net.onnx'); assert not m.functions; "
-                     "assert [(o.domain, o.version) for o in m.opset_import] == [('', 20)]\"");
+  run_script(folder,
+             "-c \"import onnx; m = onnx.load('net.onnx'); assert not m.functions; "
+             "assert [(o.domain, o.version) for o in m.opset_import] == [('', 20)]\"");
 
   const OnnxModel model = load_onnx(folder / "net.onnx");
   check_same(model.weights(), weights);
   check_same(gradients_of(model.graph({{"images", images}}), model.weights()),
              gradients_of(outputs, weights));
   // Having been evaluated, the scores still follow their input.
-  CHECK(difference(model({{"images", images * 0}}).at("scores"), full({2, 5}, 0.2, DType::float32)) ==
-        no_difference);
-  check_same(reloaded({{"images", images}}, model.graph({{"images", images}}))({{"images", images}}),
-             outputs);
+  CHECK(difference(model({{"images", images * 0}}).at("scores"),
+                   full({2, 5}, 0.2, DType::float32)) == no_difference);
+  check_same(
+      reloaded({{"images", images}}, model.graph({{"images", images}}))({{"images", images}}),
+      outputs);
 }
 
 TEST_CASE("the operations that only importing makes can be saved again") {
@@ -166,8 +178,9 @@ TEST_CASE("bad labels and transitions are still errors after loading") {
     expect_error([&] { model({{"labels", integers({2}, {-1, 0})}}); }, {"index"});
   }
   const Array t = integers({2, 1}, {0, 0});
-  const Array rows = shift_reduce(t, reals({2, 1}, 1), [](const Array& x) { return x; },
-                                  [](const Array& left, const Array& right) { return left - right; });
+  const Array rows = shift_reduce(
+      t, reals({2, 1}, 1), [](const Array& x) { return x; },
+      [](const Array& left, const Array& right) { return left - right; });
   const OnnxModel model = reloaded({{"t", t}}, {{"rows", rows}});
   expect_error([&] { model({{"t", integers({2, 1}, {0, 1})}}); }, {"index"});
   expect_error([&] { model({{"t", integers({2, 1}, {0, 3})}}); }, {"index"});
@@ -181,7 +194,8 @@ TEST_CASE("custom operators come back through their loaders") {
   const Array found = apply_custom(Saved<Nonzero>{}, {x}, {scaled})[0];
   const std::vector<std::byte> bytes =
       serialize_onnx({{"x", x}}, {{"scaled", scaled}, {"difference", both[1]}, {"found", found}});
-  expect_error([&] { parse_onnx(bytes); }, {"test.sum_and_difference", "test.nonzero", "add_loader"});
+  expect_error([&] { parse_onnx(bytes); },
+               {"test.sum_and_difference", "test.nonzero", "add_loader"});
 
   add_scale_loader();
   add_loader("test.sum_and_difference", [](auto /*bytes*/) { return SumAndDifference{&log}; });

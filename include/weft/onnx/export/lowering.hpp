@@ -83,11 +83,12 @@ class Lowering {
   static Array as_own(const OwnOperator& own, const graph::Operator& op, Spelling spelling,
                       const Applied& a) {
     Applied formal = a;
-    for (Array& x : formal.operands) x = graph::Handle::array(graph::parameter(x.dtype(), x.shape()));
+    for (Array& x : formal.operands)
+      x = graph::Handle::array(graph::parameter(x.dtype(), x.shape()));
     const Definition definition{formal.operands, spelling(op, formal)};
     return apply_operator(
-        std::make_shared<const FileOperator>(own.name, own.write(op, a), definition),
-        a.operands, a.dtype, a.shape);
+        std::make_shared<const FileOperator>(own.name, own.write(op, a), definition), a.operands,
+        a.dtype, a.shape);
   }
 
   static Array empty_like(const graph::Node& node) {

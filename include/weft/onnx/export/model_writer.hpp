@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -78,7 +79,8 @@ class ModelWriter {
     }
     for (const auto& [node, name] : cuts_) {
       // Most likely the outputs were built on another Array of the same values.
-      if (!varying.contains(node)) draft_.refusals.insert(join("no output depends on ", quote(name)));
+      if (!varying.contains(node))
+        draft_.refusals.insert(join("no output depends on ", quote(name)));
     }
   }
 
@@ -119,8 +121,9 @@ class ModelWriter {
     for (const auto& [name, node] : draft_.initializers)
       bytes = std::min(bytes + bytes_in(*node) + std::ssize(name) + most_per_header, limit);
     if (bytes >= limit) {
-      fail("with the values that it stores, the graph exceeds the 2 GiB of an ONNX file; make the "
-           "largest of them inputs");
+      fail(
+          "with the values that it stores, the graph exceeds the 2 GiB of an ONNX file; make the "
+          "largest of them inputs");
     }
     for (const auto& [name, node] : draft_.initializers) {
       ::onnx::TensorProto& tensor = *draft_.model.mutable_graph()->add_initializer();

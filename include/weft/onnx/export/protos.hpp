@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include <weft/onnx/export/standard.hpp>
@@ -70,7 +71,8 @@ inline ::onnx::NodeProto node_proto(std::string_view op, const AttributeList& at
   return node;
 }
 
-inline void import_opset(::onnx::OperatorSetIdProto& proto, std::string_view domain, Index version) {
+inline void import_opset(::onnx::OperatorSetIdProto& proto, std::string_view domain,
+                         Index version) {
   proto.set_domain(std::string(domain));
   proto.set_version(version);
 }

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -126,7 +128,8 @@ class Writer {
       signature += name_of(parameter.dtype());
     }
     function.add_output("result");
-    body.write(Lowering(body.target_).run(Nodes{graph::Handle::node(definition.result)}), {"result"});
+    body.write(Lowering(body.target_).run(Nodes{graph::Handle::node(definition.result)}),
+               {"result"});
 
     std::string& name = draft_.function_with_content[signature + function.SerializeAsString()];
     if (!name.empty()) return name;
@@ -173,7 +176,8 @@ class Writer {
     ::onnx::NodeProto proto = node_proto("Scan", attributes);
     add_inputs(proto, std::span(node->inputs).first(own_inputs));
 
-    ::onnx::GraphProto& inner = *add_attribute(proto, "body", ::onnx::AttributeProto::GRAPH).mutable_g();
+    ::onnx::GraphProto& inner =
+        *add_attribute(proto, "body", ::onnx::AttributeProto::GRAPH).mutable_g();
     inner.set_name("step");
     Writer body(draft_, names_, *inner.mutable_node(), target_);
     for (std::size_t k = 0; k < step.parameters.size(); ++k) {
@@ -182,7 +186,8 @@ class Writer {
       body.bind(step.parameters[k], name);
     }
     if (step.sequences == 0) {
-      const NodePtr counter = Lowering(target_).run(graph::nodes_of(Arrays{counting(step.steps)}))[0];
+      const NodePtr counter =
+          Lowering(target_).run(graph::nodes_of(Arrays{counting(step.steps)}))[0];
       proto.add_input(names_.fresh());
       write({counter}, {proto.input(proto.input_size() - 1)});
       write_port(*inner.add_input(), names_.fresh(), *graph::parameter(DType::int64, {}));

@@ -129,8 +129,9 @@ template <bool Lower>
 Array spell(const ops::Triangle<Lower>& op, const Applied& a) {
   const Array x = cast(spread_to(a[0], a.shape), a.takes(DType::uint8) ? DType::int32 : a.dtype);
   const Index diagonal = std::clamp(op.diagonal, -extent_along(x, -2), extent_along(x, -1));
-  return cast(standard("Trilu", {x, Array(diagonal)}, x.dtype(), a.shape, {{"upper", Index{!Lower}}}),
-              a.dtype);
+  return cast(
+      standard("Trilu", {x, Array(diagonal)}, x.dtype(), a.shape, {{"upper", Index{!Lower}}}),
+      a.dtype);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx::saving

@@ -53,7 +53,7 @@ inline Array spell(const ops::Mean& op, const Applied& a) {
 }
 
 inline Array extreme(std::string_view standard_op, const ops::Reduce& op, const Array& x) {
-  const Array best = cast(reduced(standard_op, op, as_number(x)), x.dtype());
+  Array best = cast(reduced(standard_op, op, as_number(x)), x.dtype());
   if (category(x.dtype()) != 2) return best;
   return where(reduced("ReduceMax", op, as_number(isnan(x))), not_a_number, best);
 }

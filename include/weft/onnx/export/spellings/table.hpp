@@ -31,19 +31,19 @@ inline constexpr auto for_each_dtype =
 template <class... Ops, std::size_t... Operands>
 std::unordered_map<const void*, Spelling> spellings_of(
     graph::SignatureList<graph::Signature<Ops, Operands>...> /*list*/) {
-  return {{&type_key<Ops>, [](const graph::Operator& op, const Applied& a) {
-             return spell(op.as<Ops>(), a);
-           }}...};
+  return {{&type_key<Ops>,
+           [](const graph::Operator& op, const Applied& a) { return spell(op.as<Ops>(), a); }}...};
 }
 
 /// Null for a user's operation. A built-in one without a spelling does not compile.
 inline Spelling find_spelling(const graph::Operator& op) {
-  static const auto table = spellings_of(
-      graph::built_in_maps + graph::built_in_kernels + for_each_dtype<Constant> +
-      for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
-      graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided, ops::StopGradient,
-                    ops::After, graph::Pin, ops::Join<true>, ops::Join<false>, RoundToHalf,
-                    Elementary, OutputOf<CheckRange>, OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>);
+  static const auto table =
+      spellings_of(graph::built_in_maps + graph::built_in_kernels + for_each_dtype<Constant> +
+                   for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
+                   graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided,
+                                 ops::StopGradient, ops::After, graph::Pin, ops::Join<true>,
+                                 ops::Join<false>, RoundToHalf, Elementary, OutputOf<CheckRange>,
+                                 OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>);
   if (const auto found = table.find(op.type); found != table.end()) return found->second;
   return op.is_plain_view ? spell_view : nullptr;
 }

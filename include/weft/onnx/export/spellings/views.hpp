@@ -57,9 +57,9 @@ inline std::optional<Array> as_slice(const Array& x, const Layout& view) {
     counts.push_back(count);
   }
   if (next < view.rank()) return std::nullopt;
-  return standard("Slice",
-                  {x, literal(starts), literal(ends), literal(axes_between(0, rank)), literal(steps)},
-                  x.dtype(), counts);
+  return standard(
+      "Slice", {x, literal(starts), literal(ends), literal(axes_between(0, rank)), literal(steps)},
+      x.dtype(), counts);
 }
 
 /// Any other view is known by what it does to a layout.

@@ -107,7 +107,8 @@ struct GroupedProduct {
   }
   Array summed_into_images(const Array& matrices) const {
     const Array split = with_shape(matrices, {groups, pixels(), taps(), depth()});
-    return summed_patches(with_shape(with_axes(split, {1, 2, 0, 3}), patches_shape(window)), window);
+    return summed_patches(with_shape(with_axes(split, {1, 2, 0, 3}), patches_shape(window)),
+                          window);
   }
 
   /// Of filters or results, whose last axis the groups divide.
@@ -160,7 +161,8 @@ inline Array cell_counts(const Window& w, DType dtype) {
 
 inline Array spell(const ops::Pool<true>& op, const Applied& a) {
   const Window w = slide_window(op.name, a[0].shape(), op.taps, op.options);
-  if (a.takes(DType::float32)) return channels_first("AveragePool", a.operands, a.shape, sliding(w));
+  if (a.takes(DType::float32))
+    return channels_first("AveragePool", a.operands, a.shape, sliding(w));
   return sum(patches_of(a[0], w), {3, 4}) / cell_counts(w, a.dtype);
 }
 
