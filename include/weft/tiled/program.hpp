@@ -9,6 +9,12 @@
 #include <weft/core/linkage.hpp>
 #include <weft/tiled/machine/machine.hpp>
 
+#ifndef WEFT_PRECOMPILED
+#include <weft/tiled/machine/allocation.hpp>
+#include <weft/tiled/machine/simulator.hpp>
+#include <weft/tiled/machine/timing.hpp>
+#endif
+
 namespace weft {
 namespace detail::inline WEFT_ISA::manycore {
 struct ProgramAccess;
