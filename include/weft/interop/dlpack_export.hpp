@@ -29,8 +29,8 @@ struct Export {
 
 template <Managed M>
 M* make_managed(const StoredArray& array, const Dims& strides, const void* first,
-                std::shared_ptr<const void> owner, [[maybe_unused]] bool read_only) {
-  auto* const whole = new Export<M>{.owner = std::move(owner)};
+                const std::shared_ptr<const void>& owner, [[maybe_unused]] bool read_only) {
+  auto* const whole = new Export<M>{.owner = owner};
   std::copy(array.shape.begin(), array.shape.end(), whole->shape.begin());
   std::copy(strides.begin(), strides.end(), whole->strides.begin());
 

@@ -69,7 +69,8 @@ class NamedTensors {
   template <detail::NamedRange Range>
   NamedTensors(const Range& entries) {
     for (auto&& entry : entries) {
-      add(std::string(entry.first), std::forward<decltype(entry)>(entry).second);
+      std::string name(entry.first);
+      add(std::move(name), std::forward<decltype(entry)>(entry).second);
     }
   }
 

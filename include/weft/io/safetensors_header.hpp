@@ -49,8 +49,7 @@ class HeaderParser final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   bool key(std::string& text) override {
-    if (depth_ == 1) name_ = std::move(text);
-    if (depth_ == 2) field_ = std::move(text);
+    if (depth_ <= 2) (depth_ == 1 ? name_ : field_) = std::move(text);
     return true;
   }
 
