@@ -171,6 +171,7 @@ TEST_CASE("vertices: finding overlaps looks at few slices") {
   using detail::manycore::vertices::BoxIndex;
   const auto tiles = tiles_of({256, 256}, 4, 4);
   std::vector<BoxIndex::Entry> entries;
+  entries.reserve(tiles.size());
   for (detail::manycore::Id id = 0; id < tiles.size(); ++id) entries.push_back({&tiles[id], id});
   const BoxIndex index(entries);
   std::set<unsigned> found;

@@ -111,8 +111,7 @@ class Dataflow {
 
   /// Counts slices that do not overlap, largest first: never more than their union.
   void count_needed_bytes(std::vector<Id> ids) {
-    std::ranges::stable_sort(ids,
-                             [&](Id a, Id b) { return pieces[a].bytes() > pieces[b].bytes(); });
+    std::ranges::sort(ids, {}, [&](Id id) { return std::pair(-pieces[id].bytes(), id); });
     const BoxIndex index = index_of(ids);
     overlaps_counted_.resize(pieces.size());
     for (const Id id : ids) {

@@ -28,15 +28,20 @@ class Lowering {
 
   Code lower() && {
     for (const auto& variable : Access::variables(graph_)) declare(*variable);
-    std::vector<Id> order;
-    for (const std::vector<Id>& layer : flow_.layers)
-      order.insert(order.end(), layer.begin(), layer.end());
-    std::ranges::stable_sort(order, {}, [&](Id id) { return step_of_[id]; });
+    std::map<Index, std::vector<Id>> by_step;
+    for (const std::vector<Id>& layer : flow_.layers) {
+      for (const Id id : layer) by_step[step_of_[id]].push_back(id);
+    }
+    if (by_step.empty()) return std::move(code_);
 
     // One more superstep carries the last outputs away.
-    if (!order.empty()) code_.steps.resize(step_of_[order.back()] + 2);
-    for (const Id id : order) add_task(id);
-    if (!order.empty() && code_.steps.back().exchange.empty()) code_.steps.pop_back();
+    code_.steps.resize(by_step.rbegin()->first + 2);
+    for (const auto& [step, ids] : by_step) {
+      step_ = step;
+      fetches_.clear();
+      for (const Id id : ids) add_task(id);
+    }
+    if (code_.steps.back().exchange.empty()) code_.steps.pop_back();
     for (Superstep& step : code_.steps) {
       step.name = step.tasks.empty() ? "store" : code_.kernels[step.tasks[0].kernel].name;
     }
@@ -146,7 +151,6 @@ class Lowering {
   }
 
   void add_task(Id id) {
-    if (std::exchange(step_, step_of_[id]) != step_of_[id]) fetches_.clear();
     const Work& work = flow_.works[id];
     code_.kernels.push_back({work.vertex->name, Access::kernel_of(Access::vertices(graph_)[id])});
     if (!work.vertex->function) code_.timing_only = true;

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -90,7 +91,7 @@ class Partitioner {
   /// Costliest first, each vertex goes to the core with most of its inputs that still has room in
   /// an even share. This suits uneven costs, and graphs without a geometry.
   Spread follow_data(std::vector<Id> layer) const {
-    std::ranges::stable_sort(layer, [&](Id a, Id b) { return weight(a) > weight(b); });
+    std::ranges::sort(layer, {}, [&](Id id) { return std::pair(-weight(id), id); });
     const double share = weight(layer) / static_cast<double>(chip_.cores());
     // Only cores with work are listed, so a thin layer costs little on a large chip.
     std::map<Core, double> loads;
@@ -154,13 +155,13 @@ class Partitioner {
         longest = axis;
       }
     }
-    const auto position = [&](Id id) -> std::pair<Id, Index> {
+    const auto position = [&](Id id) -> std::tuple<Id, Index, Id> {
       const Piece* const piece = anchor(id);
-      if (piece == nullptr) return {nobody, 0};
+      if (piece == nullptr) return {nobody, 0, id};
       const Box& box = *piece->box;
-      return {piece->variable->position, longest < box.size() ? box[longest].start : 0};
+      return {piece->variable->position, longest < box.size() ? box[longest].start : 0, id};
     };
-    std::ranges::stable_sort(ids, {}, position);
+    std::ranges::sort(ids, {}, position);
   }
 
   /// Halves the vertices and a rectangle of cores together, so that each core gets a compact block
