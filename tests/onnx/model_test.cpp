@@ -52,7 +52,7 @@ void check_gradient(const OnnxModel& model, const Named& inputs, const std::stri
   CAPTURE(name);
   const Array at = inputs.contains(name) ? inputs.at(name) : model.weights().at(name);
   const Array slope = grad(sum(square(model.graph(inputs).at("y"))), {at})[0];
-  const Array direction = varied(at.shape(), 5);
+  const Array direction = sign(slope) + varied(at.shape(), 5) / 2;  // Steep, to outweigh rounding.
   const auto loss = [&](double step) {
     Named moved = inputs;
     moved[name] = at + step * direction;
@@ -60,7 +60,7 @@ void check_gradient(const OnnxModel& model, const Named& inputs, const std::stri
   };
   const double expected = (loss(0.002) - loss(-0.002)) / 0.004;
   CHECK(std::abs(expected) > 0.01);
-  CHECK(item(sum(slope * direction)) == doctest::Approx(expected).epsilon(0.002));
+  CHECK(item(sum(slope * direction)) == doctest::Approx(expected).epsilon(0.01).scale(0));
 }
 
 }  // namespace
@@ -158,6 +158,24 @@ TEST_CASE("images stay NHWC between layers, and batch normalization is folded") 
   CHECK(count_in(folded.explain(inputs), "multiply") == 0);
   CHECK(count_in(plain.explain(inputs), "multiply") == 3);
   CHECK(largest_difference(folded(inputs).at("y"), plain(inputs).at("y")) < 1e-6);
+}
+
+TEST_CASE("an image becomes a sequence of tokens without a copy") {
+  const OnnxModel model = TestModel()
+                              .input("x", "1 1 4 4")
+                              .input("shape", "3", int64)
+                              .weight("w", varied({8, 1, 2, 2}))
+                              .weight("p", varied({1, 9, 8}))
+                              .node("Conv", "x w", "c")
+                              .node("Reshape", "c shape", "r")
+                              .node("Transpose", "r", "t")
+                              .with_list("perm", {0, 2, 1})
+                              .node("Add", "t p", "y")
+                              .output("y")
+                              .load();
+  const Plan plan = model.explain({{"x", varied({1, 1, 4, 4})}, {"shape", integers({1, 8, -1})}});
+  CHECK(count_in(plan, "copy") == 0);
+  CHECK(count_in(plan, "epilogue: map [add]") == 1);
 }
 
 TEST_CASE("spelled-out layer normalization and GELU become one kernel each") {

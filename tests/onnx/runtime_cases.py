@@ -89,6 +89,10 @@ def images():
         on_images(f'y = Pad<mode = "{mode}">(h, p)', p=[0, 0, 1, 2, 0, 1, 3, 0])
     on_images("y = Slice(h, s, e, a, t)", s=[-1, 1], e=[-9, 4], a=[3, 1], t=[-2, 2])
     on_images("t = Transpose<perm = [2, 0, 3, 1]>(h) y = Reshape(t, s)", s=[0, -1, 2])
+    for shape in ([2, 4, 42], [8, 6, 7], [1, 2, 2, 2, 1, 6, 7, 1], [2, 24, 7], [4, 2, 3, 14], [-1]):
+        on_images("r = Reshape(h, s) y = Softmax<axis = 0>(r)", s=shape)
+    on_images("u = Unsqueeze(h, a) y = Squeeze(u, b)", a=[0, 3, -1], b=[0])
+    on_images("m = GlobalMaxPool(h) s = ReduceSum(m) y = Squeeze(s)")
     on_images("y = InstanceNormalization(h, g, b)", g=floats(4), b=floats(4))
     on_images("y = LayerNormalization<axis = 2>(h, g, b)", g=floats(6, 7), b=floats(6, 7))
     statistics = {"g": floats(4), "b": floats(4), "m": floats(4), "v": abs(floats(4)) + 1}
@@ -108,6 +112,7 @@ def sampling():
         on_images(f"{resize}(h, , s)", s=np.float32([1, 1, 0.7, 2.5]))
         on_images(f"{resize}(h, , , s)", s=[2, 4, 13, 3])
     on_images('y = Resize<mode = "linear", antialias = 1>(h, , , s)', s=[2, 4, 2, 3])
+    case('y = Resize<mode = "cubic">(x, , , s)', {"x": floats(1, 9, 3, 4)}, {"s": [1, 9, 5, 6]})
     for mode, scale in itertools.product(("nearest", "linear"), (0.6, 3)):
         on_images(
             f'y = Resize<mode = "{mode}">(h, s)', opset=10, s=np.float32([1, 1, scale, scale])

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -116,6 +118,24 @@ inline void check_same_type(const Value& a, const Value& b) {
     fail("its operands are ", info(a.type()).name, " and ", info(b.type()).name);
 }
 
+/// The node that holds or computes a tensor's values, below any views.
+inline graph::NodePtr origin_of(const Value& value) {
+  graph::NodePtr node = graph::Handle::node(value.stored());
+  while (node->data() == nullptr && node->is(graph::Operator::Kind::view)) node = node->inputs[0];
+  return node;
+}
+
+/// The operand whose stored order a result takes, so that the others are read with strides: of the
+/// largest, the one computed last. A map can then be the epilogue of the kernel before it.
+inline const Value& leader_of(const Values& operands) {
+  const auto weight = [](const Value& operand) {
+    const graph::NodePtr origin = origin_of(operand);
+    return std::tuple(operand.size(), operand.rank(), origin->traced, origin->serial);
+  };
+  return *std::max_element(operands.begin(), operands.end(),
+                           [&](const Value& a, const Value& b) { return weight(a) < weight(b); });
+}
+
 /// Evaluates the tensors among `wanted` that are not traced. Those of `kept` that are computed on
 /// the way keep their values too.
 inline void compute(const Values& wanted, const Values& kept) {
@@ -123,9 +143,7 @@ inline void compute(const Values& wanted, const Values& kept) {
     std::vector<graph::NodePtr> nodes;
     for (const Value& value : values) {
       if (!value.is_tensor() || is_traced(value.stored())) continue;
-      graph::NodePtr node = graph::Handle::node(value.stored());
-      while (node->data() == nullptr && node->is(graph::Operator::Kind::view))
-        node = node->inputs[0];
+      const graph::NodePtr node = origin_of(value);
       if (node->data() == nullptr && !node->is(graph::Operator::Kind::constant))
         nodes.push_back(node);
     }

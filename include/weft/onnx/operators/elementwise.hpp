@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 
 #include <weft/onnx/table.hpp>
@@ -12,16 +11,10 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 struct Aligned {
   explicit Aligned(const Values& operands) {
     Dims shape;
-    Index largest = 0;
-    for (const Value& operand : operands) {
+    for (const Value& operand : operands)
       shape = broadcast_shapes("broadcasting", shape, operand.shape());
-      largest = std::max(largest, operand.size());
-    }
-    // The order is that of a largest operand, so that the others are the ones read with strides.
-    const auto leader = std::ranges::find_if(operands, [&](const Value& operand) {
-      return operand.is_reordered() && operand.rank() == shape.size() && operand.size() == largest;
-    });
-    if (leader != operands.end()) order = leader->order();
+    const Value& leader = leader_of(operands);
+    if (leader.is_reordered() && leader.rank() == shape.size()) order = leader.order();
     for (const Value& operand : operands) {
       if (order.empty() || operand.rank() == 0) {
         arrays.push_back(operand.array());

@@ -39,9 +39,18 @@ struct Taps {
 inline Array resampled(const Array& x, Index axis, const Taps& taps) {
   if (taps.count == 1) return take(x, array_of(taps.cells), axis);
   const Dims shape{taps.length, taps.count};
-  const Array cells = take(x, reshape(array_of(taps.cells), shape), axis);
+  const Array cells = reshape(array_of(taps.cells), shape);
   const Array weights = cast(reshape(array_of(taps.weights), shape), x.dtype());
-  return sum(cells * placed_at(weights, static_cast<std::size_t>(axis), cells.rank()), axis + 1);
+  const auto weighted = [&](const Array& some_cells, const Array& their_weights) {
+    const Array values = take(x, some_cells, axis);
+    return values * placed_at(their_weights, static_cast<std::size_t>(axis), values.rank());
+  };
+  if (taps.count > 4) return sum(weighted(cells, weights), axis + 1);
+  // A sum over so short an axis would be slower than one loop over all its terms.
+  Array total = weighted(pick(cells, 1, 0), pick(weights, 1, 0));
+  for (Index k = 1; k < taps.count; ++k)
+    total = total + weighted(pick(cells, 1, k), pick(weights, 1, k));
+  return total;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

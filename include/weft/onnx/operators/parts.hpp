@@ -11,17 +11,16 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 inline Value concatenated(const Values& parts, Index axis) {
   if (parts.empty()) fail("there is nothing to join");
   const Value& first = parts[0];
-  const auto reordered = std::ranges::find_if(parts, &Value::is_reordered);
-  const Value& leader = reordered != parts.end() ? *reordered : first;
-  Arrays arrays;
+  const Value& leader = leader_of(parts);
   for (const Value& part : parts) {
     check_same_type(first, part);
     const std::size_t along = first.axis(axis);
     if (part.rank() != first.rank() || part.shape().without(along) != first.shape().without(along))
       fail("shapes ", first.shape(), " and ", part.shape(), " cannot be joined along axis ", axis);
-    arrays.push_back(part.in_order(leader.order()));
   }
   if (parts.size() == 1) return first;
+  Arrays arrays;
+  for (const Value& part : parts) arrays.push_back(part.in_order(leader.order()));
   return leader.moved_in_order(concatenate(arrays, leader.stored_axis(axis)));
 }
 

@@ -136,13 +136,16 @@ class Recurrence {
     const auto own = [&](const Array& all) { return pick(all, 0, number); };
     const Index width = cell_.gates * hidden_;
     const Array biases = call_.has(3) ? own(call_[3].array()) : full({2 * width}, 0, x_.dtype());
+    // Every step reads R, which a product would otherwise transpose each time.
+    const Value recurrences =
+        call_.shared({2}, [&] { return Value(make(ops::Copy{}, call_[2].in_order({0, 2, 1}))); });
     const std::size_t count = cell_.activations.size();
     const Direction direction{
         call_,
         number,
         hidden_,
         std::span(activations_).subspan(static_cast<std::size_t>(number) * count, count),
-        transpose(own(call_[2].array())),
+        own(recurrences.array()),
         slice_along(biases, 0, range(width, none))};
 
     Arrays initial;

@@ -36,7 +36,7 @@ class Resizing {
                                                    "align_corners", "asymmetric", crop})) {}
 
   Value result() const {
-    const Value& x = call_[0];
+    const Value x = operand();
     const bool rounds = mode_ != "nearest" && category(x.dtype()) != 2;
     Array y = rounds ? cast<double>(x.stored()) : x.stored();
     Array inside(true);
@@ -68,6 +68,14 @@ class Resizing {
 
   /// Opset 11 spells a missing input as an empty one.
   bool has(std::size_t k) const { return call_.has(k) && call_[k].size() > 0; }
+
+  /// With many channels last, each tap reads whole rows instead of single values.
+  Value operand() const {
+    const Value& x = call_[0];
+    if (x.rank() < 4 || x.is_reordered() || x.shape()[1] < 8) return x;
+    const Dims order = channels_last(x.rank());
+    return {make(ops::Copy{}, x.in_order(order)), x.type(), order};
+  }
 
   std::vector<Stretch> stretches() const {
     const Dims shape = call_[0].shape();

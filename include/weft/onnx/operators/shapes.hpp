@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <vector>
 
 #include <weft/onnx/table.hpp>
 
@@ -19,6 +20,47 @@ inline Value import_shape(const Call& call) {
   return Value(array_of(Integers(part.begin(), part.end())));
 }
 
+/// A reshape merges and splits runs of axes that have nothing to do with one another. Those keep
+/// their stored order, so that flattening the space of an image leaves its channels last.
+inline Value in_shape_of(const Value& x, const Array& result) {
+  if (!x.is_reordered() || x.size() == 0) return x.moved(result);
+  struct Run {
+    Dims from;
+    Dims to;
+    Index place = max_rank;  // In the stored order.
+  };
+  const Dims source = x.shape();
+  const Dims target = result.shape();
+  std::vector<Run> runs;
+  for (std::size_t i = 0, j = 0; i < source.size() || j < target.size();) {
+    Run& run = runs.emplace_back();
+    Index given = 1;
+    Index taken = 1;
+    do {
+      const bool gives = given <= taken && i < source.size();
+      const bool takes = taken <= given && j < target.size();
+      if (gives) {
+        if (given == 1 || source[i] > 1) run.place = position_in(x.order(), static_cast<Index>(i));
+        run.from.push_back(static_cast<Index>(i));
+        given *= source[i++];
+      }
+      if (takes) {
+        run.to.push_back(static_cast<Index>(j));
+        taken *= target[j++];
+      }
+    } while (given != taken);
+  }
+  std::stable_sort(runs.begin(), runs.end(),
+                   [](const Run& a, const Run& b) { return a.place < b.place; });
+  Dims from;
+  Dims order;
+  for (const Run& run : runs) {
+    from.append(run.from);
+    order.append(run.to);
+  }
+  return {with_shape(x.in_order(from), with_axes(result, order).shape()), x.type(), order};
+}
+
 inline Value import_reshape(const Call& call) {
   const Dims shape = call[0].shape();
   Dims target = call[1].dims();
@@ -27,7 +69,7 @@ inline Value import_reshape(const Call& call) {
     if (axis >= shape.size()) fail("the 0 in ", target, " has no extent to copy in shape ", shape);
     target[axis] = shape[axis];
   }
-  return call[0].moved(with_shape(call[0].array(), target));
+  return in_shape_of(call[0], with_shape(call[0].array(), target));
 }
 
 inline Value import_flatten(const Call& call) {
@@ -35,7 +77,7 @@ inline Value import_flatten(const Call& call) {
   const Index given = call.attributes.integer("axis", 1);
   const std::size_t axis = given == std::ssize(shape) ? shape.size() : call[0].axis(given);
   const Dims matrix{shape.part(0, axis).product(), shape.part(axis, shape.size()).product()};
-  return call[0].moved(with_shape(call[0].array(), matrix));
+  return in_shape_of(call[0], with_shape(call[0].array(), matrix));
 }
 
 inline Value import_squeeze(const Call& call) {
@@ -46,12 +88,12 @@ inline Value import_squeeze(const Call& call) {
       if (shape[axis] == 1) axes.push_back(static_cast<Index>(axis));
     }
   }
-  return call[0].moved(squeeze(call[0].array(), axes));
+  return in_shape_of(call[0], squeeze(call[0].array(), axes));
 }
 
 inline Value import_unsqueeze(const Call& call) {
   if (!call.has(1) && !call.attributes.has("axes")) fail("its axes are missing");
-  return call[0].moved(expand_dims(call[0].array(), to_shape(call.integers("axes", 1))));
+  return in_shape_of(call[0], expand_dims(call[0].array(), to_shape(call.integers("axes", 1))));
 }
 
 /// Moves nothing: the same stored Array now stands for other axes.
