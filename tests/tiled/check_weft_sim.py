@@ -89,6 +89,9 @@ class WeftSim(unittest.TestCase):
         narrow = self.results("product.onnx --chip wormhole --element-bytes 2")
         self.assertEqual(narrow["lower_bound"]["compute"], 2 * 1024**3 // (64 * 1024))
         self.assertEqual(narrow["dram_write_bytes"], 2 * 1024**2)
+        half = "bfloat16[1024, 1024]"
+        save_model("half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}")
+        self.assertEqual(self.results("half.onnx --chip wormhole --element-bytes 2"), narrow)
 
     def test_chip_files(self):
         pathlib.Path("small.json").write_text('{"grid": [4, 4], "sram_bytes": 65536}')

@@ -27,7 +27,14 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
   const auto layers_of = [&](std::span<const graph::NodePtr> roots) {
     return Layering(graph::nodes_of(parameters), inputs, options).run(roots);
   };
-  const std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs));
+  std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs));
+  if (bytes == 1 || bytes == 2) {
+    // Imported models emulate 16-bit floats by rounding wider ones, which such a chip need not do.
+    roots = respelled(roots, [](const graph::Node& node) -> std::optional<Array> {
+      if (!node.op || node.op->name != "round_to_half") return std::nullopt;
+      return graph::Handle::array(node.inputs[0]);
+    });
+  }
   Model model = layers_of(roots);
   const tiled::LowerBound bound = lower_bound(model, chip);
   if (const auto spelled = with_long_lines_spelled(roots, model, chip); spelled != roots)
