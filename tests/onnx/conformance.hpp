@@ -112,7 +112,9 @@ inline CaseResult run_case(const std::filesystem::path& folder) {
     const OnnxModel model = load_onnx(folder / "model.onnx");
     std::string found = "no data";
     for (const auto& data : std::filesystem::directory_iterator(folder)) {
-      if (data.is_directory() && !(found = difference(model, data)).empty()) break;
+      if (!data.is_directory()) continue;
+      found = difference(model, data);
+      if (!found.empty()) break;
     }
     return {name, found.empty() ? passed : wrong, found};
   } catch (const Error& error) {
@@ -133,6 +135,7 @@ inline std::vector<CaseResult> run_cases(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> cases(std::filesystem::directory_iterator(folder), {});
   std::ranges::sort(cases);
   std::vector<CaseResult> results;
+  results.reserve(cases.size());
   for (const std::filesystem::path& path : cases) results.push_back(run_case(path));
   return results;
 }

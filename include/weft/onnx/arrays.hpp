@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -144,7 +145,7 @@ inline Array padded(const Array& x, Dims before, Dims after, const Array& fill =
     if (*less < -shape[axis] && *more > 0)
       *more += std::exchange(*less, -shape[axis]) + shape[axis];
   }
-  const Array kept = cropped(x, before, after);
+  Array kept = cropped(x, before, after);
   for (Dims* widths : {&before, &after}) {
     for (Index& width : *widths) width = std::max<Index>(width, 0);
   }
@@ -188,9 +189,9 @@ std::vector<T> values_of(const Array& x) {
     throw ValuesNeeded("it needs the values of an operand that is traced", std::move(needed));
   }
   std::vector<T> values(table_size(x.size()));
-  if (node->op && node->op->number && category(node->dtype) == 2) {
-    return {convert<T>(*node->op->number)};  // Evaluating would turn the scalar into memory.
-  }
+  // Evaluating would turn a scalar into memory.
+  const std::optional<double> number = node->op ? node->op->number : std::nullopt;
+  if (number && category(node->dtype) == 2) return {convert<T>(*number)};
   visit(node->dtype, [&]<class Own>(Own) {
     const auto* const own = static_cast<const Own*>(graph::evaluated(node).address);
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = convert<T>(own[i]);

@@ -14,6 +14,10 @@
 #include <weft/onnx/plans.hpp>
 #include <weft/onnx/reading/read.hpp>
 
+#ifndef WEFT_PRECOMPILED
+#include <weft/onnx/reading/read_definitions.hpp>
+#endif
+
 namespace weft {
 namespace detail::inline WEFT_ISA::onnx {
 
@@ -125,7 +129,8 @@ WEFT_COMPILED Plan OnnxModel::profile(const Named& inputs) const {
   Plan plan;
   const auto planned = [&](auto& cache, auto arguments, auto tracer) {
     plan = cache.describe(arguments, tracer);
-    cache.run(arguments, tracer, [](const Array& /*result*/) {}, &plan);
+    Arrays results;
+    cache.run(arguments, tracer, [&](Array next) { results.push_back(std::move(next)); }, &plan);
   };
   loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { plan = weft::profile(lazy); }});
   return plan;

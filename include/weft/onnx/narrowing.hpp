@@ -45,3 +45,7 @@ WEFT_COMPILED Array narrowed(const Array& x, ElementType type);
 WEFT_COMPILED Array admitted(const Array& x, ElementType type);
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx
+
+#ifndef WEFT_PRECOMPILED
+#include <weft/onnx/narrowing_definitions.hpp>
+#endif

@@ -65,7 +65,8 @@ std::vector<Integers> equal_rows(const Array& matrix) {
   };
   Integers order(table_size(matrix.shape()[0]));
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), precedes);
+  std::sort(order.begin(), order.end(),
+            [&](Index a, Index b) { return a < b ? !precedes(b, a) : precedes(a, b); });
   std::vector<Integers> groups;
   for (const Index row : order) {
     if (groups.empty() || precedes(groups.back()[0], row)) groups.emplace_back();
@@ -137,8 +138,8 @@ inline Value import_non_max_suppression(const Call& call) {
     for (Index i = 0; i < shape[2]; ++i) {
       if (score[i] > least_score) candidates.push_back(i);
     }
-    std::stable_sort(candidates.begin(), candidates.end(),
-                     [&](Index a, Index b) { return score[a] > score[b]; });
+    std::sort(candidates.begin(), candidates.end(),
+              [&](Index a, Index b) { return score[a] != score[b] ? score[a] > score[b] : a < b; });
     std::vector<Box> kept;
     for (const Index i : candidates) {
       if (std::ssize(kept) >= most) break;

@@ -50,8 +50,7 @@ inline Value in_shape_of(const Value& x, const Array& result) {
       }
     } while (given != taken);
   }
-  std::stable_sort(runs.begin(), runs.end(),
-                   [](const Run& a, const Run& b) { return a.place < b.place; });
+  std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.place < b.place; });
   Dims from;
   Dims order;
   for (const Run& run : runs) {

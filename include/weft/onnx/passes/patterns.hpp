@@ -13,6 +13,10 @@
 #include <weft/onnx/passes/dataflow.hpp>
 #include <weft/onnx/table.hpp>
 
+#ifndef WEFT_PRECOMPILED
+#include <weft/onnx/table_definitions.hpp>
+#endif
+
 namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// Finds the operations that older opsets spell out, and that weft has one kernel for. It replaces

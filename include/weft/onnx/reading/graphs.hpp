@@ -20,6 +20,10 @@
 #include <weft/onnx/reading/tensors.hpp>
 #include <weft/onnx/table.hpp>
 
+#ifndef WEFT_PRECOMPILED
+#include <weft/onnx/table_definitions.hpp>
+#endif
+
 namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// Turns protobuf's graphs into ours. It inlines functions, and empties each tensor that it has
