@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <weft/graph/backward.hpp>
+#include <weft/kernels/map/selection.hpp>
 #include <weft/kernels/schedule/emit.hpp>
 #include <weft/ops/map.hpp>
 #include <weft/ops/slice.hpp>
@@ -71,7 +72,13 @@ class MapOperator final : public Wrapper<Op> {
 
   explicit MapOperator(Op op)
       : Wrapper<Op>(Operator::Kind::map, std::move(op)), program_(program()) {}
-  MapKernel kernel() const override { return erase(program_); }
+  MapKernel kernel() const override {
+    if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>) {
+      return kernel_of(program_, &select_tile<decltype(program_)>);
+    } else {
+      return erase(program_);
+    }
+  }
 
  private:
   /// A loop on batches reads scalars and broadcast columns where they are.

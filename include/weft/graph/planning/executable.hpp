@@ -78,6 +78,14 @@ class Executable {
     }
   }
 
+  /// Has run_at write result k at `address` from now on, unless its place is already given.
+  void place_result(std::size_t k, std::byte* address) {
+    MemoryPlan::Slot* const slot = results_[k].slot;
+    if (slot == nullptr || slot->donor != MemoryPlan::no_argument) return;
+    slot->is_placed = true;
+    for (Buffer* tenant : slot->tenants) tenant->memory = address;
+  }
+
   /// Where run_at left a row-major result. That may be in the memory of any donated argument.
   const std::byte* result_address(std::size_t k) const { return results_[k].value.address(); }
 
@@ -116,7 +124,7 @@ class Executable {
     }
     for (MemoryPlan::Slot& slot : memory_.slots) {
       const bool is_donated = slot.donor != MemoryPlan::no_argument;
-      if (!is_donated && slot.storage.memory() != nullptr) continue;
+      if (slot.is_placed || (!is_donated && slot.storage.memory() != nullptr)) continue;
       if (!is_donated) slot.storage = Storage(slot.bytes);
       std::byte* const memory = is_donated ? argument_buffers_[slot.donor]->memory
                                            : static_cast<std::byte*>(slot.storage.memory());

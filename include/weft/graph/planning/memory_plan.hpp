@@ -22,6 +22,7 @@ class MemoryPlan {
     bool is_returned = false;         // Its last tenant is a result, so each run needs it anew.
     std::vector<Buffer*> tenants = {};
     Storage storage = {};
+    bool is_placed = false;  // The caller says where it is.
   };
 
   /// A donated argument's buffer has its memory already, and leaves it to others after its last

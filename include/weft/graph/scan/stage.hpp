@@ -35,15 +35,14 @@ class ScanStage final : public Stage {
     }
     for (Index count = 0; count < steps_; ++count) {
       const Index t = reversed_ ? steps_ - 1 - count : count;
+      for (std::size_t k = carries_; k < results_; ++k) step_.place_result(k, stacked(k, t));
       try {
         step_.run_at([&](std::size_t k) { return argument(k, t); });
       } catch (const Error& error) {
         std::throw_with_nested(Error(join("scan: step ", t, ": ", error.what())));
       }
-      for (std::size_t k = carries_; k < results_; ++k) {
-        const Index bytes = values[k].buffer->bytes() / steps_;
-        copy_bytes(values[k].address() + t * bytes, step_.result_address(k), bytes);
-      }
+      for (std::size_t k = carries_; k < results_; ++k)
+        copy_bytes(stacked(k, t), step_.result_address(k), step_bytes(k));
       carry_over();
     }
   }
@@ -68,6 +67,11 @@ class ScanStage final : public Stage {
   }
 
   const Value& input(std::size_t k) const { return values[results_ + k]; }
+
+  Index step_bytes(std::size_t k) const { return values[k].buffer->bytes() / steps_; }
+  std::byte* stacked(std::size_t k, Index t) const {
+    return values[k].address() + t * step_bytes(k);
+  }
 
   const void* argument(std::size_t k, Index t) const {
     if (k < carries_) return values[k].address();
