@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 DESCRIPTION "A header-only C++20 tensor library" LANGUAGES CXX)
 
 option(WEFT_OPENMP "Run large kernels on several threads, if OpenMP is found" ON)
+option(WEFT_MPI "Define weft::mpi, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_INSTALL "Add weft's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -56,6 +57,9 @@ target_include_directories(weft INTERFACE
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(weft INTERFACE weft::dependencies)
 
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+include(include/weft/precompiled/targets.cmake)
+
 if(WEFT_INSTALL)
   include(CMakePackageConfigHelpers)
   write_basic_package_version_file(weft-config-version.cmake
@@ -65,11 +69,23 @@ if(NOT DEFINED WEFT_OPENMP)
   set(WEFT_OPENMP @WEFT_OPENMP@)
 endif()
 @weft_find_dependencies@
+if(NOT weft_problem)
+  include("${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake")
+  get_target_property(weft_headers weft::weft INTERFACE_INCLUDE_DIRECTORIES)
+  include("${weft_headers}/weft/precompiled/targets.cmake")
+  foreach(part IN LISTS weft_FIND_COMPONENTS)
+    if(TARGET weft::${part})
+      set(weft_${part}_FOUND TRUE)
+    elseif(weft_FIND_REQUIRED_${part} AND weft_${part}_problem)
+      string(APPEND weft_problem "${weft_${part}_problem}\n")
+    elseif(weft_FIND_REQUIRED_${part})
+      string(APPEND weft_problem "weft has no component ${part}.\n")
+    endif()
+  endforeach()
+endif()
 if(weft_problem)
   set(weft_FOUND FALSE)
   set(weft_NOT_FOUND_MESSAGE "${weft_problem}")
-else()
-  include("${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake")
 endif()
 ]=])
   set(config_dir "${CMAKE_INSTALL_DATADIR}/cmake/weft")
@@ -79,6 +95,23 @@ endif()
   install(FILES "${PROJECT_BINARY_DIR}/weft-config.cmake"
                 "${PROJECT_BINARY_DIR}/weft-config-version.cmake" DESTINATION "${config_dir}")
   install(FILES LICENSE TYPE DOC)
+
+  file(RELATIVE_PATH up_to_prefix "/prefix/${CMAKE_INSTALL_DATADIR}/pkgconfig" /prefix)
+  file(CONFIGURE OUTPUT weft.pc @ONLY CONTENT [=[
+prefix=${pcfiledir}/@up_to_prefix@
+
+Name: weft
+Description: @PROJECT_DESCRIPTION@
+Version: @PROJECT_VERSION@
+Requires: openblas
+Cflags: -I${prefix}/@CMAKE_INSTALL_INCLUDEDIR@
+]=])
+  install(FILES "${PROJECT_BINARY_DIR}/weft.pc" DESTINATION "${CMAKE_INSTALL_DATADIR}/pkgconfig")
+
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR TGZ)
+    include(CPack)
+  endif()
 endif()
 
 if(NOT (WEFT_BUILD_TESTS OR WEFT_BUILD_EXAMPLES OR WEFT_BUILD_BENCHMARKS))
@@ -87,13 +120,16 @@ endif()
 
 # The rest concerns weft's own programs and never reaches a project that links weft::weft.
 set(WEFT_MARCH native CACHE STRING "The -march of the tests, examples and benchmarks")
+option(WEFT_QUICK_BUILD "Optimise only the kernels, which builds the tests soonest" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 find_program(WEFT_CCACHE ccache)
 if(WEFT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${WEFT_CCACHE}")
+  # Without these, ccache passes over whatever uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+    "${WEFT_CCACHE}")
 endif()
 
 # find_package, with a failure that says what to install.
@@ -104,12 +140,28 @@ macro(weft_require package debian_package)
   endif()
 endmacro()
 
+# Without a build type, -O1: unoptimised SIMD code is slow to run, and -O2 or -g slow to compile.
+set(weft_options -march=${WEFT_MARCH} -Wall -Wextra -Wpedantic $<$<CONFIG:>:-O1>
+  $<$<BOOL:${WEFT_BUILD_TESTS}>:-Werror>)
+
+# For code that only steers kernels which are compiled elsewhere. It must be linked last.
+add_library(weft_steering INTERFACE)
+target_compile_options(weft_steering INTERFACE $<$<BOOL:${WEFT_QUICK_BUILD}>:-O0>)
+
 add_library(weft_program INTERFACE)
 target_link_libraries(weft_program INTERFACE weft::weft)
-# Without a build type, -O1: unoptimised SIMD code is slow to run, and -O2 or -g slow to compile.
-target_compile_options(weft_program INTERFACE
-  -march=${WEFT_MARCH} -Wall -Wextra -Wpedantic $<$<CONFIG:>:-O1>
-  $<$<BOOL:${WEFT_BUILD_TESTS}>:-Werror>)
+target_compile_options(weft_program INTERFACE ${weft_options})
+
+foreach(part IN ITEMS precompiled onnx tiled)
+  if(TARGET weft_${part})
+    set_target_properties(weft_${part} PROPERTIES
+      CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
+    target_compile_options(weft_${part} PRIVATE ${weft_options})
+    if(NOT part STREQUAL "precompiled")
+      target_link_libraries(weft_${part} PRIVATE weft_steering)
+    endif()
+  endif()
+endforeach()
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -1,9 +1,16 @@
 weft_require(doctest doctest-dev)
 weft_require(xtensor libxtensor-dev)
+weft_require(ZLIB zlib1g-dev)
+foreach(part IN ITEMS onnx tiled mpi)
+  if(NOT TARGET weft::${part})
+    message(FATAL_ERROR "${weft_${part}_problem} Or set WEFT_BUILD_TESTS=OFF.")
+  endif()
+endforeach()
 
 add_library(weft_test INTERFACE)
 target_link_libraries(weft_test INTERFACE weft_program doctest::doctest)
-target_include_directories(weft_test INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(weft_test INTERFACE
+  "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/examples")
 target_include_directories(weft_test SYSTEM INTERFACE ${xtensor_INCLUDE_DIRS})
 # Each assertion becomes one call instead of a try block, which compiles much faster.
 target_compile_definitions(weft_test INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
@@ -11,22 +18,30 @@ target_compile_definitions(weft_test INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
 add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PRIVATE doctest::doctest)
 
-# What a test program links: main, the helpers and the options that follow `name`. The helpers are
-# built once for each set of options, so that no program mixes code with and without NDEBUG.
+# add_test_base(NAME [HEADER h] [OPTIONS ...] [LIBRARIES ...]) is what a test program links: main,
+# the helpers, and a precompiled header. The helpers are built once for each set of options, so that
+# no program mixes code with and without NDEBUG.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 function(add_test_base name)
-  add_library(${name} INTERFACE)
-  target_compile_options(${name} INTERFACE ${ARGN})
-  target_link_libraries(${name} INTERFACE weft_test $<TARGET_OBJECTS:test_main>)
-  if(support_sources)
-    add_library(${name}_support OBJECT ${support_sources})
-    target_compile_options(${name}_support PRIVATE ${ARGN})
-    target_link_libraries(${name}_support PRIVATE weft_test)
-    target_link_libraries(${name} INTERFACE $<TARGET_OBJECTS:${name}_support>)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" HEADER "OPTIONS;LIBRARIES")
+  add_library(${name}_support STATIC ${support_sources})
+  target_link_libraries(${name}_support PUBLIC weft_test ${_LIBRARIES})
+  add_library(${name}_options INTERFACE)
+  target_compile_options(${name}_options INTERFACE ${_OPTIONS})
+  target_link_libraries(${name}_support PUBLIC ${name}_options)
+  if(_HEADER)
+    target_precompile_headers(${name}_support PRIVATE ${_HEADER} <doctest/doctest.h>)
+    target_compile_options(${name}_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
   endif()
+  add_library(${name} INTERFACE)
+  target_link_libraries(${name} INTERFACE ${name}_support $<TARGET_OBJECTS:test_main>)
 endfunction()
-add_test_base(checked_test_base -UNDEBUG)
-add_test_base(release_test_base -O2 -DNDEBUG)
+add_test_base(kernel_base OPTIONS -UNDEBUG LIBRARIES weft::precompiled)
+add_test_base(typed_base HEADER <weft/weft.hpp> OPTIONS -UNDEBUG
+  LIBRARIES weft::precompiled weft_steering)
+add_test_base(graph_base HEADER <weft/graph.hpp> OPTIONS -UNDEBUG
+  LIBRARIES weft::precompiled weft_steering)
+add_test_base(release_base OPTIONS -O2 -DNDEBUG)
 
 # FOLDER/**/*_test.cpp makes the program FOLDER_test, and the files directly here top_test.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)
@@ -36,11 +51,18 @@ foreach(source IN LISTS sources)
     set(folder ${CMAKE_MATCH_1})
   endif()
   if(NOT TARGET ${folder}_test)
+    set(base typed_base)
+    if(folder MATCHES "^(graph|io|onnx|tiled)$")
+      set(base graph_base)
+    elseif(folder STREQUAL "kernels")
+      set(base kernel_base)
+    elseif(folder STREQUAL "release")
+      set(base release_base)
+    endif()
     add_executable(${folder}_test)
-    if(folder STREQUAL "release")
-      target_link_libraries(${folder}_test PRIVATE release_test_base)
-    else()
-      target_link_libraries(${folder}_test PRIVATE checked_test_base)
+    target_link_libraries(${folder}_test PRIVATE ${base})
+    if(base MATCHES "typed|graph")
+      target_precompile_headers(${folder}_test REUSE_FROM ${base}_support)
     endif()
     add_test(NAME ${folder} COMMAND ${folder}_test)
     # Tests that use every core would only spin waiting for each other.
@@ -49,11 +71,19 @@ foreach(source IN LISTS sources)
   target_sources(${folder}_test PRIVATE ${source})
 endforeach()
 
+target_link_libraries(io_test PRIVATE ZLIB::ZLIB)
+target_link_libraries(onnx_test PRIVATE weft::onnx "${WEFT_ONNX_LIBRARY}" protobuf::libprotobuf)
+target_compile_definitions(onnx_test PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+target_link_libraries(tiled_test PRIVATE weft::tiled weft::onnx)
+set_tests_properties(onnx tiled PROPERTIES
+  ENVIRONMENT "WEFT_RUN=$<TARGET_FILE:weft-run>;WEFT_SIM=$<TARGET_FILE:weft-sim>")
+
 set(xtensor_options "")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19"
    AND xtensor_VERSION VERSION_LESS 0.26)
   # Without this, Clang 19 finds the partial specialisations of an old xtensor ambiguous.
   set(xtensor_options -fno-relaxed-template-template-args -Wno-deprecated)
+  set_target_properties(interop_test PROPERTIES DISABLE_PRECOMPILE_HEADERS TRUE)
 endif()
 target_compile_options(interop_test PRIVATE ${xtensor_options})
 
@@ -62,12 +92,12 @@ foreach(source IN LISTS refused_sources)
   cmake_path(GET source STEM name)
   add_test(NAME must_not_compile/${name} COMMAND_EXPAND_LISTS
     COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/expect_error.sh" "${source}" "${CMAKE_CXX_COMPILER}"
-            -std=c++20 ${xtensor_options}
+            -std=c++20 -DWEFT_PRECOMPILED ${xtensor_options}
             "-I$<JOIN:$<TARGET_PROPERTY:weft_test,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
 endforeach()
 
-# A project of its own that uses weft in each of the two ways.
-foreach(way IN ITEMS installed subproject)
+# A project of its own that uses weft in each of the ways.
+foreach(way IN ITEMS installed archive fetched pkg-config)
   add_test(NAME package/${way}
     COMMAND "${CMAKE_CTEST_COMMAND}"
             --build-and-test "${CMAKE_CURRENT_SOURCE_DIR}/package" "package/${way}"
@@ -77,3 +107,5 @@ foreach(way IN ITEMS installed subproject)
                             "-DWEFT_BUILD_DIR=${PROJECT_BINARY_DIR}"
             --test-command consumer)
 endforeach()
+set_tests_properties(package/installed package/archive package/pkg-config PROPERTIES
+  RESOURCE_LOCK install_manifest)
