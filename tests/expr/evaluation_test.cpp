@@ -52,7 +52,7 @@ TEST_CASE("explain lists the temporaries that are really allocated") {
     const support::Allocations counted = allocations_of([&] { run(rule_set, statement); });
     CHECK(plan.temporaries.size() == count);
     CHECK(counted.count == count);
-    CHECK(counted.bytes == bytes);
+    CHECK(counted.bytes == bytes + count * detail::storage_alignment);
   };
   check(rules::standard, defer(a) = a * transpose(b) + 0.5, 0);
   check(rules::standard, defer(a) = b * transpose(a) + 0.5, 1);

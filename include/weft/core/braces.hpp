@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <limits>
+#include <type_traits>
 #include <vector>
 
 #include <weft/core/dims.hpp>
@@ -104,5 +105,9 @@ struct FixedList<run_time_length> {
 
   Dims values;
 };
+
+/// The FixedList that goes with the list A. Nothing is deduced from it.
+template <class A>
+using ListLike = std::type_identity_t<FixedList<length_of<A>>>;
 
 }  // namespace weft::detail

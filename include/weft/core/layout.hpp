@@ -25,6 +25,14 @@ struct Layout {
 
 namespace detail {
 
+/// A Layout whose rank is known, and which can therefore live in registers.
+template <std::size_t N>
+struct FixedLayout {
+  Shape<N> shape;
+  Shape<N> strides;
+  Index offset;
+};
+
 template <class List>
 constexpr List row_major_strides(const List& shape) {
   List strides = shape;

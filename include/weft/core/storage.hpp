@@ -8,18 +8,55 @@
 #include <new>
 #include <utility>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <weft/core/error.hpp>
 
 namespace weft::detail {
 
 inline constexpr std::size_t storage_alignment = 64;
 
+/// Asks Linux to back the whole huge pages inside a large allocation as such, which spares most of
+/// its page faults and address translations. It is only advice.
+inline void advise_huge_pages([[maybe_unused]] std::byte* memory,
+                              [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t page = std::size_t{2} << 20U;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory) % page;
+  if (bytes >= skipped + page)
+    madvise(memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
+#endif
+}
+
+/// Has AddressSanitizer report any use of these bytes.
+inline void poison([[maybe_unused]] std::byte* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef ASAN_POISON_MEMORY_REGION
+  ASAN_POISON_MEMORY_REGION(memory, bytes);
+#endif
+}
+
+/// Aligns by hand, since the aligned `new` takes several times as long as the plain one. The byte
+/// before the result holds its distance from the start of the allocation.
 inline void* allocate(Index bytes) {
-  return ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{storage_alignment});
+  const auto size = static_cast<std::size_t>(bytes);
+  auto* const start = static_cast<std::byte*>(::operator new(size + storage_alignment));
+  const std::size_t gap =
+      storage_alignment - reinterpret_cast<std::uintptr_t>(start) % storage_alignment;
+  start[gap - 1] = static_cast<std::byte>(gap);
+  advise_huge_pages(start + gap, size);
+  poison(start, gap - 1);
+  poison(start + gap + size, storage_alignment - gap);
+  return start + gap;
 }
 
 inline void deallocate(void* memory) noexcept {
-  ::operator delete(memory, std::align_val_t{storage_alignment});
+  auto* const aligned = static_cast<std::byte*>(memory);
+  if (aligned != nullptr) ::operator delete(aligned - static_cast<std::size_t>(aligned[-1]));
 }
 
 /// The bookkeeping of one allocation. Records are reused but never freed, so a borrower can
@@ -35,6 +72,7 @@ struct StorageRecord {
 class RecordPool {
  public:
   StorageRecord* take() {
+    if (spare.record != nullptr) return std::exchange(spare.record, nullptr);
     const std::lock_guard lock(mutex_);
     if (free_ != nullptr) return std::exchange(free_, free_->next_free);
     if (used_ == Chunk::capacity) {
@@ -45,11 +83,32 @@ class RecordPool {
   }
 
   void give_back(StorageRecord* record) noexcept {
+    if (spare.record == nullptr && !spare.is_closed) {
+      static thread_local const Closer closer{this};
+      spare.record = record;
+      return;
+    }
     const std::lock_guard lock(mutex_);
     record->next_free = std::exchange(free_, record);
   }
 
  private:
+  /// Each thread keeps one record, so that a short-lived tensor takes no lock.
+  struct Spare {
+    StorageRecord* record;
+    bool is_closed;
+  };
+  static inline thread_local constinit Spare spare{};
+
+  /// Returns the spare when its thread ends.
+  struct Closer {
+    ~Closer() {
+      spare.is_closed = true;
+      if (spare.record != nullptr) pool->give_back(std::exchange(spare.record, nullptr));
+    }
+    RecordPool* pool;
+  };
+
   struct Chunk {
     static constexpr std::size_t capacity = 512;
     std::array<StorageRecord, capacity> records;
@@ -133,11 +192,16 @@ class Storage {
 
  private:
   [[gnu::noinline]] static void release(StorageRecord* record) noexcept {
-    if (record->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-    record->generation.fetch_add(1, std::memory_order_relaxed);
+    // The only owner need not count down, which would take longer than all the rest.
+    if (record->owners.load(std::memory_order_acquire) != 1 &&
+        record->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+      return;
+    }
+    record->generation.store(record->generation.load(std::memory_order_relaxed) + 1,
+                             std::memory_order_relaxed);
     const auto release_foreign = std::exchange(record->release_foreign, nullptr);
-    (release_foreign != nullptr ? release_foreign : deallocate)(
-        std::exchange(record->memory, nullptr));
+    (release_foreign != nullptr ? release_foreign
+                                : deallocate)(std::exchange(record->memory, nullptr));
     record_pool.give_back(record);
   }
 

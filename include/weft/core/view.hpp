@@ -50,6 +50,13 @@ struct Access {
     return view.backing_;
   }
 
+  /// A view that is not empty, and whose layout counts from the first element of `whole`.
+  template <class Part, class T, std::size_t N>
+  [[gnu::always_inline]] static Part part(View<T, N>&& whole,
+                                          const FixedLayout<Part::rank>& layout) {
+    return {whole.data_ + layout.offset, layout.shape, layout.strides, std::move(whole.backing_)};
+  }
+
   /// A view whose layout counts from the start of `backing`.
   template <class T, std::size_t N>
   static View<T, N> view(Backing backing, const Layout& layout) {
@@ -60,6 +67,11 @@ struct Access {
             std::move(backing)};
   }
 };
+
+template <class T, std::size_t N>
+[[gnu::always_inline]] inline FixedLayout<N> fixed_layout_of(const View<T, N>& view) {
+  return {view.shape(), view.strides(), 0};
+}
 
 /// A view's layout, counted from the start of its backing.
 template <class T, std::size_t N>
@@ -167,7 +179,7 @@ class View {
 /// A view of your memory. Strides count elements and may be negative or zero.
 template <class T, detail::IndexArray A = Shape<0>>
   requires Element<std::remove_const_t<T>>
-auto view(T* data, const A& shape, const detail::FixedList<detail::length_of<A>>& strides) {
+auto view(T* data, const A& shape, const detail::ListLike<A>& strides) {
   Layout layout{detail::to_shape(shape), strides.values};
   const detail::Footprint reach = detail::checked_footprint("view", layout);
   if (data == nullptr && reach.begin != reach.end) {

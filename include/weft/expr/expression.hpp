@@ -67,6 +67,11 @@ bool needs_copy(const X& place) {
 template <class T, class X>
 T single_value(const X& x);
 
+/// Whether a tree is worth inlining at its assignment, where it can then live in registers. The
+/// code that builds a tree inline grows with the square of its size.
+template <class... Xs>
+inline constexpr bool is_small = (sizeof(Xs) + ...) <= 1024;
+
 namespace typed {
 
 /// The one node of the typed tier: an operation and its operands, by value. Nothing is computed
@@ -90,11 +95,19 @@ struct Expression : OperandBase {
   // Member by member: GCC copies a large trivial struct through memory, even when it is inlined.
   // NOLINTBEGIN(modernize-use-equals-default)
   [[gnu::always_inline]] Expression(const Expression& other)
+    requires is_small<Args...>
       : op(other.op), args(other.args), extents(other.extents) {}
   [[gnu::always_inline]] Expression(Expression&& other) noexcept(
       std::is_nothrow_move_constructible_v<Op>)
+    requires is_small<Args...>
       : op(std::move(other.op)), args(std::move(other.args)), extents(other.extents) {}
   // NOLINTEND(modernize-use-equals-default)
+  [[gnu::noinline]] Expression(const Expression&)
+    requires(!is_small<Args...>)
+  = default;
+  [[gnu::noinline]] Expression(Expression&&) noexcept(std::is_nothrow_move_constructible_v<Op>)
+    requires(!is_small<Args...>)
+  = default;
   ~Expression() = default;
 
   [[gnu::always_inline]] Shape<N> shape() const { return extents; }

@@ -64,6 +64,13 @@ constexpr std::size_t result_rank() {
   }
 }
 
+template <std::size_t Rank, class Op, class... Shapes>
+[[gnu::noinline]] Shape<Rank> checked_shape(Op op, Shapes... shapes) {
+  const Dims result = result_shape(op, Dims(shapes)...);
+  if (result.size() != Rank) fail(Op::name, ": shape ", result, " does not have rank ", Rank);
+  return to_shape<Rank>(result);
+}
+
 /// A node over operands that are already held and of the right types.
 template <class Ranks, class Op, class... Args>
 [[gnu::always_inline]] inline auto node(Op op, Args&&... args) {
@@ -75,10 +82,12 @@ template <class Ranks, class Op, class... Args>
     } else if constexpr (requires { Op::matrix_shape(Op::name, args.shape()...); }) {
       return Op::matrix_shape(Op::name, args.shape()...);
     } else {
-      constexpr std::size_t rank = result_rank<Ranks, std::remove_cvref_t<Args>::rank...>();
-      const Dims result = result_shape(op, Dims(args.shape())...);
-      if (result.size() != rank) fail(Op::name, ": shape ", result, " does not have rank ", rank);
-      return to_shape<rank>(result);
+      Shape<result_rank<Ranks, std::remove_cvref_t<Args>::rank...>()> result{};
+      if constexpr (requires { op.fixed_shape(result, args.shape()...); }) {
+        if (op.fixed_shape(result, args.shape()...)) [[likely]]
+          return result;
+      }
+      return checked_shape<result.size()>(op, args.shape()...);
     }
   }();
   return Expression<Op, T, shape.size(), std::remove_cvref_t<Args>...>(shape, std::move(op),
@@ -170,7 +179,7 @@ struct Factory<TypedTier> {
   /// A view of memory is made at once, unless it may need a copy: that must wait for evaluation,
   /// to see the values of that moment.
   template <class Ranks, class Op, class X>
-  static auto make_view(Op op, X&& x) {
+  [[gnu::always_inline]] static auto make_view(Op op, X&& x) {
     constexpr bool restrides = std::same_as<Op, ops::AsStrided>;
     if constexpr (restrides && is_place<std::remove_cvref_t<X>>() && !InMemory<X>) {
       using Plain = std::remove_cvref_t<X>;
@@ -181,18 +190,30 @@ struct Factory<TypedTier> {
     } else if constexpr (requires { requires Op::may_copy && !AnyTensor<X>; }) {
       return node<Ranks>(std::move(op), view_of(std::forward<X>(x)));
     } else {
-      const auto whole = view_of(std::forward<X>(x));
-      using T = std::remove_pointer_t<decltype(whole.data())>;
+      auto whole = view_of(std::forward<X>(x));
       constexpr std::size_t rank = result_rank<Ranks, decltype(whole)::rank>();
-      Layout layout = layout_of(whole);
-      if constexpr (restrides) {
-        const Backing& backing = Access::backing(whole);
-        return Access::view<T, rank>(backing, op.within(backing.size, layout.offset));
-      } else {
-        op.apply(layout);
-        return Access::view<std::conditional_t<Op::read_only, const T, T>, rank>(
-            Access::backing(whole), layout);
+      using Result = decltype(restrided<rank>(op, whole));
+      if constexpr (requires(FixedLayout<rank> to) {
+                      op.apply_fixed(fixed_layout_of(whole), to);
+                    }) {
+        FixedLayout<rank> layout{};
+        if (op.apply_fixed(fixed_layout_of(whole), layout)) [[likely]]
+          return Access::part<Result>(std::move(whole), layout);
       }
+      return restrided<rank>(op, std::move(whole));
+    }
+  }
+
+  /// By value, so that the caller's copies need no address.
+  template <std::size_t Rank, class Op, class T, std::size_t N>
+  [[gnu::noinline]] static auto restrided(Op op, View<T, N> whole) {
+    Layout layout = layout_of(whole);
+    const Backing& backing = Access::backing(whole);
+    if constexpr (std::same_as<Op, ops::AsStrided>) {
+      return Access::view<T, Rank>(backing, op.within(backing.size, layout.offset));
+    } else {
+      op.apply(layout);
+      return Access::view<std::conditional_t<Op::read_only, const T, T>, Rank>(backing, layout);
     }
   }
 };

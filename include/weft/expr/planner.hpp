@@ -28,6 +28,13 @@ template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool follows_reductions<Expression<Op, T, N, Args...>> =
     Op::kind == OpKind::reduce || (Op::kind == OpKind::map && (follows_reductions<Args> && ...));
 
+/// How a loop reads the values of X from memory.
+template <class X>
+using InputFor =
+    std::conditional_t<std::floating_point<typename X::value_type> &&
+                           (follows_reductions<X> || X::rank == 0),
+                       RepeatingInput<typename X::value_type>, Input<typename X::value_type>>;
+
 template <class Rules>
 struct StatementPlanner;
 
@@ -254,12 +261,7 @@ struct Planner {
       return program(x, next);
     } else {
       *next++ = value(x, {"operand of ", reader});
-      using T = typename X::value_type;
-      if constexpr (std::floating_point<T> && (follows_reductions<X> || X::rank == 0)) {
-        return RepeatingInput<T>{};
-      } else {
-        return Input<T>{};
-      }
+      return InputFor<X>{};
     }
   }
 

@@ -32,32 +32,44 @@ template <class Rules, class... Statements>
   evaluation.run();
 }
 
+template <class X>
+[[gnu::noinline]] void run_out_of_line(const X& statement) {
+  if constexpr (is_small<X> && direct::Statement<X>) {
+    if (direct::run_statement(statement)) return;
+  }
+  run_planned(rules::standard, statement);
+}
+
 /// Cold only so that the way here is laid out, and given registers, after the shortcut.
 template <class X>
-[[gnu::cold, gnu::noinline]] void run_planned_instead(const X& statement) {
-  run_planned(rules::standard, statement);
+[[gnu::cold, gnu::noinline]] void run_after_shortcut(const X& statement) {
+  run_out_of_line(statement);
 }
 
 /// Runs a statement that nobody will use again.
 template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
-  if constexpr (X::Operation::write != ops::Write::reduce && is_plain_map<ArgOf<X, 0>, X::rank>) {
+  if constexpr (X::Operation::write != ops::Write::reduce && is_plain_map<ArgOf<X, 0>, X::rank> &&
+                is_small<X>) {
     if (try_shortcut(statement.op.target, child<0>(statement.args))) [[likely]]
       return;
   } else if constexpr (PlainProductStatement<X>) {
     if (try_product_shortcut(statement)) [[likely]]
       return;
   } else {
-    return run_planned(rules::standard, statement);
+    return run_out_of_line(statement);
   }
   // Only this copy needs an address, so a shortcut's operands can stay in registers.
-  run_planned_instead(handed_over(statement));
+  run_after_shortcut(handed_over(statement));
 }
 
 template <class T, class X>
 T single_value(const X& x) {
   T result{};
-  run_now(replacement(0, view(&result, Shape<X::rank>(x.shape())), x));
+  if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
+    if (direct::evaluate<true>(x, direct::dense(&result, x.shape()))) return result;
+  }
+  run_planned(rules::standard, replacement(0, view(&result, Shape<X::rank>(x.shape())), x));
   return result;
 }
 
@@ -104,8 +116,12 @@ template <class T = void, detail::Typed X>
 auto item(const X& x) {
   using Own = typename X::value_type;
   if (x.size() != 1) detail::fail("item: shape ", x.shape(), " does not hold exactly one element");
-  return detail::convert<std::conditional_t<std::is_void_v<T>, Own, T>>(
-      detail::single_value<Own>(x));
+  using Result = std::conditional_t<std::is_void_v<T>, Own, T>;
+  if constexpr (detail::InMemory<X>) {
+    return detail::convert<Result>(*detail::view_of(x).begin());
+  } else {
+    return detail::convert<Result>(detail::single_value<Own>(x));
+  }
 }
 
 }  // namespace WEFT_ISA

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include <weft/expr/direct/loop.hpp>
 #include <weft/expr/target.hpp>
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/threads.hpp>
@@ -59,14 +60,14 @@ struct DenseDestination {
   }
 };
 
-struct DirectProgram {
+struct InlineProgram {
   template <class X>
   [[gnu::always_inline]] auto of(const X& x) {
     using T = typename X::value_type;
     if constexpr (NumberLeaf<X>) {
       return Constant<T>{x.value};
     } else if constexpr (!Node<X>) {
-      *next++ = {reinterpret_cast<const std::byte*>(x.data()), false};
+      *next++ = {reinterpret_cast<const std::byte*>(x.data()), -1};
       return Input<T>{};
     } else if constexpr (ops::is_cast<typename X::Operation>) {
       auto arg = of(child<0>(x.args));
@@ -117,10 +118,8 @@ template <class X>
 template <class Target, class Source>
 [[gnu::always_inline]] inline bool try_shortcut(const Target& target, const Source& source) {
   using T = typename Target::value_type;
-  using Program = decltype(DirectProgram{}.of(source));
+  using Program = decltype(InlineProgram{}.of(source));
   constexpr bool in_tensor = AnyTensorTarget<Target>;
-  constexpr Index one_thread_limit = static_cast<Index>(parallel_cycles) * size_of<Batch<float>> /
-                                     ((Program::facts.cycles + 1) * std::max<Index>(size_of<T>, 4));
 
   auto& memory = contents(target);
   const DenseDestination<T, Target::rank, in_tensor> to{memory.data(), memory.shape(),
@@ -130,11 +129,11 @@ template <class Target, class Source>
     if (!is_row_major(to.shape, memory.strides())) return false;
   }
 
-  if (to.count >= one_thread_limit || !to.can_read(source)) [[unlikely]]
+  if (to.count >= direct::one_thread_limit<Program> || !to.can_read(source)) [[unlikely]]
     return false;
 
   std::array<Row, Program::facts.inputs> rows;
-  const Program program = DirectProgram{rows.data()}.of(source);
+  const Program program = InlineProgram{rows.data()}.of(source);
   if constexpr (Program::facts.cycles <= 16) {
     run_row(program, rows.data(), to.data, to.count);
   } else {

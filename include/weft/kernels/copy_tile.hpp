@@ -14,9 +14,16 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// A position in a two-dimensional array. The steps count bytes.
 struct TileCursor {
+  /// Sets nothing, since loops keep long arrays of cursors on the stack.
+  TileCursor() = default;
+  constexpr TileCursor(std::byte* start, Index between_rows, Index between_columns,
+                       bool past_caches = false)
+      : data(start), row_step(between_rows), column_step(between_columns), streams(past_caches) {}
+
   std::byte* data;
   Index row_step;
   Index column_step;
+  bool streams;  // A loop may write this past the caches.
 };
 
 // Elements are moved as unsigned words through memcpy, which may alias any type. A ragged edge is

@@ -8,10 +8,11 @@ namespace weft::detail {
 
 /// A row-major tensor seen as (outer, length, inner) around one axis.
 struct Lines {
-  Lines(const Dims& shape, std::size_t axis)
-      : outer(shape.part(0, axis).product()),
-        length(shape[axis]),
-        inner(shape.part(axis + 1, shape.size()).product()) {}
+  Lines(const Dims& shape, std::size_t axis) : length(shape[axis]) {
+    for (std::size_t other = 0; other < shape.size(); ++other) {
+      if (other != axis) (other < axis ? outer : inner) *= shape[other];
+    }
+  }
 
   Index count() const { return outer * inner; }
 
@@ -20,9 +21,9 @@ struct Lines {
     return line / inner * extent * inner + line % inner;
   }
 
-  Index outer;
+  Index outer = 1;
   Index length;
-  Index inner;
+  Index inner = 1;
 };
 
 /// Calls `body` for each index below `count`. At -O2, GCC vectorises only loops whose count it
@@ -33,6 +34,9 @@ template <class Body>
   Index i = 0;
   for (; i + block <= count; i += block) {
     for (Index lane = 0; lane < block; ++lane) body(i + lane);
+  }
+  for (; i + 8 <= count; i += 8) {
+    for (Index lane = 0; lane < 8; ++lane) body(i + lane);
   }
   for (; i < count; ++i) body(i);
 }

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 // GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
 #pragma GCC diagnostic push
@@ -39,6 +40,28 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline void store(T* to, Batch<T> batch) {
   batch.store_unaligned(to);
+}
+
+/// An aligned store past the caches, which spares reading the line that it replaces. Other threads
+/// may see it only after finish_streaming.
+template <std::floating_point T>
+[[gnu::always_inline]] inline void stream(T* to, Batch<T> batch) {
+  [[maybe_unused]] auto* const words = reinterpret_cast<float*>(to);
+#if defined(__AVX512F__)
+  _mm512_stream_ps(words, reinterpret_cast<__m512>(batch.data));
+#elif defined(__AVX__)
+  _mm256_stream_ps(words, reinterpret_cast<__m256>(batch.data));
+#elif defined(__SSE2__)
+  _mm_stream_ps(words, reinterpret_cast<__m128>(batch.data));
+#else
+  store(to, batch);
+#endif
+}
+
+inline void finish_streaming() {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
 }
 
 /// True in the first `count` lanes.
@@ -90,14 +113,29 @@ template <std::floating_point T>
 #endif
 }
 
-/// The sum of the lanes.
+/// Combines the halves of a compiler's vector, then those of the result, down to one lane.
+template <class V, class Combine, std::size_t... Is>
+[[gnu::always_inline]] inline auto fold_halves(V vector, const Combine& combine,
+                                               std::index_sequence<Is...> /*half*/) {
+  constexpr std::size_t half = sizeof...(Is);
+  if constexpr (half == 1) {
+    return combine(vector[0], vector[1]);
+  } else {
+    return fold_halves(combine(__builtin_shufflevector(vector, vector, Is...),
+                               __builtin_shufflevector(vector, vector, (half + Is)...)),
+                       combine, std::make_index_sequence<half / 2>{});
+  }
+}
+
+/// `combine` takes two scalars or two of the compiler's vectors.
+template <std::floating_point T, class Combine>
+[[gnu::always_inline]] inline T fold_lanes(Batch<T> batch, const Combine& combine) {
+  return fold_halves(batch.data, combine, std::make_index_sequence<Batch<T>::size / 2>{});
+}
+
 template <std::floating_point T>
 [[gnu::always_inline]] inline T add_lanes(Batch<T> batch) {
-#if XSIMD_VERSION_MAJOR < 9
-  return xsimd::hadd(batch);
-#else
-  return xsimd::reduce_add(batch);
-#endif
+  return fold_lanes(batch, [](auto a, auto b) __attribute__((always_inline)) { return a + b; });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -55,7 +55,7 @@ inline namespace WEFT_ISA {
 /// Any layout over the storage of `x`, checked against that storage's bounds. Strides and offset
 /// count elements; the offset counts from the start of the storage and defaults to that of `x`.
 template <Operand X, detail::IndexArray A = Shape<0>>
-auto as_strided(X&& x, const A& shape, const detail::FixedList<detail::length_of<A>>& strides,
+auto as_strided(X&& x, const A& shape, const detail::ListLike<A>& strides,
                 std::optional<Index> offset = {}) {
   return detail::make<detail::FixedRank<detail::length_of<A>>>(
       detail::ops::AsStrided{detail::to_shape(shape), strides.values, offset}, std::forward<X>(x));

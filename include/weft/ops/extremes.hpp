@@ -85,56 +85,60 @@ inline namespace WEFT_ISA {
 
 /// NaN propagates, and an empty axis throws.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto max(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto max(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::Max>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto max(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto max(X&& x, const detail::Braces<K>& axes,
+                                          Options... options) {
   return max(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto max(X&& x) {
+[[gnu::always_inline]] constexpr auto max(X&& x) {
   return max(std::forward<X>(x), none);
 }
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto min(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto min(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::Min>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto min(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto min(X&& x, const detail::Braces<K>& axes,
+                                          Options... options) {
   return min(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto min(X&& x) {
+[[gnu::always_inline]] constexpr auto min(X&& x) {
   return min(std::forward<X>(x), none);
 }
 
 /// The position of the first largest value or the first NaN, counted in row-major order over the
 /// reduced axes.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto argmax(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto argmax(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::ArgMax>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto argmax(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto argmax(X&& x, const detail::Braces<K>& axes,
+                                             Options... options) {
   return argmax(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto argmax(X&& x) {
+[[gnu::always_inline]] constexpr auto argmax(X&& x) {
   return argmax(std::forward<X>(x), none);
 }
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto argmin(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto argmin(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::ArgMin>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto argmin(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto argmin(X&& x, const detail::Braces<K>& axes,
+                                             Options... options) {
   return argmin(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto argmin(X&& x) {
+[[gnu::always_inline]] constexpr auto argmin(X&& x) {
   return argmin(std::forward<X>(x), none);
 }
 

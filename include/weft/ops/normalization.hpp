@@ -21,6 +21,11 @@ struct Softmax : AlongAxis {
   using input = FloatFor<T>;
 
   Dims shape(const Dims& x) const { return checked(name, x); }
+  template <std::size_t N>
+  bool fixed_shape(Shape<N>& result, const Shape<N>& x) const {
+    result = x;
+    return axis >= -Index{N} && axis < Index{N};
+  }
 
   template <class T>
   void compute(const Strided<T>& result, const Strided<const T>& x) const {

@@ -91,6 +91,14 @@ struct Product {
       check_summed_axes(operation, a, b);
     return {a[0], b[1]};
   }
+  /// The same where one of two such operands is a vector, or false if they do not align.
+  template <std::size_t M, std::size_t A, std::size_t B>
+    requires(A - 1 < 2 && B - 1 < 2 && M < 2)
+  [[gnu::always_inline]] static bool fixed_shape(Shape<M>& result, const Shape<A>& a,
+                                                 const Shape<B>& b) {
+    if constexpr (M == 1) result[0] = A == 2 ? a.front() : b.back();
+    return a.back() == b.front();
+  }
 };
 
 struct Dot : Product {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/axis_list.hpp>
 #include <weft/ops/factory.hpp>
 #include <weft/ops/tags.hpp>
 
@@ -29,6 +30,34 @@ struct Reduce {
 
   AxisSet reduced(const Dims& input) const {
     return every_axis ? AxisSet::first(input.size()) : checked_axes(label, axes, input);
+  }
+
+  /// The same among `rank` axes, without the checks: an axis out of range adds none.
+  [[gnu::always_inline]] AxisSet reduced_among(std::size_t rank) const {
+    if (every_axis) return AxisSet::first(rank);
+    AxisSet set;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const Index axis = axes[i];
+      const std::size_t resolved = static_cast<std::size_t>(axis) + (axis < 0 ? rank : 0);
+      if (resolved < rank) set.insert(resolved);
+    }
+    return set;
+  }
+
+  /// `shape` in nanoseconds, or false for anything unusual.
+  template <std::size_t N, std::size_t M>
+  [[gnu::always_inline]] bool fixed_shape(Shape<M>& result, const Shape<N>& input) const {
+    const AxisSet set = reduced_among(N);
+    std::size_t next = 0;
+    std::size_t count = 0;
+#pragma GCC unroll 16
+    for (std::size_t axis = 0; axis != N; ++axis) {
+      count += set.contains(axis) ? 1 : 0;
+      if (input[axis] == 0) return false;
+      if (next < M && (keep || !set.contains(axis)))
+        result[next++] = set.contains(axis) ? 1 : input[axis];
+    }
+    return every_axis || count == axes.size();
   }
 
   /// The result's shape with the reduced axes kept.
@@ -75,7 +104,7 @@ struct Reduce {
   bool every_axis = true;
   bool keep = false;
   Index ddof = 0;
-  Dims axes;
+  AxisList axes;
 };
 
 }  // namespace ops
@@ -87,13 +116,13 @@ constexpr void check_ddof() {
 }
 
 template <class Op, class... Arguments>
-constexpr Op reduction(const Arguments&... arguments) {
+[[gnu::always_inline]] constexpr Op reduction(const Arguments&... arguments) {
   check_ddof<Op::takes_ddof, Arguments...>();
   Op op{};
   op.label = Op::name;
   op.needs_values = !Op::has_identity;
   op.keep = keeps_dims<Arguments...>;
-  const auto read = [&]<class A>(const A& argument) {
+  const auto read = [&]<class A>(const A& argument) __attribute__((always_inline)) {
     if constexpr (std::same_as<A, Ddof>) {
       op.ddof = argument.value;
     } else if constexpr (IndexArray<A>) {
@@ -106,7 +135,7 @@ constexpr Op reduction(const Arguments&... arguments) {
 }
 
 template <class Op, class X, class A, class... Options>
-constexpr auto reduce(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto reduce(X&& x, const A& axes, Options... options) {
   constexpr bool keep = keeps_dims<A, Options...>;
   if constexpr (IndexArray<A>) {
     using Ranks = ChangedRank<length_of<A>, keep ? 0 : length_of<A>>;

@@ -119,6 +119,34 @@ struct Slice : ViewOp {
     apply_slice(layout, entries.data(), Count);
     return true;
   }
+  template <std::size_t N, std::size_t M>
+    requires(N > 0 && M > 0)
+  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<M>& to) const {
+    constexpr std::size_t steps = std::max(Count, N);
+    std::size_t axis = 0;
+    std::size_t next = 0;
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k != steps; ++k) {
+      const SliceEntry entry = k < Count ? entries[k] : SliceEntry{};
+      if (entry.type == SliceEntry::Type::new_axis || axis == N) return false;
+      const Index extent = from.shape[axis];
+      const Index stride = from.strides[axis++];
+      const Index start = entry.span.start < 0 ? entry.span.start + extent : entry.span.start;
+      if (entry.type == SliceEntry::Type::index) {
+        if (start < 0 || start >= extent) return false;
+        to.offset += start * stride;
+        continue;
+      }
+      const Index first = std::max<Index>(start, 0);
+      const Index last =
+          entry.span.stop < 0 ? entry.span.stop + extent : std::min(entry.span.stop, extent);
+      if (entry.span.step != 1 || first >= last || next == M) return false;
+      to.offset += first * stride;
+      to.shape[next] = last - first;
+      to.strides[next++] = stride;
+    }
+    return true;
+  }
   friend bool operator==(const Slice&, const Slice&) = default;
 
   std::array<SliceEntry, Count> entries;
@@ -145,7 +173,7 @@ inline namespace WEFT_ISA {
 /// NumPy's basic indexing: each subscript is an index, a range, `all` or `newaxis`. Axes that are
 /// left out stay whole.
 template <Operand X, detail::Subscript... Subscripts>
-constexpr auto slice(X&& x, Subscripts... subscripts) {
+[[gnu::always_inline]] constexpr auto slice(X&& x, Subscripts... subscripts) {
   constexpr auto added = (std::size_t{0} + ... + std::same_as<Subscripts, detail::NewAxis>);
   constexpr auto removed = (std::size_t{0} + ... + detail::Integer<Subscripts>);
   return detail::make<detail::ChangedRank<sizeof...(Subscripts) - added, removed, added>>(

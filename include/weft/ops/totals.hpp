@@ -65,41 +65,44 @@ inline namespace WEFT_ISA {
 
 /// Integers and bools sum to 64 bits. Floats sum accurately along every axis.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto sum(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto sum(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::Sum>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto sum(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto sum(X&& x, const detail::Braces<K>& axes,
+                                          Options... options) {
   return sum(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto sum(X&& x) {
+[[gnu::always_inline]] constexpr auto sum(X&& x) {
   return sum(std::forward<X>(x), none);
 }
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto prod(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto prod(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::Prod>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto prod(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto prod(X&& x, const detail::Braces<K>& axes,
+                                           Options... options) {
   return prod(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto prod(X&& x) {
+[[gnu::always_inline]] constexpr auto prod(X&& x) {
   return prod(std::forward<X>(x), none);
 }
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
-constexpr auto mean(X&& x, const A& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto mean(X&& x, const A& axes, Options... options) {
   return detail::reduce<detail::ops::Mean>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
-constexpr auto mean(X&& x, const detail::Braces<K>& axes, Options... options) {
+[[gnu::always_inline]] constexpr auto mean(X&& x, const detail::Braces<K>& axes,
+                                           Options... options) {
   return mean(std::forward<X>(x), detail::to_shape(axes), options...);
 }
 template <Operand X>
-constexpr auto mean(X&& x) {
+[[gnu::always_inline]] constexpr auto mean(X&& x) {
   return mean(std::forward<X>(x), none);
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/axis_list.hpp>
 #include <weft/core/layout.hpp>
 #include <weft/ops/factory.hpp>
 
@@ -12,7 +13,8 @@
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
 
-/// A view without a `gradient` of its own gets one from its layout.
+/// A view without a `gradient` of its own gets one from its layout. One that is often made in a
+/// hot loop has `apply_fixed` too, which returns false to leave anything unusual to `apply`.
 struct ViewOp {
   static constexpr OpKind kind = OpKind::view;
   static constexpr bool may_copy = false;
@@ -25,7 +27,7 @@ struct Transpose : ViewOp {
 
   Dims order(const Dims& shape) const {
     if (!reverse && axes.size() != shape.size()) {
-      fail(name, ": axes ", axes, " do not name every axis of shape ", shape);
+      fail(name, ": axes ", Dims(axes), " do not name every axis of shape ", shape);
     }
     checked_axes(name, axes, shape);
     Dims resolved;
@@ -39,6 +41,19 @@ struct Transpose : ViewOp {
     layout = permuted(layout, order(layout.shape));
     return true;
   }
+  template <std::size_t N>
+  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<N>& to) const {
+    AxisSet seen;
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i != N; ++i) {
+      const std::size_t axis = reverse ? N - 1 - i : static_cast<std::size_t>(axes[i]);
+      if (axis >= N || seen.contains(axis)) return false;
+      seen.insert(axis);
+      to.shape[i] = from.shape[axis];
+      to.strides[i] = from.strides[axis];
+    }
+    return true;
+  }
   auto gradient(const auto& b) const {
     const Dims forward = order(b.shape());
     Dims inverse = forward;
@@ -49,7 +64,7 @@ struct Transpose : ViewOp {
   friend bool operator==(const Transpose&, const Transpose&) = default;
 
   bool reverse;
-  Dims axes;
+  AxisList axes;
 };
 
 template <std::size_t K>
@@ -80,6 +95,18 @@ struct Reshape : ViewOp {
     }
     if (unknown != nullptr) *unknown = layout.size() / known;
     return try_reshape(layout, resolved);
+  }
+  template <std::size_t N, std::size_t M>
+  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<M>& to) const {
+    Index count = 1;
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i != M; ++i) {
+      to.shape[i] = target[i];
+      if (target[i] < 0 || __builtin_mul_overflow(count, target[i], &count)) return false;
+    }
+    if (count == 0 || count != element_count(from.shape)) return false;
+    to.strides = row_major_strides(to.shape);
+    return is_row_major(from.shape, from.strides);
   }
   friend bool operator==(const Reshape&, const Reshape&) = default;
 
@@ -167,11 +194,21 @@ struct Flip : ViewOp {
     }
     return true;
   }
+  template <std::size_t N>
+  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<N>& to) const {
+    to = from;
+#pragma GCC unroll 16
+    for (std::size_t axis = 0; axis != N; ++axis) {
+      to.offset += (from.shape[axis] - 1) * from.strides[axis];
+      to.strides[axis] = -from.strides[axis];
+    }
+    return every_axis && element_count(from.shape) > 0;
+  }
   auto gradient(const auto& b) const { return make(*this, b.grad); }
   friend bool operator==(const Flip&, const Flip&) = default;
 
   bool every_axis;
-  Dims axes;
+  AxisList axes;
 };
 
 }  // namespace detail::inline WEFT_ISA::ops
@@ -180,29 +217,29 @@ inline namespace WEFT_ISA {
 
 /// Reverses the order of the axes.
 template <Operand X>
-constexpr auto transpose(X&& x) {
+[[gnu::always_inline]] constexpr auto transpose(X&& x) {
   return detail::make(detail::ops::Transpose{{}, true, {}}, std::forward<X>(x));
 }
 /// Axis `i` of the result is axis `axes[i]` of `x`.
 template <Operand X, detail::IndexArray A = Shape<0>>
-constexpr auto transpose(X&& x, const A& axes) {
+[[gnu::always_inline]] constexpr auto transpose(X&& x, const A& axes) {
   return detail::make<detail::ops::PermutedRank<detail::length_of<A>>>(
       detail::ops::Transpose{{}, false, detail::to_shape(axes)}, std::forward<X>(x));
 }
 template <Operand X, std::size_t K>
-constexpr auto transpose(X&& x, const detail::Braces<K>& axes) {
+[[gnu::always_inline]] constexpr auto transpose(X&& x, const detail::Braces<K>& axes) {
   return transpose(std::forward<X>(x), detail::to_shape(axes));
 }
 
 /// Reads in row-major order; one extent may be -1. The reshape of a View is an expression, which
 /// copies only if the strides force it and can otherwise be written through or made a View.
 template <Operand X, detail::IndexArray A = Shape<0>>
-constexpr auto reshape(X&& x, const A& shape) {
+[[gnu::always_inline]] constexpr auto reshape(X&& x, const A& shape) {
   return detail::make<detail::FixedRank<detail::length_of<A>>>(
       detail::ops::Reshape{{}, detail::to_shape(shape)}, std::forward<X>(x));
 }
 template <Operand X, std::size_t M>
-constexpr auto reshape(X&& x, const detail::Braces<M>& shape) {
+[[gnu::always_inline]] constexpr auto reshape(X&& x, const detail::Braces<M>& shape) {
   return reshape(std::forward<X>(x), detail::to_shape(shape));
 }
 
@@ -241,16 +278,16 @@ constexpr auto expand_dims(X&& x, const detail::Braces<K>& axes) {
 
 /// Reverses every axis, or the given ones.
 template <Operand X>
-constexpr auto flip(X&& x) {
+[[gnu::always_inline]] constexpr auto flip(X&& x) {
   return detail::make(detail::ops::Flip{{}, true, {}}, std::forward<X>(x));
 }
 template <Operand X, detail::IndexArray A = Shape<0>>
-constexpr auto flip(X&& x, const A& axes) {
+[[gnu::always_inline]] constexpr auto flip(X&& x, const A& axes) {
   return detail::make<detail::ChangedRank<detail::length_of<A>, 0>>(
       detail::ops::Flip{{}, false, detail::to_shape(axes)}, std::forward<X>(x));
 }
 template <Operand X, std::size_t K>
-constexpr auto flip(X&& x, const detail::Braces<K>& axes) {
+[[gnu::always_inline]] constexpr auto flip(X&& x, const detail::Braces<K>& axes) {
   return flip(std::forward<X>(x), detail::to_shape(axes));
 }
 

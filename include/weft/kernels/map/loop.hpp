@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include <weft/kernels/map/tile.hpp>
+#include <weft/kernels/map/block_runner.hpp>
 #include <weft/kernels/schedule/axes.hpp>
 #include <weft/kernels/schedule/stage.hpp>
 #include <weft/kernels/threads.hpp>
@@ -16,6 +16,9 @@ inline double cycles_per_element(const MapKernel& kernel, const ElementInfo& dty
   constexpr double batch_bytes = sizeof(Batch<float>);
   return kernel.cycles * static_cast<double>(std::max<Index>(dtype.size, 4)) / batch_bytes;
 }
+
+/// A result this large would not be found in cache by whatever reads it next.
+inline constexpr Index streaming_bytes = Index{16} << 20;
 
 /// An elementwise loop. Its inputs have the output's shape, and each either coincides with the
 /// output or does not overlap it.
@@ -58,14 +61,13 @@ class Loop final : public PiecewiseStage {
       prepare_ranges();
       transposes_ = choose_row_axis();
     }
+    streams_ = size * output().dtype->size >= streaming_bytes && !may_overlap(output(), inputs());
     if (cycles() < task_cycles) return run_range(0, size);
     const Index grain =
         round_up(static_cast<Index>(task_cycles / cycles_per_element(kernel_, *output().dtype)) + 1,
                  transposes_ ? BlockRunner::band * domain().back() : 64);
     parallel_for(ceil_div(size, grain), cycles(), [&](Index first, Index last) {
-      for (Index task = first; task < last; ++task) {
-        run_range(task * grain, std::min(size, (task + 1) * grain));
-      }
+      run_range(first * grain, std::min(size, last * grain));
     });
   }
 
@@ -75,6 +77,7 @@ class Loop final : public PiecewiseStage {
     const Index height = domain()[rank - 2];
     const Index width = domain()[rank - 1];
     BlockRunner runner(kernel_, inputs(), output().dtype->size);
+
     while (begin < end) {
       const Index row = begin / width;
       const Index column = begin % width;
@@ -87,9 +90,11 @@ class Loop final : public PiecewiseStage {
             value.address() + byte_offset(value, 0, rank - 1, row) + column * value.step(rank - 1),
             value.step(rank - 2), value.step(rank - 1)};
       }
+      runner.cursors[0].streams = streams_;
       runner.run(rows, columns);
       begin += rows * columns;
     }
+    if (streams_) finish_streaming();
   }
 
  private:
@@ -114,6 +119,7 @@ class Loop final : public PiecewiseStage {
   MapKernel kernel_;
   bool prepared_ = false;
   bool transposes_ = false;
+  bool streams_ = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -18,7 +18,8 @@ namespace weft::detail::inline WEFT_ISA {
 
 struct Row {
   const std::byte* data;
-  bool repeats;  // One value stands for the whole row. Only a RepeatingInput is given such a row.
+  /// Only a RepeatingInput reads this. With 0, `data` holds one pack that stands for all.
+  Index position_mask;
 };
 
 /// The current row of each input, starting with the first that a subtree reads.
@@ -48,6 +49,7 @@ struct Input {
   using value_type = T;
   static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false};
   static constexpr void list_operations(std::string_view*& /*names*/) {}
+  static constexpr void list_input_sizes(Index*& sizes) { *sizes++ = size_of<T>; }
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
     return reinterpret_cast<const T*>(rows->data)[i];
@@ -59,18 +61,17 @@ struct Input {
 };
 
 /// An input that is likely to be broadcast along rows, as a reduction's result is. It spares the
-/// filling of a buffer, at the price of a branch that never changes within a row.
+/// filling of a buffer, at the price of masking each position.
 template <class T>
 struct RepeatingInput : Input<T> {
   static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false, 1};
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
-    return Input<T>::scalar(rows, rows->repeats ? 0 : i);
+    return Input<T>::scalar(rows, i & rows->position_mask);
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    if (rows->repeats) return fill_pack<W>(Input<T>::scalar(rows, 0));
-    return Input<T>::template pack<W>(rows, i, count);
+    return Input<T>::template pack<W>(rows, i & rows->position_mask, count);
   }
 };
 
@@ -79,6 +80,7 @@ struct Constant {
   using value_type = T;
   static constexpr ProgramFacts facts{0, 0, 0, std::same_as<T, float>, false};
   static constexpr void list_operations(std::string_view*& /*names*/) {}
+  static constexpr void list_input_sizes(Index*& /*sizes*/) {}
 
   [[gnu::always_inline]] T scalar(Rows /*rows*/, Index /*i*/) const { return value; }
   template <std::size_t W, class Count>
@@ -98,6 +100,7 @@ struct Convert {
     Arg::list_operations(names);
     *names++ = "cast";
   }
+  static constexpr void list_input_sizes(Index*& sizes) { Arg::list_input_sizes(sizes); }
 
   [[gnu::always_inline]] To scalar(Rows rows, Index i) const {
     return convert<To>(arg.scalar(rows, i));
@@ -180,19 +183,31 @@ struct Apply {
     (Args::list_operations(names), ...);
     *names++ = Op::name;
   }
+  static constexpr void list_input_sizes(Index*& sizes) { (Args::list_input_sizes(sizes), ...); }
 
   [[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
     return scalar(rows, i, std::index_sequence_for<Args...>{});
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
+    if constexpr (is_called)
+      return called_pack<W>(rows, i, count);
+    else
+      return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
   }
 
   Held<Op> op;
   Children<Args...> args;
 
  private:
+  /// Inlining a chain takes the compiler the square of its length, so a long one is cut into calls.
+  static constexpr bool is_called = ((Args::facts.operations / 24 < facts.operations / 24) && ...);
+
+  template <std::size_t W, class Count>
+  [[gnu::noinline]] auto called_pack(Rows rows, Index i, Count count) const {
+    return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
+  }
+
   template <std::size_t I>
   static constexpr std::size_t inputs_before = [] {
     std::size_t total = 0;
@@ -248,21 +263,37 @@ inline constexpr auto operation_names = [] {
   return names;
 }();
 
+/// The size of an element of a program's result, then of each of its inputs.
+template <class Program>
+inline constexpr auto element_sizes = [] {
+  std::array<Index, Program::facts.inputs + 1> sizes{size_of<typename Program::value_type>};
+  Index* next = sizes.data() + 1;
+  Program::list_input_sizes(next);
+  return sizes;
+}();
+
 template <class Program>
 inline constexpr Index pack_width = Program::facts.has_float ? lanes<float> : lanes<double>;
 
 /// The innermost loop, over positions [i, count). `result` is either exactly one of the rows or
-/// overlaps none of them.
+/// overlaps none of them. With `streams`, position i starts a cache line.
 template <class Program>
 [[gnu::always_inline]] inline void run_row(const Program& program, Rows rows,
                                            typename Program::value_type* result, Index count,
-                                           Index i = 0) {
+                                           Index i = 0, bool streams = false) {
   using T = typename Program::value_type;
   if constexpr (Program::facts.uses_batches) {
     constexpr Index width = pack_width<Program>;
     for (const Index whole = i + ((count - i) & -width); i < whole; i += width) {
-      const auto pack = program.template pack<width>(rows, i, Full{});
-      store_pack(result + i, convert_pack<T, width>(pack), Full{});
+      const auto pack = convert_pack<T, width>(program.template pack<width>(rows, i, Full{}));
+      if constexpr (std::floating_point<T>) {
+        if (streams) [[unlikely]] {
+          stream(result + i, pack.part[0]);
+          if constexpr (width > lanes<T>) stream(result + i + lanes<T>, pack.part[1]);
+          continue;
+        }
+      }
+      store_pack(result + i, pack, Full{});
     }
     // The tail is a padded pack, so a value does not depend on where in a row it falls.
     if (i < count) [[unlikely]] {

@@ -39,12 +39,14 @@ struct ExtremeFold {
     requires std::floating_point<T>
   {
     constexpr Index step = lanes<T>;
-    if (count < step) {
-      for (Index i = 0; i < count; ++i) add(best, values[i], i);
+    if (count <= step) {
+      const Batch<T> few = load_first(values, count);
+      best = best_lane(
+          better(xsimd::select(first_lanes<T>(count), few, Batch<T>(best)), Batch<T>(best)));
       return;
     }
     // Seeing a value twice does no harm, so the last batch stands in for a tail.
-    Batch<T> a = load(values + count - step), b = a, c = a, d = a;
+    Batch<T> a = load(values + count - step), b(best), c = a, d = a;
     Index i = 0;
     for (; i + 4 * step <= count; i += 4 * step) {
       a = better(a, load(values + i));
@@ -53,7 +55,7 @@ struct ExtremeFold {
       d = better(d, load(values + i + 3 * step));
     }
     for (; i + step <= count; i += step) a = better(a, load(values + i));
-    add(best, best_lane(better(better(a, b), better(c, d))), 0);
+    best = best_lane(better(better(a, b), better(c, d)));
   }
 
   void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride) const
@@ -84,17 +86,12 @@ struct ExtremeFold {
   template <class V>
   [[gnu::always_inline]] static T best_lane(V batch) {
     if (!xsimd::all(batch == batch)) return std::numeric_limits<T>::quiet_NaN();
-    std::array<T, V::size> values;
-    store(values.data(), batch);
-#pragma GCC unroll 4
-    for (std::size_t half = V::size / 2; half > 0; half /= 2) {
-#pragma GCC unroll 8
-      for (std::size_t i = 0; i < half; ++i) {
-        values[i] = Which == Extreme::max ? std::max(values[i], values[i + half])
-                                          : std::min(values[i], values[i + half]);
-      }
-    }
-    return values[0];
+    return fold_lanes(batch, [](auto a, auto b) __attribute__((always_inline)) {
+      if constexpr (Which == Extreme::max)
+        return a > b ? a : b;
+      else
+        return a < b ? a : b;
+    });
   }
 };
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
-#include <weft/kernels/lines.hpp>
+#include <weft/kernels/reduce/fold_lines.hpp>
 #include <weft/kernels/reduce/reduction.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -41,40 +41,18 @@ class FoldStage final : public Reduction {
   }
 
  private:
-  static const T* row_of(const FoldBlock& block, Index row) {
-    return reinterpret_cast<const T*>(block.data + row * block.row_step);
-  }
-
   void start(void* erased, Index length) const override {
     for (Index i = 0; i < length; ++i) static_cast<State*>(erased)[i] = fold_.start();
   }
 
   void fold_rows(void* erased, const FoldBlock& block) const override {
-    auto* const states = static_cast<State*>(erased);
-    for (Index row = 0; row < block.rows; ++row) {
-      const T* const items = row_of(block, row);
-      State state = states[row];
-      if constexpr (requires { fold_.add_row(state, items, Index{}, Index{}); }) {
-        fold_.add_row(state, items, block.columns, block.position);
-      } else {
-        in_blocks(block.columns, [&](Index i) { fold_.add(state, items[i], block.position + i); });
-      }
-      states[row] = state;
-    }
+    detail::fold_rows(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
+                      block.rows, block.columns, block.row_step / size_of<T>, block.position);
   }
 
   void fold_columns(void* erased, const FoldBlock& block) const override {
-    State* __restrict const states = static_cast<State*>(erased);
-    if constexpr (requires { fold_.add_columns(states, row_of(block, 0), 0, 0, 0); }) {
-      fold_.add_columns(states, row_of(block, 0), block.rows, block.columns,
-                        block.row_step / size_of<T>);
-    } else {
-      for (Index row = 0; row < block.rows; ++row) {
-        const T* __restrict const items = row_of(block, row);
-        const Index position = block.position + row;
-        in_blocks(block.columns, [&](Index i) { fold_.add(states[i], items[i], position); });
-      }
-    }
+    detail::fold_columns(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
+                         block.rows, block.columns, block.row_step / size_of<T>, block.position);
   }
 
   void merge(void* erased, const void* later, Index length) const override {

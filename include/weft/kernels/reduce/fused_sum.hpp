@@ -32,16 +32,18 @@ template <class Program>
           });
 }
 
+template <class Fold, class Program>
+inline constexpr bool sums_in_registers = requires {
+  requires std::floating_point<typename Program::value_type> && Program::facts.uses_batches;
+  requires std::derived_from<Fold, SumFold<typename Program::value_type>>;
+  requires pack_width<Program> == lanes<typename Program::value_type>;
+};
+
 /// `erase` for a program that feeds a Fold.
 template <class Fold, class Program>
 MapKernel erase_for_fold(const Program& program) {
-  using T = typename Program::value_type;
   MapKernel kernel = erase(program);
-  if constexpr (std::floating_point<T> && Program::facts.uses_batches) {
-    if constexpr (std::derived_from<Fold, SumFold<T>> && pack_width<Program> == lanes<T>) {
-      kernel.run_folding = &sum_tile<Program>;
-    }
-  }
+  if constexpr (sums_in_registers<Fold, Program>) kernel.run_folding = &sum_tile<Program>;
   return kernel;
 }
 

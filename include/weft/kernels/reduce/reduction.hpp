@@ -85,6 +85,7 @@ class Reduction : public PiecewiseStage {
   static constexpr Index segment_limit = 1024;
   static constexpr Index partial_bytes = Index{64} * 1024;
   static constexpr Index tile_bytes = Index{8} * 1024;
+  static constexpr Index short_run = 256;
 
   /// The input whose layout decides the order of the walk: one that is not broadcast, if any.
   const Value& leading_input() const {
@@ -121,8 +122,8 @@ class Reduction : public PiecewiseStage {
     const bool rows_are_contiguous =
         strides[kept_ - 1] == 0 || magnitude(strides.back()) <= magnitude(strides[kept_ - 1]);
     // Folding a row ends in a sum across lanes, which a short row cannot repay.
-    along_rows_ = kept_extent == 1 || (rows_are_contiguous &&
-                                       (domain().back() >= 16 || domain().back() >= kept_extent));
+    along_rows_ = kept_extent == 1 ||
+                  (rows_are_contiguous && (domain().back() >= 8 || domain().back() >= kept_extent));
   }
 
   /// A segment is a run of outputs along the innermost kept axis.
@@ -170,7 +171,18 @@ class Reduction : public PiecewiseStage {
     const std::size_t column_axis = along_rows_ ? rank - 1 : kept_ - 1;
     std::array<TileCursor, max_loop_operands> sources;
     for (Index run = 0; from < to; from += run) {
-      run = std::min(to - from, domain().back() - from % domain().back());
+      const Index width = domain().back();
+      run = std::min(to - from, width - from % width);
+      if (along_rows_ && run == width && rank - kept_ > 1 && width <= short_run) {
+        const Index height = domain()[rank - 2];
+        const Index runs = std::min({(to - from) / width, height - from / width % height,
+                                     tile_bytes / folded_->size / width});
+        if (runs > length) {
+          run = runs * width;
+          fold_runs(states, begin, length, from, runs);
+          continue;
+        }
+      }
       for (std::size_t k = 1; k < values.size(); ++k) {
         const Value& input = values[k];
         sources[k] = {input.address() + byte_offset(input, 0, kept_, begin) +
@@ -179,6 +191,25 @@ class Reduction : public PiecewiseStage {
       }
       fold_block(states, sources.data(), along_rows_ ? length : run, along_rows_ ? run : length,
                  from);
+    }
+  }
+
+  /// Lays several whole runs along the last reduced axis end to end, for one output at a time.
+  void fold_runs(std::byte* states, Index begin, Index length, Index from, Index runs) const {
+    const std::size_t rank = domain().size();
+    const Index width = domain().back();
+    alignas(64) std::array<std::byte, tile_bytes> buffer;
+    BlockRunner runner(kernel_, inputs(), folded_->size);
+    runner.cursors[0] = {buffer.data(), width * folded_->size, folded_->size};
+    for (Index i = 0; i < length; ++i) {
+      for (std::size_t k = 1; k < values.size(); ++k) {
+        const Value& input = values[k];
+        runner.cursors[k] = {input.address() + byte_offset(input, 0, kept_, begin + i) +
+                                 byte_offset(input, kept_, rank, from),
+                             input.step(rank - 2), input.step(rank - 1)};
+      }
+      runner.run(runs, width);
+      fold_rows(states + i * state_size_, {buffer.data(), 0, 1, runs * width, from});
     }
   }
 

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
+#include <weft/kernels/lines.hpp>
 #include <weft/kernels/simd.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -55,9 +56,40 @@ struct SumFold<T> {
   }
 
   void add_row(Total& total, const T* values, Index count, Index /*position*/) const {
+    if (count <= few) return void(total += sum_of_few(values, count));
     add_batches<4>(
         total, count, [&](Index i) { return load(values + i); },
         [&](Index i, Index rest) { return load_first(values + i, rest); });
+  }
+
+  /// So few values need no wide total.
+  static constexpr Index few = 64;
+
+  [[gnu::always_inline]] static T sum_of_few(const T* values, Index count) {
+    if (count == 3) return values[0] + values[1] + values[2] + T{0};
+    Batch<T> sum(0);
+    Index i = 0;
+    for (; i + lanes<T> < count; i += lanes<T>) sum += load(values + i);
+    return add_lanes(sum + load_first(values + i, count - i));
+  }
+
+  /// The column sums of a row-major matrix that has few rows.
+  static void sums_of_few(T* sums, const T* values, Index rows, Index columns) {
+    for (Index left = 0; left < columns; left += lanes<T>) {
+      const Index width = std::min(lanes<T>, columns - left);
+      const auto read = [&](Index row) __attribute__((always_inline)) {
+        const T* const from = values + row * columns + left;
+        return width == lanes<T> ? load(from) : load_first(from, width);
+      };
+      Batch<T> even(0), odd(0);
+      for (Index row = 1; row < rows; row += 2) {
+        even += read(row - 1);
+        odd += read(row);
+      }
+      if (rows % 2 != 0) even += read(rows - 1);
+      width == lanes<T> ? store(sums + left, even + odd)
+                        : store_first(sums + left, even + odd, width);
+    }
   }
 
   /// Adds the `count` values that `whole(i)` gives a batch at a time, and `last(i, rest)` with
@@ -100,7 +132,7 @@ struct SumFold<T> {
           add_rows<4>(partial.data(), row, width, row_stride);
         for (; height > 0; --height, row += row_stride)
           add_rows<1>(partial.data(), row, width, row_stride);
-        for (Index i = 0; i < width; ++i) totals[left + i] += partial[i];
+        in_blocks(width, [&](Index i) { totals[left + i] += partial[i]; });
       }
     }
   }

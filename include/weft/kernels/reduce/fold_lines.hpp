@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+
+#include <weft/kernels/lines.hpp>
+#include <weft/kernels/reduce/sum.hpp>
+
+// Folding values that lie in rows. See FoldStage for what a fold provides.
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Fold, class State, class T>
+[[gnu::always_inline]] inline void fold_row(const Fold& fold, State& state, const T* values,
+                                            Index count, Index position) {
+  if constexpr (requires { fold.add_row(state, values, count, position); }) {
+    fold.add_row(state, values, count, position);
+  } else {
+    in_blocks(count, [&](Index i) { fold.add(state, values[i], position + i); });
+  }
+}
+
+/// Adds each row to its own state.
+template <class Fold, class State, class T>
+[[gnu::noinline]] void fold_rows(const Fold& fold, State* states, const T* values, Index rows,
+                                 Index columns, Index row_stride, Index position) {
+  for (Index row = 0; row < rows; ++row) {
+    State state = states[row];
+    fold_row(fold, state, values + row * row_stride, columns, position);
+    states[row] = state;
+  }
+}
+
+/// Adds each column to its own state.
+template <class Fold, class State, class T>
+[[gnu::noinline]] void fold_columns(const Fold& fold, State* __restrict states, const T* values,
+                                    Index rows, Index columns, Index row_stride, Index position) {
+  if constexpr (requires { fold.add_columns(states, values, rows, columns, row_stride); }) {
+    fold.add_columns(states, values, rows, columns, row_stride);
+  } else {
+    for (Index row = 0; row < rows; ++row) {
+      const T* __restrict const items = values + row * row_stride;
+      in_blocks(columns, [&](Index i) { fold.add(states[i], items[i], position + row); });
+    }
+  }
+}
+
+/// Reduces the middle axis of row-major values of shape (outer, length, inner), on this thread.
+template <class Fold, class T, class Result>
+[[gnu::noinline]] void fold_middle_axis(const Fold& fold, const T* values, Index outer,
+                                        Index length, Index inner, Result* results) {
+  using State = decltype(fold.start());
+  if constexpr (requires { Fold::few; }) {
+    if (length <= Fold::few) {
+      if (inner == 1) {
+        for (Index i = 0; i < outer; ++i)
+          results[i] = Fold::sum_of_few(values + i * length, length);
+      } else {
+        for (Index i = 0; i < outer; ++i)
+          Fold::sums_of_few(results + i * inner, values + i * length * inner, length, inner);
+      }
+      if constexpr (!std::same_as<Fold, SumFold<T>>) {
+        in_blocks(outer * inner,
+                  [&](Index i) { results[i] = fold.finish(State{results[i]}, length); });
+      }
+      return;
+    }
+  }
+  if (inner == 1) {
+    for (Index row = 0; row < outer; ++row) {
+      State state = fold.start();
+      fold_row(fold, state, values + row * length, length, 0);
+      results[row] = fold.finish(state, length);
+    }
+    return;
+  }
+  constexpr Index strip = 1024;
+  alignas(64) std::array<std::byte, strip * sizeof(State)> room;
+  State* const states = reinterpret_cast<State*>(room.data());
+  for (Index slab = 0; slab < outer; ++slab, values += length * inner) {
+    for (Index left = 0; left < inner; left += strip) {
+      const Index width = std::min(strip, inner - left);
+      in_blocks(width, [&](Index i) { states[i] = fold.start(); });
+      fold_columns(fold, states, values + left, length, width, inner, 0);
+      Result* __restrict const finished = results + slab * inner + left;
+      in_blocks(width, [&](Index i) { finished[i] = fold.finish(states[i], length); });
+    }
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
