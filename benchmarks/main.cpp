@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "limits.hpp"
 #include "machine.hpp"
 #include "report.hpp"
 #include "script.hpp"
@@ -44,10 +45,11 @@ Options parse_options(const std::vector<std::string>& arguments) {
 }
 
 /// Those whose names match, and the named forms that they are compared with.
-std::vector<Workload> select_workloads(const std::string& filter) {
+std::vector<Workload> select_workloads(const std::string& filter, const Side& weft) {
   const std::regex pattern(filter);
   std::vector<Workload> selected;
   for (const Workload& candidate : all_workloads()) {
+    if (!weft.workloads.contains(candidate.name)) continue;
     const auto asks_for_candidate = [&](const Workload& workload) {
       return (workload.name == candidate.name || workload.named_form == candidate.name) &&
              std::regex_search(workload.name, pattern);
@@ -143,14 +145,17 @@ std::map<std::string, double> check_and_time(const Workload& workload,
 
 void run(const Options& options) {
   require_one_thread_pool();
-  const std::vector<Workload> workloads = select_workloads(options.filter);
+
   std::vector<Side> sides{with_graph_workloads(weft_side())};
   std::vector<Script> scripts;
 #ifdef WEFT_BENCHMARK_PEERS
+  sides[0] = with_models(sides[0]);
   sides.insert(sides.end(), {eigen_side(), xtensor_side(), openblas_side(), onednn_side()});
   scripts.emplace_back(WEFT_PEER_PYTHON, WEFT_PEER_SCRIPTS "/pytorch_side.py");
   scripts.emplace_back(WEFT_PEER_PYTHON, WEFT_PEER_SCRIPTS "/jax_side.py");
+  scripts.emplace_back(WEFT_PEER_PYTHON, WEFT_PEER_SCRIPTS "/onnxruntime_side.py");
 #endif
+  const std::vector<Workload> workloads = select_workloads(options.filter, sides[0]);
 
   std::string report = describe_machine();
   std::vector<std::string> names;
@@ -167,13 +172,16 @@ void run(const Options& options) {
     const std::string heading = std::to_string(threads) + (threads == 1 ? " thread" : " threads");
     std::clog << heading << ':';
     Times times;
+    std::map<std::string, double> limits;
     for (const Workload& workload : workloads) {
       std::clog << ' ' << workload.name << std::flush;
       times[workload.name] = check_and_time(workload, sides, scripts, threads, options.repetitions);
+      limits[workload.name] = limit_microseconds(workload);
     }
     std::clog << '\n';
     report += "\nMicroseconds on " + heading + ", best of " + std::to_string(options.repetitions) +
-              ":\n\n" + format_table(workloads, names, times);
+              "; the peak is " + std::to_string(std::lround(peak_flops() / 1000)) +
+              " GFLOP/s:\n\n" + format_table(workloads, names, times, limits);
   }
   std::cout << '\n' << report;
 }

@@ -59,10 +59,12 @@ std::string comparison(const Workload& workload, const std::string& weft, const 
 }  // namespace
 
 std::string format_table(const std::vector<Workload>& workloads,
-                         const std::vector<std::string>& sides, const Times& times) {
+                         const std::vector<std::string>& sides, const Times& times,
+                         const std::map<std::string, double>& limits) {
   std::vector<Row> rows{{"workload"}};
   rows[0].insert(rows[0].end(), sides.begin(), sides.end());
   rows[0].emplace_back(sides.size() > 1 ? "fastest peer / weft" : "relative");
+  rows[0].emplace_back("share of limit");
 
   for (const Workload& workload : workloads) {
     const auto& by_side = times.at(workload.name);
@@ -71,6 +73,7 @@ std::string format_table(const std::vector<Workload>& workloads,
       row.push_back(by_side.contains(side) ? three_digits(by_side.at(side)) : "");
     }
     row.push_back(comparison(workload, sides[0], times));
+    row.push_back(fixed(100 * limits.at(workload.name) / by_side.at(sides[0]), 0) + "%");
   }
   return markdown(rows);
 }

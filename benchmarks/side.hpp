@@ -83,6 +83,7 @@ inline std::string version_text(int major, int minor, int patch) {
 
 Side weft_side();
 Side with_graph_workloads(Side side);
+Side with_models(Side side);
 Side eigen_side();
 Side xtensor_side();
 Side openblas_side();

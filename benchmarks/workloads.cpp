@@ -54,6 +54,28 @@ Workload thin_stack(const char* name, Index steps) {
           .prepare = prepare_stack};
 }
 
+/// Tokens, a mask that hides the last eighth of them, and the sentence that each belongs to.
+void prepare_tokens(std::vector<Input>& inputs, std::mt19937& engine) {
+  const Index length = inputs[0].shape[1];
+  for (Index i = 0; i < length; ++i) {
+    inputs[0].values[i] = static_cast<float>(engine() % 30522);
+    inputs[1].values[i] = i < length * 7 / 8 ? 1 : 0;
+    inputs[2].values[i] = i < length / 2 ? 0 : 1;
+  }
+}
+
+Workload with_products(double multiply_adds, Workload workload) {
+  workload.multiply_adds = multiply_adds;
+  return workload;
+}
+
+Workload convolution(const char* name, Extents images, const Extents& filters,
+                     const Extents& output) {
+  return with_products(
+      static_cast<double>(element_count(output) * filters[0] * filters[1] * filters[2]),
+      {name, {std::move(images), filters}, output});
+}
+
 }  // namespace
 
 const std::vector<Workload>& all_workloads() {
@@ -92,29 +114,38 @@ const std::vector<Workload>& all_workloads() {
       // The gradient, the parameters, the first moment and the root of the second.
       four_vectors("adam", 1 << 22),
       // c += dot(a, b)
-      {"gemm_1024", {matrix, matrix, matrix}, matrix},
+      with_products(1024.0 * 1024 * 1024, {"gemm_1024", {matrix, matrix, matrix}, matrix}),
       // c = dot(a, b)
-      {"gemm_16", {{16, 16}, {16, 16}}, {16, 16}},
+      with_products(16 * 16 * 16, {"gemm_16", {{16, 16}, {16, 16}}, {16, 16}}),
       // dot(dot(a, b), v)
       {"chain", {matrix, matrix, row}, row},
       // relu(dot(x, w) + b)
-      {"dense_relu", {{4096, 64}, {64, 256}, {256}}, {4096, 256}},
-      {"conv_small", {{128, 10, 10, 3}, {10, 10, 3, 10}}, {128, 10, 10, 10}},
-      {"conv_3x3", {{8, 56, 56, 64}, {3, 3, 64, 64}}, {8, 56, 56, 64}},
-      {"conv_stem", {{4, 224, 224, 3}, {7, 7, 3, 64}}, {4, 112, 112, 64}},
+      with_products(4096 * 64 * 256, {"dense_relu", {{4096, 64}, {64, 256}, {256}}, {4096, 256}}),
+      convolution("conv_small", {128, 10, 10, 3}, {10, 10, 3, 10}, {128, 10, 10, 10}),
+      convolution("conv_3x3", {8, 56, 56, 64}, {3, 3, 64, 64}, {8, 56, 56, 64}),
+      convolution("conv_stem", {4, 224, 224, 3}, {7, 7, 3, 64}, {4, 112, 112, 64}),
       // Cross-entropy, its gradients and Adam, for two dense layers with relu between them.
-      training_step("mlp_step", {{128, 784}, {128}, {784, 256}, {256}, {256, 10}, {10}}),
+      with_products(
+          128 * (2 * 784 * 256 + 3 * 256 * 10),
+          training_step("mlp_step", {{128, 784}, {128}, {784, 256}, {256}, {256, 10}, {10}})),
       // The same for two of (SAME convolution, relu, 2x2 max-pool) and a dense layer.
-      training_step("cnn_step", {{128, 28, 28, 1},
-                                 {128},
-                                 {3, 3, 1, 32},
-                                 {32},
-                                 {3, 3, 32, 64},
-                                 {64},
-                                 {7 * 7 * 64, 10},
-                                 {10}}),
+      with_products(128.0 * (2 * 784 * 9 * 32 + 3 * 196 * 288 * 64 + 3 * 3136 * 10),
+                    training_step("cnn_step", {{128, 28, 28, 1},
+                                               {128},
+                                               {3, 3, 1, 32},
+                                               {32},
+                                               {3, 3, 32, 64},
+                                               {64},
+                                               {7 * 7 * 64, 10},
+                                               {10}})),
       thin_stack("thin_stack_99", 99),
       thin_stack("thin_stack_999", 999),
+      with_products(1.814e9, {"resnet18", {{1, 3, 224, 224}}, {1, 1000}}),
+      with_products(6.0 * 128 * 384 * (4 * 384 + 2 * 1536 + 2 * 128),
+                    {.name = "minilm",
+                     .inputs = std::vector<Extents>(3, {1, 128}),
+                     .output = {1, 128, 384},
+                     .prepare = prepare_tokens}),
       // sum(tanh(dot(x, w))), so small that the call is most of it.
       {"compiled_call", {{4, 8}, {8, 8}}, {}},
       // Building, planning and running y = tanh(dot(y, w)) up to that many nodes.

@@ -40,6 +40,8 @@ struct Workload {
   std::string named_form{};
   /// Turns the uniform values into what the workload needs, such as labels.
   void (*prepare)(std::vector<Input>&, std::mt19937&) = nullptr;
+  /// Of its products and convolutions, done directly.
+  double multiply_adds = 0;
 };
 
 const std::vector<Workload>& all_workloads();
