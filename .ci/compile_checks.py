@@ -1,0 +1,110 @@
+"""Compiles each header alone, and runs clang-tidy on each source.
+
+Usage: compile_checks.py JOBS FILE... -- FLAG...
+
+Parsing weft's common headers takes most of the time. So each file starts from a precompiled form
+of the largest common header that it includes anyway, which declares nothing that it would not see.
+"""
+
+import functools
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+COMPILER = "clang++-22"
+# WEFT_PRECOMPILED takes the `inline` off definitions. The lint of header-only use has this check.
+TIDY = ("clang-tidy-22", "--quiet", "--checks=-misc-definitions-in-headers")
+OUTPUT = Path("build/lint")
+SEARCHED = (Path("include"), Path("tests"), Path("examples"))
+BASES = tuple(
+    Path("include/weft") / name
+    for name in (
+        "core/error.hpp",
+        "kernels/simd.hpp",
+        "ops/factory.hpp",
+        "graph/node.hpp",
+        "graph/array.hpp",
+        "weft.hpp",
+        "graph.hpp",
+    )
+)
+
+
+@functools.cache
+def direct_includes(file: Path) -> tuple[Path, ...]:
+    """The project's files that `file` includes outside any #if."""
+    found = []
+    depth = 0
+    for directive, rest in re.findall(r"^#\s*(\w+)(.*)", file.read_text(), re.MULTILINE):
+        depth += directive.startswith("if") - (directive == "endif")
+        if directive == "include" and depth == 0:
+            name = re.split(r'[<>"]', rest)[1]
+            candidates = (folder / name for folder in (file.parent, *SEARCHED))
+            found += [path for path in candidates if path.is_file()][:1]
+    return tuple(found)
+
+
+@functools.cache
+def includes(file: Path) -> frozenset[Path]:
+    found: set[Path] = set()
+    pending = [file]
+    while pending:
+        new = set(direct_includes(pending.pop())) - found
+        found |= new
+        pending += new
+    return frozenset(found)
+
+
+def base_of(file: Path) -> Path | None:
+    usable = [base for base in BASES if base in includes(file) and file not in includes(base)]
+    return max(usable, key=lambda base: len(includes(base)), default=None)
+
+
+def precompiled(base: Path) -> str:
+    return str(OUTPUT / f"{'_'.join(base.parts)}.pch")
+
+
+def commands(files: Sequence[Path], flags: Sequence[str]) -> Iterator[list[str]]:
+    for file in sorted(files, key=lambda file: file.suffix):
+        base = base_of(file)
+        own = [*flags, "-include-pch", precompiled(base)] if base else [*flags]
+        if file.suffix == ".cpp":
+            yield [*TIDY, str(file), "--", *own]
+        else:
+            yield [COMPILER, *own, "-fsyntax-only", "-include", str(file), "-xc++", "/dev/null"]
+
+
+def run_all(jobs: int, work: Sequence[list[str]]) -> bool:
+    """A finding in a header comes from every file that includes it. This prints it once."""
+    seen: set[str] = set()
+    passed = True
+    run = functools.partial(subprocess.run, capture_output=True, text=True, check=False)
+    with ThreadPoolExecutor(jobs) as pool:
+        for result in pool.map(run, work):
+            if result.returncode == 0:
+                continue
+            passed = False
+            for line in (result.stdout + result.stderr).splitlines():
+                if line not in seen:
+                    seen.add(line)
+                    print(line, flush=True)
+    return passed
+
+
+def main(arguments: Sequence[str]) -> int:
+    end = arguments.index("--")
+    jobs = int(arguments[0])
+    files = [Path(name) for name in arguments[1:end]]
+    flags = arguments[end + 1 :]
+    bases = {base for file in files if (base := base_of(file))}
+    precompile = [COMPILER, *flags, "-fpch-instantiate-templates", "-xc++-header"]
+    if not run_all(jobs, [[*precompile, str(base), "-o", precompiled(base)] for base in bases]):
+        return 1
+    return 0 if run_all(jobs, list(commands(files, flags))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
