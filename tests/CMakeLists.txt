@@ -1,6 +1,7 @@
 weft_require(doctest doctest-dev)
 weft_require(xtensor libxtensor-dev)
 weft_require(ZLIB zlib1g-dev)
+weft_require(CLI11 libcli11-dev)
 foreach(part IN ITEMS onnx tiled mpi)
   if(NOT TARGET weft::${part})
     message(FATAL_ERROR "${weft_${part}_problem} Or set WEFT_BUILD_TESTS=OFF.")
@@ -74,9 +75,28 @@ endforeach()
 target_link_libraries(io_test PRIVATE ZLIB::ZLIB)
 target_link_libraries(onnx_test PRIVATE weft::onnx "${WEFT_ONNX_LIBRARY}" protobuf::libprotobuf)
 target_compile_definitions(onnx_test PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
-target_link_libraries(tiled_test PRIVATE weft::tiled weft::onnx)
-set_tests_properties(onnx tiled PROPERTIES
-  ENVIRONMENT "WEFT_RUN=$<TARGET_FILE:weft-run>;WEFT_SIM=$<TARGET_FILE:weft-sim>")
+target_link_libraries(tiled_test PRIVATE weft::tiled)
+
+# Open MPI on this machine alone, however few its cores and whoever the user.
+set(mpirun "${MPIEXEC_EXECUTABLE}" --allow-run-as-root --oversubscribe --bind-to none
+  --mca plm isolated --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo
+  --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -x OMP_NUM_THREADS=1)
+list(JOIN mpirun " " mpirun_line)
+set_tests_properties(onnx tiled PROPERTIES ENVIRONMENT
+  "WEFT_RUN=$<TARGET_FILE:weft-run>;WEFT_SIM=$<TARGET_FILE:weft-sim>;WEFT_MPIRUN=${mpirun_line}")
+
+add_executable(ranks_test ranks/main.cpp)
+target_link_libraries(ranks_test PRIVATE graph_base_support weft::mpi)
+foreach(ranks IN ITEMS 1 2 3)
+  add_test(NAME ranks/${ranks} COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:ranks_test>)
+endforeach()
+foreach(fault IN ITEMS throw die)
+  add_test(NAME ranks/${fault} COMMAND ${mpirun} -n 3 $<TARGET_FILE:ranks_test> ${fault})
+endforeach()
+set_tests_properties(ranks/throw PROPERTIES PASS_REGULAR_EXPRESSION "a fault in a vertex")
+set_tests_properties(ranks/die PROPERTIES PASS_REGULAR_EXPRESSION "signal 9")
+set_tests_properties(ranks/1 ranks/2 ranks/3 ranks/throw ranks/die PROPERTIES
+  TIMEOUT 120 RUN_SERIAL TRUE)
 
 set(xtensor_options "")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^19"

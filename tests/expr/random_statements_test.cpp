@@ -1,0 +1,182 @@
+// Typed statements on random shapes, strides and overlaps, against plain loops over copies.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstdlib>
+#include <functional>
+#include <random>
+#include <vector>
+
+#include <weft/weft.hpp>
+
+using namespace weft;
+
+namespace {
+
+/// Values that broadcast as they are read.
+struct Grid {
+  Grid(Index height, Index width, const std::function<double(Index, Index)>& element)
+      : rows(height), columns(width) {
+    for (Index i = 0; i < rows * columns; ++i) values.push_back(element(i / columns, i % columns));
+  }
+  double operator()(Index i, Index j) const { return values[i % rows * columns + j % columns]; }
+
+  Index rows, columns;
+  std::vector<double> values;
+};
+
+double total(Index count, const std::function<double(Index)>& term) {
+  double sum = 0;
+  for (Index i = 0; i < count; ++i) sum += term(i);
+  return sum;
+}
+
+double largest(Index count, const std::function<double(Index)>& term) {
+  double best = term(0);
+  for (Index i = 1; i < count; ++i) best = std::max(best, term(i));
+  return best;
+}
+
+/// Memory full of small integers, in which views are placed at random.
+template <class T>
+class Arena {
+ public:
+  explicit Arena(unsigned seed) : engine_(seed) {
+    const Index longest = below(32) == 0 ? 300 : below(2) == 0 ? 40 : 6;
+    m = 1 + below(std::min<Index>(longest, 70));
+    n = 1 + below(longest);
+    // The less room, the likelier an overlap.
+    memory_.resize((2 * m + 3) * (2 * n + 3) * (1 + below(2) * 8));
+    for (T& value : memory_) value = static_cast<T>(below(9) - 4);
+  }
+
+  Index below(Index limit) { return static_cast<Index>(engine_() % limit); }
+
+  View<T, 2> place(Index rows, Index columns) {
+    const bool is_transposed = below(4) == 0;
+    const Index inner = below(5) == 0 ? 2 : 1;
+    const Index outer = inner * (is_transposed ? rows : columns) + (below(3) == 0 ? below(4) : 0);
+    const Shape<2> shape{rows, columns};
+    Shape<2> strides = is_transposed ? Shape<2>{inner, outer} : Shape<2>{outer, inner};
+    const Index reach = (rows - 1) * strides[0] + (columns - 1) * strides[1];
+    Index start = below(4) == 0 ? 0 : below(std::ssize(memory_) - reach);
+    for (const int axis : {0, 1}) {
+      if (below(8) != 0) continue;
+      start += (shape[axis] - 1) * strides[axis];
+      strides[axis] = -strides[axis];
+    }
+    return view(memory_.data() + start, shape, strides);
+  }
+
+  /// An operand that broadcasts to (m, n).
+  View<T, 2> broadcasting() { return place(below(4) == 0 ? 1 : m, below(4) == 0 ? 1 : n); }
+
+  /// Whether `statement` writes these values to `target`, and nothing else anywhere.
+  bool writes(const View<T, 2>& target, const std::function<void()>& statement,
+              const std::function<double(Index, Index)>& element) {
+    const Grid values(target.shape()[0], target.shape()[1], element);
+    std::vector<double> expected(memory_.begin(), memory_.end());
+    for (Index i = 0; i < values.rows; ++i) {
+      for (Index j = 0; j < values.columns; ++j)
+        expected[&target(i, j) - memory_.data()] = values(i, j);
+    }
+    statement();
+    return std::ranges::equal(memory_, expected, [](T found, double wanted) {
+      return std::abs(found - wanted) <= 2e-6 * (1 + std::abs(wanted));
+    });
+  }
+
+  Index m, n;
+
+ private:
+  std::minstd_rand engine_;
+  std::vector<T> memory_;
+};
+
+template <class T>
+Grid copy_of(const View<T, 2>& x) {
+  return {x.shape()[0], x.shape()[1], [&](Index i, Index j) { return x(i, j); }};
+}
+
+template <class T>
+bool holds(unsigned seed) {
+  Arena<T> arena(seed * 7919 + 1);
+  const Index m = arena.m, n = arena.n;
+  const View<T, 2> y = arena.place(m, n), a = arena.place(m, n);
+  const View<T, 2> b = arena.broadcasting(), c = arena.broadcasting();
+  const View<T, 2> column = arena.place(m, 1), row = arena.place(1, n);
+  const Grid y0 = copy_of(y), a0 = copy_of(a), b0 = copy_of(b), c0 = copy_of(c);
+  const auto row_sum = [&](Index i) { return total(n, [&](Index j) { return a0(i, j); }); };
+  const auto row_max = [&](Index i) { return largest(n, [&](Index j) { return a0(i, j); }); };
+
+  switch (seed / 3 % 10) {
+    case 0:
+      return arena.writes(y, [&] { slice(y) = b; }, b0);
+    case 1:
+      return arena.writes(
+          y, [&] { y += a * b - c; },
+          [&](Index i, Index j) { return y0(i, j) + a0(i, j) * b0(i, j) - c0(i, j); });
+    case 2:
+      return arena.writes(
+          y, [&] { y = where(b > 0, flip(a), c); },
+          [&](Index i, Index j) { return b0(i, j) > 0 ? a0(m - 1 - i, n - 1 - j) : c0(i, j); });
+    case 3:
+      return arena.writes(
+          column, [&] { column = max(a, 1, keepdims); },
+          [&](Index i, Index) { return row_max(i); });
+    case 4:
+      return arena.writes(
+          row, [&] { slice(row, 0) = sum(a * b, 0); },
+          [&](Index, Index j) { return total(m, [&](Index i) { return a0(i, j) * b0(i, j); }); });
+    case 5:
+      return arena.writes(
+          y, [&] { y = a - sum(a, 1, keepdims); },
+          [&](Index i, Index j) { return a0(i, j) - row_sum(i); });
+    case 6:
+      return static_cast<double>(item(sum(a * b))) ==
+             total(m * n, [&](Index k) { return a0(k / n, k % n) * b0(k / n, k % n); });
+    case 7: {
+      const Grid r0 = copy_of(row), before = copy_of(column);
+      return arena.writes(
+          column, [&] { slice(column, all, 0) -= dot(a, slice(row, 0)); },
+          [&](Index i, Index) {
+            return before(i, 0) - total(n, [&](Index j) { return a0(i, j) * r0(0, j); });
+          });
+    }
+    case 8: {
+      const Index depth = 1 + arena.below(std::min(m, n));
+      const View<T, 2> p = arena.place(m, depth), q = arena.place(depth, n);
+      const Grid p0 = copy_of(p), q0 = copy_of(q);
+      return arena.writes(
+          y, [&] { y = relu(dot(p, q) + b); },
+          [&](Index i, Index j) {
+            const double product = total(depth, [&](Index k) { return p0(i, k) * q0(k, j); });
+            return std::max(product + b0(i, j), 0.0);
+          });
+    }
+    default: {
+      // The first statement must read its operands before the second overwrites them.
+      Tensor<T, 2> first;
+      const bool second = arena.writes(
+          y, [&] { run(defer(first) = a + b, defer(y) = a * c); },
+          [&](Index i, Index j) { return a0(i, j) * c0(i, j); });
+      const Grid sums(m, n, [&](Index i, Index j) { return a0(i, j) + b0(i, j); });
+      return second && copy_of(slice(first)).values == sums.values;
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("random statements agree with plain loops, whatever their strides and overlaps") {
+  const char* const wanted = std::getenv("WEFT_RANDOM_STATEMENTS");
+  const unsigned count = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : 1500;
+  for (unsigned seed = 0; seed < count; ++seed) {
+    CAPTURE(seed);
+    REQUIRE((seed % 3 == 0   ? holds<double>
+             : seed % 3 == 1 ? holds<float>
+                             : holds<std::int64_t>)(seed));
+  }
+}
