@@ -132,7 +132,7 @@ T exact_gelu(T x) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const Index stride = argc > 1 ? std::atoll(argv[1]) : 1;
+  const Index stride = argc > 1 ? std::strtoll(argv[1], nullptr, 10) : 1;
   if (stride < 1 || stride > all_floats) {
     std::fprintf(stderr, "usage: %s [stride [function...]], with a stride from 1 to 2^32\n",
                  argv[0]);

@@ -24,6 +24,11 @@ TOLERANCE = 1e-4
 TOKENS = 128
 VOCABULARY = 30522
 
+# A process starts with its parent's peak memory, so a small one of its own measures weft-run.
+PEAK_BYTES = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)"""
+
 
 def export_resnet18(path: Path) -> None:
     import timm
@@ -84,12 +89,14 @@ def prepare(model: Path) -> None:
 
 
 def agrees(model: Path, weft_run: str) -> bool:
-    command = [weft_run, str(model)]
+    command = [sys.executable, "-c", PEAK_BYTES, weft_run, str(model)]
     for file in model.with_suffix(".inputs").iterdir():
         command += ["--input", f"{file.stem}={file}"]
-    all_agree = True
     with tempfile.TemporaryDirectory() as outputs:
-        subprocess.run([*command, "--output", outputs], check=True)
+        peak = int(subprocess.check_output([*command, "--output", outputs]))
+        size = model.stat().st_size
+        print(f"{model.stem}: the file has {size / 1e6:.1f} MB, the peak is {peak / 1e6:.1f} MB")
+        all_agree = peak < 2 * size
         for file in model.with_suffix(".expected").iterdir():
             expected, found = np.load(file), np.load(Path(outputs) / file.name)
             error = np.inf

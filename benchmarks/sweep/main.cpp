@@ -51,7 +51,10 @@ void print_worst_sizes() {
 }  // namespace
 
 bool is_wanted(const std::string& statement) { return std::regex_search(statement, filter); }
-void record(const Times& times) { measured.push_back(times); }
+void record(const Times& times) {
+  measured.insert(std::ranges::upper_bound(measured, times.statement, {}, &Times::statement),
+                  times);
+}
 
 }  // namespace sweep
 
@@ -67,7 +70,7 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "sweep: %s\n", error.what());
     return 1;
   }
-  std::ranges::stable_sort(measured, {}, &Times::statement);
+
   argc > 1 ? print_every_size() : print_worst_sizes();
   std::printf("\nNanoseconds; the ratio is (weft - 10) / the faster other. %td cliffs in %zu.\n",
               std::ranges::count_if(measured, is_cliff), measured.size());

@@ -160,6 +160,7 @@ TEST_CASE("reading a traced value throws, and the function stays usable") {
   expect(f(x), {1}, {2});
   expect_error([&] { eval(leaked); }, {"traced"});
   expect_error([&] { compile([&](const Array& y) { return y + leaked; })(x); }, {"traced"});
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): defer needs an Array that it may change.
   expect_error([&] { compile([](Array y) { return defer(y) += 1; })(x); }, {"defer"});
 }
 

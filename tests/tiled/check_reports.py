@@ -110,9 +110,9 @@ class Reports(unittest.TestCase):
             self.assertEqual(traced, busy)
 
             data, drawn, cycles = Page(stem + ".html").data, [0] * len(busy), 0
-            for step, repeats in zip(data["steps"], data["repeats"]):
+            for step, repeats in zip(data["steps"], data["repeats"], strict=True):
                 load = [work for work, cores in data["loads"][step[1]] for _ in range(cores)]
-                drawn = [before + repeats * work for before, work in zip(drawn, load)]
+                drawn = [before + repeats * work for before, work in zip(drawn, load, strict=True)]
                 cycles += repeats * step[2]
             self.assertEqual((drawn, cycles), (busy, results["cycles"]))
 

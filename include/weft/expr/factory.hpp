@@ -206,6 +206,7 @@ struct Factory<TypedTier> {
 
   /// By value, so that the caller's copies need no address.
   template <std::size_t Rank, class Op, class T, std::size_t N>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param)
   [[gnu::noinline]] static auto restrided(Op op, View<T, N> whole) {
     Layout layout = layout_of(whole);
     const Backing& backing = Access::backing(whole);
