@@ -53,7 +53,7 @@ def main() -> int:
     for path in paths:
         try:
             found = list(faults(path))
-        except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors have no common base)
+        except Exception as error:
             found = [str(error)]
         for fault in found:
             print(f"{path.stem}: {fault}")
