@@ -45,6 +45,12 @@ struct RowSource {
   Index max_depth;
 };
 
+/// One of `parts` nearly equal pieces of an extent, cut at multiples of `unit`.
+inline Interval share(Index extent, Index unit, Index part, Index parts) {
+  const Index units = ceil_div(extent, unit);
+  return {units * part / parts * unit, std::min(extent, units * (part + 1) / parts * unit)};
+}
+
 /// output = a @ b, block by block.
 template <class T>
 class BlockedProduct {
@@ -131,7 +137,9 @@ class BlockedProduct {
     const Interval depth = Interval{0, b_.rows}.piece(deeper ? block.depth.last : 0, block_depth_);
     const Interval columns =
         deeper ? block.columns : all_columns.piece(block.columns.last, block_width_);
-    return Lookahead(submatrix(b_, depth, columns));
+    const Index tiles =
+        block.rows.size() / wide_tile_rows * (block.columns.size() / panel_width<T>);
+    return {submatrix(b_, depth, columns), tiles * block.depth.size()};
   }
 
   /// So few rows use each value of b that copying it would cost more than it saves.
@@ -175,7 +183,7 @@ class BlockedProduct {
         const Interval panel = block.columns.piece(column, panel_width<T>);
         multiply_panel<T>(group, panel_of(block, panel),
                           {submatrix(output_.c, rows, panel), output_.alpha, beta},
-                          scratch.upcoming.lines > 0 ? scratch.upcoming : upcoming);
+                          scratch.upcoming.is_done() ? upcoming : scratch.upcoming);
       }
       if (done && (rows.last - reported == range_rows_ || rows.last == block.rows.last)) {
         done(reported * b_.columns, rows.last * b_.columns);
@@ -188,12 +196,6 @@ class BlockedProduct {
   double cycles() const {
     return static_cast<double>(output_.c.rows * ceil_div(b_.columns, vector_size<T>)) *
            static_cast<double>(b_.rows + 2) / 2;
-  }
-
-  /// One of `parts` nearly equal pieces of an extent, cut at multiples of `unit`.
-  static Interval share(Index extent, Index unit, Index part, Index parts) {
-    const Index units = ceil_div(extent, unit);
-    return {units * part / parts * unit, std::min(extent, units * (part + 1) / parts * unit)};
   }
 
   /// Threads form a grid over c. This picks the number of its columns that leaves the busiest

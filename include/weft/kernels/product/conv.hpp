@@ -16,6 +16,7 @@
 #include <weft/kernels/product/patch_rows.hpp>
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/product/vector.hpp>
+#include <weft/kernels/product/winograd.hpp>
 #include <weft/kernels/threads.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -29,6 +30,12 @@ bool has_no_terms(const Convolution<T>& conv) {
 template <class T>
 bool is_depthwise(const Convolution<T>& conv) {
   return conv.groups > 1 && conv.groups == conv.window.channels;
+}
+
+template <class T>
+bool uses_winograd(const Convolution<T>& conv) {
+  return std::floating_point<T> && conv.allows_winograd &&
+         winograd::pays(conv.window, conv.filters, conv.groups);
 }
 
 template <class T>
@@ -74,7 +81,8 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
 
 }  // namespace products
 
-/// Equals im2col followed by gemm, but builds no patch matrix and allocates nothing.
+/// Equals im2col followed by gemm, but builds no patch matrix. Only Winograd's form allocates: a
+/// workspace that each thread keeps for the next call.
 template <Element T>
 [[gnu::noinline]] void convolve(const Convolution<T>& conv, RangeDone done = {}) {
   using namespace products;
@@ -92,8 +100,12 @@ template <Element T>
     if (patches.wastes_much_on_padding() && result.rows >= 16 * whole_tiles &&
         weights_are_finite(conv))
       patches.skip_padding();
-    BlockedProduct<T>(patches.source(), weight_matrix(conv), {result, conv.alpha, conv.beta})
-        .run(done);
+    const BlockedProduct<T> direct(patches.source(), weight_matrix(conv),
+                                   {result, conv.alpha, conv.beta});
+    if constexpr (std::floating_point<T>) {
+      if (uses_winograd(conv)) return winograd::TiledConvolution<T>(conv, direct).run(done);
+    }
+    direct.run(done);
   }
 }
 
@@ -107,6 +119,7 @@ extern template void convolve(const Convolution<std::int64_t>&, RangeDone);
 template <Element T>
 std::string_view convolution_implementation(const Convolution<T>& conv) {
   if (products::has_no_terms(conv)) return "empty product";
+  if (products::uses_winograd(conv)) return "Winograd";
   return products::is_depthwise(conv) ? "depthwise" : "micro-kernel";
 }
 

@@ -23,10 +23,16 @@ struct Convolution {
   T* result;
   T alpha;
   T beta;
+  /// Whether Winograd's form, which rounds more, may be used where it is faster.
+  bool allows_winograd = false;
 };
 
 inline namespace WEFT_ISA {
 namespace products {
+
+inline Index output_pixels(const Window& window) {
+  return window.images * window.y.output * window.x.output;
+}
 
 /// The weights as the right operand of a product with the patch matrix.
 template <class T>
@@ -38,9 +44,7 @@ GemmMatrix<const T> weight_matrix(const Convolution<T>& conv) {
 
 template <class T>
 GemmMatrix<T> result_matrix(const Convolution<T>& conv) {
-  const Window& window = conv.window;
-  const Index pixels = window.images * window.y.output * window.x.output;
-  return {conv.result, pixels, conv.filters, conv.filters, 1};
+  return {conv.result, output_pixels(conv.window), conv.filters, conv.filters, 1};
 }
 
 }  // namespace products

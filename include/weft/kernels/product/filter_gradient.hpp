@@ -66,10 +66,11 @@ void sum_channels(const FilterGradient<T>& problem, Interval pixels, Index group
       Lookahead next_panel;
       if (panel_filters.last < filters.last) {
         next_panel = Lookahead(
-            submatrix(gradient, block, filters.piece(panel_filters.last, panel_width<T>)));
+            submatrix(gradient, block, filters.piece(panel_filters.last, panel_width<T>)), 0);
       } else if (block.last < pixels.last) {
         next_panel = Lookahead(submatrix(gradient, pixels.piece(block.last, block_pixels),
-                                         filters.piece(filters.first, panel_width<T>)));
+                                         filters.piece(filters.first, panel_width<T>)),
+                               0);
       }
       for (Index tap = 0; tap < problem.taps(); tap += adjoining_taps) {
         const Index row = tap * group_channels + channels.first;

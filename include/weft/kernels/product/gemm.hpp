@@ -8,6 +8,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/direct.hpp>
 #include <weft/kernels/product/implementation.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/matrix_matrix.hpp>
@@ -28,12 +29,13 @@ template <std::floating_point T>
   return their_bytes > vector_bytes || (shortest_extent >= 512 && !has_epilogue);
 }
 
-enum class Method { empty, added, matrix_vector, openblas, micro_kernel };
+enum class Method { empty, added, direct, matrix_vector, openblas, micro_kernel };
 
 template <class T>
 struct Choice {
   Method method;
   const GemmImplementation<T>* added = nullptr;
+  DirectLoop<T> loop = nullptr;
 };
 
 /// The table of implementations: the first line that fits wins. It never looks at the data.
@@ -43,6 +45,9 @@ template <class T>
     return {Method::empty};
   }
   if (const auto* added = added_implementation_for(product)) return {Method::added, added};
+  if (const auto loop = direct_loop_for(product, has_epilogue)) {
+    return {Method::direct, nullptr, loop};
+  }
   if (suits_matrix_vector(product)) return {Method::matrix_vector};
   if constexpr (std::floating_point<T>) {
     const Index shortest = std::min(std::min(product.c.rows, product.c.columns), product.a.columns);
@@ -68,6 +73,9 @@ template <Element T>
     case added:
       choice.added->run(product);
       break;
+    case direct:
+      products::multiply_directly(choice.loop, product);
+      break;
     case matrix_vector:
       products::multiply_matrix_vector(product);
       break;
@@ -75,7 +83,7 @@ template <Element T>
       if constexpr (std::floating_point<T>) products::blas::multiply(product);
       break;
   }
-  products::report_all(product.c.rows * product.c.columns, done);
+  if (done) products::report_all(product.c.rows * product.c.columns, done);
 }
 
 #ifdef WEFT_PRECOMPILED
@@ -94,6 +102,8 @@ std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) 
       return "empty product";
     case added:
       return choice.added->name;
+    case direct:
+      return "direct loop";
     case matrix_vector:
       return "matrix-vector";
     case openblas:

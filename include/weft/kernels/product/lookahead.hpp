@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -9,39 +11,64 @@
 
 namespace weft::detail::inline WEFT_ISA::products {
 
-/// Rows of memory that will be needed soon. Wide tiles have loads to spare, so each fetches one
-/// cache line of every row while it computes. Addresses may run past the end: they are only hints.
-struct Lookahead {
-  static constexpr Index line_bytes = 64;
+/// Rows of memory that will be needed soon. Wide tiles have loads to spare, so they fetch these, in
+/// the order of memory, while they compute. Addresses may run past the end: they are only hints.
+class Lookahead {
+ public:
+  using Address = std::uintptr_t;
 
-  std::uintptr_t address = 0;
-  std::uintptr_t row_bytes = 0;
-  Index lines = 0;
+  /// What a tile keeps in registers.
+  struct Cursor {
+    Address address;
+    Address row_end;
+  };
 
   Lookahead() = default;
+
+  /// Spreads the rows, if they are contiguous, over so many turns of a tile's loop. Then it goes on
+  /// with `then`.
   template <class T>
-  explicit Lookahead(const GemmMatrix<T>& m)
-      : address(reinterpret_cast<std::uintptr_t>(m.data)),
-        row_bytes(static_cast<std::uintptr_t>(m.row_stride) * sizeof(T)),
-        lines(m.column_stride == 1 ? m.columns * size_of<T> / line_bytes + 1 : 0) {}
+  Lookahead(const GemmMatrix<T>& m, Index turns, const Lookahead* then = nullptr) {
+    if (m.column_stride != 1) return;
+    const bool is_dense = m.row_stride == m.columns;
+    const Index bytes = (is_dense ? m.rows : 1) * m.columns * size_of<T>;
+    rows_ = is_dense ? 1 : m.rows;
+    const auto start = reinterpret_cast<Address>(m.data);
+    row_bytes_ = static_cast<Address>(bytes) + start % line_bytes;
+    stride_ = static_cast<Address>(m.row_stride) * sizeof(T);
+    step_ =
+        std::min(std::bit_ceil(static_cast<Address>(rows_ * bytes / (turns + 1) + 1)), line_bytes);
+    then_ = then;
+    cursor = {start - start % line_bytes, start + static_cast<Address>(bytes)};
+  }
 
-  /// The next line of each row or, once all are taken, a line that is at hand anyway.
-  Lookahead take_line() {
-    Lookahead taken = *this;
-    if (lines == 0) {
-      taken.address = reinterpret_cast<std::uintptr_t>(this);
-      taken.row_bytes = 0;
+  bool is_done() const { return rows_ == 0; }
+
+  /// `at` is the caller's copy of `cursor`.
+  [[gnu::always_inline]] void fetch(Cursor& at) {
+    __builtin_prefetch(std::bit_cast<const void*>(at.address), 0, 2);
+    at.address += step_;
+    if (at.address < at.row_end) [[likely]]
+      return;
+    if (--rows_ > 0) {
+      at = {at.row_end + stride_ - row_bytes_, at.row_end + stride_};
     } else {
-      --lines;
-      address += line_bytes;
+      *this = then_ != nullptr ? *then_ : Lookahead();
+      at = cursor;
     }
-    return taken;
   }
 
-  [[gnu::always_inline]] void fetch_row() {
-    __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
-    address += row_bytes;
-  }
+  /// With nothing left, it stays on a line that is at hand.
+  Cursor cursor{reinterpret_cast<Address>(&line_bytes), std::numeric_limits<Address>::max()};
+
+ private:
+  static constexpr Address line_bytes = 64;
+
+  Address step_ = 0;
+  Address row_bytes_ = 0;
+  Address stride_ = 0;
+  Index rows_ = 0;
+  const Lookahead* then_ = nullptr;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

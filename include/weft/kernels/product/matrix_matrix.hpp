@@ -65,7 +65,7 @@ template <class T>
 [[gnu::noinline]] void multiply_large(const Gemm<T>& product, RangeDone done) {
   const GemmMatrix<const T>& a = product.a;
   // Where a row's values lie far apart, each would cost a cache line and often a page.
-  const bool copy_rows = magnitude(a.column_stride) * size_of<T> > 256;
+  const bool copy_rows = a.columns > 8 && magnitude(a.column_stride) * size_of<T> > 256;
   constexpr Index group_rows = sizeof(T) == 8 ? whole_tiles : 2 * whole_tiles;
   constexpr Index copy_stride = round_up(group_rows, vector_size<T>);
   const auto read = [&](Interval rows, Interval depth, RowScratch<T>& scratch) {
@@ -75,7 +75,7 @@ template <class T>
       part = {scratch.values, part.rows, part.columns, 1, copy_stride};
       if (rows.last < a.rows) {
         const Interval next = Interval{0, a.rows}.piece(rows.last, group_rows);
-        scratch.upcoming = Lookahead(transposed(submatrix(a, next, depth)));
+        scratch.upcoming = Lookahead(transposed(submatrix(a, next, depth)), 0);
       }
     }
     return point_at_rows(part, scratch.rows, scratch.segments[0]);
@@ -95,7 +95,7 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline void multiply_matrices(const Gemm<T>& product, RangeDone done) {
   const GemmMatrix<T>& c = product.c;
-  if (c.column_stride != 1 && c.row_stride == 1 && c.columns > 1) {
+  if ((c.rows == 1 || (c.column_stride != 1 && c.row_stride == 1)) && c.columns > 1) {
     const Gemm<T> flipped = transposed(product);  // tiles store rows, so make those contiguous
     is_small(flipped) ? multiply_small(flipped) : multiply_large(flipped, {});
   } else if (is_small(product)) {

@@ -163,7 +163,7 @@ template <class T>
 [[gnu::always_inline]] inline bool suits_matrix_vector(const Gemm<T>& product) {
   if (product.c.columns != 1 && product.c.rows != 1) return false;
   // For many short rows, summing the lanes of each would cost more than the micro-kernel wastes.
-  const GemmMatrix<const T>& a = product.a;
+  const GemmMatrix<const T> a = product.c.columns == 1 ? product.a : transposed(product.b);
   return a.rows == 1 || a.columns >= 8 || columns_are_denser(a);
 }
 

@@ -70,12 +70,13 @@ class Tile {
 
   /// Adds one segment's products, and moves `b` past the rows it used.
   [[gnu::always_inline]] void accumulate(const Segment<T>& segment, Index first_row, Index step,
-                                         Panel<T>& b, Lookahead& ahead) {
+                                         Panel<T>& b, Lookahead& upcoming) {
     const T* rows[Rows];
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) rows[r] = segment.rows[first_row + r];
     Index at = segment.offset;
     Index remaining = segment.length;
+    Lookahead::Cursor ahead = upcoming.cursor;
     do {
       Vector<T> right[Vectors];
 #pragma GCC unroll 4
@@ -87,12 +88,13 @@ class Tile {
         for (int v = 0; v < Vectors; ++v)
           sums_[r][v] = multiply_add<T>(left, right[v], sums_[r][v]);
       }
-      if constexpr (Rows == wide_tile_rows) ahead.fetch_row();
+      if constexpr (Rows == wide_tile_rows) upcoming.fetch(ahead);
       at += step;
       b.data += b.row_stride;
       // Hidden from the optimiser, which would trade this one index for a counter in each row.
       __asm__("" : "+r"(at), "+r"(b.data));
     } while (--remaining != 0);
+    if constexpr (Rows == wide_tile_rows) upcoming.cursor = ahead;
   }
 
   /// Updates up to `Rows` rows of the output.
@@ -168,10 +170,8 @@ template <class T, int Rows, int Vectors>
       keep_as_loop();
     }
   }
-  Lookahead ahead;
-  if constexpr (Rows == wide_tile_rows) ahead = upcoming.take_line();
   Tile<T, Rows, Vectors> tile;
-  for (; segment < end; ++segment) tile.accumulate(*segment, first_row, a.step, b, ahead);
+  for (; segment < end; ++segment) tile.accumulate(*segment, first_row, a.step, b, upcoming);
   tile.write(output, first_row);
 }
 

@@ -102,6 +102,12 @@ template <class T>
   }
 }
 
+/// load_part for a loop in which most vectors are whole.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_up_to(const T* from, Index count) {
+  return !has_cheap_parts && count == vector_size<T> ? load_vector(from) : load_part(from, count);
+}
+
 template <class T>
 [[gnu::always_inline]] inline void store_part(T* to, Vector<T> vector, Index count) {
   if constexpr (std::floating_point<T>) {

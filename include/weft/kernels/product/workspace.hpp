@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <new>
+#include <utility>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -16,6 +17,8 @@ class Workspace {
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace() { ::operator delete(memory_, alignment); }
+
+  class Loan;
 
   /// Room for `count` unspecified values, valid until the next call.
   template <class T>
@@ -35,6 +38,25 @@ class Workspace {
 
   void* memory_ = nullptr;
   std::size_t capacity_ = 0;
+};
+
+/// Takes a workspace's memory away for a while, so that a nested call cannot overwrite it.
+class Workspace::Loan {
+ public:
+  explicit Loan(Workspace& lender) : lender_(lender) { exchange(); }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() { exchange(); }
+
+  Workspace workspace;
+
+ private:
+  void exchange() {
+    std::swap(workspace.memory_, lender_.memory_);
+    std::swap(workspace.capacity_, lender_.capacity_);
+  }
+
+  Workspace& lender_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

@@ -1,0 +1,184 @@
+#pragma once
+
+#include <algorithm>
+
+#include <weft/core/arithmetic.hpp>
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/matrix_vector.hpp>
+#include <weft/kernels/product/output.hpp>
+#include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/product/vector.hpp>
+#include <weft/kernels/threads.hpp>
+
+// Products too small or too thin to repay packing and tiles. These loops read both operands where
+// they are, and start within a few cycles. No extent may be zero.
+namespace weft::detail::inline WEFT_ISA::products {
+
+template <class T>
+[[gnu::always_inline]] inline void update_one(T& to, T sum, T alpha, T beta) {
+  const T scaled = wrapping_multiply(alpha, sum);
+  to = beta == T{} ? scaled : wrapping_add(scaled, wrapping_multiply(beta, to));
+}
+
+/// Computes `Count` neighbouring elements of a row of c, whose sums do not wait for each other.
+template <int Count, class T>
+[[gnu::always_inline]] inline void sum_scalars(const Gemm<T>& product, Index row, Index column) {
+  const auto& [a, b, c, alpha, beta] = product;
+  T sums[Count];
+#pragma GCC unroll 4
+  for (int j = 0; j < Count; ++j) sums[j] = wrapping_multiply(a(row, 0), b(0, column + j));
+  for (Index k = 1; k < a.columns; ++k) {
+#pragma GCC unroll 4
+    for (int j = 0; j < Count; ++j) {
+      sums[j] = wrapping_add(sums[j], wrapping_multiply(a(row, k), b(k, column + j)));
+    }
+    keep_as_loop();
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < Count; ++j) update_one(c(row, column + j), sums[j], alpha, beta);
+}
+
+/// Element by element, with any strides.
+template <class T>
+[[gnu::noinline]] void multiply_scalars(const Gemm<T>& product) {
+  for (Index row = 0; row < product.c.rows; ++row) {
+    for (Index j = 0; j < product.c.columns; ++j) sum_scalars<1>(product, row, j);
+  }
+}
+
+/// The same, four at a time along the longer extent of c.
+template <class T>
+[[gnu::noinline]] void multiply_fours(const Gemm<T>& given) {
+  const Gemm<T> product = given.c.rows > given.c.columns ? transposed(given) : given;
+  const Index columns = product.c.columns;
+  for (Index row = 0; row < product.c.rows; ++row) {
+    Index j = 0;
+    for (; j + 4 <= columns; j += 4) sum_scalars<4>(product, row, j);
+    for (; j < columns; ++j) sum_scalars<1>(product, row, j);
+  }
+}
+
+/// Each element is the inner product of a contiguous row of a and a contiguous column of b.
+template <class T>
+[[gnu::noinline]] void multiply_along_depth(const Gemm<T>& product) {
+  const auto& [a, b, c, alpha, beta] = product;
+  for (Index i = 0; i < c.rows; ++i) {
+    for (Index j = 0; j < c.columns; ++j) {
+      T sum{};
+      add_inner_products<1>(&b(0, j), 0, &a(i, 0), a.columns, &sum);
+      update_one(c(i, j), sum, alpha, beta);
+    }
+  }
+}
+
+/// Computes `Vectors` vectors of a row of c, with `count` values in each.
+template <int Vectors, class T>
+[[gnu::always_inline]] inline void combine_vectors(const Gemm<T>& product, Index row, Index column,
+                                                   Index count) {
+  const auto& [a, b, c, alpha, beta] = product;
+  const T* factor = a.data + row * a.row_stride;
+  const T* from = b.data + column;
+  Vector<T> sums[Vectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) {
+    sums[v] = multiply_vectors<T>(splat(*factor), load_up_to(from + v * vector_size<T>, count));
+  }
+  for (Index k = 1; k < a.columns; ++k) {
+    factor += a.column_stride;
+    from += b.row_stride;
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      sums[v] =
+          multiply_add<T>(splat(*factor), load_up_to(from + v * vector_size<T>, count), sums[v]);
+    }
+  }
+  T* const to = c.data + row * c.row_stride + column;
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors; ++v) update_part(to + v * vector_size<T>, count, sums[v], alpha, beta);
+}
+
+/// Each contiguous row of c is a sum of multiples of the contiguous rows of b.
+template <class T>
+[[gnu::noinline]] void combine_rows(const Gemm<T>& given) {
+  constexpr Index size = vector_size<T>;
+  const Gemm<T> product = given;  // a copy, which no store can change
+  const Index columns = product.c.columns;
+  for (Index row = 0; row < product.c.rows; ++row) {
+    Index j = 0;
+    for (; j + 4 * size <= columns; j += 4 * size) combine_vectors<4>(product, row, j, size);
+    for (; j < columns; j += size) combine_vectors<1>(product, row, j, std::min(size, columns - j));
+  }
+}
+
+/// combine_rows for a result that is one contiguous column.
+template <class T>
+[[gnu::noinline]] void combine_columns(const Gemm<T>& product) {
+  combine_rows(transposed(product));
+}
+
+template <class T>
+using DirectLoop = void (*)(const Gemm<T>&);
+
+/// The loop that beats the other kernels on this product, or null.
+template <class T>
+[[gnu::always_inline]] inline DirectLoop<T> direct_loop_for(const Gemm<T>& product,
+                                                            bool has_epilogue) {
+  const auto& [a, b, c, alpha, beta] = product;
+  const Index depth = a.columns;
+  const Index results = c.rows * c.columns;
+  if (results <= 2 && depth <= 16) return &multiply_scalars<T>;
+  // Tiles would run the epilogue on values that are still in cache.
+  if (has_epilogue && results > 8 * range_size) return nullptr;
+
+  // Each row of c reads all of b, which must therefore be shallow or small.
+  const auto combines = [depth](Index rows, Index columns) {
+    if (depth <= 4 && columns >= (depth == 1 ? 4 : 8) * vector_size<T>) return true;
+    return rows <= 4 && rows * depth <= 256 && columns <= 1024 && columns > 1;
+  };
+  if (b.column_stride == 1 && c.column_stride == 1 && combines(c.rows, c.columns)) {
+    return &combine_rows<T>;
+  }
+  if (c.columns == 1 && a.row_stride == 1 && c.row_stride == 1 && combines(1, c.rows)) {
+    return &combine_columns<T>;
+  }
+  const Index shorter = std::min(c.rows, c.columns);
+  if (depth <= 16) {
+    if (results < 4 || (results == 4 && shorter == 2)) return &multiply_scalars<T>;
+    const bool is_narrow = shorter * (depth + 1) <= 8 && c.rows + c.columns - shorter >= 4 && (b.column_stride != 1 || c.columns <= 4);
+    return results <= 16 || is_narrow ? &multiply_fours<T> : nullptr;
+  }
+  if (a.column_stride != 1 || b.row_stride != 1) return nullptr;
+  const bool is_thin = depth >= 128 && shorter > 1 && (shorter <= 3 || results <= 40);
+  return is_thin || (results <= 8 && depth <= 1024) ? &multiply_along_depth<T> : nullptr;
+}
+
+/// Shares the longer extent of c between threads.
+template <class T>
+[[gnu::noinline]] void share_direct_loop(DirectLoop<T> loop, const Gemm<T>& product) {
+  const auto& [a, b, c, alpha, beta] = product;
+  const Interval rows{0, c.rows};
+  const Interval columns{0, c.columns};
+  const Interval depth{0, a.columns};
+  // A piece of b is read for every row of c, so it should fit the first-level cache.
+  const Index width = loop == &combine_rows<T> ? 1024 : ceil_div(4096, depth.last);
+  const Index height = ceil_div(16 * 1024, depth.last * std::min(width, c.columns));
+  const Index down = ceil_div(c.rows, height);
+  const double cycles = multiplication_count(product) / vector_size<T>;
+  parallel_for(down * ceil_div(c.columns, width), cycles, [&](Index first, Index last) {
+    for (Index task = first; task < last; ++task) {
+      const Interval i = rows.piece(task % down * height, height);
+      const Interval j = columns.piece(task / down * width, width);
+      loop({submatrix(product.a, i, depth), submatrix(product.b, depth, j),
+            submatrix(product.c, i, j), product.alpha, product.beta});
+    }
+  });
+}
+
+template <class T>
+[[gnu::always_inline]] inline void multiply_directly(DirectLoop<T> loop, const Gemm<T>& product) {
+  multiplication_count(product) <= 64 * 1024 ? loop(product) : share_direct_loop(loop, product);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::products
