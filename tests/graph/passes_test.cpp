@@ -80,6 +80,27 @@ TEST_CASE("a product reads transposes in place and takes its maps as an epilogue
   CHECK(checked_plan([&] { return transpose(dot(x, transpose(x))); }, "gemm").temporaries.empty());
 }
 
+TEST_CASE("a 3 x 3 convolution and the gradient of its images take Winograd's form") {
+  const Array x = sample({1, 9, 10, 16}, 1);
+  const Array w = sample({3, 3, 16, 17}, 2);
+  const Array above = sample({1, 9, 10, 17}, 3);
+  const auto layer = [&] { return conv2d(x, w, {.padding = Padding::same()}); };
+  const auto gradient = [&] { return grad(sum(layer() * above), {x})[0]; };
+  for (const Array& array : {layer(), gradient()}) {
+    const Plan plan = explain(array);
+    CHECK(fired(plan, "winograd"));
+    CHECK(occurrences(plan.str(), "by Winograd") == 1);
+    const Plan exact = explain(rules::exact, array);
+    CHECK(!fired(exact, "winograd"));
+    CHECK(occurrences(exact.str(), "Winograd") == 0);
+  }
+  const Arrays fast = eval(Arrays{layer(), gradient()});
+  const Arrays plain = eval(rules::none, Arrays{layer(), gradient()});
+  for (std::size_t k = 0; k < fast.size(); ++k) {
+    CHECK(difference(values_in(fast[k]), values_in(plain[k]), 1e-5) == no_difference);
+  }
+}
+
 TEST_CASE("sums of products accumulate into one buffer") {
   const Array a = sample({3, 3}, 1);
   const Array b = sample({3, 3}, 2);

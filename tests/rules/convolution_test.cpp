@@ -116,3 +116,33 @@ TEST_CASE("convolution: integers stay exact beyond what a double holds") {
   CHECK(y(0, 0) == big + 20);
   CHECK(y(1, 0) == 32);
 }
+
+TEST_CASE("winograd: a 3 x 3 convolution takes that form, unless the rules are exact") {
+  const Images x = filled<4>({1, 9, 10, 16}, 1);
+  const Images w = filled<4>({3, 3, 16, 17}, 2);
+  const Values expected = values(convolution(x, w));
+  const auto layer = conv2d(x, w, same);
+  static_assert(matches<rules::winograd, decltype(layer)>);
+  static_assert(!matches<rules::winograd, decltype(dot(Grid{}, Grid{}))>);
+  static_assert(!decltype(rules::exact)::contains<decltype(rules::winograd)>);
+
+  for (const Plan& plan : {explain(layer), explain(patch_product(x, w, 144))}) {
+    CHECK(fired(plan, "winograd"));
+    CHECK(mentions(plan, "by Winograd"));
+  }
+  CHECK(values(eval(layer)) == expected);
+  CHECK(!fired(explain(rules::exact, layer), "winograd"));
+  CHECK(mentions(explain(rules::exact, layer), "by micro-kernel"));
+  const Images narrow = filled<4>({3, 3, 16, 2}, 2);
+  CHECK(!fired(explain(conv2d(x, narrow, same)), "winograd"));
+
+  // Where the forms round differently, an assignment agrees with `run`, and exact rules do not.
+  Images uneven = x;
+  for (float& value : uneven) value /= 7;
+  Images assigned = eval(layer);
+  Images planned = assigned;
+  assigned = conv2d(uneven, w, same);
+  run(defer(planned) = conv2d(uneven, w, same));
+  CHECK(values(assigned) == values(planned));
+  CHECK(values(assigned) != values(eval(rules::exact, conv2d(uneven, w, same))));
+}

@@ -162,6 +162,7 @@ struct Planner {
     if constexpr (uses<fusions::FuseRows, X>) allow_shared_passes(rules::fuse_rows.name);
     if constexpr (uses<fusions::FuseEpilogue, X>) allow_epilogues();
     if constexpr (uses<fusions::MergeAssignments, X>) allow_merging();
+    if constexpr (uses<convolutions::Winograd, X>) schedule().allows_winograd = true;
     if constexpr (requires { X::Operation::coefficients; }) {
       evaluation.fold_sums = {{}, &fold_product_sums};
       if constexpr (Rules::template contains<fusions::FuseEpilogue>) allow_epilogues();

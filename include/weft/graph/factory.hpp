@@ -129,7 +129,10 @@ constexpr bool is_callable() {
     return true;
   } else if constexpr (Op::kind == OpKind::opaque) {
     using Result = ResultType<Op, Ts...>;
-    return requires(const Op& op) { op.compute(Strided<Result>{}, Strided<const Ts>{}...); };
+    return requires(const Op& op) { op.compute(Strided<Result>{}, Strided<const Ts>{}...); } ||
+           requires(const Op& op, Schedule& schedule, const Dependent<Value, Ts>&... inputs) {
+             op.template plan<Result>(schedule, Dims{}, inputs...);
+           };
   } else {
     return true;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -79,8 +80,11 @@ struct Conv2d {
     const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
     const std::span<Value> operands = schedule.values(
         {result, schedule.contiguous(images, name), schedule.contiguous(filters, name)});
-    schedule.add(schedule.keep<ConvolutionStage<T>>(
-        operands, window(images.shape(), filters.shape()), options.groups));
+    const Window slide = window(images.shape(), filters.shape());
+    const bool winograd = std::floating_point<T> && schedule.allows_winograd &&
+                          products::winograd::pays(slide, shape[3], options.groups);
+    if (winograd) schedule.fired(winograd_rule);
+    schedule.add(schedule.keep<ConvolutionStage<T>>(operands, slide, options.groups, winograd));
     return result;
   }
 

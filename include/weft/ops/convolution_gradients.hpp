@@ -2,10 +2,14 @@
 
 #include <concepts>
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 #include <weft/kernels/col2im.hpp>
 #include <weft/kernels/product/conv_backward.hpp>
+#include <weft/kernels/schedule/input_gradient_stage.hpp>
+#include <weft/kernels/schedule/product_stage.hpp>
+#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/factory.hpp>
 #include <weft/ops/window.hpp>
 
@@ -42,17 +46,28 @@ struct ConvGradient {
   Dims shape(const Dims& /*first*/, const Dims& /*second*/) const { return own_shape; }
 
   template <std::floating_point T>
-  void compute(const Strided<T>& result, const Strided<const T>& first,
-               const Strided<const T>& second) const {
-    const Dims& filters = Of == 0 ? second.shape : own_shape;
-    const Window window = forward.window(Of == 0 ? own_shape : first.shape, filters);
-    if constexpr (Of == 0) {
-      convolve_input_gradient(window, filters[3], forward.options.groups, first.data, second.data,
-                              result.data);
-    } else {
-      convolve_filter_gradient(window, filters[3], forward.options.groups, first.data, second.data,
-                               result.data);
-    }
+    requires(Of == 0)
+  Value plan(Schedule& schedule, const Dims& shape, const Value& result_gradient,
+             const Value& filters) const {
+    const Window window = forward.window(own_shape, filters.shape());
+    const Index groups = forward.options.groups;
+    const bool winograd = schedule.allows_winograd &&
+                          products::winograd_pays_for_gradient(window, filters.shape()[3], groups);
+    if (winograd) schedule.fired(winograd_rule);
+    const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
+    const std::span<Value> operands = schedule.values(
+        {result, schedule.contiguous(result_gradient, name), schedule.contiguous(filters, name)});
+    schedule.add(schedule.keep<InputGradientStage<T>>(name, operands, window, groups, winograd));
+    return result;
+  }
+
+  template <std::floating_point T>
+    requires(Of == 1)
+  void compute(const Strided<T>& result, const Strided<const T>& images,
+               const Strided<const T>& result_gradient) const {
+    convolve_filter_gradient(forward.window(images.shape, own_shape), own_shape[3],
+                             forward.options.groups, images.data, result_gradient.data,
+                             result.data);
   }
 
   auto gradient(const auto& b) const {

@@ -33,6 +33,9 @@ auto as_convolution(const M& match) {
                  match[product].shape());
 }
 
+using Winograd =
+    Fusion<struct WinogradTag, decltype(patterns::applied<ops::Conv2d>(images, placeholder<1>))>;
+
 }  // namespace detail::inline WEFT_ISA::convolutions
 
 namespace rules::inline WEFT_ISA {
@@ -48,6 +51,10 @@ inline constexpr auto convolution = [] {
       [](const auto& match) { return rows_are_patches(match); },
       [](const auto& match) { return as_convolution(match); });
 }();
+
+/// A 3 x 3 convolution, and the gradient of its images, take Winograd's form where that is faster.
+/// It rounds more, so rules::exact leaves it out.
+inline constexpr detail::convolutions::Winograd winograd{detail::winograd_rule};
 
 }  // namespace rules::inline WEFT_ISA
 }  // namespace weft

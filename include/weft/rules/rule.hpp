@@ -58,7 +58,7 @@ struct Rewrite {
   Builder build;
 };
 
-/// A rule that changes how values are scheduled, not which are computed; the evaluator does the
+/// A rule that changes how values are computed, not which are; the evaluator does the
 /// building. `Tag` tells such rules apart.
 template <class Tag, class P>
 struct Fusion {

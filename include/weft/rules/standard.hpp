@@ -17,11 +17,11 @@ constexpr RuleSet<Rules...> rule_set(const Rules&... each) {
   return {hana::make_tuple(each...)};
 }
 
-inline constexpr auto standard_list =
-    rule_set(rules::identity_cast, rules::double_negation, rules::double_transpose, rules::gemm,
-             rules::sum_products, rules::convolution, rules::reorder_chain, rules::spelled_softmax,
-             rules::fuse_maps, rules::fuse_into_reduction, rules::fuse_rows, rules::fuse_epilogue,
-             rules::fuse_statements, rules::merge_assignments, rules::share_duplicates);
+inline constexpr auto standard_list = rule_set(
+    rules::identity_cast, rules::double_negation, rules::double_transpose, rules::gemm,
+    rules::sum_products, rules::convolution, rules::reorder_chain, rules::spelled_softmax,
+    rules::fuse_maps, rules::fuse_into_reduction, rules::fuse_rows, rules::fuse_epilogue,
+    rules::fuse_statements, rules::merge_assignments, rules::share_duplicates, rules::winograd);
 
 /// A short name for the list, which would otherwise fill every symbol and error message.
 struct StandardRules : std::remove_const_t<decltype(standard_list)> {};
@@ -34,7 +34,7 @@ namespace rules::inline WEFT_ISA {
 inline constexpr detail::StandardRules standard{detail::standard_list};
 
 /// Without the rules that trade accuracy for speed.
-inline constexpr auto exact = standard.without(reorder_chain);
+inline constexpr auto exact = standard.without(reorder_chain).without(winograd);
 
 /// Every node is evaluated into a temporary of its own, which is the definition of the result.
 inline constexpr RuleSet<> none;

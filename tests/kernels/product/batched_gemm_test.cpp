@@ -121,5 +121,5 @@ TEST_CASE("a stack of vectors times one matrix becomes one matrix product") {
   const Strided<const float> shared{nullptr, {50, 20, 30}, {0, 30, 1}};
   const Strided<const float> separate{nullptr, {50, 20, 30}, {600, 30, 1}};
   CHECK(batched_gemm_implementation(c, a, shared, false) == "micro-kernel");
-  CHECK(batched_gemm_implementation(c, a, separate, false) == "matrix-vector");
+  CHECK(batched_gemm_implementation(c, a, separate, false) == "direct loop");
 }

@@ -18,6 +18,7 @@ struct Layer {
   Window window;
   Index filters;
   Index groups = 1;
+  bool allows_winograd = false;
 };
 
 template <class T>
@@ -38,9 +39,9 @@ struct Tensors {
     std::pair result{images, weights};
     result.first.fill(not_a_number<T>);
     result.second.fill(not_a_number<T>);
-    const auto [window, filters, groups] = layer;
+    const auto [window, filters, groups, allows_winograd] = layer;
     convolve_input_gradient(window, filters, groups, gradient.data(), weights.data(),
-                            result.first.data());
+                            result.first.data(), allows_winograd);
     convolve_filter_gradient(window, filters, groups, images.data(), gradient.data(),
                              result.second.data());
     return result;
@@ -56,7 +57,7 @@ Index differences_from(Values<T>& actual, Values<double>& expected) {
 
 template <class T>
 void check_gradients(const Layer& layer) {
-  const auto [window, filters, groups] = layer;
+  const auto [window, filters, groups, allows_winograd] = layer;
   const Index channels = window.channels / groups;
   Tensors<double> exact(layer);
   Values<double> of_images = exact.images;
@@ -92,7 +93,8 @@ const Layer large_layers[] = {{window_of(2, 1, same(25, 5), same(150, 3)), 32},
                               {window_of(5, 9, same(31, 3, 2), same(30, 3, 2)), 20},
                               {window_of(2, 12, same(19, 3), same(21, 3)), 15, 3},
                               {window_of(2, 40, same(30, 3), same(31, 3)), 40, 40},
-                              {window_of(3, 7, same(40, 3, 2), same(41, 3)), 21, 7}};
+                              {window_of(3, 7, same(40, 3, 2), same(41, 3)), 21, 7},
+                              {window_of(4, 17, same(14, 3), same(13, 3)), 18, 1, true}};
 
 }  // namespace
 
@@ -132,6 +134,17 @@ TEST_CASE_TEMPLATE("the gradients of a convolution are right across blocks, slab
                              Layer{window_of(1, 1030, same(3, 3), same(3, 2)), 2060, 1030}}) {
     check_gradients<T>(layer);
   }
+}
+
+TEST_CASE("the gradient of the images takes Winograd's form under any padding") {
+  for (const Index before : {0, 1, 2, 5}) {
+    const Window window = window_of(2, 16, {9, 3, 1, 1, before, 4}, {8, 3, 1, 1, 5 - before, 0});
+    REQUIRE(weft::detail::products::winograd_pays_for_gradient(window, 19, 1));
+    check_gradients<float>({window, 19, 1, true});
+  }
+  // A phase of these has three taps, but the plan does not promise that form.
+  const Window strided = window_of(1, 16, same(20, 6, 2), same(20, 6, 2));
+  CHECK(!weft::detail::products::winograd_pays_for_gradient(strided, 16, 1));
 }
 
 TEST_CASE("the gradients of a convolution need no memory for enormous padding or strides") {

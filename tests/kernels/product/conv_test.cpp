@@ -1,4 +1,7 @@
 #include <doctest/doctest.h>
+#include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include <cstdint>
 #include <random>
@@ -19,6 +22,7 @@ struct Layer {
   Window window;
   Index filters;
   Index groups = 1;
+  bool allows_winograd = false;
 };
 
 template <class T>
@@ -57,8 +61,8 @@ struct Tensors {
         result(output_pixels(l.window) * l.filters, 3) {}
 
   Convolution<T> convolution(T alpha = T{1}, T beta = T{}) {
-    return {layer.window,   layer.filters, layer.groups, images.data(),
-            weights.data(), result.data(), alpha,        beta};
+    return {layer.window,  layer.filters, layer.groups, images.data(),        weights.data(),
+            result.data(), alpha,         beta,         layer.allows_winograd};
   }
 
   Index errors(T alpha = T{1}, T beta = T{}) {
@@ -73,14 +77,25 @@ constexpr Axis same(Index input, Index taps) {
   return {input, taps, 1, 1, (taps - 1) / 2, taps / 2};
 }
 
+Layer winograd_layer(Index images, Index channels, Axis y, Axis x, Index filters) {
+  return {window_of(images, channels, y, x), filters, 1, true};
+}
+
+template <class T>
+bool takes_winograd(Tensors<T>& tensors) {
+  return convolution_implementation(tensors.convolution()) == "Winograd";
+}
+
 /// One for each kernel, all large enough for threads: strips, strips that skip rows of
-/// padding, taps, groups and both depthwise.
+/// padding, taps, groups, both depthwise, and Winograd's form with few and with many slabs.
 const Layer large_layers[] = {{window_of(3, 3, same(25, 5), same(29, 5)), 20},
                               {window_of(8, 3, {7, 8, 1, 1, 9, 4}, same(5, 4)), 70},
                               {window_of(1, 50, same(9, 3), same(11, 3)), 70},
                               {window_of(2, 12, same(19, 3), same(21, 3)), 15, 3},
                               {window_of(2, 40, same(30, 3), same(31, 3)), 40, 40},
-                              {window_of(2, 7, same(40, 3), same(41, 3)), 21, 7}};
+                              {window_of(2, 7, same(40, 3), same(41, 3)), 21, 7},
+                              winograd_layer(1, 70, same(9, 3), same(11, 3), 70),
+                              winograd_layer(3, 16, same(25, 3), same(21, 3), 17)};
 
 }  // namespace
 
@@ -181,14 +196,102 @@ TEST_CASE("convolve gives the same bits and ranges on any number of threads") {
 }
 
 TEST_CASE("the epilogue of a convolution may itself convolve") {
-  Tensors<float> outer(large_layers[0]);
-  Tensors<float> expected = outer;
-  naive_convolve(expected.convolution());
-  convolve(outer.convolution(), [](Index, Index) {
-    Tensors<float> inner({window_of(1, 2, same(4, 3), same(4, 3)), 5});
-    convolve(inner.convolution(), {});
-  });
-  CHECK(differences(outer.result, expected.result) == 0);
+  for (const Layer& layer : {large_layers[0], large_layers[7]}) {
+    Tensors<float> outer(layer);
+    Tensors<float> expected = outer;
+    naive_convolve(expected.convolution());
+    convolve(outer.convolution(), [](Index, Index) {
+      for (const Index channels : {2, 17}) {
+        Tensors<float> inner(winograd_layer(1, channels, same(8, 3), same(8, 3), 16));
+        convolve(inner.convolution(), {});
+      }
+    });
+    CHECK(differences(outer.result, expected.result) == 0);
+  }
+}
+
+TEST_CASE_TEMPLATE("Winograd's form matches a naive loop for any extents and padding", T, float,
+                   double) {
+  std::mt19937 random(5);
+  const auto below = [&](Index limit) { return static_cast<Index>(random() % limit); };
+  for (int trial = 0; trial < 24;) {
+    const Axis y{1 + below(12), 3, 1, 1, below(4), 2 + below(2)};
+    const Axis x{3 + below(14), 3, 1, 1, below(3), below(3)};
+    Tensors<T> tensors(winograd_layer(1 + below(2), 16 + below(5), y, x, 16 + below(19)));
+    if (!takes_winograd(tensors)) continue;
+    INFO("trial ", trial);
+    if (trial % 3 == 0) tensors.result.fill(not_a_number<T>);
+    REQUIRE(tensors.errors(static_cast<T>(1 - trial % 2 * 3), static_cast<T>(trial % 3)) == 0);
+    ++trial;
+  }
+  // The fewest tiles, several blocks of channels and of filters, and tiles in a single column.
+  for (const Layer& layer : {winograd_layer(1, 16, same(2, 3), same(26, 3), 16),
+                             winograd_layer(1, 131, same(8, 3), same(8, 3), 17),
+                             winograd_layer(2, 17, same(11, 3), same(12, 3), 133),
+                             winograd_layer(60, 16, same(2, 3), same(2, 3), 16)}) {
+    Tensors<T> tensors(layer);
+    REQUIRE(takes_winograd(tensors));
+    CHECK(tensors.errors(-1, 2) == 0);
+  }
+}
+
+TEST_CASE("Winograd's form keeps infinities, and overflows only where the plain sum does") {
+  const Layer layer = winograd_layer(2, 16, same(13, 3), same(11, 3), 70);
+  for (const Index place : {Index{0}, input_size(layer.window) / 3, input_size(layer.window) - 1}) {
+    Tensors<float> tensors(layer);
+    REQUIRE(takes_winograd(tensors));
+    tensors.images[place] = -std::numeric_limits<float>::infinity();
+    CHECK(tensors.errors(2, 1) == 0);
+  }
+  Tensors<float> huge(layer);
+  huge.images.fill(0x1p127F);
+  huge.weights.fill(0x1p-120F);
+  CHECK(huge.errors() == 0);
+  CHECK(huge.result[0] == 4 * 16 * 128);
+}
+
+TEST_CASE("Winograd's form stays within its stated error bound") {
+  std::mt19937 random(9);
+  // Outliers beside small weights are what it handles worst.
+  for (const int exponents : {1, 30}) {
+    for (const Index channels : {16, 150}) {
+      const Layer layer = winograd_layer(1, channels, same(9, 3), same(8, 3), 16);
+      Tensors<float> actual(layer);
+      Tensors<double> exact(layer);
+      REQUIRE(takes_winograd(actual));
+      const auto draw = [&] {
+        const float fraction = std::uniform_real_distribution<float>(-1, 1)(random);
+        return std::ldexp(fraction, static_cast<int>(random() % exponents));
+      };
+      for (Index i = 0; i < exact.images.size(); ++i) exact.images[i] = actual.images[i] = draw();
+      for (Index i = 0; i < exact.weights.size(); ++i)
+        exact.weights[i] = actual.weights[i] = draw();
+      convolve(actual.convolution(), {});
+      naive_convolve(exact.convolution());
+
+      double worst = 0;
+      for (Index i = 0; i < exact.result.size(); ++i) {
+        double scale = 0;
+        for (Index c = 0; c < channels; ++c) {
+          double largest = 0;
+          double weights = 0;
+          for (Index tap = 0; tap < 9; ++tap) {
+            const Index at = tap_position(layer.window, i / layer.filters, tap);
+            if (at >= 0) largest = std::max(largest, std::abs(exact.images[at + c]));
+            weights +=
+                std::abs(exact.weights[(tap * channels + c) * layer.filters + i % layer.filters]);
+          }
+          scale += largest * weights;
+        }
+        worst = std::max(worst, std::abs(actual.result[i] - exact.result[i]) / (0x1p-24 * scale));
+      }
+      INFO(channels, " channels, ", exponents, " exponents");
+      CHECK(worst > 0);
+      CHECK(worst <= 16.0 * static_cast<double>(channels + 10));
+      // Roundings mostly cancel, so random values stay far below the bound.
+      CHECK(worst < 8);
+    }
+  }
 }
 
 TEST_CASE("convolve names its kernel without seeing any data") {
@@ -201,4 +304,24 @@ TEST_CASE("convolve names its kernel without seeing any data") {
   CHECK(name(8, 16, 2) == "micro-kernel");
   CHECK(name(8, 16, 8) == "depthwise");
   CHECK(name(0, 16, 1) == "empty product");
+}
+
+TEST_CASE("Winograd's form is taken only where it is allowed, fits and pays") {
+  const auto takes = [](const Layer& layer) {
+    Tensors<float> tensors(layer);
+    return takes_winograd(tensors);
+  };
+  const Axis axis = same(12, 3);
+  CHECK(takes(winograd_layer(1, 16, axis, axis, 16)));
+  CHECK(!takes({window_of(1, 16, axis, axis), 16}));
+  CHECK(!takes({window_of(1, 32, axis, axis), 32, 2, true}));
+  CHECK(!takes(winograd_layer(1, 15, axis, axis, 16)));
+  CHECK(!takes(winograd_layer(1, 16, axis, axis, 15)));
+  CHECK(!takes(winograd_layer(1, 16, same(7, 3), same(7, 3), 16)));
+  for (const Axis other : {same(30, 5), Axis{30, 3, 2}, Axis{30, 3, 1, 2}}) {
+    CHECK(!takes(winograd_layer(1, 16, axis, other, 16)));
+    CHECK(!takes(winograd_layer(1, 16, other, axis, 16)));
+  }
+  Tensors<std::int32_t> integers(winograd_layer(1, 16, axis, axis, 16));
+  CHECK(!takes_winograd(integers));
 }

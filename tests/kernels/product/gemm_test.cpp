@@ -1,4 +1,6 @@
 #include <doctest/doctest.h>
+#include <cmath>
+#include <tuple>
 
 #include <cstdint>
 #include <limits>
@@ -16,10 +18,12 @@ namespace {
 
 const auto run_gemm = [](const auto& product) { gemm(product, {}); };
 
-/// One for each way through the kernels: small, blocked in each direction, and with a vector.
-constexpr Extents varied_extents[] = {{3, 5, 7},    {16, 16, 16}, {75, 9, 33}, {13, 70, 10},
-                                      {7, 20, 290}, {37, 45, 1},  {1, 45, 83}, {1, 77, 1},
-                                      {41, 3, 1},   {19, 1, 21}};
+/// One for each way through the kernels: small, blocked in each direction, with a vector, and by
+/// each direct loop.
+constexpr Extents varied_extents[] = {
+    {3, 5, 7},  {16, 16, 16}, {75, 9, 33}, {13, 70, 10}, {7, 20, 290}, {37, 45, 1}, {1, 45, 83},
+    {1, 77, 1}, {41, 3, 1},   {19, 1, 21}, {21, 70, 1},  {1, 1, 1},    {2, 4, 2},   {1, 16, 2},
+    {5, 7, 3},  {2, 9, 7},    {23, 4, 2},  {2, 3, 23},   {3, 4, 133},  {2, 130, 5}, {2, 20, 3}};
 
 }  // namespace
 
@@ -67,6 +71,44 @@ TEST_CASE_TEMPLATE("gemm is right across the edges of its blocks", T, float, dou
       INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", layout);
       CHECK(Operands<T>(extents, layout, layout).errors_of(run_gemm, -1, 2) == 0);
     }
+  }
+}
+
+TEST_CASE_TEMPLATE("a thin product is right when it is cut into tasks", T, float, std::int8_t) {
+  for (const auto& [extents, of_a, of_b] :
+       {std::tuple{Extents{19, 2, 2100}, Layout::rows, Layout::rows},
+        std::tuple{Extents{23001, 3, 1}, Layout::columns, Layout::rows},
+        std::tuple{Extents{9001, 4, 2}, Layout::spaced, Layout::spaced},
+        std::tuple{Extents{2, 4, 9001}, Layout::rows, Layout::columns},
+        std::tuple{Extents{3, 300, 131}, Layout::rows, Layout::columns}}) {
+    Operands<T> operands(extents, of_a, of_b);
+    CHECK(gemm_implementation(operands.product(), false) == "direct loop");
+    CHECK(with_threads(3, [&] { return operands.errors_of(run_gemm, -1, 2); }) == 0);
+  }
+}
+
+TEST_CASE("a sum of products that are all -0 is 0, as in a naive loop") {
+  for (const Extents extents : varied_extents) {
+    Operands<float> operands(extents);
+    operands.a.values.fill(-1);
+    operands.b.values.fill(0);
+    run_gemm(operands.product());
+    CHECK(!std::signbit(operands.c.values[0]));
+  }
+}
+
+TEST_CASE("a vector's unused stride changes neither the kernel nor the rounding") {
+  for (const Extents extents : varied_extents) {
+    Operands<float> dense(extents);
+    dense.a.values.make_inexact();
+    Operands<float> other = dense;
+    weft::Gemm<float> product = other.product();
+    if (extents.rows == 1) product.a.row_stride = product.c.row_stride = 0;
+    if (extents.columns == 1) product.b.column_stride = product.c.column_stride = 0;
+    run_gemm(product);
+    run_gemm(dense.product());
+    CHECK(gemm_implementation(product, false) == gemm_implementation(dense.product(), false));
+    CHECK(differences(dense.c.values, other.c.values) == 0);
   }
 }
 
@@ -148,7 +190,8 @@ TEST_CASE("an exception from the epilogue reaches the caller of gemm") {
 
 TEST_CASE("gemm rounds the same way on any number of threads") {
   for (const Extents extents : {Extents{203, 500, 30}, Extents{11, 500, 700}, Extents{1001, 300, 1},
-                                Extents{1, 300, 1001}, Extents{1, 200001, 1}}) {
+                                Extents{1, 300, 1001}, Extents{1, 200001, 1}, Extents{5003, 37, 1},
+                                Extents{3, 2000, 301}, Extents{301, 3, 1100}}) {
     for (const Layout layout : {Layout::rows, Layout::columns}) {
       const auto run = [&] {
         Operands<float> operands(extents, layout, layout);
@@ -178,6 +221,8 @@ TEST_CASE("gemm names its implementation without seeing any data") {
   CHECK(name(0, 4096, 4096, 4096) == "micro-kernel");
   CHECK(name(0.F, 4096, 4096, 1) == "matrix-vector");
   CHECK(name(0.F, 1, 4096, 4096) == "matrix-vector");
+  CHECK(name(0.F, 2, 2, 2) == "direct loop");
+  CHECK(name(0.F, 4096, 1, 4096) == "direct loop");
   CHECK(name(0.F, 5, 0, 5) == "empty product");
 
   using namespace weft::detail::products;

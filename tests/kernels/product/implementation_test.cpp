@@ -92,3 +92,13 @@ TEST_CASE("implementations can be added while other threads add and multiply") {
   gemm(Operands<Int>({2, 1277, 2}).product(), {});
   CHECK(times_asked == 100);
 }
+
+TEST_CASE("an added implementation is offered even the smallest product") {
+  // No other test has this stride.
+  const auto accepts = [](const Gemm<Int>& product) { return product.a.row_stride == 1259; };
+  weft::add_implementation<Int>({"nines", accepts, fill_with<9>});
+  const Int factor = 2;
+  Int result = 0;
+  gemm<Int>({{&factor, 1, 1, 1259, 1}, {&factor, 1, 1, 1, 1}, {&result, 1, 1, 1, 1}, 1, 0});
+  CHECK(result == 9);
+}

@@ -21,6 +21,7 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
                                      const RuleChoice& choice)
     : roots_(Simplifier(choice, fired_).run(roots)) {
   for (const std::string& rule : fired_) schedule_.fired(rule);
+  schedule_.allows_winograd = choice.allows(rules::winograd.name);
   lower(parameters, choice);
   if (choice.allows(rules::fuse_epilogue.name) && attach_epilogues(schedule_)) {
     schedule_.fired(rules::fuse_epilogue.name);

@@ -18,8 +18,12 @@
 // any thread count, and nothing else affects rounding. Each thread uses under 256 KiB of stack.
 namespace weft::detail::inline WEFT_ISA::products {
 
+/// Processors with AVX-512 have 1 MiB of second-level cache or more; others may have a quarter.
+inline constexpr bool has_large_cache = vector_bytes >= 64;
+
+/// The cache holds a block, the next one as it is fetched, and the rows that pass by.
 template <class T>
-inline constexpr Index block_capacity = 192 * 1024 / size_of<T>;
+inline constexpr Index block_capacity = (has_large_cache ? 192 : 96) * 1024 / size_of<T>;
 
 /// Room for the left operand to describe, and if need be copy, one group of its rows.
 template <class T>
@@ -61,7 +65,8 @@ class BlockedProduct {
     // Deep blocks update c less often, and wide ones read the left operand less often. With few
     // rows, reading b is what takes time, and that goes fastest in long stretches.
     const bool streams_b = output.c.rows <= 4 * whole_tiles && b.column_stride == 1;
-    const Index preferred_width = (streams_b ? 2048 : 512) / size_of<T>;
+    const Index stretch = has_large_cache ? (streams_b ? 2048 : 512) : (streams_b ? 512 : 256);
+    const Index preferred_width = stretch / size_of<T>;
     const Index width = std::min(round_up(b.columns, vector_size<T>), preferred_width);
     Index deepest = std::min(a.max_depth, block_capacity<T> / width);
     // Each row of b that is read in place is a stream, and the processor follows only so many.
@@ -139,7 +144,7 @@ class BlockedProduct {
         deeper ? block.columns : all_columns.piece(block.columns.last, block_width_);
     const Index tiles =
         block.rows.size() / wide_tile_rows * (block.columns.size() / panel_width<T>);
-    return {submatrix(b_, depth, columns), tiles * block.depth.size()};
+    return {submatrix(b_, depth, columns), tiles * block.depth.size() / turns_per_fetch};
   }
 
   /// So few rows use each value of b that copying it would cost more than it saves.
@@ -155,7 +160,9 @@ class BlockedProduct {
     return {block.panel_data(panel), block.panel_stride(panel)};
   }
 
-  void pack_block(const Block& block) const {
+  [[gnu::noinline]] void pack_block(const Block block) const {
+    const GemmMatrix<const T> b = b_;  // a copy, which no store can change
+    const bool has_few = has_few_rows();
     // Go along contiguous rows a few at a time, rather than down one panel after another.
     const Index at_once =
         b_.column_stride == 1 && block.columns.size() > panel_width<T> ? 8 : block.depth.size();
@@ -163,10 +170,15 @@ class BlockedProduct {
       for (Index column = block.columns.first; column < block.columns.last;
            column += panel_width<T>) {
         const Interval panel = block.columns.piece(column, panel_width<T>);
-        if (reads_in_place(panel)) continue;
+        if (has_few && reads_in_place(panel)) continue;
         const Index stride = block.panel_stride(panel);
-        pack(submatrix(b_, block.depth.piece(k, at_once), panel),
-             block.panel_data(panel) + (k - block.depth.first) * stride, stride);
+        const GemmMatrix<const T> from = submatrix(b, block.depth.piece(k, at_once), panel);
+        T* const to = block.panel_data(panel) + (k - block.depth.first) * stride;
+        if (b.column_stride == 1 && panel.size() == panel_width<T>) {
+          pack_whole_rows<panel_vectors>(from, to);
+        } else {
+          pack(from, to, stride);
+        }
       }
     }
   }

@@ -21,13 +21,16 @@ namespace weft::detail::inline WEFT_ISA {
 template <std::floating_point T>
 [[gnu::noinline]] void convolve_input_gradient(const Window& window, Index filters, Index groups,
                                                const T* result_gradient, const T* weights,
-                                               T* image_gradient) {
+                                               T* image_gradient, bool allows_winograd = false) {
   using namespace products;
   const Index size = window.images * window.y.input * window.x.input * window.channels;
-  const InputGradient<T> problem{window, filters, groups, result_gradient, weights, image_gradient};
+  const bool takes_winograd =
+      allows_winograd && winograd_pays_for_gradient(window, filters, groups);
+  const InputGradient<T> problem{window,  filters,        groups,        result_gradient,
+                                 weights, image_gradient, takes_winograd};
   if (size == 0 || filters == 0 || window.y.output == 0 || window.x.output == 0) {
     std::fill_n(image_gradient, size, T{});
-  } else if (suits_patch_gradient(problem)) {
+  } else if (!takes_winograd && suits_patch_gradient(problem)) {
     scatter_patch_gradient(problem);
   } else {
     MirroredConvolution<T>(problem).run();

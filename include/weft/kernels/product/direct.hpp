@@ -22,41 +22,49 @@ template <class T>
   to = beta == T{} ? scaled : wrapping_add(scaled, wrapping_multiply(beta, to));
 }
 
-/// Computes `Count` neighbouring elements of a row of c, whose sums do not wait for each other.
-template <int Count, class T>
+/// Computes `Count` elements of c, whose sums do not wait for each other. They are neighbours in a
+/// column if `Down`, and otherwise in a row.
+template <int Count, bool Down, class T>
 [[gnu::always_inline]] inline void sum_scalars(const Gemm<T>& product, Index row, Index column) {
   const auto& [a, b, c, alpha, beta] = product;
-  T sums[Count];
+  T sums[Count]{};
+  Index k = 0;
+  do {
 #pragma GCC unroll 4
-  for (int j = 0; j < Count; ++j) sums[j] = wrapping_multiply(a(row, 0), b(0, column + j));
-  for (Index k = 1; k < a.columns; ++k) {
-#pragma GCC unroll 4
-    for (int j = 0; j < Count; ++j) {
-      sums[j] = wrapping_add(sums[j], wrapping_multiply(a(row, k), b(k, column + j)));
+    for (int i = 0; i < Count; ++i) {
+      const T term =
+          wrapping_multiply(a(Down ? row + i : row, k), b(k, Down ? column : column + i));
+      sums[i] = wrapping_add(sums[i], term);
     }
     keep_as_loop();
-  }
+  } while (++k < a.columns);
 #pragma GCC unroll 4
-  for (int j = 0; j < Count; ++j) update_one(c(row, column + j), sums[j], alpha, beta);
+  for (int i = 0; i < Count; ++i) {
+    update_one(Down ? c(row + i, column) : c(row, column + i), sums[i], alpha, beta);
+  }
 }
 
 /// Element by element, with any strides.
 template <class T>
 [[gnu::noinline]] void multiply_scalars(const Gemm<T>& product) {
-  for (Index row = 0; row < product.c.rows; ++row) {
-    for (Index j = 0; j < product.c.columns; ++j) sum_scalars<1>(product, row, j);
-  }
+  Index row = 0;
+  Index column = 0;
+  do {
+    sum_scalars<1, false>(product, row, column);
+    if (++column < product.c.columns) continue;
+    column = 0;
+    ++row;
+  } while (row < product.c.rows);
 }
 
-/// The same, four at a time along the longer extent of c.
-template <class T>
-[[gnu::noinline]] void multiply_fours(const Gemm<T>& given) {
-  const Gemm<T> product = given.c.rows > given.c.columns ? transposed(given) : given;
-  const Index columns = product.c.columns;
-  for (Index row = 0; row < product.c.rows; ++row) {
-    Index j = 0;
-    for (; j + 4 <= columns; j += 4) sum_scalars<4>(product, row, j);
-    for (; j < columns; ++j) sum_scalars<1>(product, row, j);
+/// The same, four at a time along the longer extent of c, which is the rows if `Down`.
+template <bool Down, class T>
+[[gnu::noinline]] void multiply_fours(const Gemm<T>& product) {
+  const Index length = Down ? product.c.rows : product.c.columns;
+  for (Index line = 0; line < (Down ? product.c.columns : product.c.rows); ++line) {
+    Index i = 0;
+    for (; i + 4 <= length; i += 4) sum_scalars<4, Down>(product, Down ? i : line, Down ? line : i);
+    for (; i < length; ++i) sum_scalars<1, Down>(product, Down ? i : line, Down ? line : i);
   }
 }
 
@@ -78,32 +86,27 @@ template <int Vectors, class T>
 [[gnu::always_inline]] inline void combine_vectors(const Gemm<T>& product, Index row, Index column,
                                                    Index count) {
   const auto& [a, b, c, alpha, beta] = product;
-  const T* factor = a.data + row * a.row_stride;
-  const T* from = b.data + column;
-  Vector<T> sums[Vectors];
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v) {
-    sums[v] = multiply_vectors<T>(splat(*factor), load_up_to(from + v * vector_size<T>, count));
-  }
-  for (Index k = 1; k < a.columns; ++k) {
-    factor += a.column_stride;
-    from += b.row_stride;
+  Vector<T> sums[Vectors]{};
+  for (Index k = 0; k < a.columns; ++k) {
+    const T* const from = b.data + k * b.row_stride + column;
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
-      sums[v] =
-          multiply_add<T>(splat(*factor), load_up_to(from + v * vector_size<T>, count), sums[v]);
+      const Vector<T> values = load_up_to(from + v * vector_size<T>, count);
+      sums[v] = multiply_add<T>(splat(a(row, k)), values, sums[v]);
     }
   }
   T* const to = c.data + row * c.row_stride + column;
 #pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v) update_part(to + v * vector_size<T>, count, sums[v], alpha, beta);
+  for (int v = 0; v < Vectors; ++v)
+    update_part(to + v * vector_size<T>, count, sums[v], alpha, beta);
 }
 
-/// Each contiguous row of c is a sum of multiples of the contiguous rows of b.
-template <class T>
-[[gnu::noinline]] void combine_rows(const Gemm<T>& given) {
+/// Each contiguous row of c is a sum of multiples of the contiguous rows of b; or, if `Down`, the
+/// same for the columns of c and a.
+template <bool Down, class T>
+[[gnu::noinline]] void combine_lines(const Gemm<T>& given) {
   constexpr Index size = vector_size<T>;
-  const Gemm<T> product = given;  // a copy, which no store can change
+  const Gemm<T> product = Down ? transposed(given) : given;  // a copy, which no store can change
   const Index columns = product.c.columns;
   for (Index row = 0; row < product.c.rows; ++row) {
     Index j = 0;
@@ -112,14 +115,16 @@ template <class T>
   }
 }
 
-/// combine_rows for a result that is one contiguous column.
-template <class T>
-[[gnu::noinline]] void combine_columns(const Gemm<T>& product) {
-  combine_rows(transposed(product));
-}
-
 template <class T>
 using DirectLoop = void (*)(const Gemm<T>&);
+
+/// Whether choosing a kernel would take longer than multiply_scalars does. Any extent may be zero.
+template <class T>
+[[gnu::always_inline]] inline bool is_tiny(const Gemm<T>& product) {
+  const Index results = product.c.rows * product.c.columns;
+  const Index depth = product.a.columns;
+  return results > 0 && results <= 4 && depth > 0 && depth <= (results <= 2 ? 16 : 4);
+}
 
 /// The loop that beats the other kernels on this product, or null.
 template <class T>
@@ -128,28 +133,33 @@ template <class T>
   const auto& [a, b, c, alpha, beta] = product;
   const Index depth = a.columns;
   const Index results = c.rows * c.columns;
-  if (results <= 2 && depth <= 16) return &multiply_scalars<T>;
+  if (is_tiny(product)) return &multiply_scalars<T>;
   // Tiles would run the epilogue on values that are still in cache.
   if (has_epilogue && results > 8 * range_size) return nullptr;
 
   // Each row of c reads all of b, which must therefore be shallow or small.
   const auto combines = [depth](Index rows, Index columns) {
     if (depth <= 4 && columns >= (depth == 1 ? 4 : 8) * vector_size<T>) return true;
-    return rows <= 4 && rows * depth <= 256 && columns <= 1024 && columns > 1;
+    // Two or three vectors would wait for one sum after another.
+    const bool waits = columns > vector_size<T> && columns < 4 * vector_size<T>;
+    return rows <= 4 && rows * depth <= (waits ? 32 : 256) && columns <= 1024 && columns > 1;
   };
   if (b.column_stride == 1 && c.column_stride == 1 && combines(c.rows, c.columns)) {
-    return &combine_rows<T>;
+    return &combine_lines<false, T>;
   }
   if (c.columns == 1 && a.row_stride == 1 && c.row_stride == 1 && combines(1, c.rows)) {
-    return &combine_columns<T>;
+    return &combine_lines<true, T>;
   }
   const Index shorter = std::min(c.rows, c.columns);
+  const bool is_along_depth = a.column_stride == 1 && b.row_stride == 1;
   if (depth <= 16) {
-    if (results < 4 || (results == 4 && shorter == 2)) return &multiply_scalars<T>;
-    const bool is_narrow = shorter * (depth + 1) <= 8 && c.rows + c.columns - shorter >= 4 && (b.column_stride != 1 || c.columns <= 4);
-    return results <= 16 || is_narrow ? &multiply_fours<T> : nullptr;
+    if (is_along_depth && depth >= 8 && results <= 16) return &multiply_along_depth<T>;
+    const bool is_narrow =
+        shorter * depth <= (shorter <= 2 ? 8 : 4) && (b.column_stride != 1 || c.columns <= 2);
+    if (results > 16 && !is_narrow) return nullptr;
+    return c.rows > c.columns ? &multiply_fours<true, T> : &multiply_fours<false, T>;
   }
-  if (a.column_stride != 1 || b.row_stride != 1) return nullptr;
+  if (!is_along_depth) return nullptr;
   const bool is_thin = depth >= 128 && shorter > 1 && (shorter <= 3 || results <= 40);
   return is_thin || (results <= 8 && depth <= 1024) ? &multiply_along_depth<T> : nullptr;
 }
@@ -162,7 +172,7 @@ template <class T>
   const Interval columns{0, c.columns};
   const Interval depth{0, a.columns};
   // A piece of b is read for every row of c, so it should fit the first-level cache.
-  const Index width = loop == &combine_rows<T> ? 1024 : ceil_div(4096, depth.last);
+  const Index width = loop == &combine_lines<false, T> ? 1024 : ceil_div(4096, depth.last);
   const Index height = ceil_div(16 * 1024, depth.last * std::min(width, c.columns));
   const Index down = ceil_div(c.rows, height);
   const double cycles = multiplication_count(product) / vector_size<T>;

@@ -22,11 +22,11 @@ namespace weft::detail::inline WEFT_ISA::products {
 /// wide.
 template <class T>
 void multiply_rows(const RowGroup<T>& a, Panel<T> b, const Output<T>& output, Lookahead& upcoming) {
-  constexpr int short_tile_rows = 5;
+  constexpr int tile_rows = 5;
   const Index rows = output.c.rows;
   if (ceil_div(output.c.columns, vector_size<T>) == 2 &&
-      8 * round_up(rows, short_tile_rows) < 7 * round_up(rows, narrow_tile_rows)) {
-    multiply_tiles<T, short_tile_rows, 2>(a, b, output, {0, rows}, upcoming);
+      8 * round_up(rows, tile_rows) < 7 * round_up(rows, narrow_tile_rows)) {
+    multiply_tiles<T, tile_rows, 2>(a, b, output, {0, rows}, upcoming);
   } else {
     multiply_panel<T>(a, b, output, upcoming);
   }

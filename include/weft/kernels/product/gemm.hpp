@@ -57,33 +57,42 @@ template <class T>
   return {Method::micro_kernel};
 }
 
-}  // namespace products
-
-/// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
-template <Element T>
-[[gnu::noinline]] void gemm(const Gemm<T>& product, RangeDone done = {}) {
-  using enum products::Method;
-  const products::Choice<T> choice = products::choose(product, static_cast<bool>(done));
+template <class T>
+[[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, RangeDone done) {
+  using enum Method;
+  const Choice<T> choice = choose(product, static_cast<bool>(done));
   switch (choice.method) {
     case micro_kernel:
-      return products::multiply_matrices(product, done);
+      return multiply_matrices(product, done);
     case empty:
-      products::scale_result(product.c, product.beta);
+      scale_result(product.c, product.beta);
       break;
     case added:
       choice.added->run(product);
       break;
     case direct:
-      products::multiply_directly(choice.loop, product);
+      multiply_directly(choice.loop, product);
       break;
     case matrix_vector:
-      products::multiply_matrix_vector(product);
+      multiply_matrix_vector(product);
       break;
     case openblas:
-      if constexpr (std::floating_point<T>) products::blas::multiply(product);
+      if constexpr (std::floating_point<T>) blas::multiply(product);
       break;
   }
-  if (done) products::report_all(product.c.rows * product.c.columns, done);
+  if (done) report_all(product.c.rows * product.c.columns, done);
+}
+
+}  // namespace products
+
+/// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
+template <Element T>
+[[gnu::noinline]] void gemm(const Gemm<T>& product, RangeDone done = {}) {
+  // What the table would choose, without the cost of asking it.
+  if (products::is_tiny(product) && !done && newest_implementation<T>() == nullptr) {
+    return products::multiply_scalars(product);
+  }
+  products::choose_and_multiply(product, done);
 }
 
 #ifdef WEFT_PRECOMPILED

@@ -17,6 +17,7 @@ struct InputGradient {
   const T* result_gradient;
   const T* weights;
   T* image_gradient;
+  bool takes_winograd;
 };
 
 template <class T>

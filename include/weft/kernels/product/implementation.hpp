@@ -32,11 +32,15 @@ struct AddedImplementation {
   static inline const AddedImplementation* newest = nullptr;
 };
 
+template <Element T>
+const AddedImplementation<T>* newest_implementation() {
+  return __atomic_load_n(&AddedImplementation<T>::newest, __ATOMIC_ACQUIRE);
+}
+
 /// The newest implementation that a user added and that accepts this product, or null.
 template <Element T>
 const GemmImplementation<T>* added_implementation_for(const Gemm<T>& product) {
-  const auto* entry = __atomic_load_n(&AddedImplementation<T>::newest, __ATOMIC_ACQUIRE);
-  for (; entry != nullptr; entry = entry->older) {
+  for (const auto* entry = newest_implementation<T>(); entry != nullptr; entry = entry->older) {
     if (entry->implementation.accepts(product)) return &entry->implementation;
   }
   return nullptr;

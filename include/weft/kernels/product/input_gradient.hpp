@@ -48,6 +48,14 @@ struct Phase {
   }
 };
 
+/// Whether the gradient is a single convolution that gains from Winograd's form.
+inline bool winograd_pays_for_gradient(const Window& window, Index filters, Index groups) {
+  if (window.y.stride != 1 || window.x.stride != 1) return false;
+  return winograd::pays(
+      {window.images, filters, Phase(window.y, 0).mirrored, Phase(window.x, 0).mirrored},
+      window.channels, groups);
+}
+
 template <class T>
 class MirroredConvolution {
  public:
@@ -140,7 +148,8 @@ class MirroredConvolution {
                  weights,
                  result,
                  T{1},
-                 T{0}});
+                 T{0},
+                 problem_.takes_winograd});
   }
 
   void run_images(Interval images, const T* weights, T* phase) const {

@@ -25,10 +25,10 @@ class Lookahead {
 
   Lookahead() = default;
 
-  /// Spreads the rows, if they are contiguous, over so many turns of a tile's loop. Then it goes on
+  /// Spreads the rows, if they are contiguous, over so many calls of `fetch`. Then it goes on
   /// with `then`.
   template <class T>
-  Lookahead(const GemmMatrix<T>& m, Index turns, const Lookahead* then = nullptr) {
+  Lookahead(const GemmMatrix<T>& m, Index fetches, const Lookahead* then = nullptr) {
     if (m.column_stride != 1) return;
     const bool is_dense = m.row_stride == m.columns;
     const Index bytes = (is_dense ? m.rows : 1) * m.columns * size_of<T>;
@@ -36,8 +36,8 @@ class Lookahead {
     const auto start = reinterpret_cast<Address>(m.data);
     row_bytes_ = static_cast<Address>(bytes) + start % line_bytes;
     stride_ = static_cast<Address>(m.row_stride) * sizeof(T);
-    step_ =
-        std::min(std::bit_ceil(static_cast<Address>(rows_ * bytes / (turns + 1) + 1)), line_bytes);
+    step_ = std::min(std::bit_ceil(static_cast<Address>(rows_ * bytes / (fetches + 1) + 1)),
+                     line_bytes);
     then_ = then;
     cursor = {start - start % line_bytes, start + static_cast<Address>(bytes)};
   }

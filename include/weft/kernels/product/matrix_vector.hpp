@@ -1,12 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
+#include <utility>
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/output.hpp>
+#include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/threads.hpp>
 
@@ -60,6 +63,42 @@ void add_inner_products(const T* rows, Index row_stride, const T* x, Index lengt
   }
 }
 
+/// The same for a vector's worth of rows, so short that summing the lanes of each would dominate.
+template <class T>
+void add_short_inner_products(const T* rows, Index row_stride, const T* x, Index length, T* sums) {
+  constexpr Index size = vector_size<T>;
+  Vector<T> partial[size]{};
+  const auto accumulate = [&](Index at, auto read) __attribute__((always_inline)) {
+    const Vector<T> factor = read(x + at);
+#pragma GCC unroll 16
+    for (Index r = 0; r < size; ++r) {
+      partial[r] = multiply_add<T>(read(rows + r * row_stride + at), factor, partial[r]);
+    }
+  };
+  Index k = 0;
+  for (; k + size <= length; k += size) {
+    accumulate(k, [](const T* from) { return load_vector(from); });
+  }
+  if (k < length) accumulate(k, [&](const T* from) { return load_part(from, length - k); });
+  // A transposition that adds the halves which it would have kept apart.
+  constexpr std::make_index_sequence<size> all_lanes;
+#pragma GCC unroll 4
+  for (int round = 1; round <= __builtin_ctz(size); ++round) {
+    const Index half = size >> round;
+#pragma GCC unroll 8
+    for (Index r = 0; r < half; ++r) {
+      partial[r] = interleave<0>(partial[r], partial[r + half], all_lanes) +
+                   interleave<size / 2>(partial[r], partial[r + half], all_lanes);
+    }
+  }
+  store_vector(sums, load_vector(sums) + partial[0]);
+}
+
+template <class T>
+bool has_short_rows(const GemmMatrix<const T>& m) {
+  return std::floating_point<T> && m.column_stride == 1 && m.columns <= 64;
+}
+
 inline constexpr int rows_at_once = 4;
 
 /// sums += m @ x, a few rows of m at a time. `x` is one row.
@@ -72,6 +111,11 @@ template <class T>
     const Interval depth = Interval{0, m.columns}.piece(k, stretch_size<T>);
     const T* const factors = adjacent_values(submatrix(x, {0, 1}, depth), x_buffer);
     Index row = 0;
+    if constexpr (std::floating_point<T>) {
+      for (; has_short_rows(m) && row + vector_size<T> <= m.rows; row += vector_size<T>) {
+        add_short_inner_products(&m(row, 0), m.row_stride, factors, m.columns, sums + row);
+      }
+    }
     for (; m.column_stride == 1 && row + rows_at_once <= m.rows; row += rows_at_once) {
       add_inner_products<rows_at_once>(&m(row, k), m.row_stride, factors, depth.size(), sums + row);
     }
@@ -176,7 +220,7 @@ template <class T>
   if (m.rows == 1) return multiply_two_vectors<T>(m, x, {product.c, product.alpha, product.beta});
 
   const bool by_columns = columns_are_denser(m);
-  const Index unit = by_columns ? 4 * vector_size<T> : rows_at_once;
+  const Index unit = by_columns || has_short_rows(m) ? 4 * vector_size<T> : rows_at_once;
   const double cycles = streaming_cycles<T>(m.rows, m.columns);
   parallel_for(ceil_div(m.rows, unit), cycles, [&](Index first, Index last) {
     alignas(64) T sums[stretch_size<T>];

@@ -28,6 +28,12 @@ inline constexpr Index panel_width = panel_vectors * vector_size<T>;
 inline constexpr int wide_tile_rows = 6;
 inline constexpr int narrow_tile_rows = 8;
 
+/// The rows of the tiles that finish a whole panel: the fewest that still have eight sums.
+inline constexpr int short_tile_rows = 8 / panel_vectors;
+
+/// A wide tile fetches a line ahead after every 24 multiply-adds, as fast as memory can deliver.
+inline constexpr int turns_per_fetch = 4 / panel_vectors;
+
 /// Groups of a multiple of this many rows leave no tile partly empty.
 inline constexpr Index whole_tiles = 24;
 
@@ -71,63 +77,85 @@ class Tile {
   /// Adds one segment's products, and moves `b` past the rows it used.
   [[gnu::always_inline]] void accumulate(const Segment<T>& segment, Index first_row, Index step,
                                          Panel<T>& b, Lookahead& upcoming) {
+    const T* const* first = segment.rows + first_row;
+    __asm__("" : "+r"(first));  // else each row's place in the list is kept on the stack
     const T* rows[Rows];
 #pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) rows[r] = segment.rows[first_row + r];
+    for (int r = 0; r < Rows; ++r) rows[r] = first[r];
     Index at = segment.offset;
     Index remaining = segment.length;
-    Lookahead::Cursor ahead = upcoming.cursor;
-    do {
-      Vector<T> right[Vectors];
+    if constexpr (Rows == wide_tile_rows) {
+      Lookahead::Cursor ahead = upcoming.cursor;
+      for (; remaining >= turns_per_fetch; remaining -= turns_per_fetch) {
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) right[v] = load_vector(b.data + v * size);
-#pragma GCC unroll 8
-      for (int r = 0; r < Rows; ++r) {
-        const Vector<T> left = splat(rows[r][at]);
-#pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v)
-          sums_[r][v] = multiply_add<T>(left, right[v], sums_[r][v]);
+        for (int turn = 0; turn < turns_per_fetch; ++turn) add_products(rows, at, step, b);
+        upcoming.fetch(ahead);
       }
-      if constexpr (Rows == wide_tile_rows) upcoming.fetch(ahead);
-      at += step;
-      b.data += b.row_stride;
-      // Hidden from the optimiser, which would trade this one index for a counter in each row.
-      __asm__("" : "+r"(at), "+r"(b.data));
-    } while (--remaining != 0);
-    if constexpr (Rows == wide_tile_rows) upcoming.cursor = ahead;
+      upcoming.cursor = ahead;
+      if constexpr (turns_per_fetch > 1) {
+        for (; remaining > 0; --remaining) add_products(rows, at, step, b);
+      }
+    } else {
+      do {
+        add_products(rows, at, step, b);
+      } while (--remaining != 0);
+    }
   }
 
   /// Updates up to `Rows` rows of the output.
-  [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) const {
+  [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) {
     const GemmMatrix<T>& c = output.c;
     const Index rows = std::min<Index>(Rows, c.rows - first_row);
     const Index last_count = c.columns - (Vectors - 1) * size;
-    const T alpha = output.alpha;
     const T beta = output.beta;
     T* const corner = c.data + first_row * c.row_stride;
+    if (output.alpha != T{1}) {
+#pragma GCC unroll 32
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        Vector<T>& sum = sums_[i / Vectors][i % Vectors];
+        sum = multiply_vectors<T>(splat(output.alpha), sum);
+      }
+    }
     const auto put = [last_count](T* to, Vector<T> values, bool last) {
       has_cheap_parts&& last ? store_part(to, values, last_count) : store_vector(to, values);
     };
-    if (c.column_stride != 1 || (!has_cheap_parts && last_count < size)) {
+    if (c.column_stride != 1 || (!has_cheap_parts && last_count < size)) [[unlikely]] {
       alignas(vector_bytes) T sums[Rows * Vectors * size];
       for_each_vector(sums, Rows, Vectors * size,
                       [](T* to, Vector<T> sum, bool) { store_vector(to, sum); });
-      write_sums<T>({{corner, rows, c.columns, c.row_stride, c.column_stride}, alpha, beta}, sums,
-                    Vectors * size);
+      write_scaled_rows(output, {first_row, first_row + rows}, sums, Vectors * size);
     } else if (beta == T{}) {
-      for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
-        put(to, multiply_vectors<T>(splat(alpha), sum), last);
-      });
+      for_each_vector(corner, rows, c.row_stride, put);
     } else {
       for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
         const Vector<T> old = has_cheap_parts && last ? load_part(to, last_count) : load_vector(to);
-        put(to, updated(old, sum, alpha, beta), last);
+        put(to, multiply_add<T>(splat(beta), old, sum), last);
       });
     }
   }
 
  private:
   static constexpr Index size = vector_size<T>;
+
+  /// One turn of the loop: a column of the left operand times a row of the right.
+  [[gnu::always_inline]] void add_products(const T* const (&rows)[Rows], Index& at, Index step,
+                                           Panel<T>& b) {
+    Vector<T> right[Vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) right[v] = in_register<T>(load_vector(b.data + v * size));
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      const Vector<T> left = splat(rows[r][at]);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        sums_[r][v] = in_register<T>(multiply_add<T>(left, right[v], sums_[r][v]));
+      }
+    }
+    at += step;
+    b.data += b.row_stride;
+    // Hidden from the optimiser, which would trade this one index for a counter in each row.
+    __asm__("" : "+r"(at), "+r"(b.data));
+  }
 
   /// Calls `visit(address, sums, is_last_in_row)` for the vectors of the first `rows` rows.
   template <class Visit>
@@ -196,9 +224,14 @@ template <class T, int Vectors = 1>
     }
     multiply_tiles<T, narrow_tile_rows, Vectors>(a, b, output, {0, rows}, upcoming);
   } else {
-    const Index tiled = rows - rows % wide_tile_rows;
+    // Wide and short tiles together cover any even number of rows exactly, apart from two.
+    const Index even = rows + rows % 2;
+    Index tiled = even - even % wide_tile_rows;
+    if ((even - tiled) % short_tile_rows != 0 && tiled > 0) tiled -= wide_tile_rows;
     if (tiled > 0) multiply_tiles<T, wide_tile_rows, Vectors>(a, b, output, {0, tiled}, upcoming);
-    if (tiled < rows) multiply_tiles<T, 2, Vectors>(a, b, output, {tiled, rows}, upcoming);
+    if (tiled < rows) {
+      multiply_tiles<T, short_tile_rows, Vectors>(a, b, output, {tiled, rows}, upcoming);
+    }
   }
 }
 

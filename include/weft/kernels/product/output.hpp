@@ -63,6 +63,23 @@ template <class T>
   }
 }
 
+/// write_sums for some rows of c, whose sums are already multiplied by alpha.
+template <class T>
+[[gnu::noinline]] void write_scaled_rows(const Output<T>& output, Interval rows, const T* sums,
+                                         Index sums_stride) {
+  const GemmMatrix<T> c = submatrix(output.c, rows, {0, output.c.columns});
+  if (c.column_stride != 1 || output.beta != T{}) {
+    return write_sums<T>({c, T{1}, output.beta}, sums, sums_stride);
+  }
+  for (Index column = 0; column < c.columns; column += vector_size<T>) {
+    const Index count = std::min(vector_size<T>, c.columns - column);
+    for (Index row = 0; row < c.rows; ++row) {
+      store_part(c.data + row * c.row_stride + column,
+                 load_vector(sums + row * sums_stride + column), count);
+    }
+  }
+}
+
 /// What remains of a product that has no terms to sum.
 template <class T>
 [[gnu::cold]] void scale_result(const GemmMatrix<T>& c, T beta) {

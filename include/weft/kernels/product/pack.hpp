@@ -90,6 +90,18 @@ void pack_rows(GemmMatrix<const T> from, T* to, Index to_stride) {
   }
 }
 
+/// Packs contiguous rows of exactly `Vectors` vectors, without gaps.
+template <int Vectors, class T>
+[[gnu::always_inline]] inline void pack_whole_rows(GemmMatrix<const T> from, T* to) {
+  for (Index row = 0; row < from.rows; ++row, to += Vectors * vector_size<T>) {
+    const T* const values = from.data + row * from.row_stride;
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      store_vector(to + v * vector_size<T>, load_vector(values + v * vector_size<T>));
+    }
+  }
+}
+
 /// `to_stride` is at least the column count rounded up to whole vectors.
 template <class T>
 [[gnu::noinline]] void pack(const GemmMatrix<const T>& from, T* to, Index to_stride) {

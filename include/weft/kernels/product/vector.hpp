@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/dtype.hpp>
@@ -108,17 +109,38 @@ template <class T>
   return !has_cheap_parts && count == vector_size<T> ? load_vector(from) : load_part(from, count);
 }
 
+/// Writes fewer than all lanes of `values`: half of them or none, then a quarter or none, and so
+/// on.
+template <class T, class V, std::size_t... Half>
+[[gnu::always_inline]] inline void store_in_halves(T* to, V values, Index count,
+                                                   std::index_sequence<Half...> /*lanes*/) {
+  constexpr Index half = sizeof...(Half);
+  if constexpr (half == 1) {
+    if ((count & 1) != 0) *to = static_cast<T>(values[0]);
+  } else {
+    auto next = __builtin_shufflevector(values, values, Half...);
+    if ((count & half) != 0) {
+      std::memcpy(to, &next, sizeof next);
+      to += half;
+      next = __builtin_shufflevector(values, values, (half + Half)...);
+    }
+    store_in_halves(to, next, count, std::make_index_sequence<half / 2>{});
+  }
+}
+
+/// Writes `count` values, from one to a whole vector. AVX's masked store is slow on AMD.
 template <class T>
 [[gnu::always_inline]] inline void store_part(T* to, Vector<T> vector, Index count) {
+#ifdef __AVX512BW__
   if constexpr (std::floating_point<T>) {
     store_first(to, to_batch<T>(vector), count);
   } else {
-#ifdef __AVX512BW__
     _mm512_mask_storeu_epi8(to, first_bytes<T>(count), reinterpret_cast<__m512i>(vector));
-#else
-    std::memcpy(to, &vector, static_cast<std::size_t>(count) * sizeof(T));
-#endif
   }
+#else
+  if (count == vector_size<T>) return store_vector(to, vector);
+  store_in_halves(to, vector, count, std::make_index_sequence<vector_size<T> / 2>{});
+#endif
 }
 
 /// Where this holds, each 32-bit word of permute_words is the word of `values` that `sources`
@@ -148,6 +170,15 @@ V permute_words(V values, Vector<std::int32_t> sources) = delete;
 
 /// Stops the compiler from vectorising a short loop, or replacing it with memset or memcpy.
 [[gnu::always_inline]] inline void keep_as_loop() { __asm__ volatile(""); }
+
+/// Stops the compiler from loading a vector anew for each use, or moving it between registers.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> in_register(Vector<T> vector) {
+#ifdef __AVX__
+  if constexpr (std::floating_point<T>) __asm__("" : "+v"(vector));
+#endif
+  return vector;
+}
 
 /// a * b + c, in one rounding where the processor can.
 template <class T>

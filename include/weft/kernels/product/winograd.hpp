@@ -136,11 +136,11 @@ class TiledConvolution {
     const Interval channels = channels_from(channel);
     const bool is_last = channels.last == tiles_.channels;
     const Index taps = has_several_blocks() ? 9 : 0;
-    const Index turns = plane_count * (task.slab.size() / wide_tile_rows) * channels.size() *
-                        (task.filters.size() / panel_width<T>) / (taps + 2);
+    const Index fetches = plane_count * (task.slab.size() / wide_tile_rows) * channels.size() *
+                          (task.filters.size() / panel_width<T>) / turns_per_fetch / (taps + 2);
     Lookahead* link = upcoming;
     const auto add = [&](const GemmMatrix<const T>& part) {
-      *link = Lookahead(part, turns, link + 1);
+      *link = Lookahead(part, fetches, link + 1);
       ++link;
     };
     for (Index tap = 0; tap < taps; ++tap) {

@@ -9,6 +9,8 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
+inline constexpr std::string_view winograd_rule = "winograd";
+
 /// output = alpha * product + beta * output.
 template <class T>
 class ProductStage : public Stage {
@@ -54,8 +56,11 @@ class GemmStage final : public ProductStage<T> {
 template <class T>
 class ConvolutionStage final : public ProductStage<T> {
  public:
-  ConvolutionStage(std::span<Value> operands, const Window& window, Index groups)
-      : ProductStage<T>("conv2d", operands), window_(window), groups_(groups) {}
+  ConvolutionStage(std::span<Value> operands, const Window& window, Index groups, bool winograd)
+      : ProductStage<T>("conv2d", operands),
+        window_(window),
+        groups_(groups),
+        winograd_(winograd) {}
 
   bool can_write(const Layout& layout) const override { return is_row_major(layout); }
   void run(Epilogue epilogue) override { convolve(problem(), epilogue); }
@@ -73,11 +78,13 @@ class ConvolutionStage final : public ProductStage<T> {
             v[2].as<const T>().data,
             v[0].as<T>().data,
             this->alpha,
-            this->beta};
+            this->beta,
+            winograd_};
   }
 
   Window window_;
   Index groups_;
+  bool winograd_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

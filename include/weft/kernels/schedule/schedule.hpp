@@ -127,6 +127,8 @@ class Schedule {
  public:
   std::pmr::vector<Stage*> stages{&arena_};
   std::pmr::vector<std::string_view> fired_rules{&arena_};
+  /// Whether the convolutions that are added from now on may take Winograd's form.
+  bool allows_winograd = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include <weft/kernels/product/conv_backward.hpp>
+#include <weft/kernels/schedule/stage.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Its values are the gradients of a convolution's images and of its result, then the filters, all
+/// row-major.
+template <class T>
+class InputGradientStage final : public Stage {
+ public:
+  InputGradientStage(std::string_view stage_name, std::span<Value> operands, const Window& window,
+                     Index groups, bool winograd)
+      : Stage(Kind::opaque, stage_name, operands),
+        window_(window),
+        groups_(groups),
+        winograd_(winograd) {}
+
+  bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+  void run(Epilogue /*epilogue*/) override {
+    convolve_input_gradient(window_, values[2].shape().back(), groups_,
+                            values[1].as<const T>().data, values[2].as<const T>().data,
+                            output().as<T>().data, winograd_);
+  }
+  std::string_view implementation(bool /*has_epilogue*/) const override {
+    return winograd_ ? "Winograd" : "";
+  }
+
+ private:
+  Window window_;
+  Index groups_;
+  bool winograd_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA
