@@ -181,10 +181,14 @@ template <class T, int Rows, int Vectors>
                                                  Lookahead& upcoming) {
   const GemmMatrix<T>& c = output.c;
   if (Vectors > 1 && first_row + Rows <= c.rows && c.column_stride == 1) {
-#pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      __builtin_prefetch(c.data + (first_row + i / Vectors) * c.row_stride +
-                         i % Vectors * vector_size<T>);
+    constexpr int lines = ceil_div(Vectors * vector_bytes, 64);
+    const T* row = c.data + first_row * c.row_stride;
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+#pragma GCC unroll 4
+      for (int line = 0; line < lines; ++line) {
+        __builtin_prefetch(row + r * c.row_stride + line * 64 / size_of<T>, 0, 3);
+      }
     }
   }
   const Segment<T>* segment = a.segments;
