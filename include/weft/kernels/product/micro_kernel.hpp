@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -65,15 +66,14 @@ struct Panel {
   Index row_stride;
 };
 
-/// Sums that stay in registers.
-template <class T, int Rows, int Vectors>
-class Tile {
- public:
-  [[gnu::always_inline]] Tile() {
-#pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) sums_[i / Vectors][i % Vectors] = Vector<T>{};
-  }
+/// Sums that stay in registers. `Sums` numbers them row by row: at -O1, a loop over them would be
+/// unrolled too late to keep them out of memory.
+template <class T, int Rows, int Vectors, class = std::make_integer_sequence<int, Rows * Vectors>>
+class Tile;
 
+template <class T, int Rows, int Vectors, int... Sums>
+class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
+ public:
   /// Adds one segment's products, and moves `b` past the rows it used.
   [[gnu::always_inline]] void accumulate(const Segment<T>& segment, Index first_row, Index step,
                                          Panel<T>& b, Lookahead& upcoming) {
@@ -108,29 +108,20 @@ class Tile {
     const Index rows = std::min<Index>(Rows, c.rows - first_row);
     const Index last_count = c.columns - (Vectors - 1) * size;
     const T beta = output.beta;
-    T* const corner = c.data + first_row * c.row_stride;
+    const Index row_stride = c.row_stride;
+    T* const corner = c.data + first_row * row_stride;
     if (output.alpha != T{1}) {
-#pragma GCC unroll 32
-      for (int i = 0; i < Rows * Vectors; ++i) {
-        Vector<T>& sum = sums_[i / Vectors][i % Vectors];
-        sum = multiply_vectors<T>(splat(output.alpha), sum);
-      }
+      const Vector<T> alpha = splat(output.alpha);
+      ((sums_[Sums] = multiply_vectors<T>(alpha, sums_[Sums])), ...);
     }
-    const auto put = [last_count](T* to, Vector<T> values, bool last) {
-      has_cheap_parts&& last ? store_part(to, values, last_count) : store_vector(to, values);
-    };
     if (c.column_stride != 1 || (!has_cheap_parts && last_count < size)) [[unlikely]] {
       alignas(vector_bytes) T sums[Rows * Vectors * size];
-      for_each_vector(sums, Rows, Vectors * size,
-                      [](T* to, Vector<T> sum, bool) { store_vector(to, sum); });
+      (store_vector(sums + Sums * size, sums_[Sums]), ...);
       write_scaled_rows(output, {first_row, first_row + rows}, sums, Vectors * size);
     } else if (beta == T{}) {
-      for_each_vector(corner, rows, c.row_stride, put);
+      (void)(put<Sums, false>(corner, rows, row_stride, last_count, beta) && ...);
     } else {
-      for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
-        const Vector<T> old = has_cheap_parts && last ? load_part(to, last_count) : load_vector(to);
-        put(to, multiply_add<T>(splat(beta), old, sum), last);
-      });
+      (void)(put<Sums, true>(corner, rows, row_stride, last_count, beta) && ...);
     }
   }
 
@@ -142,36 +133,45 @@ class Tile {
                                            Panel<T>& b) {
     Vector<T> right[Vectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) right[v] = in_register<T>(load_vector(b.data + v * size));
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      const Vector<T> left = splat(rows[r][at]);
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        sums_[r][v] = in_register<T>(multiply_add<T>(left, right[v], sums_[r][v]));
-      }
-    }
+    for (int v = 0; v < Vectors; ++v) right[v] = load_vector(b.data + v * size);
+    Vector<T> left;
+    (add_product<Sums>(rows, at, left, right), ...);
     at += step;
     b.data += b.row_stride;
     // Hidden from the optimiser, which would trade this one index for a counter in each row.
     __asm__("" : "+r"(at), "+r"(b.data));
   }
 
-  /// Calls `visit(address, sums, is_last_in_row)` for the vectors of the first `rows` rows.
-  template <class Visit>
-  [[gnu::always_inline]] void for_each_vector(T* corner, Index rows, Index row_stride,
-                                              Visit visit) const {
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      if (r > 0 && r >= rows) break;
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        visit(corner + r * row_stride + v * size, sums_[r][v], v == Vectors - 1);
-      }
-    }
+  /// The first sum of each row loads `left` for the others.
+  template <int Sum>
+  [[gnu::always_inline]] void add_product(const T* const (&rows)[Rows], Index at, Vector<T>& left,
+                                          const Vector<T> (&right)[Vectors]) {
+    if constexpr (Sum % Vectors == 0) left = splat(rows[Sum / Vectors][at]);
+    sums_[Sum] = multiply_add_in_place<T>(left, right[Sum % Vectors], sums_[Sum]);
   }
 
-  Vector<T> sums_[Rows][Vectors];
+  /// Writes one sum, or returns false if it lies below the first `rows` rows.
+  template <int Sum, bool Adds>
+  [[gnu::always_inline]] bool put(T* corner, Index rows, Index row_stride, Index last_count,
+                                  T beta) const {
+    constexpr int row = Sum / Vectors;
+    if (row > 0 && row >= rows) return false;
+    T* const to = corner + row * row_stride + Sum % Vectors * size;
+    constexpr bool is_part = has_cheap_parts && Sum % Vectors == Vectors - 1;
+    Vector<T> values = sums_[Sum];
+    if constexpr (Adds) {
+      const Vector<T> old = is_part ? load_part(to, last_count) : load_vector(to);
+      values = multiply_add<T>(splat(beta), old, values);
+    }
+    if constexpr (is_part) {
+      store_part(to, values, last_count);
+    } else {
+      store_vector(to, values);
+    }
+    return true;
+  }
+
+  Vector<T> sums_[Rows * Vectors]{};
 };
 
 /// Computes up to `Rows` rows of an output whose columns need exactly `Vectors` vectors.

@@ -171,15 +171,6 @@ V permute_words(V values, Vector<std::int32_t> sources) = delete;
 /// Stops the compiler from vectorising a short loop, or replacing it with memset or memcpy.
 [[gnu::always_inline]] inline void keep_as_loop() { __asm__ volatile(""); }
 
-/// Stops the compiler from loading a vector anew for each use, or moving it between registers.
-template <class T>
-[[gnu::always_inline]] inline Vector<T> in_register(Vector<T> vector) {
-#ifdef __AVX__
-  if constexpr (std::floating_point<T>) __asm__("" : "+v"(vector));
-#endif
-  return vector;
-}
-
 /// a * b + c, in one rounding where the processor can.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
@@ -190,6 +181,23 @@ template <class T>
   } else {
     return a * b + c;
   }
+}
+
+/// multiply_add that reads registers and overwrites c's. With 15 of 16 registers in use, GCC would
+/// otherwise pick forms that move the sums around, spill one, or load b anew for each use.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> multiply_add_in_place(Vector<T> a, Vector<T> b,
+                                                              Vector<T> c) {
+#if defined(__FMA__) && !defined(__AVX512F__)
+  if constexpr (std::same_as<T, float>) {
+    __asm__("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+  } else if constexpr (std::same_as<T, double>) {
+    __asm__("vfmadd231pd {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+  }
+#endif
+  return multiply_add<T>(a, b, c);
 }
 
 template <class T>
