@@ -59,7 +59,8 @@ template <class T>
 
 /// The same, four at a time along the longer extent of c, which is the rows if `Down`.
 template <bool Down, class T>
-[[gnu::noinline]] void multiply_fours(const Gemm<T>& product) {
+[[gnu::noinline]] void multiply_fours(const Gemm<T>& given) {
+  const Gemm<T> product = given;  // a copy, which no store can change
   const Index length = Down ? product.c.rows : product.c.columns;
   for (Index line = 0; line < (Down ? product.c.columns : product.c.rows); ++line) {
     Index i = 0;
@@ -151,15 +152,14 @@ template <class T>
     return &combine_lines<true, T>;
   }
   const Index shorter = std::min(c.rows, c.columns);
-  const bool is_along_depth = a.column_stride == 1 && b.row_stride == 1;
+
   if (depth <= 16) {
-    if (is_along_depth && depth >= 8 && results <= 16) return &multiply_along_depth<T>;
     const bool is_narrow =
         shorter * depth <= (shorter <= 2 ? 8 : 4) && (b.column_stride != 1 || c.columns <= 2);
     if (results > 16 && !is_narrow) return nullptr;
     return c.rows > c.columns ? &multiply_fours<true, T> : &multiply_fours<false, T>;
   }
-  if (!is_along_depth) return nullptr;
+  if (a.column_stride != 1 || b.row_stride != 1) return nullptr;
   const bool is_thin = depth >= 128 && shorter > 1 && (shorter <= 3 || results <= 40);
   return is_thin || (results <= 8 && depth <= 1024) ? &multiply_along_depth<T> : nullptr;
 }

@@ -237,9 +237,11 @@ class TiledConvolution {
         }
         keep_as_loop();
       }
-      if ((column += 2) < width) continue;
+      column += 2;
+      if (column < width) continue;
       column = 0;
-      if ((row += 2) < height) continue;
+      row += 2;
+      if (row < height) continue;
       row = 0;
       image += height * width * pitch;
     }

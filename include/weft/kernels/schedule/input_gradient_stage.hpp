@@ -22,9 +22,9 @@ class InputGradientStage final : public Stage {
 
   bool can_write(const Layout& layout) const override { return is_row_major(layout); }
   void run(Epilogue /*epilogue*/) override {
-    convolve_input_gradient(window_, values[2].shape().back(), groups_,
-                            values[1].as<const T>().data, values[2].as<const T>().data,
-                            output().as<T>().data, winograd_);
+    const std::span<Value> v = values;
+    convolve_input_gradient(window_, v[2].shape().back(), groups_, v[1].as<const T>().data,
+                            v[2].as<const T>().data, v[0].as<T>().data, winograd_);
   }
   std::string_view implementation(bool /*has_epilogue*/) const override {
     return winograd_ ? "Winograd" : "";
