@@ -8,6 +8,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/direct.hpp>
 #include <weft/kernels/product/implementation.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/matrix_matrix.hpp>
@@ -28,12 +29,13 @@ template <std::floating_point T>
   return their_bytes > vector_bytes || (shortest_extent >= 512 && !has_epilogue);
 }
 
-enum class Method { empty, added, matrix_vector, openblas, micro_kernel };
+enum class Method { empty, added, direct, matrix_vector, openblas, micro_kernel };
 
 template <class T>
 struct Choice {
   Method method;
   const GemmImplementation<T>* added = nullptr;
+  DirectLoop<T> loop = nullptr;
 };
 
 /// The table of implementations: the first line that fits wins. It never looks at the data.
@@ -43,6 +45,9 @@ template <class T>
     return {Method::empty};
   }
   if (const auto* added = added_implementation_for(product)) return {Method::added, added};
+  if (const auto loop = direct_loop_for(product, has_epilogue)) {
+    return {Method::direct, nullptr, loop};
+  }
   if (suits_matrix_vector(product)) return {Method::matrix_vector};
   if constexpr (std::floating_point<T>) {
     const Index shortest = std::min(std::min(product.c.rows, product.c.columns), product.a.columns);
@@ -52,30 +57,42 @@ template <class T>
   return {Method::micro_kernel};
 }
 
+template <class T>
+[[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, RangeDone done) {
+  using enum Method;
+  const Choice<T> choice = choose(product, static_cast<bool>(done));
+  switch (choice.method) {
+    case micro_kernel:
+      return multiply_matrices(product, done);
+    case empty:
+      scale_result(product.c, product.beta);
+      break;
+    case added:
+      choice.added->run(product);
+      break;
+    case direct:
+      multiply_directly(choice.loop, product);
+      break;
+    case matrix_vector:
+      multiply_matrix_vector(product);
+      break;
+    case openblas:
+      if constexpr (std::floating_point<T>) blas::multiply(product);
+      break;
+  }
+  if (done) report_all(product.c.rows * product.c.columns, done);
+}
+
 }  // namespace products
 
 /// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
 template <Element T>
 [[gnu::noinline]] void gemm(const Gemm<T>& product, RangeDone done = {}) {
-  using enum products::Method;
-  const products::Choice<T> choice = products::choose(product, static_cast<bool>(done));
-  switch (choice.method) {
-    case micro_kernel:
-      return products::multiply_matrices(product, done);
-    case empty:
-      products::scale_result(product.c, product.beta);
-      break;
-    case added:
-      choice.added->run(product);
-      break;
-    case matrix_vector:
-      products::multiply_matrix_vector(product);
-      break;
-    case openblas:
-      if constexpr (std::floating_point<T>) products::blas::multiply(product);
-      break;
+  // What the table would choose, without the cost of asking it.
+  if (products::is_tiny(product) && !done && newest_implementation<T>() == nullptr) {
+    return products::multiply_scalars(product);
   }
-  products::report_all(product.c.rows * product.c.columns, done);
+  products::choose_and_multiply(product, done);
 }
 
 #ifdef WEFT_PRECOMPILED
@@ -94,6 +111,8 @@ std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) 
       return "empty product";
     case added:
       return choice.added->name;
+    case direct:
+      return "direct loop";
     case matrix_vector:
       return "matrix-vector";
     case openblas:

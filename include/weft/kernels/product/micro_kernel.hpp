@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -27,6 +28,12 @@ inline constexpr Index panel_width = panel_vectors * vector_size<T>;
 /// hide the latency of a multiply-add, and more row pointers would not stay in registers.
 inline constexpr int wide_tile_rows = 6;
 inline constexpr int narrow_tile_rows = 8;
+
+/// The rows of the tiles that finish a whole panel: the fewest that still have eight sums.
+inline constexpr int short_tile_rows = 8 / panel_vectors;
+
+/// A wide tile fetches a line ahead after every 24 multiply-adds, as fast as memory can deliver.
+inline constexpr int turns_per_fetch = 4 / panel_vectors;
 
 /// Groups of a multiple of this many rows leave no tile partly empty.
 inline constexpr Index whole_tiles = 24;
@@ -59,89 +66,112 @@ struct Panel {
   Index row_stride;
 };
 
-/// Sums that stay in registers.
-template <class T, int Rows, int Vectors>
-class Tile {
- public:
-  [[gnu::always_inline]] Tile() {
-#pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) sums_[i / Vectors][i % Vectors] = Vector<T>{};
-  }
+/// Sums that stay in registers. `Sums` numbers them row by row: at -O1, a loop over them would be
+/// unrolled too late to keep them out of memory.
+template <class T, int Rows, int Vectors, class = std::make_integer_sequence<int, Rows * Vectors>>
+class Tile;
 
+template <class T, int Rows, int Vectors, int... Sums>
+class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
+ public:
   /// Adds one segment's products, and moves `b` past the rows it used.
   [[gnu::always_inline]] void accumulate(const Segment<T>& segment, Index first_row, Index step,
-                                         Panel<T>& b, Lookahead& ahead) {
+                                         Panel<T>& b, Lookahead& upcoming) {
+    const T* const* first = segment.rows + first_row;
+    __asm__("" : "+r"(first));  // else each row's place in the list is kept on the stack
     const T* rows[Rows];
 #pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) rows[r] = segment.rows[first_row + r];
+    for (int r = 0; r < Rows; ++r) rows[r] = first[r];
     Index at = segment.offset;
     Index remaining = segment.length;
-    do {
-      Vector<T> right[Vectors];
+    if constexpr (Rows == wide_tile_rows) {
+      Lookahead::Cursor ahead = upcoming.cursor;
+      for (; remaining >= turns_per_fetch; remaining -= turns_per_fetch) {
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) right[v] = load_vector(b.data + v * size);
-#pragma GCC unroll 8
-      for (int r = 0; r < Rows; ++r) {
-        const Vector<T> left = splat(rows[r][at]);
-#pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v)
-          sums_[r][v] = multiply_add<T>(left, right[v], sums_[r][v]);
+        for (int turn = 0; turn < turns_per_fetch; ++turn) add_products(rows, at, step, b);
+        upcoming.fetch(ahead);
       }
-      if constexpr (Rows == wide_tile_rows) ahead.fetch_row();
-      at += step;
-      b.data += b.row_stride;
-      // Hidden from the optimiser, which would trade this one index for a counter in each row.
-      __asm__("" : "+r"(at), "+r"(b.data));
-    } while (--remaining != 0);
+      upcoming.cursor = ahead;
+      if constexpr (turns_per_fetch > 1) {
+        for (; remaining > 0; --remaining) add_products(rows, at, step, b);
+      }
+    } else {
+      do {
+        add_products(rows, at, step, b);
+      } while (--remaining != 0);
+    }
   }
 
   /// Updates up to `Rows` rows of the output.
-  [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) const {
+  [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) {
     const GemmMatrix<T>& c = output.c;
     const Index rows = std::min<Index>(Rows, c.rows - first_row);
     const Index last_count = c.columns - (Vectors - 1) * size;
-    const T alpha = output.alpha;
     const T beta = output.beta;
-    T* const corner = c.data + first_row * c.row_stride;
-    const auto put = [last_count](T* to, Vector<T> values, bool last) {
-      has_cheap_parts&& last ? store_part(to, values, last_count) : store_vector(to, values);
-    };
-    if (c.column_stride != 1 || (!has_cheap_parts && last_count < size)) {
+    const Index row_stride = c.row_stride;
+    T* const corner = c.data + first_row * row_stride;
+    if (output.alpha != T{1}) {
+      const Vector<T> alpha = splat(output.alpha);
+      ((sums_[Sums] = multiply_vectors<T>(alpha, sums_[Sums])), ...);
+    }
+    if (c.column_stride != 1 || (!has_cheap_parts && last_count < size)) [[unlikely]] {
       alignas(vector_bytes) T sums[Rows * Vectors * size];
-      for_each_vector(sums, Rows, Vectors * size,
-                      [](T* to, Vector<T> sum, bool) { store_vector(to, sum); });
-      write_sums<T>({{corner, rows, c.columns, c.row_stride, c.column_stride}, alpha, beta}, sums,
-                    Vectors * size);
+      (store_vector(sums + Sums * size, sums_[Sums]), ...);
+      write_scaled_rows(output, {first_row, first_row + rows}, sums, Vectors * size);
     } else if (beta == T{}) {
-      for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
-        put(to, multiply_vectors<T>(splat(alpha), sum), last);
-      });
+      (void)(put<Sums, false>(corner, rows, row_stride, last_count, beta) && ...);
     } else {
-      for_each_vector(corner, rows, c.row_stride, [&](T* to, Vector<T> sum, bool last) {
-        const Vector<T> old = has_cheap_parts && last ? load_part(to, last_count) : load_vector(to);
-        put(to, updated(old, sum, alpha, beta), last);
-      });
+      (void)(put<Sums, true>(corner, rows, row_stride, last_count, beta) && ...);
     }
   }
 
  private:
   static constexpr Index size = vector_size<T>;
 
-  /// Calls `visit(address, sums, is_last_in_row)` for the vectors of the first `rows` rows.
-  template <class Visit>
-  [[gnu::always_inline]] void for_each_vector(T* corner, Index rows, Index row_stride,
-                                              Visit visit) const {
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      if (r > 0 && r >= rows) break;
+  /// One turn of the loop: a column of the left operand times a row of the right.
+  [[gnu::always_inline]] void add_products(const T* const (&rows)[Rows], Index& at, Index step,
+                                           Panel<T>& b) {
+    Vector<T> right[Vectors];
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        visit(corner + r * row_stride + v * size, sums_[r][v], v == Vectors - 1);
-      }
-    }
+    for (int v = 0; v < Vectors; ++v) right[v] = load_vector(b.data + v * size);
+    Vector<T> left;
+    (add_product<Sums>(rows, at, left, right), ...);
+    at += step;
+    b.data += b.row_stride;
+    // Hidden from the optimiser, which would trade this one index for a counter in each row.
+    __asm__("" : "+r"(at), "+r"(b.data));
   }
 
-  Vector<T> sums_[Rows][Vectors];
+  /// The first sum of each row loads `left` for the others.
+  template <int Sum>
+  [[gnu::always_inline]] void add_product(const T* const (&rows)[Rows], Index at, Vector<T>& left,
+                                          const Vector<T> (&right)[Vectors]) {
+    if constexpr (Sum % Vectors == 0) left = splat(rows[Sum / Vectors][at]);
+    sums_[Sum] = multiply_add_in_place<T>(left, right[Sum % Vectors], sums_[Sum]);
+  }
+
+  /// Writes one sum, or returns false if it lies below the first `rows` rows.
+  template <int Sum, bool Adds>
+  [[gnu::always_inline]] bool put(T* corner, Index rows, Index row_stride, Index last_count,
+                                  T beta) const {
+    constexpr int row = Sum / Vectors;
+    if (row > 0 && row >= rows) return false;
+    T* const to = corner + row * row_stride + Sum % Vectors * size;
+    constexpr bool is_part = has_cheap_parts && Sum % Vectors == Vectors - 1;
+    Vector<T> values = sums_[Sum];
+    if constexpr (Adds) {
+      const Vector<T> old = is_part ? load_part(to, last_count) : load_vector(to);
+      values = multiply_add<T>(splat(beta), old, values);
+    }
+    if constexpr (is_part) {
+      store_part(to, values, last_count);
+    } else {
+      store_vector(to, values);
+    }
+    return true;
+  }
+
+  Vector<T> sums_[Rows * Vectors]{};
 };
 
 /// Computes up to `Rows` rows of an output whose columns need exactly `Vectors` vectors.
@@ -151,10 +181,14 @@ template <class T, int Rows, int Vectors>
                                                  Lookahead& upcoming) {
   const GemmMatrix<T>& c = output.c;
   if (Vectors > 1 && first_row + Rows <= c.rows && c.column_stride == 1) {
-#pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      __builtin_prefetch(c.data + (first_row + i / Vectors) * c.row_stride +
-                         i % Vectors * vector_size<T>);
+    constexpr int lines = ceil_div(Vectors * vector_bytes, 64);
+    const T* row = c.data + first_row * c.row_stride;
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+#pragma GCC unroll 4
+      for (int line = 0; line < lines; ++line) {
+        __builtin_prefetch(row + r * c.row_stride + line * 64 / size_of<T>, 0, 3);
+      }
     }
   }
   const Segment<T>* segment = a.segments;
@@ -168,10 +202,8 @@ template <class T, int Rows, int Vectors>
       keep_as_loop();
     }
   }
-  Lookahead ahead;
-  if constexpr (Rows == wide_tile_rows) ahead = upcoming.take_line();
   Tile<T, Rows, Vectors> tile;
-  for (; segment < end; ++segment) tile.accumulate(*segment, first_row, a.step, b, ahead);
+  for (; segment < end; ++segment) tile.accumulate(*segment, first_row, a.step, b, upcoming);
   tile.write(output, first_row);
 }
 
@@ -196,9 +228,14 @@ template <class T, int Vectors = 1>
     }
     multiply_tiles<T, narrow_tile_rows, Vectors>(a, b, output, {0, rows}, upcoming);
   } else {
-    const Index tiled = rows - rows % wide_tile_rows;
+    // Wide and short tiles together cover any even number of rows exactly, apart from two.
+    const Index even = rows + rows % 2;
+    Index tiled = even - even % wide_tile_rows;
+    if ((even - tiled) % short_tile_rows != 0 && tiled > 0) tiled -= wide_tile_rows;
     if (tiled > 0) multiply_tiles<T, wide_tile_rows, Vectors>(a, b, output, {0, tiled}, upcoming);
-    if (tiled < rows) multiply_tiles<T, 2, Vectors>(a, b, output, {tiled, rows}, upcoming);
+    if (tiled < rows) {
+      multiply_tiles<T, short_tile_rows, Vectors>(a, b, output, {tiled, rows}, upcoming);
+    }
   }
 }
 

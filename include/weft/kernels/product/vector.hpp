@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/dtype.hpp>
@@ -102,17 +103,44 @@ template <class T>
   }
 }
 
+/// load_part for a loop in which most vectors are whole.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_up_to(const T* from, Index count) {
+  return !has_cheap_parts && count == vector_size<T> ? load_vector(from) : load_part(from, count);
+}
+
+/// Writes fewer than all lanes of `values`: half of them or none, then a quarter or none, and so
+/// on.
+template <class T, class V, std::size_t... Half>
+[[gnu::always_inline]] inline void store_in_halves(T* to, V values, Index count,
+                                                   std::index_sequence<Half...> /*lanes*/) {
+  constexpr Index half = sizeof...(Half);
+  if constexpr (half == 1) {
+    if ((count & 1) != 0) *to = static_cast<T>(values[0]);
+  } else {
+    auto next = __builtin_shufflevector(values, values, Half...);
+    if ((count & half) != 0) {
+      std::memcpy(to, &next, sizeof next);
+      to += half;
+      next = __builtin_shufflevector(values, values, (half + Half)...);
+    }
+    store_in_halves(to, next, count, std::make_index_sequence<half / 2>{});
+  }
+}
+
+/// Writes `count` values, from one to a whole vector. AVX's masked store is slow on AMD.
 template <class T>
 [[gnu::always_inline]] inline void store_part(T* to, Vector<T> vector, Index count) {
+#ifdef __AVX512BW__
   if constexpr (std::floating_point<T>) {
     store_first(to, to_batch<T>(vector), count);
   } else {
-#ifdef __AVX512BW__
     _mm512_mask_storeu_epi8(to, first_bytes<T>(count), reinterpret_cast<__m512i>(vector));
-#else
-    std::memcpy(to, &vector, static_cast<std::size_t>(count) * sizeof(T));
-#endif
   }
+#else
+  if (count == vector_size<T>) return store_vector(to, vector);
+  store_in_halves(to, vector, count, std::make_index_sequence<vector_size<T> / 2>{});
+#endif
 }
 
 /// Where this holds, each 32-bit word of permute_words is the word of `values` that `sources`
@@ -153,6 +181,23 @@ template <class T>
   } else {
     return a * b + c;
   }
+}
+
+/// multiply_add that reads registers and overwrites c's. With 15 of 16 registers in use, GCC would
+/// otherwise pick forms that move the sums around, spill one, or load b anew for each use.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> multiply_add_in_place(Vector<T> a, Vector<T> b,
+                                                              Vector<T> c) {
+#if defined(__FMA__) && !defined(__AVX512F__)
+  if constexpr (std::same_as<T, float>) {
+    __asm__("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+  } else if constexpr (std::same_as<T, double>) {
+    __asm__("vfmadd231pd {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+  }
+#endif
+  return multiply_add<T>(a, b, c);
 }
 
 template <class T>
