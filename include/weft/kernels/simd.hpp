@@ -94,6 +94,25 @@ template <std::floating_point T>
 #endif
 }
 
+/// Writes fewer than all lanes of `values`: half of them or none, then a quarter or none, and so
+/// on.
+template <class T, class V, std::size_t... Half>
+[[gnu::always_inline]] inline void store_in_halves(T* to, V values, Index count,
+                                                   std::index_sequence<Half...> /*lanes*/) {
+  constexpr Index half = sizeof...(Half);
+  if constexpr (half == 1) {
+    if ((count & 1) != 0) *to = static_cast<T>(values[0]);
+  } else {
+    auto next = __builtin_shufflevector(values, values, Half...);
+    if ((count & half) != 0) {
+      std::memcpy(to, &next, sizeof next);
+      to += half;
+      next = __builtin_shufflevector(values, values, (half + Half)...);
+    }
+    store_in_halves(to, next, count, std::make_index_sequence<half / 2>{});
+  }
+}
+
 /// Writes the first `count` lanes, from none to all, and no memory beyond.
 template <std::floating_point T>
 [[gnu::always_inline]] inline void store_first(T* to, Batch<T> batch, Index count) {
@@ -105,11 +124,8 @@ template <std::floating_point T>
   }
 #else
   // AVX's masked store is slower than this on AMD processors.
-  std::array<T, Batch<T>::size> values;
-  store(values.data(), batch);
-  for (Index i = 0; i < lanes<T>; ++i) {
-    if (i < count) to[i] = values[i];
-  }
+  if (count == lanes<T>) return store(to, batch);
+  store_in_halves(to, batch.data, count, std::make_index_sequence<Batch<T>::size / 2>{});
 #endif
 }
 

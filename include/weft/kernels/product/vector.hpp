@@ -109,25 +109,6 @@ template <class T>
   return !has_cheap_parts && count == vector_size<T> ? load_vector(from) : load_part(from, count);
 }
 
-/// Writes fewer than all lanes of `values`: half of them or none, then a quarter or none, and so
-/// on.
-template <class T, class V, std::size_t... Half>
-[[gnu::always_inline]] inline void store_in_halves(T* to, V values, Index count,
-                                                   std::index_sequence<Half...> /*lanes*/) {
-  constexpr Index half = sizeof...(Half);
-  if constexpr (half == 1) {
-    if ((count & 1) != 0) *to = static_cast<T>(values[0]);
-  } else {
-    auto next = __builtin_shufflevector(values, values, Half...);
-    if ((count & half) != 0) {
-      std::memcpy(to, &next, sizeof next);
-      to += half;
-      next = __builtin_shufflevector(values, values, (half + Half)...);
-    }
-    store_in_halves(to, next, count, std::make_index_sequence<half / 2>{});
-  }
-}
-
 /// Writes `count` values, from one to a whole vector. AVX's masked store is slow on AMD.
 template <class T>
 [[gnu::always_inline]] inline void store_part(T* to, Vector<T> vector, Index count) {
