@@ -129,3 +129,13 @@ foreach(way IN ITEMS installed archive fetched pkg-config)
 endforeach()
 set_tests_properties(package/installed package/archive package/pkg-config PROPERTIES
   RESOURCE_LOCK install_manifest)
+
+# The links and the snippets of the manual.
+add_library(weft_manual INTERFACE)
+target_link_libraries(weft_manual INTERFACE
+  weft_test ZLIB::ZLIB nlohmann_json::nlohmann_json MPI::MPI_CXX)
+add_test(NAME docs COMMAND_EXPAND_LISTS
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/docs/check_manual.py" "${PROJECT_SOURCE_DIR}"
+          manual.cpp "${CMAKE_CXX_COMPILER}" -std=c++20 -DWEFT_PRECOMPILED -DOMPI_SKIP_MPICXX
+          ${xtensor_options}
+          "-I$<JOIN:$<TARGET_PROPERTY:weft_manual,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
