@@ -63,7 +63,7 @@ include(include/weft/precompiled/targets.cmake)
 if(WEFT_INSTALL)
   include(CMakePackageConfigHelpers)
   write_basic_package_version_file(weft-config-version.cmake
-    COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+    COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
   file(CONFIGURE OUTPUT weft-config.cmake @ONLY CONTENT [=[
 if(NOT DEFINED WEFT_OPENMP)
   set(WEFT_OPENMP @WEFT_OPENMP@)

@@ -11,7 +11,7 @@
 
 using weft::Dims;
 using weft::Index;
-using weft::Layout;
+using weft::detail::Layout;
 using weft::detail::Region;
 
 namespace {

@@ -6,7 +6,7 @@
 
 #include <weft/core/dims.hpp>
 
-namespace weft {
+namespace weft::detail {
 
 /// Where a tensor's elements lie: element (i, j) is at offset + i * strides[0] + j * strides[1].
 struct Layout {
@@ -22,8 +22,6 @@ struct Layout {
   }
   friend bool operator==(const Layout&, const Layout&) = default;
 };
-
-namespace detail {
 
 /// A Layout whose rank is known, and which can therefore live in registers.
 template <std::size_t N>
@@ -165,5 +163,4 @@ inline Dims memory_order(const Dims& strides) {
   return true;
 }
 
-}  // namespace detail
-}  // namespace weft
+}  // namespace weft::detail

@@ -180,7 +180,7 @@ class View {
 template <class T, detail::IndexArray A = Shape<0>>
   requires Element<std::remove_const_t<T>>
 auto view(T* data, const A& shape, const detail::ListLike<A>& strides) {
-  Layout layout{detail::to_shape(shape), strides.values};
+  detail::Layout layout{detail::to_shape(shape), strides.values};
   const detail::Footprint reach = detail::checked_footprint("view", layout);
   if (data == nullptr && reach.begin != reach.end) {
     detail::fail("view: a null pointer cannot hold shape ", layout.shape);

@@ -102,13 +102,17 @@ inline Chip preset(std::string_view name) {
                "\": the presets are quad, wormhole, gc200-like and epiphany-like");
 }
 
+}  // namespace weft::tiled
+
+namespace weft::detail {
+
 /// Throws an Error that names the first impossible field.
-inline void validate(const Chip& chip) {
+inline void validate(const tiled::Chip& chip) {
   // The limits keep every count of cycles and bytes far from overflow. NaN fails each test.
   const auto check = [](std::string_view field, auto value, double least, double most,
                         std::string_view range) {
     const auto number = static_cast<double>(value);
-    if (!(number >= least && number <= most)) detail::fail("chip: ", field, " must be ", range);
+    if (!(number >= least && number <= most)) fail("chip: ", field, " must be ", range);
   };
   const auto check_rate = [&](std::string_view field, double rate, bool may_be_zero = false) {
     if (may_be_zero && rate == 0) return;
@@ -133,4 +137,4 @@ inline void validate(const Chip& chip) {
   check("launch_cycles", chip.launch_cycles, 0, 1e12, "between 0 and 1e12");
 }
 
-}  // namespace weft::tiled
+}  // namespace weft::detail

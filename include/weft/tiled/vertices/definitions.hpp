@@ -47,7 +47,7 @@ namespace tiled::inline WEFT_ISA {
 
 WEFT_COMPILED Program compile(const VertexGraph& graph, const Chip& chip) {
   using namespace detail::manycore;
-  validate(chip);
+  detail::validate(chip);
   const vertices::Dataflow flow(graph);
   return ProgramAccess::make(vertices::fit(graph, flow, chip),
                              vertices::lower_bound_of(flow, chip));
