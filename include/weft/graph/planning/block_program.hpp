@@ -69,7 +69,10 @@ struct BlockProgram {
     const Index height = self.block / std::max<Index>(width, 1);
     for (Index row = 0; row < rows; row += height) {
       for (Index column = 0; column < columns; column += width) {
+        const Index block_rows = std::min(height, rows - row);
+        const Index block_columns = std::min(width, columns - column);
         for (const Step& step : self.steps) {
+          bool is_one_row = true;
           TileCursor* operand = operands.data();
           for (const std::size_t slot : step.slots) {
             if (slot < outside) {
@@ -83,10 +86,11 @@ struct BlockProgram {
                   scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest,
                   width * self.widest, self.widest};
             }
+            is_one_row &= operand->row_step == block_columns * operand->column_step;
             ++operand;
           }
-          step.kernel.run(step.kernel.program, operands.data(), std::min(height, rows - row),
-                          std::min(width, columns - column));
+          step.kernel.run(step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
+                          is_one_row ? block_rows * block_columns : block_columns);
         }
       }
     }

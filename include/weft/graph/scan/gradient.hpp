@@ -98,15 +98,18 @@ class ScanGradient {
     return k;
   }
 
-  /// What the forward body computes or carries, as opposed to views of what a step has anyway.
-
+  /// What the forward body computes or carries, as opposed to what a step has anyway. The latter
+  /// includes views and cheap maps of it, which take less time to redo than to store and fetch.
   std::unordered_set<const Node*> values_to_stack() const {
     std::unordered_set<const Node*> stacked;
+    const auto is_stacked = [&](const NodePtr& input) { return stacked.contains(input.get()); };
     for (const NodePtr& node : inputs_first(forward_.results)) {
-      const bool at_hand = node->is(Operator::Kind::view)
-                               ? !stacked.contains(node->inputs[0].get())
-                               : node->inputs.empty() && position_of(*node) >= forward_.carries &&
-                                     !node->is(Operator::Kind::custom);
+      const bool is_cheap = node->is(Operator::Kind::map) &&
+                            node->op->kernel().cycles <= 1 + std::ssize(node->inputs);
+      bool at_hand = node->inputs.empty() && position_of(*node) >= forward_.carries &&
+                     !node->is(Operator::Kind::custom);
+      if (node->is(Operator::Kind::view)) at_hand = !is_stacked(node->inputs[0]);
+      if (is_cheap) at_hand = std::none_of(node->inputs.begin(), node->inputs.end(), is_stacked);
       if (!at_hand) stacked.insert(node.get());
     }
     return stacked;
