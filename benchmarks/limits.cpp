@@ -46,6 +46,7 @@ void keep(const Sums& sums) {
   benchmark::DoNotOptimize(total);
 }
 
+/// Reads four streams side by side, which memory serves faster than one.
 double microseconds_to_read(Index floats) {
   constexpr Index stride = ways * lanes;
   const Index strides = std::max<Index>(floats / stride, 2);
@@ -59,7 +60,8 @@ double microseconds_to_read(Index floats) {
       for (Index i = first; i < last; ++i) {
 #pragma GCC unroll 12
         for (Index k = 0; k < ways; ++k)
-          sums[k] += Batch::load_aligned(&values[i * stride + k * lanes]);
+          sums[k] +=
+              Batch::load_aligned(&values[(k / 3 * strides + i) * 3 * lanes + k % 3 * lanes]);
       }
     }
     keep(sums);

@@ -40,7 +40,7 @@ template <bool Log, class T>
       // The next row arrives while this one keeps the arithmetic units busy.
       prefetch(x + part.at, length);
       prefetch(result + part.at, length);
-      const V power = math::exp_of_bounded(part.pad(part.read(x) - peak, 0));
+      const V power = math::scaled_exp(part.pad(part.read(x) - peak, 0));
       if constexpr (!Log) part.write(result, power);
       return power;
     };
@@ -48,7 +48,7 @@ template <bool Log, class T>
   }));
 
   if constexpr (Log) {
-    const V log_total = math::log(V(total));
+    const V log_total = math::log(V(total / math::exp_scale));
     for_each_part<T>(0, length,
                      [=](auto part) { part.write(result, (part.read(x) - peak) - log_total); });
   } else {

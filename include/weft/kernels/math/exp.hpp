@@ -45,11 +45,15 @@ template <FloatBatch V>
 template <class V>
 inline constexpr auto exp_ceiling = by_precision<V>(89.f, 710.);
 
+/// Below this, exp rounds to zero.
+template <class V>
+inline constexpr auto exp_floor = by_precision<V>(-104.f, -745.2);
+
 /// exp for NaN and any x up to exp_ceiling. Lanes that would round to zero are set to zero
 /// without being computed, as an underflow costs some processors over a hundred cycles.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V exp_of_bounded(V x) {
-  const V lowest(by_precision<V>(-104.f, -745.2));
+  const V lowest(exp_floor<V>);
 #if defined(__AVX512F__)
   const V rounder(Format<V>::rounder);
 #else
@@ -72,6 +76,27 @@ template <FloatBatch V>
   const Bits<V> half = bits_of(shifted) >> 1;
   const V result = exp_r * power_of_two<V>(half) * power_of_two<V>(bits_of(shifted) - half);
   return zero_where(vanishes, result);
+#endif
+}
+
+#if defined(__AVX512F__)
+inline constexpr float exp_scale = 1;
+#else
+inline constexpr float exp_scale = 0x1p64F;
+#endif
+
+/// exp_scale * e^x, for NaN and any x up to 40. It is never subnormal and so takes fewer steps than
+/// exp, which suits a quotient in which the scale cancels.
+template <FloatBatch V>
+[[gnu::always_inline]] inline V scaled_exp(V x) {
+#if defined(__AVX512F__)
+  return exp_of_bounded(x);
+#else
+  const V rounder(Format<V>::rounder + Format<V>::bias + 64);
+  const V shifted = multiply_add(x, V(log2e<V>), rounder);
+  const V r = subtract_ln2s(x, shifted - rounder);
+  const V exp_r = multiply_add(multiply_add(polynomial(r, exp_series<V>), r, V(1)), r, V(1));
+  return zero_where(x < V(exp_floor<V>), exp_r * power_of_two<V>(bits_of(shifted)));
 #endif
 }
 
@@ -100,8 +125,8 @@ template <FloatBatch V>
 /// e^x / (1 + e^x), which keeps its relative accuracy down to the subnormals.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V sigmoid(V x) {
-  const V odds = exp_of_bounded(at_most(x, V(exp_saturation<V>)));
-  return odds / (odds + V(1));
+  const V odds = scaled_exp(at_most(x, V(exp_saturation<V>)));
+  return odds / (odds + V(exp_scale));
 }
 
 /// With t = expm1(2|x|) this is t / (t + 2), which neither cancels nor exceeds one.
