@@ -49,6 +49,17 @@ TestModel with_external_weight(const std::string& location, const std::string& o
   return model;
 }
 
+/// A function from `a` to `b`, with the nodes of `body`.
+::onnx::FunctionProto& add_function(TestModel& model, const std::string& name,
+                                    const TestModel& body) {
+  ::onnx::FunctionProto& function = *model.proto.add_functions();
+  function.set_name(name);
+  function.add_input("a");
+  function.add_output("b");
+  *function.mutable_node() = body.proto.graph().node();
+  return function;
+}
+
 }  // namespace
 
 TEST_CASE("all that is unsupported is listed at once, from subgraphs too") {
@@ -201,4 +212,87 @@ TEST_CASE("an index out of range throws, and the model stays usable") {
                               .load();
   check_refused("out of range", [&] { model({{"i", integers({2})}}); });
   CHECK(numbers_of(model({{"i", integers({-1})}}).at("y")) == Numbers{2});
+}
+
+TEST_CASE("a subgraph cannot give an input that its function's call left out") {
+  const TestModel branch = TestModel().output("spare");
+  TestModel model;
+  model.input("x", "2").node("F", "x", "y").output("y");
+  add_function(model, "F", TestModel().node("If", "a", "b").with_graph("then_branch", branch))
+      .add_input("spare");
+  check_not_loaded("output 'spare' is an input that a function's call leaves out", model);
+}
+
+TEST_CASE("a small file cannot multiply through its functions") {
+  const auto name = [](int level) { return "F" + std::to_string(level); };
+  const auto refer = [](TestModel& body, const char* attribute) {
+    auto& reference = *body.graph().mutable_node()->rbegin()->add_attribute();
+    reference.set_name(attribute);
+    reference.set_ref_attr_name("given");
+  };
+  constexpr int levels = 16;
+  TestModel model;
+  model.input("x", "2").node(name(0), "x", "y").output("y");
+
+  SUBCASE("by a graph that each call uses several times and passes on") {
+    model.with_graph("given", TestModel().node("Neg", "x", "z").output("z"));
+    TestModel uses;
+    for (const char* output : {"p", "q", "b"}) {
+      refer(uses.node("If", "a", output), "then_branch");
+      refer(uses, "else_branch");
+    }
+    add_function(model, name(levels), uses);
+    uses.graph().mutable_node(2)->set_output(0, "r");
+    uses.output("r");
+    for (int level = 0; level < levels; ++level)
+      add_function(model, name(level),
+                   TestModel().node(name(level + 1), "a", "b").with_graph("given", uses));
+    check_refused("more than 2^20 nodes and values", [&] { model.load(); });
+  }
+  SUBCASE("by few nodes that are large") {
+    for (int level = 0; level < levels; ++level) {
+      const std::string next = name(level + 1);
+      add_function(model, name(level), TestModel().node(next, "a", "t").node(next, "t", "b"));
+    }
+    add_function(model, name(levels), TestModel().node("Neg", "a", "b"))
+        .add_input(std::string(std::size_t{1} << 20U, 'n'));
+    check_refused("functions that inline to over 256 MiB", [&] { model.load(); });
+  }
+}
+
+TEST_CASE("a field number that protobuf would cut short is refused") {
+  const ScratchFolder folder;
+  const std::string graph("\x3A\x06\xAA\x80\x80\x80\x10\x00", 8);  // It has field 2^29 + 5.
+  check_refused("no valid protobuf field",
+                [&] { load_onnx(folder.write("tag", graph + layer().bytes())); });
+}
+
+TEST_CASE("sequences do not nest") {
+  TestModel model;
+  model.input("x", "2").node("SequenceConstruct", "x", "s").node("SequenceMap", "s", "t");
+  model.with_graph("body", TestModel().input("item", "2").node("Identity", "s", "r").output("r"));
+  model.node("SequenceLength", "t", "y").output("y", Proto::INT64);
+  check_refused("its body must give tensors", [&] { model.load()({{"x", varied({2})}}); });
+}
+
+TEST_CASE("scales cannot add axes to a quantized convolution") {
+  TestModel model;
+  model.input("x", "1 1 1 1", Proto::UINT8).input("zero", "", Proto::UINT8);
+  model.weight("one", floats({}, {1})).weight("wide", floats({2, 1, 1, 1, 1}, {1, 2}));
+  model.node("QLinearConv", "x wide zero x one zero one zero", "y").output("y", Proto::UINT8);
+  const OnnxModel::Named inputs{{"x", full({1, 1, 1, 1}, 1, DType::uint8)},
+                                {"zero", full({}, 0, DType::uint8)}};
+  check_refused("scales and zero points do not suit", [&] { model.load()(inputs); });
+}
+
+TEST_CASE("a dilation over images without rows overflows no stride") {
+  constexpr Index most = Index{1} << 28;
+  TestModel model;
+  model.input("x", "1 1 0 N").node("MaxPool", "x", "y").with_list("kernel_shape", {2, 1});
+  model.with_list("dilations", {most, 1}).with_list("strides", {most, 1}).output("y");
+  auto& padding = *model.graph().mutable_node(0)->add_attribute();
+  padding.set_name("auto_pad");
+  padding.set_s("SAME_UPPER");
+  const Dims shape{1, 1, 0, Index{1} << 40};
+  CHECK(model.load().graph({{"x", full(shape, 0, DType::float32)}}).at("y").shape() == shape);
 }

@@ -143,6 +143,9 @@ TEST_CASE("chip files: an error names the file and the field") {
   for (const auto& mistake : mistakes)
     expect_error([&] { loaded(mistake.first); }, {"mine.json", mistake.second});
   expect_error([] { loaded(std::string(100'000, '[')); }, {"nested"});
+  std::string many_fields = "{";
+  for (int i = 0; i < 90'000; ++i) many_fields += '"' + std::to_string(i) + "\":0,";
+  expect_error([&] { loaded(many_fields + "\"last\":0}"); }, {"more than 1000 values"});
   expect_error([] { loaded(std::string(2'000'000, ' ')); }, {"1 MiB"});
   const test::ScratchFolder folder;
   expect_error([&] { tiled::load_chip(folder / "absent.json"); }, {"absent.json", "No such file"});

@@ -146,7 +146,7 @@ class BlobReader final : public ByteSource {
   }
 
   std::shared_ptr<const std::byte> map(Index alignment) const override {
-    const auto whole = next_ % alignment == 0 ? blob_->map() : nullptr;
+    auto whole = next_ % alignment == 0 ? blob_->map() : nullptr;
     if (!whole) return nullptr;
     return {whole, whole.get() + next_};
   }

@@ -41,7 +41,8 @@ inline Array windows_of(const Array& images, const Slides& slides, const Array& 
   for (std::size_t k = 0; k < slides.size(); ++k) {
     const Slide& slide = slides[k];
     shape.push_back(slide.taps);
-    strides.push_back(slide.taps > 1 ? strides[k + 1] * slide.dilation : 0);
+    // Where there is no window, the images do not bound the dilation.
+    strides.push_back(slide.taps > 1 && slide.output > 0 ? strides[k + 1] * slide.dilation : 0);
     shape[k + 1] = slide.output;
     strides[k + 1] *= slide.output > 1 ? slide.stride : 0;
   }

@@ -121,7 +121,10 @@ inline Value requantized(const Call& call, const Array& sums, const Dims& order)
   const ElementType scales = call[1].type();
   const Array scale =
       admitted(admitted(factor(call, 1, 1) * factor(call, 4), scales) / factor(call, 6, 1), scales);
-  return {quantized(sums * scale, factor(call, 7, 1), call[7].type()), call[7].type(), order};
+  const Array result = quantized(sums * scale, factor(call, 7, 1), call[7].type());
+  if (!order.empty() && result.shape() != sums.shape())
+    fail("its scales and zero points do not suit a result of shape ", sums.shape());
+  return {result, call[7].type(), order};
 }
 
 WEFT_COMPILED void add_quantization(Table& table) {

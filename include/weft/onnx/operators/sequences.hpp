@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -65,6 +66,8 @@ inline Values import_sequence_map(const Call& call) {
       arguments.push_back(input.is_tensor() ? input : input.items()[i]);
     }
     const Values results = call.run(body, arguments);
+    // A loop could otherwise nest sequences until freeing them overflows the stack.
+    if (!std::ranges::all_of(results, &Value::is_tensor)) fail("its body must give tensors");
     for (std::size_t k = 0; k < results.size(); ++k) columns[k].push_back(results[k]);
   }
   Values sequences;

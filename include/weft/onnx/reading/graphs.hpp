@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include <weft/onnx/export/own_domains.hpp>
@@ -61,6 +62,8 @@ class GraphReader {
     for (const ::onnx::ValueInfoProto& output : proto.output()) {
       if (output.name().empty()) fail("an output has no name");
       graph.outputs.push_back(scope.find(output.name()));
+      if (graph.outputs.back() == omitted)
+        fail("output ", quote(output.name()), " is an input that a function's call leaves out");
     }
     sort_nodes(graph.nodes);
     graph.captures = captures_of(graph, first);
@@ -82,6 +85,32 @@ class GraphReader {
   /// Functions that call functions multiply.
   void count_work() {
     if (++work_ > std::size_t{1} << 20) unsupported("more than 2^20 nodes and values");
+  }
+
+  /// So do long lists and names in them, which count as one node.
+  void count_copy(std::size_t bytes) {
+    copied_bytes_ += bytes;
+    if (copied_bytes_ > std::size_t{1} << 28) unsupported("functions that inline to over 256 MiB");
+  }
+
+  /// An attribute that a function's body takes from the call. A graph is shared and not copied, but
+  /// every pass walks it once for each use.
+  void count_use(const Attribute& used) {
+    if (const auto* text = std::get_if<std::string>(&used)) count_copy(text->size());
+    if (const auto* list = std::get_if<Integers>(&used)) count_copy(list->size() * sizeof(Index));
+    if (const auto* list = std::get_if<Reals>(&used)) count_copy(list->size() * sizeof(double));
+    if (const auto* list = std::get_if<Texts>(&used)) {
+      for (const std::string& text : *list) count_copy(sizeof(std::string) + text.size());
+    }
+    if (const auto* graph = std::get_if<std::shared_ptr<Graph>>(&used)) {
+      count_work();
+      count_copy((*graph)->outputs.size() * sizeof(Id));
+      for (const Node& node : (*graph)->nodes) {
+        count_work();
+        count_copy((node.inputs.size() + node.outputs.size()) * sizeof(Id));
+        for (const auto& [name, attribute] : node.attributes.all) count_use(attribute);
+      }
+    }
   }
 
   static int deeper(const Scope& scope) {
@@ -151,7 +180,9 @@ class GraphReader {
       } else if (scope.arguments == nullptr) {
         fail(describe(node), ": attribute ", quote(given.name()), " refers to no function's");
       } else if (scope.arguments->has(reference)) {
-        node.attributes.all.emplace(given.name(), scope.arguments->all.at(reference));
+        const Attribute& argument = scope.arguments->all.at(reference);
+        count_use(argument);
+        node.attributes.all.emplace(given.name(), argument);
       }
     }
     return node;
@@ -210,6 +241,7 @@ class GraphReader {
       fail(describe(call), ": it has more inputs or outputs than its function");
     }
     const Opsets opsets = opsets_of(function.opset_import(), scope.opsets);
+    for (const auto& entry : opsets) count_copy(sizeof(entry) + entry.first.size());
     Scope body{opsets, nullptr, &call.attributes, deeper(scope)};
     for (::onnx::AttributeProto& fallback : called.defaults)
       call.attributes.all.emplace(fallback.name(), attribute(fallback, body));
@@ -230,6 +262,8 @@ class GraphReader {
       add_operator({"Identity", "", 0, call.name, {body.find(name)}, {id}, {}, {}}, body, graph);
     }
     called.is_being_inlined = false;
+    // Measured last, when its tensors have been emptied: calls share those.
+    count_copy(function.ByteSizeLong());
   }
 
   std::optional<std::filesystem::path> folder_;
@@ -237,6 +271,7 @@ class GraphReader {
   std::unordered_map<const ::onnx::TensorProto*, Value> tensors_;  // Calls share a function's.
   std::unordered_map<const ::onnx::TensorProto*, std::optional<FilePart>> raw_data_;
   std::size_t work_ = 0;
+  std::size_t copied_bytes_ = 0;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -101,7 +101,8 @@ class Skimmer {
     while (position_ < end) {
       const std::uint64_t tag = read_number(end);
       const std::uint64_t type = tag & 7U;
-      if (tag >> 3U == 0) refuse();
+      // Protobuf would drop the bits of a tag above 32, and so see another field than this does.
+      if (tag >> 3U == 0 || tag >> 32U != 0) refuse();
       if (type == varint) {
         write_number(kept, tag);
         write_number(kept, read_number(end));

@@ -107,12 +107,19 @@ struct Member {
 
 /// JSON with comments. A repeated key is refused, since one of its values would be lost.
 inline Json parse_object(const std::string& text) {
+  using Event = Json::parse_event_t;
   constexpr int deepest = 16;
+  // The parser's time grows with the square of an object's or a list's length.
+  constexpr int most_values = 1000;
+  int values = 0;
   std::set<std::string> keys;
   std::string last_key;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+  const auto watch = [&](int depth, Event event, const Json& parsed) {
     if (depth > deepest) fail("it is nested more than ", deepest, " deep");
-    if (depth == 1 && event == Json::parse_event_t::key) {
+    const bool is_new =
+        event == Event::value || event == Event::object_start || event == Event::array_start;
+    if (is_new && ++values > most_values) fail("it holds more than ", most_values, " values");
+    if (depth == 1 && event == Event::key) {
       last_key = parsed.get<std::string>();
       if (!keys.insert(last_key).second) fail("the field ", excerpt(last_key, 40), " is repeated");
     }
