@@ -7,6 +7,7 @@ option(WEFT_INSTALL "Add weft's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(WEFT_BUILD_FUZZERS "Build the fuzz targets, with Clang and nothing else of weft" OFF)
 
 include(GNUInstallDirs)
 
@@ -114,7 +115,7 @@ Cflags: -I${prefix}/@CMAKE_INSTALL_INCLUDEDIR@
   endif()
 endif()
 
-if(NOT (WEFT_BUILD_TESTS OR WEFT_BUILD_EXAMPLES OR WEFT_BUILD_BENCHMARKS))
+if(NOT (WEFT_BUILD_TESTS OR WEFT_BUILD_EXAMPLES OR WEFT_BUILD_BENCHMARKS OR WEFT_BUILD_FUZZERS))
   return()
 endif()
 
@@ -172,4 +173,7 @@ if(WEFT_BUILD_EXAMPLES)
 endif()
 if(WEFT_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)
+endif()
+if(WEFT_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

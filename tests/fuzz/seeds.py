@@ -1,0 +1,206 @@
+"""Valid inputs for each fuzz target to start from, written by the formats' own libraries."""
+
+import collections
+import io
+import json
+import subprocess
+import sys
+import tempfile
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import safetensors.numpy
+from onnx import helper, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+DTYPES = ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+MATRIX = np.arange(6).reshape(2, 3)
+
+
+def written(save, *values, **named):
+    file = io.BytesIO()
+    save(file, *values, **named)
+    return file.getvalue()
+
+
+def npy():
+    for dtype in (*DTYPES, ">i4", ">f8"):
+        yield written(np.save, MATRIX.astype(dtype))
+    for values in (MATRIX.T, MATRIX.T.astype("i4"), np.float32(1), np.zeros((2, 0, 3))):
+        yield written(np.save, values)
+    for version in (2, 3):
+        yield written(np.lib.format.write_array, MATRIX, (version, 0))
+
+
+def npz():
+    yield written(np.savez)
+    usual = zipfile.ZIP64_LIMIT
+    for limit in (0, usual):
+        zipfile.ZIP64_LIMIT = limit
+        for save in (np.savez, np.savez_compressed):
+            yield written(save, x=MATRIX.astype("i4"))
+            yield written(save, a=MATRIX.T, b=np.zeros(0, "?"), c=np.float16(1))
+
+
+def safetensors_files():
+    for dtype in DTYPES:
+        yield safetensors.numpy.save({"x": MATRIX.astype(dtype)})
+    several = {"a": MATRIX, "é": np.zeros((0, 2), "f4"), "c": np.ones((), "u1")}
+    yield safetensors.numpy.save(several, {"format": "np"})
+
+
+def einsum():
+    for line in (
+        "ij,jk->ik 23 34",
+        "ii 33",
+        "...ij,...jk 2134 542",
+        "b i j, b k j -> b k i 234 254",
+        "ab,bc,cd,de->ea 23 34 45 52",
+        "i...i,Z->Z... 3213 0",
+        "ijk,jil,m->klm 655 564 7",
+        ",i->i  3",
+    ):
+        subscripts, *shapes = line.rsplit(" ", line.count(",") + 1)
+        yield "\n".join([subscripts, *shapes]).encode()
+
+
+def chip():
+    fields = {
+        "version": 1,
+        "name": "µ",
+        "grid": [3, 5],
+        "sram_bytes": 6.5536e4,
+        "clock_hz": 2e8,
+        "matrix_tile": 32,
+        "fabric": "torus",
+        "multicast": False,
+        "dram_write_bytes_per_cycle": 0,
+    }
+    text = "// A note.\n" + json.dumps(fields) + " /* Another. */"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        yield text.encode(encoding)
+
+
+def with_constants(case):
+    """Small inputs may be shapes, axes or scales, so they get the case's own values."""
+    graph = case.model.graph
+    for port, value in zip(list(graph.input), case.data_sets[0][0], strict=False):
+        dtype = port.type.tensor_type.elem_type
+        is_wanted = dtype in (
+            onnx.TensorProto.INT32,
+            onnx.TensorProto.INT64,
+            onnx.TensorProto.FLOAT,
+        )
+        if is_wanted and isinstance(value, np.ndarray | np.generic) and value.size <= 8:
+            graph.initializer.append(
+                helper.make_tensor(port.name, dtype, value.shape, value.ravel())
+            )
+            graph.input.remove(port)
+    for port in graph.output:
+        if port.type.HasField("tensor_type"):
+            port.type.tensor_type.ClearField("shape")
+    graph.ClearField("name")
+    case.model.ClearField("producer_name")
+    return case.model.SerializeToString()
+
+
+def operator_cases():
+    """A few of ONNX's cases for each operator and set of attributes."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    taken = collections.defaultdict(set)
+    for case in cases:
+        last = case.model.graph.node[-1]
+        variant = (len(last.input), *(attribute.name for attribute in last.attribute))
+        variants = taken[last.op_type]
+        is_new = variant not in variants and len(variants) < 4
+        if is_new and "_expanded" not in case.name and case.model.ByteSize() < 2000:
+            variants.add(variant)
+            yield with_constants(case)
+
+
+def whole_models():
+    """What ONNX's cases lack: functions, external data, and the patterns that loading fuses."""
+    header = '<ir_version: 9, opset_import: ["": 17, "own": 1]>'
+    functions = """
+        <domain: "own", opset_import: ["": 17]>
+        Twice <factor: float = 2.0, branch> (a, c, spare) => (b, same) {
+          k = Constant<value_float: float = @factor>()
+          m = Mul(a, k)
+          b = If<then_branch: graph = @branch, else_branch = e () => (spare) {}>(c)
+          same = Identity(m)
+        }"""
+    for text in (
+        """g (float[N] x, bool c) => (float y, float z) {
+          y, z = own.Twice<branch = t () => (n) { n = Neg(x) }>(x, c, x)
+        }"""
+        + functions,
+        """g (float[1, 1, 3, 3] x) => (float y)
+        <float[1, 1, 1, 2] w = {1, 2}, float[1] a = {1}, float[1] b = {1}> {
+          c = Conv(x, w)
+          y = BatchNormalization(c, a, b, a, a)
+        }""",
+        """g (float[2, 3] x) => (float y)
+        <float two = {2}, float e = {0.01}, float[3] w = {1, 2, 3}> {
+          m = ReduceMean<axes = [-1]>(x)
+          d = Sub(x, m)
+          p = Pow(d, two)
+          v = ReduceMean<axes = [-1]>(p)
+          s = Add(v, e)
+          r = Sqrt(s)
+          n = Div(d, r)
+          g = Mul(n, w)
+          y = Add(g, w)
+        }""",
+    ):
+        model = onnx.parser.parse_model(header + text)
+        yield model.SerializeToString()
+
+    weight = model.graph.initializer[-1]
+    weight.CopyFrom(numpy_helper.from_array(np.ones(3, "f4"), "w"))
+    yield model.SerializeToString()
+    onnx.external_data_helper.set_external_data(weight, "weights.bin", 4, 12)
+    weight.ClearField("raw_data")
+    yield model.SerializeToString()
+
+
+def saved_graphs():
+    """One model for each operator of weft's own domain."""
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(__file__).parent.parent / "onnx/export_version_1.py"
+        subprocess.run([sys.executable, "-B", script, folder], check=True)
+        whole = onnx.load(Path(folder) / "version_1.onnx")
+    for node in whole.graph.node:
+        outputs = [port for port in whole.graph.output if port.name in node.output]
+        inputs = [
+            helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            for tensor in whole.graph.initializer
+            if tensor.name in node.input
+        ]
+        graph = helper.make_graph([node], "", inputs, outputs)
+        yield helper.make_model(graph, opset_imports=whole.opset_import).SerializeToString()
+
+
+def loadable_models():
+    yield from whole_models()
+    yield from saved_graphs()
+
+
+def plannable_models():
+    yield from loadable_models()
+    yield from operator_cases()
+
+
+SEEDS = {
+    "npy": npy,
+    "npz": npz,
+    "safetensors": safetensors_files,
+    "einsum": einsum,
+    "chip": chip,
+    "onnx_load": loadable_models,
+    "onnx_plan": plannable_models,
+}
