@@ -85,8 +85,8 @@ list(JOIN mpirun " " mpirun_line)
 set_tests_properties(onnx tiled PROPERTIES ENVIRONMENT
   "WEFT_RUN=$<TARGET_FILE:weft-run>;WEFT_SIM=$<TARGET_FILE:weft-sim>;WEFT_MPIRUN=${mpirun_line}")
 
-add_executable(ranks_test ranks/main.cpp)
-target_link_libraries(ranks_test PRIVATE graph_base_support weft::mpi)
+add_executable(ranks_test ranks/main.cpp ${support_sources})
+target_link_libraries(ranks_test PRIVATE weft_test weft::mpi weft_steering)
 foreach(ranks IN ITEMS 1 2 3)
   add_test(NAME ranks/${ranks} COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:ranks_test>)
 endforeach()

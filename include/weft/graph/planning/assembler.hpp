@@ -36,8 +36,9 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
 
   std::unordered_map<std::size_t, std::size_t> reads_left;
   std::vector<std::size_t> free_slots;
+  const auto element_size = [&](std::size_t i) { return info_of(node(i).dtype).size; };
   const auto take_slot = [&](std::size_t i) {
-    program.widest = std::max(program.widest, info_of(node(i).dtype).size);
+    program.widest = std::max(program.widest, element_size(i));
     if (free_slots.empty())
       return inputs.size() + static_cast<std::size_t>(++program.scratch_slots);
     const std::size_t slot = free_slots.back();
@@ -45,9 +46,11 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
     return slot;
   };
   for (const std::size_t i : maps) {
-    BlockProgram::Step step{node(i).op->kernel(), {i == maps.back() ? 0 : take_slot(i)}};
+    BlockProgram::Step step{
+        node(i).op->kernel(), {i == maps.back() ? 0 : take_slot(i)}, {element_size(i)}};
     std::vector<std::size_t> finished;
     for (const std::size_t input : graph.inputs(i)) {
+      step.sizes.push_back(element_size(input));
       if (graph.is(input, Kind::constant) && step.kernel.takes_repeating(step.slots.size())) {
         step.slots.push_back(BlockProgram::first_scalar + program.scalars.size());
         program.scalars.push_back(node(input).op->attributes());
@@ -55,7 +58,8 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
       }
       if (graph.is(input, Kind::constant)) {
         finished.push_back(take_slot(input));
-        program.steps.push_back({node(input).op->kernel(), {finished.back()}});
+        program.steps.push_back(
+            {node(input).op->kernel(), {finished.back()}, {element_size(input)}});
         step.slots.push_back(finished.back());
         continue;
       }

@@ -18,6 +18,7 @@ struct BlockProgram {
   struct Step {
     MapKernel kernel;
     std::vector<std::size_t> slots;  // The step's result, then its inputs.
+    std::vector<Index> sizes;        // Of an element of each.
   };
 
   /// Slots from this one on are entries of `scalars`.
@@ -74,7 +75,8 @@ struct BlockProgram {
         for (const Step& step : self.steps) {
           bool is_one_row = true;
           TileCursor* operand = operands.data();
-          for (const std::size_t slot : step.slots) {
+          for (std::size_t k = 0; k < step.slots.size(); ++k) {
+            const std::size_t slot = step.slots[k];
             if (slot < outside) {
               *operand = moved(cursors[slot], row, column);
             } else if (slot >= first_scalar) {
@@ -84,7 +86,7 @@ struct BlockProgram {
             } else {
               *operand = {
                   scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest,
-                  width * self.widest, self.widest};
+                  block_columns * step.sizes[k], step.sizes[k]};
             }
             is_one_row &= operand->row_step == block_columns * operand->column_step;
             ++operand;

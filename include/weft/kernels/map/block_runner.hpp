@@ -52,7 +52,9 @@ class BlockRunner {
     } else {
       const Index capacity =
           buffer_bytes / std::max<Index>(staged_bytes, transposes ? 4 : 8) / 16 * 16;
-      const Index widest = transposes ? capacity / std::min(rows, band) / 16 * 16 : capacity;
+      // Rows that lie end to end must be whole.
+      const Index widest =
+          transposes && !joins_rows_ ? capacity / std::min(rows, band) / 16 * 16 : capacity;
       const Index tile_columns = std::min(columns, std::max<Index>(widest, 16));
       run_tiles(rows, columns, capacity / tile_columns, tile_columns, capacity);
     }
