@@ -14,7 +14,9 @@
 
 #include <weft/graph/backward.hpp>
 #include <weft/kernels/map/selection.hpp>
+#include <weft/kernels/reduce/fused_sum.hpp>
 #include <weft/kernels/schedule/emit.hpp>
+#include <weft/ops/arithmetic.hpp>
 #include <weft/ops/map.hpp>
 #include <weft/ops/slice.hpp>
 
@@ -75,6 +77,9 @@ class MapOperator final : public Wrapper<Op> {
   MapKernel kernel() const override {
     if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>) {
       return kernel_of(program_, &select_tile<decltype(program_)>);
+    } else if constexpr (std::same_as<Op, ops::Multiply>) {
+      // Sums of products are what the gradients of broadcast factors come to.
+      return erase_for_fold<SumFold<Result>>(program_);
     } else {
       return erase(program_);
     }
@@ -147,7 +152,10 @@ class ReduceOperator final : public Wrapper<Op> {
 
   Value reduce(Schedule& schedule, const MapKernel& kernel, std::span<Value> operands,
                const Node& node) const override {
-    return add_reduction<T, ResultType<Op, T>>(schedule, this->op_, kernel, operands,
+    MapKernel source = kernel;
+    if (!std::derived_from<decltype(this->op_.template fold<T>()), SumFold<T>>)
+      source.run_folding = nullptr;
+    return add_reduction<T, ResultType<Op, T>>(schedule, this->op_, source, operands,
                                                node.inputs[0]->shape(), node.shape());
   }
 };

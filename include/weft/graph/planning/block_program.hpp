@@ -40,7 +40,7 @@ struct BlockProgram {
       names.insert(names.end(), step.kernel.operations.begin(), step.kernel.operations.end());
     }
     const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
-    block = std::min<Index>(room / 16 * 16, 1024);
+    block = std::min<Index>(room / 16 * 16, scratch_slots * widest <= 8 ? 2048 : 1024);
     return {&run, this, names, cycles, repeating};
   }
 

@@ -23,7 +23,8 @@ inline constexpr int skip = 2;
 namespace detail::inline WEFT_ISA::graph {
 
 /// For each step and example, the rows of the stack that it reads: the left and the right operand
-/// of a reduce, or the top for a skip. What reads nothing points at a spare row after the last.
+/// of a reduce, or the top for a skip. What reads nothing points at its own row, which is still
+/// zero.
 struct StackPointers {
   static constexpr std::string_view name = "shift_reduce";
 
@@ -41,7 +42,6 @@ struct StackPointers {
     static thread_local std::vector<Index> below;
     below.resize(static_cast<std::size_t>(steps));
     for (Index example = 0; example < batch; ++example) {
-      const auto row = [&](Index t) { return t < 0 ? steps * batch : t * batch + example; };
       const auto under = [&](Index t) { return t < 0 ? t : below[static_cast<std::size_t>(t)]; };
       Index top = -1;
       for (Index t = 0; t < steps; ++t) {
@@ -50,6 +50,7 @@ struct StackPointers {
           fail("step ", t, " of example ", example, " has transition ", action,
                ", not 0 (shift), 1 (reduce) or 2 (skip)");
         }
+        const auto row = [&](Index entry) { return (entry < 0 ? t : entry) * batch + example; };
         const bool reduces = action == transition::reduce;
         if (reduces && under(top) < 0)
           fail("step ", t, " of example ", example, " reduces a stack of fewer than two entries");
@@ -105,7 +106,7 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
   if (stack_shape.empty() || stack_shape[0] != batch) {
     detail::fail("shift_reduce: push gave shape ", stack_shape, " for a batch of ", batch);
   }
-  stack_shape[0] = rows + 1;
+  stack_shape[0] = rows;
 
   const auto step = [&](const std::vector<A>& carried, const std::vector<A>& now) {
     const A& action = now[0];
@@ -133,10 +134,9 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
   const Arrays pointers =
       apply_custom(detail::Dependent<graph::StackPointers, Push>{}, {cast<std::int64_t>(actions)});
   const A own_rows = reshape(A(arange(rows)), actions.shape());
-  const A stack = scan(step, {full(stack_shape, false, pushed.dtype())},
-                       {actions, inputs, pointers[0], pointers[1], own_rows})
-                      .first[0];
-  return slice(stack, range(0, rows));
+  return scan(step, {full(stack_shape, false, pushed.dtype())},
+              {actions, inputs, pointers[0], pointers[1], own_rows})
+      .first[0];
 }
 
 }  // namespace WEFT_ISA
