@@ -113,9 +113,11 @@ void training_step(Trial& t, Array (*logits)(const Array&, const Arrays&)) {
   });
 }
 
+/// The peers get bools too, which leave no room for skips.
+template <class Transition>
 void thin_stack(Trial& t) {
   const Arrays given = inputs(t);
-  const Array actions = eval(cast<int>(given[0]));
+  const Array actions = eval(cast<Transition>(given[0]));
   const auto value_and_gradient = compile([](const Array& transitions, const Array& xs,
                                              const Array& c) {
     const auto push = [&](const Array& x) { return c * x; };
@@ -136,8 +138,9 @@ Side with_graph_workloads(Side side) {
   side.workloads.insert({{"lstm_gate_graph", lstm_gate},
                          {"mlp_step", [](Trial& t) { training_step(t, mlp); }},
                          {"cnn_step", [](Trial& t) { training_step(t, cnn); }},
-                         {"thin_stack_99", thin_stack},
-                         {"thin_stack_999", thin_stack},
+                         {"thin_stack_99", thin_stack<bool>},
+                         {"thin_stack_99_int", thin_stack<int>},
+                         {"thin_stack_999", thin_stack<bool>},
                          {"compiled_call", compiled_call},
                          {"plan_10k", plan<10'000>},
                          {"plan_100k", plan<100'000>},

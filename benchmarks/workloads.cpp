@@ -46,11 +46,12 @@ void prepare_stack(std::vector<Input>& inputs, std::mt19937& engine) {
 
 /// From transitions, x and c: a shift pushes c * x, and a reduce c * (left + right). The results
 /// are the sum of all that was pushed, and its gradient with respect to c.
-Workload thin_stack(const char* name, Index steps) {
+Workload thin_stack(const char* name, Index steps, const char* named_form = "") {
   return {.name = name,
           .inputs = {{steps, 64}, {steps, 64, 128}, {}},
           .output = {},
           .tolerance = 1e-3,
+          .named_form = named_form,
           .prepare = prepare_stack};
 }
 
@@ -139,6 +140,7 @@ const std::vector<Workload>& all_workloads() {
                                                {7 * 7 * 64, 10},
                                                {10}})),
       thin_stack("thin_stack_99", 99),
+      thin_stack("thin_stack_99_int", 99, "thin_stack_99"),
       thin_stack("thin_stack_999", 999),
       with_products(1.814e9, {"resnet18", {{1, 3, 224, 224}}, {1, 1000}}),
       with_products(6.0 * 128 * 384 * (4 * 384 + 2 * 1536 + 2 * 128),

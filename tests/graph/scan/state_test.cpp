@@ -207,11 +207,13 @@ TEST_CASE("an update that insists on working in place has a gradient") {
 }
 
 TEST_CASE("the stack gives the worked rows and gradients, whatever a reduce is given as input") {
-  for (const double unused : {0.0, std::numeric_limits<double>::quiet_NaN()}) {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  for (const auto& [unused, dtype] :
+       {std::pair{0.0, DType::int32}, {nan, DType::int32}, {nan, DType::boolean}}) {
     const Array c(2.0);
     const Array x = worked_inputs(unused);
     const Array rows = stack_rows(
-        worked_transitions(), x, [&](const Array& value) { return c * value; },
+        cast(worked_transitions(), dtype), x, [&](const Array& value) { return c * value; },
         [&](const Array& left, const Array& right) { return c * (left + right); });
     expect(rows, {10}, {2, 8, 4, 10, 12, 12, 6, 44, 36, 104});
     const auto [total, g] = value_and_grad(sum(rows), {c, x});

@@ -80,7 +80,7 @@ inline namespace WEFT_ISA {
 /// shape (steps, batch, ...). A shift pushes `push(inputs[t])`; a reduce replaces the top two
 /// entries by `compose(left, right)`, or `compose(left, right, inputs[t])` if it takes three; a
 /// skip changes nothing. Row `t * batch + b` of the result is example b's top after step t, or
-/// zeros while its stack is empty.
+/// zeros while its stack is empty. Bool transitions, true for a reduce, spare the work of skipping.
 ///
 /// Both functions run on the whole batch at every step. For examples that do something else they
 /// are given zeros or the top, and must stay finite there for gradients to stay so.
@@ -92,11 +92,12 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
   namespace graph = detail::graph;
   using A = detail::Dependent<Array, Push>;
   const A& actions = transitions;
-  if (actions.rank() != 2 || detail::category(actions.dtype()) != 1 || inputs.rank() < 2 ||
+  if (actions.rank() != 2 || detail::category(actions.dtype()) > 1 || inputs.rank() < 2 ||
       inputs.shape().part(0, 2) != actions.shape()) {
     detail::fail(
-        "shift_reduce: it takes integer transitions of shape (steps, batch) and inputs that start "
-        "with those axes, not ",
+        "shift_reduce: it takes integer or bool transitions of shape (steps, batch) and inputs "
+        "that "
+        "start with those axes, not ",
         name_of(actions.dtype()), " ", actions.shape(), " and ", inputs.shape());
   }
   const Index rows = actions.size();
@@ -127,8 +128,10 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
       detail::fail("shift_reduce: compose gave shape ", composed.shape(), ", but push gives ",
                    pushed.shape());
     }
-    const A top = where(graph::per_example(shifts, left), shifted,
-                        where(graph::per_example(reduces, left), composed, right));
+    const bool may_skip = actions.dtype() != DType::boolean;
+    const A unless_shifted =
+        may_skip ? where(graph::per_example(reduces, left), composed, right) : composed;
+    const A top = where(graph::per_example(shifts, left), shifted, unless_shifted);
     return std::pair{Arrays{put(carried[0], now[4], top)}, Arrays{}};
   };
   const Arrays pointers =
