@@ -33,7 +33,8 @@ inline Array spell(const OutputOf<ScatterReduce>& op, const Applied& a) {
   return scattered(a[0], expand_dims(a[1], -1), a[2], 0, reduction);
 }
 
-/// An entry of a stack is known by its row, and `below` links each to the one under it.
+/// An entry of a stack is known by its row, and `below` links each to the one under it, or to a
+/// spare one after the last.
 inline Array spell(const OutputOf<graph::StackPointers>& op, const Applied& a) {
   const Index spare = a[0].size();
   const auto step = [&](const Arrays& carried, const Arrays& now) {
@@ -45,11 +46,12 @@ inline Array spell(const OutputOf<graph::StackPointers>& op, const Applied& a) {
     const Array reduces = action == transition::reduce;
     const Array left = where(reduces, under, spare);
     const Array right = where(action == transition::shift, spare, top);
+    const Array read = op.output == 0 ? left : right;
     const Array is_bad =
         (action < transition::shift) | (action > transition::skip) | (reduces & (under == spare));
     return std::pair{Arrays{put(below, own_row, where(reduces, take(below, under, 0), top)),
                             where(action == transition::skip, top, own_row)},
-                     Arrays{refusing(op.output == 0 ? left : right, is_bad)}};
+                     Arrays{refusing(where(read == spare, own_row, read), is_bad)}};
   };
   const Arrays empty_stacks{full({spare + 1}, spare, a.dtype), full({a.shape[1]}, spare, a.dtype)};
   return scan(step, empty_stacks, {a[0], with_shape(counting(spare), a.shape)}).second[0];
