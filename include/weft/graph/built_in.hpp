@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 
+#include <weft/ops/markers.hpp>
 #include <weft/weft.hpp>
 
 // The operations that weft::precompiled holds for every element type. One that is missing here

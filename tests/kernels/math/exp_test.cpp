@@ -32,7 +32,8 @@ TEST_CASE_TEMPLATE("sigmoid is within 4 ULP", T, float, double) {
 }
 
 TEST_CASE_TEMPLATE("tanh and sigmoid never exceed one", T, float, double) {
-  for (T x = 4; x < 50; x += T{1} / 256) {
+  for (int step = 4 * 256; step < 50 * 256; ++step) {
+    const T x = static_cast<T>(step) / 256;
     REQUIRE(math::tanh(Batch<T>(x)).data[0] <= 1);
     REQUIRE(math::sigmoid(Batch<T>(x)).data[0] <= 1);
   }

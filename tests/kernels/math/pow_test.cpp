@@ -19,10 +19,10 @@ TEST_CASE_TEMPLATE("pow is within 1 ULP and has the special cases of C", T, floa
 }
 
 TEST_CASE_TEMPLATE("pow is exact on small integers", T, float, double) {
-  for (T base = -9; base <= 9; ++base) {
+  for (int base = -9; base <= 9; ++base) {
     T expected = 1;
-    for (T power = 0; power <= 7; ++power, expected *= base) {
-      CHECK(math::pow(Batch<T>(base), Batch<T>(power)).data[0] == expected);
+    for (int power = 0; power <= 7; ++power, expected *= base) {
+      CHECK(math::pow(Batch<T>(T(base)), Batch<T>(T(power))).data[0] == expected);
     }
   }
 }

@@ -25,7 +25,7 @@ TEST_CASE_TEMPLATE("cos is within 4 ULP", T, float, double) {
 
 TEST_CASE_TEMPLATE("sin and cos keep their accuracy beside their zeros", T, float, double) {
   std::vector<T> xs;
-  for (long double n = 1; n < 1e15L; n = std::ceil(n * 1.002L)) {
+  for (long long n = 1; n < 1'000'000'000'000'000; n += (n + 499) / 500) {
     xs.push_back(static_cast<T>(n * std::numbers::pi_v<long double> / 2));
   }
   check_unary<T>([](auto x) { return math::sin(x); }, [](auto x) { return std::sin(x); }, 4, xs);

@@ -170,6 +170,7 @@ template <class T>
 [[gnu::always_inline]] inline Vector<T> multiply_add_in_place(Vector<T> a, Vector<T> b,
                                                               Vector<T> c) {
 #if defined(__FMA__) && !defined(__AVX512F__)
+  // NOLINTNEXTLINE(bugprone-branch-clone): the check does not read assembly.
   if constexpr (std::same_as<T, float>) {
     __asm__("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
     return c;
