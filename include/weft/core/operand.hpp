@@ -16,6 +16,7 @@ template <class T, std::size_t N>
 class View;
 
 /// The base of operands that live in weft::detail, through which lookup finds weft's operators.
+/// It stands outside weft::detail for that alone, and is not for users' code.
 struct OperandBase {};
 
 namespace detail {

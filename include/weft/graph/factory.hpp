@@ -11,96 +11,14 @@
 #include <utility>
 #include <vector>
 
-#include <weft/core/scalar.hpp>
-#include <weft/graph/build.hpp>
+#include <weft/graph/argument.hpp>
 #include <weft/graph/built_in.hpp>
-#include <weft/graph/rewriting/product_chain.hpp>
-#include <weft/graph/rewriting/registry.hpp>
+#include <weft/graph/rewriting/standard.hpp>
 #include <weft/weft.hpp>
 
 // How the graph tier makes a node: the same typing rules as the typed tier's, read at run time.
 namespace weft::detail::inline WEFT_ISA {
 namespace graph {
-
-inline bool register_standard(const GraphRule& rule) {
-  Registry::change([&](Registered& all) { all.add(rule, true); });
-  return true;
-}
-
-/// The standard rule that cannot match without Op, if there is one.
-template <class Op>
-constexpr auto rule_needing() {
-  if constexpr (std::same_as<Op, ops::Negative>)
-    return rules::double_negation;
-  else if constexpr (std::same_as<Op, ops::Transpose>)
-    return rules::double_transpose;
-  else if constexpr (std::same_as<Op, ops::Im2col>)
-    return rules::convolution;
-  else if constexpr (std::same_as<Op, ops::Max>)
-    return rules::spelled_softmax;
-  else
-    return nullptr;
-}
-
-inline void register_chain_rule() {
-  [[maybe_unused]] static const bool done = register_standard(chain_rule());
-}
-
-/// Registering a rule at the first use of Op keeps its kernels out of programs that could never
-/// reach them.
-template <class Op>
-void register_rules_needing() {
-  if constexpr (std::same_as<Op, ops::Dot> || std::same_as<Op, ops::Matmul>) {
-    register_chain_rule();
-  } else if constexpr (Rule<decltype(rule_needing<Op>())>) {
-    [[maybe_unused]] static const bool done = register_standard(lower_rule(rule_needing<Op>()));
-  }
-}
-
-/// An operand, or a plain scalar that has yet to learn its type.
-struct Argument {
-  template <Scalar S>
-  Argument(S scalar) : weak_category(category_of<S>) {
-    if constexpr (std::floating_point<S>) {
-      real = scalar;
-    } else if (std::is_unsigned_v<S> && static_cast<std::int64_t>(scalar) < 0) {
-      fail("the scalar ", scalar, " does not fit int64");
-    } else {
-      whole = static_cast<std::int64_t>(scalar);
-    }
-  }
-  Argument(const Array& array) : node(operand_node(array)) {}
-  template <OperandOrForeign X>
-    requires std::same_as<TierOf<X>, TypedTier>
-  Argument(X&& typed) : Argument(Array(std::forward<X>(typed))) {}
-
-  int category() const { return node ? detail::category(node->dtype) : weak_category; }
-  Dims shape() const { return node ? node->shape() : Dims{}; }
-
-  NodePtr as(DType dtype, std::string_view operation) const {
-    if (node) return cast_node(node, dtype);
-    return visit(dtype, [&]<class T>(T) {
-      return constant(weak_category == 2 ? convert<T>(real) : weak_value<T>(operation, whole));
-    });
-  }
-
-  NodePtr node;
-  int weak_category = 0;
-  std::int64_t whole = 0;
-  double real = 0;
-};
-
-/// Among an Array's types, promotion is simply the later one.
-inline DType promoted(std::span<const Argument> arguments) {
-  DType strong = DType::boolean;
-  int weak = 0;
-  for (const Argument& argument : arguments) {
-    if (argument.node) strong = std::max(strong, argument.node->dtype);
-    weak = std::max(weak, argument.weak_category);
-  }
-  if (weak <= category(strong)) return strong;
-  return weak == 1 ? DType::int64 : DType::float64;
-}
 
 /// An operation's choice of Operator for one common element type.
 struct Overload {

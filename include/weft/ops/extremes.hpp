@@ -155,15 +155,19 @@ constexpr auto any(X&& x) {
   return any(std::forward<X>(x), none);
 }
 
+}  // namespace WEFT_ISA
+
+namespace detail::inline WEFT_ISA {
+
 /// The type of `all`.
-struct AllTag : detail::WholeAxis {
-  template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+struct AllTag : WholeAxis {
+  template <Operand X, AxesOrOption A = Shape<0>, ReduceOption... Options>
   constexpr auto operator()(X&& x, const A& axes, Options... options) const {
-    return detail::reduce<detail::ops::All>(std::forward<X>(x), axes, options...);
+    return reduce<ops::All>(std::forward<X>(x), axes, options...);
   }
-  template <Operand X, std::size_t K, detail::ReduceOption... Options>
-  constexpr auto operator()(X&& x, const detail::Braces<K>& axes, Options... options) const {
-    return (*this)(std::forward<X>(x), detail::to_shape(axes), options...);
+  template <Operand X, std::size_t K, ReduceOption... Options>
+  constexpr auto operator()(X&& x, const Braces<K>& axes, Options... options) const {
+    return (*this)(std::forward<X>(x), to_shape(axes), options...);
   }
   template <Operand X>
   constexpr auto operator()(X&& x) const {
@@ -171,8 +175,12 @@ struct AllTag : detail::WholeAxis {
   }
 };
 
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
 /// In a slice, a whole axis; when called, the reduction.
-inline constexpr AllTag all;
+inline constexpr detail::AllTag all;
 
 }  // namespace WEFT_ISA
 }  // namespace weft

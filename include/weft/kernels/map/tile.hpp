@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <weft/kernels/copy_tile.hpp>
-#include <weft/kernels/map/program.hpp>
+#include <weft/kernels/map/row_loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

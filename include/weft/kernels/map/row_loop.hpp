@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+
+#include <weft/kernels/map/program.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+template <class Program>
+inline constexpr Index pack_width = Program::facts.has_float ? lanes<float> : lanes<double>;
+
+/// The innermost loop, over positions [i, count). `result` is either exactly one of the rows or
+/// overlaps none of them. With `streams`, position i starts a cache line.
+template <class Program>
+[[gnu::always_inline]] inline void run_row(const Program& program, Rows rows,
+                                           typename Program::value_type* result, Index count,
+                                           Index i = 0, bool streams = false) {
+  using T = typename Program::value_type;
+  if constexpr (Program::facts.uses_batches) {
+    constexpr Index width = pack_width<Program>;
+    for (const Index whole = i + ((count - i) & -width); i < whole; i += width) {
+      const auto pack = convert_pack<T, width>(program.template pack<width>(rows, i, Full{}));
+      if constexpr (std::floating_point<T>) {
+        if (streams) [[unlikely]] {
+          stream(result + i, pack.part[0]);
+          if constexpr (width > lanes<T>) stream(result + i + lanes<T>, pack.part[1]);
+          continue;
+        }
+      }
+      store_pack(result + i, pack, Full{});
+    }
+    // The tail is a padded pack, so a value does not depend on where in a row it falls.
+    if (i < count) [[unlikely]] {
+      const auto pack = program.template pack<width>(rows, i, count - i);
+      store_pack(result + i, convert_pack<T, width>(pack), count - i);
+    }
+  } else {
+    // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
+    constexpr Index width = sizeof(T) == 1 ? 64 : 32;
+    for (; i + width <= count; i += width) {
+      std::array<T, width> block;
+      for (Index lane = 0; lane < width; ++lane) block[lane] = program.scalar(rows, i + lane);
+      store_pack(result + i, block, Full{});
+    }
+    for (; i < count; ++i) result[i] = program.scalar(rows, i);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
