@@ -12,13 +12,18 @@ namespace {
 std::mutex guard;
 support::Allocations counted;
 std::ptrdiff_t alive = 0;
+std::size_t most_allocations = SIZE_MAX;
 
 void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
+  const std::lock_guard lock(guard);
+  if (counted.count >= most_allocations) {
+    ++counted.refused;
+    return nullptr;
+  }
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max(alignment, alignof(std::max_align_t)), bytes) != 0) {
     return nullptr;
   }
-  const std::lock_guard lock(guard);
   ++counted.count;
   counted.bytes += bytes;
   counted.largest = std::max(counted.largest, bytes);
@@ -41,14 +46,17 @@ void release(void* memory) noexcept {
 
 }  // namespace
 
-void support::start_counting() {
+void support::start_counting(std::size_t granted) {
   const std::lock_guard lock(guard);
   counted = {};
   alive = 0;
+  most_allocations = granted;
 }
 
 support::Allocations support::stop_counting() {
   const std::lock_guard lock(guard);
+  most_allocations = SIZE_MAX;
+  counted.kept = alive;
   return counted;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace support {
 
@@ -9,10 +10,13 @@ struct Allocations {
   std::size_t count = 0;
   std::size_t bytes = 0;
   std::size_t largest = 0;
-  std::size_t peak = 0;  // The most bytes alive at once, beyond those alive at the start.
+  std::size_t peak = 0;     // The most bytes alive at once, beyond those alive at the start.
+  std::ptrdiff_t kept = 0;  // The bytes alive at the end, beyond those.
+  std::size_t refused = 0;
 };
 
-void start_counting();
+/// Memory runs out after `granted` allocations, and stays so until counting stops.
+void start_counting(std::size_t granted = SIZE_MAX);
 Allocations stop_counting();
 
 template <class F>

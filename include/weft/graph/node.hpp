@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -92,14 +93,13 @@ class Operator {
 
   Kind kind;
   std::string_view name;
-  const void* type;            // The type_key of the operation's struct.
-  bool is_product = false;     // It ends in a ProductStage.
-  bool updates_first = false;  // Its kernel can work in the memory of its first input.
-  bool keeps_storage = false;  // as_strided sees through it.
-  bool is_plain_view = false;  // A built-in view, whose gradient follows from its layout.
-  bool has_effects = false;    // It must run exactly once, and is never merged or folded.
-  bool is_traced =
-      false;  // It stands for something that differs in each call of a compiled function.
+  const void* type;              // The type_key of the operation's struct.
+  bool is_product = false;       // It ends in a ProductStage.
+  bool updates_first = false;    // Its kernel can work in the memory of its first input.
+  bool keeps_storage = false;    // as_strided sees through it.
+  bool is_plain_view = false;    // A built-in view, whose gradient follows from its layout.
+  bool has_effects = false;      // It must run exactly once, and is never merged or folded.
+  bool is_traced = false;        // It differs in each call of a compiled function.
   std::optional<double> number;  // A constant's value.
 };
 
@@ -124,7 +124,11 @@ struct Node {
     delete data_.load(std::memory_order_relaxed);
     static thread_local constinit std::vector<NodePtr>* backlog = nullptr;
     if (backlog != nullptr) {
-      for (NodePtr& input : inputs) backlog->push_back(std::move(input));
+      try {
+        for (NodePtr& input : inputs) backlog->push_back(std::move(input));
+      } catch (const std::bad_alloc&) {
+        inputs.clear();  // Recursion needs no heap, and what it frees lets the backlog grow again.
+      }
       return;
     }
     backlog = &inputs;
