@@ -19,7 +19,11 @@ if(NOT TARGET weft::precompiled)
   target_compile_definitions(weft_precompiled PUBLIC WEFT_PRECOMPILED)
 endif()
 
-find_package(Protobuf QUIET)
+# Only protobuf's own package knows that its newer releases need Abseil.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE QUIET)
+endif()
 find_path(WEFT_ONNX_INCLUDE_DIR onnx/onnx_pb.h)
 find_library(WEFT_ONNX_LIBRARY onnx_proto)
 if(NOT Protobuf_FOUND OR NOT WEFT_ONNX_INCLUDE_DIR OR NOT WEFT_ONNX_LIBRARY)
