@@ -86,12 +86,10 @@ double peak_flops() {
   return 2.0 * turns * ways * lanes / time;
 }
 
-double limit_microseconds(const Workload& workload) {
+double reading_microseconds(const Workload& workload) {
   Index floats = element_count(workload.output);
   for (const Extents& shape : workload.inputs) floats += element_count(shape);
-  const double arithmetic =
-      workload.multiply_adds > 0 ? 2 * workload.multiply_adds / peak_flops() : 0;
-  return std::max(arithmetic, microseconds_to_read(floats));
+  return microseconds_to_read(floats);
 }
 
 }  // namespace bench

@@ -173,15 +173,19 @@ void run(const Options& options) {
     std::clog << heading << ':';
     Times times;
     std::map<std::string, double> limits;
+    double peak = 0;  // The best of many tries, since a busy neighbour can halve any one of them.
     for (const Workload& workload : workloads) {
       std::clog << ' ' << workload.name << std::flush;
       times[workload.name] = check_and_time(workload, sides, scripts, threads, options.repetitions);
-      limits[workload.name] = limit_microseconds(workload);
+      limits[workload.name] = reading_microseconds(workload);
+      peak = std::max(peak, peak_flops());
     }
+    for (const Workload& workload : workloads)
+      limits[workload.name] = std::max(limits[workload.name], 2 * workload.multiply_adds / peak);
     std::clog << '\n';
     report += "\nMicroseconds on " + heading + ", best of " + std::to_string(options.repetitions) +
-              "; the peak is " + std::to_string(std::lround(peak_flops() / 1000)) +
-              " GFLOP/s:\n\n" + format_table(workloads, names, times, limits);
+              "; the peak is " + std::to_string(std::lround(peak / 1000)) + " GFLOP/s:\n\n" +
+              format_table(workloads, names, times, limits);
   }
   std::cout << '\n' << report;
 }
