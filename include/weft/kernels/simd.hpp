@@ -88,9 +88,14 @@ template <std::floating_point T>
     return _mm256_maskload_pd(from, _mm256_castpd_si256(first_lanes<T>(count)));
   }
 #else
-  std::array<T, Batch<T>::size> values;
-  for (Index i = 0; i < lanes<T>; ++i) values[i] = i < count ? from[i] : T{0};
-  return load(values.data());
+  // Put together in a register: a load would have to wait for narrower stores to the same place.
+  using Register = typename Batch<T>::register_type;
+  const auto at = [&](Index i) __attribute__((always_inline)) { return i < count ? from[i] : 0; };
+  if constexpr (sizeof(T) == 4) {
+    return Register{at(0), at(1), at(2), at(3)};
+  } else {
+    return Register{at(0), at(1)};
+  }
 #endif
 }
 

@@ -46,14 +46,19 @@ struct ExtremeFold {
       return;
     }
     // Seeing a value twice does no harm, so the last batch stands in for a tail.
-    Batch<T> a = load(values + count - step), b(best), c = a, d = a;
+    Batch<T> a = load(values + count - step), b(best), c = a, d = a, total(0);
     Index i = 0;
     for (; i + 4 * step <= count; i += 4 * step) {
-      a = better(a, load(values + i));
-      b = better(b, load(values + i + step));
-      c = better(c, load(values + i + 2 * step));
-      d = better(d, load(values + i + 3 * step));
+      const Batch<T> w = load(values + i), x = load(values + i + step),
+                     y = load(values + i + 2 * step), z = load(values + i + 3 * step);
+      a = better_number(a, w);
+      b = better_number(b, x);
+      c = better_number(c, y);
+      d = better_number(d, z);
+      total += (w + x) + (y + z);
     }
+    // The total shows any NaN that was passed over, more cheaply than testing each value.
+    if (!xsimd::all(total == total)) i = 0;
     for (; i + step <= count; i += step) a = better(a, load(values + i));
     best = best_lane(better(better(a, b), better(c, d)));
   }
@@ -81,6 +86,12 @@ struct ExtremeFold {
   template <class V>
   [[gnu::always_inline]] static V better(V a, V b) {
     return Which == Extreme::max ? math::maximum(a, b) : math::minimum(a, b);
+  }
+
+  /// May ignore a NaN in `b`.
+  template <class V>
+  [[gnu::always_inline]] static V better_number(V a, V b) {
+    return Which == Extreme::max ? math::at_least(a, b) : math::at_most(a, b);
   }
 
   template <class V>
