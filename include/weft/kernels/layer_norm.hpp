@@ -39,8 +39,9 @@ struct Standardiser {
 
   Standardiser(const Moments<T>& moments, Index length, T epsilon) {
     const Batch<T> count(static_cast<T>(length));
-    offset = moments.sum / count;
-    const Batch<T> variance = math::multiply_add(-offset, offset, moments.squares / count);
+    offset = math::divide(moments.sum, count);
+    const Batch<T> variance =
+        math::multiply_add(-offset, offset, math::divide(moments.squares, count));
     scale = math::rsqrt(math::at_least(variance, Batch<T>(0)) + Batch<T>(epsilon));
   }
   Batch<T> operator()(Batch<T> deviation) const { return (deviation - offset) * scale; }
@@ -94,7 +95,7 @@ template <class T>
   for (T* x = group; x < group + width; x += lanes<T>) {
     V sum(0);
     for (Index i = 0; i < length; ++i) sum += load(x + i * width);
-    const V centre = sum / V(static_cast<T>(length));
+    const V centre = math::divide(sum, V(static_cast<T>(length)));
     Moments<T> moments;
     for (Index i = 0; i < length; ++i) moments.add(load(x + i * width) - centre);
     const Standardiser<T> standardise(moments, length, epsilon);

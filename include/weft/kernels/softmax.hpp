@@ -120,7 +120,7 @@ template <bool Log, class T>
 
   for_each_column([&](Index column) {
     const V total = load(totals + column);
-    store(totals + column, Log ? math::log(total) : V(1) / total);
+    store(totals + column, Log ? math::log(total) : math::divide(V(1), total));
   });
   for_each_value([&](auto part, Index column) {
     part.write(result, Log ? (part.read(x) - load(peaks + column)) - load(totals + column)

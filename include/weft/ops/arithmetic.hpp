@@ -60,7 +60,7 @@ struct Divide : Map {
 
   template <class V>
   V operator()(V a, V b) const {
-    return a / b;
+    return math::divide(a, b);
   }
   auto gradient(const auto& b) const {
     return b.wrt == 0 ? b.grad / b.inputs[1] : -b.grad * b.result / b.inputs[1];

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/kernels/math/primitives.hpp>
 #include <weft/kernels/schedule/product_stage.hpp>
 #include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/map.hpp>
@@ -37,7 +38,7 @@ struct Coefficient {
   V scale(V value) const {
     for (const Step& step : steps) {
       if constexpr (std::floating_point<T>) {
-        value = step.divides ? value / V(step.value) : value * V(step.value);
+        value = step.divides ? math::divide(value, V(step.value)) : value * V(step.value);
       } else {
         value = wrapping_multiply(value, step.value);
       }

@@ -22,6 +22,11 @@ TEST_CASE_TEMPLATE("rounding and abs are exact", T, float, double) {
   check_unary<T>([](auto x) { return math::abs(x); }, [](auto x) { return std::abs(x); }, 0);
 }
 
+TEST_CASE_TEMPLATE("division is correctly rounded", T, float, double) {
+  check_binary<T>([](auto a, auto b) { return math::divide(a, b); }, [](T a, T b) { return a / b; },
+                  0);
+}
+
 TEST_CASE_TEMPLATE("sqrt and rsqrt are accurate", T, float, double) {
   check_unary<T>([](auto x) { return math::sqrt(x); }, [](auto x) { return std::sqrt(x); }, 0.5);
   check_unary<T>([](auto x) { return math::rsqrt(x); }, [](auto x) { return 1 / std::sqrt(x); },

@@ -18,12 +18,16 @@ template <FloatBatch V>
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V sqrt(V x) {
+#if defined(__aarch64__)
+  // xsimd only estimates this one.
+  if constexpr (is_float<V>) return vsqrtq_f32(x);
+#endif
   return xsimd::sqrt(x);
 }
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V rsqrt(V x) {
-  return V(1) / xsimd::sqrt(x);
+  return math::divide(V(1), math::sqrt(x));
 }
 
 #if defined(__SSE4_1__)

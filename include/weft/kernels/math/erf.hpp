@@ -35,7 +35,7 @@ template <FloatBatch V>
       std::array{1., 2.3472207812286126, 2.5602940740686244, 1.7133912733922623, 0.7814070399551539,
                  0.2546877075675615, 0.06035281061806298, 0.010326204567486516,
                  0.0012301803660272534, 9.314047264072372e-05, 3.4621870469322215e-06});
-  return polynomial(a, numerator) / polynomial(a, denominator);
+  return math::divide(polynomial(a, numerator), polynomial(a, denominator));
 }
 
 template <FloatBatch V>

@@ -126,7 +126,7 @@ template <FloatBatch V>
 template <FloatBatch V>
 [[gnu::always_inline]] inline V sigmoid(V x) {
   const V odds = scaled_exp(at_most(x, V(exp_saturation<V>)));
-  return odds / (odds + V(exp_scale));
+  return math::divide(odds, odds + V(exp_scale));
 }
 
 /// With t = expm1(2|x|) this is t / (t + 2), which neither cancels nor exceeds one.
@@ -139,7 +139,7 @@ template <FloatBatch V>
   const V r = multiply_add(shifted - rounder, V(-ln2<V>), magnitude + magnitude);
   const V scale = power_of_two<V>(bits_of(shifted));
   const V t = multiply_add(scale, expm1_near_zero(r), scale - V(1));
-  return flip_sign(t / (t + V(2)), x);
+  return flip_sign(math::divide(t, t + V(2)), x);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math

@@ -56,7 +56,7 @@ template <FloatBatch V>
   const auto [mantissa, exponent] = decompose(x);
   // log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2s = f - sf, the leading term is exact.
   const V f = mantissa - V(1);
-  const V s = f / (mantissa + V(1));
+  const V s = math::divide(f, mantissa + V(1));
   const V s2 = s * s;
   const V log_mantissa = multiply_add(s, multiply_add(s2, polynomial(s2, log_series<V>), -f), f);
   return multiply_add(exponent, V(ln2<V>), log_mantissa);
@@ -66,7 +66,7 @@ template <FloatBatch V>
 [[gnu::always_inline]] inline V log1p(V x) {
   const V sum = x + V(1);
   // What the sum rounded away enters to first order. The quotient is NaN at -1 and at infinity.
-  const V correction = (x - (sum - V(1))) / sum;
+  const V correction = math::divide(x - (sum - V(1)), sum);
   return math::copysign(math::log(sum) + xsimd::select(correction == correction, correction, V(0)),
                         x);
 }

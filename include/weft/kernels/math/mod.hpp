@@ -14,7 +14,7 @@ template <FloatBatch V>
   const auto from_libm = [](Lane<V> x, Lane<V> y) { return std::fmod(x, y); };
   if constexpr (has_fma) {
     // Rounding can make the quotient one too large. The remainder is representable either way.
-    const V quotient = math::floor(math::abs(a) / math::abs(b));
+    const V quotient = math::floor(math::divide(math::abs(a), math::abs(b)));
     const V rest = multiply_add(-quotient, math::abs(b), math::abs(a));
     const V result = flip_sign(xsimd::select(rest < V(0), rest + math::abs(b), rest), a);
     const auto hard =
@@ -39,10 +39,11 @@ template <FloatBatch V>
 template <FloatBatch V>
 [[gnu::always_inline]] inline V floor_divide(V a, V b) {
   const V rest = math::fmod(a, b);
-  const V nearly_whole = (a - rest) / b - xsimd::select(flip_sign(rest, b) < V(0), V(1), V(0));
+  const V nearly_whole =
+      math::divide(a - rest, b) - xsimd::select(flip_sign(rest, b) < V(0), V(1), V(0));
   const V below = math::floor(nearly_whole);
   const V whole = xsimd::select(nearly_whole - below > V(0.5), below + V(1), below);
-  return xsimd::select(b == V(0), a / b, flip_sign(math::copysign(whole, a), b));
+  return xsimd::select(b == V(0), math::divide(a, b), flip_sign(math::copysign(whole, a), b));
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math

@@ -106,6 +106,16 @@ template <FloatBatch V>
 #endif
 }
 
+/// Correctly rounded, which xsimd's `/` of floats on NEON is not: it multiplies by an estimate.
+template <class V>
+[[gnu::always_inline]] inline V divide(V a, V b) {
+  if constexpr (FloatBatch<V>) {
+    return a.data / b.data;
+  } else {
+    return a / b;
+  }
+}
+
 /// The smaller of the two. A NaN in x stays; one in `limit` may be ignored.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V at_most(V x, V limit) {
