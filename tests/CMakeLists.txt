@@ -51,6 +51,10 @@ add_test_base(release_base OPTIONS -O2 -DNDEBUG)
 
 # FOLDER/**/*_test.cpp makes the program FOLDER_test, and the files directly here top_test.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cpp)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  # ThreadSanitizer needs its own operator new, and the lock in ours would hide races.
+  list(REMOVE_ITEM sources host/allocation_failure_test.cpp)
+endif()
 foreach(source IN LISTS sources)
   set(folder top)
   if(source MATCHES "^([^/]+)/")
