@@ -1,4 +1,4 @@
-"""Runs the fuzz targets one after another: fuzz.py PROGRAM [SECONDS] [TARGET...].
+"""Runs the fuzz targets, WEFT_JOBS at a time: fuzz.py PROGRAM [SECONDS] [TARGET...].
 
 Each target's corpus and log, and any input that shows a fault, are kept beside PROGRAM.
 """
@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from seeds import SEEDS
@@ -48,7 +49,9 @@ def main(program, *targets):
         seconds, *targets = max(int(targets[0]), 1), *targets[1:]
     if unknown := set(targets) - set(SEEDS):
         sys.exit(f"there is no target {unknown.pop()}; the targets are {', '.join(SEEDS)}")
-    results = [fuzz(Path(program).resolve(), target, seconds) for target in targets or SEEDS]
+    program = Path(program).resolve()
+    with ThreadPoolExecutor(int(os.environ.get("WEFT_JOBS", "1"))) as pool:
+        results = list(pool.map(lambda target: fuzz(program, target, seconds), targets or SEEDS))
     sys.exit(0 if all(results) else 1)
 
 

@@ -176,7 +176,12 @@ TEST_CASE("a product of patches is a convolution unless the patches have other u
   const Array patches = im2col(x, {3, 3}, same);
   CHECK_FALSE(fired(explain(spelled(patches), patches), "convolution"));
   CHECK(difference(values_in(spelled(patches)), values_in(conv2d(x, w, same))) == no_difference);
-  checked_plan([&] { return conv2d(x, w, same) - 2 * conv2d(-x, w, same); }, "map conv2d conv2d");
+  const auto two_convolutions = [&] {
+    // Kernels run in the order of building, which within one expression is the compiler's choice.
+    const Array negated = -x;
+    return conv2d(x, w, same) - 2 * conv2d(negated, w, same);
+  };
+  checked_plan(two_convolutions, "map conv2d conv2d");
 }
 
 TEST_CASE("rows that are not whole patches are no convolution") {
