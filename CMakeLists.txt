@@ -98,6 +98,11 @@ endif()
   install(FILES LICENSE TYPE DOC)
 
   file(RELATIVE_PATH up_to_prefix "/prefix/${CMAKE_INSTALL_DATADIR}/pkgconfig" /prefix)
+  # For the linker too, which a current openblas.pc forgets when it gives the compiler this flag.
+  set(openmp_flag "")
+  if(WEFT_OPENMP AND OpenMP_CXX_FOUND)
+    set(openmp_flag -fopenmp)
+  endif()
   file(CONFIGURE OUTPUT weft.pc @ONLY CONTENT [=[
 prefix=${pcfiledir}/@up_to_prefix@
 
@@ -105,7 +110,8 @@ Name: weft
 Description: @PROJECT_DESCRIPTION@
 Version: @PROJECT_VERSION@
 Requires: openblas
-Cflags: -I${prefix}/@CMAKE_INSTALL_INCLUDEDIR@
+Cflags: -I${prefix}/@CMAKE_INSTALL_INCLUDEDIR@ @openmp_flag@
+Libs: @openmp_flag@
 ]=])
   install(FILES "${PROJECT_BINARY_DIR}/weft.pc" DESTINATION "${CMAKE_INSTALL_DATADIR}/pkgconfig")
 

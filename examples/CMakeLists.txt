@@ -32,6 +32,8 @@ function(add_installed_program name folder)
   target_include_directories(${name} PRIVATE .)
   target_link_libraries(${name} PRIVATE weft_program ${ARGN} CLI11::CLI11 weft_steering)
   if(WEFT_INSTALL)
+    # Libraries from outside the system's folders must still be found.
+    set_target_properties(${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH TRUE)
     install(TARGETS ${name})
   endif()
 endfunction()

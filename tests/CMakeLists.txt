@@ -146,7 +146,7 @@ foreach(source IN LISTS refused_sources)
 endforeach()
 
 # A project of its own that uses weft in each of the ways.
-foreach(way IN ITEMS installed archive fetched pkg-config)
+foreach(way IN ITEMS installed archive fetched pkg-config bare)
   add_test(NAME package/${way}
     COMMAND "${CMAKE_CTEST_COMMAND}"
             --build-and-test "${CMAKE_CURRENT_SOURCE_DIR}/package" "package/${way}"
