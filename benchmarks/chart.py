@@ -17,7 +17,7 @@ LEAST, MOST = 0.5, 4.0
 
 def ratios(lines: Sequence[str]) -> Iterator[tuple[str, float]]:
     rows = [[cell.strip() for cell in line.strip().strip("|").split("|")] for line in lines]
-    header = next(i for i, row in enumerate(rows) if RATIO_COLUMN in row)
+    header = next(i for i, row in enumerate(rows) if row[0] == "workload")
     column = rows[header].index(RATIO_COLUMN)
     for row in rows[header + 2 :]:
         if len(row) <= column:
