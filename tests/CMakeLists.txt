@@ -96,10 +96,12 @@ target_link_libraries(onnx_test PRIVATE weft::onnx "${WEFT_ONNX_LIBRARY}" protob
 target_compile_definitions(onnx_test PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 target_link_libraries(tiled_test PRIVATE weft::tiled)
 
-# Open MPI on this machine alone, however few its cores and whoever the user.
+# Open MPI on this machine alone, however few its cores and whoever the user. It leaks from plugins
+# that it has unloaded by the end, so that no suppression could name them.
 set(mpirun "${MPIEXEC_EXECUTABLE}" --allow-run-as-root --oversubscribe --bind-to none
   --mca plm isolated --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo
-  --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -x OMP_NUM_THREADS=1)
+  --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -x OMP_NUM_THREADS=1
+  -x LSAN_OPTIONS=detect_leaks=0)
 list(JOIN mpirun " " mpirun_line)
 set_tests_properties(onnx tiled PROPERTIES ENVIRONMENT
   "WEFT_RUN=$<TARGET_FILE:weft-run>;WEFT_SIM=$<TARGET_FILE:weft-sim>;WEFT_MPIRUN=${mpirun_line}")
