@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <future>
@@ -24,10 +25,9 @@ int count_mistakes(std::size_t first) {
 
 template <class F>
 int sum_over_threads(const F& work) {
-  std::vector<std::future<int>> results;
-  for (int thread = 0; thread < 4; ++thread) {
-    results.push_back(std::async(std::launch::async, work, thread));
-  }
+  std::array<std::future<int>, 4> results;
+  int thread = 0;
+  for (std::future<int>& result : results) result = std::async(std::launch::async, work, thread++);
   int total = 0;
   for (std::future<int>& result : results) total += result.get();
   return total;
