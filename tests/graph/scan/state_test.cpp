@@ -206,6 +206,24 @@ TEST_CASE("an update that insists on working in place has a gradient") {
       {noise({3, 2}), noise({3, 2}, 2)});
 }
 
+TEST_CASE("backward redoes cheap maps of sequences and captures instead of keeping them") {
+  const auto run_on = [](const Array& xs, const Array& w) {
+    const Body body = [&](const Arrays& c, const Arrays& now) {
+      return Results{{c[0] + sum(where(now[0] > 0, now[0] * 2, 0) * (w + 1) * w)}, {}};
+    };
+    return scan(body, {full({}, 0, DType::float64)}, {xs}).first[0];
+  };
+  expect_derivatives([&](const Arrays& x) { return run_on(x[0], x[1]); },
+                     {noise({3, 4}), noise({4}, 2)});
+
+  constexpr Index steps = 200;
+  constexpr Index length = 1000;
+  const Array xs = noise({steps, length});
+  const Array w = noise({length}, 2);
+  const Array g = grad(run_on(xs, w), {w})[0];
+  CHECK(support::allocations_of([&] { run(g); }).peak < steps * length * sizeof(double) / 2);
+}
+
 TEST_CASE("the stack gives the worked rows and gradients, whatever a reduce is given as input") {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   for (const auto& [unused, dtype] :

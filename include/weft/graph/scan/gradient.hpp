@@ -104,8 +104,9 @@ class ScanGradient {
     std::unordered_set<const Node*> stacked;
     const auto is_stacked = [&](const NodePtr& input) { return stacked.contains(input.get()); };
     for (const NodePtr& node : inputs_first(forward_.results)) {
+      // A kernel counts a cycle for each load and one for its store, beside the operation's own.
       const bool is_cheap = node->is(Operator::Kind::map) &&
-                            node->op->kernel().cycles <= 1 + std::ssize(node->inputs);
+                            node->op->kernel().cycles <= std::ssize(node->inputs) + 2;
       bool at_hand = node->inputs.empty() && position_of(*node) >= forward_.carries &&
                      !node->is(Operator::Kind::custom);
       if (node->is(Operator::Kind::view)) at_hand = !is_stacked(node->inputs[0]);
