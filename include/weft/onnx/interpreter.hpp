@@ -111,7 +111,7 @@ class Call {
 };
 
 inline std::string describe(const Node& node) {
-  return printable(node.op) + (node.name.empty() ? "" : " " + quote(node.name));
+  return node.name.empty() ? printable(node.op) : join(printable(node.op), " ", quote(node.name));
 }
 
 inline void Interpreter::run(const Node& node, const Graph& graph) {

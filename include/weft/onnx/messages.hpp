@@ -20,7 +20,7 @@ inline std::string printable(std::string_view text) {
   return text.size() > longest ? result + "..." : result;
 }
 
-inline std::string quote(std::string_view name) { return "'" + printable(name) + "'"; }
+inline std::string quote(std::string_view name) { return join("'", printable(name), "'"); }
 
 /// Refuses what is valid ONNX but beyond weft. Every such message says "not supported".
 template <class... Pieces>
