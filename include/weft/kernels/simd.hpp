@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <cstring>
@@ -62,6 +63,15 @@ inline void finish_streaming() {
 #ifdef __SSE2__
   _mm_sfence();
 #endif
+}
+
+inline constexpr Index fetch_distance = 2048;
+
+/// Asks for the line that lies `bytes` past `at`, which need not exist. The processor's own
+/// prefetcher keeps too few lines under way from the last-level cache.
+[[gnu::always_inline]] inline void fetch_ahead(const void* at, Index bytes = fetch_distance) {
+  const auto address = reinterpret_cast<std::uintptr_t>(at) + static_cast<std::uintptr_t>(bytes);
+  __builtin_prefetch(std::bit_cast<const void*>(address));
 }
 
 /// True in the first `count` lanes.

@@ -10,6 +10,14 @@ namespace weft::detail::inline WEFT_ISA {
 template <class Program>
 inline constexpr Index pack_width = Program::facts.has_float ? lanes<float> : lanes<double>;
 
+/// Asks for what the inputs hold some way past position i.
+template <class Program>
+[[gnu::always_inline]] inline void fetch_inputs(Rows rows, Index i) {
+#pragma GCC unroll 16
+  for (std::size_t k = 0; k != Program::facts.inputs; ++k)
+    fetch_ahead(rows[k].data, i * element_sizes<Program>[k + 1] + fetch_distance);
+}
+
 /// The innermost loop, over positions [i, count). `result` is either exactly one of the rows or
 /// overlaps none of them. With `streams`, position i starts a cache line.
 template <class Program>

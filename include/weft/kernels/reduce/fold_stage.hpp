@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <type_traits>
@@ -42,7 +43,7 @@ class FoldStage final : public Reduction {
 
  private:
   void start(void* erased, Index length) const override {
-    for (Index i = 0; i < length; ++i) static_cast<State*>(erased)[i] = fold_.start();
+    std::fill_n(static_cast<State*>(erased), length, fold_.start());
   }
 
   void fold_rows(void* erased, const FoldBlock& block) const override {

@@ -28,7 +28,8 @@ template <class Program>
                   return xsimd::select(first_lanes<T>(rest),
                                        program.template pack<width>(inputs, i, rest).part[0],
                                        Batch<T>(0));
-                });
+                },
+                [&](Index i) __attribute__((always_inline)) { fetch_inputs<Program>(inputs, i); });
           });
 }
 

@@ -59,7 +59,8 @@ struct SumFold<T> {
     if (count <= few) return void(total += sum_of_few(values, count));
     add_batches<4>(
         total, count, [&](Index i) { return load(values + i); },
-        [&](Index i, Index rest) { return load_first(values + i, rest); });
+        [&](Index i, Index rest) { return load_first(values + i, rest); },
+        [&](Index i) { fetch_ahead(values + i); });
   }
 
   /// So few values need no wide total.
@@ -94,14 +95,25 @@ struct SumFold<T> {
 
   /// Adds the `count` values that `whole(i)` gives a batch at a time, and `last(i, rest)` with
   /// zeros after them. `Ways` sums are kept, so that additions need not wait for each other.
-  template <Index Ways, class Whole, class Last>
+  /// In a long row, `fetch(i)` is called once for each cache line.
+  template <Index Ways, class Whole, class Last, class Fetch>
   [[gnu::always_inline]] static void add_batches(Total& total, Index count, const Whole& whole,
-                                                 const Last& last) {
+                                                 const Last& last, const Fetch& fetch) {
     constexpr Index step = lanes<T>;
     for (Index i = 0; i < count;) {
       const Index end = std::min(count, i + 64 * step);
       Batch<T> a(0), b(0), c(0), d(0);
       if constexpr (Ways == 4) {
+        const auto fetching = [&](Index offset) __attribute__((always_inline)) {
+          if (offset * size_of<T> % 64 == 0) fetch(i + offset);
+          return whole(i + offset);
+        };
+        for (; count >= long_row && i + 4 * step <= end; i += 4 * step) {
+          a += fetching(0);
+          b += fetching(step);
+          c += fetching(2 * step);
+          d += fetching(3 * step);
+        }
         for (; i + 4 * step <= end; i += 4 * step) {
           a += whole(i);
           b += whole(i + step);
@@ -116,7 +128,8 @@ struct SumFold<T> {
     }
   }
 
-  /// Reads four rows side by side, which the prefetcher follows, into partial sums that stay in L1.
+  /// Adds rows to partial sums that stay in L1. Narrow rows go four at a time, to spare stores;
+  /// wide ones arrive faster from a far cache as a single stream.
   void add_columns(Total* totals, const T* values, Index rows, Index columns,
                    Index row_stride) const {
     constexpr Index strip = 1024;
@@ -128,7 +141,7 @@ struct SumFold<T> {
         const T* row = values + top * row_stride + left;
         Index height = std::min(band, rows - top);
         for (Index i = 0; i < width; i += lanes<T>) store(partial.data() + i, Batch<T>(0));
-        for (; height >= 4; height -= 4, row += 4 * row_stride)
+        for (; height >= 4 && width * size_of<T> <= 2048; height -= 4, row += 4 * row_stride)
           add_rows<4>(partial.data(), row, width, row_stride);
         for (; height > 0; --height, row += row_stride)
           add_rows<1>(partial.data(), row, width, row_stride);
@@ -138,14 +151,19 @@ struct SumFold<T> {
   }
 
  private:
+  static constexpr Index long_row = 8192;
+
   template <Index Count>
   [[gnu::always_inline]] static void add_rows(T* partial, const T* first, Index width,
                                               Index stride) {
+    const Index ahead = stride == width ? fetch_distance : stride * size_of<T>;
     const auto add = [&](Index i, const auto& read) __attribute__((always_inline)) {
       Batch<T> sum = read(first + i);
       if constexpr (Count == 4) {
         sum = (sum + read(first + stride + i)) +
               (read(first + 2 * stride + i) + read(first + 3 * stride + i));
+      } else {
+        fetch_ahead(first + i, ahead);
       }
       store(partial + i, load(partial + i) + sum);
     };
