@@ -65,7 +65,13 @@ void race(const std::string& name, const std::string& shape, std::span<T> result
   }
 
   constexpr double batch_nanoseconds = 1e5;
-  const double estimate = std::max(time_passes(weft, 2), 10.0);
+  // For some milliseconds after a virtual core has slept, any parallel region may take 0.5 ms.
+  double estimate = std::max(time_passes(weft, 2), 10.0);
+  for (double spent = 0; estimate > 1e3 && spent < 3e7;) {
+    const double pass = time_passes(weft, 1);
+    estimate = std::min(estimate, pass);
+    spent += pass;
+  }
   const auto passes = static_cast<Index>(batch_nanoseconds / estimate) + 1;
   constexpr double never = std::numeric_limits<double>::infinity();
   Times best{statement, shape, never, never, never};

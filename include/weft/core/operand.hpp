@@ -75,7 +75,7 @@ template <class X>
 concept AnyView = is_view<std::remove_cvref_t<X>>;
 
 /// How a tier's operands are assigned: `static void assign(destination, source)`. Each tier
-/// specialises this, so that core includes none of them.
+/// specialises this, so that core includes none of them. It may have `wants_storage<Source, rank>`.
 template <class Tier, class Isa>
 struct Assigner;
 

@@ -50,7 +50,14 @@ class Tensor {
   template <OperandOrForeign X, class Isa = detail::ThisIsa>
     requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
   Tensor(X&& source) : Tensor() {
-    detail::Assigner<detail::TierOf<X>, Isa>::assign(*this, std::forward<X>(source));
+    using Assigner = detail::Assigner<detail::TierOf<X>, Isa>;
+    if constexpr (N > 0 && requires {
+                    requires Assigner::template wants_storage<std::remove_cvref_t<X>, N>;
+                  }) {
+      shape_ = source.shape();
+      allocate();
+    }
+    Assigner::assign(*this, std::forward<X>(source));
   }
 
   Tensor(const Tensor& other) : Tensor(detail::Uninitialized{}, other.shape_) { copy(other); }

@@ -50,7 +50,7 @@ struct Access {
     return view.backing_;
   }
 
-  /// A view that is not empty, and whose layout counts from the first element of `whole`.
+  /// A view whose layout counts from the first element of `whole`, with no offset if it is empty.
   template <class Part, class T, std::size_t N>
   [[gnu::always_inline]] static Part part(View<T, N>&& whole,
                                           const FixedLayout<Part::rank>& layout) {

@@ -199,8 +199,13 @@ struct Factory<TypedTier> {
         FixedLayout<rank> layout{};
         if (op.apply_fixed(fixed_layout_of(whole), layout)) [[likely]]
           return Access::part<Result>(std::move(whole), layout);
+        // Made anew, or the result would need an address on the quick way too.
+        Result slow = restrided<rank>(op, std::move(whole));
+        layout = fixed_layout_of(slow);
+        return Access::part<Result>(std::move(slow), layout);
+      } else {
+        return restrided<rank>(op, std::move(whole));
       }
-      return restrided<rank>(op, std::move(whole));
     }
   }
 

@@ -67,7 +67,7 @@ template <class T, class X>
 T single_value(const X& x) {
   T result{};
   if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
-    if (direct::evaluate<true>(x, direct::dense(&result, x.shape()))) return result;
+    if (direct::evaluate(x, &result)) return result;
   }
   run_planned(rules::standard, replacement(0, view(&result, Shape<X::rank>(x.shape())), x));
   return result;
@@ -81,6 +81,10 @@ struct Assigner<TypedTier, ThisIsa> {
   [[gnu::always_inline]] static void assign(Destination& destination, X&& source) {
     run_now(replacement(0, target_of(destination), std::forward<X>(source)));
   }
+
+  /// Whether a new tensor of rank N should have its storage first, as the shortcut needs.
+  template <class X, std::size_t N>
+  static constexpr bool wants_storage = NodeOfKind<X, OpKind::map> && is_plain_map<X, N>;
 };
 
 }  // namespace detail

@@ -74,12 +74,17 @@ inline constexpr Index fetch_distance = 2048;
   __builtin_prefetch(std::bit_cast<const void*>(address));
 }
 
+template <std::floating_point T>
+[[gnu::always_inline]] inline Batch<T> lane_positions() {
+  static constexpr std::array<T, 16> positions{0, 1, 2,  3,  4,  5,  6,  7,
+                                               8, 9, 10, 11, 12, 13, 14, 15};
+  return load(positions.data());
+}
+
 /// True in the first `count` lanes.
 template <std::floating_point T>
 [[gnu::always_inline]] inline BatchMask<T> first_lanes(Index count) {
-  static constexpr std::array<T, 16> positions{0, 1, 2,  3,  4,  5,  6,  7,
-                                               8, 9, 10, 11, 12, 13, 14, 15};
-  return load(positions.data()) < Batch<T>(static_cast<T>(count));
+  return lane_positions<T>() < Batch<T>(static_cast<T>(count));
 }
 
 /// Reads `count` values, from none to a whole batch, and no memory beyond. The rest is zero.

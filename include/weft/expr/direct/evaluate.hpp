@@ -27,22 +27,34 @@ template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool reads_only_tensors<Expression<Op, T, N, Args...>> =
     (reads_only_tensors<Args> && ...);
 
+/// All that a tensor holds, or that a view and others made from it may reach.
 template <class X>
+[[gnu::always_inline]] inline ByteRange reach_of(const X& x) {
+  constexpr Index size = size_of<typename X::value_type>;
+  if constexpr (AnyView<X>) {
+    return {Access::backing(x).begin, Access::backing(x).size * size};
+  } else {
+    return {x.data(), x.size() * size};
+  }
+}
+
+/// With `Exactly`, a view counts only from its first element to its last, which takes longer.
+template <bool Exactly, class X>
 bool lies_apart(const X& x, const ByteRange& written) {
   if constexpr (Node<X>) {
     return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      return (lies_apart(child<Is>(x.args), written) && ...);
+      return (lies_apart<Exactly>(child<Is>(x.args), written) && ...);
     }(std::make_index_sequence<X::arity>{});
   } else if constexpr (NumberLeaf<X>) {
     return true;
-  } else {
+  } else if constexpr (AnyView<X> && Exactly) {
     constexpr Index size = size_of<typename X::value_type>;
-    ByteRange read(x.data(), AnyView<X> ? size : x.size() * size);
-    if constexpr (AnyView<X>) {
-      for (std::size_t axis = 0; axis != X::rank; ++axis)
-        read.stretch(x.shape()[axis], x.strides()[axis] * size);
-    }
+    ByteRange read(x.data(), size);
+    for (std::size_t axis = 0; axis != X::rank; ++axis)
+      read.stretch(x.shape()[axis], x.strides()[axis] * size);
     return read.is_apart_from(written);
+  } else {
+    return reach_of(x).is_apart_from(written);
   }
 }
 
@@ -52,12 +64,19 @@ bool is_dense(const X& leaf) {
   return !AnyView<X> || is_row_major(memory.shape, memory.strides);
 }
 
-template <bool IsPrivate, class X, class T, std::size_t N>
-bool evaluate(const X& x, const Memory<T, N>& result);
+template <class X, class T>
+bool evaluate(const X& x, T* result);
 
-/// `IsSafe` says that `result` is row-major, and that each operand is `result` or lies apart.
-template <bool IsSafe, class X, class T, std::size_t N>
-bool run_map(const X& x, const Memory<T, N>& result) {
+/// Whether a map of floats is small enough to compile once more, and may well have an operand that
+/// is broadcast or strided.
+template <class X, std::size_t N>
+inline constexpr bool may_need_strips =
+    ProgramOf<X, N>::facts.uses_batches && ProgramOf<X, N>::facts.operations <= 8 &&
+    (N > 1 || !reads_only_tensors<X>);
+
+/// `is_safe` says that each operand is `result` or lies apart from it.
+template <class X, class T, std::size_t N>
+bool run_map(const X& x, const Memory<T, N>& result, bool is_safe) {
   using Program = ProgramOf<X, N>;
   const Index count = element_count(result.shape);
   if (count == 0 || count >= one_thread_limit<Program>) return false;
@@ -68,12 +87,18 @@ bool run_map(const X& x, const Memory<T, N>& result) {
     block.add(result);
     const Program program = block.program(x);
     const Index* const sizes = element_sizes<Program>.data();
-    if (!block.is_block ||
-        !(IsSafe || can_write_in_step(cursors, sizes, block.rows(), block.columns())) ||
-        !fill_hoisted()) {
+    const Index rows = block.rows();
+    const Index columns = block.columns();
+    if (!block.is_block || !has_plain_rows(cursors[0], size_of<T>, rows, columns) ||
+        !(is_safe || can_write_in_step(cursors, sizes, rows, columns)) || !fill_hoisted()) {
       return false;
     }
-    run_small_loop(erase(program), cursors, sizes, block.rows(), block.columns());
+    StripKernel strip;
+    if constexpr (may_need_strips<X, N>) {
+      strip = {&run_strip<Program>, pack_width<Program>};
+      if (run_few_strips(program, cursors, rows, columns)) return true;
+    }
+    run_small_loop(erase(program), strip, cursors, sizes, rows, columns);
     return true;
   };
   if constexpr (kernel_count<X> == 0) {
@@ -81,9 +106,8 @@ bool run_map(const X& x, const Memory<T, N>& result) {
   } else {
     const auto& inner = hoisted_under(x);
     Scratch<typename std::remove_cvref_t<decltype(inner)>::value_type> scratch;
-    return inner.size() <= scratch.capacity && run(scratch.values.data(), [&] {
-             return evaluate<true>(inner, dense(scratch.values.data(), inner.shape()));
-           });
+    return inner.size() <= scratch.capacity &&
+           run(scratch.values.data(), [&] { return evaluate(inner, scratch.values.data()); });
   }
 }
 
@@ -153,8 +177,7 @@ bool run_reduction(const X& x, Result* result) {
   }
   if constexpr (!BorrowedLeaf<Arg>) {
     Scratch<T> scratch;
-    if (arg.size() <= scratch.capacity &&
-        run_map<true>(arg, dense(scratch.values.data(), arg.shape()))) {
+    if (arg.size() <= scratch.capacity && evaluate(arg, scratch.values.data())) {
       const T* const values = scratch.values.data();
       fold_middle_axis(fold, values, parts.outer, parts.length, parts.inner, result);
       return true;
@@ -181,7 +204,19 @@ template <class X, class T>
 [[gnu::always_inline]] inline void run_product(const X& x, T* result, T alpha, T beta) {
   const GemmMatrix<const T> a = as_matrix<true>(child<0>(x.args));
   const GemmMatrix<const T> b = as_matrix<false>(child<1>(x.args));
-  gemm(Gemm<T>{a, b, {result, a.rows, b.columns, b.columns, 1}, alpha, beta});
+  const GemmMatrix<T> c{result, a.rows, b.columns, b.columns, 1};
+  if constexpr (ArgOf<X, 1>::rank == 1) {
+    // What gemm would do, with the operands still in registers.
+    if (products::is_few_inner_products<T>({a, b, c, alpha, beta}) &&
+        newest_implementation<T>() == nullptr) {
+      for (Index i = 0; i < a.rows; ++i) {
+        products::update_one(result[i], products::inner_product(&a(i, 0), b.data, a.columns), alpha,
+                             beta);
+      }
+      return;
+    }
+  }
+  gemm(Gemm<T>{a, b, c, alpha, beta});
 }
 
 template <class X, class T, std::size_t... Is>
@@ -202,42 +237,54 @@ template <class X, class T, std::size_t N>
     return false;
   } else {
     return same_shape(result.shape, x.shape()) && is_row_major(result.shape, result.strides) &&
-           lies_apart(x, ByteRange(result.data, x.size() * size_of<T>));
+           lies_apart<true>(x, ByteRange(result.data, x.size() * size_of<T>));
   }
 }
 
-/// `IsPrivate` says that `result` is row-major, has the shape of `x` and overlaps nothing.
-template <bool IsPrivate, class X, class T, std::size_t N>
-bool evaluate(const X& x, const Memory<T, N>& result) {
+/// `result` is row-major, has the shape of `x` and overlaps nothing.
+template <class X, class T>
+bool evaluate(const X& x, T* result) {
   if constexpr (!Node<X> || NodeOfKind<X, OpKind::map>) {
-    return run_map<IsPrivate>(x, result);
-  } else if (!IsPrivate && !can_receive(result, x)) {
-    return false;
+    return run_map(x, dense(result, x.shape()), true);
   } else if constexpr (NodeOfKind<X, OpKind::reduce>) {
-    return run_reduction(x, result.data);
+    return run_reduction(x, result);
   } else if constexpr (FlatProduct<X>) {
-    run_product(x, result.data, T{1}, T{0});
+    run_product(x, result, T{1}, T{0});
     return true;
   } else {
-    return run_opaque(x, result.data, std::make_index_sequence<X::arity>{});
+    return run_opaque(x, result, std::make_index_sequence<X::arity>{});
+  }
+}
+
+/// Flattened, so that shapes and cursors are worked out in registers.
+template <class Target, class X>
+[[gnu::noinline, gnu::flatten]] bool assign(Target& target, const X& x) {
+  const auto result = memory_of(target);
+  if constexpr (Node<X> && !NodeOfKind<X, OpKind::map>) {
+    return can_receive(result, x) && evaluate(x, result.data);
+  } else if constexpr (AnyTensor<Target> && reads_only_tensors<X>) {
+    // Two tensors are either one and the same or apart.
+    return run_map(x, result, true);
+  } else {
+    return run_map(x, result, lies_apart<false>(x, reach_of(target)));
   }
 }
 
 template <Statement X>
-bool run_statement(const X& statement) {
+[[gnu::always_inline]] inline bool run_statement(const X& statement) {
   using Source = ArgOf<X, 0>;
   const Source& source = child<0>(statement.args);
   auto& target = contents(statement.op.target);
-  if constexpr (AnyTensor<decltype(target)> && !NumberLeaf<Source>) {
-    const bool resizes = !same_shape(target.shape(), statement.shape());
-    if (resizes) {
-      std::remove_cvref_t<decltype(target)> fresh(Uninitialized{}, statement.shape());
-      if (!evaluate<false>(source, memory_of(fresh))) return false;
+  using Target = std::remove_reference_t<decltype(target)>;
+  if constexpr (AnyTensor<Target> && !NumberLeaf<Source>) {
+    if (!same_shape(target.shape(), statement.shape())) [[unlikely]] {
+      Target fresh(Uninitialized{}, statement.shape());
+      if (!assign(fresh, source)) return false;
       swap(target, fresh);
       return true;
     }
   }
-  return evaluate<false>(source, memory_of(target));
+  return assign(target, source);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::direct

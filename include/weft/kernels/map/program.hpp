@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -9,10 +10,10 @@
 #include <utility>
 
 #include <weft/core/children.hpp>
-#include <weft/kernels/map/pack.hpp>
+#include <weft/kernels/map/stepped_pack.hpp>
 
 // A program is what is left of a fused expression once shapes and memory are taken out of it: a
-// tree of elementwise operations over constants and numbered inputs, all of unit stride. Each
+// tree of elementwise operations over constants and numbered inputs. Each
 // node gives one element through `scalar` and a pack through `pack`.
 namespace weft::detail::inline WEFT_ISA {
 
@@ -20,6 +21,8 @@ struct Row {
   const std::byte* data;
   /// Only a RepeatingInput reads this. With 0, `data` holds one pack that stands for all.
   Index position_mask;
+  /// Only a Stepped pack reads this. In bytes.
+  Index step = 0;
 };
 
 /// The current row of each input, starting with the first that a subtree reads.
@@ -56,7 +59,11 @@ struct Input {
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    return load_pack<W>(reinterpret_cast<const T*>(rows->data) + i, count);
+    if constexpr (std::same_as<Count, Stepped>) {
+      return load_stepped_pack<T, W>(rows->data + i * rows->step, rows->step, count.count);
+    } else {
+      return load_pack<W>(reinterpret_cast<const T*>(rows->data) + i, count);
+    }
   }
 };
 
@@ -248,7 +255,8 @@ struct Apply {
   [[gnu::always_inline]] auto lane_by_lane(Count count, const Lanes&... lanes) const {
     std::array<value_type, W> result{};
     std::size_t valid = W;
-    if constexpr (!std::same_as<Count, Full>) valid = static_cast<std::size_t>(count) % W;
+    if constexpr (std::same_as<Count, Index>) valid = static_cast<std::size_t>(count) % W;
+    if constexpr (std::same_as<Count, Stepped>) valid = std::min<std::size_t>(count.count, W);
     for (std::size_t lane = 0; lane < valid; ++lane) result[lane] = op.get()(lanes[lane]...);
     return load_pack<W>(result.data(), Full{});
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weft/kernels/map/block_runner.hpp>
+#include <weft/kernels/map/stepped_loop.hpp>
 
 // A loop over one two-dimensional block on the calling thread, for work too small to repay a Loop.
 namespace weft::detail::inline WEFT_ISA {
@@ -30,13 +31,16 @@ struct ByteRange {
   std::intptr_t end;
 };
 
-/// Whether the result, which comes first, has unit steps along rows that do not overlap, and each
-/// input coincides with it or lies apart from it.
+/// Whether a result has unit steps along rows that do not overlap.
+inline bool has_plain_rows(const TileCursor& result, Index size, Index rows, Index columns) {
+  return (columns == 1 || result.column_step == size) &&
+         (rows == 1 || magnitude(result.row_step) >= columns * size);
+}
+
+/// Whether each input coincides with the result, which comes first, or lies apart from it.
 [[gnu::noinline]] inline bool can_write_in_step(std::span<const TileCursor> cursors,
                                                 const Index* sizes, Index rows, Index columns) {
   const TileCursor& result = cursors[0];
-  if (columns > 1 && result.column_step != sizes[0]) return false;
-  if (rows > 1 && magnitude(result.row_step) < columns * sizes[0]) return false;
   const auto range_of = [&](std::size_t k) {
     ByteRange range(cursors[k].data, sizes[k]);
     range.stretch(rows, cursors[k].row_step);
@@ -63,23 +67,28 @@ struct ByteRange {
 }
 
 /// The step along an axis of extent one must be zero.
-[[gnu::noinline]] inline void run_small_loop(const MapKernel& kernel, std::span<TileCursor> cursors,
-                                             const Index* sizes, Index rows, Index columns) {
+[[gnu::noinline]] inline void run_small_loop(const MapKernel& kernel, StripKernel strip,
+                                             std::span<TileCursor> cursors, const Index* sizes,
+                                             Index rows, Index columns) {
   if (columns == 1) {
     for (TileCursor& cursor : cursors) std::swap(cursor.row_step, cursor.column_step);
     std::swap(rows, columns);
   }
   bool in_place = true;
+  bool in_batches = strip.run != nullptr && cursors[0].column_step == sizes[0];
   bool is_one_row = true;
   for (std::size_t k = 0; k < cursors.size(); ++k) {
     const Index step = cursors[k].column_step;
     in_place &= step == sizes[k] || (step == 0 && k > 0 && kernel.takes_repeating(k));
+    in_batches &= magnitude(step) <= sizes[k] && sizes[k] >= 4;
     is_one_row &= cursors[k].row_step == columns * step;
   }
   if (is_one_row) columns *= std::exchange(rows, 1);
   if (kernel.run == nullptr) return copy_tile(cursors[0], cursors[1], rows, columns, sizes[0]);
-  if ((in_place || columns == 1) && !BlockRunner::joins(kernel, rows, columns))
-    return kernel.run(kernel.program, cursors.data(), rows, columns);
+  if (!BlockRunner::joins(kernel, rows, columns)) {
+    if (in_place || columns == 1) return kernel.run(kernel.program, cursors.data(), rows, columns);
+    if (in_batches) return run_in_strips(strip, kernel.program, cursors, rows, columns);
+  }
   run_through_buffers(kernel, cursors, sizes, rows, columns);
 }
 

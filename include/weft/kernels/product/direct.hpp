@@ -69,16 +69,23 @@ template <bool Down, class T>
   }
 }
 
+template <class T>
+[[gnu::noinline]] T inner_product(const T* a, const T* b, Index length) {
+  if (length <= vector_size<T>)
+    return sum_of_lanes<T>(
+        multiply_add<T>(load_part(a, length), load_part(b, length), Vector<T>{}));
+  T sum{};
+  add_inner_products<1>(b, 0, a, length, &sum);
+  return sum;
+}
+
 /// Each element is the inner product of a contiguous row of a and a contiguous column of b.
 template <class T>
 [[gnu::noinline]] void multiply_along_depth(const Gemm<T>& product) {
   const auto& [a, b, c, alpha, beta] = product;
   for (Index i = 0; i < c.rows; ++i) {
-    for (Index j = 0; j < c.columns; ++j) {
-      T sum{};
-      add_inner_products<1>(&b(0, j), 0, &a(i, 0), a.columns, &sum);
-      update_one(c(i, j), sum, alpha, beta);
-    }
+    for (Index j = 0; j < c.columns; ++j)
+      update_one(c(i, j), inner_product(&a(i, 0), &b(0, j), a.columns), alpha, beta);
   }
 }
 
@@ -127,6 +134,14 @@ template <class T>
   return results > 0 && results <= 4 && depth > 0 && depth <= (results <= 2 ? 16 : 4);
 }
 
+/// Whether it is a few contiguous rows times a contiguous vector. Any extent may be zero.
+template <class T>
+[[gnu::always_inline]] inline bool is_few_inner_products(const Gemm<T>& product) {
+  const auto& [a, b, c, alpha, beta] = product;
+  return c.columns == 1 && c.rows <= 8 && a.columns > 0 && a.columns <= 1024 &&
+         a.column_stride == 1 && b.row_stride == 1;
+}
+
 /// The loop that beats the other kernels on this product, or null.
 template <class T>
 [[gnu::always_inline]] inline DirectLoop<T> direct_loop_for(const Gemm<T>& product,
@@ -134,6 +149,7 @@ template <class T>
   const auto& [a, b, c, alpha, beta] = product;
   const Index depth = a.columns;
   const Index results = c.rows * c.columns;
+  if (is_few_inner_products(product)) return &multiply_along_depth<T>;
   if (is_tiny(product)) return &multiply_scalars<T>;
   // Tiles would run the epilogue on values that are still in cache.
   if (has_epilogue && results > 8 * range_size) return nullptr;

@@ -89,7 +89,8 @@ template <class T>
 template <Element T>
 [[gnu::noinline]] void gemm(const Gemm<T>& product, RangeDone done = {}) {
   // What the table would choose, without the cost of asking it.
-  if (products::is_tiny(product) && !done && newest_implementation<T>() == nullptr) {
+  if (products::is_tiny(product) && !products::is_few_inner_products(product) && !done &&
+      newest_implementation<T>() == nullptr) {
     return products::multiply_scalars(product);
   }
   products::choose_and_multiply(product, done);

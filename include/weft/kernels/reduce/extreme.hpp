@@ -35,32 +35,18 @@ struct ExtremeFold {
   void merge(T& best, T later) const { add(best, later, 0); }
   T finish(T best, Index /*count*/) const { return best; }
 
-  void add_row(T& best, const T* values, Index count, Index /*position*/) const
+  [[gnu::always_inline]] void add_row(T& best, const T* values, Index count,
+                                      Index /*position*/) const
     requires std::floating_point<T>
   {
-    constexpr Index step = lanes<T>;
-    if (count <= step) {
-      const Batch<T> few = load_first(values, count);
-      best = best_lane(
-          better(xsimd::select(first_lanes<T>(count), few, Batch<T>(best)), Batch<T>(best)));
-      return;
+    // Points and colours are too short to repay a call, or a fold across lanes.
+    if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
+        !__builtin_isunordered(values[2], best)) {
+      best = better_of_numbers(better_of_numbers(values[0], values[1]),
+                               better_of_numbers(values[2], best));
+    } else {
+      best = best_of_row(best, values, count);
     }
-    // Seeing a value twice does no harm, so the last batch stands in for a tail.
-    Batch<T> a = load(values + count - step), b(best), c = a, d = a, total(0);
-    Index i = 0;
-    for (; i + 4 * step <= count; i += 4 * step) {
-      const Batch<T> w = load(values + i), x = load(values + i + step),
-                     y = load(values + i + 2 * step), z = load(values + i + 3 * step);
-      a = better_number(a, w);
-      b = better_number(b, x);
-      c = better_number(c, y);
-      d = better_number(d, z);
-      total += (w + x) + (y + z);
-    }
-    // The total shows any NaN that was passed over, more cheaply than testing each value.
-    if (!xsimd::all(total == total)) i = 0;
-    for (; i + step <= count; i += step) a = better(a, load(values + i));
-    best = best_lane(better(better(a, b), better(c, d)));
   }
 
   void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride) const
@@ -83,6 +69,31 @@ struct ExtremeFold {
   }
 
  private:
+  static T best_of_row(T best, const T* values, Index count) {
+    constexpr Index step = lanes<T>;
+    if (count <= step) {
+      const Batch<T> few = load_first(values, count);
+      return best_lane(
+          better(xsimd::select(first_lanes<T>(count), few, Batch<T>(best)), Batch<T>(best)));
+    }
+    // Seeing a value twice does no harm, so the last batch stands in for a tail.
+    Batch<T> a = load(values + count - step), b(best), c = a, d = a, total(0);
+    Index i = 0;
+    for (; i + 4 * step <= count; i += 4 * step) {
+      const Batch<T> w = load(values + i), x = load(values + i + step),
+                     y = load(values + i + 2 * step), z = load(values + i + 3 * step);
+      a = better_number(a, w);
+      b = better_number(b, x);
+      c = better_number(c, y);
+      d = better_number(d, z);
+      total += (w + x) + (y + z);
+    }
+    // The total shows any NaN that was passed over, more cheaply than testing each value.
+    if (!xsimd::all(total == total)) i = 0;
+    for (; i + step <= count; i += step) a = better(a, load(values + i));
+    return best_lane(better(better(a, b), better(c, d)));
+  }
+
   template <class V>
   [[gnu::always_inline]] static V better(V a, V b) {
     return Which == Extreme::max ? math::maximum(a, b) : math::minimum(a, b);
@@ -97,13 +108,16 @@ struct ExtremeFold {
   template <class V>
   [[gnu::always_inline]] static T best_lane(V batch) {
     if (!xsimd::all(batch == batch)) return std::numeric_limits<T>::quiet_NaN();
-    return fold_lanes(batch, [](auto a, auto b) __attribute__((always_inline)) {
-      if constexpr (Which == Extreme::max)
-        return a > b ? a : b;
-      else
-        return a < b ? a : b;
-    });
+    return fold_lanes(batch, better_of_numbers);
   }
+
+  /// For scalars, or the compiler's vectors.
+  static constexpr auto better_of_numbers = [](auto a, auto b) __attribute__((always_inline)) {
+    if constexpr (Which == Extreme::max)
+      return a > b ? a : b;
+    else
+      return a < b ? a : b;
+  };
 };
 
 /// The largest value where that is finite, and otherwise zero: a safe shift for exponentials.
