@@ -23,6 +23,7 @@ struct NumberMap : Map {
 
 struct Add : Map {
   static constexpr std::string_view name = "add";
+  static constexpr bool adds = true;
   template <class V>
   V operator()(V a, V b) const {
     return wrapping_add(a, b);

@@ -45,6 +45,7 @@ struct Minimum : Choice {
 
 struct Relu : Map {
   static constexpr std::string_view name = "relu";
+  static constexpr bool rectifies = true;
   template <class V>
   V operator()(V x) const {
     return Maximum{}(x, V(0));

@@ -8,9 +8,9 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-template void gemm(const Gemm<float>&, RangeDone);
-template void gemm(const Gemm<double>&, RangeDone);
-template void gemm(const Gemm<std::int64_t>&, RangeDone);
+template void gemm(const Gemm<float>&, const RangeDone&);
+template void gemm(const Gemm<double>&, const RangeDone&);
+template void gemm(const Gemm<std::int64_t>&, const RangeDone&);
 
 template void convolve(const Convolution<float>&, RangeDone);
 template void convolve(const Convolution<double>&, RangeDone);

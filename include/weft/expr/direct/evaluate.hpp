@@ -202,21 +202,29 @@ template <bool IsLeft, class X>
 /// result = alpha * x + beta * result.
 template <class X, class T>
 [[gnu::always_inline]] inline void run_product(const X& x, T* result, T alpha, T beta) {
-  const GemmMatrix<const T> a = as_matrix<true>(child<0>(x.args));
-  const GemmMatrix<const T> b = as_matrix<false>(child<1>(x.args));
-  const GemmMatrix<T> c{result, a.rows, b.columns, b.columns, 1};
+  // Built in place each time: a copy would have to wait for the narrower stores that made it.
+  const auto product = [&]() __attribute__((always_inline)) {
+    const Index rows = as_matrix<true>(child<0>(x.args)).rows;
+    const Index columns = as_matrix<false>(child<1>(x.args)).columns;
+    return Gemm<T>{as_matrix<true>(child<0>(x.args)),
+                   as_matrix<false>(child<1>(x.args)),
+                   {result, rows, columns, columns, 1},
+                   alpha,
+                   beta};
+  };
   if constexpr (ArgOf<X, 1>::rank == 1) {
     // What gemm would do, with the operands still in registers.
-    if (products::is_few_inner_products<T>({a, b, c, alpha, beta}) &&
-        newest_implementation<T>() == nullptr) {
-      for (Index i = 0; i < a.rows; ++i) {
-        products::update_one(result[i], products::inner_product(&a(i, 0), b.data, a.columns), alpha,
-                             beta);
+    const Gemm<T> few = product();
+    if (products::is_few_inner_products(few) && newest_implementation<T>() == nullptr) {
+      for (Index i = 0; i < few.a.rows; ++i) {
+        products::update_one(result[i],
+                             products::inner_product(&few.a(i, 0), few.b.data, few.a.columns),
+                             alpha, beta);
       }
       return;
     }
   }
-  gemm(Gemm<T>{a, b, c, alpha, beta});
+  gemm(product());
 }
 
 template <class X, class T, std::size_t... Is>

@@ -41,6 +41,24 @@ class Loop final : public PiecewiseStage {
     bool (*into)(const void* weights, std::span<Stage* const> products) = nullptr;
   } fold;
 
+  /// Set when the loop is `input 0 + input 1` on floats, or the relu of that.
+  bool adds = false;
+  bool rectifies = false;
+
+  /// The row that the loop adds in place to `result`, if that is all it does. Call after
+  /// prepare_ranges.
+  RowBias as_bias_of(const Value& result) const {
+    if (!adds || !coincide_flat(result, output())) return {};
+    for (std::size_t k = 0; k < 2; ++k) {
+      const Value& row = inputs()[k];
+      if (row.layout.rank() == 2 && row.layout.strides[0] == 0 && row.layout.strides[1] == 1 &&
+          !may_overlap(row, result) && coincide(inputs()[1 - k], output())) {
+        return {row.address(), row.shape()[1], rectifies};
+      }
+    }
+    return {};
+  }
+
   double cycles() const override {
     return static_cast<double>(output().layout.size()) *
            cycles_per_element(kernel_, *output().dtype);

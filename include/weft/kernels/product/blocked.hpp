@@ -78,8 +78,13 @@ class BlockedProduct {
   }
 
   /// Computes the whole product, on several threads if that pays.
-  void run(RangeDone done) const {
+  void run(RangeDone done) {
     const GemmMatrix<T>& c = output_.c;
+    if (done.bias != nullptr && done.bias->count == c.columns && takes_bias(c)) {
+      output_.bias = static_cast<const T*>(done.bias->values);
+      output_.rectifies = done.bias->rectifies;
+      done = {};
+    }
     // Reporting on the way ties threads to whole rows. A result that is small, and so stays in
     // cache, or that has too few rows to share, is reported at the end.
     if (done && c.rows * c.columns > 8 * range_size && c.rows >= 8 * whole_tiles) {
@@ -186,6 +191,7 @@ class BlockedProduct {
   void multiply_block(const Block& block, Lookahead upcoming, RowScratch<T>& scratch,
                       RangeDone done) const {
     const T beta = block.depth.first == 0 ? output_.beta : T{1};
+    const bool adds_bias = output_.bias != nullptr && block.depth.last == b_.rows;
     Index reported = block.rows.first;
     for (Index row = block.rows.first; row < block.rows.last; row += a_.group_rows) {
       const Interval rows = block.rows.piece(row, a_.group_rows);
@@ -194,7 +200,8 @@ class BlockedProduct {
            column += panel_width<T>) {
         const Interval panel = block.columns.piece(column, panel_width<T>);
         multiply_panel<T>(group, panel_of(block, panel),
-                          {submatrix(output_.c, rows, panel), output_.alpha, beta},
+                          {submatrix(output_.c, rows, panel), output_.alpha, beta,
+                           adds_bias ? output_.bias + column : nullptr, output_.rectifies},
                           scratch.upcoming.is_done() ? upcoming : scratch.upcoming);
       }
       if (done && (rows.last - reported == range_rows_ || rows.last == block.rows.last)) {

@@ -100,8 +100,8 @@ template <Element T>
     if (patches.wastes_much_on_padding() && result.rows >= 16 * whole_tiles &&
         weights_are_finite(conv))
       patches.skip_padding();
-    const BlockedProduct<T> direct(patches.source(), weight_matrix(conv),
-                                   {result, conv.alpha, conv.beta});
+    BlockedProduct<T> direct(patches.source(), weight_matrix(conv),
+                             {result, conv.alpha, conv.beta});
     if constexpr (std::floating_point<T>) {
       if (uses_winograd(conv)) return winograd::TiledConvolution<T>(conv, direct).run(done);
     }

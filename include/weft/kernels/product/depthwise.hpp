@@ -86,7 +86,9 @@ template <class T, class Lanes>
                                        const GemmMatrix<const T>& weights,
                                        const Output<T>& output) {
   constexpr int tile_pixels = narrow_tile_rows;
-  const auto [c, alpha, beta] = output;
+  const GemmMatrix<T> c = output.c;
+  const T alpha = output.alpha;
+  const T beta = output.beta;
   for (Index first = 0; first < c.rows; first += tile_pixels) {
     Vector<T> sums[tile_pixels];
 #pragma GCC unroll 8

@@ -58,7 +58,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, RangeDone done) {
+[[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, const RangeDone& done) {
   using enum Method;
   const Choice<T> choice = choose(product, static_cast<bool>(done));
   switch (choice.method) {
@@ -87,7 +87,7 @@ template <class T>
 
 /// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
 template <Element T>
-[[gnu::noinline]] void gemm(const Gemm<T>& product, RangeDone done = {}) {
+[[gnu::noinline]] void gemm(const Gemm<T>& product, const RangeDone& done = {}) {
   // What the table would choose, without the cost of asking it.
   if (products::is_tiny(product) && !products::is_few_inner_products(product) && !done &&
       newest_implementation<T>() == nullptr) {
@@ -97,9 +97,9 @@ template <Element T>
 }
 
 #ifdef WEFT_PRECOMPILED
-extern template void gemm(const Gemm<float>&, RangeDone);
-extern template void gemm(const Gemm<double>&, RangeDone);
-extern template void gemm(const Gemm<std::int64_t>&, RangeDone);
+extern template void gemm(const Gemm<float>&, const RangeDone&);
+extern template void gemm(const Gemm<double>&, const RangeDone&);
+extern template void gemm(const Gemm<std::int64_t>&, const RangeDone&);
 #endif
 
 /// The name of what gemm runs for this product. The data pointers may be null.

@@ -62,7 +62,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] void multiply_large(const Gemm<T>& product, RangeDone done) {
+[[gnu::noinline]] void multiply_large(const Gemm<T>& product, const RangeDone& done) {
   const GemmMatrix<const T>& a = product.a;
   // Where a row's values lie far apart, each would cost a cache line and often a page.
   const bool copy_rows = a.columns > 8 && magnitude(a.column_stride) * size_of<T> > 256;
@@ -93,7 +93,8 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline void multiply_matrices(const Gemm<T>& product, RangeDone done) {
+[[gnu::always_inline]] inline void multiply_matrices(const Gemm<T>& product,
+                                                     const RangeDone& done) {
   const GemmMatrix<T>& c = product.c;
   if ((c.rows == 1 || (c.column_stride != 1 && c.row_stride == 1)) && c.columns > 1) {
     const Gemm<T> flipped = transposed(product);  // tiles store rows, so make those contiguous

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <utility>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/math/primitives.hpp>
 #include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/output.hpp>
@@ -66,6 +68,12 @@ struct Panel {
   Index row_stride;
 };
 
+/// Whether every tile of `c` is written straight from the registers.
+template <class T>
+bool takes_bias(const GemmMatrix<T>& c) {
+  return c.column_stride == 1 && (has_cheap_parts || c.columns % vector_size<T> == 0);
+}
+
 /// Sums that stay in registers. `Sums` numbers them row by row: at -O1, a loop over them would be
 /// unrolled too late to keep them out of memory.
 template <class T, int Rows, int Vectors, class = std::make_integer_sequence<int, Rows * Vectors>>
@@ -118,11 +126,18 @@ class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
       alignas(vector_bytes) T sums[Rows * Vectors * size];
       (store_vector(sums + Sums * size, sums_[Sums]), ...);
       write_scaled_rows(output, {first_row, first_row + rows}, sums, Vectors * size);
-    } else if (beta == T{}) {
-      (void)(put<Sums, false>(corner, rows, row_stride, last_count, beta) && ...);
-    } else {
-      (void)(put<Sums, true>(corner, rows, row_stride, last_count, beta) && ...);
+      return;
     }
+    if (beta != T{}) (void)(add_old<Sums>(corner, rows, row_stride, last_count, beta) && ...);
+    if constexpr (std::floating_point<T>) {
+      if (output.bias != nullptr) {
+        const T* const bias = output.bias;
+        ((sums_[Sums] += read<Sums>(bias, last_count)), ...);
+        if (output.rectifies)
+          ((sums_[Sums] = to_vector(math::at_least(to_batch<T>(sums_[Sums]), Batch<T>(0)))), ...);
+      }
+    }
+    (void)(put<Sums>(corner, rows, row_stride, last_count) && ...);
   }
 
  private:
@@ -150,24 +165,32 @@ class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
     sums_[Sum] = multiply_add_in_place<T>(left, right[Sum % Vectors], sums_[Sum]);
   }
 
-  /// Writes one sum, or returns false if it lies below the first `rows` rows.
-  template <int Sum, bool Adds>
-  [[gnu::always_inline]] bool put(T* corner, Index rows, Index row_stride, Index last_count,
-                                  T beta) const {
+  template <int Sum>
+  static constexpr bool is_part = has_cheap_parts && Sum % Vectors == Vectors - 1;
+
+  /// The columns of `row` that one sum stands for.
+  template <int Sum>
+  [[gnu::always_inline]] static Vector<T> read(const T* row, Index last_count) {
+    const T* const from = row + Sum % Vectors * size;
+    return is_part<Sum> ? load_part(from, last_count) : load_vector(from);
+  }
+
+  // These two return false if the sum lies below the first `rows` rows.
+  template <int Sum>
+  [[gnu::always_inline]] bool add_old(const T* corner, Index rows, Index row_stride,
+                                      Index last_count, T beta) {
+    constexpr int row = Sum / Vectors;
+    if (row > 0 && row >= rows) return false;
+    sums_[Sum] =
+        multiply_add<T>(splat(beta), read<Sum>(corner + row * row_stride, last_count), sums_[Sum]);
+    return true;
+  }
+  template <int Sum>
+  [[gnu::always_inline]] bool put(T* corner, Index rows, Index row_stride, Index last_count) const {
     constexpr int row = Sum / Vectors;
     if (row > 0 && row >= rows) return false;
     T* const to = corner + row * row_stride + Sum % Vectors * size;
-    constexpr bool is_part = has_cheap_parts && Sum % Vectors == Vectors - 1;
-    Vector<T> values = sums_[Sum];
-    if constexpr (Adds) {
-      const Vector<T> old = is_part ? load_part(to, last_count) : load_vector(to);
-      values = multiply_add<T>(splat(beta), old, values);
-    }
-    if constexpr (is_part) {
-      store_part(to, values, last_count);
-    } else {
-      store_vector(to, values);
-    }
+    is_part<Sum> ? store_part(to, sums_[Sum], last_count) : store_vector(to, sums_[Sum]);
     return true;
   }
 
@@ -180,7 +203,7 @@ template <class T, int Rows, int Vectors>
                                                  const Output<T>& output, Index first_row,
                                                  Lookahead& upcoming) {
   const GemmMatrix<T>& c = output.c;
-  if (Vectors > 1 && first_row + Rows <= c.rows && c.column_stride == 1) {
+  if (Vectors > 1 && output.beta != T{} && first_row + Rows <= c.rows && c.column_stride == 1) {
     constexpr int lines = ceil_div(Vectors * vector_bytes, 64);
     const T* row = c.data + first_row * c.row_stride;
 #pragma GCC unroll 8

@@ -16,6 +16,9 @@ struct Output {
   GemmMatrix<T> c;
   T alpha;
   T beta;
+  /// Added to each row last, as a RowBias is. Only where the micro-kernel `takes_bias`.
+  const T* bias = nullptr;
+  bool rectifies = false;
 };
 
 /// The one formula by which every kernel updates c, so that an element rounds the same way
@@ -41,7 +44,9 @@ template <class T>
 /// Updates a c of any shape and strides. Rows of `sums` are padded to whole vectors.
 template <class T>
 [[gnu::noinline]] void write_sums(const Output<T>& output, const T* sums, Index sums_stride) {
-  const auto [c, alpha, beta] = output;
+  const GemmMatrix<T> c = output.c;
+  const T alpha = output.alpha;
+  const T beta = output.beta;
   for (Index column = 0; column < c.columns; column += vector_size<T>) {
     const Index count = std::min(vector_size<T>, c.columns - column);
     if (c.column_stride == 1 || count == 1) {

@@ -9,10 +9,22 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
+/// Values of the result's type to add to each of its rows, after which negative sums may be zeroed.
+struct RowBias {
+  const void* values = nullptr;
+  Index count = 0;
+  bool rectifies = false;
+};
+
 /// An optional epilogue. It is given every element of a result exactly once, as ranges of the flat
 /// row-major index whose values are final, possibly from several threads at a time. It may
 /// overwrite those elements, and may throw. The ranges do not depend on the thread count.
-using RangeDone = FunctionRef<void(Index begin, Index end)>;
+struct RangeDone : FunctionRef<void(Index begin, Index end)> {
+  using FunctionRef::FunctionRef;
+
+  /// If set, this is all that the calls would do, and a kernel may do it in their place.
+  const RowBias* bias = nullptr;
+};
 
 namespace products {
 

@@ -11,6 +11,19 @@
 // Adding an operation of each kind to a schedule. Operations and programs must outlive it.
 namespace weft::detail::inline WEFT_ISA {
 
+/// Whether a program of floats is its first input plus its second.
+template <class Program>
+bool adds_inputs(const Program& program) {
+  if constexpr (Program::facts.inputs != 2 || Program::facts.operations != 1 ||
+                !std::floating_point<typename Program::value_type>) {
+    return false;
+  } else if constexpr (requires { requires Program::Operation::adds_scaled; }) {
+    return program.op.get().beta == 1;
+  } else {
+    return requires { requires Program::Operation::adds; };
+  }
+}
+
 template <class Program>
 void add_map(Schedule& schedule, const Program& program, std::span<Value> operands) {
   using T = typename Program::value_type;
@@ -18,6 +31,11 @@ void add_map(Schedule& schedule, const Program& program, std::span<Value> operan
     schedule.add_copy(operands[0], operands[1]);
   } else {
     Loop& loop = schedule.add_loop(erase(program), operands);
+    if constexpr (requires { requires Program::Operation::rectifies; }) {
+      loop.adds = loop.rectifies = adds_inputs(child<0>(program.args));
+    } else {
+      loop.adds = adds_inputs(program);
+    }
     if constexpr (requires {
                     requires Program::Operation::adds_scaled;
                     requires Program::facts.inputs == 2 && Program::facts.operations == 1;

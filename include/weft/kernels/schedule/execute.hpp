@@ -69,7 +69,11 @@ inline void run_kernel(std::span<Stage* const> stages, SharedPassRunner run_shar
   } else if (stages[1]->link == Stage::Link::epilogue) {
     auto& loop = static_cast<Loop&>(*stages[1]);
     loop.prepare_ranges();
-    stages[0]->run([&](Index begin, Index end) { loop.run_range(begin, end); });
+    const auto finish = [&](Index begin, Index end) { loop.run_range(begin, end); };
+    const RowBias bias = loop.as_bias_of(stages[0]->output());
+    Epilogue epilogue(finish);
+    if (bias.values != nullptr) epilogue.bias = &bias;
+    stages[0]->run(epilogue);
   } else {
     run_shared(stages);
   }

@@ -4,14 +4,14 @@
 #include <span>
 #include <string_view>
 
-#include <weft/core/function_ref.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/schedule/value.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
 /// Told of each row-major range of a result as soon as that range is final.
-using Epilogue = FunctionRef<void(Index begin, Index end)>;
+using Epilogue = RangeDone;
 
 /// One kernel call in a schedule.
 class Stage {
