@@ -101,7 +101,7 @@ struct SumFold<T> {
                                                  const Last& last, const Fetch& fetch) {
     constexpr Index step = lanes<T>;
     for (Index i = 0; i < count;) {
-      const Index end = std::min(count, i + 64 * step);
+      const Index end = std::min(count, i + (Ways == 4 && count >= long_row ? 256 : 64) * step);
       Batch<T> a(0), b(0), c(0), d(0);
       if constexpr (Ways == 4) {
         const auto fetching = [&](Index offset) __attribute__((always_inline)) {
