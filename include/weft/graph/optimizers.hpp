@@ -77,6 +77,26 @@ class Settings {
   Array wide_;
 };
 
+// A graph runs each map in a loop of its own, which for arithmetic this cheap is mostly loads and
+// stores. So Adam's formulas are maps, rather than thirteen operations.
+template <bool Squares>
+struct MovingAverage : ops::Map {
+  static constexpr std::string_view name = Squares ? "moving_square" : "moving_mean";
+  template <FloatBatch V>
+  V operator()(V old_weight, V old, V weight, V value) const {
+    return old_weight * old + weight * (Squares ? value * value : value);
+  }
+};
+
+struct AdamMove : ops::Map {
+  static constexpr std::string_view name = "adam";
+  static constexpr int cycles = 12;
+  template <FloatBatch V>
+  V operator()(V parameter, V rate, V mean, V squares, V epsilon) const {
+    return parameter - math::divide(rate * mean, math::sqrt(squares) + epsilon);
+  }
+};
+
 /// Templates only so that programs that do not train do not compile them.
 template <class A>
 class Sgd {
@@ -139,10 +159,10 @@ class Adam {
     std::tuple<A, A, A> operator()(const A& parameter, const A& mean, const A& squares,
                                    const A& gradient, const A& settings) const {
       const auto setting = [&](Index k) { return slice(settings, k); };
-      const A next_mean = setting(1) * mean + setting(2) * gradient;
-      const A next_squares = setting(3) * squares + setting(4) * square(gradient);
-      return {parameter - setting(0) * next_mean / (sqrt(next_squares) + setting(5)), next_mean,
-              next_squares};
+      const A next_mean = make(MovingAverage<false>{}, setting(1), mean, setting(2), gradient);
+      const A next_squares = make(MovingAverage<true>{}, setting(3), squares, setting(4), gradient);
+      return {make(AdamMove{}, parameter, setting(0), next_mean, next_squares, setting(5)),
+              next_mean, next_squares};
     }
   };
 
