@@ -203,15 +203,17 @@ template <class T, int Rows, int Vectors>
                                                  const Output<T>& output, Index first_row,
                                                  Lookahead& upcoming) {
   const GemmMatrix<T>& c = output.c;
-  if (Vectors > 1 && output.beta != T{} && first_row + Rows <= c.rows && c.column_stride == 1) {
+  if (Vectors > 1 && first_row + Rows <= c.rows && c.column_stride == 1) {
     constexpr int lines = ceil_div(Vectors * vector_bytes, 64);
     const T* row = c.data + first_row * c.row_stride;
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
       for (int line = 0; line < lines; ++line) {
-        __builtin_prefetch(row + r * c.row_stride + line * 64 / size_of<T>, 0, 3);
+        __builtin_prefetch(row + line * 64 / size_of<T>, 0, 3);
       }
+      if (r + 1 < Rows) row += c.row_stride;
+      __asm__("" : "+r"(row));  // else each address is worked out from the start
     }
   }
   const Segment<T>* segment = a.segments;

@@ -132,6 +132,13 @@ class PatchRows {
         merged = {std::min(merged.first, needed.first), std::max(merged.last, needed.last)};
       }
       start += width * channels;
+      // The next row of pixels will read these rows of the image first.
+      const Index fresh = run.y + (y.taps - 1) * y.dilation + 1;
+      if (fresh >= 0 && fresh + y.stride <= y.input) {
+        const Index count = y.stride * x.input * channels;
+        const T* const first = images_ + (run.image * y.input + fresh) * x.input * channels;
+        scratch.upcoming = Lookahead(GemmMatrix<const T>{first, 1, count, count, 1}, 0);
+      }
     });
     // A partly empty last tile needs something to read.
     std::fill_n(scratch.rows + pixels.size(), narrow_tile_rows - 1, scratch.values);

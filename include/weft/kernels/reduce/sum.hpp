@@ -76,7 +76,22 @@ struct SumFold<T> {
 
   /// The column sums of a row-major matrix that has few rows.
   static void sums_of_few(T* sums, const T* values, Index rows, Index columns) {
-    for (Index left = 0; left < columns; left += lanes<T>) {
+    Index left = 0;
+    for (; left + 4 * lanes<T> <= columns; left += 4 * lanes<T>) {
+      Batch<T> a(0), b(0), c(0), d(0);
+      for (Index row = 0; row < rows; ++row) {
+        const T* const from = values + row * columns + left;
+        a += load(from);
+        b += load(from + lanes<T>);
+        c += load(from + 2 * lanes<T>);
+        d += load(from + 3 * lanes<T>);
+      }
+      store(sums + left, a);
+      store(sums + left + lanes<T>, b);
+      store(sums + left + 2 * lanes<T>, c);
+      store(sums + left + 3 * lanes<T>, d);
+    }
+    for (; left < columns; left += lanes<T>) {
       const Index width = std::min(lanes<T>, columns - left);
       const auto read = [&](Index row) __attribute__((always_inline)) {
         const T* const from = values + row * columns + left;
