@@ -42,7 +42,7 @@ struct SumFold {
   T finish(T total, Index /*count*/) const { return total; }
 };
 
-/// Adds a few dozen values in T, at full SIMD speed, and such partial sums in a WideSum. So the
+/// Adds at most 128 values in T, at full SIMD speed, and such partial sums in a WideSum. So the
 /// error does not grow with the length of the axis, whichever axis it is.
 template <std::floating_point T>
 struct SumFold<T> {
@@ -148,7 +148,7 @@ struct SumFold<T> {
   void add_columns(Total* totals, const T* values, Index rows, Index columns,
                    Index row_stride) const {
     constexpr Index strip = 1024;
-    constexpr Index band = 64;
+    constexpr Index band = 128;
     alignas(64) std::array<T, strip> partial;
     for (Index left = 0; left < columns; left += strip) {
       const Index width = std::min(strip, columns - left);
