@@ -88,9 +88,9 @@ TEST_CASE("the extremes of three values are NaN wherever a NaN stands") {
 
 TEST_CASE("long sums and wide column sums count every value") {
   for (const Index columns : {513, 1024, 2500}) {
-    const Grid a = matrix(70, columns, 1);
-    const Grid b = matrix(70, columns, 2);
-    const auto column_sum = [&](Index j) { return total(70, [&](Index i) { return a(i, j); }); };
+    const Grid a = matrix(131, columns, 1);
+    const Grid b = matrix(131, columns, 2);
+    const auto column_sum = [&](Index j) { return total(131, [&](Index i) { return a(i, j); }); };
     CHECK(agrees(eval(sum(a, 0, keepdims)), [&](Index, Index j) { return column_sum(j); }));
     CHECK(item(sum(a)) == total(columns, column_sum));
     CHECK(item(sum(a * b)) == total(a.size(), [&](Index i) { return a.data()[i] * b.data()[i]; }));

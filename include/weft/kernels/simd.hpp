@@ -65,7 +65,7 @@ inline void finish_streaming() {
 #endif
 }
 
-inline constexpr Index fetch_distance = 1024;
+inline constexpr Index fetch_distance = 2048;
 
 /// Asks for the line that lies `bytes` past `at`, which need not exist. The processor's own
 /// prefetcher keeps too few lines under way from the last-level cache.

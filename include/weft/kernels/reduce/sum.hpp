@@ -143,8 +143,8 @@ struct SumFold<T> {
     }
   }
 
-  /// Adds rows to partial sums that stay in L1. Narrow rows go four at a time, to spare stores;
-  /// wide ones arrive faster from a far cache as a single stream.
+  /// Adds rows to partial sums that stay in L1. Narrow rows go four at a time, to spare stores.
+  /// Wide ones go in pairs half a band apart, since a far cache serves two long streams fastest.
   void add_columns(Total* totals, const T* values, Index rows, Index columns,
                    Index row_stride) const {
     constexpr Index strip = 1024;
@@ -156,7 +156,14 @@ struct SumFold<T> {
         const T* row = values + top * row_stride + left;
         Index height = std::min(band, rows - top);
         for (Index i = 0; i < width; i += lanes<T>) store(partial.data() + i, Batch<T>(0));
-        for (; height >= 4 && width * size_of<T> <= 2048; height -= 4, row += 4 * row_stride)
+        if (width * size_of<T> >= fetch_distance) {
+          const Index half = height / 2;
+          for (Index i = 0; i < half; ++i)
+            add_rows<2>(partial.data(), row + i * row_stride, width, half * row_stride);
+          height %= 2;
+          if (height > 0) row += 2 * half * row_stride;
+        }
+        for (; height >= 4; height -= 4, row += 4 * row_stride)
           add_rows<4>(partial.data(), row, width, row_stride);
         for (; height > 0; --height, row += row_stride)
           add_rows<1>(partial.data(), row, width, row_stride);
@@ -171,18 +178,23 @@ struct SumFold<T> {
   template <Index Count>
   [[gnu::always_inline]] static void add_rows(T* partial, const T* first, Index width,
                                               Index stride) {
-    const Index ahead = stride == width ? fetch_distance : stride * size_of<T>;
     const auto add = [&](Index i, const auto& read) __attribute__((always_inline)) {
       Batch<T> sum = read(first + i);
       if constexpr (Count == 4) {
         sum = (sum + read(first + stride + i)) +
               (read(first + 2 * stride + i) + read(first + 3 * stride + i));
-      } else {
-        fetch_ahead(first + i, ahead);
+      } else if constexpr (Count == 2) {
+        sum += read(first + stride + i);
+        if constexpr (sizeof(Batch<T>) ==
+                      64) {  // With narrower batches this costs more than it gains.
+          fetch_ahead(first + i);
+          fetch_ahead(first + stride + i);
+        }
       }
       store(partial + i, load(partial + i) + sum);
     };
     Index i = 0;
+#pragma GCC unroll 2
     for (; i + lanes<T> <= width; i += lanes<T>) add(i, [](const T* from) { return load(from); });
     if (i < width) add(i, [&](const T* from) { return load_first(from, width - i); });
   }
