@@ -6,6 +6,8 @@
 #include <utility>
 
 #include <weft/expr/direct/loop.hpp>
+#include <weft/expr/direct/overlap.hpp>
+#include <weft/expr/direct/product.hpp>
 #include <weft/expr/target.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
 
@@ -20,43 +22,6 @@ struct Scratch {
   static constexpr Index capacity = 32 * 1024 / size_of<T>;
   alignas(64) std::array<T, capacity> values;
 };
-
-template <class X>
-inline constexpr bool reads_only_tensors = !AnyView<X>;
-template <class Op, class T, std::size_t N, class... Args>
-inline constexpr bool reads_only_tensors<Expression<Op, T, N, Args...>> =
-    (reads_only_tensors<Args> && ...);
-
-/// All that a tensor holds, or that a view and others made from it may reach.
-template <class X>
-[[gnu::always_inline]] inline ByteRange reach_of(const X& x) {
-  constexpr Index size = size_of<typename X::value_type>;
-  if constexpr (AnyView<X>) {
-    return {Access::backing(x).begin, Access::backing(x).size * size};
-  } else {
-    return {x.data(), x.size() * size};
-  }
-}
-
-/// With `Exactly`, a view counts only from its first element to its last, which takes longer.
-template <bool Exactly, class X>
-bool lies_apart(const X& x, const ByteRange& written) {
-  if constexpr (Node<X>) {
-    return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      return (lies_apart<Exactly>(child<Is>(x.args), written) && ...);
-    }(std::make_index_sequence<X::arity>{});
-  } else if constexpr (NumberLeaf<X>) {
-    return true;
-  } else if constexpr (AnyView<X> && Exactly) {
-    constexpr Index size = size_of<typename X::value_type>;
-    ByteRange read(x.data(), size);
-    for (std::size_t axis = 0; axis != X::rank; ++axis)
-      read.stretch(x.shape()[axis], x.strides()[axis] * size);
-    return read.is_apart_from(written);
-  } else {
-    return reach_of(x).is_apart_from(written);
-  }
-}
 
 template <class X>
 bool is_dense(const X& leaf) {
@@ -186,47 +151,6 @@ bool run_reduction(const X& x, Result* result) {
   return false;
 }
 
-/// A vector is a row on the left of a product, and a column on its right.
-template <bool IsLeft, class X>
-[[gnu::always_inline]] inline auto as_matrix(X& x) {
-  const auto [data, shape, strides] = memory_of(x);
-  using Matrix = GemmMatrix<std::remove_pointer_t<decltype(x.data())>>;
-  if constexpr (X::rank == 2) {
-    return Matrix{data, shape[0], shape[1], strides[0], strides[1]};
-  } else {
-    return IsLeft ? Matrix{data, 1, shape[0], 0, strides[0]}
-                  : Matrix{data, shape[0], 1, strides[0], 0};
-  }
-}
-
-/// result = alpha * x + beta * result.
-template <class X, class T>
-[[gnu::always_inline]] inline void run_product(const X& x, T* result, T alpha, T beta) {
-  // Built in place each time: a copy would have to wait for the narrower stores that made it.
-  const auto product = [&]() __attribute__((always_inline)) {
-    const Index rows = as_matrix<true>(child<0>(x.args)).rows;
-    const Index columns = as_matrix<false>(child<1>(x.args)).columns;
-    return Gemm<T>{as_matrix<true>(child<0>(x.args)),
-                   as_matrix<false>(child<1>(x.args)),
-                   {result, rows, columns, columns, 1},
-                   alpha,
-                   beta};
-  };
-  if constexpr (ArgOf<X, 1>::rank == 1) {
-    // What gemm would do, with the operands still in registers.
-    const Gemm<T> few = product();
-    if (products::is_few_inner_products(few) && newest_implementation<T>() == nullptr) {
-      for (Index i = 0; i < few.a.rows; ++i) {
-        products::update_one(result[i],
-                             products::inner_product(&few.a(i, 0), few.b.data, few.a.columns),
-                             alpha, beta);
-      }
-      return;
-    }
-  }
-  gemm(product());
-}
-
 template <class X, class T, std::size_t... Is>
 bool run_opaque(const X& x, T* result, std::index_sequence<Is...> /*operands*/) {
   if (!(is_dense(child<Is>(x.args)) && ...)) return false;
@@ -236,17 +160,6 @@ bool run_opaque(const X& x, T* result, std::index_sequence<Is...> /*operands*/) 
   x.op.compute(strided(result, x.shape()),
                strided(child<Is>(x.args).data(), child<Is>(x.args).shape())...);
   return true;
-}
-
-/// Whether a kernel that is no map can write its values straight into `result`.
-template <class X, class T, std::size_t N>
-[[gnu::always_inline]] inline bool can_receive(const Memory<T, N>& result, const X& x) {
-  if constexpr (N != X::rank) {
-    return false;
-  } else {
-    return same_shape(result.shape, x.shape()) && is_row_major(result.shape, result.strides) &&
-           lies_apart<true>(x, ByteRange(result.data, x.size() * size_of<T>));
-  }
 }
 
 /// `result` is row-major, has the shape of `x` and overlaps nothing.

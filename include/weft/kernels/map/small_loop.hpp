@@ -75,7 +75,8 @@ inline bool has_plain_rows(const TileCursor& result, Index size, Index rows, Ind
     std::swap(rows, columns);
   }
   bool in_place = true;
-  bool in_batches = strip.run != nullptr && cursors[0].column_step == sizes[0];
+  // Two lanes do not repay asking each pack how its inputs step.
+  bool in_batches = strip.width > 2 && cursors[0].column_step == sizes[0];
   bool is_one_row = true;
   for (std::size_t k = 0; k < cursors.size(); ++k) {
     const Index step = cursors[k].column_step;
