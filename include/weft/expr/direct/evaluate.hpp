@@ -151,8 +151,9 @@ bool run_reduction(const X& x, Result* result) {
   return false;
 }
 
+/// Out of line, or `assign` would flatten a copy of the kernel into each statement.
 template <class X, class T, std::size_t... Is>
-bool run_opaque(const X& x, T* result, std::index_sequence<Is...> /*operands*/) {
+[[gnu::noinline]] bool run_opaque(const X& x, T* result, std::index_sequence<Is...> /*operands*/) {
   if (!(is_dense(child<Is>(x.args)) && ...)) return false;
   const auto strided = []<class U>(U* data, const auto& shape) {
     return Strided<U>{data, shape, row_major_strides(shape)};
