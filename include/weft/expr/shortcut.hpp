@@ -126,7 +126,8 @@ template <class Target, class Source>
                                                         memory.size()};
   if constexpr (!in_tensor) {
     Access::backing(memory).lease.check();
-    if (!is_row_major(to.shape, memory.strides())) return false;
+    if (!is_row_major(to.shape, memory.strides()) || needs_aligning(to.data, to.count))
+      return false;
   }
 
   if (to.count >= direct::one_thread_limit<Program> || !to.can_read(source)) [[unlikely]]

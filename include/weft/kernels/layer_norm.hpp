@@ -114,7 +114,7 @@ template <std::floating_point T>
 void layer_norm(const T* x, const T* gain, const T* bias, T* result, Index rows, Index length,
                 T epsilon) {
   if (rows == 0 || length == 0) return;
-  if (length <= rowwise::longest_short_row<T> && rows >= lanes<T>) {
+  if (length <= rowwise::longest_short_row<T> && rows >= rowwise::fewest_short_rows<T>) {
     rowwise::for_each_transposed_group<T>(x, result, rows, length, [=](T* group) {
       rowwise::layer_norm_group(group, gain, bias, length, epsilon);
     });

@@ -77,7 +77,10 @@ template <class T>
 inline constexpr Index group_rows = 4 * lanes<T>;
 
 template <class T>
-inline constexpr Index longest_short_row = 6 * lanes<T>;
+inline constexpr Index longest_short_row = (lanes<T> > 2 ? 6 : 3) * lanes<T>;
+
+template <class T>
+inline constexpr Index fewest_short_rows = std::max<Index>(lanes<T>, 8);
 
 /// Lets `kernel` work in place on transposed groups of short rows: arrays of shape
 /// (length, group_rows). Columns beyond the last row hold zeros.

@@ -133,7 +133,7 @@ void softmax(const T* x, T* result, Index outer, Index length, Index inner) {
   const Index slab = length * inner;
   if (outer == 0 || slab == 0) return;
   const double cycles = static_cast<double>(outer * slab) * 12 / lanes<T>;
-  if (inner < lanes<T> && slab <= longest_short_row<T> && outer >= lanes<T>) {
+  if (inner < lanes<T> && slab <= longest_short_row<T> && outer >= fewest_short_rows<T>) {
     for_each_transposed_group<T>(x, result, outer, slab, [=](T* group) {
       constexpr Index width = group_rows<T>;
       for (T* start = group; start < group + inner * width; start += width) {

@@ -32,14 +32,17 @@ struct Reduce {
     return every_axis ? AxisSet::first(input.size()) : checked_axes(label, axes, input);
   }
 
-  /// The same among `rank` axes, without the checks: an axis out of range adds none.
-  [[gnu::always_inline]] AxisSet reduced_among(std::size_t rank) const {
-    if (every_axis) return AxisSet::first(rank);
+  /// The same among N axes, without the checks: an axis out of range, or past the Nth, adds none.
+  template <std::size_t N>
+  [[gnu::always_inline]] AxisSet reduced_among() const {
+    if (every_axis) return AxisSet::first(N);
     AxisSet set;
-    for (std::size_t i = 0; i < axes.size(); ++i) {
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i != N; ++i) {
+      if (i == axes.size()) break;
       const Index axis = axes[i];
-      const std::size_t resolved = static_cast<std::size_t>(axis) + (axis < 0 ? rank : 0);
-      if (resolved < rank) set.insert(resolved);
+      const std::size_t resolved = static_cast<std::size_t>(axis) + (axis < 0 ? N : 0);
+      if (resolved < N) set.insert(resolved);
     }
     return set;
   }
@@ -47,7 +50,7 @@ struct Reduce {
   /// `shape` in nanoseconds, or false for anything unusual.
   template <std::size_t N, std::size_t M>
   [[gnu::always_inline]] bool fixed_shape(Shape<M>& result, const Shape<N>& input) const {
-    const AxisSet set = reduced_among(N);
+    const AxisSet set = reduced_among<N>();
     std::size_t next = 0;
     std::size_t count = 0;
 #pragma GCC unroll 16

@@ -138,8 +138,8 @@ struct Slice : ViewOp {
         continue;
       }
       const Index first = std::max<Index>(start, 0);
-      const Index last =
-          entry.span.stop < 0 ? entry.span.stop + extent : std::min(entry.span.stop, extent);
+      const Index stop = entry.span.stop;
+      const Index last = stop < 0 ? stop + extent : (stop >= extent ? extent : stop);
       if (entry.span.step != 1 || first >= last || next == M) return false;
       to.offset += first * stride;
       to.shape[next] = last - first;

@@ -9,6 +9,7 @@
 #include <weft/expr/direct/overlap.hpp>
 #include <weft/expr/direct/product.hpp>
 #include <weft/expr/target.hpp>
+#include <weft/kernels/map/light_loop.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
 
 // Planning takes a few hundred nanoseconds, which small statements cannot repay. Where the plan is
@@ -40,7 +41,7 @@ inline constexpr bool may_need_strips =
     (N > 1 || !reads_only_tensors<X>);
 
 /// `is_safe` says that each operand is `result` or lies apart from it.
-template <class X, class T, std::size_t N>
+template <bool IsDense, class X, class T, std::size_t N>
 bool run_map(const X& x, const Memory<T, N>& result, bool is_safe) {
   using Program = ProgramOf<X, N>;
   const Index count = element_count(result.shape);
@@ -54,16 +55,22 @@ bool run_map(const X& x, const Memory<T, N>& result, bool is_safe) {
     const Index* const sizes = element_sizes<Program>.data();
     const Index rows = block.rows();
     const Index columns = block.columns();
-    if (!block.is_block || !has_plain_rows(cursors[0], size_of<T>, rows, columns) ||
-        !(is_safe || can_write_in_step(cursors, sizes, rows, columns)) || !fill_hoisted()) {
+    if (!block.is_block || !(IsDense || has_plain_rows(cursors[0], size_of<T>, rows, columns)) ||
+        !(is_safe || can_write_in_step(std::array(cursors), sizes, rows, columns)) ||
+        !fill_hoisted()) {
       return false;
     }
     StripKernel strip;
     if constexpr (may_need_strips<X, N>) {
-      strip = {&run_strip<Program>, pack_width<Program>};
-      if (run_few_strips(program, cursors, rows, columns)) return true;
+      if constexpr (LightProgram<Program>) {
+        if (LightLoop<Program>{program, cursors, rows, columns}.run()) return true;
+      } else {
+        strip = {&run_strip<Program>, pack_width<Program>};
+      }
     }
-    run_small_loop(erase(program), strip, cursors, sizes, rows, columns);
+    // Only copies have their addresses taken, so that the light loop has all in registers.
+    auto moving = cursors;
+    run_small_loop(erase(Program(program)), strip, moving, sizes, rows, columns);
     return true;
   };
   if constexpr (kernel_count<X> == 0) {
@@ -86,14 +93,19 @@ struct Folded {
 
 template <std::size_t N>
 Folded folded(const ops::Reduce& op, const Shape<N>& shape) {
-  const AxisSet reduced = op.reduced_among(N);
+  const AxisSet reduced = op.reduced_among<N>();
   Folded parts;
+  bool has_started = false;
+#pragma GCC unroll 16
   for (std::size_t axis = 0; axis != N; ++axis) {
     if (reduced.contains(axis)) {
       parts.is_one_run = parts.is_one_run && parts.inner == 1;
       parts.length *= shape[axis];
+      has_started = true;
+    } else if (has_started) {
+      parts.inner *= shape[axis];
     } else {
-      ((reduced.bits & ((1U << axis) - 1)) == 0 ? parts.outer : parts.inner) *= shape[axis];
+      parts.outer *= shape[axis];
     }
   }
   return parts;
@@ -114,6 +126,12 @@ bool sum_in_registers(const Fold& fold, const X& map, T* result) {
     }
   }
   if (!block.is_block) return false;
+  if constexpr (LightProgram<Program>) {
+    if (map.size() <= 8 * lanes<T>) {
+      *result = fold.finish_few(sum_short_row(program, cursors.data(), map.size()), map.size());
+      return true;
+    }
+  }
   auto total = fold.start();
   cursors[0] = {reinterpret_cast<std::byte*>(&total), 0, 0};
   sum_tile<Program>(&program, cursors.data(), 1, map.size());
@@ -167,7 +185,7 @@ template <class X, class T, std::size_t... Is>
 template <class X, class T>
 bool evaluate(const X& x, T* result) {
   if constexpr (!Node<X> || NodeOfKind<X, OpKind::map>) {
-    return run_map(x, dense(result, x.shape()), true);
+    return run_map<true>(x, dense(result, x.shape()), true);
   } else if constexpr (NodeOfKind<X, OpKind::reduce>) {
     return run_reduction(x, result);
   } else if constexpr (FlatProduct<X>) {
@@ -186,10 +204,19 @@ template <class Target, class X>
     return can_receive(result, x) && evaluate(x, result.data);
   } else if constexpr (AnyTensor<Target> && reads_only_tensors<X>) {
     // Two tensors are either one and the same or apart.
-    return run_map(x, result, true);
+    return run_map<true>(x, result, true);
   } else {
-    return run_map(x, result, lies_apart<false>(x, reach_of(target)));
+    return run_map<AnyTensor<Target>>(x, result, lies_apart<false>(x, reach_of(target)));
   }
+}
+
+template <class Target, class X>
+[[gnu::noinline]] bool assign_resized(Target& target, const X& x,
+                                      const Shape<Target::rank>& shape) {
+  Target fresh(Uninitialized{}, shape);
+  if (!assign(fresh, x)) return false;
+  swap(target, fresh);
+  return true;
 }
 
 template <Statement X>
@@ -199,12 +226,8 @@ template <Statement X>
   auto& target = contents(statement.op.target);
   using Target = std::remove_reference_t<decltype(target)>;
   if constexpr (AnyTensor<Target> && !NumberLeaf<Source>) {
-    if (!same_shape(target.shape(), statement.shape())) [[unlikely]] {
-      Target fresh(Uninitialized{}, statement.shape());
-      if (!assign(fresh, source)) return false;
-      swap(target, fresh);
-      return true;
-    }
+    if (!same_shape(target.shape(), statement.shape())) [[unlikely]]
+      return assign_resized(target, source, statement.extents);
   }
   return assign(target, source);
 }

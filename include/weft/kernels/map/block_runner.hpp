@@ -79,7 +79,7 @@ class BlockRunner {
  private:
   static constexpr Index buffer_bytes = Index{36} * 1024;
   static constexpr Index beyond_caches = Index{4} << 20;
-  static constexpr Index short_row = 32;
+  static constexpr Index short_row = 2 * lanes<float>;
 
   struct Operand {
     Index size;

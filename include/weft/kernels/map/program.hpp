@@ -21,7 +21,7 @@ struct Row {
   const std::byte* data;
   /// Only a RepeatingInput reads this. With 0, `data` holds one pack that stands for all.
   Index position_mask;
-  /// Only a Stepped pack reads this. In bytes.
+  /// Only Stepped and light packs read this. In bytes.
   Index step = 0;
 };
 
@@ -33,24 +33,34 @@ struct ProgramFacts {
   std::size_t inputs = 0;
   std::size_t operations = 0;
   int cycles = 0;  // Per batch, roughly.
-  bool has_float = false;
   bool uses_batches = false;
+  bool leaves_batches = false;  // Whether some value is converted, or worked on lane by lane.
+  bool has_float = false;
+  bool has_double = false;
   std::uint64_t repeating = 0;  // A bit for each of the first inputs that is a RepeatingInput.
 
   friend constexpr ProgramFacts operator+(const ProgramFacts& a, const ProgramFacts& b) {
     return {a.inputs + b.inputs,
             a.operations + b.operations,
             a.cycles + b.cycles,
-            a.has_float || b.has_float,
             a.uses_batches || b.uses_batches,
+            a.leaves_batches || b.leaves_batches,
+            a.has_float || b.has_float,
+            a.has_double || b.has_double,
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0)};
   }
 };
 
 template <class T>
+inline constexpr ProgramFacts holding{.has_float = std::same_as<T, float>,
+                                      .has_double = std::same_as<T, double>};
+
+template <class T>
 struct Input {
   using value_type = T;
-  static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false};
+  static constexpr ProgramFacts facts =
+      holding<T> +
+      ProgramFacts{.inputs = 1, .cycles = 1, .leaves_batches = !std::floating_point<T>};
   static constexpr void list_operations(std::string_view*& /*names*/) {}
   static constexpr void list_input_sizes(Index*& sizes) { *sizes++ = size_of<T>; }
 
@@ -61,6 +71,8 @@ struct Input {
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
     if constexpr (std::same_as<Count, Stepped>) {
       return load_stepped_pack<T, W>(rows->data + i * rows->step, rows->step, count.count);
+    } else if constexpr (LightCount<Count>) {
+      return load_light<T>(rows->data + i * rows->step, rows->step, count);
     } else {
       return load_pack<W>(reinterpret_cast<const T*>(rows->data) + i, count);
     }
@@ -71,7 +83,7 @@ struct Input {
 /// filling of a buffer, at the price of masking each position.
 template <class T>
 struct RepeatingInput : Input<T> {
-  static constexpr ProgramFacts facts{1, 0, 1, std::same_as<T, float>, false, 1};
+  static constexpr ProgramFacts facts = ProgramFacts{.repeating = 1} + Input<T>::facts;
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
     return Input<T>::scalar(rows, i & rows->position_mask);
@@ -85,7 +97,7 @@ struct RepeatingInput : Input<T> {
 template <class T>
 struct Constant {
   using value_type = T;
-  static constexpr ProgramFacts facts{0, 0, 0, std::same_as<T, float>, false};
+  static constexpr ProgramFacts facts = holding<T>;
   static constexpr void list_operations(std::string_view*& /*names*/) {}
   static constexpr void list_input_sizes(Index*& /*sizes*/) {}
 
@@ -102,7 +114,7 @@ template <class To, class Arg>
 struct Convert {
   using value_type = To;
   static constexpr ProgramFacts facts =
-      Arg::facts + ProgramFacts{0, 1, 1, std::same_as<To, float>, false};
+      Arg::facts + holding<To> + ProgramFacts{.operations = 1, .cycles = 1, .leaves_batches = true};
   static constexpr void list_operations(std::string_view*& names) {
     Arg::list_operations(names);
     *names++ = "cast";
@@ -184,8 +196,8 @@ struct Apply {
     return 1;
   }
   static constexpr ProgramFacts facts =
-      (ProgramFacts{0, 1, own_cycles(), std::same_as<value_type, float>, !std::is_void_v<F>} + ... +
-       Args::facts);
+      holding<value_type> +
+      (ProgramFacts{0, 1, own_cycles(), !std::is_void_v<F>, std::is_void_v<F>} + ... + Args::facts);
   static constexpr void list_operations(std::string_view*& names) {
     (Args::list_operations(names), ...);
     *names++ = Op::name;

@@ -76,7 +76,7 @@ inline bool has_plain_rows(const TileCursor& result, Index size, Index rows, Ind
   }
   bool in_place = true;
   // Two lanes do not repay asking each pack how its inputs step.
-  bool in_batches = strip.width > 2 && cursors[0].column_step == sizes[0];
+  bool in_batches = strip.width > 2;
   bool is_one_row = true;
   for (std::size_t k = 0; k < cursors.size(); ++k) {
     const Index step = cursors[k].column_step;
@@ -86,10 +86,13 @@ inline bool has_plain_rows(const TileCursor& result, Index size, Index rows, Ind
   }
   if (is_one_row) columns *= std::exchange(rows, 1);
   if (kernel.run == nullptr) return copy_tile(cursors[0], cursors[1], rows, columns, sizes[0]);
-  if (!BlockRunner::joins(kernel, rows, columns)) {
-    if (in_place || columns == 1) return kernel.run(kernel.program, cursors.data(), rows, columns);
-    if (in_batches) return run_in_strips(strip, kernel.program, cursors, rows, columns);
-  }
+  const bool joins = BlockRunner::joins(kernel, rows, columns);
+  if (!joins && (in_place || columns == 1))
+    return kernel.run(kernel.program, cursors.data(), rows, columns);
+  // Strips are done with so little before buffers could be set up and filled.
+  const bool is_little = rows * (columns + kernel.cycles) <= 288 && columns <= 6 * strip.width;
+  if (cursors[0].column_step == sizes[0] && (is_little || (in_batches && !joins)))
+    return run_in_strips(strip, kernel.program, cursors, rows, columns);
   run_through_buffers(kernel, cursors, sizes, rows, columns);
 }
 

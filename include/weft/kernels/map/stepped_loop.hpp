@@ -25,45 +25,14 @@ template <class Program>
     inputs[k] = {cursors[k + 1].data, -1, cursors[k + 1].column_step};
     row_steps[k + 1] = cursors[k + 1].row_step;
   }
-  const auto run = [&](Index count) __attribute__((always_inline)) {
-    for (std::byte* next = cursors[0].data;; next += row_steps[0]) {
-      T* const result = reinterpret_cast<T*>(next);
-      const auto pack =
-          convert_pack<T, width>(program.template pack<width>(inputs.data(), 0, Stepped{count}));
-      count == width ? store_pack(result, pack, Full{}) : store_pack(result, pack, count);
-      if (--rows == 0) return;
+  for (std::byte* next = cursors[0].data;; next += row_steps[0]) {
+    T* const result = reinterpret_cast<T*>(next);
+    const auto pack =
+        convert_pack<T, width>(program.template pack<width>(inputs.data(), 0, Stepped{columns}));
+    columns == width ? store_pack(result, pack, Full{}) : store_pack(result, pack, columns);
+    if (--rows == 0) return;
 #pragma GCC unroll 16
-      for (std::size_t k = 0; k != inputs.size(); ++k) inputs[k].data += row_steps[k + 1];
-    }
-  };
-  // The cheapest maps would spend most of their time on asking whether a pack is whole.
-  if constexpr (Program::facts.cycles <= 4) {
-    if (columns == width) return run(width);
-  }
-  run(columns);
-}
-
-/// Runs a block that is not empty, if strips would be done with it before buffers could be set up
-/// and filled. Then it leaves the cursors anywhere.
-template <class Program, std::size_t Count>
-bool run_few_strips(const Program& program, std::array<TileCursor, Count>& cursors, Index rows,
-                    Index columns) {
-  constexpr Index width = pack_width<Program>;
-  if (rows * (columns + Program::facts.cycles) > 288 || (rows > 1 && columns > 6 * width))
-    return false;
-  while (true) {
-    const Index count = std::min(columns, width);
-    // The packs of a single row are the rows of a strip.
-    const Index packs = rows == 1 && columns > width ? columns / width : 1;
-    if (packs > 1) {
-#pragma GCC unroll 16
-      for (TileCursor& cursor : cursors) cursor.row_step = width * cursor.column_step;
-    }
-    run_strip<Program>(&program, cursors.data(), packs * rows, count);
-    columns -= packs * count;
-    if (columns == 0) return true;
-#pragma GCC unroll 16
-    for (TileCursor& cursor : cursors) cursor.data += packs * width * cursor.column_step;
+    for (std::size_t k = 0; k != inputs.size(); ++k) inputs[k].data += row_steps[k + 1];
   }
 }
 

@@ -65,4 +65,46 @@ template <class T, std::size_t W>
   }
 }
 
+// The counts of a light loop's packs. Except with Single, inputs step by one element or none.
+
+/// Two whole batches, the second `gap` positions after the first. Inputs may run backwards.
+struct Pair {
+  Index gap;
+};
+/// Less than a batch.
+struct Partial {
+  Index count;
+};
+/// One value, in every lane.
+struct Single {};
+
+template <class Count>
+concept LightCount =
+    std::same_as<Count, Pair> || std::same_as<Count, Partial> || std::same_as<Count, Single>;
+
+template <std::floating_point T>
+[[gnu::always_inline]] inline Parts<Batch<T>, 2> load_light(const std::byte* from, Index step,
+                                                            Pair pair) {
+  const T* const first = reinterpret_cast<const T*>(from);
+  if (step > 0) [[likely]]
+    return {{load(first), load(first + pair.gap)}};
+  if (step == 0) return {{Batch<T>(*first), Batch<T>(*first)}};
+  constexpr auto every_lane = std::make_index_sequence<Batch<T>::size>{};
+  const T* const lowest = first - (lanes<T> - 1);
+  return {{reversed(load(lowest), every_lane), reversed(load(lowest - pair.gap), every_lane)}};
+}
+
+template <std::floating_point T>
+[[gnu::always_inline]] inline Parts<Batch<T>, 1> load_light(const std::byte* from, Index step,
+                                                            Partial part) {
+  const T* const first = reinterpret_cast<const T*>(from);
+  return {{step > 0 ? load_first(first, part.count) : Batch<T>(*first)}};
+}
+
+template <std::floating_point T>
+[[gnu::always_inline]] inline Parts<Batch<T>, 1> load_light(const std::byte* from, Index /*step*/,
+                                                            Single /*count*/) {
+  return {{Batch<T>(value_at<T>(from))}};
+}
+
 }  // namespace weft::detail::inline WEFT_ISA

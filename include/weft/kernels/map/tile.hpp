@@ -79,6 +79,14 @@ template <class Program, class Body>
   }
 }
 
+/// From this length on, a row repays starting its stores at a cache line, as run_tile does.
+inline constexpr Index aligned_row = 256;
+
+[[gnu::always_inline]] inline bool needs_aligning(const void* row, Index columns) {
+  return columns >= aligned_row &&
+         reinterpret_cast<std::uintptr_t>(row) % sizeof(Batch<float>) != 0;
+}
+
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
@@ -87,15 +95,15 @@ template <class Program>
   const auto start = static_cast<Index>(reinterpret_cast<std::uintptr_t>(cursors[0].data) % 64);
   const bool streams =
       cursors[0].streams &&
-      (columns >= 256 ? start % size_of<T> == 0
-                      : (start | cursors[0].row_step | columns * size_of<T>) % 64 == 0);
+      (columns >= aligned_row ? start % size_of<T> == 0
+                              : (start | cursors[0].row_step | columns * size_of<T>) % 64 == 0);
   const auto body = [columns, streams](const Program& program, Rows inputs,
                                        std::byte* result) __attribute__((always_inline)) {
     T* const row = reinterpret_cast<T*>(result);
     // A long row starts with a short piece, after which no store straddles two cache lines.
     const auto to_line =
         static_cast<Index>(-reinterpret_cast<std::uintptr_t>(row) % 64 / sizeof(T));
-    Index end = columns >= 256 && to_line > 0 ? to_line : columns;
+    Index end = columns >= aligned_row && to_line > 0 ? to_line : columns;
 #pragma GCC unroll 1
     for (Index begin = 0; begin < columns; begin = std::exchange(end, columns)) {
       run_row(program, inputs, row, end, begin, streams && begin == to_line);

@@ -46,35 +46,36 @@ template <class Fold, class State, class T>
   }
 }
 
-/// Reduces the middle axis of row-major values of shape (outer, length, inner), on this thread.
+/// A fold that needs no state for up to `few` values.
+template <class Fold>
+concept SumsFew = requires { Fold::few; };
+
+template <SumsFew Fold, class T>
+[[gnu::always_inline]] inline void reduce_short_rows(const Fold fold, const T* values, Index rows,
+                                                     Index length, T* results) {
+  for (Index row = 0; row < rows; ++row)
+    results[row] = fold.finish_few(Fold::sum_of_few(values + row * length, length), length);
+}
+
+/// Reduces each row of a row-major matrix.
 template <class Fold, class T, class Result>
-[[gnu::noinline]] void fold_middle_axis(const Fold& fold, const T* values, Index outer,
-                                        Index length, Index inner, Result* results) {
+[[gnu::noinline]] void reduce_rows(const Fold& fold, const T* values, Index rows, Index length,
+                                   Result* results) {
+  if constexpr (SumsFew<Fold>) {
+    if (length <= Fold::few) return reduce_short_rows(fold, values, rows, length, results);
+  }
+  for (Index row = 0; row < rows; ++row) {
+    auto state = fold.start();
+    fold_row(fold, state, values + row * length, length, 0);
+    results[row] = fold.finish(state, length);
+  }
+}
+
+/// Reduces each column of `outer` row-major matrices of shape (length, inner).
+template <class Fold, class T, class Result>
+[[gnu::noinline]] void reduce_columns(const Fold& fold, const T* values, Index outer, Index length,
+                                      Index inner, Result* results) {
   using State = decltype(fold.start());
-  if constexpr (requires { Fold::few; }) {
-    if (length <= Fold::few) {
-      if (inner == 1) {
-        for (Index i = 0; i < outer; ++i)
-          results[i] = Fold::sum_of_few(values + i * length, length);
-      } else {
-        for (Index i = 0; i < outer; ++i)
-          Fold::sums_of_few(results + i * inner, values + i * length * inner, length, inner);
-      }
-      if constexpr (!std::same_as<Fold, SumFold<T>>) {
-        in_blocks(outer * inner,
-                  [&](Index i) { results[i] = fold.finish(State{results[i]}, length); });
-      }
-      return;
-    }
-  }
-  if (inner == 1) {
-    for (Index row = 0; row < outer; ++row) {
-      State state = fold.start();
-      fold_row(fold, state, values + row * length, length, 0);
-      results[row] = fold.finish(state, length);
-    }
-    return;
-  }
   constexpr Index strip = 1024;
   alignas(64) std::array<std::byte, strip * sizeof(State)> room;
   State* const states = reinterpret_cast<State*>(room.data());
@@ -87,6 +88,27 @@ template <class Fold, class T, class Result>
       in_blocks(width, [&](Index i) { finished[i] = fold.finish(states[i], length); });
     }
   }
+}
+
+/// Reduces the middle axis of row-major values of shape (outer, length, inner), on this thread.
+template <class Fold, class T, class Result>
+[[gnu::always_inline]] inline void fold_middle_axis(const Fold& fold, const T* values, Index outer,
+                                                    Index length, Index inner, Result* results) {
+  if constexpr (SumsFew<Fold>) {
+    if (length <= Fold::few && inner == 1)
+      return reduce_short_rows(fold, values, outer, length, results);
+    // This walks down the columns, which is slow once they leave the first-level cache.
+    if (length <= Fold::few && (length <= 8 || length * inner * size_of<T> <= 48 * 1024)) {
+      for (Index i = 0; i < outer; ++i)
+        Fold::sums_of_few(results + i * inner, values + i * length * inner, length, inner);
+      if constexpr (!std::same_as<Fold, SumFold<T>>)
+        in_blocks(outer * inner,
+                  [&](Index i) { results[i] = fold.finish_few(results[i], length); });
+      return;
+    }
+  }
+  if (inner == 1) return reduce_rows(fold, values, outer, length, results);
+  reduce_columns(fold, values, outer, length, inner, results);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <span>
 #include <type_traits>
@@ -68,6 +69,21 @@ class FoldStage final : public Reduction {
       Result& result = *reinterpret_cast<Result*>(results + i * step);
       const Result value = fold_.finish(static_cast<const State*>(erased)[i], count);
       result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
+    }
+  }
+
+  bool reduce_rows([[maybe_unused]] const std::byte* matrix, [[maybe_unused]] Index rows,
+                   [[maybe_unused]] Index columns, [[maybe_unused]] std::byte* results,
+                   Index step) const override {
+    if (accumulates || step != size_of<Result>) return false;
+    // Other folds gain too little to be compiled once more.
+    if constexpr (std::floating_point<T> && std::same_as<T, Result> &&
+                  requires { &Fold::add_row; }) {
+      detail::reduce_rows(fold_, reinterpret_cast<const T*>(matrix), rows, columns,
+                          reinterpret_cast<Result*>(results));
+      return true;
+    } else {
+      return false;
     }
   }
 

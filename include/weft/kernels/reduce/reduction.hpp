@@ -62,6 +62,7 @@ class Reduction : public PiecewiseStage {
     alignas(64) std::array<std::byte, segment_limit * largest_state> states;
     for (Index length = 0; begin < end; begin += length) {
       length = segment_length(begin, end);
+      if (reduce_in_one_go(begin, length)) continue;
       fold_segment(states.data(), begin, length, 0, count_);
       finish_segment(states.data(), begin, length);
     }
@@ -80,6 +81,9 @@ class Reduction : public PiecewiseStage {
   virtual void merge(void* states, const void* later, Index length) const = 0;
   virtual void finish(const void* states, Index length, Index count, std::byte* results,
                       Index step) const = 0;
+  /// All of that for a row-major matrix and adjacent results, or false and nothing.
+  virtual bool reduce_rows(const std::byte* matrix, Index rows, Index columns, std::byte* results,
+                           Index step) const = 0;
 
  private:
   static constexpr Index segment_limit = 1024;
@@ -154,6 +158,18 @@ class Reduction : public PiecewiseStage {
       length = segment_length(begin, outputs);
       finish_segment(states(0, begin), begin, length);
     }
+  }
+
+  /// For short rows in memory, three passes over their states would be most of the work.
+  bool reduce_in_one_go(Index begin, Index length) const {
+    if (kernel_.run != nullptr || domain().size() != kept_ + 1 || count_ == 0 || count_ > short_run)
+      return false;
+    const Value& input = values[1];
+    const Value& result = output();
+    return input.step(kept_) == folded_->size && input.step(kept_ - 1) == count_ * folded_->size &&
+           reduce_rows(input.address() + byte_offset(input, 0, kept_, begin), length, count_,
+                       result.address() + byte_offset(result, 0, kept_, begin),
+                       result.step(kept_ - 1));
   }
 
   void finish_segment(const std::byte* states, Index begin, Index length) const {

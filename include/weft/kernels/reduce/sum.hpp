@@ -65,17 +65,25 @@ struct SumFold<T> {
 
   /// So few values need no wide total.
   static constexpr Index few = 64;
+  T finish_few(T sum, Index /*count*/) const { return sum; }
 
   [[gnu::always_inline]] static T sum_of_few(const T* values, Index count) {
     if (count == 3) return values[0] + values[1] + values[2] + T{0};
     Batch<T> sum(0);
     Index i = 0;
+    if constexpr (lanes<T> <= 4) {
+      for (; i + 4 * lanes<T> < count; i += 4 * lanes<T>) {
+        const T* const four = values + i;
+        sum += (load(four) + load(four + lanes<T>)) +
+               (load(four + 2 * lanes<T>) + load(four + 3 * lanes<T>));
+      }
+    }
     for (; i + lanes<T> < count; i += lanes<T>) sum += load(values + i);
     return add_lanes(sum + load_first(values + i, count - i));
   }
 
   /// The column sums of a row-major matrix that has few rows.
-  static void sums_of_few(T* sums, const T* values, Index rows, Index columns) {
+  [[gnu::noinline]] static void sums_of_few(T* sums, const T* values, Index rows, Index columns) {
     Index left = 0;
     for (; left + 4 * lanes<T> <= columns; left += 4 * lanes<T>) {
       Batch<T> a(0), b(0), c(0), d(0);
@@ -206,6 +214,9 @@ struct MeanFold : SumFold<T> {
   T finish(const WideSum<T>& total, Index count) const {
     const auto divisor = static_cast<double>(std::max<Index>(count - ddof, 0));
     return static_cast<T>(static_cast<double>(total) / divisor);
+  }
+  T finish_few(T sum, Index count) const {
+    return sum / static_cast<T>(std::max<Index>(count - ddof, 0));
   }
 
   Index ddof = 0;
