@@ -1,15 +1,17 @@
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <concepts>
 #include <cstddef>
-#include <initializer_list>
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
-#include <weft/graph/compile.hpp>
 #include <weft/graph/creation.hpp>
 #include <weft/graph/values.hpp>
+#include <weft/kernels/update.hpp>
 
 // Each step is one pass over a parameter and its state, in their own memory wherever no other
 // Array shares that. A parameter comes out without history.
@@ -53,49 +55,63 @@ inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& param
   if (trace_depth > 0) fail(optimizer, ": it keeps state, so it steps outside compiled functions");
   Arrays values = eval(gradients);
   evaluate(nodes_of(parameters));
-  for (std::size_t k = state.size(); k < parameters.size(); ++k)
-    state.push_back(zeros_like(parameters[k]));
+  if (state.empty()) {
+    Arrays fresh;
+    for (const Array& parameter : parameters) fresh.push_back(zeros_like(parameter));
+    state = eval(fresh);
+  }
   return values;
 }
 
-/// Options may change between steps, so they are an argument of the update and not its constants.
-class Settings {
+/// The next value of an Array: in the memory of the present one, if nothing else can see that.
+class Successor {
  public:
-  Settings(std::initializer_list<double> values) {
-    Tensor<double, 1> wide(values);
-    narrow_ = Handle::array(owned_leaf(
-        generate<float>(wide.shape(), [&](Index i) { return static_cast<float>(wide(i)); })));
-    wide_ = Handle::array(owned_leaf(std::move(wide)));
+  explicit Successor(const Array& array) {
+    const NodePtr node = Handle::node(array);
+    const Data& data = evaluated(node);
+    // One reference is the Array's, and one is `node`.
+    const bool is_unseen = node.use_count() == 2 && data.storage.is_only_owner();
+    from_ = data;
+    Data next{data.address, data.layout, data.storage, {}};
+    if (!is_unseen) {
+      next.storage = Storage(data.layout.size() * info_of(node->dtype).size);
+      next.address = next.storage.memory();
+    }
+    next_ = make_leaf(node->dtype, std::move(next));
   }
 
-  const Array& like(const Array& parameter) const {
-    return parameter.dtype() == DType::float32 ? narrow_ : wide_;
+  template <class T>
+  Updated<T> values() const {
+    return {static_cast<const T*>(from_.address),
+            static_cast<T*>(const_cast<void*>(next_->data()->address))};
   }
+  Array array() const { return Handle::array(next_); }
 
  private:
-  Array narrow_;
-  Array wide_;
+  Data from_;
+  NodePtr next_;
 };
 
-// A graph runs each map in a loop of its own, which for arithmetic this cheap is mostly loads and
-// stores. So Adam's formulas are maps, rather than thirteen operations.
-template <bool Squares>
-struct MovingAverage : ops::Map {
-  static constexpr std::string_view name = Squares ? "moving_square" : "moving_mean";
-  template <FloatBatch V>
-  V operator()(V old_weight, V old, V weight, V value) const {
-    return old_weight * old + weight * (Squares ? value * value : value);
+/// Applies `rule_for(T{})`, a rule of update_together, to each gradient and the Arrays at its place
+/// in the lists. All memory is found first, so that running out of it changes nothing.
+template <class RuleFor, std::same_as<Arrays>... Lists>
+void update_all(const RuleFor& rule_for, const Arrays& gradients, Lists&... lists) {
+  std::vector<std::array<Successor, sizeof...(Lists)>> successors;
+  successors.reserve(gradients.size());
+  for (std::size_t k = 0; k < gradients.size(); ++k) successors.push_back({Successor(lists[k])...});
+  for (std::size_t k = 0; k < gradients.size(); ++k) {
+    const Data& gradient = *Handle::node(gradients[k])->data();
+    const auto update = [&](const auto&... next) {
+      const auto as = [&]<class T>(T type) {
+        update_together(rule_for(type), gradient.layout.size(),
+                        static_cast<const T*>(gradient.address), next.template values<T>()...);
+      };
+      gradients[k].dtype() == DType::float32 ? as(float{}) : as(double{});
+      ((lists[k] = next.array()), ...);
+    };
+    std::apply(update, successors[k]);
   }
-};
-
-struct AdamMove : ops::Map {
-  static constexpr std::string_view name = "adam";
-  static constexpr int cycles = 12;
-  template <FloatBatch V>
-  V operator()(V parameter, V rate, V mean, V squares, V epsilon) const {
-    return parameter - math::divide(rate * mean, math::sqrt(squares) + epsilon);
-  }
-};
+}
 
 /// Templates only so that programs that do not train do not compile them.
 template <class A>
@@ -106,27 +122,20 @@ class Sgd {
   /// velocity = momentum * velocity + gradient; parameter -= rate * velocity.
   void step(std::vector<A>& parameters, std::vector<A> gradients) {
     gradients = prepared_gradients("Sgd", parameters, gradients, velocities_);
-    const Settings settings{options.rate, options.momentum};
-    for (std::size_t k = 0; k < parameters.size(); ++k) {
-      const A& own = settings.like(parameters[k]);
-      std::tie(parameters[k], velocities_[k]) =
-          update_(std::move(parameters[k]), std::move(velocities_[k]), gradients[k], own);
-    }
+    const auto rule_for = [&]<class T>(T /*type*/) {
+      return [rate = static_cast<T>(options.rate), momentum = static_cast<T>(options.momentum)](
+                 Batch<T> gradient, Batch<T>& parameter, Batch<T>& velocity) {
+        velocity = momentum * velocity + gradient;
+        parameter -= rate * velocity;
+      };
+    };
+    update_all(rule_for, gradients, parameters, velocities_);
   }
 
   SgdOptions options;
 
  private:
-  struct Update {
-    std::pair<A, A> operator()(const A& parameter, const A& velocity, const A& gradient,
-                               const A& settings) const {
-      const A next = slice(settings, 1) * velocity + gradient;
-      return {parameter - slice(settings, 0) * next, next};
-    }
-  };
-
   std::vector<A> velocities_;
-  Compiled<Update> update_ = compile(Update{}, {.cache_size = 1024});
 };
 
 template <class A>
@@ -137,39 +146,40 @@ class Adam {
   /// Kingma and Ba's update, with both moments corrected for their start at zero.
   void step(std::vector<A>& parameters, std::vector<A> gradients) {
     gradients = prepared_gradients("Adam", parameters, gradients, means_);
-    if (squares_.empty()) squares_ = means_;
+    if (squares_.empty()) squares_ = Arrays(means_);
+    const auto rule_for = [&]<class T>(T /*type*/) { return Rule<T>(options, steps_ + 1); };
+    update_all(rule_for, gradients, parameters, means_, squares_);
     ++steps_;
-    const double spread = std::sqrt(1 - std::pow(options.beta2, steps_));
-    const double rate = options.rate * spread / (1 - std::pow(options.beta1, steps_));
-    const Settings settings{rate,          options.beta1,     1 - options.beta1,
-                            options.beta2, 1 - options.beta2, options.epsilon * spread};
-
-    for (std::size_t k = 0; k < parameters.size(); ++k) {
-      const A& own = settings.like(parameters[k]);
-      std::tie(parameters[k], means_[k], squares_[k]) =
-          update_(std::move(parameters[k]), std::move(means_[k]), std::move(squares_[k]),
-                  gradients[k], own);
-    }
   }
 
   AdamOptions options;
 
  private:
-  struct Update {
-    std::tuple<A, A, A> operator()(const A& parameter, const A& mean, const A& squares,
-                                   const A& gradient, const A& settings) const {
-      const auto setting = [&](Index k) { return slice(settings, k); };
-      const A next_mean = make(MovingAverage<false>{}, setting(1), mean, setting(2), gradient);
-      const A next_squares = make(MovingAverage<true>{}, setting(3), squares, setting(4), gradient);
-      return {make(AdamMove{}, parameter, setting(0), next_mean, next_squares, setting(5)),
-              next_mean, next_squares};
+  template <class T>
+  struct Rule {
+    Rule(const AdamOptions& given, double step)
+        : beta1(static_cast<T>(given.beta1)),
+          rest1(static_cast<T>(1 - given.beta1)),
+          beta2(static_cast<T>(given.beta2)),
+          rest2(static_cast<T>(1 - given.beta2)) {
+      const double spread = std::sqrt(1 - std::pow(given.beta2, step));
+      rate = static_cast<T>(given.rate * spread / (1 - std::pow(given.beta1, step)));
+      epsilon = static_cast<T>(given.epsilon * spread);
     }
+
+    void operator()(Batch<T> gradient, Batch<T>& parameter, Batch<T>& mean,
+                    Batch<T>& squares) const {
+      mean = beta1 * mean + rest1 * gradient;
+      squares = beta2 * squares + rest2 * (gradient * gradient);
+      parameter -= math::divide(rate * mean, math::sqrt(squares) + epsilon);
+    }
+
+    T beta1, rest1, beta2, rest2, rate, epsilon;
   };
 
   std::vector<A> means_;
   std::vector<A> squares_;
-  int steps_ = 0;
-  Compiled<Update> update_ = compile(Update{}, {.cache_size = 1024});
+  double steps_ = 0;
 };
 
 }  // namespace detail::inline WEFT_ISA::graph

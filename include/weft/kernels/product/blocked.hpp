@@ -111,6 +111,7 @@ class BlockedProduct {
     const Interval depth{0, b_.rows};
     // Enough rows to repay packing, yet few enough that later blocks find them in cache.
     const Index slab_rows = round_up(1024, range_rows_);
+    const bool is_one_block = depth.last <= block_depth_ && columns.size() <= block_width_;
     for (Index row = rows.first; row < rows.last; row += slab_rows) {
       for (Index column = columns.first; column < columns.last; column += block_width_) {
         for (Index k = 0; k < depth.last; k += block_depth_) {
@@ -118,7 +119,7 @@ class BlockedProduct {
                             columns.piece(column, block_width_), packed};
           const bool completes_rows =
               block.depth.last == depth.last && block.columns.last == columns.last;
-          pack_block(block);
+          if (row == rows.first || !is_one_block) pack_block(block);
           multiply_block(block, block_after(block, columns), scratch,
                          completes_rows ? done : RangeDone{});
         }

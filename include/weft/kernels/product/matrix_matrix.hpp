@@ -81,7 +81,10 @@ template <class T>
     return point_at_rows(part, scratch.rows, scratch.segments[0]);
   };
   const Index max_depth = a.column_stride == 1 ? 1024 : RowScratch<T>::max_values / copy_stride;
-  BlockedProduct<T>({read, group_rows, max_depth}, product.b,
+  // Short rows leave room in the first-level cache for more, unless an epilogue needs it.
+  const bool is_shallow =
+      a.column_stride == 1 && a.columns * size_of<T> <= 256 && (!done || done.bias != nullptr);
+  BlockedProduct<T>({read, is_shallow ? RowScratch<T>::max_rows : group_rows, max_depth}, product.b,
                     {product.c, product.alpha, product.beta})
       .run(done);
 }
