@@ -16,7 +16,8 @@ double rectified(double x) { return x < 0 ? 0 : x; }
 TEST_CASE("a bias and relu are applied once, however the product is cut into blocks") {
   using Extents = std::array<Index, 3>;
   for (const auto [rows, depth, columns] :
-       {Extents{301, 9, 64}, Extents{83, 20, 147}, Extents{75, 1100, 112}, Extents{7, 70, 1300}}) {
+       {Extents{301, 9, 64}, Extents{83, 20, 147}, Extents{75, 1100, 112}, Extents{7, 70, 1300},
+        Extents{2101, 7, 96}}) {
     INFO(rows, " x ", depth, " x ", columns);
     Grid x = matrix(rows, depth, 1);
     x(rows - 1, 0) = not_a_number;

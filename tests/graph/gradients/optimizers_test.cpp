@@ -101,6 +101,35 @@ TEST_CASE("a training loop allocates only its gradient at the size of a paramete
   CHECK(support::allocations_of(step).bytes < 2 * size * sizeof(double));
 }
 
+TEST_CASE("a step reaches every element, whatever the size") {
+  for (const Index size : {0, 1, 17, 4096, 4097, 70'003}) {
+    Arrays parameters{noise({size})};
+    Values want = values_in(parameters[0]);
+    const Array gradient = noise({size}, 2);
+    const Values slopes = values_in(gradient);
+    Sgd sgd({.rate = 0.5, .momentum = 0.5});
+    sgd.step(parameters, {gradient});
+    sgd.step(parameters, {gradient});
+    for (std::size_t i = 0; i < want.data.size(); ++i) want.data[i] -= 1.25 * slopes.data[i];
+    CHECK(difference(values_in(parameters[0]), want, 1e-12) == no_difference);
+  }
+}
+
+TEST_CASE("parameters and gradients may be views, or share their memory") {
+  const Array whole = eval(reshape(doubles({1, 2, 3, 4, 5, 6}), {2, 3}));
+  Arrays parameters{transpose(whole), slice(whole, 1), whole, whole};
+  const Arrays gradients{broadcast_to(doubles({1, 2}), {3, 2}), flip(slice(whole, 0)), whole,
+                         ones_like(whole)};
+  Sgd sgd({.rate = 1});
+  sgd.step(parameters, gradients);
+  sgd.step(parameters, gradients);
+  expect(parameters[0], {3, 2}, {-1, 0, 0, 1, 1, 2});
+  expect(parameters[1], {3}, {-2, 1, 4});
+  expect(parameters[2], {2, 3}, {-1, -2, -3, -4, -5, -6});
+  expect(parameters[3], {2, 3}, {-1, 0, 1, 2, 3, 4});
+  expect(whole, {2, 3}, {1, 2, 3, 4, 5, 6});
+}
+
 TEST_CASE("a parameter may be its own gradient") {
   Arrays parameters{doubles({4, 8})};
   Sgd sgd({.rate = 0.5});

@@ -74,6 +74,19 @@ TEST_CASE_TEMPLATE("gemm is right across the edges of its blocks", T, float, dou
   }
 }
 
+TEST_CASE_TEMPLATE("a tall, shallow product overwrites exactly its result", T, float, double) {
+  for (const Extents extents : {Extents{2101, 6, 64}, Extents{2101, 7, 64}, Extents{1157, 32, 130},
+                                Extents{95, 64, 128}, Extents{1100, 65, 64}}) {
+    for (const Layout c : writable_layouts) {
+      for (const int threads : {1, 3}) {
+        INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", c, " on ", threads);
+        Operands<T> operands(extents, Layout::rows, Layout::rows, c);
+        CHECK(with_threads(threads, [&] { return operands.errors_of(run_gemm); }) == 0);
+      }
+    }
+  }
+}
+
 TEST_CASE_TEMPLATE("a thin product is right when it is cut into tasks", T, float, std::int8_t) {
   for (const auto& [extents, of_a, of_b] :
        {std::tuple{Extents{19, 2, 2100}, Layout::rows, Layout::rows},
