@@ -35,6 +35,8 @@ if(WEFT_BENCHMARK_PEERS)
   set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS WEFT_BENCHMARK_PEERS
     "WEFT_PEER_PYTHON=\"${WEFT_PEER_PYTHON}\""
     "WEFT_PEER_SCRIPTS=\"${CMAKE_CURRENT_SOURCE_DIR}/peers\"")
-  set_source_files_properties(peers/eigen.cpp peers/xtensor.cpp PROPERTIES
-    COMPILE_OPTIONS -Wno-uninitialized)
+  # With every workload in one file, GCC can spend its budget for inlining before it reaches a
+  # kernel. Eigen's product then keeps its sums in memory, and takes three times as long as alone.
+  set_property(SOURCE peers/eigen.cpp peers/xtensor.cpp PROPERTY COMPILE_OPTIONS
+    -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
 endif()
