@@ -18,11 +18,13 @@ namespace {
 using Batch = xsimd::batch<float>;
 constexpr Index lanes = Batch::size;
 
-/// The best microseconds of `work(thread, threads)` on all threads at once.
+/// The best microseconds of `work(thread, threads)` on all threads at once. The turns span a fifth
+/// of a second at least, since a virtual core that has slept is slow to join a team.
 template <class Work>
 double best_time(const Work& work) {
   double best = std::numeric_limits<double>::infinity();
-  for (int turn = 0; turn < 9; ++turn) {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+  for (int turn = 0; turn < 9 || std::chrono::steady_clock::now() < until; ++turn) {
     const auto start = std::chrono::steady_clock::now();
 #ifdef _OPENMP
 #pragma omp parallel
