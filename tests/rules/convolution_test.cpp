@@ -119,7 +119,8 @@ TEST_CASE("convolution: integers stay exact beyond what a double holds") {
 
 TEST_CASE("winograd: a 3 x 3 convolution takes that form, unless the rules are exact") {
   const Images x = filled<4>({1, 9, 10, 16}, 1);
-  const Images w = filled<4>({3, 3, 16, 17}, 2);
+  Images w = filled<4>({3, 3, 16, 17}, 2);
+  std::ranges::replace(w, 0.F, 4.F);  // The form declines filters with many zeros.
   const Values expected = values(convolution(x, w));
   const auto layer = conv2d(x, w, same);
   static_assert(matches<rules::winograd, decltype(layer)>);

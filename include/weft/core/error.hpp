@@ -17,7 +17,7 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-/// Whether the checks that cost time in every element access or small expression are on.
+/// Whether `a(i, j)` checks its bounds. Every other check is always on.
 #ifdef NDEBUG
 constexpr bool debug_checks = false;
 #else

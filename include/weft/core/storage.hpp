@@ -40,6 +40,12 @@ inline void poison([[maybe_unused]] std::byte* memory, [[maybe_unused]] std::siz
 #endif
 }
 
+inline void unpoison([[maybe_unused]] std::byte* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef ASAN_UNPOISON_MEMORY_REGION
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+#endif
+}
+
 /// Aligns by hand, since the aligned `new` takes several times as long as the plain one. The byte
 /// before the result holds its distance from the start of the allocation.
 inline void* allocate(Index bytes) {
@@ -59,10 +65,15 @@ inline void deallocate(void* memory) noexcept {
   if (aligned != nullptr) ::operator delete(aligned - static_cast<std::size_t>(aligned[-1]));
 }
 
+/// A type of its own, so that the compiler knows that no store to an element changes one.
+enum class Generation : std::uint64_t {};
+
 /// The bookkeeping of one allocation. Records are reused but never freed, so a borrower can
 /// always read `generation` to learn whether the allocation it knew is still there.
 struct StorageRecord {
-  std::atomic<std::uint64_t> generation{0};
+  /// Only the last owner writes it, so it races only with a borrow that has ended, to which any new
+  /// value says so. Not being atomic lets the compiler drop the check of a borrow just taken.
+  Generation generation{};
   std::atomic<Index> owners{0};
   void* memory = nullptr;
   void (*release_foreign)(void*) = nullptr;  // Set if `memory` is another owner's handle.
@@ -127,17 +138,18 @@ inline constinit RecordPool record_pool;
 /// A borrower's proof that it has seen an allocation. It owns nothing and costs nothing to copy.
 struct Lease {
   const StorageRecord* record = nullptr;  // Null for the user's memory and for empty tensors.
-  std::uint64_t generation = 0;
+  Generation generation{};
 
-  /// Without NDEBUG, throws if the allocation is gone.
-  void check() const {
-    if constexpr (debug_checks) {
-      if (record != nullptr && record->generation.load(std::memory_order_relaxed) != generation) {
-        fail(
-            "an expression or view outlived the storage it borrows: "
-            "its tensor was destroyed, resized or moved into");
-      }
-    }
+  /// Throws if the allocation is gone.
+  [[gnu::always_inline]] void check() const {
+    if (record != nullptr && record->generation != generation) [[unlikely]]
+      refuse();
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse() {
+    fail(
+        "an expression or view outlived the storage it borrows: its tensor was destroyed, resized "
+        "or moved into. Make the view again, or eval the expression while the tensor lives");
   }
 };
 
@@ -185,9 +197,8 @@ class Storage {
            record_->owners.load(std::memory_order_acquire) == 1;
   }
 
-  Lease lease() const {
-    if (record_ == nullptr) return {};
-    return {record_, record_->generation.load(std::memory_order_relaxed)};
+  [[gnu::always_inline]] Lease lease() const {
+    return {record_, record_ != nullptr ? record_->generation : Generation{}};
   }
 
  private:
@@ -197,8 +208,7 @@ class Storage {
         record->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) {
       return;
     }
-    record->generation.store(record->generation.load(std::memory_order_relaxed) + 1,
-                             std::memory_order_relaxed);
+    record->generation = Generation{static_cast<std::uint64_t>(record->generation) + 1};
     const auto release_foreign = std::exchange(record->release_foreign, nullptr);
     (release_foreign != nullptr ? release_foreign
                                 : deallocate)(std::exchange(record->memory, nullptr));

@@ -99,7 +99,6 @@ class Tensor {
   friend void swap(Tensor& a, Tensor& b) noexcept {
     std::swap(a.data_, b.data_);
     std::swap(a.shape_, b.shape_);
-    std::swap(a.lease_, b.lease_);
     std::swap(a.storage_, b.storage_);
     a.update_lent();
     b.update_lent();
@@ -131,7 +130,6 @@ class Tensor {
   void allocate() {
     storage_ = detail::Storage(detail::checked_count("Tensor", shape_) * detail::size_of<T>);
     data_ = static_cast<T*>(storage_.memory());
-    lease_ = storage_.lease();
     update_lent();
   }
 
@@ -148,8 +146,9 @@ class Tensor {
   /// What expressions borrow: data_, or for an empty tensor an address that tells it from others.
   const T* lent_ = reinterpret_cast<const T*>(this);
   Shape<N> shape_{};
-  detail::Lease lease_;  // Kept here so that lending reads nothing but the tensor itself.
   detail::Storage storage_;
+  /// Tells deferred assignments whether this object lives. It is made for the first of them.
+  detail::Storage life_;
 };
 
 template <Operand X>

@@ -25,8 +25,15 @@ struct Backing {
 
 struct Access {
   template <class T, std::size_t N>
-  static const Lease& lease(const Tensor<T, N>& tensor) {
-    return tensor.lease_;
+  [[gnu::always_inline]] static Lease lease(const Tensor<T, N>& tensor) {
+    return tensor.storage_.lease();
+  }
+
+  /// A lease on the object itself, whatever storage it has.
+  template <class T, std::size_t N>
+  static Lease life(Tensor<T, N>& tensor) {
+    if (tensor.life_.lease().record == nullptr) tensor.life_ = Storage(nullptr, [](void*) {});
+    return tensor.life_.lease();
   }
 
   template <class T, std::size_t N>
@@ -36,13 +43,13 @@ struct Access {
 
   template <class T, std::size_t N>
   static Backing backing(const Tensor<T, N>& tensor) {
-    return {tensor.data_, tensor.size(), tensor.lease_, {}};
+    return {tensor.data_, tensor.size(), lease(tensor), {}};
   }
 
   template <class T, std::size_t N>
   static Backing backing(Tensor<T, N>&& temporary) {
     const Tensor<T, N> taken(std::move(temporary));
-    return {taken.data_, taken.size(), taken.lease_, taken.storage_};
+    return {taken.data_, taken.size(), lease(taken), taken.storage_};
   }
 
   template <class T, std::size_t N>
@@ -145,7 +152,10 @@ class View {
   Index size() const { return detail::element_count(shape_); }
 
   /// The address of the element whose indices are all zero.
-  T* data() const { return data_; }
+  [[gnu::always_inline]] T* data() const {
+    backing_.lease.check();
+    return data_;
+  }
 
   auto begin() const { return iterator_at(0); }
   auto end() const { return iterator_at(size()); }

@@ -27,7 +27,12 @@ inline namespace WEFT_ISA {
 template <class Target>
 class Deferred {
  public:
-  explicit Deferred(Target target) : target_(std::move(target)) {}
+  explicit Deferred(Target target) : target_(std::move(target)) {
+    if constexpr (AnyTensorTarget<Target>) {
+      target_.life = Access::life(*target_.tensor);
+      target_.lease = Access::lease(*target_.tensor);
+    }
+  }
 
   template <TypedOrScalar X>
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)

@@ -17,9 +17,7 @@ struct Borrowed : OperandBase {
   static constexpr std::size_t rank = N;
 
   [[gnu::always_inline]] explicit Borrowed(const Tensor<T, N>& tensor)
-      : values(Access::lent(tensor)),
-        extents(tensor.shape()),
-        lease(debug_checks ? Access::lease(tensor) : Lease{}) {}
+      : values(Access::lent(tensor)), extents(tensor.shape()), lease(Access::lease(tensor)) {}
 
   const T* data() const { return values; }
   [[gnu::always_inline]] Shape<N> shape() const { return extents; }

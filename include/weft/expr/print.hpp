@@ -61,7 +61,6 @@ template <detail::Typed X>
 std::ostream& operator<<(std::ostream& stream, const X& x) {
   if constexpr (detail::InMemory<X>) {
     const auto values = view(x);
-    detail::Access::backing(values).lease.check();
     detail::print(stream, values.data(), {values.shape(), values.strides()});
     return stream;
   } else {

@@ -8,6 +8,7 @@
 #include <weft/expr/product_shortcut.hpp>
 #include <weft/expr/shortcut.hpp>
 #include <weft/expr/statement_planner.hpp>
+#include <weft/kernels/off_stack.hpp>
 
 namespace weft {
 
@@ -27,9 +28,9 @@ void plan_statements(Evaluation& evaluation, const Rules& rule_set,
 
 template <class Rules, class... Statements>
 [[gnu::noinline]] void run_planned(const Rules& rule_set, const Statements&... statements) {
-  Evaluation evaluation;
-  plan_statements(evaluation, rule_set, statements...);
-  evaluation.run();
+  const OffStack<Evaluation> evaluation;
+  plan_statements(*evaluation, rule_set, statements...);
+  evaluation->run();
 }
 
 template <class X>
@@ -65,6 +66,10 @@ template <class X>
 
 template <class T, class X>
 T single_value(const X& x) {
+  // Without knowing this, GCC warns of the wide stores in loops that a single element never takes.
+  for (const Index extent : x.shape()) {
+    if (extent != 1) __builtin_unreachable();
+  }
   T result{};
   if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
     if (direct::evaluate(x, &result)) return result;

@@ -40,7 +40,6 @@ struct DenseDestination {
       // Two tensors are either one and the same or apart.
       return same_shape(x.shape(), shape) && (InTensor || is_same_or_apart(x.data()));
     } else {
-      Access::backing(x).lease.check();
       return same_shape(x.shape(), shape) && is_row_major(shape, x.strides()) &&
              is_same_or_apart(x.data());
     }
@@ -125,7 +124,6 @@ template <class Target, class Source>
   const DenseDestination<T, Target::rank, in_tensor> to{memory.data(), memory.shape(),
                                                         memory.size()};
   if constexpr (!in_tensor) {
-    Access::backing(memory).lease.check();
     if (!is_row_major(to.shape, memory.strides()) || needs_aligning(to.data, to.count))
       return false;
   }

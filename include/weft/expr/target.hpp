@@ -18,18 +18,23 @@ struct TensorTarget {
 
   /// Only a tensor that is known to be alive may be looked at.
   [[gnu::always_inline]] Tensor<T, N>& get() const {
-    lease.check();
-    if constexpr (debug_checks) {
-      if (lease.record != nullptr && Access::lease(*tensor).record != lease.record) {
-        fail("a deferred assignment's tensor was swapped or moved from");
-      }
-    }
+    if (life.record != nullptr) check_deferred();
     return *tensor;
   }
   [[gnu::always_inline]] Shape<N> shape() const { return get().shape(); }
 
+  void check_deferred() const {
+    life.check();
+    lease.check();
+    if (lease.record != nullptr && Access::lease(*tensor).record != lease.record) {
+      fail("a deferred assignment's tensor was swapped or moved from; build the assignment again");
+    }
+  }
+
   Tensor<T, N>* tensor;
-  mutable Lease lease;  // Renewed when the assignment itself resizes the tensor.
+  // Only a deferred assignment has these: any other runs while its tensor is at hand.
+  Lease life = {};
+  mutable Lease lease = {};  // Renewed when the assignment itself resizes the tensor.
 };
 
 template <class X>
@@ -53,8 +58,7 @@ template <OperandOrForeign X>
 [[gnu::always_inline]] inline auto target_of(X&& x) {
   using Plain = std::remove_cvref_t<X>;
   if constexpr (std::same_as<X, Plain&> && AnyTensor<X>) {
-    return TensorTarget<typename Plain::value_type, Plain::rank>{
-        &x, debug_checks ? Access::lease(x) : Lease{}};
+    return TensorTarget<typename Plain::value_type, Plain::rank>{&x};
   } else if constexpr (!InMemory<X> && !is_place<Plain>()) {
     static_assert(is_place<Plain>(), "weft: only a tensor or a view of one can be assigned to.");
     return refused_target<typename Plain::value_type, Plain::rank>();

@@ -1,16 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include <weft/core/layout.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/threads.hpp>
+#include <weft/kernels/workspace.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -90,12 +90,13 @@ inline void mark_last_uses(bool* last, const Indices& indices, Index extent) {
   while (rising < count && cell(rising - 1) < cell(rising)) ++rising;
   if (rising >= count) return;
 
-  static thread_local std::vector<std::pair<Index, Index>> uses;
-  uses.clear();
-  for (Index i = 0; i < count; ++i) uses.emplace_back(cell(i), i);
-  std::sort(uses.begin(), uses.end());
-  for (std::size_t k = 1; k < uses.size(); ++k)
-    last[uses[k - 1].second] = uses[k - 1].first != uses[k].first;
+  using Use = std::array<Index, 2>;  // The cell, then the position.
+  static thread_local Workspace::Reserve reserve;
+  Workspace workspace(reserve);
+  Use* const uses = workspace.take<Use>(count);
+  for (Index i = 0; i < count; ++i) uses[i] = {cell(i), i};
+  std::sort(uses, uses + count);
+  for (Index k = 1; k < count; ++k) last[uses[k - 1][1]] = uses[k - 1][0] != uses[k][0];
 }
 
 /// Visits every element of a take_along_axis result of shape `shape`, as

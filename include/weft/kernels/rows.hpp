@@ -8,6 +8,7 @@
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
 #include <weft/kernels/copy_tile.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/simd.hpp>
 #include <weft/kernels/threads.hpp>
 
@@ -94,13 +95,13 @@ void for_each_transposed_group(const T* x, T* result, Index rows, Index length,
   };
   const double cycles = static_cast<double>(rows * length) * 16 / lanes<T>;
   parallel_for(ceil_div(rows, width), cycles, [&](Index first, Index last) {
-    alignas(64) std::array<T, longest_short_row<T> * width> group;
-    const TileCursor staged = cursor(group.data(), 1, width);
+    const OffStack<std::array<T, longest_short_row<T> * width>> group;
+    const TileCursor staged = cursor(group->data(), 1, width);
     for (Index row = first * width; row < last * width; row += width) {
       const Index count = std::min(width, rows - row);
-      if (count < width) std::fill_n(group.data(), length * width, T{0});
+      if (count < width) std::fill_n(group->data(), length * width, T{0});
       copy_tile(staged, cursor(x + row * length, length, 1), count, length, size_of<T>);
-      kernel(group.data());
+      kernel(group->data());
       copy_tile(cursor(result + row * length, length, 1), staged, count, length, size_of<T>);
     }
   });

@@ -55,6 +55,13 @@ class Values {
   T& operator[](Index i) { return data()[i]; }
 
   void fill(T value) { std::fill_n(data(), size(), value); }
+  /// Leaves so few zeros that weights suit Winograd's form, with some exceptions.
+  void thin_out_zeros() {
+    int seen = 0;
+    for (Cell& cell : cells_) {
+      if (cell.value == T{} && ++seen % 200 != 0) cell.value = T{1};
+    }
+  }
   /// Makes sums round, so that their order shows in the last bits.
   void make_inexact() {
     for (Cell& cell : cells_) cell.value /= 7;

@@ -32,7 +32,9 @@ struct Tensors {
       : layer(l),
         images(input_size(l.window), 1),
         weights(l.window.y.taps * l.window.x.taps * l.window.channels / l.groups * l.filters, 2),
-        gradient(output_pixels(l.window) * l.filters, 3) {}
+        gradient(output_pixels(l.window) * l.filters, 3) {
+    if (l.allows_winograd) weights.thin_out_zeros();
+  }
 
   /// Of the images and of the weights.
   std::pair<Values<T>, Values<T>> gradients() {

@@ -1,9 +1,11 @@
 #include <doctest/doctest.h>
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <limits>
 
 #include <cstdint>
+#include <memory>
 #include <random>
 
 #include <weft/kernels/product/conv.hpp>
@@ -58,7 +60,9 @@ struct Tensors {
       : layer(l),
         images(input_size(l.window), 1),
         weights(l.window.y.taps * l.window.x.taps * l.window.channels / l.groups * l.filters, 2),
-        result(output_pixels(l.window) * l.filters, 3) {}
+        result(output_pixels(l.window) * l.filters, 3) {
+    if (l.allows_winograd) weights.thin_out_zeros();
+  }
 
   Convolution<T> convolution(T alpha = T{1}, T beta = T{}) {
     return {layer.window,  layer.filters, layer.groups, images.data(),        weights.data(),
@@ -83,6 +87,10 @@ Layer winograd_layer(Index images, Index channels, Axis y, Axis x, Index filters
 
 template <class T>
 bool takes_winograd(Tensors<T>& tensors) {
+  if constexpr (std::floating_point<T>) {
+    using weft::detail::products::winograd::Exceptions;
+    if (!std::make_unique<Exceptions>()->find(tensors.convolution())) return false;
+  }
   return convolution_implementation(tensors.convolution()) == "Winograd";
 }
 
@@ -253,19 +261,20 @@ TEST_CASE("Winograd's form keeps infinities, and overflows only where the plain 
 TEST_CASE("Winograd's form stays within its stated error bound") {
   std::mt19937 random(9);
   // Outliers beside small weights are what it handles worst.
-  for (const int exponents : {1, 30}) {
+  for (const auto& [exponents, weight_exponents] : {std::pair{1, 1}, {30, 3}, {30, 30}}) {
     for (const Index channels : {16, 150}) {
       const Layer layer = winograd_layer(1, channels, same(9, 3), same(8, 3), 16);
       Tensors<float> actual(layer);
       Tensors<double> exact(layer);
-      REQUIRE(takes_winograd(actual));
-      const auto draw = [&] {
+      const auto draw = [&](int spread) {
         const float fraction = std::uniform_real_distribution<float>(-1, 1)(random);
-        return std::ldexp(fraction, static_cast<int>(random() % exponents));
+        return std::ldexp(fraction, static_cast<int>(random() % spread));
       };
-      for (Index i = 0; i < exact.images.size(); ++i) exact.images[i] = actual.images[i] = draw();
+      for (Index i = 0; i < exact.images.size(); ++i)
+        exact.images[i] = actual.images[i] = draw(exponents);
       for (Index i = 0; i < exact.weights.size(); ++i)
-        exact.weights[i] = actual.weights[i] = draw();
+        exact.weights[i] = actual.weights[i] = draw(weight_exponents);
+      REQUIRE(takes_winograd(actual) == (weight_exponents < 30));
       convolve(actual.convolution(), {});
       naive_convolve(exact.convolution());
 

@@ -25,11 +25,7 @@ template <class T, std::size_t N>
 
 template <class X>
 [[gnu::always_inline]] inline auto memory_of(X& x) {
-  if constexpr (AnyView<X>) {
-    Access::backing(x).lease.check();
-  } else if constexpr (!AnyTensor<X>) {
-    x.lease.check();
-  }
+  if constexpr (!AnyView<X> && !AnyTensor<X>) x.lease.check();
   return Memory<std::remove_pointer_t<decltype(x.data())>, X::rank>{x.data(), x.shape(),
                                                                     x.strides()};
 }

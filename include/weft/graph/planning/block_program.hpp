@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/kernels/map/tile.hpp>
+#include <weft/kernels/off_stack.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -63,7 +64,7 @@ struct BlockProgram {
   static void run(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
     const auto& self = *static_cast<const BlockProgram*>(erased);
     const std::size_t outside = self.outside;
-    alignas(64) std::array<std::byte, scratch_bytes> scratch;
+    const OffStack<std::array<std::byte, scratch_bytes>> scratch;
     std::array<TileCursor, max_loop_operands> operands;
     // Short rows go several to a block, so that the calls are repaid.
     const Index width = std::min(columns, self.block);
@@ -85,7 +86,7 @@ struct BlockProgram {
                   0};
             } else {
               *operand = {
-                  scratch.data() + static_cast<Index>(slot - outside) * self.block * self.widest,
+                  scratch->data() + static_cast<Index>(slot - outside) * self.block * self.widest,
                   block_columns * step.sizes[k], step.sizes[k]};
             }
             is_one_row &= operand->row_step == block_columns * operand->column_step;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weft/kernels/map/tile.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/schedule/value.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -131,7 +132,7 @@ class BlockRunner {
             const Tiling& tiling) {
     // Rows this far apart compete for a few sets of the cache, so each is best written in one go.
     if (to.row_step % 1024 == 0 && tiling.pitch > tiling.columns) {
-      const TileCursor buffer{buffer_.data(), tiling.pitch * size(0), size(0)};
+      const TileCursor buffer{buffer_->data(), tiling.pitch * size(0), size(0)};
       copy_tile(buffer, std::exchange(from, buffer), height, width, size(0));
     }
     copy_tile(to, from, height, width, size(0));
@@ -160,7 +161,7 @@ class BlockRunner {
 
   void run_staged(Index row, Index column, Index height, Index width, const Tiling& tiling) {
     std::array<TileCursor, max_loop_operands> tile;
-    std::byte* next_buffer = buffer_.data();
+    std::byte* next_buffer = buffer_->data();
     for (std::size_t k = 0; k < count_; ++k) {
       const TileCursor source = moved(cursors[k], row, column);
       tile[k] = source;
@@ -185,7 +186,7 @@ class BlockRunner {
   std::size_t count_;
   bool joins_rows_ = false;
   std::array<Operand, max_loop_operands> operands_;
-  alignas(64) std::array<std::byte, buffer_bytes> buffer_;
+  OffStack<std::array<std::byte, buffer_bytes>> buffer_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
@@ -15,7 +17,7 @@
 
 // Feeds the micro-kernel from cache: a block of the right operand is packed to stay in the second
 // level while groups of rows of the left operand pass by. The depth is cut in the same places for
-// any thread count, and nothing else affects rounding. Each thread uses under 256 KiB of stack.
+// any thread count, and nothing else affects rounding.
 namespace weft::detail::inline WEFT_ISA::products {
 
 /// Processors with AVX-512 have 1 MiB of second-level cache or more; others may have a quarter.
@@ -106,8 +108,8 @@ class BlockedProduct {
 
   /// Computes a rectangle of c on this thread. With an epilogue it must consist of whole rows.
   [[gnu::noinline]] void run_part(Interval rows, Interval columns, RangeDone done) const {
-    alignas(64) T packed[block_capacity<T>];
-    RowScratch<T> scratch;
+    const OffStack<std::array<T, block_capacity<T>>> packed;
+    const OffStack<RowScratch<T>> scratch;
     const Interval depth{0, b_.rows};
     // Enough rows to repay packing, yet few enough that later blocks find them in cache.
     const Index slab_rows = round_up(1024, range_rows_);
@@ -116,11 +118,11 @@ class BlockedProduct {
       for (Index column = columns.first; column < columns.last; column += block_width_) {
         for (Index k = 0; k < depth.last; k += block_depth_) {
           const Block block{rows.piece(row, slab_rows), depth.piece(k, block_depth_),
-                            columns.piece(column, block_width_), packed};
+                            columns.piece(column, block_width_), packed->data()};
           const bool completes_rows =
               block.depth.last == depth.last && block.columns.last == columns.last;
           if (row == rows.first || !is_one_block) pack_block(block);
-          multiply_block(block, block_after(block, columns), scratch,
+          multiply_block(block, block_after(block, columns), *scratch,
                          completes_rows ? done : RangeDone{});
         }
       }

@@ -8,6 +8,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/blocked.hpp>
 #include <weft/kernels/product/convolution.hpp>
 #include <weft/kernels/product/depthwise.hpp>
@@ -103,7 +104,9 @@ template <Element T>
     BlockedProduct<T> direct(patches.source(), weight_matrix(conv),
                              {result, conv.alpha, conv.beta});
     if constexpr (std::floating_point<T>) {
-      if (uses_winograd(conv)) return winograd::TiledConvolution<T>(conv, direct).run(done);
+      const OffStack<winograd::Exceptions> exceptions;
+      if (uses_winograd(conv) && exceptions->find(conv))
+        return winograd::TiledConvolution<T>(conv, direct, exceptions->all()).run(done);
     }
     direct.run(done);
   }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/gradient_problems.hpp>
 #include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
@@ -50,7 +52,8 @@ void sum_channels(const FilterGradient<T>& problem, Interval pixels, Index group
   const Index origin = group * group_channels;
   PatchColumns<T> columns(problem.window, problem.images,
                           {origin + channels.first, origin + channels.last});
-  alignas(64) T packed[block_pixels * panel_width<T>];
+  const OffStack<std::array<T, block_pixels * panel_width<T>>> room;
+  T* const packed = room->data();
 
   for (Index pixel = pixels.first; pixel < pixels.last; pixel += block_pixels) {
     const Interval block = pixels.piece(pixel, block_pixels);

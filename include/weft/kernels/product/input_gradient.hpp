@@ -11,9 +11,9 @@
 #include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/vector.hpp>
-#include <weft/kernels/product/workspace.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/window.hpp>
+#include <weft/kernels/workspace.hpp>
 
 // The gradient of a convolution's images is itself a convolution: of the result's gradient, with
 // the filters mirrored and their channels and filters exchanged. Under a stride, the inputs fall
@@ -67,7 +67,8 @@ class MirroredConvolution {
 
   void run() const {
     const Window& window = problem_.window;
-    static thread_local Workspace workspace;
+    static thread_local Workspace::Reserve reserve;
+    Workspace workspace(reserve);
     T* const weights = workspace.take<T>(window.y.taps * window.x.taps * tap_size_);
     T* next = weights;
     for_each_phase([&](const Phase& y, const Phase& x) { next = mirror_weights(y, x, next); });
@@ -83,7 +84,8 @@ class MirroredConvolution {
     const double cycles = static_cast<double>(window.images * window.y.output * window.x.output) *
                           static_cast<double>(next - weights) / vector_size<T>;
     parallel_for(ceil_div(window.images, task_images), cycles, [&](Index first, Index last) {
-      static thread_local Workspace phase_workspace;
+      static thread_local Workspace::Reserve phase_reserve;
+      Workspace phase_workspace(phase_reserve);
       T* const phase = phase_workspace.take<T>(std::min(task_images, window.images) * phase_pixels *
                                                phase_channels_);
       for (Index task = first; task < last; ++task) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <utility>
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/pack.hpp>
@@ -105,8 +107,9 @@ inline constexpr int rows_at_once = 4;
 template <class T>
 [[gnu::noinline]] void add_by_rows(const GemmMatrix<const T>& m, const GemmMatrix<const T>& x,
                                    T* sums) {
-  alignas(64) T x_buffer[stretch_size<T>];
-  alignas(64) T row_buffer[stretch_size<T>];
+  const OffStack<std::array<T, 2 * stretch_size<T>>> buffers;
+  T* const x_buffer = buffers->data();
+  T* const row_buffer = x_buffer + stretch_size<T>;
   for (Index k = 0; k < m.columns; k += stretch_size<T>) {
     const Interval depth = Interval{0, m.columns}.piece(k, stretch_size<T>);
     const T* const factors = adjacent_values(submatrix(x, {0, 1}, depth), x_buffer);
@@ -154,7 +157,7 @@ template <class T>
 [[gnu::noinline]] void add_by_columns(const GemmMatrix<const T>& m, const GemmMatrix<const T>& x,
                                       T* sums) {
   constexpr int columns_at_once = 8;
-  alignas(64) T buffer[stretch_size<T>];
+  const OffStack<std::array<T, stretch_size<T>>> buffer;
   Index k = 0;
   for (; m.row_stride == 1 && k + columns_at_once <= m.columns; k += columns_at_once) {
     add_scaled_columns<columns_at_once>(&m(0, k), m.column_stride, &x(0, k), x.column_stride,
@@ -162,7 +165,7 @@ template <class T>
   }
   for (; k < m.columns; ++k) {
     const T* const values =
-        adjacent_values(transposed(submatrix(m, {0, m.rows}, {k, k + 1})), buffer);
+        adjacent_values(transposed(submatrix(m, {0, m.rows}, {k, k + 1})), buffer->data());
     add_scaled_columns<1>(values, 0, &x(0, k), 0, m.rows, sums);
   }
 }
@@ -223,7 +226,8 @@ template <class T>
   const Index unit = by_columns || has_short_rows(m) ? 4 * vector_size<T> : rows_at_once;
   const double cycles = streaming_cycles<T>(m.rows, m.columns);
   parallel_for(ceil_div(m.rows, unit), cycles, [&](Index first, Index last) {
-    alignas(64) T sums[stretch_size<T>];
+    const OffStack<std::array<T, stretch_size<T>>> stretch;
+    T* const sums = stretch->data();
     const Interval share{first * unit, std::min(m.rows, last * unit)};
     for (Index row = share.first; row < share.last; row += stretch_size<T>) {
       const Interval rows = share.piece(row, stretch_size<T>);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -10,8 +12,8 @@
 #include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/tap_pointers.hpp>
 #include <weft/kernels/product/vector.hpp>
-#include <weft/kernels/product/workspace.hpp>
 #include <weft/kernels/window.hpp>
+#include <weft/kernels/workspace.hpp>
 
 namespace weft::detail::inline WEFT_ISA::products {
 
@@ -43,10 +45,8 @@ class PatchColumns {
              vector_size<T>;
 
     const Index taps = window.y.taps * x.taps;
-    static thread_local Workspace strip_workspace;
-    static thread_local Workspace row_workspace;
-    strips_ = strip_workspace.take<T>(taps / strip_taps_ * pitch_);
-    rows_ = row_workspace.take<const T*>(taps * channels_ + narrow_tile_rows);
+    strips_ = strip_workspace_.take<T>(taps / strip_taps_ * pitch_);
+    rows_ = row_workspace_.take<const T*>(taps * channels_ + narrow_tile_rows);
     for (Index tap = 0; tap < taps; ++tap) {
       const T* const first =
           strips_ + tap / strip_taps_ * pitch_ + tap % strip_taps_ * x.dilation * channels_;
@@ -116,6 +116,13 @@ class PatchColumns {
   const T** rows_;
   Segment<T> segments_[max_pixels];
   Index segment_count_ = 0;
+
+  static Workspace::Reserve& reserve(std::size_t which) {
+    static thread_local std::array<Workspace::Reserve, 2> reserves;
+    return reserves[which];
+  }
+  Workspace strip_workspace_{reserve(0)};
+  Workspace row_workspace_{reserve(1)};
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

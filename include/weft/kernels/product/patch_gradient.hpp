@@ -12,9 +12,9 @@
 #include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/vector.hpp>
-#include <weft/kernels/product/workspace.hpp>
 #include <weft/kernels/window.hpp>
 #include <weft/kernels/window_scatter.hpp>
+#include <weft/kernels/workspace.hpp>
 
 // The gradient of a convolution's images, by way of the gradient of their patches.
 namespace weft::detail::inline WEFT_ISA::products {
@@ -35,13 +35,15 @@ void scatter_patch_gradient(const InputGradient<T>& problem) {
   const Index filters = problem.filters;
   const Index patch = window.y.taps * window.x.taps * window.channels;
   const Index pitch = round_up(patch, vector_size<T>);
-  static thread_local Workspace workspace;
+  static thread_local Workspace::Reserve reserve;
+  Workspace workspace(reserve);
   T* const weights = workspace.take<T>(filters * pitch);
   pack<T>({problem.weights, filters, patch, 1, filters}, weights, pitch);
 
   const auto scatter_row = [&](const scattering::WindowRow& at) {
     constexpr Index at_once = 2 * whole_tiles;
-    static thread_local Workspace patch_workspace;
+    static thread_local Workspace::Reserve patch_reserve;
+    Workspace patch_workspace(patch_reserve);
     T* const patches = patch_workspace.take<T>(at_once * pitch);
     const Index first_pixel = (at.image * window.y.output + at.row) * window.x.output;
     for (Index column = 0; column < window.x.output; column += at_once) {

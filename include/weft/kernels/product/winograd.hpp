@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <span>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -13,10 +14,11 @@
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/product/tap_pointers.hpp>
+#include <weft/kernels/product/winograd_exceptions.hpp>
 #include <weft/kernels/product/winograd_tiles.hpp>
 #include <weft/kernels/product/winograd_transforms.hpp>
-#include <weft/kernels/product/workspace.hpp>
 #include <weft/kernels/threads.hpp>
+#include <weft/kernels/workspace.hpp>
 
 // A 3 x 3 convolution as 16 matrix products of transformed tiles and transformed weights. A slab
 // of tiles and a block of weights are transformed just before they meet, so that both stay in the
@@ -28,9 +30,11 @@ class TiledConvolution {
  public:
   /// `direct` is the same convolution as a plain product, for tiles that are not finite: the
   /// transforms would turn an infinity into NaN, and can overflow where the plain sum does not.
-  TiledConvolution(const Convolution<T>& conv, const BlockedProduct<T>& direct)
+  TiledConvolution(const Convolution<T>& conv, const BlockedProduct<T>& direct,
+                   std::span<const Kernel> exceptions)
       : conv_(conv),
         direct_(direct),
+        exceptions_(exceptions),
         tiles_(tiles_of(conv.window)),
         slabs_(ceil_div(output_pixels(tiles_), most_tiles)),
         blocks_(ceil_div(conv.filters, block_filters)),
@@ -55,21 +59,25 @@ class TiledConvolution {
   static constexpr Index most_channels = 64;
   static constexpr Index block_filters = 256 / size_of<T>;
 
+  using Windows = const T* [most_tiles][4][4];
+
   struct Scratch {
     Planes<T> pixels;
     Planes<T> weights;
     Planes<T> products;
     T* zeros;
+    Windows& windows;  // The pixels under each tile of the slab.
   };
 
-  Scratch lay_out(Workspace& workspace) const {
+  Scratch lay_out(Workspace& workspace, Windows& windows) const {
     const Index tiles = std::min(most_tiles, output_pixels(tiles_));
     const Index pitch = round_up(tiles_.channels, vector_size<T>);
     Scratch scratch{
         {nullptr, pitch, Planes<T>::stride_for(tiles * pitch)},
         {nullptr, block_filters, Planes<T>::stride_for(block_channels_ * block_filters)},
         {nullptr, block_filters, Planes<T>::stride_for(tiles * block_filters)},
-        nullptr};
+        nullptr,
+        windows};
     const Index strides =
         scratch.pixels.plane_stride + scratch.weights.plane_stride + scratch.products.plane_stride;
     scratch.pixels.data = workspace.take<T>(plane_count * strides + pitch);
@@ -91,9 +99,10 @@ class TiledConvolution {
   }
 
   [[gnu::noinline]] void run_tasks(Interval numbers, RangeDone done) const {
-    static thread_local Workspace kept;
-    Workspace::Loan loan(kept);  // the epilogue may come here again
-    const Scratch scratch = lay_out(loan.workspace);
+    static thread_local Workspace::Reserve reserve;
+    Workspace workspace(reserve);
+    Windows windows;
+    const Scratch scratch = lay_out(workspace, windows);
     for (Index number = numbers.first; number < numbers.last; ++number) {
       const Task task = task_at(number);
       const bool is_first = number == numbers.first;
@@ -102,12 +111,13 @@ class TiledConvolution {
         if (is_first || has_several_blocks()) {
           transform_weights(weights_of(0, channel, task.filters), tiles_.channels * conv_.filters,
                             scratch.weights);
+          leave_out_exceptions(channels_from(channel), task.filters, scratch.weights);
         }
         Upcoming upcoming;
         look_ahead(task, channel, task_at(number + 1), upcoming);
         multiply_planes(task, channels_from(channel), scratch, upcoming[0]);
       }
-      const Interval spoiled{write_tiles(task, scratch.products), task.slab.last};
+      const Interval spoiled{write_tiles(task, scratch), task.slab.last};
       for_each_stretch(conv_.window, spoiled,
                        [&](Interval pixels) { direct_.run_part(pixels, task.filters, {}); });
       if (done && task.filters.last == conv_.filters) {
@@ -163,27 +173,47 @@ class TiledConvolution {
     }
   }
 
+  std::span<const Kernel> exceptions_of(Interval filters) const {
+    const auto from = [&](Index filter) {
+      return std::partition_point(exceptions_.begin(), exceptions_.end(),
+                                  [&](Kernel kernel) { return kernel.filter < filter; });
+    };
+    return {from(filters.first), from(filters.last)};
+  }
+
+  void leave_out_exceptions(Interval channels, Interval filters, Planes<T> weights) const {
+    for (const auto [channel, filter] : exceptions_of(filters)) {
+      if (channel < channels.first || channel >= channels.last) continue;
+      for (Index plane = 0; plane < plane_count; ++plane)
+        weights.at(plane, channel - channels.first)[filter - filters.first] = 0;
+    }
+  }
+
+  /// The 4 x 4 pixels from a row and a column on. Those in the padding are `zeros`.
+  [[gnu::always_inline]] void find_pixels(const T* (&pixels)[4][4], Index image, Index top,
+                                          Index left, const T* zeros) const {
+    const Index height = tiles_.y.input;
+    const Index width = tiles_.x.input;
+    for (Index i = 0; i < 4; ++i) {
+      const Index row = top + i;
+      for (Index j = 0; j < 4; ++j) {
+        const Index column = left + j;
+        const bool inside = row >= 0 && row < height && column >= 0 && column < width;
+        pixels[i][j] =
+            inside ? conv_.images + ((image * height + row) * width + column) * tiles_.channels
+                   : zeros;
+      }
+      keep_as_loop();
+    }
+  }
+
   [[gnu::noinline]] void transform_slab(Interval slab, const Scratch& scratch) const {
-    const WindowAxis y = tiles_.y;
-    const WindowAxis x = tiles_.x;
-    const Index channels = tiles_.channels;
     const Planes<T> to = scratch.pixels;
     for_each_run(tiles_, slab, [&](const PixelRun run) {
       Index left = run.x;
       for (Index tile = run.places.first; tile < run.places.last; ++tile, left += 2) {
-        const T* pixels[4][4];
-        for (Index i = 0; i < 4; ++i) {
-          const Index row = run.y + i;
-          for (Index j = 0; j < 4; ++j) {
-            const Index column = left + j;
-            const bool inside = row >= 0 && row < y.input && column >= 0 && column < x.input;
-            pixels[i][j] =
-                inside ? conv_.images + ((run.image * y.input + row) * x.input + column) * channels
-                       : scratch.zeros;
-          }
-          keep_as_loop();
-        }
-        transform_pixels(pixels, channels, to.at(0, tile), to.plane_stride);
+        find_pixels(scratch.windows[tile], run.image, run.y, left, scratch.zeros);
+        transform_pixels(scratch.windows[tile], tiles_.channels, to.at(0, tile), to.plane_stride);
       }
     });
   }
@@ -211,13 +241,15 @@ class TiledConvolution {
   }
 
   /// Stops at the first tile that is not finite and returns it, or else the end of the slab.
-  [[gnu::noinline]] Index write_tiles(const Task& task, Planes<T> products) const {
+  [[gnu::noinline]] Index write_tiles(const Task& task, const Scratch& scratch) const {
+    const Planes<T> products = scratch.products;
     const auto [slab, filters] = task;
     const Index height = conv_.window.y.output;
     const Index width = conv_.window.x.output;
     const Index pitch = conv_.filters;
     const T alpha = conv_.alpha;
     const T beta = conv_.beta;
+    const std::span<const Kernel> exceptions = exceptions_of(filters);
     Index column = slab.first % tiles_.x.output * 2;
     Index row = slab.first / tiles_.x.output % tiles_.y.output * 2;
     T* image =
@@ -227,6 +259,10 @@ class TiledConvolution {
       if (!transform_products(products.at(0, tile), products.plane_stride, filters.size(), sums,
                               block_filters)) {
         return slab.first + tile;
+      }
+      for (const auto [channel, filter] : exceptions) {
+        add_directly(scratch.windows[tile], channel, conv_.weights + channel * pitch + filter,
+                     tiles_.channels * pitch, sums + (filter - filters.first), block_filters);
       }
       for (Index i = 0; i < 4; ++i) {
         if (row + i / 2 >= height || column + i % 2 >= width) continue;
@@ -250,6 +286,7 @@ class TiledConvolution {
 
   const Convolution<T>& conv_;
   const BlockedProduct<T>& direct_;
+  std::span<const Kernel> exceptions_;
   Window tiles_;
   Index slabs_;
   Index blocks_;  // of filters

@@ -66,6 +66,7 @@ TEST_CASE("a borrower throws once its tensor's storage is gone") {
   CHECK_THROWS_AS(run(update), Error);
   CHECK_THROWS_AS(whole(0), Error);
   CHECK_THROWS_AS(whole.begin(), Error);
+  CHECK_THROWS_AS(whole.data(), Error);
   CHECK_THROWS_AS(stream << whole, Error);
   CHECK(values(result) == Values{0, 0});
 }
@@ -88,4 +89,32 @@ TEST_CASE("a deferred assignment throws once its tensor has swapped storage with
   CHECK_THROWS_AS(run(update), Error);
   CHECK(values(a) == Values{5, 6});
   CHECK(values(b) == Values{1, 2});
+}
+
+TEST_CASE("a stale view cannot write into the tensor that got its memory") {
+  Vector a{1, 2, 3};
+  const auto v = slice(a, range(0, 2));
+  a = eval(a * 2);
+  const Vector other{7, 8, 9};
+  CHECK_THROWS_WITH_AS(v += 1, doctest::Contains("Make the view again"), Error);
+  CHECK(values(other) == Values{7, 8, 9});
+}
+
+TEST_CASE("an expression that a function returns cannot read its local tensor") {
+  const auto squares = [] {
+    const Vector k{1, 2};
+    return k * k;
+  }();
+  const Vector other{7, 8};
+  CHECK_THROWS_AS(eval(squares), Error);
+  CHECK_THROWS_AS(item(sum(squares)), Error);
+  CHECK(values(other) == Values{7, 8});
+}
+
+TEST_CASE("a deferred assignment throws once its tensor is gone, even an empty one") {
+  const Vector a{1, 2};
+  auto owner = std::make_unique<Vector>();
+  const auto statement = (defer(*owner) = a * 2);
+  owner.reset();
+  CHECK_THROWS_AS(run(statement), Error);
 }
