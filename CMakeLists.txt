@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(weft VERSION 0.1.0 DESCRIPTION "A header-only C++20 tensor library" LANGUAGES CXX)
+project(weft VERSION 0.2.0 DESCRIPTION "A header-only C++20 tensor library" LANGUAGES CXX)
 
 option(WEFT_OPENMP "Run large kernels on several threads, if OpenMP is found" ON)
 option(WEFT_MPI "Define weft::mpi, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
@@ -41,7 +41,7 @@ if(NOT weft_problem AND NOT TARGET weft::dependencies)
       target_link_libraries(weft::dependencies INTERFACE OpenMP::OpenMP_CXX)
     endif()
   endif()
-  target_link_libraries(weft::dependencies INTERFACE "${WEFT_OPENBLAS_LIBRARY}")
+  target_link_libraries(weft::dependencies INTERFACE "${WEFT_OPENBLAS_LIBRARY}" ${CMAKE_DL_LIBS})
 endif()
 ]=])
 

@@ -24,6 +24,11 @@ float dense_layer() {
   return item(sum(h));
 }
 
+float large_product() {
+  const auto a = ones<float>({512, 512});
+  return item(max(dot(a, a)));
+}
+
 float convolution() {
   const auto images = ones<float>({2, 18, 18, 32});
   const Tensor<float, 4> y = conv2d(images, ones<float>({3, 3, 32, 32}));
@@ -68,6 +73,7 @@ std::vector<Workload> all_workloads() {
   return {{"overlapping map", 400 * 400 * 3, overlapping_map},
           {"rows", 256 * 2, rows},
           {"dense layer", 200 * 200 * 50, dense_layer},
+          {"large product", 512, large_product},
           {"convolution", 3 * 3 * 32, convolution},
           {"sorting", 39'000, sorting},
           {"convolution's gradients", 2 * (2 * 2 * 5) * (3 * 3 * 2), convolution_gradients},

@@ -109,8 +109,11 @@ class ProductStack {
 
   /// Whether threads each take whole products, rather than all working on one after another.
   bool shares_whole_products(Index tasks, bool has_epilogue) const {
-    if (cycles_each() < parallel_cycles) return true;
-    if (choose(first_, has_epilogue).method == Method::openblas) return false;  // it has its own
+    const bool is_short = cycles_each() < parallel_cycles;
+    // OpenBLAS has threads of its own for long products, or else takes one call at a time.
+    if (choose(first_, has_epilogue).method == Method::openblas)
+      return is_short && !openblas::Library::get().is_serial();
+    if (is_short) return true;
     return tasks % thread_count() == 0 || tasks > 4 * thread_count();
   }
 

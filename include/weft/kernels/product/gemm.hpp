@@ -24,9 +24,10 @@ template <std::floating_point T>
 [[gnu::noinline]] bool openblas_is_faster(const Gemm<T>& product, Index shortest_extent,
                                           bool has_epilogue) {
   const Index their_bytes = blas::running_register_bytes();
-  if (their_bytes < vector_bytes || !blas::can_multiply(product)) return false;
   // With equal registers, its heavier packing pays only when every extent is long.
-  return their_bytes > vector_bytes || (shortest_extent >= 512 && !has_epilogue);
+  const bool is_long = shortest_extent >= 512 && !has_epilogue;
+  return (their_bytes > vector_bytes || (their_bytes == vector_bytes && is_long)) &&
+         blas::can_multiply(product);
 }
 
 enum class Method { empty, added, direct, matrix_vector, openblas, micro_kernel };

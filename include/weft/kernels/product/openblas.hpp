@@ -8,18 +8,11 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/host/openblas_safety.hpp>
 #include <weft/kernels/product/matrix.hpp>
-
-#ifdef __APPLE__
-#define WEFT_C_SYMBOL(name) __asm__("_" name)
-#else
-#define WEFT_C_SYMBOL(name) __asm__(name)
-#endif
 
 namespace weft::detail::inline WEFT_ISA::products::blas {
 
-// These are bound by symbol, under names of our own. Including a cblas.h would fill the user's
-// global namespace, and clash with the different declarations that xtensor-blas and MKL bring.
 void sgemm(int order, int transpose_a, int transpose_b, int rows, int columns, int depth,
            float alpha, const float* a, int a_stride, const float* b, int b_stride, float beta,
            float* c, int c_stride) WEFT_C_SYMBOL("cblas_sgemm");
@@ -27,8 +20,6 @@ void dgemm(int order, int transpose_a, int transpose_b, int rows, int columns, i
            double alpha, const double* a, int a_stride, const double* b, int b_stride, double beta,
            double* c, int c_stride) WEFT_C_SYMBOL("cblas_dgemm");
 char* core_name() WEFT_C_SYMBOL("openblas_get_corename");
-
-#undef WEFT_C_SYMBOL
 
 inline constexpr int row_major = 101;
 inline constexpr int as_stored = 111;
@@ -75,7 +66,7 @@ Layout layout_of(const GemmMatrix<T>& m) {
 /// No extent may be zero.
 template <std::floating_point T>
 bool can_multiply(const Gemm<T>& product) {
-  return layout_of(product.a).leading_dimension != 0 &&
+  return openblas::Library::get().is_safe() && layout_of(product.a).leading_dimension != 0 &&
          layout_of(product.b).leading_dimension != 0 && layout_of(product.c).leading_dimension != 0;
 }
 
@@ -91,6 +82,7 @@ void multiply(const Gemm<T>& given) {
             product.a.data, a.leading_dimension, product.b.data, b.leading_dimension, product.beta,
             product.c.data, layout_of(product.c).leading_dimension);
   };
+  const auto turn = openblas::Library::get().turn();
   if constexpr (std::same_as<T, float>) {
     call(sgemm);
   } else {
