@@ -11,7 +11,9 @@ struct Lerp {
   static constexpr std::string_view name = "lerp";
   static constexpr OpKind kind = OpKind::map;
 
-  // One body serves scalars and SIMD batches.
+  // The body has no branch, so it can serve SIMD batches as well as scalars.
+  static constexpr bool takes_batches = true;
+
   template <class V>
   V operator()(V from, V to) const {
     return from + V(weight) * (to - from);

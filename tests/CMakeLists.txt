@@ -86,6 +86,9 @@ endforeach()
 
 if(TARGET host_test)
   target_sources(host_test PRIVATE host/workloads.cpp)
+  if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+    set_source_files_properties(host/process_test.cpp PROPERTIES COMPILE_OPTIONS -DWEFT_THREAD_SANITIZER)
+  endif()
 endif()
 if(WEFT_TEST_FOLDERS)
   return()
@@ -170,3 +173,5 @@ add_test(NAME docs COMMAND_EXPAND_LISTS
           manual.cpp "${CMAKE_CXX_COMPILER}" -std=c++20 -DWEFT_PRECOMPILED -DOMPI_SKIP_MPICXX
           ${xtensor_options}
           "-I$<JOIN:$<TARGET_PROPERTY:weft_manual,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
+
+add_subdirectory(flags)

@@ -36,6 +36,9 @@ TEST_CASE("arange stops short of its end, in either direction") {
   expect(arange(-4), {0}, {});
   expect(arange(0, 1, 0.25), {4}, {0, 0.25, 0.5, 0.75});
   // The quotient rounds up, so the end is included here, as it is in NumPy.
+  CHECK(arange<float>(0.F, 1.F, 0.01F).size() == 100);
+  CHECK(arange(0, 1, 0.01F).size() == 100);
+  CHECK(arange(1e9, 1e9 + 10, 1.F).size() == 10);
   expect(arange(1, 1.3, 0.1), {4}, {1, 1.1, 1.2, 1.3}, 1e-15);
 }
 

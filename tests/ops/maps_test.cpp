@@ -125,11 +125,13 @@ TEST_CASE("map calls a scalar lambda exactly once per element") {
   }
 }
 
-TEST_CASE("map gives batches to a lambda that takes them") {
+TEST_CASE("map gives batches only to a lambda that names them") {
   const Tensor<float, 1> x{1, -2, 3};
   const auto tell = []<class V>(V v) { return v * V(std::is_arithmetic_v<V> ? 1 : 10); };
-  expect(map(tell, x), {3}, {10, -20, 30});
-  expect(map(tell, Tensor<int, 1>{1, -2}), {2}, {1, -2});
+  expect(map(tell, x), {3}, {1, -2, 3});
+  expect(map([&]<class T>(xsimd::batch<T> v) { return tell(v); }, x), {3}, {10, -20, 30});
+  const auto halve = [](auto v) { return v * 0.5; };
+  static_assert(std::same_as<decltype(map(halve, x))::value_type, float>);
   expect(map([](xsimd::batch<float> a, xsimd::batch<float> b) { return xsimd::max(a, b); }, x, 2),
          {3}, {2, 2, 3});
 }

@@ -27,7 +27,8 @@ static_assert(std::same_as<Promoted<int64_t, float>, float>);
 static_assert(std::same_as<Promoted<float, double>, double>);
 
 static_assert(holds<decltype(some<float> * 0.5), float>);
-static_assert(holds<decltype(some<int32_t> * 0.5F), double>);
+static_assert(holds<decltype(some<int32_t> * 0.5F), float>);
+static_assert(holds<decltype(some<int32_t> * 0.5), double>);
 static_assert(holds<decltype(some<int8_t> + int64_t{1}), int8_t>);
 static_assert(holds<decltype(some<bool> + 1), int64_t>);
 static_assert(holds<decltype(some<bool> + some<bool>), bool>);

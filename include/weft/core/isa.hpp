@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/core/strict_floats.hpp>
+
 // Code that reaches SIMD lives in an inline namespace with this name, so objects built with
 // different -march flags share no symbol whose meaning depends on the register width.
 #if defined(__AVX512BW__)

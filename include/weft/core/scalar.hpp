@@ -21,15 +21,29 @@ constexpr bool check_assignable() {
   return category_of<From> <= category_of<To>;
 }
 
-/// A plain scalar in the type of the tensors it meets. An integer that does not fit throws.
+/// What a plain scalar is to an operation, which decides what becomes of one that is out of range.
+enum class ScalarRole : unsigned char {
+  value,        // It must fit.
+  compared,     // Only its order counts, so it is compared exactly.
+  lower_bound,  // One below the range bounds nothing.
+  upper_bound,
+};
+
+/// A plain scalar in the type of the tensors it meets. An integer that does not fit throws, unless
+/// the nearest that does serves its role. A compared one needs a T with room beyond their range.
 template <Element T, Element S>
-[[gnu::always_inline]] constexpr T weak_value(std::string_view operation, S scalar) {
+[[gnu::always_inline]] constexpr T weak_value(std::string_view operation, S scalar,
+                                              ScalarRole role = ScalarRole::value) {
   if constexpr (Integer<S> && std::integral<T>) {
     using Wide = std::conditional_t<std::is_signed_v<S>, std::int64_t, std::uint64_t>;
     using Limits = std::numeric_limits<T>;
-    if (std::cmp_less(Wide{scalar}, std::int64_t{Limits::min()}) ||
-        std::cmp_greater(Wide{scalar}, std::uint64_t{Limits::max()})) {
-      fail(operation, ": the scalar ", Wide{scalar}, " does not fit ", dtype_name<T>());
+    const bool is_below = std::cmp_less(Wide{scalar}, std::int64_t{Limits::min()});
+    if (is_below || std::cmp_greater(Wide{scalar}, std::uint64_t{Limits::max()})) {
+      if (role != ScalarRole::compared &&
+          role != (is_below ? ScalarRole::lower_bound : ScalarRole::upper_bound)) {
+        fail(operation, ": the scalar ", Wide{scalar}, " does not fit ", dtype_name<T>());
+      }
+      return is_below ? Limits::min() : Limits::max();
     }
   }
   return static_cast<T>(scalar);

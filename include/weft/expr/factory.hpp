@@ -96,9 +96,10 @@ template <class Ranks, class Op, class... Args>
 
 /// An operand or a scalar, held and with elements of type T.
 template <class T, class X>
-[[gnu::always_inline]] inline decltype(auto) held_as(std::string_view operation, X&& x) {
+[[gnu::always_inline]] inline decltype(auto) held_as(std::string_view operation, X&& x,
+                                                     ScalarRole role = ScalarRole::value) {
   if constexpr (Scalar<X>) {
-    return leaf::Number<T>{{}, weak_value<T>(operation, x)};
+    return leaf::Number<T>{{}, weak_value<T>(operation, x, role)};
   } else if constexpr (std::same_as<ValueOf<X>, T>) {
     return held(std::forward<X>(x));
   } else {
@@ -119,7 +120,7 @@ struct SeenTypes {
       std::conditional_t<Op::kind == OpKind::map, Promoted<typename StrongType<Xs>::type...>,
                          Nth<0, typename StrongType<Xs>::type...>>;
   template <class X>
-  using Of = std::conditional_t<Scalar<X>, WeakType<std::remove_cvref_t<X>, Strong>,
+  using Of = std::conditional_t<Scalar<X>, WeakType<Op, std::remove_cvref_t<X>, Strong>,
                                 typename StrongType<X>::type>;
 };
 
@@ -154,7 +155,6 @@ struct Factory<TypedTier> {
       } else {
         views.emplace_back(Tensor<T, Item::rank>(item));
       }
-      Access::backing(views.back()).lease.check();
       shapes.emplace_back(views.back().shape());
       parts.push_back({views.back().data(), shapes.back(), views.back().strides()});
     }
@@ -173,7 +173,7 @@ struct Factory<TypedTier> {
     using Seen = SeenTypes<Op, Xs...>;
     check_types<type_fault<Op, typename Seen::template Of<Xs>...>()>();
     return node<Ranks>(std::move(op), held_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
-                                          Op::name, std::forward<Xs>(xs))...);
+                                          Op::name, std::forward<Xs>(xs), scalar_role<Op>())...);
   }
 
   /// A view of memory is made at once, unless it may need a copy: that must wait for evaluation,

@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// An operand, or a plain scalar that has yet to learn its type.
 struct Argument {
   template <Scalar S>
-  Argument(S scalar) : weak_category(category_of<S>) {
+  Argument(S scalar) : weak_category(category_of<S>), is_float(std::same_as<S, float>) {
     if constexpr (std::floating_point<S>) {
       real = scalar;
     } else if (std::is_unsigned_v<S> && static_cast<std::int64_t>(scalar) < 0) {
@@ -33,29 +33,39 @@ struct Argument {
   int category() const { return node ? detail::category(node->dtype) : weak_category; }
   Dims shape() const { return node ? node->shape() : Dims{}; }
 
-  NodePtr as(DType dtype, std::string_view operation) const {
+  NodePtr as(DType dtype, std::string_view operation, ScalarRole role = ScalarRole::value) const {
     if (node) return cast_node(node, dtype);
     return visit(dtype, [&]<class T>(T) {
-      return constant(weak_category == 2 ? convert<T>(real) : weak_value<T>(operation, whole));
+      return constant(weak_category == 2 ? convert<T>(real)
+                                         : weak_value<T>(operation, whole, role));
     });
   }
 
   NodePtr node;
   int weak_category = 0;
+  bool is_float = false;
   std::int64_t whole = 0;
   double real = 0;
 };
 
-/// Among an Array's types, promotion is simply the later one.
-inline DType promoted(std::span<const Argument> arguments) {
+/// Among an Array's types, promotion is simply the later one. Scalars count as in WeakType.
+inline DType promoted(std::span<const Argument> arguments, ScalarRole role = ScalarRole::value) {
+  const bool compares = role == ScalarRole::compared;
   DType strong = DType::boolean;
-  int weak = 0;
+  DType weak = DType::boolean;
+  std::int64_t whole = 0;
   for (const Argument& argument : arguments) {
     if (argument.node) strong = std::max(strong, argument.node->dtype);
-    weak = std::max(weak, argument.weak_category);
+    if (argument.weak_category == 1) {
+      weak = std::max(weak, DType::int64);
+      whole = argument.whole;
+    } else if (argument.weak_category == 2) {
+      weak = std::max(weak, argument.is_float && !compares ? DType::float32 : DType::float64);
+    }
   }
-  if (weak <= category(strong)) return strong;
-  return weak == 1 ? DType::int64 : DType::float64;
+  const bool is_beyond = (strong == DType::uint8 && !std::in_range<std::uint8_t>(whole)) ||
+                         (strong == DType::int32 && !std::in_range<std::int32_t>(whole));
+  return category(weak) > category(strong) || (compares && is_beyond) ? weak : strong;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

@@ -36,20 +36,20 @@ template <std::size_t Operands, class... Ops>
 inline constexpr SignatureList<Signature<Ops, Operands>...> taking{};
 
 inline constexpr auto built_in_maps =
-    taking<1, ops::Negative, ops::Square, ops::FloatSquare, ops::Abs, ops::Sign, ops::Floor,
-           ops::Ceil, ops::Round, ops::Relu, ops::Exp, ops::Expm1, ops::Log, ops::Log1p, ops::Sqrt,
-           ops::Rsqrt, ops::Sin, ops::Cos, ops::Tanh, ops::Sigmoid, ops::Erf, ops::Gelu, ops::IsNan,
-           ops::IsFinite, ops::Invert, ops::Copy> +
+    taking<1, ops::Negative, ops::Square, ops::Abs, ops::Sign, ops::Floor, ops::Ceil, ops::Round,
+           ops::Relu, ops::Exp, ops::Expm1, ops::Log, ops::LogOfSum, ops::Log1p, ops::Sqrt,
+           ops::Rsqrt, ops::Sin, ops::Cos, ops::Tanh, ops::Sigmoid, ops::SigmoidSlope, ops::Erf,
+           ops::Gelu, ops::IsNan, ops::IsFinite, ops::Invert, ops::Copy> +
     taking<2, ops::Add, ops::Subtract, ops::Multiply, ops::Divide, ops::FloorDivide, ops::Mod,
            ops::Pow, ops::Maximum, ops::Minimum, ops::Equal, ops::NotEqual, ops::Less,
            ops::LessEqual, ops::Greater, ops::GreaterEqual, ops::IsClose, ops::BitwiseAnd,
            ops::BitwiseOr, ops::BitwiseXor, ops::LeftShift, ops::RightShift> +
-    taking<3, ops::Where>;
+    taking<3, ops::Where, ops::Fma>;
 
 inline constexpr auto built_in_kernels =
-    taking<1, ops::Sum, ops::Prod, ops::Mean, ops::Variance, ops::SumOfSquares, ops::Max, ops::Min,
-           ops::FiniteMax, ops::ArgMax, ops::ArgMin, ops::Any, ops::All, ops::CumSum, ops::Sort,
-           ops::ArgSort, ops::ArgTopK> +
+    taking<1, ops::Sum, ops::Prod, ops::Mean, ops::Variance, ops::Deviation, ops::Norm, ops::Max,
+           ops::Min, ops::FiniteMax, ops::ArgMax, ops::ArgMin, ops::Any, ops::All, ops::CumSum,
+           ops::Sort, ops::ArgSort, ops::ArgTopK> +
     taking<1, ops::IsLastUse, ops::ReadPart, ops::OneHot<float>, ops::Triangle<true>,
            ops::Triangle<false>> +
     taking<2, ops::Take, ops::TakeAlongAxis, ops::PickLabels, ops::AddAlongAxis<ops::TakeAlongAxis>,

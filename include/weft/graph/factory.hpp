@@ -80,7 +80,8 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
 /// of a put, no cast may change a value's kind for a lower one.
 [[gnu::noinline]] inline NodePtr apply_overload(Overload overload,
                                                 std::span<const Argument> arguments,
-                                                const Dims& shape, bool strict) {
+                                                const Dims& shape, bool strict,
+                                                ScalarRole role = ScalarRole::value) {
   const std::string_view name = overload.op->name;
   std::vector<NodePtr> inputs;
   inputs.reserve(arguments.size());
@@ -89,7 +90,7 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
     if (strict && argument.category() > category(wanted)) {
       fail(name, ": operand ", inputs.size() + 1, " needs an explicit cast to ", name_of(wanted));
     }
-    inputs.push_back(argument.as(wanted, name));
+    inputs.push_back(argument.as(wanted, name, role));
   }
   return make_node(std::move(overload.op), std::move(inputs), overload.result, shape);
 }
@@ -110,9 +111,10 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   if constexpr (std::derived_from<Op, ops::Indexed>) {
     if (arguments[1].category() != 1) fail(Op::name, ": indices and labels must be integers");
   }
-  const DType common = KeepsFirstType<Op> ? arguments[0].node->dtype : promoted(arguments);
+  const DType common =
+      KeepsFirstType<Op> ? arguments[0].node->dtype : promoted(arguments, scalar_role<Op>());
   return apply_overload(visit(common, [&]<class T>(T) { return overload_for<T>(op, operands); }),
-                        arguments, shape, KeepsFirstType<Op>);
+                        arguments, shape, KeepsFirstType<Op>, scalar_role<Op>());
 }
 
 /// `apply` with its operation and its arguments erased.

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <concepts>
 #include <functional>
+#include <limits>
 
 #include <weft/core/index.hpp>
 #include <weft/kernels/math/basic.hpp>
+#include <weft/kernels/roomy.hpp>
 #include <weft/kernels/rows.hpp>
 #include <weft/kernels/simd.hpp>
 #include <weft/kernels/threads.hpp>
@@ -36,16 +39,41 @@ template <class T>
 struct Standardiser {
   Batch<T> offset;
   Batch<T> scale;
+  /// Where a sum overflowed, or squares that count underflowed.
+  BatchMask<T> is_doubtful;
 
   Standardiser(const Moments<T>& moments, Index length, T epsilon) {
     const Batch<T> count(static_cast<T>(length));
     offset = math::divide(moments.sum, count);
     const Batch<T> variance =
         math::multiply_add(-offset, offset, math::divide(moments.squares, count));
-    scale = math::rsqrt(math::at_least(variance, Batch<T>(0)) + Batch<T>(epsilon));
+    const Batch<T> spread = math::at_least(variance, Batch<T>(0)) + Batch<T>(epsilon);
+    scale = math::rsqrt(spread);
+    using Limits = std::numeric_limits<T>;
+    is_doubtful =
+        ~((math::abs(variance) <= Batch<T>(Limits::max())) & (spread >= Batch<T>(Limits::min())));
   }
   Batch<T> operator()(Batch<T> deviation) const { return (deviation - offset) * scale; }
 };
+
+/// One row whose values lie `step` apart, for when the sums in T left its range.
+template <class T>
+[[gnu::noinline]] void layer_norm_roomily(const T* x, const T* gain, const T* bias, T* result,
+                                          Index length, Index step, T epsilon) {
+  using Wide = Roomy<T>;
+  const auto mean_of = [&](const auto& term) {
+    Wide sum = 0;
+    for (Index i = 0; i < length; ++i) sum += term(Wide{x[i * step]});
+    return sum / static_cast<Wide>(length);
+  };
+  const Wide centre = mean_of([](Wide value) { return value; });
+  const Wide offset = mean_of([&](Wide value) { return value - centre; });
+  const auto deviation = [&](Wide value) { return value - centre - offset; };
+  const Wide variance = mean_of([&](Wide value) { return deviation(value) * deviation(value); });
+  const Wide scale = 1 / std::sqrt(variance + epsilon);
+  for (Index i = 0; i < length; ++i)
+    result[i * step] = static_cast<T>(deviation(x[i * step]) * scale * gain[i] + bias[i]);
+}
 
 template <class T>
 [[gnu::flatten]] void layer_norm_row(const T* x, const T* gain, const T* bias, T* result,
@@ -78,6 +106,8 @@ template <class T>
   });
   const Standardiser<T> standardise({V(add_lanes(moments.sum)), V(add_lanes(moments.squares))},
                                     length, epsilon);
+  if (xsimd::any(standardise.is_doubtful)) [[unlikely]]
+    return layer_norm_roomily(x, gain, bias, result, length, 1, epsilon);
 
   for_each_part<T>(0, length, [=](auto part) {
     prefetch(x + part.at, ahead);
@@ -99,9 +129,17 @@ template <class T>
     Moments<T> moments;
     for (Index i = 0; i < length; ++i) moments.add(load(x + i * width) - centre);
     const Standardiser<T> standardise(moments, length, epsilon);
+    if (xsimd::any(standardise.is_doubtful)) [[unlikely]] {
+      const V doubts = xsimd::select(standardise.is_doubtful, V(1), V(0));
+      for (Index lane = 0; lane < lanes<T>; ++lane) {
+        if (doubts.data[lane] != 0)
+          layer_norm_roomily(x + lane, gain, bias, x + lane, length, width, epsilon);
+      }
+    }
     for (Index i = 0; i < length; ++i) {
-      const V standard = standardise(load(x + i * width) - centre);
-      store(x + i * width, math::multiply_add(standard, V(gain[i]), V(bias[i])));
+      const V values = load(x + i * width);
+      const V results = math::multiply_add(standardise(values - centre), V(gain[i]), V(bias[i]));
+      store(x + i * width, xsimd::select(standardise.is_doubtful, values, results));
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <concepts>
 #include <cstring>
 #include <type_traits>
@@ -8,6 +9,8 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/lines.hpp>
+#include <weft/kernels/roomy.hpp>
 #include <weft/kernels/simd.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/window.hpp>
@@ -121,6 +124,28 @@ void pool_rows(const Window& window, const T* images, T* result, Index first, In
   }
 }
 
+/// Averages again those windows of some output rows whose sums are not finite in T.
+template <std::floating_point T>
+void average_overflows(const Window& window, const T* images, T* result, Index first, Index last) {
+  const auto [count, channels, y, x] = window;
+  const Index begin = first * x.output * channels, end = last * x.output * channels;
+  int overflows = 0;
+  in_blocks(end - begin,
+            [&](Index i) { overflows |= static_cast<int>(!std::isfinite(result[begin + i])); });
+  for (Index at = begin; overflows != 0 && at < end; ++at) {
+    if (std::isfinite(result[at])) continue;
+    const Index row = at / channels / x.output;
+    const Cells down(y, row % y.output), across(x, at / channels % x.output);
+    Roomy<T> sum = 0;
+    for (Index i = 0; i < down.count; ++i) {
+      const Index start = (row / y.output * y.input + down.first + i * y.dilation) * x.input;
+      for (Index j = 0; j < across.count; ++j)
+        sum += images[(start + across.first + j * x.dilation) * channels + at % channels];
+    }
+    result[at] = static_cast<T>(sum / static_cast<T>(down.count * across.count));
+  }
+}
+
 template <class Pool, class T>
 void pool(const Window& window, const T* images, T* result) {
   if (window.channels == 0 || window.x.output == 0) return;
@@ -130,6 +155,8 @@ void pool(const Window& window, const T* images, T* result) {
                         static_cast<double>(window.y.taps) * static_cast<double>(window.x.taps);
   parallel_for(rows, cycles, [&](Index first, Index last) {
     pool_rows<Pool>(window, images, result, first, last);
+    if constexpr (std::same_as<Pool, Average>)
+      average_overflows(window, images, result, first, last);
   });
 }
 

@@ -33,6 +33,20 @@ inline constexpr Index lanes = static_cast<Index>(Batch<T>::size);
 template <class V>
 concept FloatBatch = std::same_as<V, Batch<float>> || std::same_as<V, Batch<double>>;
 
+/// The same values, with their origin hidden from the compiler. It would otherwise contract a
+/// product and a later sum into one instruction that rounds only once. This costs no instruction.
+template <class V>
+[[gnu::always_inline]] inline V rounded(V values) {
+  if constexpr (FloatBatch<V>) {
+#ifdef __SSE2__
+    __asm__("" : "+v"(values.data));
+#else
+    __asm__("" : "+w"(values.data));
+#endif
+  }
+  return values;
+}
+
 template <class T>
 [[gnu::always_inline]] inline Batch<T> load(const T* from) {
   return Batch<T>::load_unaligned(from);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -66,6 +67,23 @@ struct Divide : Map {
   auto gradient(const auto& b) const {
     return b.wrt == 0 ? b.grad / b.inputs[1] : -b.grad * b.result / b.inputs[1];
   }
+};
+
+struct Fma : Map {
+  static constexpr std::string_view name = "fma";
+  static constexpr int cycles = math::has_fma ? 1 : 200;
+  template <std::size_t, class... Ts>
+  using input = QuotientOf<Promoted<Ts...>>;
+
+  template <FloatBatch V>
+  V operator()(V a, V b, V c) const {
+    if constexpr (math::has_fma) {
+      return math::multiply_add(a, b, c);
+    } else {
+      return math::per_lane([](auto x, auto y, auto z) { return std::fma(x, y, z); }, a, b, c);
+    }
+  }
+  auto gradient(const auto& b) const { return b.wrt == 2 ? b.grad : b.grad * b.inputs[1 - b.wrt]; }
 };
 
 struct Negative : Map {
@@ -190,6 +208,14 @@ template <class A, class B>
   requires Operands<A, B>
 [[gnu::always_inline]] constexpr auto operator/(A&& a, B&& b) {
   return detail::make(detail::ops::Divide{}, std::forward<A>(a), std::forward<B>(b));
+}
+
+/// a * b + c with one rounding, where the operators have two.
+template <class A, class B, class C>
+  requires Operands<A, B, C>
+[[gnu::always_inline]] constexpr auto fma(A&& a, B&& b, C&& c) {
+  return detail::make(detail::ops::Fma{}, std::forward<A>(a), std::forward<B>(b),
+                      std::forward<C>(c));
 }
 
 template <Operand X>

@@ -19,6 +19,7 @@ template <class A, class B>
 concept MixedSigns = Integer<A> && Integer<B> && std::floating_point<Promoted<A, B>>;
 
 struct Comparison : Map {
+  static constexpr ScalarRole scalars = ScalarRole::compared;
   template <std::size_t I, class A, class B>
   using input = std::conditional_t<
       MixedSigns<A, B>,
@@ -102,7 +103,7 @@ struct IsClose : Map {
   template <FloatBatch V>
   auto operator()(V a, V b) const {
     using T = typename V::value_type;
-    const V tolerance = V(static_cast<T>(atol)) + V(static_cast<T>(rtol)) * math::abs(b);
+    const V tolerance = V(static_cast<T>(atol)) + rounded(V(static_cast<T>(rtol)) * math::abs(b));
     return ((math::abs(a - b) <= tolerance) & IsFinite{}(b)) | (a == b);
   }
 

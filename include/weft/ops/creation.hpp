@@ -89,9 +89,15 @@ auto arange(Start start, Stop stop, Step step = 1) {
   if (by == 0) detail::fail("arange: the step is zero");
   const long double steps = std::ceil((static_cast<long double>(end) - first) / by);
   if (!(steps <= detail::max_elements)) detail::fail("arange: the length is NaN or above 2^56");
-  // NumPy counts floats in double, which decides whether an end that nearly falls on a step is in.
-  const double rounded_steps =
-      (static_cast<double>(end) - static_cast<double>(first)) / static_cast<double>(by);
+  // NumPy counts in the arguments' own precision, which decides whether an end that nearly falls on
+  // a step is in.
+  const auto as_given = [](double value) -> double {
+    constexpr bool has_float =
+        std::same_as<Start, float> || std::same_as<Stop, float> || std::same_as<Step, float>;
+    return has_float && std::abs(value) < 0x1p24 ? static_cast<float>(value) : value;
+  };
+  const double rounded_steps = as_given(
+      as_given(static_cast<double>(end) - static_cast<double>(first)) / static_cast<double>(by));
   const auto count =
       static_cast<Index>(std::max<long double>(whole ? steps : std::ceil(rounded_steps), 0));
   return detail::generate<Result, 1>({count}, [=](Index i) {

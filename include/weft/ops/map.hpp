@@ -1,5 +1,9 @@
 #pragma once
 
+// With only <cstdlib>, an unqualified abs(x) in a user's function would be that of an int.
+#include <stdlib.h>  // NOLINT(modernize-deprecated-headers)
+
+#include <concepts>
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
@@ -13,6 +17,7 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct Map {
   static constexpr OpKind kind = OpKind::map;
+  static constexpr bool takes_batches = true;
 };
 
 template <class To>
@@ -33,14 +38,25 @@ template <class To>
 inline constexpr bool is_cast<Cast<To>> = true;
 
 template <class F>
-struct UserMap : Map {
+struct UserMap {
   static constexpr std::string_view name = "map";
+  static constexpr OpKind kind = OpKind::map;
   static constexpr int cycles = 8;
 
-  template <class... Vs>
-  [[gnu::always_inline]] auto operator()(Vs... values) const
-      -> std::invoke_result_t<const F&, Vs...> {
-    return f(values...);
+  /// A generic body keeps floats in their type, as a plain scalar in an expression does: `x * 0.5`
+  /// stays float.
+  template <class V, class... Vs>
+    requires std::is_invocable_v<const F&, V, Vs...>
+  [[gnu::always_inline]] auto operator()(V first, Vs... others) const {
+    const auto result = f(first, others...);
+    if constexpr (requires {
+                    requires std::floating_point<V> && std::floating_point<decltype(result)>;
+                    f.template operator()<V>(V(first), Vs(others)...);
+                  }) {
+      return static_cast<V>(result);
+    } else {
+      return result;
+    }
   }
 
   [[no_unique_address]] F f;
@@ -103,11 +119,12 @@ constexpr auto cast(X&& x) {
 }
 
 /// Applies `f` to each element of the operands, broadcast and promoted together. Floats come as
-/// xsimd batches if `f` accepts those. It may be called from several threads, in any order.
+/// xsimd batches only if its parameters name those. It may be called from several threads, in any
+/// order.
 template <std::copy_constructible F, class... Xs>
   requires Operands<Xs...>
 constexpr auto map(F f, Xs&&... xs) {
-  return detail::make(detail::ops::UserMap<F>{{}, std::move(f)}, std::forward<Xs>(xs)...);
+  return detail::make(detail::ops::UserMap<F>{std::move(f)}, std::forward<Xs>(xs)...);
 }
 
 /// `a` where the condition is not zero, `b` elsewhere.

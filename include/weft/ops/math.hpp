@@ -28,7 +28,7 @@ struct Expm1 : FloatMap {
   static constexpr std::string_view name = "expm1";
   static constexpr int cycles = 12;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::expm1(x); }
-  auto gradient(const auto& b) const { return b.grad * (b.result + 1); }
+  auto gradient(const auto& b) const { return b.grad * exp(b.x()); }
 };
 
 struct Log : FloatMap {
@@ -73,18 +73,30 @@ struct Cos : FloatMap {
   auto gradient(const auto& b) const { return -b.grad * sin(b.x()); }
 };
 
+/// The derivative of the sigmoid. One taken from the result would cancel to zero as that nears one.
+struct SigmoidSlope : FloatMap {
+  static constexpr std::string_view name = "sigmoid_slope";
+  static constexpr int cycles = 12;
+  template <FloatBatch V>
+  [[gnu::always_inline]] V operator()(V x) const {
+    const V odds = rounded(math::exp_of_bounded(-math::abs(x)));
+    return math::divide(odds, (odds + V(1)) * (odds + V(1)));
+  }
+  auto gradient(const auto& b) const { return -b.grad * b.result * tanh(b.x() * 0.5); }
+};
+
 struct Tanh : FloatMap {
   static constexpr std::string_view name = "tanh";
   static constexpr int cycles = 10;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::tanh(x); }
-  auto gradient(const auto& b) const { return b.grad * (1 - square(b.result)); }
+  auto gradient(const auto& b) const { return b.grad * (4 * make(SigmoidSlope{}, 2 * b.x())); }
 };
 
 struct Sigmoid : FloatMap {
   static constexpr std::string_view name = "sigmoid";
   static constexpr int cycles = 10;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sigmoid(x); }
-  auto gradient(const auto& b) const { return b.grad * b.result * (1 - b.result); }
+  auto gradient(const auto& b) const { return b.grad * make(SigmoidSlope{}, b.x()); }
 };
 
 struct Erf : FloatMap {
@@ -101,9 +113,12 @@ struct Gelu : FloatMap {
   static constexpr int cycles = 24;
   [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::gelu(x); }
   auto gradient(const auto& b) const {
-    const auto scaled = b.x() * (std::numbers::sqrt2 / 2);
-    return b.grad *
-           (0.5 + 0.5 * erf(scaled) + std::numbers::inv_sqrtpi * scaled * exp(-square(scaled)));
+    // Beyond this bound the density is zero, and an infinity would make its term NaN.
+    const auto scaled = clip(b.x(), -40, 40) * (std::numbers::sqrt2 / 2);
+    // In the negative tail the sum with erf cancels, but the result is x times the same
+    // probability.
+    const auto below = where(b.x() < -1, b.result / minimum(b.x(), -1), 0.5 + 0.5 * erf(scaled));
+    return b.grad * (below + std::numbers::inv_sqrtpi * scaled * exp(-square(scaled)));
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -46,6 +47,12 @@ struct Softmax : AlongAxis {
   }
 };
 
+/// 1 / sqrt(deviation^2 + epsilon), also where that square is out of range.
+auto reciprocal_spread(const auto& deviation, double epsilon) {
+  const auto unit = stop_gradient(maximum(deviation, std::sqrt(std::abs(epsilon))));
+  return rsqrt(square(deviation / unit) + epsilon / unit / unit) / unit;
+}
+
 struct LayerNorm {
   static constexpr std::string_view name = "layer_norm";
   static constexpr OpKind kind = OpKind::opaque;
@@ -78,7 +85,7 @@ struct LayerNorm {
   auto gradient(const auto& b) const {
     if (b.wrt == 2) return b.grad;
     const auto centred = b.x() - mean(b.x(), -1, keepdims);
-    const auto scale = rsqrt(mean(square(centred), -1, keepdims) + epsilon);
+    const auto scale = reciprocal_spread(stddev(b.x(), -1, keepdims), epsilon);
     const auto standard = centred * scale;
     if (b.wrt == 1) return b.grad * standard;
     const auto scaled = b.grad * b.inputs[1];

@@ -2,12 +2,14 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
 
 #include <weft/core/children.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/core/layout.hpp>
+#include <weft/core/scalar.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/kernels/map/program.hpp>
 
@@ -30,6 +32,8 @@ enum class OpKind : unsigned char {
 ///   template <std::size_t... Ranks> static constexpr std::size_t rank()   [the first input's]
 ///   Dims shape(const Dims&...) const, which throws on a bad shape         [the first input's]
 ///   static constexpr bool any_strides   `compute` takes inputs that are not row-major [false]
+///   static constexpr bool takes_batches a generic `operator()` gets floats as batches [false]
+///   static constexpr ScalarRole scalars what a plain scalar beside the operands is [value]
 ///   static constexpr int cycles         what a map costs per batch, for threading [1]
 ///   Array gradient(const Backward&)     what flows back to one operand; it may be broadcast
 ///   static constexpr bool is_flat       the gradient is zero wherever it exists [false]
@@ -83,10 +87,31 @@ constexpr auto result_type() {
 template <class Op, class... Ts>
 using ResultType = decltype(result_type<Op, Ts...>());
 
-/// The type that a plain scalar of type S takes among tensors that promote to Strong.
-template <class S, class Strong>
-using WeakType = std::conditional_t<category_of<S> <= category_of<Strong>, Strong,
-                                    std::conditional_t<Integer<S>, std::int64_t, double>>;
+template <class Op>
+constexpr ScalarRole scalar_role() {
+  if constexpr (requires { Op::scalars; }) return Op::scalars;
+  return ScalarRole::value;
+}
+
+template <class Op, class S, class Strong>
+constexpr auto weak_type() {
+  constexpr bool compares = scalar_role<Op>() == ScalarRole::compared;
+  if constexpr (category_of<S> > category_of<Strong>) {
+    return std::conditional_t<Integer<S>, std::int64_t, std::conditional_t<compares, double, S>>{};
+  } else if constexpr (!compares || !Integer<S> || !Integer<Strong>) {
+    return Strong{};
+  } else if constexpr (std::same_as<Promoted<S, Strong>, Strong>) {
+    return Strong{};
+  } else if constexpr (sizeof(Strong) < 8) {
+    return SignedOfSize<2 * sizeof(Strong)>{};
+  } else {
+    return std::conditional_t<std::is_signed_v<S>, std::int64_t, std::uint64_t>{};
+  }
+}
+
+/// The type that a plain scalar of type S takes in Op, among tensors that promote to Strong.
+template <class Op, class S, class Strong>
+using WeakType = decltype(weak_type<Op, S, Strong>());
 
 /// The result's shape, for every kind but maps and assignments.
 template <class Op, class... Shapes>

@@ -21,6 +21,7 @@ struct Choice : Map {
 
 struct Maximum : Choice {
   static constexpr std::string_view name = "maximum";
+  static constexpr ScalarRole scalars = ScalarRole::lower_bound;
   template <class V>
   V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
@@ -33,6 +34,7 @@ struct Maximum : Choice {
 
 struct Minimum : Choice {
   static constexpr std::string_view name = "minimum";
+  static constexpr ScalarRole scalars = ScalarRole::upper_bound;
   template <class V>
   V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {

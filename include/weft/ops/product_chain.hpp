@@ -1,64 +1,19 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <span>
 #include <string_view>
 
+#include <weft/kernels/schedule/chain_stage.hpp>
 #include <weft/ops/products.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ISA::ops {
 
-/// The cheapest way to multiply a chain of at most K matrices.
+/// The product of three to K matrices, none empty, in the cheapest order. The ends may be vectors.
 template <std::size_t K>
-class ChainOrder {
- public:
-  /// The first factor may be a row vector and the last a column vector.
-  explicit ChainOrder(std::span<const Dims> shapes) : count_(shapes.size()) {
-    // Matrix i is extents[i] by extents[i + 1].
-    std::array<double, K + 1> extents{};
-    for (std::size_t i = 0; i < count_; ++i) extents[i + 1] = static_cast<double>(shapes[i].back());
-    extents[0] = shapes.front().size() == 1 ? 1 : static_cast<double>(shapes.front()[0]);
-    if (shapes.back().size() == 1) extents[count_] = 1;
-    for (std::size_t length = 1; length < count_; ++length) {
-      for (std::size_t first = 0, last = length; last < count_; ++first, ++last) {
-        for (std::size_t cut = first; cut < last; ++cut) {
-          const double cost = costs_[first][cut] + costs_[cut + 1][last] +
-                              extents[first] * extents[cut + 1] * extents[last + 1];
-          if (cut > first && cost >= costs_[first][last]) continue;
-          costs_[first][last] = cost;
-          cuts_[first][last] = cut;
-        }
-      }
-    }
-  }
-
-  /// In multiplications.
-  double cost() const { return costs_[0][count_ - 1]; }
-
-  /// The whole product, from `factor(i)` and `multiply(left, right)`.
-  template <class Factor, class Multiply>
-  auto product(const Factor& factor, const Multiply& multiply) const {
-    return product(factor, multiply, 0, count_ - 1);
-  }
-
- private:
-  template <class Factor, class Multiply>
-  auto product(const Factor& factor, const Multiply& multiply, std::size_t first,
-               std::size_t last) const {
-    if (first == last) return factor(first);
-    const auto left = product(factor, multiply, first, cuts_[first][last]);
-    return multiply(left, product(factor, multiply, cuts_[first][last] + 1, last));
-  }
-
-  std::size_t count_;
-  std::array<std::array<double, K>, K> costs_{};
-  std::array<std::array<std::size_t, K>, K> cuts_{};
-};
-
-namespace ops {
-
-/// The product of three or more matrices, in the cheapest order.
 struct ProductChain {
   static constexpr std::string_view name = "dot";
   static constexpr OpKind kind = OpKind::contraction;
@@ -74,16 +29,53 @@ struct ProductChain {
     return first;
   }
 
-  template <class T, class... Values>
-  Value plan(Schedule& schedule, const Dims& /*shape*/, const Values&... values) const {
-    const std::array factors{&values...};
-    return ChainOrder<sizeof...(Values)>(std::array{values.shape()...})
-        .product([&](std::size_t i) { return *factors[i]; },
-                 [&](const Value& a, const Value& b) {
-                   return add_matmul<T>(schedule, Dot::shape(a.shape(), b.shape()), a, b, name);
-                 });
+  template <class T, std::same_as<Value>... Values>
+  Value plan(Schedule& schedule, const Dims& /*shape*/, const Values&... factors) const {
+    return plan_list<T>(schedule, std::array{factors...});
+  }
+
+  template <class T>
+  Value plan_list(Schedule& schedule, std::span<const Value> factors) const {
+    const std::size_t count = factors.size();
+    std::array<Dims, K> shapes;
+    for (std::size_t i = 0; i < count; ++i) shapes[i] = factors[i].shape();
+    [[maybe_unused]] auto& inner = schedule.keep<std::array<const bool*, K>>();
+    [[maybe_unused]] std::size_t done = 0;
+    const auto multiply = [&](const Value& a, const Value& b) {
+      const Dims shape = Dot::shape(a.shape(), b.shape());
+      if constexpr (!std::floating_point<T>) {
+        return add_matmul<T>(schedule, shape, a, b, name);
+      } else {
+        const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
+        const std::span<Value> operands = matmul_operands(schedule, result, a, b);
+        if (done + 2 < count) {
+          auto& stage = schedule.keep<chains::InnerStage<T>>(operands);
+          inner[done++] = &stage.left_range;
+          schedule.add(stage);
+        } else {
+          schedule.add(schedule.keep<chains::LastStage<T, K>>(
+              with_matrices(schedule, operands, factors), written, std::span(inner.data(), done)));
+        }
+        return result;
+      }
+    };
+    return ChainOrder<K>({shapes.data(), count})
+        .product(0, count - 1, [&](std::size_t i) { return factors[i]; }, multiply);
+  }
+
+  friend bool operator==(const ProductChain&, const ProductChain&) = default;
+
+  ChainOrder<K> written;
+
+ private:
+  static std::span<Value> with_matrices(Schedule& schedule, std::span<const Value> operands,
+                                        std::span<const Value> factors) {
+    const std::span<Value> all = schedule.values(operands.size() + factors.size());
+    std::ranges::copy(factors, std::ranges::copy(operands, all.begin()).out);
+    if (factors.front().layout.rank() == 1) insert_unit_axis(all.subspan(operands.size(), 1), 0);
+    if (factors.back().layout.rank() == 1) insert_unit_axis(all.last(1), 1);
+    return all;
   }
 };
 
-}  // namespace ops
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ISA::ops

@@ -39,6 +39,7 @@ struct Coefficient {
     for (const Step& step : steps) {
       if constexpr (std::floating_point<T>) {
         value = step.divides ? math::divide(value, V(step.value)) : value * V(step.value);
+        value = rounded(value);
       } else {
         value = wrapping_multiply(value, step.value);
       }
@@ -65,7 +66,7 @@ struct AddScaled : Map {
 
   template <class V>
   V operator()(V a, V b) const {
-    return wrapping_add(a, wrapping_multiply(V(beta), b));
+    return wrapping_add(a, rounded(wrapping_multiply(V(beta), b)));
   }
   friend bool operator==(const AddScaled& a, const AddScaled& b) { return a.beta == b.beta; }
 
@@ -78,6 +79,7 @@ template <class T, std::size_t K>
 struct ProductSum {
   static constexpr std::string_view name = "scale";
   static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool takes_batches = true;
 
   template <std::size_t... Ranks>
   static constexpr std::size_t rank() {

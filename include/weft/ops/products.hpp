@@ -24,9 +24,9 @@ namespace detail::inline WEFT_ISA {
 }
 
 /// Turns vectors into matrices and broadcasts the leading axes, as batched_gemm wants them.
-[[gnu::noinline]] inline std::span<Value> matmul_operands(Schedule& schedule, const Value& a,
-                                                          const Value& b) {
-  const std::span<Value> operands = schedule.values({a, a, b});
+[[gnu::noinline]] inline std::span<Value> matmul_operands(Schedule& schedule, const Value& result,
+                                                          const Value& a, const Value& b) {
+  const std::span<Value> operands = schedule.values({result, a, b});
   if (a.layout.rank() == 1) insert_unit_axis(operands.subspan(1, 1), 0);
   if (b.layout.rank() == 1) insert_unit_axis(operands.subspan(2, 1), 1);
   const auto batch_of = [](const Value& v) { return v.shape().part(0, v.layout.rank() - 2); };
@@ -50,10 +50,7 @@ template <class T>
 Value add_matmul(Schedule& schedule, const Dims& shape, const Value& a, const Value& b,
                  std::string_view operation) {
   const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", operation});
-  const std::span<Value> operands = matmul_operands(schedule, a, b);
-  operands[0].buffer = result.buffer;
-  operands[0].base = nullptr;
-  schedule.add(schedule.keep<GemmStage<T>>(operands));
+  schedule.add(schedule.keep<GemmStage<T>>(matmul_operands(schedule, result, a, b)));
   return result;
 }
 

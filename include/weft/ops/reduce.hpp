@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <string_view>
@@ -90,6 +91,13 @@ struct Reduce {
 
   /// A value of the result's shape, ready to broadcast against the operand.
   auto kept(const auto& b, const auto& value) const { return b.as(value, kept_shape(b.shape())); }
+
+  /// How many values make one result, less ddof, and never negative.
+  Index divisor(const Dims& input) const {
+    Index count = 1;
+    for (const Index axis : resolved_axes(input)) count *= input[axis];
+    return std::max<Index>(count - ddof, 0);
+  }
 
   Dims resolved_axes(const Dims& input) const {
     const AxisSet set = reduced(input);

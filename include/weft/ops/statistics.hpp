@@ -25,20 +25,49 @@ struct FiniteMax : Reduce {
   static constexpr bool is_flat = true;  // It cancels.
 };
 
-// These differ from their bases only in the name that plans and errors show.
-struct Variance : Mean {
-  static constexpr std::string_view name = "var";
-  static constexpr bool takes_ddof = true;
-};
-struct SumOfSquares : Sum {
-  static constexpr std::string_view name = "norm";
+/// The logarithm of a logsumexp's sum, which is zero where every value is masked. No gradient
+/// passes there.
+struct LogOfSum : Log {
+  auto gradient(const auto& b) const { return b.grad / where(b.x() == 0, infinity, b.x()); }
 };
 
-/// The square of a value as a float, so that integers do not wrap.
-struct FloatSquare : Square {
+/// A sum of squares, divided by the count if `Divides`, and its root if `Roots`.
+template <bool Divides, bool Roots>
+struct SecondMoment : Reduce {
+  static constexpr std::string_view name = !Divides ? "norm" : Roots ? "stddev" : "var";
+  static constexpr bool takes_ddof = Divides;
+
   template <std::size_t, class T>
   using input = QuotientOf<T>;
+  template <class T>
+  MomentFold<T, Terms::squares> fold() const {
+    return {{}, {Divides, Roots, ddof}};
+  }
+  /// Like abs, a root has the gradient zero at zero.
+  auto gradient(const auto& b) const {
+    const auto share = Divides ? kept(b, b.grad) / divisor(b.shape()) : kept(b, b.grad);
+    if constexpr (Roots) {
+      return share * (b.x() / kept(b, where(b.result == 0, infinity, b.result)));
+    } else {
+      return 2 * share * b.x();
+    }
+  }
 };
+
+using Norm = SecondMoment<false, true>;
+using Variance = SecondMoment<true, false>;
+using Deviation = SecondMoment<true, true>;
+
+/// Op of the distances from the mean.
+template <class Op, class X, class A, class... Options>
+constexpr auto around_mean(X&& x, const A& axes, Options... options) {
+  const auto values = reusable(std::forward<X>(x));
+  if constexpr (IndexArray<A> && requires { values.shape(); }) {
+    checked_axes(Op::name, to_shape(axes), values.shape());
+  }
+  // The centre is a plain mean, so that it is shared with a mean(x) in the same statement.
+  return reduce<Op>(values - reduce_keeping<Mean>(values, axes), axes, options...);
+}
 
 }  // namespace detail::inline WEFT_ISA::ops
 
@@ -47,13 +76,7 @@ inline namespace WEFT_ISA {
 /// The mean squared distance from the mean, in two passes. It also takes ddof(n).
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto var(X&& x, const A& axes, Options... options) {
-  const auto values = detail::reusable(std::forward<X>(x));
-  // The centre is a plain mean, so that it is shared with a mean(x) in the same statement.
-  if constexpr (detail::IndexArray<A> && requires { values.shape(); }) {
-    detail::checked_axes("var", detail::to_shape(axes), values.shape());
-  }
-  const auto centre = detail::reduce_keeping<detail::ops::Mean>(values, axes);
-  return detail::reduce<detail::ops::Variance>(square(values - centre), axes, options...);
+  return detail::ops::around_mean<detail::ops::Variance>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto var(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -66,10 +89,7 @@ constexpr auto var(X&& x) {
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto stddev(X&& x, const A& axes, Options... options) {
-  if constexpr (detail::IndexArray<A> && requires { Dims(x.shape()); }) {
-    detail::checked_axes("stddev", detail::to_shape(axes), x.shape());
-  }
-  return sqrt(var(std::forward<X>(x), axes, options...));
+  return detail::ops::around_mean<detail::ops::Deviation>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto stddev(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -83,8 +103,7 @@ constexpr auto stddev(X&& x) {
 /// The Euclidean norm of the values along the axes.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto norm(X&& x, const A& axes, Options... options) {
-  return sqrt(detail::reduce<detail::ops::SumOfSquares>(
-      detail::make(detail::ops::FloatSquare{}, std::forward<X>(x)), axes, options...));
+  return detail::reduce<detail::ops::Norm>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto norm(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -101,7 +120,8 @@ constexpr auto logsumexp(X&& x, const A& axes, Options... /*options*/) {
   detail::check_ddof<false, A, Options...>();
   const auto values = detail::reusable(std::forward<X>(x));
   const auto shift = detail::reduce_keeping<detail::ops::FiniteMax>(values, axes);
-  auto kept = log(detail::reduce_keeping<detail::ops::Sum>(exp(values - shift), axes)) + shift;
+  auto total = detail::reduce_keeping<detail::ops::Sum>(exp(values - shift), axes);
+  auto kept = detail::make(detail::ops::LogOfSum{}, std::move(total)) + shift;
   if constexpr (detail::keeps_dims<A, Options...>) {
     return kept;
   } else if constexpr (detail::IndexArray<A>) {

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <string_view>
 #include <utility>
 
-#include <weft/kernels/reduce/sum.hpp>
+#include <weft/kernels/reduce/moments.hpp>
 #include <weft/ops/reduce.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Sum : Reduce {
   static constexpr std::string_view name = "sum";
@@ -37,10 +39,22 @@ struct Prod : Reduce {
     const auto is_zero = b.x() == 0;
     const auto other_zeros = sum(is_zero, along, keepdims) - is_zero;
     const auto zero = where(is_zero, b.x(), 0);
-    const auto nonzero = where(is_zero, 1, b.x());
+    const auto others = without_each(where(is_zero, 1, b.x()), along);
     const auto last_factor = where(other_zeros == 0, 1, sum(zero, along, keepdims) - zero);
-    return kept(b, b.grad) *
-           where(other_zeros > 1, 0, prod(nonzero, along, keepdims) / nonzero * last_factor);
+    const auto vanishes = other_zeros > 1 || (other_zeros == 1 && abs(others) == infinity);
+    return kept(b, b.grad) * where(vanishes, 0, others) * where(vanishes, 0, last_factor);
+  }
+
+ private:
+  /// The product over each factor. The whole product may be out of range where that is not, but its
+  /// square root is not, so then the roots are multiplied.
+  static auto without_each(const auto& factors, const Dims& along) {
+    const auto whole = prod(factors, along, keepdims);
+    const auto is_normal = isfinite(whole) && isfinite(4 / whole);
+    const auto roots = sqrt(abs(factors));
+    const auto signs = prod(sign(factors), along, keepdims) * sign(factors);
+    return where(is_normal, where(is_normal, whole, 1) / factors,
+                 signs * square(prod(roots, along, keepdims) / roots));
   }
 };
 
@@ -50,12 +64,11 @@ struct Mean : Reduce {
   template <std::size_t, class T>
   using input = QuotientOf<T>;
   template <class T>
-  MeanFold<T> fold() const {
-    return {{}, ddof};
+  MomentFold<T, Terms::values> fold() const {
+    return {{}, {.divides = true}};
   }
   auto gradient(const auto& b) const {
-    const Index count = b.shape().product() / std::max<Index>(b.grad.size(), 1);
-    return broadcast_to(kept(b, b.grad) / std::max<Index>(count - ddof, 0), b.shape());
+    return broadcast_to(kept(b, b.grad) / divisor(b.shape()), b.shape());
   }
 };
 

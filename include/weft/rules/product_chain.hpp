@@ -37,13 +37,25 @@ struct IsChain {
   };
 };
 
-/// Pointers to the factors, as a Hana tuple. Adds the written order's multiplications to `cost`.
-template <bool Descend = true, class X>
-auto factors(const X& x, double& cost) {
+template <class X, bool Descend = true>
+constexpr std::size_t factor_count() {
   if constexpr (Descend) {
-    cost += static_cast<double>(x.size()) * static_cast<double>(child<0>(x.args).shape().back());
-    return hana::concat(factors<continues<X, 0>()>(child<0>(x.args), cost),
-                        factors<continues<X, 1>()>(child<1>(x.args), cost));
+    return factor_count<ArgOf<X, 0>, continues<X, 0>()>() +
+           factor_count<ArgOf<X, 1>, continues<X, 1>()>();
+  }
+  return 1;
+}
+
+/// Pointers to the factors, as a Hana tuple. Notes their order, from position `first` on.
+template <bool Descend = true, class X, std::size_t K>
+auto factors(const X& x, ChainOrder<K>& written, std::size_t first = 0) {
+  if constexpr (Descend) {
+    const std::size_t middle = first + factor_count<ArgOf<X, 0>, continues<X, 0>()>();
+    written.cut(first, first + factor_count<X>() - 1, middle - 1);
+    written.cost +=
+        static_cast<double>(x.size()) * static_cast<double>(child<0>(x.args).shape().back());
+    return hana::concat(factors<continues<X, 0>()>(child<0>(x.args), written, first),
+                        factors<continues<X, 1>()>(child<1>(x.args), written, middle));
   } else {
     return hana::make_tuple(&x);
   }
@@ -52,18 +64,19 @@ auto factors(const X& x, double& cost) {
 /// An empty factor would make the order decide whether a NaN reaches the result.
 template <class X>
 bool has_cheaper_order(const X& x) {
-  double written = 0;
+  using Order = ChainOrder<factor_count<X>()>;
+  Order written;
   return hana::unpack(factors(x, written), [&](const auto*... each) {
     return ((each->size() > 0) && ...) &&
-           ChainOrder<sizeof...(each)>(std::array{Dims(each->shape())...}).cost() < written;
+           Order(std::array{Dims(each->shape())...}).cost < written.cost;
   });
 }
 
 template <class X>
 auto in_cheapest_order(const X& x) {
-  double written = 0;
-  return hana::unpack(factors(x, written),
-                      [](const auto*... each) { return make(ops::ProductChain{}, *each...); });
+  ops::ProductChain<factor_count<X>()> op;
+  return hana::unpack(factors(x, op.written),
+                      [&](const auto*... each) { return make(op, *each...); });
 }
 
 inline constexpr patterns::Placeholder<0, IsChain> chain;

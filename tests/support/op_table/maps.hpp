@@ -98,6 +98,9 @@ void for_each_arithmetic_map(Visit visit) {
       [](auto&& x) { return round(x); }, [](double x) { return std::nearbyint(x); }));
   visit(unary<float>("cast", wide,
       [](auto&& x) { return cast<int16_t>(x); }, [](double x) { return std::trunc(x); }));
+  visit(ternary<float>("fma", reals,
+      [](auto&& a, auto&& b, auto&& c) { return fma(a, b, c); },
+      [](double a, double b, double c) { return a * b + c; }));
   visit(ternary<float>("clip", wide,
       [](auto&& x, auto&& low, auto&& high) { return clip(x, low, high); },
       [](double x, double low, double high) { return std::min(std::max(x, low), high); }));

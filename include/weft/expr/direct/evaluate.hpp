@@ -10,6 +10,7 @@
 #include <weft/expr/direct/product.hpp>
 #include <weft/expr/target.hpp>
 #include <weft/kernels/map/light_loop.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
 
 // Planning takes a few hundred nanoseconds, which small statements cannot repay. Where the plan is
@@ -17,11 +18,11 @@
 // nothing, if sizes, strides or overlap need the planner after all.
 namespace weft::detail::inline WEFT_ISA::direct {
 
-/// A temporary on the stack.
+/// A small temporary.
 template <class T>
 struct Scratch {
   static constexpr Index capacity = 32 * 1024 / size_of<T>;
-  alignas(64) std::array<T, capacity> values;
+  OffStack<std::array<T, capacity>> values;
 };
 
 template <class X>
@@ -79,7 +80,7 @@ bool run_map(const X& x, const Memory<T, N>& result, bool is_safe) {
     const auto& inner = hoisted_under(x);
     Scratch<typename std::remove_cvref_t<decltype(inner)>::value_type> scratch;
     return inner.size() <= scratch.capacity &&
-           run(scratch.values.data(), [&] { return evaluate(inner, scratch.values.data()); });
+           run(scratch.values->data(), [&] { return evaluate(inner, scratch.values->data()); });
   }
 }
 
@@ -128,19 +129,20 @@ bool sum_in_registers(const Fold& fold, const X& map, T* result) {
   if (!block.is_block) return false;
   if constexpr (LightProgram<Program>) {
     if (map.size() <= 8 * lanes<T>) {
-      *result = fold.finish_few(sum_short_row(program, cursors.data(), map.size()), map.size());
+      *result = fold.finish_few(
+          sum_short_row<typename Fold::Summing>(program, cursors.data(), map.size()), map.size());
       return true;
     }
   }
   auto total = fold.start();
   cursors[0] = {reinterpret_cast<std::byte*>(&total), 0, 0};
-  sum_tile<Program>(&program, cursors.data(), 1, map.size());
+  sum_tile<typename Fold::Summing, Program>(&program, cursors.data(), 1, map.size());
   *result = fold.finish(total, map.size());
   return true;
 }
 
 template <class X, class Result>
-bool run_reduction(const X& x, Result* result) {
+bool fold_at_once(const X& x, Result* result) {
   using Arg = ArgOf<X, 0>;
   using T = typename Arg::value_type;
   using Program = ProgramOf<Arg, Arg::rank>;
@@ -160,13 +162,20 @@ bool run_reduction(const X& x, Result* result) {
   }
   if constexpr (!BorrowedLeaf<Arg>) {
     Scratch<T> scratch;
-    if (arg.size() <= scratch.capacity && evaluate(arg, scratch.values.data())) {
-      const T* const values = scratch.values.data();
+    if (arg.size() <= scratch.capacity && evaluate(arg, scratch.values->data())) {
+      const T* const values = scratch.values->data();
       fold_middle_axis(fold, values, parts.outer, parts.length, parts.inner, result);
       return true;
     }
   }
   return false;
+}
+
+/// What a doubted result leaves behind does no harm, since `result` overlaps no operand.
+template <class X, class Result>
+bool run_reduction(const X& x, Result* result) {
+  return fold_at_once(x, result) &&
+         !doubts_any(x.op.template fold<typename ArgOf<X, 0>::value_type>(), result, x.size());
 }
 
 /// Out of line, or `assign` would flatten a copy of the kernel into each statement.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include <weft/graph/build.hpp>
@@ -10,10 +11,23 @@
 // rules::reorder_chain for graphs. A chain has no fixed length, so no pattern table describes it.
 namespace weft::detail::inline WEFT_ISA::graph {
 
+/// Longer chains are reordered in parts.
+inline constexpr std::size_t longest_chain = 12;
+using Chain = ops::ProductChain<longest_chain>;
+
+/// A reordered chain of floats, whose inputs are its factors.
+class ChainOperator final : public Wrapper<Chain> {
+ public:
+  explicit ChainOperator(const Chain& op) : Wrapper(Kind::heavy, op) { is_product = true; }
+
+  Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
+    return node.dtype == DType::float32 ? op_.plan_list<float>(schedule, inputs)
+                                        : op_.plan_list<double>(schedule, inputs);
+  }
+};
+
 class ChainFinder {
  public:
-  static constexpr std::size_t longest = 12;
-
   ChainFinder(const NodePtr& root, const UseCounts& uses) : uses_(uses) {
     if (is_link(*root)) collect(*root);
   }
@@ -26,13 +40,16 @@ class ChainFinder {
       if (factor->shape().product() == 0) return nullptr;
       shapes.push_back(factor->shape());
     }
-    const ChainOrder<longest> order(shapes);
-    if (order.cost() >= written_cost_) return nullptr;
-    return order.product([&](std::size_t i) { return factors_[i]; },
-                         [&](const NodePtr& a, const NodePtr& b) {
-                           return make_node(root->op, {a, b}, root->dtype,
-                                            ops::Dot::shape(a->shape(), b->shape()));
-                         });
+    const ChainOrder<longest_chain> order(shapes);
+    if (order.cost >= chain_.written.cost) return nullptr;
+    if (category(root->dtype) == 2)
+      return make_node(make_operator<ChainOperator>(chain_), factors_, root->dtype, root->shape());
+    // Integers wrap alike in every order.
+    return order.product(
+        0, factors_.size() - 1, [&](std::size_t i) { return factors_[i]; },
+        [&](const NodePtr& a, const NodePtr& b) {
+          return make_node(root->op, {a, b}, root->dtype, ops::Dot::shape(a->shape(), b->shape()));
+        });
   }
 
  private:
@@ -44,27 +61,38 @@ class ChainFinder {
            is_matrix_or_vector(1);
   }
 
-  void collect(const Node& link) {
-    ++links_;
-    written_cost_ += static_cast<double>(link.shape().product()) *
-                     static_cast<double>(link.inputs[0]->shape().back());
-    for (const std::size_t side : {0U, 1U}) {
-      const NodePtr& operand = link.inputs[side];
-      const auto counted = uses_.find(operand.get());
-      if (links_ + 1 < longest && is_link(*operand) &&
-          operand->inputs[1 - side]->shape().size() == 2 &&
-          (counted == uses_.end() || counted->second == 1)) {
-        collect(*operand);
-      } else {
-        factors_.push_back(operand);
-      }
+  /// Whether a link's operand on that side is a product whose factors can join the chain.
+  bool continues(const Node& operand, std::size_t side) const {
+    const auto counted = uses_.find(&operand);
+    return (is_link(operand) || operand.is<Chain>()) &&
+           (side == 0 ? operand.inputs.back() : operand.inputs.front())->shape().size() == 2 &&
+           links_ + operand.inputs.size() <= longest_chain &&
+           (counted == uses_.end() || counted->second == 1);
+  }
+
+  void collect(const Node& product) {
+    const std::size_t first = factors_.size();
+    links_ += product.inputs.size() - 1;
+    if (product.is<Chain>()) {
+      chain_.written.adopt(product.op->as<Chain>().written, product.inputs.size(), first);
+      factors_.insert(factors_.end(), product.inputs.begin(), product.inputs.end());
+      return;
     }
+    chain_.written.cost += static_cast<double>(product.shape().product()) *
+                           static_cast<double>(product.inputs[0]->shape().back());
+    std::size_t middle = 0;
+    for (const std::size_t side : {0U, 1U}) {
+      middle = factors_.size();
+      const NodePtr& operand = product.inputs[side];
+      continues(*operand, side) ? collect(*operand) : factors_.push_back(operand);
+    }
+    chain_.written.cut(first, factors_.size() - 1, middle - 1);
   }
 
   const UseCounts& uses_;
   std::vector<NodePtr> factors_;
   std::size_t links_ = 0;
-  double written_cost_ = 0;
+  Chain chain_;
 };
 
 inline GraphRule chain_rule() {

@@ -44,6 +44,13 @@ template <class F, std::size_t Count, class... Ps>
   }
 }
 
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline Parts<Batch<T>, Count> rounded(Parts<Batch<T>, Count> pack) {
+  pack.part[0] = rounded(pack.part[0]);
+  if constexpr (Count == 2) pack.part[1] = rounded(pack.part[1]);
+  return pack;
+}
+
 /// Left alone, GCC reads an operand again for each use, and cheap maps are bound by their loads.
 template <class T>
 [[gnu::always_inline]] inline Batch<T> load_once(const T* from) {

@@ -135,10 +135,18 @@ struct Convert {
 template <class F, class T>
 using BatchOrMask = std::conditional_t<std::same_as<T, bool>, BatchMask<F>, Batch<F>>;
 
+/// Whether Op's body is given one element at a time. One that could take either gets batches only
+/// if it asks for them, since a branch on a batch may compile, and then takes one side for every
+/// lane.
+template <class Op, class... Ts>
+concept TakesScalars = !requires { requires Op::takes_batches; } &&
+                       Element<std::remove_cvref_t<std::invoke_result_t<const Op&, Ts...>>>;
+
 /// Whether Op's body takes batches of F for operands of types Ts, with masks for the bools.
 template <class Op, class F, class... Ts>
 concept TakesBatchesOf =
     (std::same_as<Ts, F> || ...) && ((std::same_as<Ts, F> || std::same_as<Ts, bool>) && ...) &&
+    !TakesScalars<Op, Ts...> &&
     (std::same_as<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, Batch<F>> ||
      std::same_as<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, BatchMask<F>>);
 
@@ -195,9 +203,11 @@ struct Apply {
     if constexpr (requires { Op::cycles; }) return Op::cycles;
     return 1;
   }
+  /// Every float that an operation gives passes through a pack, where it is `rounded`.
+  static constexpr bool needs_packs = !std::is_void_v<F> || std::floating_point<value_type>;
   static constexpr ProgramFacts facts =
       holding<value_type> +
-      (ProgramFacts{0, 1, own_cycles(), !std::is_void_v<F>, std::is_void_v<F>} + ... + Args::facts);
+      (ProgramFacts{0, 1, own_cycles(), needs_packs, std::is_void_v<F>} + ... + Args::facts);
   static constexpr void list_operations(std::string_view*& names) {
     (Args::list_operations(names), ...);
     *names++ = Op::name;
@@ -244,8 +254,9 @@ struct Apply {
   template <std::size_t W, class Count, std::size_t... Is>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count,
                                    std::index_sequence<Is...> /*args*/) const {
-    return combine<W>(count,
-                      child<Is>(args).template pack<W>(rows + inputs_before<Is>, i, count)...);
+    // Each map rounds its own result, whatever it is fused with.
+    return rounded(
+        combine<W>(count, child<Is>(args).template pack<W>(rows + inputs_before<Is>, i, count)...));
   }
 
   template <std::size_t W, class Count, class... Packs>

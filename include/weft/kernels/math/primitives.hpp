@@ -91,18 +91,21 @@ inline constexpr bool has_fma = true;
 inline constexpr bool has_fma = false;
 #endif
 
-/// a * b + c, with a single rounding exactly if has_fma.
+/// a * b + c, with a single rounding exactly if has_fma. xsimd's own is not fused on every
+/// processor that could: not with AVX-512 in release 8, nor with AVX-VNNI from 12.1 to 14.2.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V multiply_add(V a, V b, V c) {
 #if defined(__AVX512F__)
-  // xsimd 8 leaves this one to the compiler's choice.
-  if constexpr (is_float<V>) {
-    return _mm512_fmadd_ps(a, b, c);
-  } else {
-    return _mm512_fmadd_pd(a, b, c);
-  }
+  if constexpr (is_float<V>) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (!is_float<V>) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__FMA__)
+  if constexpr (is_float<V>) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (!is_float<V>) return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+  if constexpr (is_float<V>) return vfmaq_f32(c, a, b);
+  if constexpr (!is_float<V>) return vfmaq_f64(c, a, b);
 #else
-  return xsimd::fma(a, b, c);
+  return a * b + c;
 #endif
 }
 

@@ -11,6 +11,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/math/primitives.hpp>
 #include <weft/kernels/simd.hpp>
 
 // One register of any element type, so that each product kernel is written once. These are the
@@ -156,7 +157,7 @@ V permute_words(V values, Vector<std::int32_t> sources) = delete;
 template <class T>
 [[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
   if constexpr (std::floating_point<T>) {
-    return to_vector(xsimd::fma(to_batch<T>(a), to_batch<T>(b), to_batch<T>(c)));
+    return to_vector(math::multiply_add(to_batch<T>(a), to_batch<T>(b), to_batch<T>(c)));
   } else if constexpr (std::same_as<T, bool>) {
     return (a & b) | c;
   } else {

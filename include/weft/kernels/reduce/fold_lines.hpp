@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include <weft/kernels/lines.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/reduce/sum.hpp>
 
 // Folding values that lie in rows. See FoldStage for what a fold provides.
@@ -50,6 +51,20 @@ template <class Fold, class State, class T>
 template <class Fold>
 concept SumsFew = requires { Fold::few; };
 
+/// A fold whose results may have to be computed again, by its `careful()` fold.
+template <class Fold>
+concept Fallible = requires(const Fold& fold) { fold.careful(); };
+
+template <class Fold, class Result>
+[[gnu::always_inline]] inline bool doubts_any(const Fold& fold, const Result* results,
+                                              Index count) {
+  bool found = false;
+  if constexpr (Fallible<Fold>) {
+    for (Index i = 0; i < count; ++i) found |= fold.doubts(results[i]);
+  }
+  return found;
+}
+
 template <SumsFew Fold, class T>
 [[gnu::always_inline]] inline void reduce_short_rows(const Fold fold, const T* values, Index rows,
                                                      Index length, T* results) {
@@ -77,8 +92,8 @@ template <class Fold, class T, class Result>
                                       Index inner, Result* results) {
   using State = decltype(fold.start());
   constexpr Index strip = 1024;
-  alignas(64) std::array<std::byte, strip * sizeof(State)> room;
-  State* const states = reinterpret_cast<State*>(room.data());
+  const OffStack<std::array<std::byte, strip * sizeof(State)>> room;
+  State* const states = reinterpret_cast<State*>(room->data());
   for (Index slab = 0; slab < outer; ++slab, values += length * inner) {
     for (Index left = 0; left < inner; left += strip) {
       const Index width = std::min(strip, inner - left);

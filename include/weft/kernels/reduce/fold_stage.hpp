@@ -20,7 +20,8 @@ namespace weft::detail::inline WEFT_ISA {
 /// and, where it can beat a loop over `add`, either of:
 ///   void add_row(State&, const T* values, Index count, Index position) const;
 ///   void add_columns(State*, const T* values, Index rows, Index columns, Index row_stride) const;
-/// A fold that uses `position` says so with `static constexpr bool ordered = true`.
+/// A fold that uses `position` says so with `static constexpr bool ordered = true`. See also
+/// Fallible.
 template <class T, class Fold>
 class FoldStage final : public Reduction {
  public:
@@ -36,7 +37,12 @@ class FoldStage final : public Reduction {
             requires { requires Fold::ordered; }),
         fold_(fold) {}
 
+  /// The same walk as `other`, which has run, by another fold.
+  FoldStage(const Reduction& other, const Fold& fold)
+      : Reduction(other, size_of<State>), fold_(fold) {}
+
   bool accumulate(const void* beta) override {
+    if constexpr (Fallible<Fold>) return false;
     beta_ = *static_cast<const Result*>(beta);
     accumulates = true;
     return true;
@@ -69,6 +75,22 @@ class FoldStage final : public Reduction {
       Result& result = *reinterpret_cast<Result*>(results + i * step);
       const Result value = fold_.finish(static_cast<const State*>(erased)[i], count);
       result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
+    }
+  }
+
+  void review([[maybe_unused]] Index begin, [[maybe_unused]] Index length,
+              [[maybe_unused]] const std::byte* results,
+              [[maybe_unused]] Index step) const override {
+    if constexpr (Fallible<Fold>) {
+      const auto doubts = [&](Index i) {
+        return i < length && fold_.doubts(*reinterpret_cast<const Result*>(results + i * step));
+      };
+      for (Index first = 0, last = 0; first < length; first = ++last) {
+        while (doubts(last)) ++last;
+        if (first == last) continue;
+        FoldStage<T, decltype(fold_.careful())>(*this, fold_.careful())
+            .run_range(begin + first, begin + last);
+      }
     }
   }
 

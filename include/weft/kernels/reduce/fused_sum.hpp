@@ -10,7 +10,7 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// Adds each row of a map to that row's total, straight from the registers.
-template <class Program>
+template <class Sum, class Program>
 [[gnu::noinline]] void sum_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
   using T = typename Program::value_type;
@@ -20,7 +20,7 @@ template <class Program>
       [columns](const Program& program, Rows inputs, std::byte* total)
           __attribute__((always_inline)) {
             // A costly map hides the latency of one running sum, and is worth compiling only once.
-            SumFold<T>::template add_batches<(Program::facts.cycles <= 6 ? 4 : 1)>(
+            Sum::template add_batches<(Program::facts.cycles <= 6 ? 4 : 1)>(
                 *reinterpret_cast<WideSum<T>*>(total), columns,
                 [&](Index i) __attribute__((always_inline)) {
                   return program.template pack<width>(inputs, i, Full{}).part[0];
@@ -35,7 +35,7 @@ template <class Program>
 }
 
 /// The sum of a single row of a few batches, which needs neither a wide total nor a call.
-template <class Program>
+template <class Sum, class Program>
 [[gnu::always_inline]] inline auto sum_short_row(const Program& program, const TileCursor* cursors,
                                                  Index count) {
   using T = typename Program::value_type;
@@ -46,15 +46,16 @@ template <class Program>
   Batch<T> sum(0);
   Index i = 0;
   for (; i + lanes<T> < count; i += lanes<T>)
-    sum += program.template pack<width>(inputs.data(), i, Full{}).part[0];
-  const Batch<T> last = program.template pack<width>(inputs.data(), i, count - i).part[0];
+    sum += Sum::term(program.template pack<width>(inputs.data(), i, Full{}).part[0]);
+  const Batch<T> last =
+      Sum::term(program.template pack<width>(inputs.data(), i, count - i).part[0]);
   return add_lanes(sum + xsimd::select(first_lanes<T>(count - i), last, Batch<T>(0)));
 }
 
 template <class Fold, class Program>
 inline constexpr bool sums_in_registers = requires {
   requires std::floating_point<typename Program::value_type> && Program::facts.uses_batches;
-  requires std::derived_from<Fold, SumFold<typename Program::value_type>>;
+  typename Fold::Summing;
   requires pack_width<Program> == lanes<typename Program::value_type>;
 };
 
@@ -62,7 +63,8 @@ inline constexpr bool sums_in_registers = requires {
 template <class Fold, class Program>
 MapKernel erase_for_fold(const Program& program) {
   MapKernel kernel = erase(program);
-  if constexpr (sums_in_registers<Fold, Program>) kernel.run_folding = &sum_tile<Program>;
+  if constexpr (sums_in_registers<Fold, Program>)
+    kernel.run_folding = &sum_tile<typename Fold::Summing, Program>;
   return kernel;
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include <weft/kernels/map/loop.hpp>
+#include <weft/kernels/off_stack.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -59,17 +60,24 @@ class Reduction : public PiecewiseStage {
   }
 
   void run_range(Index begin, Index end) const override {
-    alignas(64) std::array<std::byte, segment_limit * largest_state> states;
+    const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
     for (Index length = 0; begin < end; begin += length) {
       length = segment_length(begin, end);
-      if (reduce_in_one_go(begin, length)) continue;
-      fold_segment(states.data(), begin, length, 0, count_);
-      finish_segment(states.data(), begin, length);
+      if (reduce_in_one_go(begin, length)) {
+        review(begin, length, results_from(begin), result_step());
+      } else {
+        fold_segment(states->data(), begin, length, 0, count_);
+        finish_segment(states->data(), begin, length);
+      }
     }
   }
 
  protected:
   Reduction(const Reduction&) = default;
+  Reduction(const Reduction& other, Index state_size) : Reduction(other) {
+    state_size_ = state_size;
+    kernel_.run_folding = nullptr;  // It serves the other's fold.
+  }
   Reduction& operator=(const Reduction&) = default;
   ~Reduction() = default;
 
@@ -84,6 +92,8 @@ class Reduction : public PiecewiseStage {
   /// All of that for a row-major matrix and adjacent results, or false and nothing.
   virtual bool reduce_rows(const std::byte* matrix, Index rows, Index columns, std::byte* results,
                            Index step) const = 0;
+  /// Looks over the finished outputs from number `begin` on, and may compute some again.
+  virtual void review(Index begin, Index length, const std::byte* results, Index step) const = 0;
 
  private:
   static constexpr Index segment_limit = 1024;
@@ -138,9 +148,9 @@ class Reduction : public PiecewiseStage {
 
   /// With few outputs the work is cut along the reduced axes, and the parts merged in order.
   void run_in_parts(Index outputs, Index parts, double work) const {
-    alignas(64) std::array<std::byte, partial_bytes> partials;
+    const OffStack<std::array<std::byte, partial_bytes>> partials;
     const auto states = [&](Index part, Index output) {
-      return partials.data() + (part * outputs + output) * state_size_;
+      return partials->data() + (part * outputs + output) * state_size_;
     };
     const Index share = round_up(ceil_div(count_, parts), 16);
     parts = ceil_div(count_, share);
@@ -165,17 +175,20 @@ class Reduction : public PiecewiseStage {
     if (kernel_.run != nullptr || domain().size() != kept_ + 1 || count_ == 0 || count_ > short_run)
       return false;
     const Value& input = values[1];
-    const Value& result = output();
     return input.step(kept_) == folded_->size && input.step(kept_ - 1) == count_ * folded_->size &&
            reduce_rows(input.address() + byte_offset(input, 0, kept_, begin), length, count_,
-                       result.address() + byte_offset(result, 0, kept_, begin),
-                       result.step(kept_ - 1));
+                       results_from(begin), result_step());
   }
 
+  std::byte* results_from(Index begin) const {
+    return output().address() + byte_offset(output(), 0, kept_, begin);
+  }
+  Index result_step() const { return output().step(kept_ - 1); }
+
   void finish_segment(const std::byte* states, Index begin, Index length) const {
-    const Value& result = output();
-    finish(states, length, count_, result.address() + byte_offset(result, 0, kept_, begin),
-           result.step(kept_ - 1));
+    std::byte* const results = results_from(begin);
+    finish(states, length, count_, results, result_step());
+    review(begin, length, results, result_step());
   }
 
   /// Folds the positions [from, to) of the reduced axes into fresh states.
@@ -214,9 +227,9 @@ class Reduction : public PiecewiseStage {
   void fold_runs(std::byte* states, Index begin, Index length, Index from, Index runs) const {
     const std::size_t rank = domain().size();
     const Index width = domain().back();
-    alignas(64) std::array<std::byte, tile_bytes> buffer;
+    const OffStack<std::array<std::byte, tile_bytes>> buffer;
     BlockRunner runner(kernel_, inputs(), folded_->size);
-    runner.cursors[0] = {buffer.data(), width * folded_->size, folded_->size};
+    runner.cursors[0] = {buffer->data(), width * folded_->size, folded_->size};
     for (Index i = 0; i < length; ++i) {
       for (std::size_t k = 1; k < values.size(); ++k) {
         const Value& input = values[k];
@@ -225,7 +238,7 @@ class Reduction : public PiecewiseStage {
                              input.step(rank - 2), input.step(rank - 1)};
       }
       runner.run(runs, width);
-      fold_rows(states + i * state_size_, {buffer.data(), 0, 1, runs * width, from});
+      fold_rows(states + i * state_size_, {buffer->data(), 0, 1, runs * width, from});
     }
   }
 
@@ -255,13 +268,13 @@ class Reduction : public PiecewiseStage {
       return runner.run(rows, columns);
     }
 
-    alignas(64) std::array<std::byte, tile_bytes> buffer;
+    const OffStack<std::array<std::byte, tile_bytes>> buffer;
     BlockRunner runner(kernel_, inputs(), folded_->size);
     const Index capacity = tile_bytes / folded_->size;
     const Index tile_columns =
         std::min(columns, along_rows_ ? capacity : capacity / std::min<Index>(rows, 8) / 16 * 16);
     const Index tile_rows = capacity / tile_columns;
-    const TileCursor tile{buffer.data(), tile_columns * folded_->size, folded_->size};
+    const TileCursor tile{buffer->data(), tile_columns * folded_->size, folded_->size};
     for (Index row = 0; row < rows; row += tile_rows) {
       for (Index column = 0; column < columns; column += tile_columns) {
         runner.cursors[0] = tile;

@@ -34,7 +34,10 @@ struct CompensatedSum {
 template <std::floating_point T>
 using WideSum = std::conditional_t<std::same_as<T, float>, double, CompensatedSum>;
 
-template <class T>
+/// What a sum adds for each value.
+enum class Terms : unsigned char { values, squares };
+
+template <class T, Terms Kind = Terms::values>
 struct SumFold {
   T start() const { return 0; }
   void add(T& total, T value, Index /*position*/) const { total = wrapping_add(total, value); }
@@ -44,12 +47,19 @@ struct SumFold {
 
 /// Adds at most 128 values in T, at full SIMD speed, and such partial sums in a WideSum. So the
 /// error does not grow with the length of the axis, whichever axis it is.
-template <std::floating_point T>
-struct SumFold<T> {
+template <std::floating_point T, Terms Kind>
+struct SumFold<T, Kind> {
   using Total = WideSum<T>;
+  using Summing = SumFold;
+
+  template <class V>
+  [[gnu::always_inline]] static V term(V value) {
+    if constexpr (Kind == Terms::squares) return rounded(value * value);
+    return value;
+  }
 
   Total start() const { return {}; }
-  void add(Total& total, T value, Index /*position*/) const { total += value; }
+  void add(Total& total, T value, Index /*position*/) const { total += term(value); }
   void merge(Total& total, const Total& later) const { total += later; }
   T finish(const Total& total, Index /*count*/) const {
     return static_cast<T>(static_cast<double>(total));
@@ -68,18 +78,18 @@ struct SumFold<T> {
   T finish_few(T sum, Index /*count*/) const { return sum; }
 
   [[gnu::always_inline]] static T sum_of_few(const T* values, Index count) {
-    if (count == 3) return values[0] + values[1] + values[2] + T{0};
+    if (count == 3) return term(values[0]) + term(values[1]) + term(values[2]) + T{0};
     Batch<T> sum(0);
     Index i = 0;
     if constexpr (lanes<T> <= 4) {
       for (; i + 4 * lanes<T> < count; i += 4 * lanes<T>) {
         const T* const four = values + i;
-        sum += (load(four) + load(four + lanes<T>)) +
-               (load(four + 2 * lanes<T>) + load(four + 3 * lanes<T>));
+        sum += (terms(four) + terms(four + lanes<T>)) +
+               (terms(four + 2 * lanes<T>) + terms(four + 3 * lanes<T>));
       }
     }
-    for (; i + lanes<T> < count; i += lanes<T>) sum += load(values + i);
-    return add_lanes(sum + load_first(values + i, count - i));
+    for (; i + lanes<T> < count; i += lanes<T>) sum += terms(values + i);
+    return add_lanes(sum + term(load_first(values + i, count - i)));
   }
 
   /// The column sums of a row-major matrix that has few rows.
@@ -89,10 +99,10 @@ struct SumFold<T> {
       Batch<T> a(0), b(0), c(0), d(0);
       for (Index row = 0; row < rows; ++row) {
         const T* const from = values + row * columns + left;
-        a += load(from);
-        b += load(from + lanes<T>);
-        c += load(from + 2 * lanes<T>);
-        d += load(from + 3 * lanes<T>);
+        a += terms(from);
+        b += terms(from + lanes<T>);
+        c += terms(from + 2 * lanes<T>);
+        d += terms(from + 3 * lanes<T>);
       }
       store(sums + left, a);
       store(sums + left + lanes<T>, b);
@@ -103,7 +113,7 @@ struct SumFold<T> {
       const Index width = std::min(lanes<T>, columns - left);
       const auto read = [&](Index row) __attribute__((always_inline)) {
         const T* const from = values + row * columns + left;
-        return width == lanes<T> ? load(from) : load_first(from, width);
+        return term(width == lanes<T> ? load(from) : load_first(from, width));
       };
       Batch<T> even(0), odd(0);
       for (Index row = 1; row < rows; row += 2) {
@@ -129,7 +139,7 @@ struct SumFold<T> {
       if constexpr (Ways == 4) {
         const auto fetching = [&](Index offset) __attribute__((always_inline)) {
           if (offset * size_of<T> % 64 == 0) fetch(i + offset);
-          return whole(i + offset);
+          return term(whole(i + offset));
         };
         for (; count >= long_row && i + 4 * step <= end; i += 4 * step) {
           a += fetching(0);
@@ -138,14 +148,14 @@ struct SumFold<T> {
           d += fetching(3 * step);
         }
         for (; i + 4 * step <= end; i += 4 * step) {
-          a += whole(i);
-          b += whole(i + step);
-          c += whole(i + 2 * step);
-          d += whole(i + 3 * step);
+          a += term(whole(i));
+          b += term(whole(i + step));
+          c += term(whole(i + 2 * step));
+          d += term(whole(i + 3 * step));
         }
       }
-      for (; i + step <= end; i += step) a += whole(i);
-      if (i < end) b += last(i, end - i);
+      for (; i + step <= end; i += step) a += term(whole(i));
+      if (i < end) b += term(last(i, end - i));
       total += add_lanes((a + b) + (c + d));
       i = end;
     }
@@ -183,6 +193,8 @@ struct SumFold<T> {
  private:
   static constexpr Index long_row = 8192;
 
+  [[gnu::always_inline]] static Batch<T> terms(const T* from) { return term(load(from)); }
+
   template <Index Count>
   [[gnu::always_inline]] static void add_rows(T* partial, const T* first, Index width,
                                               Index stride) {
@@ -203,23 +215,9 @@ struct SumFold<T> {
     };
     Index i = 0;
 #pragma GCC unroll 2
-    for (; i + lanes<T> <= width; i += lanes<T>) add(i, [](const T* from) { return load(from); });
-    if (i < width) add(i, [&](const T* from) { return load_first(from, width - i); });
+    for (; i + lanes<T> <= width; i += lanes<T>) add(i, [](const T* from) { return terms(from); });
+    if (i < width) add(i, [&](const T* from) { return term(load_first(from, width - i)); });
   }
-};
-
-/// The sum over `count - ddof`, which like NumPy's divisor is never negative.
-template <std::floating_point T>
-struct MeanFold : SumFold<T> {
-  T finish(const WideSum<T>& total, Index count) const {
-    const auto divisor = static_cast<double>(std::max<Index>(count - ddof, 0));
-    return static_cast<T>(static_cast<double>(total) / divisor);
-  }
-  T finish_few(T sum, Index count) const {
-    return sum / static_cast<T>(std::max<Index>(count - ddof, 0));
-  }
-
-  Index ddof = 0;
 };
 
 template <class T>

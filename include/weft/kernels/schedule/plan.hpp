@@ -65,7 +65,9 @@ inline std::string describe(const Stage& stage, bool has_epilogue) {
   if (stage.kind == Stage::Kind::reduce) {
     text += join(" of ", stage.values.back().shape());
   } else if (!stage.is_loop()) {
-    for (const Value& input : stage.inputs()) {
+    // The last product of a chain also holds on to the factors.
+    const bool is_product = stage.kind == Stage::Kind::product;
+    for (const Value& input : is_product ? stage.inputs().first(2) : stage.inputs()) {
       text += join(&input == stage.inputs().data() ? " of " : ", ", input.shape());
       const std::size_t rank = input.layout.rank();
       if (stage.name == "gemm" && input.layout.strides[rank - 2] == 1 &&

@@ -35,7 +35,7 @@ class ProductStage : public Stage {
 
 /// Its values are arranged as batched_gemm takes them.
 template <class T>
-class GemmStage final : public ProductStage<T> {
+class GemmStage : public ProductStage<T> {
  public:
   explicit GemmStage(std::span<Value> operands) : ProductStage<T>("gemm", operands) {}
 

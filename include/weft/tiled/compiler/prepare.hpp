@@ -50,8 +50,20 @@ inline std::optional<Array> spelled_wide_join(const graph::Node& node) {
   return parts[0];
 }
 
+/// As squares and a sum, these split along the axes that they reduce too.
+inline std::optional<Array> spelled_second_moment(const graph::Node& node) {
+  const auto* op = attributes_of<ops::Reduce, ops::Norm, ops::Variance, ops::Deviation>(node);
+  if (op == nullptr) return std::nullopt;
+  const Array x = graph::Handle::array(node.inputs[0]);
+  const Dims axes = op->resolved_axes(x.shape());
+  const Array total =
+      op->keep ? weft::sum(weft::square(x), axes, keepdims) : weft::sum(weft::square(x), axes);
+  const Array moment = node.is<ops::Norm>() ? total : total / op->divisor(x.shape());
+  return node.is<ops::Variance>() ? moment : weft::sqrt(moment);
+}
+
 /// Unrolls scans, refuses what has no fixed schedule, applies the rules that keep the order of
-/// products, and spells out the gradients of convolutions and wide joins.
+/// products, and spells out the gradients of convolutions, wide joins and second moments.
 inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots) {
   const std::vector<graph::NodePtr> unrolled = Unroller().run(roots);
   for (const graph::NodePtr& node : graph::pending_nodes(unrolled)) {
@@ -64,8 +76,9 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
   const graph::RuleChoice choice(rules::exact);
   std::vector<std::string> fired;
   return respelled(graph::Simplifier(choice, fired).run(unrolled), [](const graph::Node& node) {
-    const std::optional<Array> joined = spelled_wide_join(node);
-    return joined ? joined : spelled_convolution_gradient(node);
+    std::optional<Array> spelled = spelled_wide_join(node);
+    if (!spelled) spelled = spelled_second_moment(node);
+    return spelled ? spelled : spelled_convolution_gradient(node);
   });
 }
 

@@ -28,13 +28,13 @@ bool is_any(const graph::Node& node) {
 
 inline const ops::Reduce* reduction_of(const graph::Node& node) {
   using namespace ops;
-  return attributes_of<Reduce, Sum, SumOfSquares, Mean, Variance, Prod, Max, Min, Any, All, ArgMax,
-                       ArgMin, FiniteMax>(node);
+  return attributes_of<Reduce, Sum, Mean, Prod, Max, Min, Any, All, ArgMax, ArgMin, FiniteMax>(
+      node);
 }
 
 inline std::optional<Fold> fold_of(const graph::Node& node) {
   using namespace ops;
-  if (is_any<Sum, SumOfSquares, Mean, Variance>(node)) return Fold::add;
+  if (is_any<Sum, Mean>(node)) return Fold::add;
   if (is_any<Prod>(node)) return Fold::multiply;
   if (is_any<Max, Any>(node)) return Fold::maximum;
   if (is_any<Min, All>(node)) return Fold::minimum;
@@ -58,8 +58,8 @@ inline void tile_reduction(const graph::NodePtr& node, const ops::Reduce& op, La
   layer.fold = fold.value_or(Fold::add);
   layer.flops = count == 0 ? 0 : 1;
   if (!fold) layer.taps = std::max<Index>(count, 1);
-  if (is_any<ops::Mean, ops::Variance>(*node)) {
-    layer.divisor = std::max<Index>(count - op.ddof, 0);
+  if (node->is<ops::Mean>()) {
+    layer.divisor = count;
     layer.head = [axes = op.resolved_axes(shape)](const Tile&, std::span<const Part>,
                                                   const Arrays& operands) {
       return weft::sum(operands[0], axes);

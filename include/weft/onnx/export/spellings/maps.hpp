@@ -18,6 +18,7 @@ inline Array spell(const ops::Multiply& /*op*/, const Applied& a) {
 }
 inline Array spell(const ops::Subtract& /*op*/, const Applied& a) { return a.as("Sub"); }
 inline Array spell(const ops::Divide& /*op*/, const Applied& a) { return a.as("Div"); }
+inline Array spell(const ops::Fma& /*op*/, const Applied& a) { return a[0] * a[1] + a[2]; }
 inline Array spell(const ops::Square& /*op*/, const Applied& a) { return a[0] * a[0]; }
 inline Array spell(const ops::Negative& /*op*/, const Applied& a) {
   return a.takes(DType::uint8) ? 0 - a[0] : a.as("Neg");
@@ -50,12 +51,18 @@ inline Array spell(const ops::Round& /*op*/, const Applied& a) {
 
 inline Array spell(const ops::Exp& /*op*/, const Applied& a) { return a.as("Exp"); }
 inline Array spell(const ops::Log& /*op*/, const Applied& a) { return a.as("Log"); }
+inline Array spell(const ops::LogOfSum& /*op*/, const Applied& a) {
+  return where(a[0] == 0, -infinity, log(where(a[0] == 0, 1, a[0])));
+}
 inline Array spell(const ops::Sqrt& /*op*/, const Applied& a) { return a.as("Sqrt"); }
 inline Array spell(const ops::Rsqrt& /*op*/, const Applied& a) { return 1 / sqrt(a[0]); }
 inline Array spell(const ops::Sin& /*op*/, const Applied& a) { return a.as("Sin"); }
 inline Array spell(const ops::Cos& /*op*/, const Applied& a) { return a.as("Cos"); }
 inline Array spell(const ops::Tanh& /*op*/, const Applied& a) { return a.as("Tanh"); }
 inline Array spell(const ops::Sigmoid& /*op*/, const Applied& a) { return a.as("Sigmoid"); }
+inline Array spell(const ops::SigmoidSlope& /*op*/, const Applied& a) {
+  return sigmoid(a[0]) * sigmoid(-a[0]);
+}
 
 // Near zero, these two take the function at the rounded argument and scale it back.
 inline Array spell(const ops::Expm1& /*op*/, const Applied& a) {

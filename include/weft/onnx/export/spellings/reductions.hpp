@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <string_view>
@@ -47,9 +48,17 @@ inline Array spell(const ops::Prod& op, const Applied& a) {
   return with_shape(rows, a.shape);
 }
 inline Array spell(const ops::Mean& op, const Applied& a) {
-  if (op.ddof == 0) return reduced("ReduceMean", op, a[0]);
-  const Index count = a[0].size() / a.shape.product();
-  return reduced("ReduceSum", op, a[0]) / std::max<Index>(count - op.ddof, 0);
+  return reduced("ReduceMean", op, a[0]);
+}
+
+/// Dividing before the sum keeps that in range wherever the result is.
+template <bool Divides, bool Roots>
+Array spell(const ops::SecondMoment<Divides, Roots>& op, const Applied& a) {
+  const auto divisor = static_cast<double>(Divides ? op.divisor(a[0].shape()) : 1);
+  if (divisor == 0) return reduced("ReduceSum", op, abs(a[0])) / 0;
+  if (!Roots) return reduced("ReduceSum", op, a[0] * (a[0] / divisor));
+  const Array scaled = Divides ? a[0] / std::sqrt(divisor) : a[0];
+  return op.resolved_axes(a[0].shape()).empty() ? abs(scaled) : reduced("ReduceL2", op, scaled);
 }
 
 inline Array extreme(std::string_view standard_op, const ops::Reduce& op, const Array& x) {

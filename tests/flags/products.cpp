@@ -1,0 +1,39 @@
+// Built without -march, so that OpenBLAS has the wider registers and gets every product that it
+// can. CTest runs this on each kind of OpenBLAS, and under settings that give OpenMP teams too few
+// threads.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <future>
+
+#include <weft/weft.hpp>
+
+using namespace weft;
+
+namespace {
+
+/// Matrix k of the left stack is filled with k, so its product with ones is filled with k * size.
+int count_wrong_products(Index count, Index size, int rounds) {
+  const Tensor<float, 3> a =
+      broadcast_to(reshape(arange<float>(count), {-1, 1, 1}), {count, size, size});
+  const auto b = ones<float>(a.shape());
+  Tensor<float, 3> c;
+  int wrong = 0;
+  for (int round = 0; round < rounds; ++round) {
+    c = matmul(a, b);
+    const auto is_right = [=](float got, float factor) { return got == factor * size; };
+    wrong += std::equal(c.begin(), c.end(), a.begin(), is_right) ? 0 : 1;
+  }
+  return wrong;
+}
+
+}  // namespace
+
+TEST_CASE("a large product finishes") { CHECK(count_wrong_products(2, 512, 2) == 0); }
+
+TEST_CASE("stacks of products are right on weft's threads and on the user's") {
+  CHECK(count_wrong_products(64, 32, 300) == 0);
+  auto other = std::async(std::launch::async, count_wrong_products, 64, 32, 300);
+  CHECK(count_wrong_products(64, 32, 300) == 0);
+  CHECK(other.get() == 0);
+}
