@@ -166,6 +166,12 @@ class Storage {
     record_->owners.store(1, std::memory_order_relaxed);
   }
 
+  /// Joins the owners of a borrowed allocation, which must still be there.
+  explicit Storage(const Lease& lease) noexcept
+      : record_(const_cast<StorageRecord*>(lease.record)) {
+    if (record_ != nullptr) record_->owners.fetch_add(1, std::memory_order_relaxed);
+  }
+
   Storage(const Storage& other) noexcept : record_(other.record_) {
     if (record_ != nullptr) record_->owners.fetch_add(1, std::memory_order_relaxed);
   }
