@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -47,7 +48,11 @@ std::filesystem::path file_of(const std::string& bytes) {
   static const test::ScratchFolder folder;
   static const auto external_data = folder.write("weights.bin", std::string(256, '\1'));
   std::filesystem::remove(folder / "input");  // Some file systems flush a file that is overwritten.
-  return folder.write("input", bytes);
+  std::filesystem::path path = folder.write("input", bytes);
+  // Opening a file that was written just now waits for the clock.
+  std::filesystem::last_write_time(path,
+                                   std::filesystem::last_write_time(path) - std::chrono::hours(1));
+  return path;
 }
 
 void fuzz_npy(const std::string& bytes) {

@@ -151,6 +151,18 @@ TEST_CASE("to_dlpack describes a view in place") {
   CHECK(received(to_dlpack(Tensor<bool, 1>{true}))->dl_tensor.dtype.code == 6);
 }
 
+TEST_CASE("to_dlpack keeps a named tensor's memory for as long as the receiver needs it") {
+  Tensor<float, 1> whole{1, 2, 3};
+  Tensor<float, 1> sliced{4, 5, 6};
+  const auto first = from_dlpack<float, 1>(to_dlpack(whole));
+  const auto second = from_dlpack<float, 1>(to_dlpack(slice(sliced, range(1, 3))));
+  whole(0) = 10;
+  whole = sliced = Tensor<float, 1>();
+  const std::vector<Tensor<float, 1>> reusing_the_memory(8, Tensor<float, 1>{-1, -1, -1});
+  CHECK(elements(first) == Floats{10, 2, 3});
+  CHECK(elements(second) == Floats{5, 6});
+}
+
 TEST_CASE("to_dlpack keeps temporaries, and never lets const values be written") {
   Tensor<float, 1> moved{1, 2};
   const float* const address = moved.data();

@@ -42,6 +42,38 @@ struct Mdspan {
   bool strided = true;
 };
 
+using Position = std::size_t (*)(std::size_t);
+
+struct Accessor {
+  float& access(float* handle, std::size_t offset) const { return handle[position(offset)]; }
+  Position position;
+};
+
+struct AccessedMdspan : Mdspan<float> {
+  const Accessor& accessor() const { return own; }
+  Accessor own;
+};
+
+/// Has the parameters of std::mdspan. Its accessor is never defined, so it cannot be asked.
+struct DefaultAccessor;
+template <class T, class Extents, class Layout = void, class A = DefaultAccessor>
+struct StandardMdspan : Mdspan<T> {
+  using accessor_type = A;
+};
+
+TEST_CASE("an mdspan's own accessor decides where its elements are") {
+  Floats values{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+  const auto through = [&](Position position) {
+    return elements(view(AccessedMdspan{{values.data(), {2, 2}, {2, 1}}, {position}}));
+  };
+  CHECK(through([](std::size_t i) { return 2 * i; }) == Floats{0, 2, 4, 6});
+  CHECK(through([](std::size_t i) { return 9 - i; }) == Floats{9, 8, 7, 6});
+  CHECK_THROWS_WITH(through([](std::size_t i) { return i * i; }),
+                    doctest::Contains("accessor does not lead to strided memory"));
+  CHECK(elements(view(StandardMdspan<float, void>{{values.data(), {1, 2}, {2, 1}}})) ==
+        Floats{0, 1});
+}
+
 TEST_CASE("a view of a vector, span or array is its memory") {
   Floats values{1, 2, 3, 4, 5, 6};
   view(values, {2, 3}) += view(std::array{10.F, 20.F, 30.F});

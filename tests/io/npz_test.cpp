@@ -151,8 +151,11 @@ TEST_CASE("save_npz refuses names that NumPy could not read back, and keeps the 
   }
   CHECK_THROWS_WITH(save_npz(path, {{std::string(65'532, 'x'), x}}), Contains("too long"));
   CHECK_THROWS_WITH(save_npz(path, {{std::string("a\0b", 3), x}}), Contains("a zero byte"));
-  const NamedTensors stale = std::map<std::string, Tensor<float, 1>>{{"x", x}};
-  CHECK_THROWS_WITH(save_npz(path, stale), Contains("outlived"));
+  auto gone = x;
+  const auto stale = view(gone);
+  gone = Tensor<float, 1>();
+  CHECK_THROWS_WITH(save_npz(path, {{"x", stale}}), Contains("outlived"));
+  CHECK_THROWS_WITH(NamedTensors().add("x", stale), Contains("outlived"));
   CHECK(folder.read("a.npz") == "old");
   CHECK(folder.entry_count() == 1);
 }
@@ -195,7 +198,7 @@ TEST_CASE("a damaged archive is refused with the cause") {
   const std::string deflated = folder.read("deflated.npz");
   const auto error = [](const std::string& file) { return error_from_bytes(parse, file); };
 
-  CHECK(error("\x93NUMPY and so on") == "x: not a zip archive");
+  CHECK(error("anything else") == "x: not a zip archive");
   CHECK(error(patched(stored, "PK\5\6", 4, "\1")) == "x: is one part of a split archive");
   CHECK(error(patched(stored, "PK\5\6", 10, {'\0'})) == Contains("more than its 0 entries"));
   CHECK(error(patched(stored, "PK\1\2", 8, "\1")) == "x: 'x': is encrypted");

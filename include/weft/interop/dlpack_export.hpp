@@ -60,9 +60,8 @@ M* export_read_only(const HeldValues& values) {
   if constexpr (Versioned<M>) {
     return make_managed<M>(values.array, strides, values.address, values.owner, true);
   } else {
-    const auto copy = std::make_shared<Storage>(values.array.bytes());
-    std::ranges::copy(values.bytes(), static_cast<char*>(copy->memory()));
-    return make_managed<M>(values.array, strides, copy->memory(), copy, false);
+    const HeldValues copy = copy_of(values);
+    return make_managed<M>(copy.array, strides, copy.address, copy.owner, false);
   }
 }
 
@@ -71,7 +70,7 @@ M* export_read_only(const HeldValues& values) {
 inline namespace WEFT_ISA {
 
 /// A DLManagedTensor, or with M a DLManagedTensorVersioned, whose deleter the receiver must call.
-/// Like a view it owns what was temporary and borrows from a named tensor. Only the versioned
+/// It keeps a tensor's memory alive until then, whatever becomes of the tensor. Only the versioned
 /// struct can say "read-only", so the other gets a copy of const values and of an Array's.
 template <detail::dlpack::Managed M = ::DLManagedTensor, OperandOrForeign X>
 [[nodiscard]] M* to_dlpack(X&& x) {
@@ -85,9 +84,11 @@ template <detail::dlpack::Managed M = ::DLManagedTensor, OperandOrForeign X>
     if constexpr (std::is_const_v<T> && !detail::dlpack::Versioned<M>) {
       return to_dlpack<M>(Tensor(values));
     } else {
+      const auto owner = std::make_shared<detail::Storage>(
+          backing.lease.record != nullptr ? detail::Storage(backing.lease) : backing.owner);
       return detail::dlpack::make_managed<M>(
           {detail::stored_type_of<std::remove_const_t<T>>(), values.shape()}, values.strides(),
-          values.data(), std::make_shared<detail::Storage>(backing.owner), std::is_const_v<T>);
+          values.data(), owner, std::is_const_v<T>);
     }
   } else {
     return to_dlpack<M>(eval(std::forward<X>(x)));

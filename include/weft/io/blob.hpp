@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstddef>
 #include <cstring>
 #include <filesystem>
@@ -14,6 +15,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include <weft/core/error.hpp>
@@ -29,7 +31,8 @@ class Blob {
   Blob& operator=(const Blob&) = delete;
   virtual ~Blob() = default;
 
-  /// The operation and the file, with which every error about this blob starts.
+  /// The operation and the file, with which every error about this blob starts. It is empty if
+  /// the caller adds those itself.
   const std::string& label() const { return label_; }
   virtual Index size() const = 0;
 
@@ -41,7 +44,7 @@ class Blob {
 
   template <class... Pieces>
   [[noreturn]] void refuse(const Pieces&... cause) const {
-    throw Error(join(label_, ": ", cause...));
+    throw Error(join(label_, label_.empty() ? "" : ": ", cause...));
   }
 
  protected:
@@ -68,11 +71,12 @@ class MemoryBlob final : public Blob {
   std::string_view bytes_;
 };
 
+/// A file as it was when it was opened. It may be renamed, replaced or deleted meanwhile; once it
+/// has been written to, every use is refused.
 class FileBlob final : public Blob {
  public:
   // Delegating makes the destructor clean up if the body throws.
-  FileBlob(std::string_view operation, const std::filesystem::path& path)
-      : FileBlob(join(operation, ": ", path.native())) {
+  FileBlob(std::string label, const std::filesystem::path& path) : FileBlob(std::move(label)) {
     // Asked before opening, because opening a pipe waits for a writer.
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) refuse(system_message());
@@ -82,6 +86,7 @@ class FileBlob final : public Blob {
     // Asked again, because a writer may have replaced the file in between.
     if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) refuse(system_message());
     size_ = status.st_size;
+    written_ = time_written(status);
   }
 
   ~FileBlob() override {
@@ -96,13 +101,17 @@ class FileBlob final : public Blob {
       const auto wanted = static_cast<std::size_t>(std::min(bytes - done, most_per_call));
       const Index got = ::pread(descriptor_, static_cast<char*>(to) + done, wanted, offset + done);
       if (got < 0 && errno == EINTR) continue;
-      if (got <= 0) refuse(got < 0 ? system_message() : "truncated while it was being read");
+      if (got < 0) refuse(system_message());
+      if (got == 0) refuse(changed);
       done += got;
     }
+    // Afterwards, since a writer sets the time before it changes the bytes.
+    check_unchanged();
   }
 
   /// One mapping serves all of a file's tensors, since a process may have only so many.
   std::shared_ptr<const std::byte> map() const override {
+    check_unchanged();
     const std::lock_guard lock(mutex_);
     if (auto shared = mapping_.lock()) return shared;
     const auto length = static_cast<std::size_t>(size_);
@@ -114,17 +123,51 @@ class FileBlob final : public Blob {
     return fresh;
   }
 
+  /// Files are stamped by a clock that may tick only every 10 ms, so a write that follows another
+  /// at once can leave the time as it was. After this, none can.
+  void outwait_clock_tick() const {
+    constexpr std::chrono::milliseconds two_ticks{20};
+    const auto age = std::chrono::system_clock::now().time_since_epoch() - written_;
+    if (std::chrono::abs(age) < two_ticks) std::this_thread::sleep_for(two_ticks - age);
+  }
+
  private:
+  static constexpr std::string_view changed = "it has changed since it was opened; open it again";
+
   explicit FileBlob(std::string label) : Blob(std::move(label)) {}
+
+  /// Times more than 292 years from 1970 wrap.
+  static std::chrono::nanoseconds time_written(const struct stat& status) {
+#ifdef __APPLE__
+    const timespec& time = status.st_mtimespec;
+#else
+    const timespec& time = status.st_mtim;
+#endif
+    return std::chrono::nanoseconds(time.tv_sec * 1'000'000'000ULL + time.tv_nsec);
+  }
+
+  void check_unchanged() const {
+    struct stat status{};
+    if (::fstat(descriptor_, &status) != 0) refuse(system_message());
+    if (status.st_size != size_ || time_written(status) != written_) refuse(changed);
+  }
 
   int descriptor_ = -1;
   Index size_ = 0;
+  std::chrono::nanoseconds written_{};
   mutable std::mutex mutex_;
   mutable std::weak_ptr<const std::byte> mapping_;
 };
 
 inline BlobPtr open_file(std::string_view operation, const std::filesystem::path& path) {
-  return std::make_shared<FileBlob>(operation, path);
+  return std::make_shared<FileBlob>(join(operation, ": ", path.native()), path);
+}
+
+/// For a file that is read after the call that opened it has returned.
+inline BlobPtr open_file_to_keep(std::string label, const std::filesystem::path& path) {
+  const auto file = std::make_shared<FileBlob>(std::move(label), path);
+  file->outwait_clock_tick();
+  return file;
 }
 
 /// Borrows `bytes`. Every parser takes these as it takes a file's.

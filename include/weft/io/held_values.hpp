@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <weft/core/isa.hpp>
@@ -20,11 +22,19 @@ struct HeldValues {
   const void* address = nullptr;
   Lease lease;
   std::shared_ptr<const void> owner;
+  bool may_change = false;  // Whether anyone else can write or free them.
 
   std::string_view bytes() const {
     return {static_cast<const char*>(address), static_cast<std::size_t>(array.bytes())};
   }
 };
+
+inline HeldValues copy_of(const HeldValues& values) {
+  values.lease.check();
+  const auto copy = std::make_shared<Storage>(values.array.bytes());
+  std::ranges::copy(values.bytes(), static_cast<char*>(copy->memory()));
+  return {values.array, copy->memory(), {}, copy};
+}
 
 inline StoredType stored_type_of(DType dtype) {
   return visit(dtype, []<class T>(T) { return stored_type_of<T>(); });
@@ -48,7 +58,8 @@ HeldValues hold_values(X&& x) {
     return {{stored_type_of<typename decltype(values)::value_type>(), values.shape()},
             values.data(),
             backing.lease,
-            std::make_shared<Storage>(backing.owner)};
+            std::make_shared<Storage>(backing.owner),
+            !AnyTensor<X> || std::is_lvalue_reference_v<X>};
   } else {
     return hold_values(eval(std::forward<X>(x)));
   }

@@ -55,52 +55,87 @@ concept NamedRange = requires(const Range& range) {
   requires OperandOrForeign<decltype(((*range.begin()).second))>;
 };
 
+inline namespace WEFT_ISA {
+
+/// An entry of such a range.
+template <class Pair>
+NamedValues named_values(Pair&& entry) {
+  std::string name(entry.first);
+  return {std::move(name), std::forward<Pair>(entry).second};
+}
+
+class TensorsToSave;
+
+}  // namespace WEFT_ISA
+
 }  // namespace detail
 
 inline namespace WEFT_ISA {
 
 /// What to save in one file: `{{"w", w}, {"b", b + 1}}`, or a map from names to tensors or Arrays.
-/// Expressions are evaluated at once; named tensors and row-major views are borrowed.
+/// It keeps the values as they are when they are added, so named tensors and views are copied.
 class NamedTensors {
  public:
   NamedTensors() = default;
-  NamedTensors(std::initializer_list<detail::NamedValues> entries) : entries_(entries) {}
+  NamedTensors(std::initializer_list<detail::NamedValues> entries) {
+    for (const detail::NamedValues& entry : entries) keep(entry);
+  }
 
   template <detail::NamedRange Range>
   NamedTensors(const Range& entries) {
-    for (auto&& entry : entries) {
-      std::string name(entry.first);
-      add(std::move(name), std::forward<decltype(entry)>(entry).second);
-    }
+    for (auto&& entry : entries) keep(detail::named_values(std::forward<decltype(entry)>(entry)));
   }
 
   template <OperandOrForeign X>
   void add(std::string name, X&& values) {
-    entries_.emplace_back(std::move(name), std::forward<X>(values));
+    keep({std::move(name), std::forward<X>(values)});
   }
 
  private:
-  /// The entries, if a file can hold them.
-  friend const std::vector<detail::NamedValues>& checked_entries(const NamedTensors& tensors,
-                                                                 std::string_view label) {
-    if (std::ssize(tensors.entries_) > detail::max_members) {
-      detail::fail(label, ": a file may hold at most ", detail::max_members, " tensors");
-    }
-    std::set<std::string_view> seen;
-    for (const auto& [name, values] : tensors.entries_) {
-      values.lease.check();
-      if (!detail::is_utf8(name)) {
-        detail::fail(label, ": the name ", detail::quoted_name(name), " is not UTF-8");
-      }
-      if (!seen.insert(name).second) {
-        detail::fail(label, ": two tensors are named ", detail::quoted_name(name));
-      }
-    }
-    return tensors.entries_;
+  friend detail::TensorsToSave;
+
+  void keep(detail::NamedValues entry) {
+    if (entry.values.may_change) entry.values = detail::copy_of(entry.values);
+    entries_.push_back(std::move(entry));
   }
 
   std::vector<detail::NamedValues> entries_;
 };
 
 }  // namespace WEFT_ISA
+
+namespace detail::inline WEFT_ISA {
+
+/// The parameter of a saving function: NamedTensors, or anything that they can be made from. It
+/// lasts only for the call, and so borrows what they would copy.
+class TensorsToSave {
+ public:
+  TensorsToSave() = default;
+  TensorsToSave(std::initializer_list<NamedValues> entries) : entries_(entries) {}
+  TensorsToSave(const NamedTensors& tensors) : entries_(tensors.entries_) {}
+
+  template <NamedRange Range>
+  TensorsToSave(const Range& entries) {
+    for (auto&& entry : entries)
+      entries_.push_back(named_values(std::forward<decltype(entry)>(entry)));
+  }
+
+  /// The entries, if a file can hold them.
+  const std::vector<NamedValues>& checked(std::string_view label) const {
+    if (std::ssize(entries_) > max_members)
+      fail(label, ": a file may hold at most ", max_members, " tensors");
+    std::set<std::string_view> seen;
+    for (const auto& [name, values] : entries_) {
+      values.lease.check();
+      if (!is_utf8(name)) fail(label, ": the name ", quoted_name(name), " is not UTF-8");
+      if (!seen.insert(name).second) fail(label, ": two tensors are named ", quoted_name(name));
+    }
+    return entries_;
+  }
+
+ private:
+  std::vector<NamedValues> entries_;
+};
+
+}  // namespace detail::inline WEFT_ISA
 }  // namespace weft

@@ -26,7 +26,6 @@ inline constexpr Index max_npy_header_bytes = Index{1} << 20;
 inline StoredArray read_npy_header(ByteSource& input) {
   const std::string magic =
       input.read_text(std::min(input.remaining(), std::ssize(npy_magic)), "the header");
-  if (magic.starts_with("PK")) input.refuse("a zip archive such as .npz, not an .npy file");
   if (!npy_magic.starts_with(magic)) input.refuse("not an .npy file");
 
   std::array<std::uint8_t, 2> version{};

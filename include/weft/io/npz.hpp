@@ -2,6 +2,7 @@
 
 // NumPy's .npz files: zip archives of .npy files. A program that calls these links zlib.
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
@@ -12,6 +13,7 @@
 #include <utility>
 
 #include <weft/core/isa.hpp>
+#include <weft/io/file_format.hpp>
 #include <weft/io/named_tensors.hpp>
 #include <weft/io/npy_header.hpp>
 #include <weft/io/tensor_file.hpp>
@@ -45,7 +47,14 @@ inline OpenMember open_npz_member(const std::string& label, const BlobPtr& file,
 inline Members read_npz(const BlobPtr& file, const NpzLimits& limits = {}) {
   Members members(file);
   Index allowance = limits.max_unpacked_bytes;
-  for (const zip::Entry& entry : zip::read_directory(file)) {
+  const auto entries = parse_as(formats::zip, *file, [&] { return zip::read_directory(file); });
+  const auto any_ends_with = [&](std::string_view end) {
+    return std::any_of(entries.begin(), entries.end(),
+                       [&](const zip::Entry& entry) { return entry.name.ends_with(end); });
+  };
+  if (any_ends_with("/data.pkl") && !any_ends_with(npy_suffix))
+    file->refuse(wrong_format(formats::pytorch, "an .npz file"));
+  for (const zip::Entry& entry : entries) {
     if (entry.name.ends_with('/')) continue;  // A folder.
     if (entry.method != zip::stored) {
       if (entry.size > allowance) {
@@ -64,9 +73,9 @@ inline Members read_npz(const BlobPtr& file, const NpzLimits& limits = {}) {
 inline namespace WEFT_ISA {
 
 inline void write_npz(std::string_view operation, const std::filesystem::path& path,
-                      const NamedTensors& tensors, Index method) {
+                      const TensorsToSave& tensors, Index method) {
   const std::string label = join(operation, ": ", path.native());
-  const auto& entries = checked_entries(tensors, label);
+  const auto& entries = tensors.checked(label);
   for (const auto& [name, values] : entries) {
     // Python cuts a member's name at a zero byte.
     if (std::ssize(name) + std::ssize(npy_suffix) > zip::max16 ||
@@ -95,7 +104,8 @@ inline namespace WEFT_ISA {
 
 /// Reads only the list of members.
 inline TensorFile open_npz(const std::filesystem::path& path, const NpzLimits& limits = {}) {
-  return TensorFile(detail::read_npz(detail::open_file("open_npz", path), limits));
+  const auto file = detail::open_file_to_keep("open_npz: " + path.native(), path);
+  return TensorFile(detail::read_npz(file, limits));
 }
 
 /// Reads every member.
@@ -106,12 +116,13 @@ std::map<std::string, A> load_npz(const std::filesystem::path& path, const NpzLi
 }
 
 /// As np.savez. If anything fails, a file already at `path` is left as it was.
-inline void save_npz(const std::filesystem::path& path, const NamedTensors& tensors) {
+inline void save_npz(const std::filesystem::path& path, const detail::TensorsToSave& tensors) {
   detail::write_npz("save_npz", path, tensors, detail::zip::stored);
 }
 
 /// As np.savez_compressed.
-inline void save_npz_compressed(const std::filesystem::path& path, const NamedTensors& tensors) {
+inline void save_npz_compressed(const std::filesystem::path& path,
+                                const detail::TensorsToSave& tensors) {
   detail::write_npz("save_npz_compressed", path, tensors, detail::zip::deflated);
 }
 

@@ -19,10 +19,12 @@
 #include <nlohmann/json.hpp>
 
 #include <weft/core/isa.hpp>
+#include <weft/io/file_format.hpp>
 #include <weft/io/little_endian.hpp>
 #include <weft/io/named_tensors.hpp>
 #include <weft/io/output_file.hpp>
 #include <weft/io/safetensors_header.hpp>
+#include <weft/io/shard_index.hpp>
 #include <weft/io/tensor_file.hpp>
 
 namespace weft::detail::safetensors {
@@ -135,6 +137,16 @@ inline Members read(const BlobPtr& file) {
   return members;
 }
 
+/// One file, or all those that an index lists.
+inline Members read_file_or_shards(const BlobPtr& file, const std::filesystem::path& path) {
+  const auto read_one = [](const BlobPtr& one) {
+    return parse_as(formats::safetensors, *one, [&] { return read(one); });
+  };
+  const std::optional<FileFormat> format = format_of(*file);
+  const bool is_text = format == formats::shard_index || format == formats::json;
+  return is_text ? read_shards(file, path, read_one) : read_one(file);
+}
+
 /// In this order every tensor is aligned, and so can be mapped.
 inline std::vector<const NamedValues*> widest_first(const std::vector<NamedValues>& entries) {
   std::vector<const NamedValues*> ordered;
@@ -183,23 +195,24 @@ inline std::string format_header(const std::vector<const NamedValues*>& entries,
 
 namespace weft::inline WEFT_ISA {
 
-/// Reads only the header.
+/// Reads only the header. The path may also name an index of shards.
 inline TensorFile open_safetensors(const std::filesystem::path& path) {
-  return TensorFile(detail::safetensors::read(detail::open_file("open_safetensors", path)));
+  const auto file = detail::open_file_to_keep("open_safetensors: " + path.native(), path);
+  return TensorFile(detail::safetensors::read_file_or_shards(file, path));
 }
 
 /// Reads every tensor.
 template <std::same_as<Array> A = Array>
 std::map<std::string, A> load_safetensors(const std::filesystem::path& path) {
-  return detail::load_all<A>(
-      TensorFile(detail::safetensors::read(detail::open_file("load_safetensors", path))));
+  const auto file = detail::open_file("load_safetensors", path);
+  return detail::load_all<A>(TensorFile(detail::safetensors::read_file_or_shards(file, path)));
 }
 
 /// If anything fails, a file already at `path` is left as it was.
-inline void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
-                             const Metadata& metadata = {}) {
+inline void save_safetensors(const std::filesystem::path& path,
+                             const detail::TensorsToSave& tensors, const Metadata& metadata = {}) {
   const std::string label = detail::join("save_safetensors: ", path.native());
-  const auto entries = detail::safetensors::widest_first(checked_entries(tensors, label));
+  const auto entries = detail::safetensors::widest_first(tensors.checked(label));
   const std::string header = detail::safetensors::format_header(entries, metadata, label);
 
   detail::OutputFile file("save_safetensors", path);

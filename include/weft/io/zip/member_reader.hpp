@@ -62,7 +62,7 @@ class Inflater {
   bool ended_ = false;
 };
 
-/// A member's contents. Reading the last of them checks their checksum.
+/// A member's contents. Mapping them, or reading the last of them, checks their checksum.
 class MemberReader final : public ByteSource {
  public:
   MemberReader(const std::string& label, const BlobPtr& file, const Entry& entry)
@@ -81,7 +81,9 @@ class MemberReader final : public ByteSource {
   }
 
   std::shared_ptr<const std::byte> map(Index alignment) const override {
-    return inflater_ ? nullptr : packed_.map(alignment);
+    auto pages = inflater_ ? nullptr : packed_.map(alignment);
+    if (pages) check(continue_checksum(checksum_, pages.get(), remaining()));
+    return pages;
   }
 
  private:
@@ -111,7 +113,11 @@ class MemberReader final : public ByteSource {
       packed_.read(to, bytes, "the member");
     }
     checksum_ = continue_checksum(checksum_, to, bytes);
-    if (is_last && checksum_ != expected_checksum_) refuse("corrupt data: the checksum is wrong");
+    if (is_last) check(checksum_);
+  }
+
+  void check(Index checksum) const {
+    if (checksum != expected_checksum_) refuse("corrupt data: the checksum is wrong");
   }
 
   BlobReader packed_;
