@@ -198,7 +198,7 @@ TEST_CASE("a damaged archive is refused with the cause") {
   const std::string deflated = folder.read("deflated.npz");
   const auto error = [](const std::string& file) { return error_from_bytes(parse, file); };
 
-  CHECK(error("anything else") == "x: not a zip archive");
+  CHECK(error("\x93NUMPY and so on") == "x: not a zip archive");
   CHECK(error(patched(stored, "PK\5\6", 4, "\1")) == "x: is one part of a split archive");
   CHECK(error(patched(stored, "PK\5\6", 10, {'\0'})) == Contains("more than its 0 entries"));
   CHECK(error(patched(stored, "PK\1\2", 8, "\1")) == "x: 'x': is encrypted");

@@ -26,7 +26,7 @@ inline constexpr FileFormat npy{"an .npy file", "read it with load_npy"};
 inline constexpr FileFormat zip{"a zip archive such as .npz", "read it with load_npz"};
 inline constexpr FileFormat safetensors{"a safetensors file", "read it with load_safetensors"};
 inline constexpr FileFormat shard_index{"an index of shards", "read it with load_safetensors"};
-inline constexpr FileFormat onnx{"an ONNX model", "read it with load_onnx"};
+inline constexpr FileFormat onnx{"ONNX", "read it with load_onnx"};
 inline constexpr FileFormat json{"JSON text", "if it describes a chip, read it with load_chip"};
 inline constexpr FileFormat lfs_pointer{"a Git LFS pointer",
                                         "fetch the file itself with `git lfs pull`"};

@@ -47,7 +47,7 @@ inline OpenMember open_npz_member(const std::string& label, const BlobPtr& file,
 inline Members read_npz(const BlobPtr& file, const NpzLimits& limits = {}) {
   Members members(file);
   Index allowance = limits.max_unpacked_bytes;
-  const auto entries = parse_as(formats::zip, *file, [&] { return zip::read_directory(file); });
+  const auto entries = zip::read_directory(file);
   const auto any_ends_with = [&](std::string_view end) {
     return std::any_of(entries.begin(), entries.end(),
                        [&](const zip::Entry& entry) { return entry.name.ends_with(end); });
@@ -68,6 +68,10 @@ inline Members read_npz(const BlobPtr& file, const NpzLimits& limits = {}) {
                 [=](const std::string& label) { return open_npz_member(label, file, entry); });
   }
   return members;
+}
+
+inline Members read_npz_file(const BlobPtr& file, const NpzLimits& limits) {
+  return parse_as(formats::zip, *file, [&] { return read_npz(file, limits); });
 }
 
 inline namespace WEFT_ISA {
@@ -105,14 +109,14 @@ inline namespace WEFT_ISA {
 /// Reads only the list of members.
 inline TensorFile open_npz(const std::filesystem::path& path, const NpzLimits& limits = {}) {
   const auto file = detail::open_file_to_keep("open_npz: " + path.native(), path);
-  return TensorFile(detail::read_npz(file, limits));
+  return TensorFile(detail::read_npz_file(file, limits));
 }
 
 /// Reads every member.
 template <std::same_as<Array> A = Array>
 std::map<std::string, A> load_npz(const std::filesystem::path& path, const NpzLimits& limits = {}) {
   return detail::load_all<A>(
-      TensorFile(detail::read_npz(detail::open_file("load_npz", path), limits)));
+      TensorFile(detail::read_npz_file(detail::open_file("load_npz", path), limits)));
 }
 
 /// As np.savez. If anything fails, a file already at `path` is left as it was.
