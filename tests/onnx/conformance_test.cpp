@@ -13,6 +13,7 @@
 
 #include <weft/onnx/table.hpp>
 
+#include "graph/custom_operators.hpp"
 #include "onnx/conformance.hpp"
 #include "onnx/scripts.hpp"
 
@@ -67,6 +68,24 @@ TEST_CASE("conformance: combinations that ONNX's cases lack, against ONNX Runtim
   const Tally tally = checked(folder.path(), true);
   CHECK(tally.total > 100);
   CHECK(tally.passed == tally.total);
+}
+
+TEST_CASE("conformance: NaN, large integers, odd padding and empty batches") {
+  const weft::test::ScratchFolder folder;
+  weft::test::run_script("edge_cases.py", folder);
+  const Tally tally = checked(folder.path(), true);
+  CHECK(tally.total > 50);
+  CHECK(tally.passed == tally.total);
+}
+
+TEST_CASE("graphs that 0.1 saved give the same values") {
+  using namespace weft::arrays;
+  static Log log;
+  weft::add_loader("test.pair", [](auto /*bytes*/) { return SumAndDifference{&log}; });
+  weft::add_loader("test.scale", [](auto bytes) { return Scale{static_cast<int>(bytes[0])}; });
+  const weft::test::ScratchFolder folder;
+  weft::test::run_script("saved_cases.py", folder);
+  CHECK(checked(folder.path(), true).passed == 4);
 }
 
 // docs/onnx.md has the command.

@@ -8,8 +8,10 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "io/scratch_folder.hpp"
+#include "io/wrong_files.hpp"
 #include "onnx/models.hpp"
 
 using namespace weft;
@@ -201,6 +203,42 @@ TEST_CASE("external data must lie in or below the model's folder") {
   check_refused("8 bytes at offset 5 lie beyond the file's 12", [&] { load("below/w.bin", "5"); });
   check_refused("is not a number of bytes", [&] { load("below/w.bin", "-1"); });
   check_refused("has no folder", [&] { with_external_weight("below/w.bin").load(); });
+}
+
+TEST_CASE("external data may lie in the model's folder as named or as resolved") {
+  namespace fs = std::filesystem;
+  const ScratchFolder folder;
+  TestModel inside = layer();
+  const std::string bytes = weight_of(inside).raw_data();
+  fs::create_directories(folder / "blobs");
+  fs::create_directories(folder / "snapshots/main");
+  for (const char* name : {"blobs/1", "snapshots/main/beside", "snapshots/elsewhere"})
+    folder.write(name, bytes);
+  folder.write("snapshots/main/pointer", lfs_pointer());
+  fs::create_symlink("../../blobs/0", folder / "snapshots/main/model.onnx");
+  fs::create_symlink("../../blobs/1", folder / "snapshots/main/model.onnx_data");
+  fs::create_symlink("../elsewhere", folder / "snapshots/main/link");
+  const auto load = [&](const std::string& location) {
+    folder.write("blobs/0", with_external_weight(location).bytes());
+    return numbers_of(load_onnx(folder / "snapshots/main/model.onnx").weights().at("w"));
+  };
+  for (const char* location : {"model.onnx_data", "beside", "1"})
+    CHECK(load(location) == Numbers{1, 2});
+  for (const char* location : {"link", "../elsewhere", "../../blobs/1"})
+    check_refused("outside the model's folder", [&] { load(location); });
+  check_refused("'pointer': a Git LFS pointer", [&] { load("pointer"); });
+}
+
+TEST_CASE("a file that is no model is named for what it is") {
+  const ScratchFolder folder;
+  std::vector<WrongFile> files = wrong_files();
+  files.insert(files.end(), {{R"({"metadata": {}, "weight_map": {}})", "an index of shards"},
+                             {std::string("\2\0\0\0\0\0\0\0{}", 10), "with load_safetensors"},
+                             {"\x93NUMPY and so on", "with load_npy"}});
+  for (const WrongFile& file : files) {
+    check_refused(file.words, [&] { load_onnx(folder.write("model.onnx", file.bytes)); });
+    check_refused(file.words, [&] { parse_onnx(std::as_bytes(std::span(file.bytes))); });
+  }
 }
 
 TEST_CASE("an index out of range throws, and the model stays usable") {

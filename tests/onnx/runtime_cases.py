@@ -5,17 +5,13 @@ earlier node has left with their channels last.
 """
 
 import itertools
-import json
-import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import helper, numpy_helper, parser
+from case_files import model_of, write_case
 
 random = np.random.default_rng(6)
-numbers = itertools.count()
 
 
 def floats(*shape):
@@ -24,30 +20,18 @@ def floats(*shape):
 
 def case(body, inputs, constants=None, outputs="y", opset=19):
     """`body` is in ONNX's text syntax. An output is float unless its name says otherwise."""
-    graph = parser.parse_graph(f"g () => () {{ {body} }}")
-    for name, value in inputs.items():
-        element = helper.np_dtype_to_tensor_dtype(value.dtype)
-        graph.input.append(helper.make_tensor_value_info(name, element, value.shape))
-    for name, value in (constants or {}).items():
-        graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-    for name in outputs.split():
-        element = getattr(onnx.TensorProto, name.upper(), onnx.TensorProto.FLOAT)
-        graph.output.append(helper.make_tensor_value_info(name, element, None))
-    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", opset)])
+    types = {
+        name: getattr(onnx.TensorProto, name.upper(), onnx.TensorProto.FLOAT)
+        for name in outputs.split()
+    }
+    model = model_of(body, inputs, constants or {}, types, opset)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
-
-    folder = Path(sys.argv[1]) / f"{next(numbers):03}_{graph.node[-1].op_type}"
-    (folder / "test_data_set_0").mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    (folder / "data.json").write_text(json.dumps({"rtol": 1e-4, "atol": 2e-5}))
-    for role, values in (("input", inputs.values()), ("output", results)):
-        for k, value in enumerate(values):
-            path = folder / "test_data_set_0" / f"{role}_{k}.pb"
-            onnx.save_tensor(numpy_helper.from_array(value), path)
+    name = model.graph.node[-1].op_type
+    write_case(name, model.SerializeToString(), inputs.values(), results, 1e-4, 2e-5)
 
 
 def on_images(body, outputs="y", opset=19, **constants):

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <optional>
@@ -110,6 +111,16 @@ inline Array as_matrix(const Array& x, std::size_t row_axes) {
   const Dims shape = x.shape();
   return with_shape(
       x, {shape.part(0, row_axes).product(), shape.part(row_axes, shape.size()).product()});
+}
+
+/// Floats as they are, and integers as float64, which is exact up to 2^53.
+inline Array as_reals(const Array& x) { return category(x.dtype()) == 2 ? x : cast<double>(x); }
+
+/// A real attribute as an operand beside `x`. A whole number keeps integers out of floats.
+inline Array number_beside(const Array& x, double number) {
+  if (category(x.dtype()) == 2) return full({}, number, x.dtype());
+  const bool is_whole = std::trunc(number) == number && std::abs(number) < 0x1p63;
+  return is_whole ? Array(static_cast<Index>(number)) : Array(number);
 }
 
 /// The least value of an element type, or the greatest.

@@ -103,8 +103,8 @@ WEFT_COMPILED void add_activations(Table& table) {
               return hard_sigmoid(x, given.real("alpha", 0.2F), given.real("beta", 0.5));
             }));
   table.add("Shrink", 1, "bias lambd", unary([](In x, With given) {
-              const double bias = given.real("bias", 0);
-              const double bound = given.real("lambd", 0.5);
+              const Array bias = number_beside(x, given.real("bias", 0));
+              const Array bound = number_beside(x, given.real("lambd", 0.5));
               return where(x < -bound, x + bias, where(x > bound, x - bias, 0));
             }));
   table.add("Dropout", 3, "is_test ratio seed", import_dropout);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <optional>
 
@@ -20,16 +21,36 @@ inline Array quotient(const Array& a, const Array& b) {
   return category(a.dtype()) == 2 ? a / b : floor_divide(a - truncated_remainder(a, b), b);
 }
 
+/// Floats to the power of integers. float32 would round an exponent above 2^24, and float64 still
+/// makes one above 2^53 even.
+inline Array power_by_integers(const Array& base, const Array& exponent) {
+  const Array rounded = cast<double>(exponent);
+  const Array power = pow(cast<double>(base), rounded);
+  return where(base < 0 && (exponent & 1) != 0 && abs(rounded) >= 0x1p53, -power, power);
+}
+
+/// Integers to the power of floats: exact where the exponent is whole and the result in range.
+inline Array power_of_integers(const Array& base, const Array& exponent, ElementType type) {
+  const Array power = pow(cast<double>(base), cast<double>(exponent));
+  const Array is_exact = exponent >= 0 && exponent < 64 && exponent == floor(exponent) &&
+                         abs(power) < static_cast<double>(info(type).highest());
+  return where(is_exact, pow(base, cast(exponent, base.dtype())), narrowed(power, type));
+}
+
 inline Value import_pow(const Call& call) {
   const Aligned operands = two_operands(call);
   const Array& base = operands[0];
-  const auto& exponent = graph::Handle::node(operands[1])->op;
-  const std::optional<double> number = exponent ? exponent->number : std::nullopt;
-  if (number == 2) return operands.result(square(base), call[0].type());
-  if (number == 3) return operands.result(square(base) * base, call[0].type());
-  // An integer base is not rounded to float32 first.
-  const bool is_mixed = category(base.dtype()) != 2 && category(operands[1].dtype()) == 2;
-  return operands.result(pow(is_mixed ? cast<double>(base) : base, operands[1]), call[0].type());
+  const Array& exponent = operands[1];
+  const auto& op = graph::Handle::node(exponent)->op;
+  const std::optional<double> number = op ? op->number : std::nullopt;
+  const auto result = [&](const Array& power) { return operands.result(power, call[0].type()); };
+  if (number == 2) return result(square(base));
+  if (number == 3) return result(square(base) * base);
+  const bool is_real = category(base.dtype()) == 2;
+  if (is_real == (category(exponent.dtype()) == 2)) return result(pow(base, exponent));
+  if (!is_real) return result(power_of_integers(base, exponent, call[0].type()));
+  if (number && std::abs(*number) <= 0x1p24) return result(pow(base, *number));
+  return result(power_by_integers(base, exponent));
 }
 
 inline Value import_bit_shift(const Call& call) {

@@ -39,7 +39,9 @@ inline std::optional<Array> attention_bias(const Call& call, const Dims& shape) 
   };
   if (call.has(3)) {
     const Array mask = call[3].array();
-    const Index missing = mask.rank() == 0 ? 0 : std::max<Index>(shape[3] - mask.shape().back(), 0);
+    // From opset 24 on a short mask hides the other keys. Before, it could only broadcast.
+    const bool is_padded = call.node.opset >= 24 && mask.rank() > 0;
+    const Index missing = is_padded ? std::max<Index>(shape[3] - mask.shape().back(), 0) : 0;
     const auto whole = [&](const Array& part, const Array& fill) {
       return missing == 0 ? part : padded_along(part, -1, 0, missing, fill);
     };

@@ -87,15 +87,20 @@ inline Values import_scan(const Call& call) {
   if (call.has(0)) unsupported("sequence_lens");
   const Index batch = extent_along(call[1].array(), 0);
   Unrolled items({}, call.attributes.graph("body").outputs.size());
-  for (Index b = 0; b < batch; ++b) {
+  // An empty batch learns its results' shapes from an example of zeros.
+  for (Index b = 0; b < std::max<Index>(batch, 1); ++b) {
     Values inputs;
     for (std::size_t k = 1; k < call.inputs.size(); ++k) {
       if (extent_along(call[k].array(), 0) != batch) fail("its inputs differ in batch size");
-      inputs.push_back(call[k].moved(pick(call[k].array(), 0, b)));
+      const Array all = batch > 0 ? call[k].array() : padded_along(call[k].array(), 0, 0, 1);
+      inputs.push_back(call[k].moved(pick(all, 0, b)));
     }
     items.add_step(scan_one(call, inputs));
   }
-  return items.results();
+  Values results = items.results();
+  if (batch > 0) return results;
+  for (Value& result : results) result = result.moved(slice_along(result.array(), 0, range(0, 0)));
+  return results;
 }
 
 /// The loop as a scan that carries the step's number, if its condition cannot change.

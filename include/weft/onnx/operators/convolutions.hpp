@@ -29,7 +29,7 @@ inline Value import_conv_transpose(const Call& call) {
   const Dims space = space_of(shape);
   const Index groups = call.attributes.integer("group", 1);
   Slides slides = given_slides(call.attributes, space, space_of(filters));
-  if (groups < 1 || filters[0] != shape[1] || shape[1] % groups != 0 || call[0].size() == 0)
+  if (groups < 1 || filters[0] != shape[1] || shape[1] % groups != 0 || space.product() == 0)
     fail("images ", shape, " do not suit filters ", filters, " (group = ", groups, ")");
   const Integers extra = window_list(call.attributes, "output_padding", space.size(), 0);
   Integers wanted = call.attributes.integers("output_shape");
@@ -49,8 +49,10 @@ inline Value import_conv_transpose(const Call& call) {
     if (!wanted.empty() || auto_pad.starts_with("SAME")) {
       const Index excess =
           slide.input + extra[k] - (wanted.empty() ? space[k] * slide.stride : wanted[k]);
-      share_padding(slide, std::max<Index>(excess, 0), auto_pad == "SAME_UPPER");
-      slide.after += std::min<Index>(excess, 0);
+      // Cells that an output_shape alone adds all go last, as in ONNX's reference and Runtime.
+      const Index shared = auto_pad.starts_with("SAME") ? excess : std::max<Index>(excess, 0);
+      share_padding(slide, shared, auto_pad == "SAME_UPPER");
+      slide.after += excess - shared;
     }
     before.push_back(-std::exchange(slide.before, 0));
     after.push_back(extra[k] - std::exchange(slide.after, 0));

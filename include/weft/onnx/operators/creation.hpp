@@ -60,7 +60,8 @@ inline Value import_eye_like(const Call& call) {
 
 inline Value import_one_hot(const Call& call) {
   const auto depth = convert<Index>(call[1].real());
-  const Array given = cast<std::int64_t>(call[0].array());
+  Array given = cast<std::int64_t>(call[0].array());
+  if (category(call[0].dtype()) == 2) given = where(isnan(call[0].array()), depth, given);
   const Array labels = call.node.opset < 11 ? given : where(given < 0, given + depth, given);
   const Array values = call[2].array();
   if (values.shape() != Dims{2}) fail("it needs two values, not shape ", values.shape());

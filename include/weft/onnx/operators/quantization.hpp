@@ -31,11 +31,13 @@ inline Value granular(const Call& call, std::size_t k) {
   return given.moved(take(given.array(), blocks, static_cast<Index>(axis)));
 }
 
-/// Rounds ties to even, shifts and saturates.
+/// Rounds ties to even, shifts and saturates. NaN becomes the least value, as in ONNX's reference.
 inline Array quantized(const Array& steps, const Array& zero_point, ElementType type) {
   const TypeInfo& target = info(type);
   if (!target.is_integer()) fail("it cannot quantize to ", target.name);
-  return cast(clip(round(steps) + zero_point, target.lowest(), target.highest()), target.carrier);
+  const Array level = round(steps) + zero_point;
+  return cast(where(level > target.lowest(), minimum(level, target.highest()), target.lowest()),
+              target.carrier);
 }
 
 /// The type that an attribute names, where zero stands for none.
@@ -62,8 +64,10 @@ inline Value import_dequantize(const Call& call) {
 
 inline Values import_dynamic_quantize(const Call& call) {
   const Array& x = call[0].stored();
-  const Array lowest = minimum(min(x), 0);
-  const Array width = maximum(max(x), 0) - lowest;
+  // The range always includes zero, which is all that an empty tensor's holds.
+  const Array seen = x.size() > 0 ? x : full({}, 0, x.dtype());
+  const Array lowest = minimum(min(seen), 0);
+  const Array width = maximum(max(seen), 0) - lowest;
   const Array scale = where(width == 0, 1, width / 255);
   const Array zero_point = quantized(-lowest / scale, Array(false), ElementType::uint8);
   return {

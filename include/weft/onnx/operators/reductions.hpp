@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 
 #include <weft/onnx/table.hpp>
 
@@ -47,11 +48,15 @@ inline Importer extreme_reduction(bool is_largest) {
   const Importer import =
       is_largest ? reduction([](In x, const Dims& axes) { return extreme(x, axes, true); })
                  : reduction([](In x, const Dims& axes) { return extreme(x, axes, false); });
-  return [import](const Call& call) {
+  return [import, is_largest](const Call& call) {
     const TypeInfo& type = info(call[0].type());
-    if (call[0].size() == 0 && type.is_integer() && type.is_widened())
-      unsupported("an empty operand of ", type.name);
-    return import(call);
+    Values results = import(call);
+    if (call[0].size() > 0 || !type.is_integer()) return results;
+    // The extreme of a narrow type is not that of its carrier.
+    const Array none_seen = cast(Array(is_largest ? type.lowest() : type.highest()), type.carrier);
+    if (type.type == ElementType::uint64 && !is_largest && results[0].size() > 0)
+      unsupported("the least of no uint64 values, which is above 2^63 - 1");
+    return Values{call[0].moved(broadcast_to(none_seen, results[0].shape()))};
   };
 }
 
@@ -95,15 +100,35 @@ inline Array log_add_exp(const Array& a, const Array& b) {
   return larger + log1p(exp(where(isfinite(larger), -abs(a - b), 0)));
 }
 
+/// The positions of the `k` smallest values. NaN counts as the largest, as it does for top_k.
+inline Array smallest_positions(const Array& x, Index k, Index axis) {
+  if (category(x.dtype()) != 2) return top_k(~x, k, axis).indices;
+  const auto [keys, by_value] = top_k(where(isnan(x), -infinity, -x), k, axis);
+  // Infinity and NaN tie there. Both orders put them last, and this one tells them apart.
+  const Array kinds = cast<std::int32_t>(x < infinity) + cast<std::int32_t>(x <= infinity);
+  return where(keys > -infinity, by_value, top_k(kinds, k, axis).indices);
+}
+
 inline Values import_top_k(const Call& call) {
   const Array x = call[0].array();
   const Index k = call.has(1) ? call[1].integer() : call.attributes.integer("k");
   const Index axis = call.attributes.integer("axis", -1);
   call.attributes.flag("sorted");  // Unsorted results may be in any order, so also in this one.
-  Array keys = x;
-  if (!call.attributes.flag("largest", true)) keys = category(x.dtype()) == 2 ? -x : ~x;
-  const Array indices = top_k(keys, k, axis).indices;
+  const Array indices = call.attributes.flag("largest", true) ? top_k(x, k, axis).indices
+                                                              : smallest_positions(x, k, axis);
   return {call[0].moved(take_along_axis(x, indices, axis)), Value(indices)};
+}
+
+/// That of integers is exact, and rounds toward zero.
+inline Array reduce_mean(const Array& x, const Dims& axes) {
+  if (category(x.dtype()) == 2 || x.size() == 0) return mean(x, axes, keepdims);
+  Index count = 1;
+  for (const Index axis : axes) count *= extent_along(x, axis);
+  // Quotients and remainders are summed apart, since the sum of the values may overflow.
+  const Array whole = cast<std::int64_t>(x);
+  const Array rest = sum(mod(whole, count), axes, keepdims);
+  const Array below = sum(floor_divide(whole, count), axes, keepdims) + floor_divide(rest, count);
+  return where(below < 0 && mod(rest, count) != 0, below + 1, below);
 }
 
 WEFT_COMPILED void add_reductions(Table& table) {
@@ -113,13 +138,15 @@ WEFT_COMPILED void add_reductions(Table& table) {
     table.add(name, 2, "axes keepdims noop_with_empty_axes", import);
   };
   add("ReduceSum", reduction([](In x, Axes axes) { return sum(x, axes, keepdims); }));
-  add("ReduceMean", reduction([](In x, Axes axes) { return mean(x, axes, keepdims); }));
+  add("ReduceMean", reduction(reduce_mean));
   add("ReduceProd", reduction([](In x, Axes axes) { return prod(x, axes, keepdims); }));
   add("ReduceL1", reduction([](In x, Axes axes) { return sum(abs(x), axes, keepdims); }));
-  add("ReduceL2", reduction([](In x, Axes axes) { return norm(x, axes, keepdims); }));
+  add("ReduceL2", reduction([](In x, Axes axes) { return norm(as_reals(x), axes, keepdims); }));
   add("ReduceSumSquare", reduction([](In x, Axes axes) { return sum(square(x), axes, keepdims); }));
-  add("ReduceLogSum", reduction([](In x, Axes axes) { return log(sum(x, axes, keepdims)); }));
-  add("ReduceLogSumExp", reduction([](In x, Axes axes) { return logsumexp(x, axes, keepdims); }));
+  add("ReduceLogSum",
+      reduction([](In x, Axes axes) { return log(sum(as_reals(x), axes, keepdims)); }));
+  add("ReduceLogSumExp",
+      reduction([](In x, Axes axes) { return logsumexp(as_reals(x), axes, keepdims); }));
   add("ReduceMax", extreme_reduction(true));
   add("ReduceMin", extreme_reduction(false));
 

@@ -37,8 +37,7 @@ class Resizing {
 
   Value result() const {
     const Value x = operand();
-    const bool rounds = mode_ != "nearest" && category(x.dtype()) != 2;
-    Array y = rounds ? cast<double>(x.stored()) : x.stored();
+    Array y = x.stored();
     Array inside(true);
     for (const Stretch& stretch : stretches()) {
       Reals sources(table_size(stretch.output));
@@ -52,14 +51,15 @@ class Resizing {
       if (is_same) continue;
       if (stretch.input == 0) fail("an empty axis cannot be resized");
       const Index axis = x.stored_axis(stretch.axis);
-      y = resampled(y, axis,
-                    mode_ == "nearest" ? nearest(stretch, sources) : blend(stretch, sources));
+      y = mode_ == "nearest" ? resampled(y, axis, nearest(stretch, sources))
+                             : resampled(as_reals(y), axis, blend(stretch, sources));
       inside =
           inside && placed_at(array_of(is_inside), static_cast<std::size_t>(axis), x.rank()) != 0;
     }
     if (coordinates_ == crop)
       y = where(inside, y, cast(Array(attributes_.real("extrapolation_value", 0)), y.dtype()));
     const TypeInfo& type = info(x.type());
+    const bool rounds = y.dtype() != x.dtype();
     return x.computed_in_order(rounds ? clip(round(y), type.lowest(), type.highest()) : y);
   }
 

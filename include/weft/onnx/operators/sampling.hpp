@@ -21,6 +21,10 @@ struct Neighbour {
   Array is_inside = Array(true);
 };
 
+inline std::string_view sampling_mode(const Attributes& attributes) {
+  return attributes.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+}
+
 /// Those along one axis of a coordinate that runs from -1 to 1.
 inline std::vector<Neighbour> neighbours(const Array& coordinate, Index extent,
                                          const Attributes& attributes) {
@@ -30,8 +34,7 @@ inline std::vector<Neighbour> neighbours(const Array& coordinate, Index extent,
   const Array at = clip(exact, -0x1p40, 0x1p40);
   const Array below = cast<std::int64_t>(floor(at));
   const Array t = at - floor(at);
-  const std::string_view mode =
-      attributes.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string_view mode = sampling_mode(attributes);
   std::vector<Neighbour> all{{below, 1 - t}, {below + 1, t}};
   if (mode == "nearest") all = {{cast<std::int64_t>(round(at)), ones_like(at)}};
   if (mode.ends_with("cubic")) {
@@ -46,7 +49,11 @@ inline std::vector<Neighbour> neighbours(const Array& coordinate, Index extent,
       attributes.choice("padding_mode", {"zeros", "border", "reflection"});
   for (Neighbour& neighbour : all) {
     Array& cell = neighbour.cell;
-    if (padding == "zeros") neighbour.is_inside = cell >= 0 && cell < extent;
+    if (padding == "zeros") {
+      neighbour.is_inside = cell >= 0 && cell < extent;
+      // Blending passes NaN on through its weights. Without any, NaN is just no cell.
+      if (mode == "nearest") neighbour.is_inside = neighbour.is_inside && !isnan(at);
+    }
     if (padding == "reflection") {
       // The mirror stands on the outermost cells, or else just beyond them.
       const Index period = aligns ? 2 * extent - 2 : 2 * extent;
@@ -61,12 +68,16 @@ inline std::vector<Neighbour> neighbours(const Array& coordinate, Index extent,
 inline Value import_grid_sample(const Call& call) {
   const Dims shape = call[0].shape();
   const Dims space = space_of(shape);
-  const Array grid = call[1].array();
+  Array grid = call[1].array();
   if (grid.rank() != shape.size() || grid.shape()[0] != shape[0] || space.product() == 0 ||
       grid.shape().back() != std::ssize(space) || category(grid.dtype()) != 2) {
     fail("a grid of shape ", grid.shape(), " does not suit images ", shape);
   }
   if (space.size() > 3) unsupported("sampling in more than 3 dimensions");
+
+  // Weights of float32 do not add up to one closely enough for wider values.
+  const bool blends = sampling_mode(call.attributes) != "nearest";
+  if (blends && call[0].dtype() != DType::float32) grid = cast<double>(grid);
 
   // A cell is numbered through the whole batch. The grid lists the last axis first.
   std::vector<Neighbour> corners{{positions(shape[0], space.size()), full({}, 1, grid.dtype())}};
@@ -83,10 +94,12 @@ inline Value import_grid_sample(const Call& call) {
   }
   const Dims order = channels_last(shape.size());
   const Array pixels = as_matrix(call[0].in_order(order), shape.size() - 1);
-  Array total(false);
-  for (const auto& [cell, weight, is_inside] : corners) {
-    const Array term = take(pixels, cell, 0) * expand_dims(weight, -1);
-    total = total + where(expand_dims(is_inside, -1), term, 0);
+  Array total;
+  for (const Neighbour& corner : corners) {
+    Array term = take(pixels, corner.cell, 0);
+    if (blends) term = as_reals(term) * expand_dims(corner.weight, -1);
+    term = where(expand_dims(corner.is_inside, -1), term, Array(false));
+    total = &corner == corners.data() ? term : total + term;
   }
   return {narrowed(total, call[0].type()), call[0].type(), order};
 }
@@ -142,7 +155,7 @@ inline Value import_roi_align(const Call& call) {
   call.attributes.choice("mode", {"avg"});
   const Dims shape = call[0].shape();
   const Index count = call[2].size();
-  if (shape.size() != 4 || call[0].size() == 0 || call[1].shape() != Dims{count, 4})
+  if (shape.size() != 4 || shape[2] * shape[3] == 0 || call[1].shape() != Dims{count, 4})
     fail("images ", shape, " and regions ", call[1].shape(), " do not suit ", count, " indices");
   const Index height = window_extent(call.attributes, "output_height");
   const Index width = window_extent(call.attributes, "output_width");

@@ -125,7 +125,7 @@ inline Value import_non_max_suppression(const Call& call) {
   call.compute_inputs();
   const Index most = call.has(2) ? call[2].integer() : 0;
   const double most_overlap = call.has(3) ? call[3].real() : 0;
-  const double least_score = call.has(4) ? call[4].real() : -infinity;
+  const double least_score = call.has(4) ? call[4].real() : 0;
   const bool is_centred = call.attributes.flag("center_point_box");
   const std::vector<float> corners = values_of<float>(call[0].array());
   const std::vector<float> scores = values_of<float>(call[1].array());
@@ -136,7 +136,7 @@ inline Value import_non_max_suppression(const Call& call) {
     const float* const score = scores.data() + line * shape[2];
     Integers candidates;
     for (Index i = 0; i < shape[2]; ++i) {
-      if (score[i] > least_score) candidates.push_back(i);
+      if (call.has(4) ? score[i] > least_score : !std::isnan(score[i])) candidates.push_back(i);
     }
     std::sort(candidates.begin(), candidates.end(),
               [&](Index a, Index b) { return score[a] != score[b] ? score[a] > score[b] : a < b; });

@@ -63,11 +63,18 @@ inline Value in_shape_of(const Value& x, const Array& result) {
 inline Value import_reshape(const Call& call) {
   const Dims shape = call[0].shape();
   Dims target = call[1].dims();
+  Dims example = shape;
+  Dims wanted = target;
   for (std::size_t axis = 0; axis < target.size(); ++axis) {
     if (target[axis] != 0 || call.attributes.flag("allowzero")) continue;
     if (axis >= shape.size()) fail("the 0 in ", target, " has no extent to copy in shape ", shape);
     target[axis] = shape[axis];
+    example[axis] = wanted[axis] = 1;
   }
+  // Beside a copied extent of zero a -1 could be anything, so it is worked out without those.
+  const auto unknown = static_cast<std::size_t>(position_in(target, -1));
+  if (call[0].size() == 0 && unknown < target.size())
+    target[unknown] = reshape(full(example, false, DType::boolean), wanted).shape()[unknown];
   return in_shape_of(call[0], with_shape(call[0].array(), target));
 }
 
@@ -164,7 +171,7 @@ inline Value import_space_to_depth(const Call& call) {
     fail("shape ", call[0].shape(), " does not divide into blocks of ", b);
   const Array blocks = reshape(x, {n, h / b, b, w / b, b, c});
   const Dims order = is_channel_major(call) ? Dims{0, 1, 3, 5, 2, 4} : Dims{0, 1, 3, 2, 4, 5};
-  return {reshape(transpose(blocks, order), {n, h / b, w / b, -1}), call[0].type(),
+  return {reshape(transpose(blocks, order), {n, h / b, w / b, b * b * c}), call[0].type(),
           channels_last(4)};
 }
 

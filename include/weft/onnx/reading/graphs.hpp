@@ -31,9 +31,9 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 /// read, so that weights are not held twice.
 class GraphReader {
  public:
-  GraphReader(::onnx::ModelProto& model, std::optional<std::filesystem::path> folder,
+  GraphReader(::onnx::ModelProto& model, std::optional<std::filesystem::path> path,
               const std::vector<std::optional<FilePart>>& raw_data)
-      : folder_(std::move(folder)) {
+      : path_(std::move(path)) {
     for (std::size_t k = 0; k < raw_data.size(); ++k)
       raw_data_.emplace(&model.graph().initializer(static_cast<int>(k)), raw_data[k]);
     for (::onnx::FunctionProto& function : *model.mutable_functions()) {
@@ -132,7 +132,7 @@ class GraphReader {
       return {};
     }
     try {
-      const Value value = TensorReader(proto, folder_).read(raw_data_[&proto]);
+      const Value value = TensorReader(proto, path_).read(raw_data_[&proto]);
       ::onnx::TensorProto emptied;
       emptied.set_name(proto.name());
       proto.Swap(&emptied);
@@ -266,7 +266,7 @@ class GraphReader {
     count_copy(function.ByteSizeLong());
   }
 
-  std::optional<std::filesystem::path> folder_;
+  std::optional<std::filesystem::path> path_;
   std::map<FunctionKey, Function> functions_;
   std::unordered_map<const ::onnx::TensorProto*, Value> tensors_;  // Calls share a function's.
   std::unordered_map<const ::onnx::TensorProto*, std::optional<FilePart>> raw_data_;

@@ -11,6 +11,7 @@
 #include <string>
 #include <utility>
 
+#include <weft/io/file_format.hpp>
 #include <weft/onnx/reading/graphs.hpp>
 #include <weft/onnx/reading/read.hpp>
 
@@ -20,10 +21,6 @@ inline void parse(google::protobuf::Message& message, std::span<const std::byte>
   check_protobuf_size(std::ssize(bytes));
   if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     fail("not ONNX, or truncated, damaged or nested too deeply: its protobuf cannot be parsed");
-}
-
-inline std::filesystem::path folder_of(const std::filesystem::path& path) {
-  return path.has_parent_path() ? path.parent_path() : ".";
 }
 
 inline Port read_port(const ::onnx::ValueInfoProto& proto, Id id, std::set<std::string>& missing) {
@@ -58,7 +55,7 @@ inline void refuse_all(const std::set<std::string>& missing) {
   if (!list.empty()) unsupported(list);
 }
 
-inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesystem::path> folder,
+inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesystem::path> path,
                             const std::vector<std::optional<FilePart>>& raw_data) {
   if (!model.has_graph()) fail("not ONNX, or truncated: it has no graph");
   const Opsets opsets = opsets_of(model.opset_import());
@@ -66,7 +63,7 @@ inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesy
   ::onnx::GraphProto& proto = *model.mutable_graph();
   if (proto.output_size() == 0) fail("its graph has no output");
 
-  GraphReader reader(model, std::move(folder), raw_data);
+  GraphReader reader(model, std::move(path), raw_data);
   Scope scope{opsets};
   Document document;
   document.main = reader.read(proto, scope);
@@ -85,24 +82,29 @@ inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesy
 
 WEFT_COMPILED Document read_document(const std::filesystem::path& path) {
   RegularFile file(path);
-  Skimmer skimmed(file);
-  ::onnx::ModelProto model;
-  parse(model, std::as_bytes(std::span(skimmed.rest)));
-  std::string().swap(skimmed.rest);
-  return document_of(model, folder_of(path), skimmed.raw_data);
+  return parse_as(formats::onnx, FileBlob("", path), [&] {
+    Skimmer skimmed(file);
+    ::onnx::ModelProto model;
+    parse(model, std::as_bytes(std::span(skimmed.rest)));
+    std::string().swap(skimmed.rest);
+    return document_of(model, path, skimmed.raw_data);
+  });
 }
 
 WEFT_COMPILED Document read_document(std::span<const std::byte> bytes) {
-  ::onnx::ModelProto model;
-  parse(model, bytes);
-  return document_of(model, std::nullopt, {});
+  const MemoryBlob file("", {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  return parse_as(formats::onnx, file, [&] {
+    ::onnx::ModelProto model;
+    parse(model, bytes);
+    return document_of(model, std::nullopt, {});
+  });
 }
 
 WEFT_COMPILED Value read_tensor(const std::filesystem::path& path) {
   ::onnx::TensorProto tensor;
   RegularFile file(path);
   if (!tensor.ParseFromIstream(&file.stream)) fail("its protobuf cannot be parsed");
-  return TensorReader(tensor, folder_of(path)).read();
+  return TensorReader(tensor, path).read();
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -15,6 +15,8 @@
 #include <span>
 #include <string>
 
+#include <weft/io/file_format.hpp>
+#include <weft/io/paths.hpp>
 #include <weft/io/stored_type.hpp>
 #include <weft/onnx/reading/skimming.hpp>
 #include <weft/onnx/value.hpp>
@@ -44,9 +46,9 @@ T from_bits(std::uint64_t bits, const TypeInfo& type) {
 /// there before anything is allocated.
 class TensorReader {
  public:
-  /// Without a `folder` there can be no external data.
-  TensorReader(const ::onnx::TensorProto& proto, const std::optional<std::filesystem::path>& folder)
-      : proto_(proto), folder_(folder), type_(info(element_type(proto.data_type()))) {
+  /// Without the model's `path` there can be no external data.
+  TensorReader(const ::onnx::TensorProto& proto, const std::optional<std::filesystem::path>& path)
+      : proto_(proto), path_(path), type_(info(element_type(proto.data_type()))) {
     if (proto.has_segment()) unsupported("a tensor in segments");
     for (const Index extent : proto.dims()) shape_.push_back(extent);
     count_ = checked_count("dims", shape_);
@@ -154,8 +156,12 @@ class TensorReader {
   Value from_file() const {
     const std::string location = external("location", "");
     try {
-      if (!folder_) fail("a model that is read from memory has no folder");
-      RegularFile file(file_within(*folder_, location));
+      if (!path_) fail("a model that is read from memory has no folder");
+      const std::filesystem::path data = companion_file(*path_, "model", location);
+      // Raw values have no signature, so a small tensor would load from a pointer's text.
+      if (format_of(FileBlob("", data)) == formats::lfs_pointer)
+        fail(wrong_format(formats::lfs_pointer, "the data"));
+      RegularFile file(data);
       return from_part({&file, external_number("offset", 0), external_number("length", bytes_)});
     } catch (const Error& error) {
       fail(join("external data ", quote(location), ": ", error.what()));
@@ -163,7 +169,7 @@ class TensorReader {
   }
 
   const ::onnx::TensorProto& proto_;
-  const std::optional<std::filesystem::path>& folder_;
+  const std::optional<std::filesystem::path>& path_;
   const TypeInfo& type_;
   Dims shape_;
   Index count_;
