@@ -84,6 +84,14 @@ class WeftSim(unittest.TestCase):
         self.assertTrue(pathlib.Path("g.dot").read_text().startswith("digraph"))
         self.assertIn("--element-bytes", run("--help").stdout)
 
+    def test_reports_to_standard_output_are_appended(self):
+        log = pathlib.Path("log")
+        log.write_text("earlier\n")
+        with log.open("a") as output:
+            reports = ["--json", "/dev/stdout", "--graph", "/dev/fd/1"]
+            subprocess.run([SIM, *reports], stdout=output, timeout=120, check=True)
+        self.assertRegex(log.read_text(), r'(?s)\Aearlier\n\{.*"cycles".*digraph.*lower bound')
+
     def test_timing_needs_no_inputs(self):
         self.assertEqual(self.results("product.onnx --timing-only")["lower_bound_cycles"], 8388608)
         narrow = self.results("product.onnx --chip wormhole --element-bytes 2")

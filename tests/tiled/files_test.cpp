@@ -12,6 +12,7 @@
 #include <weft/tiled/vertex_graph.hpp>
 
 #include "io/scratch_folder.hpp"
+#include "io/wrong_files.hpp"
 #include "ops/checks.hpp"
 
 using namespace weft;
@@ -105,6 +106,28 @@ TEST_CASE("chip files: version 1, which every release must read") {
                                                          14,
                                                          15});
   expect_error([] { loaded(R"({"new": 1, "version": 2})"); }, {"version 2", "later release"});
+}
+
+// weft 0.1 (commit 040fb93) wrote these, as the `chip` of its results. Never write them anew.
+TEST_CASE("chip files: those that 0.1 wrote are the same chips") {
+  const auto saved = [](const char* name) {
+    return tiled::load_chip(std::filesystem::path(__FILE__).parent_path() / "chips_of_0_1" / name);
+  };
+  using enum tiled::Fabric;
+  // clang-format off
+  CHECK(saved("every_field.json") == Chip{"Größe 1", {3, 5}, 70000, 2.5e8, 12.5, 96, 8, 0.75,
+                                          all_to_all, 9, 1.5, false, false, 11, 0.25, 13, 14, 15});
+  CHECK(saved("wormhole.json") == Chip{"wormhole", {8, 8}, 1499136, 1e9, 64, 1024, 32, 0.82,
+                                       torus, 32, 9, true, true, 64, 288, 0, 100, 4000});
+  CHECK(saved("epiphany-like.json") == Chip{"epiphany-like", {4, 4}, 32768, 6e8, 2, 0, 1, 1,
+                                            mesh, 8, 1.5, true, true, 8, 155.0 / 600, 493.0 / 600,
+                                            20, 0});
+  // clang-format on
+}
+
+TEST_CASE("chip files: a file of another format is named") {
+  for (const test::WrongFile& file : test::wrong_files())
+    expect_error([&] { loaded(file.bytes); }, {"not a chip file", file.words.c_str()});
 }
 
 TEST_CASE("chip files: load however they were saved") {

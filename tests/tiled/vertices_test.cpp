@@ -1,7 +1,9 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
+#include <numeric>
 #include <set>
 #include <string>
 #include <vector>
@@ -229,4 +231,27 @@ TEST_CASE("vertices: mistakes are named") {
   expect_error(
       running({{"v", {}, {{"c", y}}, 1, [](const Ports& ports) { ports.out<float, 2>("c"); }}}),
       {"output c is float64 of shape (2, 4), not float32"});
+  const auto one_element = [](const Ports& ports) { ports.out<double, 2>("c")(1, 2) = 0; };
+  expect_error(running({{"v", {}, {{"c", y}}, 1, one_element}}),
+               {"vertex v leaves 7 of the 8 elements of its output c unwritten"});
+  const auto adding = [](const Ports& ports) {
+    for (double& element : ports.out<double, 2>("c")) element += 1;
+  };
+  expect_error(running({{"v", {}, {{"c", y}}, 1, adding}}), {"leaves 8 of the 8"});
+}
+
+TEST_CASE("vertices: no value is taken for an unwritten element") {
+  const auto count_to = [](int written) {
+    VertexGraph graph;
+    const auto count = [written](const Ports& ports) {
+      for (int k = 0; k < written; ++k) ports.out<std::uint8_t, 1>("c")(k) = k;
+    };
+    graph.add({"v", {}, {{"c", graph.output("y", DType::uint8, {256})}}, 1, count});
+    return tiled::compile(graph, {}).run({})[0].to<std::uint8_t, 1>();
+  };
+  const auto all_bytes = count_to(256);
+  std::vector<int> expected(256);
+  std::iota(expected.begin(), expected.end(), 0);
+  CHECK(std::ranges::equal(all_bytes, expected));
+  expect_error([&] { count_to(255); }, {"leaves 1 of the 256"});
 }

@@ -10,6 +10,7 @@
 
 #include <weft/core/error.hpp>
 #include <weft/io/byte_source.hpp>
+#include <weft/io/file_format.hpp>
 
 namespace weft::detail::chip_files {
 
@@ -34,9 +35,11 @@ inline std::string read_text(const std::filesystem::path& path) {
   std::string bytes(most_bytes + 1, '\0');
   std::ifstream file(path, std::ios::binary);
   file.read(bytes.data(), std::ssize(bytes));
-  if (file.gcount() > most_bytes) fail("it is larger than 1 MiB");
-  if (!file.eof()) fail(system_message());
+  if (!file && !file.eof()) fail(system_message());
   bytes.resize(file.gcount());
+  const auto format = format_of(MemoryBlob("", bytes));
+  if (format && format != formats::json) fail(wrong_format(*format, "a chip file"));
+  if (std::ssize(bytes) > most_bytes) fail("it is larger than 1 MiB");
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
     return utf8_from_utf16(std::move(bytes));
   return bytes;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weft/tiled/vertices/graph.hpp>
+#include <weft/tiled/vertices/unwritten.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore::vertices {
 
@@ -34,7 +35,8 @@ struct Access {
     if (!vertex->function) return {};
     return [held = std::move(vertex)](std::span<const std::byte* const> reads,
                                       std::span<std::byte* const> writes) {
-      held->function(tiled::Ports(*held, reads, writes));
+      run_and_check_written(*held, writes,
+                            [&] { held->function(tiled::Ports(*held, reads, writes)); });
     };
   }
 };

@@ -65,7 +65,8 @@ struct Vertex {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Index cycles = 0;
-  /// Must write every element of every output. It may run on any thread, beside other vertices.
+  /// Leaving an element of an output unwritten is an Error. It may run on any thread, beside other
+  /// vertices, and more than once.
   /// Without it, the program can be timed but not run.
   std::function<void(const Ports&)> function = {};
 };
