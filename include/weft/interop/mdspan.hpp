@@ -62,7 +62,7 @@ auto view_through_accessor(const M& m, const Shape<M::rank()>& shape) {
     next[axis] = 1;
     return bytes_to(next) / width;
   });
-  const auto values = weft::view(first, shape, strides);
+  auto values = weft::view(first, shape, strides);
 
   Position position{};
   for (Index left = values.size(); left > 0; --left) {
