@@ -151,8 +151,11 @@ TEST_CASE("save_npz refuses names that NumPy could not read back, and keeps the 
   }
   CHECK_THROWS_WITH(save_npz(path, {{std::string(65'532, 'x'), x}}), Contains("too long"));
   CHECK_THROWS_WITH(save_npz(path, {{std::string("a\0b", 3), x}}), Contains("a zero byte"));
-  const NamedTensors stale = std::map<std::string, Tensor<float, 1>>{{"x", x}};
-  CHECK_THROWS_WITH(save_npz(path, stale), Contains("outlived"));
+  auto gone = x;
+  const auto stale = view(gone);
+  gone = Tensor<float, 1>();
+  CHECK_THROWS_WITH(save_npz(path, {{"x", stale}}), Contains("outlived"));
+  CHECK_THROWS_WITH(NamedTensors().add("x", stale), Contains("outlived"));
   CHECK(folder.read("a.npz") == "old");
   CHECK(folder.entry_count() == 1);
 }
