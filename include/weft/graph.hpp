@@ -2,6 +2,9 @@
 
 // The run-time tier: Array, whose rank and element type are values, and what works on its graphs.
 
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <weft/graph/array.hpp>
 #include <weft/graph/assign.hpp>
 #include <weft/graph/compile.hpp>
@@ -20,3 +23,5 @@
 #include <weft/graph/typed_node.hpp>
 #include <weft/graph/values.hpp>
 #include <weft/weft.hpp>
+
+#pragma pop_macro("I")

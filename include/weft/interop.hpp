@@ -2,8 +2,13 @@
 
 // Other libraries' memory as operands and destinations. Their types are recognised by their
 // members, so include those libraries yourself.
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <weft/interop/dlpack.hpp>
 #include <weft/interop/mdspan.hpp>
 #include <weft/interop/ranges.hpp>
 #include <weft/interop/xtensor.hpp>
 #include <weft/weft.hpp>
+
+#pragma pop_macro("I")

@@ -2,6 +2,10 @@
 
 // The typed tier: tensors, views, expressions and the rules that turn them into kernels.
 
+// C's <complex.h> makes a macro of a name that Boost, xsimd and weft give to template parameters.
+#pragma push_macro("I")
+#undef I
+
 #include <weft/core/tensor.hpp>
 #include <weft/core/view.hpp>
 #include <weft/expr/assign.hpp>
@@ -35,3 +39,5 @@
 #include <weft/ops/totals.hpp>
 #include <weft/ops/views.hpp>
 #include <weft/rules/standard.hpp>
+
+#pragma pop_macro("I")

@@ -66,7 +66,7 @@ inline void deallocate(void* memory) noexcept {
 }
 
 /// A type of its own, so that the compiler knows that no store to an element changes one.
-enum class Generation : std::uint64_t {};
+enum class Generation : std::uint64_t { endless = ~std::uint64_t{0} };
 
 /// The bookkeeping of one allocation. Records are reused but never freed, so a borrower can
 /// always read `generation` to learn whether the allocation it knew is still there.
@@ -135,14 +135,20 @@ class RecordPool {
 
 inline constinit RecordPool record_pool;
 
+/// Stands for the user's memory and for that of empty tensors, so that no check needs a second
+/// branch.
+inline constinit StorageRecord untracked{Generation::endless};
+
 /// A borrower's proof that it has seen an allocation. It owns nothing and costs nothing to copy.
 struct Lease {
-  const StorageRecord* record = nullptr;  // Null for the user's memory and for empty tensors.
-  Generation generation{};
+  const StorageRecord* record = &untracked;
+  Generation generation = Generation::endless;
+
+  bool is_tracked() const { return generation != Generation::endless; }
 
   /// Throws if the allocation is gone.
   [[gnu::always_inline]] void check() const {
-    if (record != nullptr && record->generation != generation) [[unlikely]]
+    if (record->generation != generation) [[unlikely]]
       refuse();
   }
 
@@ -180,7 +186,7 @@ class Storage {
 
   /// Joins the owners of a borrowed allocation, which must still be there.
   explicit Storage(const Lease& lease) noexcept
-      : record_(const_cast<StorageRecord*>(lease.record)) {
+      : record_(lease.is_tracked() ? const_cast<StorageRecord*>(lease.record) : nullptr) {
     if (record_ != nullptr) record_->owners.fetch_add(1, std::memory_order_relaxed);
   }
 
@@ -203,9 +209,7 @@ class Storage {
            record_->owners.load(std::memory_order_acquire) == 1;
   }
 
-  [[gnu::always_inline]] Lease lease() const {
-    return {record_, record_ != nullptr ? record_->generation : Generation{}};
-  }
+  Lease lease() const { return record_ != nullptr ? Lease{record_, record_->generation} : Lease{}; }
 
  private:
   [[gnu::noinline]] static void release(StorageRecord* record) noexcept {

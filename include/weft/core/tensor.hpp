@@ -99,6 +99,7 @@ class Tensor {
   friend void swap(Tensor& a, Tensor& b) noexcept {
     std::swap(a.data_, b.data_);
     std::swap(a.shape_, b.shape_);
+    std::swap(a.record_, b.record_);
     std::swap(a.storage_, b.storage_);
     a.update_lent();
     b.update_lent();
@@ -130,6 +131,7 @@ class Tensor {
   void allocate() {
     storage_ = detail::Storage(detail::checked_count("Tensor", shape_) * detail::size_of<T>);
     data_ = static_cast<T*>(storage_.memory());
+    record_ = storage_.lease().record;
     update_lent();
   }
 
@@ -146,6 +148,7 @@ class Tensor {
   /// What expressions borrow: data_, or for an empty tensor an address that tells it from others.
   const T* lent_ = reinterpret_cast<const T*>(this);
   Shape<N> shape_{};
+  const detail::StorageRecord* record_ = &detail::untracked;  // Lets lending do without a branch.
   detail::Storage storage_;
   /// Tells deferred assignments whether this object lives. It is made for the first of them.
   detail::Storage life_;

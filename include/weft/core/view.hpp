@@ -26,13 +26,13 @@ struct Backing {
 struct Access {
   template <class T, std::size_t N>
   [[gnu::always_inline]] static Lease lease(const Tensor<T, N>& tensor) {
-    return tensor.storage_.lease();
+    return {tensor.record_, tensor.record_->generation};
   }
 
   /// A lease on the object itself, whatever storage it has.
   template <class T, std::size_t N>
   static Lease life(Tensor<T, N>& tensor) {
-    if (tensor.life_.lease().record == nullptr) tensor.life_ = Storage(nullptr, [](void*) {});
+    if (!tensor.life_.lease().is_tracked()) tensor.life_ = Storage(nullptr, [](void*) {});
     return tensor.life_.lease();
   }
 

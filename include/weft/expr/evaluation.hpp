@@ -50,7 +50,7 @@ class Evaluation {
     lease.check();
     for (const Resize& resize : resizes) {
       if (resize.tensor == tensor ||
-          (lease.record != nullptr && lease.record == resize.old_storage.record)) {
+          (lease.is_tracked() && lease.record == resize.old_storage.record)) {
         fail("run: a tensor of shape ", shape, " is used after an earlier assignment resizes it; ",
              "give it its final shape first, or run the assignments separately");
       }

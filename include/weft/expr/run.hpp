@@ -66,16 +66,16 @@ template <class X>
 
 template <class T, class X>
 T single_value(const X& x) {
-  // Without knowing this, GCC warns of the wide stores in loops that a single element never takes.
-  for (const Index extent : x.shape()) {
-    if (extent != 1) __builtin_unreachable();
+  if constexpr (X::rank > 0) {
+    return *Tensor<T, X::rank>(x).data();
+  } else {
+    T result{};
+    if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
+      if (direct::evaluate(x, &result)) return result;
+    }
+    run_planned(rules::standard, replacement(0, view(&result, Shape<0>{}), x));
+    return result;
   }
-  T result{};
-  if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
-    if (direct::evaluate(x, &result)) return result;
-  }
-  run_planned(rules::standard, replacement(0, view(&result, Shape<X::rank>(x.shape())), x));
-  return result;
 }
 
 }  // namespace WEFT_ISA

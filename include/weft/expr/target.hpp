@@ -18,7 +18,7 @@ struct TensorTarget {
 
   /// Only a tensor that is known to be alive may be looked at.
   [[gnu::always_inline]] Tensor<T, N>& get() const {
-    if (life.record != nullptr) check_deferred();
+    if (life.is_tracked()) check_deferred();
     return *tensor;
   }
   [[gnu::always_inline]] Shape<N> shape() const { return get().shape(); }
@@ -26,7 +26,7 @@ struct TensorTarget {
   void check_deferred() const {
     life.check();
     lease.check();
-    if (lease.record != nullptr && Access::lease(*tensor).record != lease.record) {
+    if (lease.is_tracked() && Access::lease(*tensor).record != lease.record) {
       fail("a deferred assignment's tensor was swapped or moved from; build the assignment again");
     }
   }

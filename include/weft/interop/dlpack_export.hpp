@@ -85,7 +85,7 @@ template <detail::dlpack::Managed M = ::DLManagedTensor, OperandOrForeign X>
       return to_dlpack<M>(Tensor(values));
     } else {
       const auto owner = std::make_shared<detail::Storage>(
-          backing.lease.record != nullptr ? detail::Storage(backing.lease) : backing.owner);
+          backing.lease.is_tracked() ? detail::Storage(backing.lease) : backing.owner);
       return detail::dlpack::make_managed<M>(
           {detail::stored_type_of<std::remove_const_t<T>>(), values.shape()}, values.strides(),
           values.data(), owner, std::is_const_v<T>);

@@ -2,6 +2,9 @@
 
 // NumPy's .npz files: zip archives of .npy files. A program that calls these links zlib.
 
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
@@ -132,3 +135,5 @@ inline void save_npz_compressed(const std::filesystem::path& path,
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+#pragma pop_macro("I")

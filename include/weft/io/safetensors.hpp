@@ -3,6 +3,9 @@
 // safetensors files: the header's length in eight bytes, a JSON header, and the tensors' values,
 // row-major and little-endian, with nothing between them. Needs nlohmann-json's headers.
 
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <algorithm>
 #include <bit>
 #include <concepts>
@@ -222,3 +225,5 @@ inline void save_safetensors(const std::filesystem::path& path,
 }
 
 }  // namespace weft::inline WEFT_ISA
+
+#pragma pop_macro("I")

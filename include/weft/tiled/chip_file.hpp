@@ -3,6 +3,9 @@
 // Chips described in JSON: see docs/weft-sim.md. Unless WEFT_PRECOMPILED is defined, this needs
 // nlohmann-json's headers.
 
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <filesystem>
 
 #include <weft/core/linkage.hpp>
@@ -19,3 +22,5 @@ WEFT_COMPILED Chip load_chip(const std::filesystem::path& path);
 #ifndef WEFT_PRECOMPILED
 #include <weft/tiled/files/chip_definitions.hpp>
 #endif
+
+#pragma pop_macro("I")

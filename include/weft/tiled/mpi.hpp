@@ -1,5 +1,8 @@
 #pragma once
 
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <mpi.h>
 
 #include <cstdint>
@@ -60,3 +63,5 @@ inline Arrays run(const Program& program, const Arrays& inputs, MPI_Comm ranks) 
 
 }  // namespace tiled::inline WEFT_ISA
 }  // namespace weft
+
+#pragma pop_macro("I")

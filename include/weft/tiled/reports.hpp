@@ -3,6 +3,9 @@
 // How a program runs, as the text of a file: see docs/weft-sim.md. Unless WEFT_PRECOMPILED is
 // defined, this needs nlohmann-json's headers.
 
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
 #include <string>
 #include <string_view>
 
@@ -28,3 +31,5 @@ WEFT_COMPILED std::string tile_graph(const Program& program);
 #ifndef WEFT_PRECOMPILED
 #include <weft/tiled/files/report_definitions.hpp>
 #endif
+
+#pragma pop_macro("I")

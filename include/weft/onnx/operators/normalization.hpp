@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 
 #include <weft/onnx/operators/standardize.hpp>
@@ -98,8 +99,11 @@ inline Values import_layer_norm(const Call& call) {
 
 inline Value import_rms_norm(const Call& call) {
   const Array x = call[0].array();
-  const Array power = mean(square(x), trailing_axes(call), keepdims);
-  const Value unit = call[0].computed(x * rsqrt(power + call.attributes.real("epsilon", 1e-5F)));
+  const Array length = norm(x, trailing_axes(call), keepdims);
+  const Index count = x.size() / std::max<Index>(length.size(), 1);
+  const Array scale = ops::reciprocal_spread(length / std::sqrt(static_cast<double>(count)),
+                                             call.attributes.real("epsilon", 1e-5F));
+  const Value unit = call[0].computed(x * scale);
   return call[1].computed(unit.array() * call[1].array());
 }
 

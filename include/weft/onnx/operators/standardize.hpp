@@ -30,7 +30,8 @@ inline Value standardized(const Value& x, Dims axes, double epsilon, const Value
 
   for (Index& axis : axes) axis = x.stored_axis(axis);
   const Array centred = x.stored() - mean(x.stored(), axes, keepdims);
-  Values terms{x.moved_in_order(centred * rsqrt(mean(square(centred), axes, keepdims) + epsilon))};
+  const Array scale = ops::reciprocal_spread(stddev(x.stored(), axes, keepdims), epsilon);
+  Values terms{x.moved_in_order(centred * scale)};
   for (const Value* factor : {&gain, &bias}) {
     if (!factor->is_absent()) terms.push_back(*factor);
   }

@@ -143,7 +143,7 @@ inline Array spell(const ops::LayerNorm& op, const Applied& a) {
   if (a.takes(DType::float32))
     return a.as("LayerNormalization", {{"axis", Index{-1}}, {"epsilon", op.epsilon}});
   const Array centred = a[0] - mean(a[0], -1, keepdims);
-  return centred * rsqrt(mean(square(centred), -1, keepdims) + op.epsilon) * a[1] + a[2];
+  return centred * ops::reciprocal_spread(stddev(a[0], -1, keepdims), op.epsilon) * a[1] + a[2];
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx::saving
