@@ -18,19 +18,20 @@ if(has_avx2)
   add_flags_test(avx_vnni SOURCES ../release/rounding_test.cpp OPTIONS -O1 -march=haswell -mavxvnni)
 endif()
 
-# add_products_test(NAME SETTING...) runs the products with these environment variables.
-function(add_products_test name)
+# add_products_test(NAME KERNEL SETTING...) runs the products with these environment variables.
+function(add_products_test name kernel)
   add_test(NAME flags/${name} COMMAND no_march_test --source-file=*products.cpp)
   set_tests_properties(flags/${name} PROPERTIES
-    ENVIRONMENT "OMP_NUM_THREADS=2;${ARGN}" TIMEOUT 120 RUN_SERIAL TRUE)
+    ENVIRONMENT "OMP_NUM_THREADS=2;WEFT_EXPECTED_KERNEL=${kernel};${ARGN}"
+    TIMEOUT 120 RUN_SERIAL TRUE)
 endfunction()
 
-add_products_test(thread_limit OMP_THREAD_LIMIT=1)
-add_products_test(no_active_levels OMP_MAX_ACTIVE_LEVELS=0)
+add_products_test(thread_limit micro-kernel OMP_THREAD_LIMIT=1)
+add_products_test(no_active_levels micro-kernel OMP_MAX_ACTIVE_LEVELS=0)
 # A dynamic team has no more threads than there are cores.
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 math(EXPR too_many "${cores} + 1")
-add_products_test(dynamic_teams OMP_DYNAMIC=true OMP_NUM_THREADS=${too_many})
+add_products_test(dynamic_teams micro-kernel OMP_DYNAMIC=true OMP_NUM_THREADS=${too_many})
 
 # Debian's other builds of OpenBLAS, which ./run test installs.
 find_file(WEFT_SERIAL_OPENBLAS libopenblas.so.0
@@ -39,11 +40,11 @@ find_file(WEFT_WIDE_OPENBLAS libopenblas64.so.0
   PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas64-serial NO_DEFAULT_PATH)
 set(preloading ASAN_OPTIONS=verify_asan_link_order=0)
 if(WEFT_SERIAL_OPENBLAS AND has_avx2)
-  add_products_test(serial_openblas
+  add_products_test(serial_openblas OpenBLAS
     ${preloading} LD_PRELOAD=${WEFT_SERIAL_OPENBLAS} OPENBLAS_CORETYPE=Haswell)
 endif()
 if(WEFT_WIDE_OPENBLAS)
-  add_products_test(wide_openblas ${preloading} LD_PRELOAD=${WEFT_WIDE_OPENBLAS})
+  add_products_test(wide_openblas micro-kernel ${preloading} LD_PRELOAD=${WEFT_WIDE_OPENBLAS})
 endif()
 
 add_test(NAME flags/complex_first COMMAND_EXPAND_LISTS

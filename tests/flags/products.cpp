@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <future>
 
 #include <weft/weft.hpp>
@@ -28,6 +29,13 @@ int count_wrong_products(Index count, Index size, int rounds) {
 }
 
 }  // namespace
+
+TEST_CASE("plans name the kernel that is safe here") {
+  // Whether an unsafe OpenBLAS goes wrong is a matter of luck, so CTest says what to expect.
+  const char* const wanted = std::getenv("WEFT_EXPECTED_KERNEL");
+  const auto a = ones<float>({512, 512});
+  CHECK(explain(dot(a, a)).kernels[0].description.ends_with(wanted != nullptr ? wanted : "OpenBLAS"));
+}
 
 TEST_CASE("a large product finishes") { CHECK(count_wrong_products(2, 512, 2) == 0); }
 

@@ -40,7 +40,13 @@ TEST_CASE("a fault in the second statement of a run stops the first from writing
   SUBCASE("a destination whose shape changed after it was deferred") {
     const auto second = (defer(d) += a);
     d = b;
-    CHECK_THROWS_WITH_AS(run(defer(c) = a, second), doctest::Contains("(2, 3) to (4, 2)"), Error);
+    CHECK_THROWS_WITH_AS(run(defer(c) = a, second), doctest::Contains("resized"), Error);
+  }
+  SUBCASE("the same when it was empty, and so had no storage to lose") {
+    Grid empty;
+    const auto second = (defer(empty) += 1);
+    empty = b;
+    CHECK_THROWS_WITH_AS(run(defer(c) = a, second), doctest::Contains("(0, 0) to (4, 2)"), Error);
   }
   SUBCASE("a destination that overlaps itself") {
     CHECK_THROWS_WITH_AS(run(defer(c) = a, defer(view(d.data(), {2, 3}, {1, 1})) = a),
