@@ -63,6 +63,7 @@ inline void deallocate(void* memory) noexcept {
 /// always read `generation` to learn whether the allocation it knew is still there.
 struct StorageRecord {
   std::atomic<std::uint64_t> generation{0};
+  std::atomic<std::uint64_t> moves{0};  // From one Tensor to another.
   std::atomic<Index> owners{0};
   void* memory = nullptr;
   void (*release_foreign)(void*) = nullptr;  // Set if `memory` is another owner's handle.
@@ -183,6 +184,13 @@ class Storage {
   bool is_only_owner() const {
     return record_ != nullptr && record_->release_foreign == nullptr &&
            record_->owners.load(std::memory_order_acquire) == 1;
+  }
+
+  /// Tells a compiled function that captured a Tensor that this memory now belongs to another.
+  void count_move() const noexcept {
+    if (record_ == nullptr) return;
+    record_->moves.store(record_->moves.load(std::memory_order_relaxed) + 1,
+                         std::memory_order_relaxed);
   }
 
   Lease lease() const {

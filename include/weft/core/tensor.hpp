@@ -101,6 +101,8 @@ class Tensor {
     std::swap(a.shape_, b.shape_);
     std::swap(a.lease_, b.lease_);
     std::swap(a.storage_, b.storage_);
+    a.storage_.count_move();
+    b.storage_.count_move();
     a.update_lent();
     b.update_lent();
   }
