@@ -211,3 +211,8 @@ TEST_CASE("slice, transpose, broadcast_to and as_strided keep their input's stor
     expect_error([&] { as_strided(seen(broadcast_to(x, {4, 2, 3})), {7}, {1}); }, {"6 elements"});
   }
 }
+
+TEST_CASE("full takes its shape from a vector of any integers") {
+  expect(full(std::vector<int>{1, 2}, 3, DType::int32), {1, 2}, {3, 3});
+  expect(full(std::vector<std::size_t>{}, 0.5, DType::float32), {}, {0.5});
+}

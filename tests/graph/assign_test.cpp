@@ -64,8 +64,10 @@ TEST_CASE("each deferred operator writes nothing until it is evaluated, and then
     CHECK_FALSE(to_graphviz(update, GraphForm::rewritten).empty());
     explain(update);
     expect(a, {2}, {8, 12});
-    run(update, update);
+    expect_error([&] { run(update, update); }, {"run", "once", "defer again"});
     run(update);
+    expect_error([&] { run(update); }, {"run", "once", "defer again"});
+    eval(Arrays{update, update});
     expect(update + 0, {2}, {row.first, row.second});
     expect(a, {2}, {row.first, row.second});
     expect(before, {2}, {8, 12});
@@ -118,6 +120,73 @@ TEST_CASE("a deferred update keeps what was computed from an earlier one") {
   a = (defer(a) += 1) * 10;
   expect(defer(a) += 1, {1}, {21});
   expect(a, {1}, {21});
+}
+
+TEST_CASE("a deferred update applies to what its variable was assigned meanwhile") {
+  Array a = vector_of({1});
+  const Array update = (defer(a) += 1);
+  a *= 10;
+  run(update);
+  expect(a, {1}, {11});
+
+  // The variable's value holds the assignment, which must not then replace it.
+  a = (defer(a) += 1) * 10;
+  expect(a, {1}, {120});
+  expect(a, {1}, {120});
+
+  const Array first = (defer(a) += 1);
+  const Array second = (defer(a) *= 2);
+  a = first * 10;
+  expect_error([&] { run(second); }, {"*=", "evaluate the destination first"});
+  expect(a, {1}, {1210});
+  run(second);
+  expect(a, {1}, {2420});
+}
+
+TEST_CASE("an expression that holds an assignment cannot be run twice") {
+  Array a = vector_of({0});
+  const Array statement = (defer(a) += 1) * 2;
+  run(statement);
+  expect_error([&] { run(rules::none, statement); }, {"run", "once"});
+  expect(a, {1}, {1});
+}
+
+TEST_CASE("a right side may not read what an earlier assignment of its evaluation replaces") {
+  Array m = vector_of({1});
+  Array p = vector_of({0});
+  const Array g = vector_of({1});
+  expect_error([&] { run(defer(m) = 0.5 * m + g, defer(p) -= m); }, {"defer", "-=", "new value"});
+  expect_error([&] { eval(Arrays{defer(m) += g, defer(p) = tanh(2 * m)}); }, {"defer"});
+  expect_error([&] { run(defer(m) = p, defer(p) = m); }, {"defer"});
+  expect_error([&] { run(defer(m) += 1, defer(m) *= m); }, {"defer"});
+  expect(m, {1}, {1});
+
+  const Array next = (defer(m) = 0.5 * m + g);
+  run(defer(p) -= next);
+  expect(p, {1}, {-1.5});
+  run(defer(p) -= m, defer(m) = 0);
+  expect(p, {1}, {-3});
+
+  // A copy has the same values, and keeps them.
+  const Array before = m = vector_of({2});
+  expect_error([&] { run(defer(m) += 1, defer(p) -= m); }, {"defer"});
+  expect_error([&] { run(defer(m) += 1, defer(p) -= m * vector_of({1}, DType::float64)); },
+               {"defer"});
+  run(defer(m) += 1, defer(p) -= 2 * before);
+  expect(p, {1}, {-7});
+}
+
+TEST_CASE("deferred updates may share gradients and values that were made of their variables") {
+  Array w = vector_of({2});
+  Array b = vector_of({1});
+  const Arrays g = grad(sum(w * w * b), {w, b});
+  run(defer(w) -= g[0], defer(b) -= g[1]);
+  expect(w, {1}, {-2});
+  expect(b, {1}, {-3});
+  const Array error = w * b;
+  run(defer(w) += error, defer(b) += 2 * error);
+  expect(w, {1}, {4});
+  expect(b, {1}, {9});
 }
 
 TEST_CASE("a deferred assignment outlives its variable") {

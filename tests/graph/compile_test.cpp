@@ -58,13 +58,14 @@ TEST_CASE("one trace serves arguments of any strides") {
   CHECK(traces == 1);
 }
 
-TEST_CASE("captures are frozen by the trace, and what depends only on them is folded") {
+TEST_CASE("what depends only on captures is folded, and follows them") {
   Array w = floats({2, 2}, {1, 2, 3, 4});
   const auto f = compile([&](const Array& x) { return x + sum(w * w, {0}); });
   const Array zero = vector_of({0, 0});
   CHECK(kernels_of(f.explain(zero)) == "map");
-  w = w * 0;
   expect(f(zero), {2}, {10, 20});
+  w = w * 2;
+  expect(f(zero), {2}, {40, 80});
 }
 
 TEST_CASE("a compiled function takes and returns lists, pairs and tuples") {
@@ -178,6 +179,16 @@ TEST_CASE("compile follows the rule set it is given, and can profile a call") {
   const Plan timed = compile(body).profile(x);
   CHECK(kernels_of(timed) == "map");
   CHECK(timed.kernels.at(0).seconds.has_value());
+}
+
+TEST_CASE("a list of arguments can be explained and profiled") {
+  const auto f = compile([](const Arrays& xs) { return xs[0] * xs[1]; });
+  const Arrays list{vector_of({2}), vector_of({3})};
+  CHECK(kernels_of(f.explain(list)) == "map");
+  CHECK(f.profile(list).kernels.at(0).seconds.has_value());
+  const auto pair = compile([](const Array& x, const Array& y) { return x * y; });
+  CHECK(kernels_of(pair.profile(list)) == "map");
+  expect_error([&] { pair.profile(Arrays{list[0]}); }, {"takes 2 arguments"});
 }
 
 TEST_CASE("threads may call one compiled function at once") {

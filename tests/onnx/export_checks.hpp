@@ -60,7 +60,7 @@ inline Named gradients_of(const Named& outputs, const Named& inputs) {
   }
   Named floating = inputs;
   std::erase_if(floating, [](const auto& entry) { return !is_floating(entry.second); });
-  const Arrays gradients = grad(loss, arrays_in(floating));
+  const Arrays gradients = grad(loss, arrays_in(floating), {.allow_unused = true});
   auto next = gradients.begin();
   for (auto& [name, array] : floating) array = *next++;
   return floating;

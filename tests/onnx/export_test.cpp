@@ -235,6 +235,24 @@ TEST_CASE("what cannot be saved is refused by name, all at once") {
   expect_error(save({{"x", x}}, {{"y", defer(total) += x}}), {"deferred"});
 }
 
+TEST_CASE("a value that was cut from an input is not saved as a constant, unless as a weight") {
+  const Array x = vector_of({1, 2});
+  const auto f = compile([](const Array& a) { return a * a; });
+  const OnnxModel model = reloaded({{"x", x}}, {{"y", x * x}});
+  for (const Array& cut : {f(x), eval(x * x), model({{"x", x}}).at("y"), eval(cast<int>(f(x * 1))),
+                           eval(stop_gradient(x) * x)}) {
+    const Named outputs{{"y", x + cut}};
+    expect_error([&] { serialize_onnx({{"x", x}}, outputs); }, {"'x'", "constant", "weights"});
+    const OnnxModel saved = parse_onnx(serialize_onnx({{"x", x}}, outputs, {{{"cut", cut}}}));
+    expect(saved({{"x", vector_of({10, 20})}}).at("y"), {2}, {11, 24});
+  }
+
+  // Weights that were trained on the input are constants.
+  Array w = vector_of({3, 3});
+  w = eval(w - grad(sum(w * x), {w})[0]);
+  expect(reloaded({{"x", x}}, {{"y", w * x}})({{"x", vector_of({10, 20})}}).at("y"), {2}, {20, 20});
+}
+
 TEST_CASE("a save that fails leaves the old file") {
   const ScratchFolder folder;
   const auto path = folder.write("model.onnx", "old");

@@ -11,6 +11,8 @@
 
 #include "onnx/models.hpp"
 #include "onnx/scripts.hpp"
+#include "ops/checks.hpp"
+#include "support/allocations.hpp"
 
 using namespace weft;
 using namespace weft::test;
@@ -144,6 +146,38 @@ TEST_CASE("plans share what is computed from weights alone") {
     return detail::graph::evaluated(detail::graph::Handle::node(y)).address;
   };
   CHECK(address(1) == address(2));
+}
+
+TEST_CASE("a model on many lengths takes the memory of the longest") {
+  const auto memory_for = [](Index first, Index last) {
+    const OnnxModel model = TestModel()
+                                .input("x", "N 4")
+                                .node("Transpose", "x", "t")
+                                .node("MatMul", "x t", "scores")
+                                .node("Softmax", "scores", "shares")
+                                .node("MatMul", "shares x", "y")
+                                .output("y")
+                                .load();
+    return support::allocations_of([&] {
+      for (Index length = first; length <= last; ++length) {
+        const Array y = model({{"x", full({length, 4}, 2, DType::float32)}}).at("y");
+        CHECK(item(mean(y)) == doctest::Approx(2));
+      }
+    });
+  };
+  const auto longest = memory_for(1007, 1007);
+  CHECK(longest.kept > 4'000'000);
+  CHECK(memory_for(1000, 1007).peak < longest.peak * 3 / 2);
+}
+
+TEST_CASE("a gradient is refused where it would have to pass a model's call") {
+  const OnnxModel model = residual_network().load();
+  const Array x = varied({1, 3, 6, 5});
+  const Array y = model({{"h0", x}}).at("y");
+  for (const Array& input : {x, model.weights().at("w1")})
+    checks::expect_error([&] { grad(sum(y) + sum(input), {input}); }, {"grad", "graph()"});
+  const Array head = floats({}, {2});
+  CHECK(item(grad(sum(y * head), {head})[0]) == doctest::Approx(item(sum(y))));
 }
 
 TEST_CASE("images stay NHWC between layers, and batch normalization is folded") {

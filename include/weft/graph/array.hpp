@@ -3,13 +3,12 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include <weft/core/view.hpp>
-#include <weft/graph/node.hpp>
+#include <weft/graph/captures.hpp>
 
 namespace weft {
 namespace detail {
@@ -20,43 +19,6 @@ struct GraphTier {
 
 inline namespace WEFT_ISA {
 namespace graph {
-
-/// An Array variable that a deferred assignment will give a new value, perhaps on another thread.
-class Variable {
- public:
-  explicit Variable(NodePtr node) : node_(std::move(node)) {}
-
-  NodePtr get() const {
-    const std::lock_guard lock(mutex_);
-    return node_;
-  }
-  /// Plain assignment.
-  void set(NodePtr node) {
-    const std::lock_guard lock(mutex_);
-    node_.swap(node);
-    ++history_.rebinds;
-  }
-  /// What a deferred assignment does.
-  void store(NodePtr leaf) {
-    const std::lock_guard lock(mutex_);
-    node_.swap(leaf);
-    ++history_.stores;
-  }
-
-  struct History {
-    std::size_t rebinds = 0;
-    std::size_t stores = 0;
-  };
-  History history() const {
-    const std::lock_guard lock(mutex_);
-    return history_;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  NodePtr node_;
-  History history_;
-};
 
 /// What Array needs from the rest of the tier, which is built on it. The parameter only delays
 /// the lookup until a member is used.
@@ -89,7 +51,10 @@ class Array {
   explicit Array(S scalar) : node_(detail::graph::Services<Isa>::from_scalar(scalar)) {}
 
   Array(const Array& other) : node_(other.node()) {}
-  Array(Array&&) noexcept = default;
+  Array(Array&& other) noexcept
+      : node_(std::move(other.node_)), variable_(std::move(other.variable_)) {
+    other.reporter_.report_change();
+  }
   ~Array() = default;
 
   /// Rebinds this variable. A temporary, such as a slice, cannot be assigned to.
@@ -100,6 +65,7 @@ class Array {
   // NOLINTNEXTLINE(performance-noexcept-move-constructor)
   Array& operator=(Array&& other) & {
     rebind(other.variable_ ? other.node() : std::move(other.node_));
+    other.reporter_.report_change();
     return *this;
   }
 
@@ -131,6 +97,8 @@ class Array {
 
   detail::graph::NodePtr node() const {
     detail::graph::NodePtr current = variable_ ? variable_->get() : node_;
+    if (detail::graph::Captures::recording != nullptr && !(current && current->traced))
+      detail::graph::Captures::recording->add(reporter_, variable_);
     if (current) return current;
     static const auto empty =
         detail::graph::make_leaf(DType::float32, {nullptr, detail::row_major({0}), {}, {}});
@@ -138,6 +106,7 @@ class Array {
   }
 
   void rebind(detail::graph::NodePtr node) {
+    reporter_.report_change();
     if (variable_) {
       variable_->set(std::move(node));
     } else {
@@ -147,6 +116,7 @@ class Array {
 
   detail::graph::NodePtr node_;
   std::shared_ptr<detail::graph::Variable> variable_;  // Replaces node_ from the first `defer` on.
+  detail::graph::FateReporter reporter_;
 };
 
 using Arrays = std::vector<Array>;
@@ -178,12 +148,14 @@ struct Handle {
     if (!array.variable_) {
       array.variable_ = std::make_shared<Variable>(array.node());
       array.node_.reset();
+      array.reporter_.report_change();
     }
     return array.variable_;
   }
 
   /// Takes the node out of an Array that is about to die.
   static NodePtr release(Array&& array) {
+    array.reporter_.report_change();
     return array.variable_ || !array.node_ ? array.node() : std::move(array.node_);
   }
 };
@@ -193,6 +165,13 @@ inline std::vector<NodePtr> nodes_of(std::span<const Array> arrays) {
   nodes.reserve(arrays.size());
   for (const Array& array : arrays) nodes.push_back(Handle::node(array));
   return nodes;
+}
+
+/// For Node::operand_variables.
+template <class X>
+const void* variable_address(const X& operand) {
+  if constexpr (AnyArray<X>) return &operand;
+  return nullptr;
 }
 
 /// The node of an Array that is to be an operand, whose shape must therefore be known.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -58,7 +59,8 @@ Array reduced_into(const Array& old, const Array& right) {
 /// What `defer` returns for an Array: its operators give the assignment as a lazy Array.
 class DeferredArray {
  public:
-  explicit DeferredArray(Array& destination) : variable_(Handle::variable(destination)) {
+  explicit DeferredArray(Array& destination)
+      : variable_(Handle::variable(destination)), address_(&destination) {
     if (trace_depth > 0) {
       fail("defer: a compiled function cannot hold a deferred assignment; return the new value");
     }
@@ -67,6 +69,7 @@ class DeferredArray {
   template <OperandOrScalar X>
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
   [[nodiscard]] Array operator=(X&& x) const {
+    const void* const read = variable_address(x);
     const Array value = [&] {
       if constexpr (Scalar<X>) {
         return full_like(old(), x);
@@ -74,7 +77,7 @@ class DeferredArray {
         return Array(std::forward<X>(x));
       }
     }();
-    return assignment("=", value, value, nullptr);
+    return assignment("=", value, value, read, nullptr);
   }
   template <OperandOrScalar X>
   [[nodiscard]] Array operator+=(X&& x) const {
@@ -110,8 +113,9 @@ class DeferredArray {
   }
   template <OperandOrScalar X>
   [[nodiscard]] Array operator<<=(X&& x) const {
+    const void* const read = variable_address(x);
     const Array right(std::forward<X>(x));
-    return assignment("<<=", reduced_into(old(), right), right, &reduced_into<>);
+    return assignment("<<=", reduced_into(old(), right), right, read, &reduced_into<>);
   }
 
  private:
@@ -119,18 +123,21 @@ class DeferredArray {
 
   template <class Op, class X>
   Array update(std::string_view symbol, X&& x) const {
+    const void* const read = variable_address(x);
     const Array right = right_side<Op>(old(), std::forward<X>(x));
-    return assignment(symbol, checked_update<Op>(symbol, old(), right), right, &combined<Op>);
+    return assignment(symbol, checked_update<Op>(symbol, old(), right), right, read, &combined<Op>);
   }
 
   Array assignment(std::string_view symbol, const Array& value, const Array& right,
-                   AssignOperator::Combine combine) const {
-    return Handle::array(
-        make_node(std::make_shared<const AssignOperator>(symbol, variable_, combine),
+                   const void* right_variable, AssignOperator::Combine combine) const {
+    return built_from(
+        std::array{right_variable},
+        make_node(std::make_shared<const AssignOperator>(symbol, variable_, address_, combine),
                   {operand_node(value), operand_node(right)}, value.dtype(), value.shape()));
   }
 
   std::shared_ptr<Variable> variable_;
+  const void* address_;
 };
 
 }  // namespace graph

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -18,15 +20,18 @@ class AssignOperator final : public Operator {
   /// Makes the new value from the old one and the right side; null for plain `=`.
   using Combine = Array (*)(const Array& old, const Array& right);
 
-  AssignOperator(std::string_view symbol, const std::shared_ptr<Variable>& target, Combine how)
+  AssignOperator(std::string_view symbol, const std::shared_ptr<Variable>& target,
+                 const void* target_address, Combine how)
       : Operator(Kind::assignment, symbol, &type_key<AssignOperator>),
         variable(target),
+        address(target_address),
         when_built(target->history()),
         combine(how) {
     has_effects = true;
   }
 
   std::weak_ptr<Variable> variable;  // Weak, since the variable may come to hold this very node.
+  const void* address;
   Variable::History when_built;
   Combine combine;
 };
@@ -35,47 +40,139 @@ inline const AssignOperator& assignment_of(const Node& node) {
   return static_cast<const AssignOperator&>(*node.op);
 }
 
-/// The variable's value, or null if that itself waits for effects, which could include the asker.
-inline NodePtr settled_value(const Variable& variable) {
-  NodePtr value = variable.get();
-  for (const NodePtr& node : pending_nodes({&value, 1})) {
-    if (node->data() == nullptr && node->op->has_effects) return nullptr;
-  }
-  return value;
-}
-
-/// A compound assignment must not undo another deferred one that took effect after it was built,
-/// in this evaluation or an earlier one. Such assignments are built again on that one's value.
-inline std::vector<NodePtr> chain_assignments(std::span<const NodePtr> roots,
-                                              const std::vector<NodePtr>& order) {
-  struct Latest {
-    NodePtr value;
-    std::size_t rebinds = 0;
-  };
-  std::unordered_map<const Variable*, Latest> latest;
-  return transform(roots, order, [&](const NodePtr&, NodePtr node) {
-    if (!node->is(Operator::Kind::assignment)) return node;
-    const AssignOperator& assignment = assignment_of(*node);
-    const std::shared_ptr<Variable> variable = assignment.variable.lock();
-    NodePtr value = node->inputs[0];
-    if (!variable) return value;
-
-    // One that was built before the variable was rebound is either in its value, or superseded.
-    Latest& earlier = latest[variable.get()];
-    NodePtr old = earlier.rebinds >= assignment.when_built.rebinds ? earlier.value : nullptr;
-    if (!old && variable->history().stores != assignment.when_built.stores)
-      old = settled_value(*variable);
-    if (old && assignment.combine != nullptr) {
-      if (old->shape() != node->shape() || old->dtype != node->dtype) {
-        fail(assignment.name, ": the destination went from ", name_of(node->dtype), " ",
-             node->shape(), " to ", name_of(old->dtype), " ", old->shape(),
-             " after the assignment was deferred");
-      }
-      value = Handle::node(assignment.combine(Handle::array(old), Handle::array(node->inputs[1])));
+/// On tensors, running an assignment again assigns again. Here it is a value, which is made once.
+inline void refuse_repeated_assignments(std::span<const NodePtr> statements) {
+  const auto assigns = [](const NodePtr& node) { return node->is(Operator::Kind::assignment); };
+  for (auto statement = statements.begin(); statement != statements.end(); ++statement) {
+    const bool is_repeated = (*statement)->data() != nullptr ||
+                             std::find(statements.begin(), statement, *statement) != statement;
+    if (is_repeated && std::ranges::any_of(inputs_first({statement, 1}), assigns)) {
+      fail(
+          "run: a deferred assignment to an Array takes effect once, and this one has been run or "
+          "read already; to assign again, write the defer again");
     }
-    earlier = {value, assignment.when_built.rebinds};
-    return value;
-  });
+  }
 }
+
+/// Settles how the deferred assignments of one evaluation follow each other, and whatever happened
+/// to their variables since they were built.
+class Assignments {
+ public:
+  /// First of all. `order` must be the evaluation's only list of its nodes.
+  void count_other_holders(const std::vector<NodePtr>& order) {
+    for (const NodePtr& node : order) {
+      other_holders_[node.get()] += node.use_count() - 1;
+      for (const NodePtr& input : node->inputs) --other_holders_[input.get()];
+    }
+  }
+
+  /// The value that takes the place of an assignment, in a `transform` of its evaluation's graph.
+  NodePtr replace(const Node& original, const Node& rebuilt) {
+    refuse_old_values(original);
+    return value_of(rebuilt);
+  }
+
+  /// False if the variable has since been given a value that is computed from this assignment.
+  bool is_to_be_stored(const Node& node) const { return !absorbed_.contains(node.op.get()); }
+
+ private:
+  struct Target {
+    NodePtr present;
+    std::unordered_set<const Operator*> pending_effects;  // Of `present`.
+    NodePtr latest = {};                                  // Of this evaluation,
+    NodePtr latest_absorbed = {};                         // and the same among those in `present`.
+    std::size_t rebinds_when_absorbed = 0;
+  };
+
+  Target& target_for(const Variable& variable) {
+    const auto [entry, is_new] = targets_.try_emplace(&variable, Target{variable.get(), {}});
+    if (!is_new) return entry->second;
+    for (const NodePtr& node : pending_nodes({&entry->second.present, 1})) {
+      if (node->data() == nullptr && node->op->has_effects)
+        entry->second.pending_effects.insert(node->op.get());
+    }
+    return entry->second;
+  }
+
+  /// A compound assignment applies to what the variable holds when it runs.
+  NodePtr value_of(const Node& node) {
+    const AssignOperator& assignment = assignment_of(node);
+    const std::shared_ptr<Variable> variable = assignment.variable.lock();
+    if (!variable) return node.inputs[0];
+    Target& target = target_for(*variable);
+    if (target.pending_effects.contains(&assignment)) {
+      absorbed_.insert(&assignment);
+      const std::size_t rebinds = assignment.when_built.rebinds;
+      const bool follows = std::exchange(target.rebinds_when_absorbed, rebinds) == rebinds;
+      return target.latest_absorbed = applied(node, follows ? target.latest_absorbed : nullptr);
+    }
+    overwritten_.emplace(target.present.get(), assignment.address);
+    if (target.latest || variable->history() == assignment.when_built)
+      return target.latest = applied(node, target.latest);
+    if (assignment.combine != nullptr && !target.pending_effects.empty()) {
+      fail(assignment.name,
+           ": since it was deferred, the destination was given a value that waits for another "
+           "assignment or a stateful operator; evaluate the destination first");
+    }
+    return target.latest = applied(node, target.present);
+  }
+
+  /// The value as it was built, unless it must be made from `old` instead.
+  static NodePtr applied(const Node& node, const NodePtr& old) {
+    const AssignOperator& assignment = assignment_of(node);
+    if (!old || assignment.combine == nullptr) return node.inputs[0];
+    if (old->shape() != node.shape() || old->dtype != node.dtype) {
+      fail(assignment.name, ": the destination went from ", name_of(node.dtype), " ", node.shape(),
+           " to ", name_of(old->dtype), " ", old->shape(), " after the assignment was deferred");
+    }
+    return Handle::node(assignment.combine(Handle::array(old), Handle::array(node.inputs[1])));
+  }
+
+  /// On tensors, a right side sees what earlier statements wrote. Here it holds the old value, and
+  /// nothing tells whether that was meant. Values that an earlier statement used too, and
+  /// gradients, can only be meant as they were.
+  void refuse_old_values(const Node& assignment) {
+    const auto check = [&](const Node& reader, const NodePtr& read) {
+      if (!is_overwritten(reader, *read)) return;
+      fail(
+          "defer: the right side of ", assignment.op->name,
+          " reads an Array that an earlier assignment of the same evaluation replaces. For the new "
+          "value, use the Array that the earlier assignment returns; for the old, a copy");
+    };
+    const std::span<const NodePtr> right(&assignment.inputs[1], 1);
+    const auto is_settled = [&](const Node& node) {
+      return node.data() != nullptr || node.is(Operator::Kind::assignment) || seen_.contains(&node);
+    };
+    const auto is_value = [&](const Node& node) { return is_settled(node) || node.is_gradient; };
+    check(assignment, right[0]);
+    for (const NodePtr& node : inputs_first(right, is_value)) {
+      if (is_value(*node)) continue;
+      for (const NodePtr& input : node->inputs) {
+        check(*node, input);
+        // An operand may have been cast on its way in.
+        if (input->inputs.size() == 1 && input->dtype != input->inputs[0]->dtype &&
+            !is_value(*input))
+          check(*node, input->inputs[0]);
+      }
+    }
+    for (const NodePtr& node : inputs_first(right, is_settled)) seen_.insert(node.get());
+  }
+
+  /// A copy of a variable has the same node, and may well be read: it keeps its value.
+  bool is_overwritten(const Node& reader, const Node& read) {
+    const auto [first, last] = overwritten_.equal_range(&read);
+    if (first == last) return false;
+    const bool may_be_copy = other_holders_[&read] > 1;
+    return !may_be_copy || std::any_of(first, last, [&](const auto& entry) {
+      return std::ranges::count(reader.operand_variables, entry.second) > 0;
+    });
+  }
+
+  std::unordered_map<const Variable*, Target> targets_;
+  std::unordered_map<const Node*, long> other_holders_;
+  std::unordered_set<const Operator*> absorbed_;
+  std::unordered_multimap<const Node*, const void*> overwritten_;  // With the variable's address.
+  std::unordered_set<const Node*> seen_;
+};
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

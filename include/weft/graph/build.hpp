@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -18,6 +20,15 @@ namespace weft::detail::inline WEFT_ISA::graph {
                                            std::vector<NodePtr> inputs, DType dtype,
                                            const Dims& shape) {
   return std::make_shared<const Node>(std::move(op), std::move(inputs), dtype, shape);
+}
+
+/// `node` as an Array. If it is new, it learns which variables its operands were.
+[[gnu::noinline]] inline Array built_from(std::span<const void* const> variables, NodePtr node) {
+  if (node.use_count() == 1) {
+    std::copy_n(variables.begin(), std::min(variables.size(), node->operand_variables.size()),
+                node->operand_variables.begin());
+  }
+  return Handle::array(std::move(node));
 }
 
 template <ArrayElement T>

@@ -77,10 +77,27 @@ struct Collector {
 };
 
 /// `offered` says that the caller has let go of the node.
-inline CallArgument array_argument(const NodePtr& node, bool offered) {
+inline CallArgument array_argument(NodePtr&& node, bool offered) {
   const Data& data = evaluated(node);
-  const bool donated = offered && node.use_count() == 1 && data.storage.is_only_owner();
-  return {node->dtype, data, donated};
+  if (offered && node.use_count() == 1) {
+    const bool is_copy = TensorCopies::withdraw(*node);
+    if (node.use_count() == 1 && data.storage.is_only_owner()) return {std::move(node), true};
+    if (is_copy) {
+      // The caller made a copy of a tensor, and cannot know that it shares its memory.
+      const Lent values{data.address, data.layout, info_of(node->dtype).size, {}};
+      Data own = *values.copied_bytes()->data();
+      own.layout = data.layout;
+      return {node->dtype, std::move(own), true};
+    }
+  }
+  return {std::move(node), false};
+}
+
+inline std::vector<CallArgument> call_arguments(const Arrays& list) {
+  std::vector<CallArgument> arguments;
+  arguments.reserve(list.size());
+  for (const Array& array : list) arguments.push_back(array_argument(Handle::node(array), false));
+  return arguments;
 }
 
 template <class X>
@@ -126,10 +143,7 @@ class Compiled {
     constexpr std::size_t count = fallback_count();
     if (detail::graph::trace_depth > 0) return call<count>(list);
     check_count<count>(list.size());
-    std::vector<detail::graph::CallArgument> arguments;
-    arguments.reserve(list.size());
-    for (const Array& array : list) arguments.push_back(detail::graph::call_argument(array));
-    return run<count>(arguments, nullptr);
+    return run<count>(detail::graph::call_arguments(list), nullptr);
   }
 
   /// The plan that a call with such arguments follows.
@@ -140,21 +154,36 @@ class Compiled {
         detail::graph::call_argument(std::forward<Xs>(xs))...};
     return state_->cache.describe(arguments, tracer<sizeof...(Xs)>());
   }
+  template <std::same_as<Arrays> List>
+  Plan explain(const List& list) const {
+    check_count<fallback_count()>(list.size());
+    return state_->cache.describe(detail::graph::call_arguments(list), tracer<fallback_count()>());
+  }
 
   /// Makes a call, and returns its plan with the time of each kernel.
   template <OperandOrForeign... Xs>
   Plan profile(const Xs&... xs) const {
-    Plan plan = explain(xs...);
+    check_count<sizeof...(Xs)>(sizeof...(Xs));
+    Plan plan;
     run<sizeof...(Xs)>(
         std::array<detail::graph::CallArgument, sizeof...(Xs)>{detail::graph::call_argument(xs)...},
         &plan);
+    return plan;
+  }
+  template <std::same_as<Arrays> List>
+  Plan profile(const List& list) const {
+    check_count<fallback_count()>(list.size());
+    Plan plan;
+    run<fallback_count()>(detail::graph::call_arguments(list), &plan);
     return plan;
   }
 
  private:
   struct State {
     State(F given, detail::graph::RuleChoice choice, std::size_t cache_size)
-        : function(std::move(given)), cache(std::move(choice), cache_size) {}
+        : function(std::move(given)),
+          cache(std::move(choice), cache_size, detail::graph::Closure::open,
+                std::make_shared<detail::graph::SharedMemory>()) {}
 
     F function;
     detail::graph::PlanCache cache;
@@ -212,8 +241,8 @@ class Compiled {
   std::shared_ptr<State> state_;
 };
 
-/// Traces `function` once for each set of argument shapes and element types, freezing what it
-/// captures, and keeps the plans. Later calls allocate nothing but their results.
+/// Traces `function` once for each set of argument shapes and element types, and again when an
+/// Array or a tensor that it captured requires it. Later calls allocate nothing but their results.
 template <AnyRuleSet Rules, std::move_constructible F>
 Compiled<F> compile(const Rules& rule_set, F function, const CompileOptions& options = {}) {
   return {std::move(function), detail::graph::RuleChoice(rule_set), options};

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <vector>
+
 #include <weft/graph/factory.hpp>
 #include <weft/ops/creation.hpp>
 
@@ -7,8 +10,8 @@
 namespace weft::inline WEFT_ISA {
 
 inline Array cast(const Array& x, DType dtype) {
-  return detail::graph::Handle::array(
-      detail::graph::cast_node(detail::graph::operand_node(x), dtype));
+  return detail::graph::built_from(std::array{detail::graph::variable_address(x)},
+                                   detail::graph::cast_node(detail::graph::operand_node(x), dtype));
 }
 
 /// It is lazy, and takes no memory where a loop can read the scalar itself.
@@ -19,6 +22,11 @@ Array full(const Dims& shape, S value, DType dtype) {
     detail::fail("full: storing a float in ", name_of(dtype), " needs an explicit cast");
   }
   return broadcast_to(detail::graph::Handle::array(scalar.as(dtype, "full")), shape);
+}
+
+template <detail::Integer I, Scalar S>
+Array full(const std::vector<I>& shape, S value, DType dtype) {
+  return full(detail::to_shape(shape), value, dtype);
 }
 
 template <detail::AnyArray A, Scalar S>

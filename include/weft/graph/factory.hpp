@@ -185,8 +185,9 @@ template <>
 struct Factory<GraphTier> {
   template <class Ranks, class Op, class... Xs>
   static Array make(Op op, Xs&&... xs) {
-    return graph::Handle::array(
-        node_for(std::move(op), std::array{graph::Argument(std::forward<Xs>(xs))...}));
+    const std::array variables{graph::variable_address(xs)...};
+    return graph::built_from(
+        variables, node_for(std::move(op), std::array{graph::Argument(std::forward<Xs>(xs))...}));
   }
 
   static Array reusable(const Array& x) { return x; }

@@ -9,6 +9,7 @@
 
 #include <weft/expr/run.hpp>
 #include <weft/graph/factory.hpp>
+#include <weft/graph/tensor_copies.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -32,6 +33,51 @@ NodePtr evaluated_leaf(X&& x) {
   return owned_leaf(std::move(values));
 }
 
+/// `x` is a View, or a tensor as an expression holds it.
+template <class X>
+Lent lent(const X& x) {
+  const auto lease = [&] {
+    if constexpr (BorrowedLeaf<X>) {
+      return x.lease;
+    } else {
+      return Access::backing(x).lease;
+    }
+  }();
+  lease.check();
+  return {x.data(), {x.shape(), x.strides()}, size_of<typename X::value_type>, lease};
+}
+
+/// Tells the trace that is being made of the tensors in `x`, which the graph will not hold as such.
+template <class X>
+void report_tensors(const X& x) {
+  if constexpr (detail::Node<X>) {
+    [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      (report_tensors(child<Is>(x.args)), ...);
+    }(std::make_index_sequence<X::arity>{});
+  } else if constexpr (!NumberLeaf<X>) {
+    const Lent memory = lent(x);
+    Captures::recording->add(memory, memory.copied_bytes());
+  }
+}
+
+/// A leaf with the present values of `x`, whose tensors are not the caller's to give away.
+template <class X>
+NodePtr copied_leaf(const X& x) {
+  using T = typename X::value_type;
+  if constexpr (detail::Node<X> || sizeof(T) != sizeof(GraphType<T>) ||
+                (std::is_unsigned_v<T> && sizeof(T) == 8)) {
+    NodePtr leaf = evaluated_leaf(x);
+    if (Captures::recording != nullptr) report_tensors(x);
+    return leaf;
+  } else {
+    const Lent memory = lent(x);
+    NodePtr leaf =
+        TensorCopies::leaf(memory, dtype_for<GraphType<T>>, [&] { return evaluated_leaf(x); });
+    if (Captures::recording != nullptr) Captures::recording->add(memory, leaf);
+    return leaf;
+  }
+}
+
 /// Whether a graph can hold this node as it is.
 template <class X>
 inline constexpr bool is_convertible_node = false;
@@ -51,7 +97,7 @@ class TypedConverter {
     } else if constexpr (is_convertible_node<X>) {
       return operation(x, std::make_index_sequence<X::arity>{});
     } else if constexpr (detail::Node<X>) {
-      return evaluated_leaf(x);
+      return copied_leaf(x);
     } else {
       const Layout layout{x.shape(), x.strides()};
       for (const Copied& copied : copies_) {
@@ -59,7 +105,7 @@ class TypedConverter {
           return copied.node;
         }
       }
-      copies_.push_back({x.data(), layout, &type_key<T>, evaluated_leaf(x)});
+      copies_.push_back({x.data(), layout, &type_key<T>, copied_leaf(x)});
       return copies_.back().node;
     }
   }
@@ -92,8 +138,10 @@ class TypedConverter {
 
 template <class X>
 NodePtr typed_to_node(X&& x) {
-  if constexpr (InMemory<X>) {
+  if constexpr (AnyTensor<X> && std::same_as<X, std::remove_cvref_t<X>>) {
     return evaluated_leaf(std::forward<X>(x));
+  } else if constexpr (InMemory<X>) {
+    return copied_leaf(held(std::as_const(x)));
   } else {
     return TypedConverter().node(x);
   }

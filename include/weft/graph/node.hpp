@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include <weft/graph/dtype.hpp>
+#include <weft/graph/origins.hpp>
 #include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/operation.hpp>
 
@@ -27,7 +29,14 @@ struct Data {
   bool borrowed = false;              // A typed operand's memory, for the length of one call.
 };
 
-struct Node;
+struct Evaluation {
+  explicit Evaluation(Data&& values) : data(std::move(values)) {}
+  Evaluation(Data&& values, Origins&& known) : data(std::move(values)), origins(std::move(known)) {}
+
+  Data data;
+  Origins origins;
+};
+
 using NodePtr = std::shared_ptr<const Node>;
 
 /// Counts the nodes made so far, which tells what was built before what.
@@ -98,6 +107,7 @@ class Operator {
   bool updates_first = false;    // Its kernel can work in the memory of its first input.
   bool keeps_storage = false;    // as_strided sees through it.
   bool is_plain_view = false;    // A built-in view, whose gradient follows from its layout.
+  bool is_flat = false;          // Its gradient is zero.
   bool has_effects = false;      // It must run exactly once, and is never merged or folded.
   bool is_traced = false;        // It differs in each call of a compiled function.
   std::optional<double> number;  // A constant's value.
@@ -121,7 +131,11 @@ struct Node {
 
   /// Frees a deep graph without recursion: the outermost destructor takes over all the work.
   ~Node() {
-    delete data_.load(std::memory_order_relaxed);
+    if (op) delete evaluation_.load(std::memory_order_relaxed);
+    if (first_evaluation.load(std::memory_order_relaxed) != 0) {
+      for (const NodePtr& input : inputs)
+        input->computed_readers.fetch_sub(1, std::memory_order_relaxed);
+    }
     static thread_local constinit std::vector<NodePtr>* backlog = nullptr;
     if (backlog != nullptr) {
       try {
@@ -139,13 +153,17 @@ struct Node {
     backlog = nullptr;
   }
 
-  const Data* data() const { return data_.load(std::memory_order_acquire); }
+  const Evaluation* evaluation() const { return evaluation_.load(std::memory_order_acquire); }
+  const Data* data() const {
+    const Evaluation* const known = evaluation();
+    return known != nullptr ? &known->data : nullptr;
+  }
 
   /// The first value stays: another thread may already be reading it.
-  void set_data(Data value) const {
-    const Data* const fresh = new Data(std::move(value));
-    const Data* none = nullptr;
-    if (!data_.compare_exchange_strong(none, fresh)) delete fresh;
+  void set_data(Data value, Origins&& origins = {}) const {
+    const auto* const fresh = new Evaluation{std::move(value), std::move(origins)};
+    const Evaluation* none = nullptr;
+    if (!evaluation_.compare_exchange_strong(none, fresh)) delete fresh;
   }
 
   const Dims& shape() const {
@@ -157,20 +175,48 @@ struct Node {
     return op && op->is<Op>();
   }
 
+  // What every walk of a graph reads comes first, within few cache lines.
   std::shared_ptr<const Operator> op;  // Null for data without a history.
   std::vector<NodePtr> inputs;
   DType dtype;
   bool shape_known;
   bool traced;  // It depends on an operator that is_traced.
-  Dims declared_shape;
+  /// It is a result of `vjp`. Set before it is shared.
+  mutable bool is_gradient = false;
+  /// For TensorCopies.
+  mutable std::atomic<bool> is_listed_copy{false};
+  /// These three and `kept_value` are for KeptValues, whose lock guards the latter.
+  mutable std::atomic<bool> has_kept_value{false};
+  mutable std::atomic<int> computed_readers{0};
+  mutable std::atomic<std::uint64_t> first_evaluation{0};
+
+ private:
+  friend struct Leaf;
+
+  mutable std::atomic<const Evaluation*> evaluation_{nullptr};
+
+ public:
   /// The planner runs nodes in this order, as far as it can. A rebuilt node keeps its original's.
   std::uint64_t serial = next_serial.fetch_add(1, std::memory_order_relaxed);
+  Dims declared_shape;
   /// Not zero for a node that `checkpoint` made, which gradients recompute. Set before it is
   /// shared.
   mutable std::uint64_t checkpoint = 0;
+  /// The addresses of the Array variables that it was built from, where those are known. They tell
+  /// a variable from a copy of it, and are only ever compared. Set before it is shared.
+  mutable std::array<const void*, 3> operand_variables{};
+  mutable std::shared_ptr<const Evaluation> kept_value;
+};
 
- private:
-  mutable std::atomic<const Data*> data_{nullptr};
+/// A node without an operator, in one allocation with its Evaluation. Origins may be filled in
+/// until it is shared.
+struct Leaf : Node {
+  Leaf(DType leaf_dtype, Data&& values)
+      : Node(nullptr, {}, leaf_dtype, values.layout.shape), own(std::move(values)) {
+    evaluation_.store(&own, std::memory_order_relaxed);
+  }
+
+  Evaluation own;
 };
 
 /// The same operation on other inputs of the same shapes.
@@ -180,9 +226,7 @@ inline std::shared_ptr<Node> rebuilt_on(const Node& node, std::vector<NodePtr> i
 }
 
 inline NodePtr make_leaf(DType dtype, Data data) {
-  auto node = std::make_shared<Node>(nullptr, std::vector<NodePtr>{}, dtype, data.layout.shape);
-  node->set_data(std::move(data));
-  return node;
+  return std::make_shared<const Leaf>(dtype, std::move(data));
 }
 
 /// The nodes that `roots` need, each after its inputs, without going below those that `stops`.
@@ -196,7 +240,8 @@ inline std::vector<NodePtr> inputs_first(std::span<const NodePtr> roots,
   std::unordered_set<const Node*> seen;
   std::vector<Visit> path;
   const auto enter = [&](const NodePtr& node) {
-    if (seen.insert(node.get()).second)
+    // A node that has one holder cannot come up again.
+    if (node.use_count() == 1 || seen.insert(node.get()).second)
       path.push_back({&node, stops(*node) ? node->inputs.size() : 0});
   };
   for (const NodePtr& root : roots) {

@@ -42,6 +42,7 @@ class Wrapper : public Operator {
   Wrapper(Kind operator_kind, Op op)
       : Operator(operator_kind, Op::name, &type_key<Op>), op_(std::move(op)) {
     updates_first = requires { requires Op::updates_first; };
+    is_flat = requires { requires Op::is_flat; };
   }
 
   bool differentiate(GradientQuery& query) const override {
@@ -56,7 +57,7 @@ class Wrapper : public Operator {
       };
       return true;
     } else {
-      return requires { requires Op::is_flat; };
+      return is_flat;
     }
   }
 

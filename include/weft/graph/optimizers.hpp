@@ -4,12 +4,14 @@
 #include <cmath>
 #include <concepts>
 #include <cstddef>
+#include <memory>
 #include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include <weft/graph/creation.hpp>
+#include <weft/graph/parameter_list.hpp>
 #include <weft/graph/values.hpp>
 #include <weft/kernels/update.hpp>
 
@@ -31,10 +33,24 @@ struct AdamOptions {
 
 namespace detail::inline WEFT_ISA::graph {
 
+inline void check_options(const SgdOptions& options) {
+  if (!std::isfinite(options.rate) || !std::isfinite(options.momentum))
+    fail("Sgd: rate and momentum must be finite");
+}
+
+inline void check_options(const AdamOptions& options) {
+  const auto decays = [](double beta) { return beta >= 0 && beta < 1; };
+  if (!decays(options.beta1) || !decays(options.beta2))
+    fail("Adam: beta1 and beta2 must be at least 0 and below 1");
+  if (!std::isfinite(options.rate) || !std::isfinite(options.epsilon) || options.epsilon < 0)
+    fail("Adam: rate and epsilon must be finite, and epsilon not negative");
+}
+
 /// Checks everything and evaluates the gradients, so that nothing can fail once parameters change.
-/// `state` starts as zeros.
+/// `state` starts as zeros, and belongs to `owner`, if to anything.
 inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& parameters,
-                                 const Arrays& gradients, Arrays& state) {
+                                 const Arrays& gradients, Arrays& state,
+                                 const ParameterList* owner) {
   if (gradients.size() != parameters.size() ||
       (!state.empty() && state.size() != parameters.size())) {
     fail(optimizer, ": it was given ", parameters.size(), " parameters and ", gradients.size(),
@@ -53,7 +69,12 @@ inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& param
     }
   }
   if (trace_depth > 0) fail(optimizer, ": it keeps state, so it steps outside compiled functions");
-  Arrays values = eval(gradients);
+  if (owner != nullptr) owner->check(optimizer, parameters);
+  const std::vector<NodePtr> nodes = nodes_of(gradients);
+  evaluate(nodes);
+  Arrays values;
+  for (const NodePtr& node : nodes)
+    values.push_back(Handle::array(make_leaf(node->dtype, *node->data())));
   evaluate(nodes_of(parameters));
   if (state.empty()) {
     Arrays fresh;
@@ -69,6 +90,7 @@ class Successor {
   explicit Successor(const Array& array) {
     const NodePtr node = Handle::node(array);
     const Data& data = evaluated(node);
+    TensorCopies::withdraw(*node);
     // One reference is the Array's, and one is `node`.
     const bool is_unseen = node.use_count() == 2 && data.storage.is_only_owner();
     from_ = data;
@@ -77,7 +99,11 @@ class Successor {
       next.storage = Storage(data.layout.size() * info_of(node->dtype).size);
       next.address = next.storage.memory();
     }
-    next_ = make_leaf(node->dtype, std::move(next));
+    auto leaf = std::make_shared<Leaf>(node->dtype, std::move(next));
+    OriginSet origins(leaf->own.origins);
+    origins.add(node, node->serial, true);
+    origins.finish(false);
+    next_ = std::move(leaf);
   }
 
   template <class T>
@@ -117,11 +143,15 @@ void update_all(const RuleFor& rule_for, const Arrays& gradients, Lists&... list
 template <class A>
 class Sgd {
  public:
-  explicit Sgd(const SgdOptions& given = {}) : options(given) {}
+  explicit Sgd(const SgdOptions& given = {}) : options(given) { check_options(options); }
 
   /// velocity = momentum * velocity + gradient; parameter -= rate * velocity.
   void step(std::vector<A>& parameters, std::vector<A> gradients) {
-    gradients = prepared_gradients("Sgd", parameters, gradients, velocities_);
+    check_options(options);
+    // Without momentum, no step reads what another left.
+    gradients = prepared_gradients("Sgd", parameters, gradients, velocities_,
+                                   options.momentum != 0 ? &list_ : nullptr);
+    list_.reserve(parameters.size());
     const auto rule_for = [&]<class T>(T /*type*/) {
       return [rate = static_cast<T>(options.rate), momentum = static_cast<T>(options.momentum)](
                  Batch<T> gradient, Batch<T>& parameter, Batch<T>& velocity) {
@@ -130,25 +160,30 @@ class Sgd {
       };
     };
     update_all(rule_for, gradients, parameters, velocities_);
+    list_.remember(parameters);
   }
 
   SgdOptions options;
 
  private:
   std::vector<A> velocities_;
+  ParameterList list_;
 };
 
 template <class A>
 class Adam {
  public:
-  explicit Adam(const AdamOptions& given = {}) : options(given) {}
+  explicit Adam(const AdamOptions& given = {}) : options(given) { check_options(options); }
 
   /// Kingma and Ba's update, with both moments corrected for their start at zero.
   void step(std::vector<A>& parameters, std::vector<A> gradients) {
-    gradients = prepared_gradients("Adam", parameters, gradients, means_);
+    check_options(options);
+    gradients = prepared_gradients("Adam", parameters, gradients, means_, &list_);
+    list_.reserve(parameters.size());
     if (squares_.empty()) squares_ = Arrays(means_);
     const auto rule_for = [&]<class T>(T /*type*/) { return Rule<T>(options, steps_ + 1); };
     update_all(rule_for, gradients, parameters, means_, squares_);
+    list_.remember(parameters);
     ++steps_;
   }
 
@@ -179,6 +214,7 @@ class Adam {
 
   std::vector<A> means_;
   std::vector<A> squares_;
+  ParameterList list_;
   double steps_ = 0;
 };
 

@@ -30,9 +30,14 @@ inline Arrays evaluate_all(const Arrays& arrays, const RuleChoice& choice) {
   const std::vector<NodePtr> nodes = nodes_of(arrays);
   evaluate(nodes, choice);
   Arrays values;
-  for (const NodePtr& node : nodes)
-    values.push_back(Handle::array(make_leaf(node->dtype, *node->data())));
+  for (const NodePtr& node : nodes) values.push_back(Handle::array(cut_from_history(node)));
   return values;
+}
+
+inline void run_all(const Arrays& statements, const RuleChoice& choice) {
+  const std::vector<NodePtr> nodes = nodes_of(statements);
+  refuse_repeated_assignments(nodes);
+  evaluate(nodes, choice);
 }
 
 template <>
@@ -128,12 +133,12 @@ Array eval(const A& array) {
 /// Evaluates together, for the sake of the deferred assignments among them.
 template <detail::AnyArray First, detail::AnyArray... Others>
 void run(const First& first, const Others&... others) {
-  eval(Arrays{first, others...});
+  detail::graph::run_all({first, others...}, detail::graph::standard_choice());
 }
 
 template <AnyRuleSet Rules, detail::AnyArray First, detail::AnyArray... Others>
 void run(const Rules& rule_set, const First& first, const Others&... others) {
-  eval(rule_set, Arrays{first, others...});
+  detail::graph::run_all({first, others...}, detail::graph::RuleChoice(rule_set));
 }
 
 /// `eval` on a thread of its own. The future's destructor waits for it.

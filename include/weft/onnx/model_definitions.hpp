@@ -44,6 +44,13 @@ class LoadedModel {
       const Value& weight = document_.constants[id];
       if (category(weight.dtype()) == 2) weights.emplace(name, weight.array());
     }
+    graph::Origins origins;
+    graph::OriginSet set(origins);
+    for (const auto& [name, array] : weights) {
+      const graph::NodePtr node = graph::Handle::node(array);
+      set.add(node, node->serial, true);
+    }
+    weight_origins_ = std::make_shared<const graph::OriginList>(std::move(set).list());
   }
 
   Arrays graph(const OnnxModel::Named& given) {
@@ -66,6 +73,21 @@ class LoadedModel {
     OnnxModel::Named all;
     for (std::size_t k = 0; k < results.size(); ++k) all.emplace(outputs[k].name, results[k]);
     return all;
+  }
+
+  /// The results of a call, as values that may come from every input and every weight. Their plan
+  /// cannot tell, since it holds some inputs as constants and the weights in other forms.
+  Arrays with_origins(Arrays results, const OnnxModel::Named& given) const {
+    for (Array& result : results) {
+      const graph::NodePtr node = graph::Handle::node(result);
+      auto leaf = std::make_shared<graph::Leaf>(node->dtype, graph::Data(*node->data()));
+      graph::OriginSet set(leaf->own.origins, weight_origins_);
+      for (const auto& [name, input] : given)
+        graph::add_origin(set, graph::Handle::node(input), graph::carries_gradient(*node));
+      set.finish(false);
+      result = graph::Handle::array(std::move(leaf));
+    }
+    return results;
   }
 
   std::vector<OnnxPort> inputs;
@@ -92,6 +114,7 @@ class LoadedModel {
   Signature signature_;
   SharedConstants shared_;
   Plans plans_;
+  std::shared_ptr<const graph::OriginList> weight_origins_;
 };
 
 }  // namespace detail::inline WEFT_ISA::onnx
@@ -113,7 +136,7 @@ WEFT_COMPILED OnnxModel::Named OnnxModel::operator()(const Named& inputs) const 
     cache.run(arguments, tracer, [&](Array next) { results.push_back(std::move(next)); }, nullptr);
   };
   loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { results = eval(lazy); }});
-  return loaded_->named(results);
+  return loaded_->named(loaded_->with_origins(std::move(results), inputs));
 }
 
 WEFT_COMPILED Plan OnnxModel::explain(const Named& inputs) const {
@@ -128,7 +151,6 @@ WEFT_COMPILED Plan OnnxModel::explain(const Named& inputs) const {
 WEFT_COMPILED Plan OnnxModel::profile(const Named& inputs) const {
   Plan plan;
   const auto planned = [&](auto& cache, auto arguments, auto tracer) {
-    plan = cache.describe(arguments, tracer);
     Arrays results;
     cache.run(arguments, tracer, [&](Array next) { results.push_back(std::move(next)); }, &plan);
   };

@@ -35,7 +35,9 @@ class Plans {
     std::vector<graph::CallArgument> memory;
     for (Argument& argument : arguments) {
       memory.push_back(graph::call_argument(std::as_const(argument.array)));
-      argument.array = eval(argument.array);  // A kept plan must not hold the caller's history.
+      // A kept plan must not hold the caller's history.
+      argument.array =
+          graph::Handle::array(graph::make_leaf(memory.back().dtype, memory.back().data()));
     }
     for (bool is_done = false; !is_done;) {
       const std::set<Id> decisive = decisive_ids();
@@ -93,7 +95,7 @@ class Plans {
       const auto& [id, type, array] = arguments[k];
       key += join(id, array.shape(), decisive.contains(id) ? "=" : ";");
       if (!decisive.contains(id) || array.size() == 0) continue;
-      key.append(static_cast<const char*>(memory[k].data.address),
+      key.append(static_cast<const char*>(memory[k].data().address),
                  static_cast<std::size_t>(array.size() * info_of(array.dtype()).size));
     }
     return key;
@@ -110,13 +112,15 @@ class Plans {
     if (found != entries_.end()) {
       entries_.splice(entries_.begin(), entries_, found);
     } else {
-      entries_.push_front({key, std::make_shared<graph::PlanCache>(graph::standard_choice(), 1)});
+      entries_.push_front({key, std::make_shared<graph::PlanCache>(
+                                    graph::standard_choice(), 1, graph::Closure::closed, memory_)});
       if (entries_.size() > capacity_) entries_.pop_back();
     }
     return entries_.front().plan;
   }
 
   std::size_t capacity_;
+  std::shared_ptr<graph::SharedMemory> memory_ = std::make_shared<graph::SharedMemory>();
   std::mutex mutex_;
   std::set<Id> decisive_;
   std::list<Entry> entries_;  // The most recently used first.

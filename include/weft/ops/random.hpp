@@ -7,11 +7,19 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 #include <utility>
 
 #include <weft/ops/creation.hpp>
 
 namespace weft {
+
+namespace detail {
+
+/// Tells code that calls a function once, and repeats its result, that the function drew numbers.
+inline thread_local constinit std::uint64_t random_draws = 0;
+
+}  // namespace detail
 
 /// A seeded source of random bits (SplitMix64), which also suits the standard algorithms. Unlike
 /// the standard distributions, the functions below give the same values with every library.
@@ -26,6 +34,7 @@ class Random {
   static constexpr result_type max() { return std::numeric_limits<result_type>::max(); }
 
   constexpr result_type operator()() {
+    if (!std::is_constant_evaluated()) ++detail::random_draws;
     state_ += 0x9e3779b97f4a7c15U;
     result_type bits = (state_ ^ (state_ >> 30U)) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;

@@ -5,6 +5,6 @@
 
 namespace weft::inline WEFT_ISA {
 
-template Arrays vjp<void>(const Arrays&, const Arrays&, const Arrays&);
+template Arrays vjp<void>(const Arrays&, const Arrays&, const Arrays&, const GradOptions&);
 
 }  // namespace weft::inline WEFT_ISA

@@ -73,10 +73,10 @@ std::pair<Array, std::size_t> chain_gradient(bool with_checkpoints) {
 
 }  // namespace
 
-TEST_CASE("gradients come in the order, shape and type of the inputs, as zeros if unrelated") {
+TEST_CASE("gradients come in the order, shape and type of the inputs, and may be unused") {
   const Array x = vector_of({1, 2});
   const Array y = doubles({3});
-  const Arrays g = grad(sum(x * x * y), {y, noise({1, 2}), x, x});
+  const Arrays g = grad(sum(x * x * y), {y, noise({1, 2}), x, x}, {.allow_unused = true});
   expect(g[0], {1}, {5});
   expect(g[1], {1, 2}, {0, 0});
   expect(g[2], {2}, {6, 12});
@@ -121,7 +121,8 @@ TEST_CASE("reading a value keeps its history, and eval returns it without") {
   CHECK(item(loss) == 35);
   const Array detached = eval(h);
   expect(slope(loss, x), {2}, {12, 27});
-  expect(slope(sum(detached * x), x), {2}, {4, 9});
+  expect_error([&] { slope(sum(detached * x), x); }, {"grad", "input 1", "eval"});
+  expect(slope(sum(stop_gradient(detached) * x), x), {2}, {4, 9});
 }
 
 TEST_CASE("gradients follow rebinding, and can be taken three times over") {
@@ -157,7 +158,7 @@ TEST_CASE("grad works inside compile, for arguments and captures, and through a 
   expect(slopes(doubles({3, 4}))[0], {2}, {6, 16});
   expect(slopes(doubles({5, 6}))[1], {2}, {25, 36});
   const Array x = doubles({3, 4});
-  expect(slope(loss(x), x), {2}, {0, 0});
+  expect_error([&] { slope(loss(x), x); }, {"grad", "compiled"});
 }
 
 TEST_CASE("the gradient of a shared weight accumulates inside its products") {
@@ -241,6 +242,26 @@ TEST_CASE("a user's operation has the gradient it declares, summed where it was 
   const Array x = doubles({1, 2});
   expect(slope(sum(apply_op(Reversal{}, x) * 3), x), {2}, {-3, -3});
   expect_error([&] { slope(sum(map([](auto v) { return v + v; }, x)), x); }, {"no gradient"});
+}
+
+TEST_CASE("the side that where did not choose adds nothing, whatever its derivative") {
+  const Array x = doubles({0, 4, -1});
+  const Array w(3.0);
+  expect(slope(sum(where(x > 0, sqrt(x), 0)), x), {3}, {0, 0.25, 0});
+  expect(slope(sum(where(x <= 0, x, w * sqrt(x))), w), {}, {2});
+  expect(slope(sum(where(x >= 0, where(x > 0, 1 / sqrt(x), 2 * x), 0)), x), {3}, {2, -0.0625, 0});
+  const Array root = sqrt(x);
+  expect(slope(sum(where(x > 0, root, 0) + where(x > 1, x * root, 0)), x), {3}, {0, 3.25, 0});
+  const Array first = slope(sum(where(x > 0, x * log(x), 0)), x);
+  expect(first, {3}, {0, 2.386294361119891, 0}, 1e-12);
+  expect(slope(sum(first), x), {3}, {0, 0.25, 0}, 1e-12);
+
+  const Array labels = doubles({1, checks::nan, 1});
+  expect(slope(sum(where(labels == labels, square(x - labels), 0)), x), {3}, {-2, 0, -4});
+  const Array rows = reshape(doubles({0, 0, 3, 4}), {2, 2});
+  const Array lengths = sqrt(sum(rows * rows, {1}, keepdims));
+  expect(slope(sum(where(lengths > 0, rows / lengths, 0)), rows), {2, 2}, {0, 0, 0.032, -0.024},
+         1e-12);
 }
 
 TEST_CASE("checkpoints change no value and no derivative, even nested") {

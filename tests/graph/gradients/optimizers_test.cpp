@@ -38,7 +38,7 @@ void expect_steps(Optimizer optimizer, ByHand by_hand) {
     CHECK(parameters[k].dtype() == start[k].dtype());
     CHECK(difference(values_in(parameters[k]), want, k == 1 ? 1e-5 : 1e-12) == no_difference);
   }
-  expect(grad(parameters[2], {start[2]})[0], {}, {0});
+  expect(grad(parameters[2], {start[2]}, {.allow_unused = true})[0], {}, {0});
 }
 
 template <class Optimizer>
@@ -136,6 +136,48 @@ TEST_CASE("a parameter may be its own gradient") {
   sgd.step(parameters, parameters);
   sgd.step(parameters, parameters);
   expect(parameters[0], {2}, {1, 2});
+}
+
+TEST_CASE("an optimizer with state refuses a second list of parameters") {
+  const auto check = [](auto optimizer) {
+    const Arrays gradients{doubles({1})};
+    Arrays first{doubles({1})};
+    Arrays second{doubles({2})};
+    optimizer.step(first, gradients);
+    const auto step_second = [&] { optimizer.step(second, gradients); };
+    expect_error(step_second, {"not the parameters", "one optimizer for each"});
+    first[0] = eval(first[0] * 2);
+    expect_error(step_second, {"not the parameters"});
+    expect(second[0], {1}, {2});
+
+    // Its own may be changed, loaded or moved to another list.
+    optimizer.step(first, gradients);
+    first = {doubles({5})};
+    optimizer.step(first, gradients);
+    second = {clip(first[0], -1, 1)};
+    step_second();
+  };
+  check(Adam());
+  check(Sgd({.momentum = 0.9}));
+
+  Sgd plain({.rate = 1});
+  Arrays first{doubles({1})};
+  Arrays second{doubles({2})};
+  plain.step(first, {doubles({3})});
+  plain.step(second, {doubles({5})});
+  expect(second[0], {1}, {-3});
+}
+
+TEST_CASE("options that would give NaN are refused") {
+  for (const AdamOptions options : {AdamOptions{.beta1 = 1}, AdamOptions{.beta2 = 1},
+                                    AdamOptions{.beta2 = -0.5}, AdamOptions{.epsilon = -1}}) {
+    expect_error([&] { Adam{options}; }, {"Adam"});
+    Adam adam;
+    adam.options = options;
+    Arrays parameters{doubles({1})};
+    expect_error([&] { adam.step(parameters, {doubles({1})}); }, {"Adam"});
+  }
+  expect_error([] { Sgd{{.rate = checks::nan}}; }, {"Sgd", "finite"});
 }
 
 TEST_CASE("gradients that do not fit are refused before any parameter changes") {

@@ -54,8 +54,8 @@ void expect_loop(const Program& program, const Arrays& inputs, const char* file 
     const Arrays want = joined(program(unrolled, inputs, reversed));
     expect_close(got, want, file, line);
     for (std::size_t k = 0; k < got.size(); ++k) {
-      expect_close(grad(weighted_sum({got[k]}), inputs), grad(weighted_sum({want[k]}), inputs),
-                   file, line);
+      expect_close(grad(weighted_sum({got[k]}), inputs, {.allow_unused = true}),
+                   grad(weighted_sum({want[k]}), inputs, {.allow_unused = true}), file, line);
     }
     expect_derivatives(
         [&](const Arrays& x) { return weighted_sum(joined(program(scanned, x, reversed))); },

@@ -180,6 +180,8 @@ Array with_arrays(const Build& build, Xs&&... xs) {
   if constexpr ((AnyArray<Xs> || ...)) {
     return build(Arrays{Array(std::forward<Xs>(xs))...});
   } else {
+    // A trace must learn which tensors went into its constants.
+    if (Captures::recording != nullptr) return eval(build(Arrays{Array(std::forward<Xs>(xs))...}));
     const auto borrowed = [](const std::pair<DType, Data>& lent) {
       return Handle::array(make_leaf(lent.first, lent.second));
     };

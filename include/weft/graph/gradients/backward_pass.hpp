@@ -1,26 +1,23 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/graph/ancestry.hpp>
 #include <weft/graph/gradients/recompute.hpp>
 #include <weft/graph/gradients/total.hpp>
 #include <weft/graph/outputs.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
-
-/// Whether a gradient can pass through this node at all.
-inline bool carries_gradient(const Node& node) {
-  return (category(node.dtype) == 2 || node.is(Operator::Kind::custom)) &&
-         !node.is<ops::StopGradient>();
-}
 
 /// The nodes between `sources` and `results` through which gradients pass, oldest first.
 inline std::vector<NodePtr> active_nodes(std::span<const NodePtr> results,
@@ -62,7 +59,7 @@ class BackwardPass {
 
   /// Seeds a result, or gives a source's gradient something to start from.
   void add(const NodePtr& node, const Array& gradient) {
-    if (is_active(node)) totals_[node.get()].add(gradient);
+    if (is_active(node)) totals_[node.get()].add({gradient});
   }
 
   void run() {
@@ -87,6 +84,9 @@ class BackwardPass {
     const NodePtr& first = node->inputs[0];
     if (only_reshapes(*node)) return pass_through_reshape(node, first);
 
+    if (node->is(Operator::Kind::map) && total.dense && total.updates.empty())
+      return pass_through_operation(node, *total.dense);
+
     const Array gradient = total.finish(*node);
     if (node->is(Operator::Kind::output)) {
       Gradients& gradients = output_gradients_[first.get()];
@@ -98,11 +98,12 @@ class BackwardPass {
     } else if (node->is<ops::AsStrided>()) {
       pass_through_storage(node, gradient);
     } else {
-      pass_through_operation(node, gradient);
+      pass_through_operation(node, {gradient});
     }
   }
 
-  void pass_through_operation(const NodePtr& node, const Array& gradient) {
+  void pass_through_operation(const NodePtr& node, const Flow& arrived) {
+    const Array& gradient = arrived.raw;
     const NodePtr forward = forward_.of(node, Handle::node(gradient));
     Arrays inputs;
     for (const NodePtr& input : forward->inputs) inputs.push_back(Handle::array(input));
@@ -115,10 +116,36 @@ class BackwardPass {
         if (!node->is(Operator::Kind::view)) fail("grad: ", node->op->name, " has no gradient");
         query.add_to = adding_at(view_layout(*node), gradient);
       }
-      if (query.gradient)
-        add(input, fitted(*query.gradient, input->dtype, input->shape(), node->op->name));
+      if (query.gradient) {
+        Flow flow = onwards(arrived, *forward, k, *query.gradient);
+        if (flow.selection && !flow.selection->suits(input->shape())) flow = {flow.values()};
+        flow.raw = fitted(flow.raw, input->dtype, input->shape(), node->op->name);
+        totals_[input.get()].add(flow);
+      }
       if (query.add_to) totals_[input.get()].updates.push_back(std::move(query.add_to));
     }
+  }
+
+  /// What flows on to input `k` of `node`, for which its operation gave `gradient`.
+  static Flow onwards(const Flow& arrived, const Node& node, std::size_t k, const Array& gradient) {
+    if (node.is<ops::Where>()) {
+      const Selection side{Handle::array(node.inputs[0]), k == 1};
+      return {gradient, arrived.selection ? arrived.selection->both(side) : side,
+              arrived.is_zero_outside};
+    }
+    if (!arrived.selection) return {gradient};
+    return {gradient, arrived.selection,
+            arrived.is_zero_outside && keeps_zeros(node, k, *arrived.selection)};
+  }
+
+  /// Whether a map's derivative is finite outside the selection if it is inside.
+  static bool keeps_zeros(const Node& node, std::size_t k, const Selection& selection) {
+    if (!node.is<ops::Multiply>())
+      return node.is<ops::Add>() || node.is<ops::Subtract>() || node.is<ops::Negative>();
+    const Node& factor = *node.inputs[1 - k];
+    if (factor.shape().empty() && selection.condition.size() > 1) return true;
+    const std::optional<double> number = factor.op ? factor.op->number : std::nullopt;
+    return number && std::isfinite(*number);
   }
 
   void pass_through_operator(const NodePtr& node) {
@@ -155,7 +182,7 @@ class BackwardPass {
   /// Updates pass through still waiting, so a take from reshaped state stays as cheap as the take.
   void pass_through_reshape(const NodePtr& node, const NodePtr& input) {
     Total& total = totals_[node.get()];
-    if (total.dense) add(input, Backward::as(*total.dense, input->shape()));
+    if (total.dense) add(input, Backward::as(total.dense->values(), input->shape()));
     for (const Total::Update& update : total.updates) {
       totals_[input.get()].updates.emplace_back(
           [update, shape = node->shape()](const Array& outer) {

@@ -47,7 +47,7 @@ GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& 
   Random random(1);
   const Array weights =
       reshape(Array(uniform<double>(random, {output.size()}, 0.5, 1.5)), output.shape());
-  const Arrays analytic = eval(grad<F>(sum(output * weights), variables));
+  const Arrays analytic = eval(grad<F>(sum(output * weights), variables, {.allow_unused = true}));
   const auto loss = compile([&](const Arrays& at) { return sum(Array(f(at)) * weights); });
 
   GradientCheck check;

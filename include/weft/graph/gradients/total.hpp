@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weft/graph/creation.hpp>
+#include <weft/graph/gradients/selection.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -27,17 +28,17 @@ struct Total {
 
   bool empty() const { return !dense && updates.empty(); }
 
-  void add(const Array& gradient) { dense = dense ? *dense + gradient : gradient; }
+  void add(const Flow& flow) { dense = dense ? joined(*dense, flow) : flow; }
 
   /// Zeros if nothing has flowed.
   Array finish(const Node& node) {
-    Array total = dense ? *dense : full(node.shape(), false, node.dtype);
+    Array total = dense ? dense->values() : full(node.shape(), false, node.dtype);
     for (const Update& update : std::exchange(updates, {})) total = update(total);
-    dense = total;
+    dense = Flow{total};
     return total;
   }
 
-  std::optional<Array> dense;
+  std::optional<Flow> dense;
   std::vector<Update> updates;
 };
 

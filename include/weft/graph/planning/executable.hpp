@@ -10,7 +10,9 @@
 #include <vector>
 
 #include <weft/core/linkage.hpp>
+#include <weft/graph/call_origins.hpp>
 #include <weft/graph/planning/memory_plan.hpp>
+#include <weft/graph/planning/workspace.hpp>
 #include <weft/graph/rewriting/registry.hpp>
 #include <weft/kernels/schedule/execute.hpp>
 #include <weft/kernels/schedule/plan.hpp>
@@ -32,12 +34,6 @@ struct Parameter {
   bool donated = false;
 };
 
-struct CallArgument {
-  DType dtype;
-  Data data;
-  bool donated;
-};
-
 /// A graph planned down to kernels and memory. It can run many times, but on one thread at a time.
 class Executable {
  public:
@@ -48,14 +44,17 @@ class Executable {
   WEFT_COMPILED Plan describe() const;
 
   /// Hands each result to `deliver`. With `profile`, which must come from describe(), also times
-  /// the kernels.
-  void run(std::span<const CallArgument> arguments, FunctionRef<void(DType, Data)> deliver,
-           Plan* profile = nullptr) {
+  /// the kernels. Without a `workspace`, the plan keeps the memory of its temporaries.
+  void run(std::span<const CallArgument> arguments, FunctionRef<void(DType, Data&&)> deliver,
+           Plan* profile = nullptr, Workspace* workspace = nullptr) {
     const Release release{*this};
+    const Workspace::Entered entered(workspace);
+    if (workspace != nullptr) move_into(*workspace, false);
     for (MemoryPlan::Slot& slot : memory_.slots) {
-      if (slot.donor != MemoryPlan::no_argument) slot.storage = arguments[slot.donor].data.storage;
+      if (slot.donor != MemoryPlan::no_argument)
+        slot.storage = arguments[slot.donor].data().storage;
     }
-    run_at([&](std::size_t k) { return arguments[k].data.address; }, profile);
+    run_at([&](std::size_t k) { return arguments[k].data().address; }, profile);
     for (std::size_t k = 0; k < results_.size(); ++k)
       deliver(roots_[k]->dtype, data_of(results_[k]));
   }
@@ -78,6 +77,31 @@ class Executable {
     }
   }
 
+  /// Whether it may need so much memory that it should share that with other plans.
+  bool wants_workspace() const { return wants_workspace_; }
+
+  /// Puts the temporaries there, and the results too if the caller copies those out. Once a plan
+  /// has been in a workspace, it must be given one before each run.
+  void move_into(Workspace& workspace, bool with_results) {
+    const auto is_moved = [&](const MemoryPlan::Slot& slot) {
+      return slot.donor == MemoryPlan::no_argument && (with_results || !slot.is_returned);
+    };
+    const auto padded = [](Index bytes) {
+      constexpr Index line = storage_alignment;
+      return (bytes + line - 1) / line * line;
+    };
+    Index bytes = 0;
+    for (const MemoryPlan::Slot& slot : memory_.slots)
+      bytes += is_moved(slot) ? padded(slot.bytes) : 0;
+    std::byte* next = workspace.memory(bytes);
+    for (MemoryPlan::Slot& slot : memory_.slots) {
+      if (!is_moved(slot)) continue;
+      slot.is_placed = true;
+      for (Buffer* tenant : slot.tenants) tenant->memory = next;
+      next += padded(slot.bytes);
+    }
+  }
+
   /// Has run_at write result k at `address` from now on, unless its place is already given.
   void place_result(std::size_t k, std::byte* address) {
     MemoryPlan::Slot* const slot = results_[k].slot;
@@ -95,6 +119,8 @@ class Executable {
     const Data* given = nullptr;  // A constant's, or what an operator produced.
     bool keeps_own_shape = false;
     MemoryPlan::Slot* slot = nullptr;
+    Layout layout = row_major(value.shape());
+    bool is_last_in_slot = false;
   };
 
   /// However a run ends, the plan keeps no hold on results or on what callers brought.
@@ -137,10 +163,14 @@ class Executable {
 
   static Data data_of(const Result& result) {
     if (result.given == nullptr) {
-      return {result.value.address(), row_major(result.value.shape()), result.slot->storage, {}};
+      Storage& storage = result.slot->storage;
+      return {result.value.address(),
+              result.layout,
+              result.is_last_in_slot ? Storage(std::move(storage)) : Storage(storage),
+              {}};
     }
     Data data = *result.given;
-    if (!result.keeps_own_shape) data.layout = row_major(result.value.shape());
+    if (!result.keeps_own_shape) data.layout = result.layout;
     return data;
   }
 
@@ -152,6 +182,7 @@ class Executable {
   std::vector<Buffer*> argument_buffers_;
   std::vector<Data*> produced_;
   std::vector<Result> results_;
+  bool wants_workspace_ = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

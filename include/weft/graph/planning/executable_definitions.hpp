@@ -39,6 +39,13 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
     result.value.buffer->is_temporary = false;
     if (result.given == nullptr) result.slot = &memory_.slot(*result.value.buffer);
   }
+  std::unordered_set<const MemoryPlan::Slot*> later;
+  for (std::size_t k = results_.size(); k-- > 0;)
+    results_[k].is_last_in_slot = later.insert(results_[k].slot).second;
+  constexpr Index most_own_bytes = 4096;
+  Index bytes = 0;
+  for (const MemoryPlan::Slot& slot : memory_.slots) bytes += slot.is_returned ? 0 : slot.bytes;
+  wants_workspace_ |= bytes > most_own_bytes;
 }
 
 WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
@@ -72,6 +79,8 @@ WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
 
   const Grouping graph(roots_, choice);
   Lowering lowering(schedule_, graph, choice, leaf);
+  // A scan has a plan of its own inside.
+  for (const auto& item : graph.items) wants_workspace_ |= item.node->is(Operator::Kind::custom);
   for (const auto& [buffer, data] : lowering.produced) {
     foreign_.insert(buffer);
     constants.emplace(buffer, data);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/graph/scan/gradient.hpp>
+#include <weft/ops/random.hpp>
 
 namespace weft {
 
@@ -92,10 +93,17 @@ std::pair<Arrays, Arrays> scan(Body body, const Arrays& initial, const Arrays& s
     (step.is_sequence(k) ? arguments.second : arguments.first)
         .push_back(graph::Handle::array(step.parameters.back()));
   }
+  const std::uint64_t draws = detail::random_draws;
   std::pair<Arrays, Arrays> results = [&] {
     const graph::Tracing tracing;
     return std::pair<Arrays, Arrays>(body(std::move(arguments.first), std::move(arguments.second)));
   }();
+  if (detail::random_draws != draws) {
+    detail::fail(
+        "scan: the body draws random numbers, but is called once, so every step would get the same "
+        "ones; draw them before the scan, with a leading axis of steps, and pass them as a "
+        "sequence");
+  }
   graph::check_carried(initial, results.first);
   for (const Arrays* given : {&results.first, &results.second}) {
     for (const Array& array : *given) step.results.push_back(graph::operand_node(array));

@@ -30,6 +30,10 @@ class ScanStage final : public Stage {
         spares_(body.carries) {}
 
   void run(Epilogue /*epilogue*/) override {
+    Workspace* const workspace =
+        Workspace::around != nullptr ? &Workspace::around->inner() : nullptr;
+    const Workspace::Entered entered(workspace);
+    if (workspace != nullptr) step_.move_into(*workspace, true);
     for (std::size_t k = 0; k < carries_; ++k) {
       if (values[k].buffer != input(k).buffer) copy_now(values[k], input(k));
     }
@@ -45,9 +49,15 @@ class ScanStage final : public Stage {
         copy_bytes(stacked(k, t), step_.result_address(k), step_bytes(k));
       carry_over();
     }
+    // Many plans may be kept, which must not each keep a copy of a large state.
+    for (std::size_t k = 0; k < carries_; ++k) {
+      if (values[k].buffer->bytes() > most_kept_spare_bytes) spares_[k] = {};
+    }
   }
 
  private:
+  static constexpr Index most_kept_spare_bytes = Index{1} << 16;
+
   static std::vector<Parameter> parameters_of(const ScanBody& body, std::span<const Value> inputs) {
     std::vector<Parameter> parameters;
     for (std::size_t k = 0; k < body.parameters.size(); ++k) {

@@ -33,7 +33,7 @@ class ModelWriter {
     }
     for (const auto& [name, array] : inputs) write_port(*main.add_input(), name, *cut(name, array));
     for (const auto& [name, array] : weights) cut(name, array);
-    survey(roots);
+    survey(roots, inputs);
     writer_.write(lowering_.run(roots), root_names);
     refuse_all();
     for (const auto& [name, array] : weights)
@@ -60,7 +60,7 @@ class ModelWriter {
   }
 
   /// What has been evaluated is stored by value, unless it depends on a cut.
-  void survey(const Nodes& roots) {
+  void survey(const Nodes& roots, const Named& inputs) {
     const auto is_cut = [&](const graph::Node& node) { return cuts_.contains(&node); };
     std::unordered_set<const graph::Node*> varying;
     const auto varies = [&](const NodePtr& node) { return varying.contains(node.get()); };
@@ -73,7 +73,9 @@ class ModelWriter {
         for (const NodePtr& input : node->inputs) {
           if (!input->shape_known && varies(input) && !is_cut(*input)) refuse_unknown_shape(*input);
         }
-      } else if (node->op && node->data() != nullptr && !node->is(Kind::constant)) {
+      } else if (!node->op) {
+        check_constant(*node, inputs);
+      } else if (node->data() != nullptr && !node->is(Kind::constant)) {
         lowering_.replace(node, graph::make_leaf(node->dtype, *node->data()));
       }
     }
@@ -81,6 +83,17 @@ class ModelWriter {
       // Most likely the outputs were built on another Array of the same values.
       if (!varying.contains(node))
         draft_.refusals.insert(join("no output depends on ", quote(name)));
+    }
+  }
+
+  void check_constant(const graph::Node& leaf, const Named& inputs) {
+    for (const auto& [name, array] : inputs) {
+      if (!graph::is_cut_from(leaf, *graph::Handle::node(array), graph::Origins::Through::anything))
+        continue;
+      draft_.refusals.insert(
+          join("a value that eval, a compiled call or a model's call computed from ", quote(name),
+               " would be stored as a constant (leave out the eval, call the function that was "
+               "compiled or the model's graph(), or list that value among the weights)"));
     }
   }
 

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include <weft/graph/ancestry.hpp>
+
+// The inputs for which a gradient would be a silent mistake.
+namespace weft::detail::inline WEFT_ISA::graph {
+
+inline void check_gradient_inputs(std::span<const NodePtr> results,
+                                  std::span<const NodePtr> sources, bool allow_unused) {
+  std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
+  std::unordered_set<const Node*> is_source;
+  for (const NodePtr& source : sources) {
+    oldest = std::min(oldest, source->serial);
+    is_source.insert(source.get());
+  }
+  const auto is_old = [&](const Node& node) { return node.serial <= oldest; };
+  const auto blocks = [](const Node& node) {
+    return !carries_gradient(node) || (node.op && node.op->is_flat);
+  };
+
+  std::unordered_set<const Node*> used;
+  std::vector<const Node*> leaves;
+  std::uint64_t newest_gradient = 0;
+  const auto survey = [&](const std::vector<NodePtr>& nodes) {
+    for (const NodePtr& node : nodes) {
+      if (is_source.contains(node.get())) used.insert(node.get());
+      if (node->is_gradient) newest_gradient = std::max(newest_gradient, node->serial);
+    }
+  };
+  const std::vector<NodePtr> reached =
+      inputs_first(results, [&](const Node& node) { return is_old(node) || blocks(node); });
+  survey(reached);
+  for (const NodePtr& node : reached) {
+    if (!node->op && !is_old(*node) && !blocks(*node) && !is_source.contains(node.get()))
+      leaves.push_back(node.get());
+  }
+  if (used.size() < is_source.size()) survey(inputs_first(results, is_old));
+
+  for (std::size_t k = 0; k < sources.size(); ++k) {
+    const Node& source = *sources[k];
+    const bool is_used = used.contains(&source);
+    if (!is_used && allow_unused) continue;
+    const auto hides_it = [&](const Node* leaf) {
+      return is_cut_from(*leaf, source, Origins::Through::gradients);
+    };
+    if (std::any_of(leaves.begin(), leaves.end(), hides_it)) {
+      fail(
+          "grad: input ", k + 1,
+          " went into eval, a deferred assignment, a compiled call or a model's call, through "
+          "which no gradient passes. Leave out the eval, call grad inside the compiled function or "
+          "use the model's graph(); if that value is meant as a constant, wrap it in "
+          "stop_gradient");
+    }
+    // A derivative may rightly have lost its input, as that of a linear function does.
+    if (!is_used && newest_gradient <= source.serial) {
+      fail(
+          "grad: the loss was not built from input ", k + 1,
+          ". Pass the very Array that it used, not a Tensor or a variable that was assigned since; "
+          "or give {.allow_unused = true} to get zeros");
+    }
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

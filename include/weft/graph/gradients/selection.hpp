@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include <weft/graph/creation.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// The elements that a `where` took from one side. The others have a gradient of zero all the way
+/// down that side's maps, even where a derivative is infinite and multiplying would give NaN.
+struct Selection {
+  /// `inside` at the selected elements, and `outside` elsewhere.
+  template <class Inside, class Outside>
+  Array choose(const Inside& inside, const Outside& outside) const {
+    return side ? where(condition, inside, outside) : where(condition, outside, inside);
+  }
+
+  Selection both(const Selection& other) const { return {choose(other.mask(), false), true}; }
+  Selection either(const Selection& other) const {
+    const bool is_same =
+        side == other.side && Handle::node(condition) == Handle::node(other.condition);
+    return is_same ? *this : Selection{choose(true, other.mask()), true};
+  }
+
+  /// Whether it also selects among the elements of a value that was broadcast from `shape`.
+  bool suits(const Dims& shape) const {
+    const Dims own = condition.shape();
+    if (own.size() > shape.size()) return false;
+    for (std::size_t axis = 0; axis < own.size(); ++axis) {
+      if (own[axis] != 1 && own[axis] != shape[shape.size() - own.size() + axis]) return false;
+    }
+    return true;
+  }
+
+  Array mask() const { return side ? condition : where(condition, false, true); }
+
+  Array condition;
+  bool side;
+};
+
+/// A gradient that may be known to be zero outside a selection.
+struct Flow {
+  Array values() const {
+    return selection && !is_zero_outside ? selection->choose(raw, false) : raw;
+  }
+
+  Array raw;
+  std::optional<Selection> selection = {};
+  bool is_zero_outside = true;  // Otherwise `raw` may be NaN there.
+};
+
+inline Flow joined(const Flow& a, const Flow& b) {
+  if (!a.selection || !b.selection) return {a.values() + b.values()};
+  return {a.values() + b.values(), a.selection->either(*b.selection)};
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph
