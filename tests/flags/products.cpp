@@ -34,7 +34,8 @@ TEST_CASE("plans name the kernel that is safe here") {
   // Whether an unsafe OpenBLAS goes wrong is a matter of luck, so CTest says what to expect.
   const char* const wanted = std::getenv("WEFT_EXPECTED_KERNEL");
   const auto a = ones<float>({512, 512});
-  CHECK(explain(dot(a, a)).kernels[0].description.ends_with(wanted != nullptr ? wanted : "OpenBLAS"));
+  CHECK(
+      explain(dot(a, a)).kernels[0].description.ends_with(wanted != nullptr ? wanted : "OpenBLAS"));
 }
 
 TEST_CASE("a large product finishes") { CHECK(count_wrong_products(2, 512, 2) == 0); }

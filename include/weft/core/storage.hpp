@@ -71,9 +71,10 @@ enum class Generation : std::uint64_t { endless = ~std::uint64_t{0} };
 /// The bookkeeping of one allocation. Records are reused but never freed, so a borrower can
 /// always read `generation` to learn whether the allocation it knew is still there.
 struct StorageRecord {
-  /// Only the last owner writes it, so it races only with a borrow that has ended, to which any new
-  /// value says so. Not being atomic lets the compiler drop the check of a borrow just taken.
+  /// Only the last owner writes it, so a borrow that lasts may read it plainly. That lets the
+  /// compiler drop the check of a borrow just taken.
   Generation generation{};
+  std::atomic<std::uint64_t> moves{0};  // From one Tensor to another.
   std::atomic<Index> owners{0};
   void* memory = nullptr;
   void (*release_foreign)(void*) = nullptr;  // Set if `memory` is another owner's handle.
@@ -146,6 +147,13 @@ struct Lease {
 
   bool is_tracked() const { return generation != Generation::endless; }
 
+  /// For when an end is no mistake, so that another thread may have the record by now.
+  bool has_ended() const {
+    Generation now{};
+    __atomic_load(&record->generation, &now, __ATOMIC_RELAXED);
+    return now != generation;
+  }
+
   /// Throws if the allocation is gone.
   [[gnu::always_inline]] void check() const {
     if (record->generation != generation) [[unlikely]]
@@ -209,6 +217,13 @@ class Storage {
            record_->owners.load(std::memory_order_acquire) == 1;
   }
 
+  /// Tells a compiled function that captured a Tensor that this memory now belongs to another.
+  void count_move() const noexcept {
+    if (record_ == nullptr) return;
+    record_->moves.store(record_->moves.load(std::memory_order_relaxed) + 1,
+                         std::memory_order_relaxed);
+  }
+
   Lease lease() const { return record_ != nullptr ? Lease{record_, record_->generation} : Lease{}; }
 
  private:
@@ -218,7 +233,8 @@ class Storage {
         record->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) {
       return;
     }
-    record->generation = Generation{static_cast<std::uint64_t>(record->generation) + 1};
+    Generation next{static_cast<std::uint64_t>(record->generation) + 1};
+    __atomic_store(&record->generation, &next, __ATOMIC_RELAXED);
     const auto release_foreign = std::exchange(record->release_foreign, nullptr);
     (release_foreign != nullptr ? release_foreign
                                 : deallocate)(std::exchange(record->memory, nullptr));
