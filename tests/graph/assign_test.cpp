@@ -159,6 +159,11 @@ TEST_CASE("a right side may not read what an earlier assignment of its evaluatio
   expect_error([&] { eval(Arrays{defer(m) += g, defer(p) = tanh(2 * m)}); }, {"defer"});
   expect_error([&] { run(defer(m) = p, defer(p) = m); }, {"defer"});
   expect_error([&] { run(defer(m) += 1, defer(m) *= m); }, {"defer"});
+  {
+    const Array other_reader = m * 2;
+    expect_error([&] { run(defer(m) += 1, defer(p) -= logsumexp(m)); }, {"defer"});
+    expect_error([&] { run(defer(m) += 1, defer(p) -= cast<float>(m)); }, {"defer"});
+  }
   expect(m, {1}, {1});
 
   const Array next = (defer(m) = 0.5 * m + g);

@@ -245,6 +245,10 @@ TEST_CASE("an operation without a rule runs as one tile, or is refused by name")
   expect_error([&] { tiled::compile({defer(counter) += 1}, quad); }, {"+=", "side effects"});
   expect_error([] { tiled::compile(apply_custom(Nonzero{}, {sample({5})}), quad); },
                {"nonzero", "depends on its values"});
+  Random random(1);
+  const auto noisy = [&](const Arrays& x) { return Arrays{x[0] + uniform<float>(random, {2})}; };
+  expect_error([&] { tiled::compile(noisy, {{"x", DType::float32, {2}}}, quad); },
+               {"random", "input"});
 }
 
 TEST_CASE("only what is live is charged") {

@@ -52,7 +52,9 @@ class Array {
 
   Array(const Array& other) : node_(other.node()) {}
   Array(Array&& other) noexcept
-      : node_(std::move(other.node_)), variable_(std::move(other.variable_)) {
+      : node_(std::move(other.node_)),
+        variable_(std::move(other.variable_)),
+        stands_for_(other.stands_for_) {
     other.reporter_.report_change();
   }
   ~Array() = default;
@@ -107,6 +109,7 @@ class Array {
 
   void rebind(detail::graph::NodePtr node) {
     reporter_.report_change();
+    stands_for_ = nullptr;
     if (variable_) {
       variable_->set(std::move(node));
     } else {
@@ -117,6 +120,7 @@ class Array {
   detail::graph::NodePtr node_;
   std::shared_ptr<detail::graph::Variable> variable_;  // Replaces node_ from the first `defer` on.
   detail::graph::FateReporter reporter_;
+  const Array* stands_for_ = nullptr;  // If an operation made this copy. Only ever compared.
 };
 
 using Arrays = std::vector<Array>;
@@ -153,6 +157,17 @@ struct Handle {
     return array.variable_;
   }
 
+  static const Array* address(const Array& array) {
+    return array.stands_for_ != nullptr ? array.stands_for_ : &array;
+  }
+
+  /// A copy that counts as the variable at `address`, unlike one that the user made.
+  static Array stand_in(NodePtr node, const void* address) {
+    Array result = array(std::move(node));
+    result.stands_for_ = static_cast<const Array*>(address);
+    return result;
+  }
+
   /// Takes the node out of an Array that is about to die.
   static NodePtr release(Array&& array) {
     array.reporter_.report_change();
@@ -170,7 +185,7 @@ inline std::vector<NodePtr> nodes_of(std::span<const Array> arrays) {
 /// For Node::operand_variables.
 template <class X>
 const void* variable_address(const X& operand) {
-  if constexpr (AnyArray<X>) return &operand;
+  if constexpr (AnyArray<X>) return Handle::address(operand);
   return nullptr;
 }
 

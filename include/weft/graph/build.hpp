@@ -22,12 +22,12 @@ namespace weft::detail::inline WEFT_ISA::graph {
   return std::make_shared<const Node>(std::move(op), std::move(inputs), dtype, shape);
 }
 
-/// `node` as an Array. If it is new, it learns which variables its operands were.
+/// `node` as an Array. If it is new, it learns which variables its operands were; otherwise it is
+/// the first of those itself, as after a cast to its own type.
 [[gnu::noinline]] inline Array built_from(std::span<const void* const> variables, NodePtr node) {
-  if (node.use_count() == 1) {
-    std::copy_n(variables.begin(), std::min(variables.size(), node->operand_variables.size()),
-                node->operand_variables.begin());
-  }
+  if (node.use_count() > 1) return Handle::stand_in(std::move(node), variables[0]);
+  std::copy_n(variables.begin(), std::min(variables.size(), node->operand_variables.size()),
+              node->operand_variables.begin());
   return Handle::array(std::move(node));
 }
 

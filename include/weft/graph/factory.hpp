@@ -192,7 +192,9 @@ struct Factory<GraphTier> {
         variables, node_for(std::move(op), std::array{graph::Argument(std::forward<Xs>(xs))...}));
   }
 
-  static Array reusable(const Array& x) { return x; }
+  static Array reusable(const Array& x) {
+    return graph::Handle::stand_in(graph::Handle::node(x), graph::variable_address(x));
+  }
 
   template <class Op, class List>
   static Array make_from_list(const Op& op, const List& list) {

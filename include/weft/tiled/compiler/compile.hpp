@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <utility>
@@ -64,10 +65,16 @@ WEFT_COMPILED Program compile(const std::function<Arrays(const Arrays&)>& functi
     parameters.push_back(
         detail::graph::Handle::array(detail::graph::parameter(input.dtype, input.shape)));
   }
+  const std::uint64_t draws = detail::random_draws;
   const Arrays outputs = [&] {
     const detail::graph::Tracing tracing;
     return function(parameters);
   }();
+  if (detail::random_draws != draws) {
+    detail::fail(
+        "tiled::compile: the function draws random numbers, but is called once, so every run would "
+        "get the same ones; make them an input, or draw them before");
+  }
   return detail::manycore::tiling::compile_graph(outputs, parameters, inputs, chip, options);
 }
 
