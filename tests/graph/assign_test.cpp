@@ -143,6 +143,29 @@ TEST_CASE("a deferred update applies to what its variable was assigned meanwhile
   expect(a, {1}, {2420});
 }
 
+TEST_CASE("a deferred assignment is refused once a variable that it reads has been assigned") {
+  Array m = vector_of({1});
+  Array p = vector_of({0});
+  const Array own = (defer(m) = m + 1);
+  m *= 10;
+  expect_error([&] { run(own); }, {"defer", "assigned since"});
+
+  const Array first = (defer(m) += 1);
+  const Array second = (defer(p) -= m);
+  run(first);
+  expect_error([&] { run(second); }, {"defer", "assigned since"});
+  expect(m, {1}, {11});
+  expect(p, {1}, {0});
+}
+
+TEST_CASE("memory that an Array has taken cannot be written through an old view") {
+  Tensor<float, 1> tensor{1, 2};
+  const auto old = view(tensor);
+  const Array taken(std::move(tensor));
+  expect_error([&] { old += 1; }, {"given to an Array"});
+  expect(taken, {2}, {1, 2});
+}
+
 TEST_CASE("an expression that holds an assignment cannot be run twice") {
   Array a = vector_of({0});
   const Array statement = (defer(a) += 1) * 2;

@@ -59,6 +59,14 @@ TEST_CASE("a compiled function sees the present values of a captured tensor") {
       [&](const Array& x) { return x + t; },
       [&](const Array& x) { return x + flip(t); },
       [&](const Array& x) { return x + t * 1; },
+      [&](const Array& x) { return x + eval(t * 1); },
+      [&](const Array& x) { return x + Vector(t); },
+      [&](const Array& x) { return x + item(mean(t)); },
+      [&](const Array& x) {
+        Vector total{0, 0};
+        total += t;
+        return x + total;
+      },
       [&](const Array& x) { return x + as_strided(t, {2}, {1}); },
       [&](const Array& x) { return x + einsum("i->i", t); },
       [&](const Array& x) { return x + item(mean(Array(t))); },

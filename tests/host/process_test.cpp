@@ -5,6 +5,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <thread>
+#include <vector>
 
 #include "host/workloads.hpp"
 
@@ -35,6 +37,24 @@ TEST_CASE("a forked child finishes its kernels, though its parent's threads are 
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(status == 0);
   CHECK(count_mistakes() == 0);
+}
+
+TEST_CASE("a child can make tensors though another thread was making some at the fork") {
+  const auto make_some = [] { return std::vector(6, ones<float>({2})).size(); };
+  make_some();
+  const std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) make_some();
+  });
+  for (int round = 0; round < 200; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      _exit(static_cast<int>(make_some()));
+    }
+    int status = -1;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    REQUIRE(WEXITSTATUS(status) == 6);
+  }
 }
 
 TEST_CASE("a thread with 128 KiB of stack runs every kind of kernel") {

@@ -1,6 +1,7 @@
 #include "support/allocations.hpp"
 
 #include <malloc.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,6 +14,11 @@ std::mutex guard;
 support::Allocations counted;
 std::ptrdiff_t alive = 0;
 std::size_t most_allocations = SIZE_MAX;
+
+/// Registered before weft's own handlers, so that a fork takes this lock after weft's.
+[[gnu::constructor(101)]] void lock_during_forks() {
+  pthread_atfork([] { guard.lock(); }, [] { guard.unlock(); }, [] { guard.unlock(); });
+}
 
 void* allocate(std::size_t bytes, std::size_t alignment) noexcept {
   const std::lock_guard lock(guard);

@@ -16,6 +16,7 @@
 #endif
 
 #include <weft/core/error.hpp>
+#include <weft/core/fork_lock.hpp>
 
 namespace weft::detail {
 
@@ -104,6 +105,8 @@ class RecordPool {
     record->next_free = std::exchange(free_, record);
   }
 
+  std::mutex& mutex() { return mutex_; }
+
  private:
   /// Each thread keeps one record, so that a short-lived tensor takes no lock.
   struct Spare {
@@ -135,6 +138,8 @@ class RecordPool {
 };
 
 inline constinit RecordPool record_pool;
+inline std::mutex& record_mutex() { return record_pool.mutex(); }
+inline const bool records_survive_forks = lock_during_forks<record_mutex>();
 
 /// Stands for the user's memory and for that of empty tensors, so that no check needs a second
 /// branch.
@@ -163,7 +168,8 @@ struct Lease {
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse() {
     fail(
         "an expression or view outlived the storage it borrows: its tensor was destroyed, resized "
-        "or moved into. Make the view again, or eval the expression while the tensor lives");
+        "or moved into, or given to an Array. Make the view again, or eval the expression while "
+        "the tensor lives");
   }
 };
 
@@ -226,15 +232,24 @@ class Storage {
 
   Lease lease() const { return record_ != nullptr ? Lease{record_, record_->generation} : Lease{}; }
 
+  /// For memory that nobody may write from now on.
+  void end_borrows() const noexcept {
+    if (record_ != nullptr) advance(*record_);
+  }
+
  private:
+  static void advance(StorageRecord& record) noexcept {
+    Generation next{static_cast<std::uint64_t>(record.generation) + 1};
+    __atomic_store(&record.generation, &next, __ATOMIC_RELAXED);
+  }
+
   [[gnu::noinline]] static void release(StorageRecord* record) noexcept {
     // The only owner need not count down, which would take longer than all the rest.
     if (record->owners.load(std::memory_order_acquire) != 1 &&
         record->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) {
       return;
     }
-    Generation next{static_cast<std::uint64_t>(record->generation) + 1};
-    __atomic_store(&record->generation, &next, __ATOMIC_RELAXED);
+    advance(*record);
     const auto release_foreign = std::exchange(record->release_foreign, nullptr);
     (release_foreign != nullptr ? release_foreign
                                 : deallocate)(std::exchange(record->memory, nullptr));

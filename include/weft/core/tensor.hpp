@@ -10,6 +10,7 @@
 #include <weft/core/layout.hpp>
 #include <weft/core/nested_list.hpp>
 #include <weft/core/operand.hpp>
+#include <weft/core/read_observer.hpp>
 #include <weft/core/storage.hpp>
 
 namespace weft {
@@ -143,6 +144,9 @@ class Tensor {
 
   void copy(const Tensor& other) {
     if (data_ == nullptr) return;
+    if (detail::read_observer != nullptr) [[unlikely]]
+      detail::read_observer(other.data_, detail::row_major({size()}), detail::size_of<T>,
+                            other.storage_.lease());
     std::memcpy(data_, other.data_, static_cast<std::size_t>(size()) * sizeof(T));
   }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <weft/core/read_observer.hpp>
 #include <weft/kernels/schedule/execute.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -48,6 +49,7 @@ class Evaluation {
                                  const Dims& strides, const Lease& lease,
                                  const void* tensor) const {
     lease.check();
+    if (read_observer != nullptr) read_observer(data, {shape, strides}, dtype.size, lease);
     for (const Resize& resize : resizes) {
       if (resize.tensor == tensor ||
           (lease.is_tracked() && lease.record == resize.old_storage.record)) {

@@ -157,6 +157,10 @@ struct Factory<TypedTier> {
       }
       shapes.emplace_back(views.back().shape());
       parts.push_back({views.back().data(), shapes.back(), views.back().strides()});
+      if (read_observer != nullptr) {
+        read_observer(parts.back().data, {parts.back().shape, parts.back().strides}, size_of<T>,
+                      Access::backing(views.back()).lease);
+      }
     }
     constexpr std::size_t rank = Op::template rank<Item::rank>();
     Tensor<T, rank> result(Uninitialized{},

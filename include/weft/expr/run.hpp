@@ -33,10 +33,13 @@ template <class Rules, class... Statements>
   evaluation->run();
 }
 
+/// Only the planner reports to a read_observer.
+[[gnu::always_inline]] inline bool may_skip_planner() { return read_observer == nullptr; }
+
 template <class X>
 [[gnu::noinline]] void run_out_of_line(const X& statement) {
   if constexpr (is_small<X> && direct::Statement<X>) {
-    if (direct::run_statement(statement)) return;
+    if (may_skip_planner() && direct::run_statement(statement)) return;
   }
   run_planned(rules::standard, statement);
 }
@@ -52,10 +55,11 @@ template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
   if constexpr (X::Operation::write != ops::Write::reduce && is_plain_map<ArgOf<X, 0>, X::rank> &&
                 is_small<X>) {
-    if (try_shortcut(statement.op.target, child<0>(statement.args))) [[likely]]
+    if (may_skip_planner() && try_shortcut(statement.op.target, child<0>(statement.args)))
+        [[likely]]
       return;
   } else if constexpr (PlainProductStatement<X>) {
-    if (try_product_shortcut(statement)) [[likely]]
+    if (may_skip_planner() && try_product_shortcut(statement)) [[likely]]
       return;
   } else {
     return run_out_of_line(statement);
@@ -71,7 +75,7 @@ T single_value(const X& x) {
   } else {
     T result{};
     if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
-      if (direct::evaluate(x, &result)) return result;
+      if (may_skip_planner() && direct::evaluate(x, &result)) return result;
     }
     run_planned(rules::standard, replacement(0, view(&result, Shape<0>{}), x));
     return result;

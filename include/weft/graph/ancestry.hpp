@@ -45,8 +45,9 @@ inline NodePtr cut_from_history(const NodePtr& node) {
 /// The graph behind some roots, down to the nodes whose origins are known already.
 ///
 /// Only a node that something outside this graph holds can be named later, so only such nodes are
-/// origins. An update, such as `w - rate * gradient`, counts as coming from `w` alone: else each of
-/// two networks that are trained in turn would count as computed from the other.
+/// origins. An update, such as `w - rate * gradient` for a `w` that has been differentiated, counts
+/// as coming from `w` alone: else each of two networks that are trained in turn would count as
+/// computed from the other.
 class Ancestry {
  public:
   /// Where the walk ends, as well as at evaluated nodes.
@@ -79,6 +80,7 @@ class Ancestry {
     bool is_shared;
     bool passes_gradients = false;
     bool is_from_gradient = false;
+    bool is_parameter = false;  // It has been differentiated, or is a map of such a value.
     int uses = 0;
     std::size_t first_edge = 0;
     std::size_t end_edge = 0;
@@ -131,8 +133,10 @@ class Ancestry {
 
   void link(Item& item, std::span<const std::size_t> inputs) {
     const Node& node = **item.node;
+    item.is_parameter = node.is_differentiated.load(std::memory_order_relaxed);
     for (const std::size_t input : inputs) {
       ++items_[input].uses;
+      item.is_parameter |= items_[input].is_parameter && node.is(Operator::Kind::map);
       item.is_from_gradient |= items_[input].is_from_gradient;
     }
     if (item.is_from_gradient && !node.is_gradient) {
@@ -140,9 +144,9 @@ class Ancestry {
                                         : node.op->updates_first                        ? 1
                                                                                         : 0);
       const auto updated = std::find_if(targets.begin(), targets.end(), [&](std::size_t input) {
-        const Node& target = **items_[input].node;
-        return !items_[input].is_from_gradient && target.shape() == node.shape() &&
-               !(target.is(Operator::Kind::constant) && items_[input].node->use_count() == 1);
+        const Item& target = items_[input];
+        return target.is_parameter && !target.is_from_gradient &&
+               (*target.node)->shape() == node.shape();
       });
       if (updated != targets.end()) {
         inputs = {updated, 1};

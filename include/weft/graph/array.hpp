@@ -150,11 +150,16 @@ struct Handle {
 
   static const std::shared_ptr<Variable>& variable(Array& array) {
     if (!array.variable_) {
-      array.variable_ = std::make_shared<Variable>(array.node());
+      array.variable_ = std::make_shared<Variable>(array.node(), &array);
       array.node_.reset();
       array.reporter_.report_change();
     }
     return array.variable_;
+  }
+
+  /// Tells an Array object from a later one at the same address.
+  static const std::shared_ptr<Fate>& identity(const Array& array) {
+    return array.reporter_.fate();
   }
 
   static const Array* address(const Array& array) {

@@ -68,8 +68,15 @@ class Assignments {
 
   /// The value that takes the place of an assignment, in a `transform` of its evaluation's graph.
   NodePtr replace(const Node& original, const Node& rebuilt) {
-    refuse_old_values(original);
-    return value_of(rebuilt);
+    const bool is_outdated = refuse_old_values(original);
+    NodePtr value = value_of(rebuilt);
+    if (is_outdated && is_to_be_stored(original)) {
+      fail(
+          "defer: the right side of ", original.op->name,
+          " reads an Array that has been assigned since. For the new value, write the defer again; "
+          "for the old, read a copy");
+    }
+    return value;
   }
 
   /// False if the variable has since been given a value that is computed from this assignment.
@@ -130,9 +137,13 @@ class Assignments {
 
   /// On tensors, a right side sees what earlier statements wrote. Here it holds the old value, and
   /// nothing tells whether that was meant. Values that an earlier statement used too, and
-  /// gradients, can only be meant as they were.
-  void refuse_old_values(const Node& assignment) {
+  /// gradients, can only be meant as they were. Returns whether it reads a variable that was
+  /// replaced before this evaluation.
+  bool refuse_old_values(const Node& assignment) {
+    bool is_outdated = false;
     const auto check = [&](const Node& reader, const NodePtr& read) {
+      is_outdated |= read->replaced_at > assignment.serial &&
+                     std::ranges::count(reader.operand_variables, read->replaced_in.load()) > 0;
       if (!is_overwritten(reader, *read)) return;
       fail(
           "defer: the right side of ", assignment.op->name,
@@ -141,7 +152,8 @@ class Assignments {
     };
     const std::span<const NodePtr> right(&assignment.inputs[1], 1);
     const auto is_settled = [&](const Node& node) {
-      return node.data() != nullptr || node.is(Operator::Kind::assignment) || seen_.contains(&node);
+      return node.data() != nullptr || node.has_kept_value || node.is(Operator::Kind::assignment) ||
+             seen_.contains(&node);
     };
     const auto is_value = [&](const Node& node) { return is_settled(node) || node.is_gradient; };
     check(assignment, right[0]);
@@ -156,6 +168,7 @@ class Assignments {
       }
     }
     for (const NodePtr& node : inputs_first(right, is_settled)) seen_.insert(node.get());
+    return is_outdated;
   }
 
   /// A copy of a variable has the same node, and may well be read: it keeps its value.

@@ -66,7 +66,8 @@ class CallOrigins {
       const NodePtr& node = arguments_[use.argument].node;
       const bool is_gradient = node && is_from_gradient(*node);
       has_gradient_ |= is_gradient;
-      has_target |= node && !is_gradient && use.takes_gradient && node->shape() == made->shape();
+      has_target |= node && !is_gradient && use.takes_gradient && node->is_differentiated &&
+                    node->shape() == made->shape();
     }
     // Tracing could not know that an argument is a gradient, nor therefore that this is an update.
     const bool is_update = has_gradient_ && has_target;

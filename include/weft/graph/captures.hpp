@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/read_observer.hpp>
 #include <weft/graph/variable.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
@@ -53,7 +54,6 @@ struct Lent {
     });
   }
 
-  /// For element types that an Array cannot hold as they are.
   NodePtr copied_bytes() const {
     const Storage storage(bytes());
     all_pieces([&](const std::byte* piece, Index position, std::size_t count) {
@@ -77,12 +77,21 @@ class Captures {
 
   class Recording {
    public:
-    explicit Recording(Captures* captures) : outer_(std::exchange(recording, captures)) {}
+    explicit Recording(Captures* captures) : outer_(recording) { start(captures); }
     Recording(const Recording&) = delete;
     Recording& operator=(const Recording&) = delete;
-    ~Recording() { recording = outer_; }
+    ~Recording() { start(outer_); }
 
    private:
+    static void start(Captures* captures) {
+      recording = captures;
+      read_observer = captures != nullptr ? &observe : nullptr;
+    }
+    static void observe(const void* data, const Layout& layout, Index element_bytes,
+                        const Lease& lease) {
+      if (lease.is_tracked()) recording->add_read({data, layout, element_bytes, lease});
+    }
+
     Captures* outer_;
   };
 
@@ -100,6 +109,15 @@ class Captures {
     tensors_.push_back({tensor, moves_of(tensor), std::move(copy)});
   }
 
+  /// Typed code has used a tensor. Its first values count, and the function's own tensors that are
+  /// gone are forgotten at once, so that a loop piles up no copies.
+  void add_read(const Lent& tensor) {
+    std::erase_if(read_, [](const SeenTensor& seen) { return seen.memory.lease.has_ended(); });
+    const auto is_it = [&](const SeenTensor& seen) { return seen.memory == tensor; };
+    if (std::none_of(read_.begin(), read_.end(), is_it))
+      read_.push_back({tensor, moves_of(tensor), tensor.copied_bytes()});
+  }
+
   /// The values of these nodes have gone into the trace, or steered it.
   void add_evaluated(std::span<const NodePtr> roots) {
     if (tensors_.empty()) return;
@@ -111,6 +129,8 @@ class Captures {
   /// Ends the recording. For each copy of a tensor that only kernels of `graph` read, returns a
   /// leaf over the tensor itself: calls then see its present values, and have nothing to compare.
   std::unordered_map<const Node*, NodePtr> settle(const std::vector<NodePtr>& graph) {
+    tensors_.insert(tensors_.end(), read_.begin(), read_.end());
+    read_.clear();
     std::erase_if(tensors_, [](const SeenTensor& tensor) { return !tensor.is_in_place(); });
     std::unordered_set<const Node*> leaves;
     for (const NodePtr& node : graph) {
@@ -186,6 +206,7 @@ class Captures {
 
   std::vector<SeenArray> arrays_;
   std::vector<SeenTensor> tensors_;
+  std::vector<SeenTensor> read_;  // By typed code, until `settle`.
   std::unordered_set<const Fate*> seen_;
   std::unordered_set<const Node*> evaluated_;
   bool is_repeatable_ = true;

@@ -17,6 +17,7 @@ template <ArrayElement T, std::size_t N>
 NodePtr owned_leaf(Tensor<T, N>&& tensor) {
   const Layout layout = row_major(tensor.shape());
   Backing backing = Access::backing(std::move(tensor));
+  backing.owner.end_borrows();
   return make_leaf(dtype_for<T>, {backing.begin, layout, std::move(backing.owner), {}});
 }
 
@@ -47,16 +48,17 @@ Lent lent(const X& x) {
   return {x.data(), {x.shape(), x.strides()}, size_of<typename X::value_type>, lease};
 }
 
-/// Tells the trace that is being made of the tensors in `x`, which the graph will not hold as such.
+/// Whether `x` reads the user's own memory or an empty tensor, whose changes nothing reports.
 template <class X>
-void report_tensors(const X& x) {
+bool borrows_foreign_memory(const X& x) {
   if constexpr (detail::Node<X>) {
-    [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      (report_tensors(child<Is>(x.args)), ...);
+    return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      return (borrows_foreign_memory(child<Is>(x.args)) || ...);
     }(std::make_index_sequence<X::arity>{});
-  } else if constexpr (!NumberLeaf<X>) {
-    const Lent memory = lent(x);
-    Captures::recording->add(memory, memory.copied_bytes());
+  } else if constexpr (NumberLeaf<X>) {
+    return false;
+  } else {
+    return !lent(x).lease.is_tracked();
   }
 }
 
@@ -66,13 +68,15 @@ NodePtr copied_leaf(const X& x) {
   using T = typename X::value_type;
   if constexpr (detail::Node<X> || sizeof(T) != sizeof(GraphType<T>) ||
                 (std::is_unsigned_v<T> && sizeof(T) == 8)) {
-    NodePtr leaf = evaluated_leaf(x);
-    if (Captures::recording != nullptr) report_tensors(x);
-    return leaf;
+    if (Captures::recording != nullptr && borrows_foreign_memory(x))
+      Captures::recording->set_unrepeatable();
+    return evaluated_leaf(x);
   } else {
     const Lent memory = lent(x);
-    NodePtr leaf =
-        TensorCopies::leaf(memory, dtype_for<GraphType<T>>, [&] { return evaluated_leaf(x); });
+    NodePtr leaf = TensorCopies::leaf(memory, dtype_for<GraphType<T>>, [&] {
+      const Captures::Recording paused(nullptr);  // The leaf itself is the copy to compare with.
+      return evaluated_leaf(x);
+    });
     if (Captures::recording != nullptr) Captures::recording->add(memory, leaf);
     return leaf;
   }

@@ -77,8 +77,10 @@ class KeptValues {
   static KeptValues& all() {
     // Never destroyed, since a static object's destructor may evaluate.
     static auto* const instance = new KeptValues;
+    [[maybe_unused]] static const bool survives_forks = lock_during_forks<mutex>();
     return *instance;
   }
+  static std::mutex& mutex() { return all().mutex_; }
 
   static Index bytes_of(const Node& node) {
     return node.shape().product() * info_of(node.dtype).size + Index{sizeof(Evaluation)};

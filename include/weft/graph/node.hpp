@@ -183,6 +183,8 @@ struct Node {
   bool traced;  // It depends on an operator that is_traced.
   /// It is a result of `vjp`. Set before it is shared.
   mutable bool is_gradient = false;
+  /// A gradient has been taken with respect to it, perhaps in a compiled call.
+  mutable std::atomic<bool> is_differentiated{false};
   /// For TensorCopies.
   mutable std::atomic<bool> is_listed_copy{false};
   /// These three and `kept_value` are for KeptValues, whose lock guards the latter.
@@ -205,6 +207,10 @@ struct Node {
   /// The addresses of the Array variables that it was built from, where those are known. They tell
   /// a variable from a copy of it, and are only ever compared. Set before it is shared.
   mutable std::array<const void*, 3> operand_variables{};
+  /// The last variable with deferred assignments that gave it up for another value, and the serial
+  /// of that moment.
+  mutable std::atomic<const void*> replaced_in{nullptr};
+  mutable std::atomic<std::uint64_t> replaced_at{0};
   mutable std::shared_ptr<const Evaluation> kept_value;
 };
 

@@ -69,13 +69,13 @@ inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& param
     }
   }
   if (trace_depth > 0) fail(optimizer, ": it keeps state, so it steps outside compiled functions");
-  if (owner != nullptr) owner->check(optimizer, parameters);
   const std::vector<NodePtr> nodes = nodes_of(gradients);
   evaluate(nodes);
   Arrays values;
   for (const NodePtr& node : nodes)
     values.push_back(Handle::array(make_leaf(node->dtype, *node->data())));
   evaluate(nodes_of(parameters));
+  if (owner != nullptr) owner->check(optimizer, parameters);
   if (state.empty()) {
     Arrays fresh;
     for (const Array& parameter : parameters) fresh.push_back(zeros_like(parameter));
@@ -151,7 +151,7 @@ class Sgd {
     // Without momentum, no step reads what another left.
     gradients = prepared_gradients("Sgd", parameters, gradients, velocities_,
                                    options.momentum != 0 ? &list_ : nullptr);
-    list_.reserve(parameters.size());
+    list_.prepare(parameters);
     const auto rule_for = [&]<class T>(T /*type*/) {
       return [rate = static_cast<T>(options.rate), momentum = static_cast<T>(options.momentum)](
                  Batch<T> gradient, Batch<T>& parameter, Batch<T>& velocity) {
@@ -179,7 +179,7 @@ class Adam {
   void step(std::vector<A>& parameters, std::vector<A> gradients) {
     check_options(options);
     gradients = prepared_gradients("Adam", parameters, gradients, means_, &list_);
-    list_.reserve(parameters.size());
+    list_.prepare(parameters);
     if (squares_.empty()) squares_ = Arrays(means_);
     const auto rule_for = [&]<class T>(T /*type*/) { return Rule<T>(options, steps_ + 1); };
     update_all(rule_for, gradients, parameters, means_, squares_);

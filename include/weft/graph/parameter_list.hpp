@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -15,33 +16,35 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// user may clip or load them, copy the list, or build it anew.
 class ParameterList {
  public:
-  /// It must have as many parameters as the last.
+  /// It must have as many parameters as the last, all evaluated.
   void check(std::string_view optimizer, const Arrays& parameters) const {
-    bool continues = last_.empty() || &parameters == list_;
     for (std::size_t k = 0; k < last_.size(); ++k) {
-      const NodePtr last = last_[k].lock();
-      if (!last) continue;
-      // The parameter of the last step lives on, and this one is another.
-      if (!comes_from(Handle::node(parameters[k]), *last)) refuse(optimizer);
-      continues = true;
+      const auto& [last, variable] = last_[k];
+      const NodePtr node = Handle::node(parameters[k]);
+      if (!last || comes_from(node, *last) || has_values_of(*node, *last)) continue;
+      // Any value may be loaded into the same variable, unless the old one lives on elsewhere.
+      if (last.use_count() > 1 || Handle::identity(parameters[k]) != variable) refuse(optimizer);
     }
-    if (!continues) refuse(optimizer);
   }
 
-  /// Makes `remember` free of allocations.
-  void reserve(std::size_t count) { last_.reserve(count); }
+  /// Lets go of the last parameters, so that they can be updated in place, and makes `remember`
+  /// free of allocations.
+  void prepare(const Arrays& parameters) {
+    last_.resize(parameters.size());
+    for (std::size_t k = 0; k < last_.size(); ++k)
+      last_[k] = {nullptr, Handle::identity(parameters[k])};
+  }
 
   void remember(const Arrays& parameters) {
-    list_ = &parameters;
-    last_.clear();
-    for (const Array& parameter : parameters) last_.emplace_back(Handle::node(parameter));
+    for (std::size_t k = 0; k < last_.size(); ++k) last_[k].node = Handle::node(parameters[k]);
   }
 
  private:
   [[noreturn]] static void refuse(std::string_view optimizer) {
     fail(optimizer,
          ": these are not the parameters of its last step, to which its state belongs; use one "
-         "optimizer for each list of parameters");
+         "optimizer for each list of parameters. To load other values, assign them to the same "
+         "Arrays, once nothing else holds the old ones");
   }
 
   static bool comes_from(const NodePtr& node, const Node& source) {
@@ -53,8 +56,18 @@ class ParameterList {
     });
   }
 
-  const void* list_ = nullptr;  // Only ever compared.
-  std::vector<std::weak_ptr<const Node>> last_;
+  /// As after a way through a Tensor.
+  static bool has_values_of(const Node& node, const Node& source) {
+    const auto bytes =
+        static_cast<std::size_t>(source.shape().product() * info_of(source.dtype).size);
+    return bytes == 0 || std::memcmp(node.data()->address, source.data()->address, bytes) == 0;
+  }
+
+  struct Last {
+    NodePtr node;
+    std::shared_ptr<Fate> variable;
+  };
+  std::vector<Last> last_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

@@ -40,6 +40,10 @@ class PlanCache {
       variant->idle.pop_back();
     }
     lock.unlock();
+    for (std::size_t k = 0; k < arguments.size(); ++k) {
+      if (variant->parameters[k].node->is_differentiated && arguments[k].node)
+        arguments[k].node->is_differentiated.store(true, std::memory_order_relaxed);
+    }
     if (!executable) executable = plan_for(*variant);
     if (profile != nullptr) *profile = plan_for(*variant)->describe();
     {

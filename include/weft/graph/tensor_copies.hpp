@@ -55,8 +55,10 @@ class TensorCopies {
   static TensorCopies& all() {
     // Never destroyed, since a static object's destructor may make an Array.
     static auto* const instance = new TensorCopies;
+    [[maybe_unused]] static const bool survives_forks = lock_during_forks<mutex>();
     return *instance;
   }
+  static std::mutex& mutex() { return all().mutex_; }
 
   Entry* entry_for(const Lent& source, DType dtype) {
     for (auto [entry, end] = entries_.equal_range(source.address); entry != end; ++entry) {

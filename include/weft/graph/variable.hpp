@@ -14,7 +14,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// An Array variable that a deferred assignment will give a new value, perhaps on another thread.
 class Variable {
  public:
-  explicit Variable(NodePtr node) : node_(std::move(node)) {}
+  Variable(NodePtr node, const void* address) : node_(std::move(node)), address_(address) {}
 
   NodePtr get() const {
     const std::lock_guard lock(mutex_);
@@ -23,13 +23,13 @@ class Variable {
   /// Plain assignment.
   void set(NodePtr node) {
     const std::lock_guard lock(mutex_);
-    node_.swap(node);
+    replace(node);
     ++history_.rebinds;
   }
   /// What a deferred assignment does.
   void store(NodePtr leaf) {
     const std::lock_guard lock(mutex_);
-    node_.swap(leaf);
+    replace(leaf);
     ++history_.stores;
   }
 
@@ -45,8 +45,17 @@ class Variable {
   }
 
  private:
+  /// Leaves the old node in `next`, to be freed outside the lock.
+  void replace(NodePtr& next) {
+    node_.swap(next);
+    if (!next || next == node_) return;
+    next->replaced_in = address_;
+    next->replaced_at = next_serial.fetch_add(1, std::memory_order_relaxed);
+  }
+
   mutable std::mutex mutex_;
   NodePtr node_;
+  const void* address_;  // Of the Array. Only ever compared.
   History history_;
 };
 

@@ -49,6 +49,7 @@ TEST_CASE("a gradient that would have to pass a cut in the history is refused") 
                     eval_async(w * w).get(),
                     capturing(doubles({1, 1, 1})),
                     eval(slope(sum(w * w * w), w)),
+                    eval(slope(sum(w * w), w) - doubles({1, 1, 1})),
                     many_times(false),
                     many_times(true),
                     assigned()};
@@ -92,6 +93,10 @@ TEST_CASE("an input that the loss was not built from is refused, unless that is 
   expect_error([&] { grad(eval(loss), {x}); }, {"grad", "input 1", "eval"});
   expect(value_and_grad(loss, {w}, {.allow_unused = true}).second[0], {2}, {0, 0});
   expect(grad(eval(loss), {x}, {.allow_unused = true})[0], {2}, {0, 0});
+
+  const Array unused = doubles({5});
+  const Array stepped = w - 0.1 * slope(sum(w * w), w);
+  expect_error([&] { grad(sum(stepped), {unused}); }, {"grad", "input 1", "allow_unused"});
 
   expect(slope(sum(stop_gradient(x)), x), {2}, {0, 0});
   expect(slope(sum(floor(x)), x), {2}, {0, 0});

@@ -168,6 +168,20 @@ TEST_CASE("an optimizer with state refuses a second list of parameters") {
   expect(second[0], {1}, {-3});
 }
 
+TEST_CASE("an optimizer knows its parameters in lists that last for one step") {
+  Adam adam({.rate = 0.5});
+  const auto step = [&](const Array& w) {
+    Arrays list{w};
+    adam.step(list, {doubles({1})});
+    return list[0];
+  };
+  Array w = step(doubles({3}));
+  w = eval(clip(w, -2, 2));
+  const auto values = step(w).to<double, 1>();
+  expect(step(values), {1}, {1}, 1e-6);
+  expect_error([&] { step(doubles({7})); }, {"not the parameters"});
+}
+
 TEST_CASE("options that would give NaN are refused") {
   for (const AdamOptions options : {AdamOptions{.beta1 = 1}, AdamOptions{.beta2 = 1},
                                     AdamOptions{.beta2 = -0.5}, AdamOptions{.epsilon = -1}}) {

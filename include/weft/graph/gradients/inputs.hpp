@@ -60,12 +60,16 @@ inline void check_gradient_inputs(std::span<const NodePtr> results,
           "stop_gradient");
     }
     // A derivative may rightly have lost its input, as that of a linear function does.
-    if (!is_used && newest_gradient <= source.serial) {
+    if (!is_used && !(source.is_differentiated && newest_gradient > source.serial)) {
       fail(
           "grad: the loss was not built from input ", k + 1,
           ". Pass the very Array that it used, not a Tensor or a variable that was assigned since; "
           "or give {.allow_unused = true} to get zeros");
     }
+  }
+  for (const NodePtr& source : sources) {
+    source->is_differentiated = true;
+    if (source->is<ops::Alias>()) source->inputs[0]->is_differentiated = true;
   }
 }
 

@@ -51,8 +51,10 @@ class Registry {
  private:
   static Registry& instance() {
     static Registry registry;
+    [[maybe_unused]] static const bool survives_forks = lock_during_forks<mutex>();
     return registry;
   }
+  static std::mutex& mutex() { return instance().mutex_; }
 
   std::mutex mutex_;
   std::shared_ptr<const Registered> current_ = std::make_shared<const Registered>();
