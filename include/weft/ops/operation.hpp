@@ -93,14 +93,15 @@ constexpr ScalarRole scalar_role() {
   return ScalarRole::value;
 }
 
+template <class S, class T>
+concept MayExceed = Integer<S> && !std::same_as<Promoted<S, T>, T>;
+
 template <class Op, class S, class Strong>
 constexpr auto weak_type() {
   constexpr bool compares = scalar_role<Op>() == ScalarRole::compared;
   if constexpr (category_of<S> > category_of<Strong>) {
     return std::conditional_t<Integer<S>, std::int64_t, std::conditional_t<compares, double, S>>{};
-  } else if constexpr (!compares || !Integer<S> || !Integer<Strong>) {
-    return Strong{};
-  } else if constexpr (std::same_as<Promoted<S, Strong>, Strong>) {
+  } else if constexpr (!compares || !MayExceed<S, Strong>) {
     return Strong{};
   } else if constexpr (sizeof(Strong) < 8) {
     return SignedOfSize<2 * sizeof(Strong)>{};
