@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weft/core/read_observer.hpp>
-#include <weft/kernels/schedule/execute.hpp>
+#include <weft/plan/execute.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

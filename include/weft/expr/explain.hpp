@@ -3,7 +3,7 @@
 #include <utility>
 
 #include <weft/expr/run.hpp>
-#include <weft/kernels/schedule/plan.hpp>
+#include <weft/plan/describe.hpp>
 
 namespace weft::inline WEFT_ISA {
 

@@ -9,13 +9,13 @@
 
 #include <weft/expr/evaluation.hpp>
 #include <weft/expr/factory.hpp>
-#include <weft/kernels/reduce/fold_stage.hpp>
 #include <weft/kernels/reduce/fused_sum.hpp>
-#include <weft/kernels/schedule/emit.hpp>
-#include <weft/kernels/schedule/epilogues.hpp>
-#include <weft/kernels/schedule/fold_products.hpp>
-#include <weft/kernels/schedule/merge_assignments.hpp>
-#include <weft/kernels/schedule/shared_pass.hpp>
+#include <weft/plan/emit.hpp>
+#include <weft/plan/epilogues.hpp>
+#include <weft/plan/fold_products.hpp>
+#include <weft/plan/fold_stage.hpp>
+#include <weft/plan/merge_assignments.hpp>
+#include <weft/plan/shared_pass.hpp>
 #include <weft/rules/standard.hpp>
 
 namespace weft::detail::inline WEFT_ISA {

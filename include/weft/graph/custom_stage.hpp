@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <weft/graph/custom_io.hpp>
-#include <weft/kernels/schedule/stage.hpp>
+#include <weft/plan/stage.hpp>
 
 // A user's operator as one stage of a plan.
 namespace weft::detail::inline WEFT_ISA::graph {

@@ -15,8 +15,8 @@
 
 #include <weft/graph/dtype.hpp>
 #include <weft/graph/origins.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/operation.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 

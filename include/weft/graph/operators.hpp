@@ -15,10 +15,10 @@
 #include <weft/graph/backward.hpp>
 #include <weft/kernels/map/selection.hpp>
 #include <weft/kernels/reduce/fused_sum.hpp>
-#include <weft/kernels/schedule/emit.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/map.hpp>
 #include <weft/ops/slice.hpp>
+#include <weft/plan/emit.hpp>
 
 // The typed tier's operations as Operators. Each wraps the operation's struct and hands it to the
 // same functions that the typed planner calls.

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include <weft/core/view.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/factory.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {

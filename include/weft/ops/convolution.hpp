@@ -6,11 +6,11 @@
 #include <utility>
 
 #include <weft/kernels/im2col.hpp>
-#include <weft/kernels/schedule/product_stage.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/convolution_gradients.hpp>
 #include <weft/ops/factory.hpp>
 #include <weft/ops/window.hpp>
+#include <weft/plan/product_stage.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {

@@ -7,11 +7,11 @@
 
 #include <weft/kernels/col2im.hpp>
 #include <weft/kernels/product/conv_backward.hpp>
-#include <weft/kernels/schedule/input_gradient_stage.hpp>
-#include <weft/kernels/schedule/product_stage.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/factory.hpp>
 #include <weft/ops/window.hpp>
+#include <weft/plan/input_gradient_stage.hpp>
+#include <weft/plan/product_stage.hpp>
+#include <weft/plan/schedule.hpp>
 
 // The adjoints of im2col and conv2d. Each holds its forward operation, to which its own gradient
 // leads back.

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/kernels/copy.hpp>
 #include <weft/ops/slice.hpp>
+#include <weft/plan/copy.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {

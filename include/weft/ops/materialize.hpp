@@ -3,8 +3,8 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/factory.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {

@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/kernels/copy.hpp>
 #include <weft/ops/slice.hpp>
+#include <weft/plan/copy.hpp>
 
 // Filling part of a result with a constant: around the operand, or off a diagonal.
 namespace weft {

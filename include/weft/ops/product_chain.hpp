@@ -7,8 +7,8 @@
 #include <span>
 #include <string_view>
 
-#include <weft/kernels/schedule/chain_stage.hpp>
 #include <weft/ops/products.hpp>
+#include <weft/plan/chain_stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA::ops {
 

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include <weft/kernels/math/primitives.hpp>
-#include <weft/kernels/schedule/product_stage.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/map.hpp>
+#include <weft/plan/product_stage.hpp>
+#include <weft/plan/schedule.hpp>
 
 // The one form that sums of products are brought to: ProductSum(products...), to which each other
 // term is added by an AddScaled.

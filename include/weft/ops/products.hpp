@@ -5,10 +5,10 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/kernels/schedule/product_stage.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/views.hpp>
+#include <weft/plan/product_stage.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/kernels/copy.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/slice.hpp>
+#include <weft/plan/copy.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {

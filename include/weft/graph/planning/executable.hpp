@@ -14,8 +14,8 @@
 #include <weft/graph/planning/memory_plan.hpp>
 #include <weft/graph/planning/workspace.hpp>
 #include <weft/graph/rewriting/registry.hpp>
-#include <weft/kernels/schedule/execute.hpp>
-#include <weft/kernels/schedule/plan.hpp>
+#include <weft/plan/describe.hpp>
+#include <weft/plan/execute.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 

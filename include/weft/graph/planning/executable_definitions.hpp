@@ -11,8 +11,8 @@
 #include <weft/graph/planning/executable.hpp>
 #include <weft/graph/planning/lowering.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
-#include <weft/kernels/schedule/epilogues.hpp>
-#include <weft/kernels/schedule/shared_pass.hpp>
+#include <weft/plan/epilogues.hpp>
+#include <weft/plan/shared_pass.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 

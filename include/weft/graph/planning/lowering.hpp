@@ -10,9 +10,9 @@
 #include <weft/graph/outputs.hpp>
 #include <weft/graph/planning/assembler.hpp>
 #include <weft/graph/planning/groups.hpp>
-#include <weft/kernels/schedule/merge_assignments.hpp>
-#include <weft/kernels/schedule/product_stage.hpp>
 #include <weft/ops/markers.hpp>
+#include <weft/plan/merge_assignments.hpp>
+#include <weft/plan/product_stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 

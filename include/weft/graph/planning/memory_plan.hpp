@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include <weft/kernels/schedule/execute.hpp>
+#include <weft/plan/execute.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 

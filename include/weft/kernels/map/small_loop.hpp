@@ -6,8 +6,8 @@
 #include <span>
 #include <utility>
 
-#include <weft/kernels/map/block_runner.hpp>
 #include <weft/kernels/map/stepped_loop.hpp>
+#include <weft/plan/block_runner.hpp>
 
 // A loop over one two-dimensional block on the calling thread, for work too small to repay a Loop.
 namespace weft::detail::inline WEFT_ISA {

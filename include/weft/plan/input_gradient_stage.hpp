@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include <weft/kernels/product/conv_backward.hpp>
-#include <weft/kernels/schedule/stage.hpp>
+#include <weft/plan/stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

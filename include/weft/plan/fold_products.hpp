@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-#include <weft/kernels/schedule/dependence.hpp>
+#include <weft/plan/dependence.hpp>
 
 // A loop that sums scaled products becomes those products accumulating into one buffer.
 namespace weft::detail::inline WEFT_ISA {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/plan/schedule.hpp>
 
 // Neighbouring loops and reductions that agree on their leading axes share one pass over memory:
 // they take turns on a block of rows, a row being everything under one index of those axes.

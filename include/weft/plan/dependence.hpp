@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

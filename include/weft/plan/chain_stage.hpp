@@ -9,7 +9,7 @@
 #include <weft/core/storage.hpp>
 #include <weft/kernels/math/primitives.hpp>
 #include <weft/kernels/product/chain_order.hpp>
-#include <weft/kernels/schedule/product_stage.hpp>
+#include <weft/plan/product_stage.hpp>
 
 // The products of a chain that runs in another order than was written. Its partial products are not
 // the user's, and may overflow or vanish where those do not; then the chain is redone as written.

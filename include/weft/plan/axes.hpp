@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include <weft/kernels/schedule/value.hpp>
+#include <weft/plan/value.hpp>
 
 // Rearranging the axes of values that share one shape, for the loops that walk them together.
 namespace weft::detail {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include <weft/kernels/schedule/dependence.hpp>
+#include <weft/plan/dependence.hpp>
 
 // `temporary = kernel(...); destination = temporary` becomes `destination = kernel(...)`. When
 // the second is a real loop it stays, and works in place.

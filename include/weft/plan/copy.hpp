@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include <weft/kernels/map/loop.hpp>
+#include <weft/plan/loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <span>
 
-#include <weft/kernels/map/loop.hpp>
 #include <weft/kernels/off_stack.hpp>
+#include <weft/plan/loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -8,7 +8,7 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
-#include <weft/kernels/reduce/reduction.hpp>
+#include <weft/plan/reduction.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

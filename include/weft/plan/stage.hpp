@@ -6,7 +6,7 @@
 
 #include <weft/core/isa.hpp>
 #include <weft/kernels/product/range_done.hpp>
-#include <weft/kernels/schedule/value.hpp>
+#include <weft/plan/value.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -5,7 +5,7 @@
 
 #include <weft/kernels/product/batched_gemm.hpp>
 #include <weft/kernels/product/conv.hpp>
-#include <weft/kernels/schedule/stage.hpp>
+#include <weft/plan/stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

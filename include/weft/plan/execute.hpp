@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <weft/core/storage.hpp>
-#include <weft/kernels/map/loop.hpp>
+#include <weft/plan/loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -8,7 +8,7 @@
 
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/off_stack.hpp>
-#include <weft/kernels/schedule/value.hpp>
+#include <weft/plan/value.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

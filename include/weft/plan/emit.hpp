@@ -4,9 +4,9 @@
 #include <span>
 #include <type_traits>
 
-#include <weft/kernels/reduce/fold_stage.hpp>
-#include <weft/kernels/schedule/compute_stage.hpp>
-#include <weft/kernels/schedule/schedule.hpp>
+#include <weft/plan/compute_stage.hpp>
+#include <weft/plan/fold_stage.hpp>
+#include <weft/plan/schedule.hpp>
 
 // Adding an operation of each kind to a schedule. Operations and programs must outlive it.
 namespace weft::detail::inline WEFT_ISA {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include <weft/kernels/schedule/dependence.hpp>
+#include <weft/plan/dependence.hpp>
 
 // A loop over a product's result runs inside the product, on each range while it is in cache.
 namespace weft::detail::inline WEFT_ISA {

@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include <weft/kernels/schedule/stage.hpp>
+#include <weft/plan/stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 

@@ -5,10 +5,10 @@
 #include <span>
 #include <utility>
 
-#include <weft/kernels/map/block_runner.hpp>
-#include <weft/kernels/schedule/axes.hpp>
-#include <weft/kernels/schedule/stage.hpp>
 #include <weft/kernels/threads.hpp>
+#include <weft/plan/axes.hpp>
+#include <weft/plan/block_runner.hpp>
+#include <weft/plan/stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
