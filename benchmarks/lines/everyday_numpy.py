@@ -1,0 +1,124 @@
+"""The everyday lines in NumPy. Most take the module as `xp`, so that JAX can run them too."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def outer_map(x: Array, xp: ModuleType = np) -> object:
+    return xp.exp(x[:, None]) * xp.sin(x[None])
+
+
+def double_image(image: Array, xp: ModuleType = np) -> object:
+    a, b, c, d = image[:-1, :-1], image[:-1, 1:], image[1:, :-1], image[1:, 1:]
+    upper_left = 0.5625 * a + 0.1875 * b + 0.1875 * c + 0.0625 * d
+    upper_right = 0.1875 * a + 0.5625 * b + 0.0625 * c + 0.1875 * d
+    lower_left = 0.1875 * a + 0.0625 * b + 0.5625 * c + 0.1875 * d
+    lower_right = 0.0625 * a + 0.1875 * b + 0.1875 * c + 0.5625 * d
+    upper, lower = xp.stack([upper_left, upper_right], 2), xp.stack([lower_left, lower_right], 2)
+    return xp.stack([upper, lower], 1).reshape(2 * len(a), -1)
+
+
+def channels_first(image: Array, m: Array, s: Array, xp: ModuleType = np) -> object:
+    return ((image.astype(xp.float32) / 255 - m) * s).transpose(2, 0, 1).copy()
+
+
+def gather(a: Array, i: Array) -> object:
+    return a.take(i) * 2
+
+
+def gather_rows(table: Array, i: Array, bias: Array) -> object:
+    return table.take(i, 0) + bias
+
+
+def cumsum_rows(a: Array) -> object:
+    return a.cumsum(1)
+
+
+def sort_values(a: Array, xp: ModuleType = np) -> object:
+    return xp.sort(a)
+
+
+def sort_indices(a: Array) -> object:
+    return a.argsort()
+
+
+def normal_draws(seed: Array) -> object:
+    return np.random.default_rng(seed).standard_normal(1 << 20, np.float32)
+
+
+def power(a: Array) -> object:
+    return abs(a) ** 1.5
+
+
+def gram(a: Array) -> object:
+    return a.T @ a
+
+
+def count_between(a: Array, xp: ModuleType = np) -> object:
+    return xp.count_nonzero((a > 0.25) & (a < 0.75))
+
+
+def count_labels(labels: Array) -> object:
+    return np.bincount(labels, minlength=256)
+
+
+def join_of_maps(a: Array, xp: ModuleType = np) -> object:
+    return xp.concatenate([xp.sin(a), xp.cos(a)], 1)
+
+
+def map_of_join(a: Array, xp: ModuleType = np) -> object:
+    return (xp.concatenate([a[:, 1:], a[:, :1]], 1) - a) * 0.5
+
+
+def pad_of_map(a: Array, xp: ModuleType = np) -> object:
+    return xp.pad(xp.sqrt(abs(a)) * 2, 2)
+
+
+def map_of_pad(a: Array, xp: ModuleType = np) -> object:
+    p = xp.pad(a, 1)
+    return p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:] - 4 * a
+
+
+def unit_rows(p: Array, xp: ModuleType = np) -> object:
+    return p / xp.linalg.norm(p, axis=1, keepdims=True)
+
+
+def cross_rows(p: Array, q: Array, xp: ModuleType = np) -> object:
+    return xp.cross(p, q)
+
+
+def nearest_centre(p: Array, centres: Array) -> object:
+    return ((p[:, None] - centres) ** 2).sum(2).argmin(1)
+
+
+def column_update(a: Array) -> object:
+    a[:, 1] += 0.01 * a[:, 0]
+    return a
+
+
+def named_twice(a: Array, xp: ModuleType = np) -> object:
+    e = xp.exp(-a * a)
+    return e / (1 + e)
+
+
+def standardize(a: Array, xp: ModuleType = np) -> object:
+    d = a - a.mean(0)
+    return d / xp.sqrt((d * d).mean(0))
+
+
+def heap_bias_relu(a: Array, bias: Array, xp: ModuleType = np) -> object:
+    return xp.maximum(a + bias, 0)
+
+
+def heap_stencil(a: Array) -> object:
+    return 0.2 * (a[1:-1, 1:-1] + a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
+
+
+def heap_layer_norm(a: Array, gain: Array, bias: Array, xp: ModuleType = np) -> object:
+    d = a - a.mean(1, keepdims=True)
+    return d / xp.sqrt((d * d).mean(1, keepdims=True) + 1e-5) * gain + bias
