@@ -1,12 +1,11 @@
 """Fifteen kernels in the style of NPBench, in NumPy."""
 
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = NDArray[np.float64]
 
 
 def jacobi_1d(a: Array, b: Array) -> object:
@@ -69,16 +68,17 @@ def accelerations(position: Array, mass: Array) -> Array:
     return result
 
 
-def energy(position: Array, velocity: Array, mass: Array, xp: ModuleType = np) -> object:
+def energy(position: Array, velocity: Array, mass: Array, xp: ModuleType = np) -> np.float64:
     kinetic = 0.5 * (mass[:, None] * velocity * velocity).sum()
     d = position[None] - position[:, None]
     distance = xp.sqrt((d * d).sum(2) + 0.01)
-    return kinetic - xp.triu(xp.outer(mass, mass) / distance, 1).sum()
+    total: np.float64 = kinetic - xp.triu(xp.outer(mass, mass) / distance, 1).sum()
+    return total
 
 
 def nbody(position: Array, velocity: Array, mass: Array) -> object:
     dt = 0.05
-    energies: Array = np.zeros(40)
+    energies = np.zeros(40)
     acceleration = accelerations(position, mass)
     for step in range(len(energies)):
         velocity += acceleration * dt / 2
