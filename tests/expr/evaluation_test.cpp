@@ -48,11 +48,12 @@ TEST_CASE("explain lists the temporaries that are really allocated") {
   const auto check = [](const auto& rule_set, const auto& statement, std::size_t count) {
     const Plan plan = explain(rule_set, statement);
     std::size_t bytes = 0;
-    for (const Plan::Temporary& temporary : plan.temporaries) bytes += temporary.bytes;
+    for (const Plan::Temporary& temporary : plan.temporaries)
+      bytes += detail::padded_size(temporary.bytes);
     const support::Allocations counted = allocations_of([&] { run(rule_set, statement); });
     CHECK(plan.temporaries.size() == count);
     CHECK(counted.count == count);
-    CHECK(counted.bytes == bytes + count * detail::storage_alignment);
+    CHECK(counted.bytes == bytes);
   };
   check(rules::standard, defer(a) = a * transpose(b) + 0.5, 0);
   check(rules::standard, defer(a) = b * transpose(a) + 0.5, 1);

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <new>
 
+#include <weft/core/block_reserve.hpp>
+
 namespace {
 
 std::mutex guard;
@@ -52,7 +54,8 @@ void release(void* memory) noexcept {
 
 }  // namespace
 
-void support::start_counting(std::size_t granted) {
+void support::start_counting(std::size_t granted, Reuse reuse) {
+  if (reuse == Reuse::off) weft::detail::block_reserve.set_capacity(0);
   const std::lock_guard lock(guard);
   counted = {};
   alive = 0;
@@ -60,6 +63,7 @@ void support::start_counting(std::size_t granted) {
 }
 
 support::Allocations support::stop_counting() {
+  weft::detail::block_reserve.set_capacity(weft::detail::BlockReserve::default_capacity);
   const std::lock_guard lock(guard);
   most_allocations = SIZE_MAX;
   counted.kept = alive;

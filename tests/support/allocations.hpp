@@ -15,8 +15,11 @@ struct Allocations {
   std::size_t refused = 0;
 };
 
+/// Whether weft may keep large blocks for reuse, which would hide allocations from the count.
+enum class Reuse { off, on };
+
 /// Memory runs out after `granted` allocations, and stays so until counting stops.
-void start_counting(std::size_t granted = SIZE_MAX);
+void start_counting(std::size_t granted = SIZE_MAX, Reuse reuse = Reuse::off);
 Allocations stop_counting();
 
 template <class F>

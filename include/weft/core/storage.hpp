@@ -8,63 +8,11 @@
 #include <new>
 #include <utility>
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#endif
-
+#include <weft/core/allocation.hpp>
 #include <weft/core/error.hpp>
 #include <weft/core/fork_lock.hpp>
 
 namespace weft::detail {
-
-inline constexpr std::size_t storage_alignment = 64;
-
-/// Asks Linux to back the whole huge pages inside a large allocation as such, which spares most of
-/// its page faults and address translations. It is only advice.
-inline void advise_huge_pages([[maybe_unused]] std::byte* memory,
-                              [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t page = std::size_t{2} << 20U;
-  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory) % page;
-  if (bytes >= skipped + page)
-    madvise(memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
-#endif
-}
-
-/// Has AddressSanitizer report any use of these bytes.
-inline void poison([[maybe_unused]] std::byte* memory, [[maybe_unused]] std::size_t bytes) {
-#ifdef ASAN_POISON_MEMORY_REGION
-  ASAN_POISON_MEMORY_REGION(memory, bytes);
-#endif
-}
-
-inline void unpoison([[maybe_unused]] std::byte* memory, [[maybe_unused]] std::size_t bytes) {
-#ifdef ASAN_UNPOISON_MEMORY_REGION
-  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
-#endif
-}
-
-/// Aligns by hand, since the aligned `new` takes several times as long as the plain one. The byte
-/// before the result holds its distance from the start of the allocation.
-inline void* allocate(Index bytes) {
-  const auto size = static_cast<std::size_t>(bytes);
-  auto* const start = static_cast<std::byte*>(::operator new(size + storage_alignment));
-  const std::size_t gap =
-      storage_alignment - reinterpret_cast<std::uintptr_t>(start) % storage_alignment;
-  start[gap - 1] = static_cast<std::byte>(gap);
-  advise_huge_pages(start + gap, size);
-  poison(start, gap - 1);
-  poison(start + gap + size, storage_alignment - gap);
-  return start + gap;
-}
-
-inline void deallocate(void* memory) noexcept {
-  auto* const aligned = static_cast<std::byte*>(memory);
-  if (aligned != nullptr) ::operator delete(aligned - static_cast<std::size_t>(aligned[-1]));
-}
 
 /// A type of its own, so that the compiler knows that no store to an element changes one.
 enum class Generation : std::uint64_t { endless = ~std::uint64_t{0} };
