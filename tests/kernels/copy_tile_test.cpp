@@ -75,8 +75,8 @@ void check_all_layouts(Index rows, Index columns, Index size) {
 
 TEST_CASE("copy_tile moves every element and leaves the gaps alone") {
   for (const Index size : {1, 2, 4, 8}) {
-    for (const Index rows : {1, 2, 3, 5, 16, 37}) {
-      for (const Index columns : {1, 2, 3, 4, 7, 10, 16, 33, 70}) {
+    for (const Index rows : {1, 2, 3, 4, 5, 16, 37, 64}) {
+      for (const Index columns : {1, 2, 3, 4, 7, 8, 10, 16, 32, 33, 70}) {
         check_all_layouts(rows, columns, size);
       }
     }

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/copy/channels.hpp>
+#include <weft/kernels/copy/words.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -26,95 +27,107 @@ struct TileCursor {
   bool streams;  // A loop may write this past the caches.
 };
 
-// Elements are moved as unsigned words through memcpy, which may alias any type. A ragged edge is
-// covered by a last whole vector that overlaps the one before, so nothing outside is touched.
+// A ragged edge is covered by a last whole vector that overlaps the one before, so nothing outside
+// is touched.
 namespace tile {
 
-#if defined(__AVX512F__)
-inline constexpr Index widest = 64;
-#elif defined(__AVX2__)
-inline constexpr Index widest = 32;
-#else
-inline constexpr Index widest = 16;
-#endif
+/// A copy whose target runs forwards along its rows, and has its smaller step there.
+struct Copy {
+  std::byte* to;
+  const std::byte* from;
+  Index rows;
+  Index to_row_step;
+  Index from_row_step;
+  Index columns;
+  Index to_column_step;
+  Index from_column_step;
+  Index size;  // Of an element.
 
-template <class Word, Index Count>
-struct VectorOf {
-  using type [[gnu::vector_size(Count * sizeof(Word))]] = Word;
-};
-template <class Word, Index Count>
-using Vector = typename VectorOf<Word, Count>::type;
-
-template <Index Count>
-using Positions = std::make_integer_sequence<Index, Count>;
-
-template <class V>
-[[gnu::always_inline]] inline V read(const std::byte* from) {
-  V value;
-  std::memcpy(&value, from, sizeof(V));
-  return value;
-}
-
-template <class V>
-[[gnu::always_inline]] inline void write(std::byte* to, V value) {
-  std::memcpy(to, &value, sizeof(V));
-}
-
-inline TileCursor transposed(const TileCursor& cursor) {
-  return {cursor.data, cursor.column_step, cursor.row_step};
-}
-
-/// Any steps, an element at a time.
-template <class Word>
-void copy_elements(TileCursor to, TileCursor from, Index rows, Index columns) {
-  if (columns < 8 && rows > columns) {
-    to = transposed(to);
-    from = transposed(from);
+  void transpose() {
     std::swap(rows, columns);
+    std::swap(to_row_step, to_column_step);
+    std::swap(from_row_step, from_column_step);
   }
-  for (Index row = 0; row < rows; ++row) {
-    std::byte* target = to.data + row * to.row_step;
-    const std::byte* source = from.data + row * from.row_step;
+};
+
+/// Shorter lines are not worth a search for vectors, nor an inner loop.
+inline constexpr Index short_line = 8;
+
+/// Any steps, an element at a time. A target with gaps can take no wider stores.
+template <class Word>
+[[gnu::noinline]] void copy_line(std::byte* to, Index to_step, const std::byte* from,
+                                 Index from_step, Index length) {
+  constexpr Index unrolled = 4;
+  for (; length >= unrolled; length -= unrolled) {
 #pragma GCC unroll 4
-    for (Index column = 0; column < columns; ++column) {
-      write(target + column * to.column_step, read<Word>(source + column * from.column_step));
+    for (Index i = 0; i < unrolled; ++i) write(to + i * to_step, read<Word>(from + i * from_step));
+    to += unrolled * to_step;
+    from += unrolled * from_step;
+  }
+  for (; length > 0; --length, to += to_step, from += from_step) write(to, read<Word>(from));
+}
+
+template <class Word>
+[[gnu::noinline]] void copy_elements(const Copy& given) {
+  Copy copy = given;
+  if (copy.columns < short_line && copy.rows > copy.columns) copy.transpose();
+  for (; copy.rows > 0; --copy.rows, copy.to += copy.to_row_step, copy.from += copy.from_row_step) {
+    if (copy.columns >= short_line) {
+      copy_line<Word>(copy.to, copy.to_column_step, copy.from, copy.from_column_step, copy.columns);
+      continue;
     }
+    for (Index i = 0; i < copy.columns; ++i)
+      write(copy.to + i * copy.to_column_step, read<Word>(copy.from + i * copy.from_column_step));
   }
 }
 
-/// Reads the elements from `column` on of a row whose step is Step elements: 1, 0 or -1.
+/// Reads a vector of consecutive elements of a row whose step is Step elements: -1, 1 or 2.
 template <class Word, Index Step, Index... I>
-[[gnu::always_inline]] inline auto read_along(const std::byte* row, Index column,
+[[gnu::always_inline]] inline auto read_along(const std::byte* first,
                                               std::integer_sequence<Index, I...>) {
   constexpr Index count = sizeof...(I);
   using V = Vector<Word, count>;
   if constexpr (Step == 1) {
-    return read<V>(row + column * size_of<Word>);
-  } else if constexpr (Step == 0) {
-    return V{} + read<Word>(row);
+    return read<V>(first);
+  } else if constexpr (Step == 2) {
+    // The second vector ends with the last element, so it holds them in its odd lanes.
+    const V late = read<V>(first + (count - 1) * size_of<Word>);
+    return __builtin_shufflevector(read<V>(first), late, (2 * I + (2 * I >= count ? 1 : 0))...);
   } else {
-    const V backwards = read<V>(row - (column + count - 1) * size_of<Word>);
+    const V backwards = read<V>(first - (count - 1) * size_of<Word>);
     return __builtin_shufflevector(backwards, backwards, (count - 1 - I)...);
   }
 }
 
-/// Fills unit-stride rows, with the widest vectors that fit in one.
-template <class Word, Index Step, Index Count>
-void copy_rows(TileCursor to, TileCursor from, Index rows, Index columns) {
-  if constexpr (Count > 2) {
-    if (columns < Count) return copy_rows<Word, Step, Count / 2>(to, from, rows, columns);
-  }
-  const Index last = columns - Count;
-  for (Index row = 0; row < rows; ++row) {
-    std::byte* target = to.data + row * to.row_step;
-    const std::byte* source = from.data + row * from.row_step;
-    const auto ending = read_along<Word, Step>(source, last, Positions<Count>{});
-    for (Index column = 0; column < last; column += Count) {
-      write(target + column * size_of<Word>,
-            Step == 0 ? ending : read_along<Word, Step>(source, column, Positions<Count>{}));
+/// Fills unit-stride rows that hold at least one vector of `Bytes`. With a Step of 1, Word need not
+/// be the element's size.
+template <class Word, Index Step, Index Bytes>
+[[gnu::noinline]] void copy_rows(const Copy& rows) {
+  constexpr Index count = Bytes / size_of<Word>;
+  const Copy copy = rows;  // Or every store would seem to change it.
+  const Index last = copy.columns * copy.size - Bytes;
+  for (Index row = 0; row < copy.rows; ++row) {
+    std::byte* target = copy.to + row * copy.to_row_step;
+    const std::byte* source = copy.from + row * copy.from_row_step;
+    if constexpr (Step == 0) {
+      const auto filling = Vector<Word, count>{} + read<Word>(source);
+      for (Index at = 0; at < last; at += Bytes) write(target + at, filling);
+      write(target + last, filling);
+    } else {
+      for (Index at = 0; at < last; at += Bytes)
+        write(target + at, read_along<Word, Step>(source + at * Step, Positions<count>{}));
+      write(target + last, read_along<Word, Step>(source + last * Step, Positions<count>{}));
     }
-    write(target + last * size_of<Word>, ending);
   }
+}
+
+/// Contiguous rows, with the widest vectors that fit in one.
+template <Index Bytes = widest>
+[[gnu::always_inline]] inline void copy_bytes(const Copy& copy) {
+  if constexpr (Bytes > short_line) {
+    if (copy.columns * copy.size < Bytes) return copy_bytes<Bytes / 2>(copy);
+  }
+  copy_rows<std::uint8_t, 1, Bytes>(copy);
 }
 
 /// Where lane i of one result of `exchange` comes from, counting through both of its inputs.
@@ -144,127 +157,103 @@ template <Index Distance, class V, Index... I>
   if constexpr (Distance > 1) exchange<Distance / 2>(square, all);
 }
 
-/// Vector `Which` of the transpose of a row-major matrix that has `Rows` rows and fills `matrix`.
-template <Index Rows, Index Which, class V, std::size_t Vectors, Index... I>
-[[gnu::always_inline]] inline V transposed_part(const V (&matrix)[Vectors],
-                                                std::integer_sequence<Index, I...>) {
-  constexpr Index count = sizeof...(I);
-  constexpr Index columns = Vectors * count / Rows;
-  constexpr Index at[]{((Which * count + I) % Rows * columns + (Which * count + I) / Rows)...};
-  const V from_two = __builtin_shufflevector(matrix[0], matrix[1], at[I] % (2 * count)...);
-  return __builtin_shufflevector(from_two, matrix[Vectors - 1],
-                                 (at[I] < 2 * count ? I : at[I] - count)...);
-}
-
-/// Splits `length` packed pairs or triples into planes, or the reverse: too thin for squares.
-template <class Word, Index Count, Index Planes, bool Split>
-void copy_planes(std::byte* to, const std::byte* from, Index length, Index plane_step) {
-  using V = Vector<Word, Count>;
-  constexpr Index rows = Split ? Count : Planes;
-  const Index to_step = Split ? plane_step : size_of<V>;
-  const Index from_step = Split ? size_of<V> : plane_step;
-  for (Index next = 0; next < length; next += Count) {
-    const Index offset = std::min(next, length - Count) * size_of<Word>;
-    const std::byte* source = from + offset * (Split ? Planes : 1);
-    std::byte* target = to + offset * (Split ? 1 : Planes);
-    V matrix[Planes];
-#pragma GCC unroll 3
-    for (Index i = 0; i < Planes; ++i) matrix[i] = read<V>(source + i * from_step);
-    write(target, transposed_part<rows, 0>(matrix, Positions<Count>{}));
-    write(target + to_step, transposed_part<rows, 1>(matrix, Positions<Count>{}));
-    if constexpr (Planes == 3) {
-      write(target + 2 * to_step, transposed_part<rows, 2>(matrix, Positions<Count>{}));
-    }
-  }
-}
-
-/// Fills unit-stride rows from unit-stride columns, in the largest squares that fit.
-template <class Word, Index Count>
-void copy_squares(TileCursor to, TileCursor from, Index rows, Index columns) {
-  if (rows < Count || columns < Count) {
-    if constexpr (Count * size_of<Word> > 16) {
-      return copy_squares<Word, Count / 2>(to, from, rows, columns);
-    } else {
-      return copy_elements<Word>(to, from, rows, columns);
-    }
-  }
-  using V = Vector<Word, Count>;
-  for (Index next_column = 0; next_column < columns; next_column += Count) {
-    const Index column = std::min(next_column, columns - Count);
-    for (Index next_row = 0; next_row < rows; next_row += Count) {
-      const Index row = std::min(next_row, rows - Count);
-      const std::byte* source = from.data + row * size_of<Word> + column * from.column_step;
-      std::byte* target = to.data + row * to.row_step + column * size_of<Word>;
-      V square[Count];
+/// Fills unit-stride rows from unit-stride columns, where a square of vectors of `Bytes` fits.
+template <class Word, Index Bytes>
+[[gnu::noinline]] void copy_squares(const Copy& squares) {
+  constexpr Index count = Bytes / size_of<Word>;
+  using V = Vector<Word, count>;
+  const Copy copy = squares;
+  for (Index next_column = 0; next_column < copy.columns; next_column += count) {
+    const Index column = std::min(next_column, copy.columns - count);
+    for (Index next_row = 0; next_row < copy.rows; next_row += count) {
+      const Index row = std::min(next_row, copy.rows - count);
+      const std::byte* source = copy.from + row * size_of<Word> + column * copy.from_column_step;
+      std::byte* target = copy.to + row * copy.to_row_step + column * size_of<Word>;
+      V square[count];
 #pragma GCC unroll 16
-      for (Index i = 0; i < Count; ++i) square[i] = read<V>(source + i * from.column_step);
-      exchange<Count / 2>(square, Positions<Count>{});
+      for (Index i = 0; i < count; ++i) square[i] = read<V>(source + i * copy.from_column_step);
+      exchange<count / 2>(square, Positions<count>{});
 #pragma GCC unroll 16
-      for (Index i = 0; i < Count; ++i) write(target + i * to.row_step, square[i]);
+      for (Index i = 0; i < count; ++i) write(target + i * copy.to_row_step, square[i]);
     }
   }
 }
 
-template <class Word, Index Count>
-void copy_transposed(TileCursor to, TileCursor from, Index rows, Index columns) {
-  if ((rows == 2 || rows == 3) && columns >= Count && from.column_step == rows * size_of<Word>) {
-    const auto split =
-        rows == 2 ? copy_planes<Word, Count, 2, true> : copy_planes<Word, Count, 3, true>;
-    split(to.data, from.data, columns, to.row_step);
-  } else if (columns <= 3 && rows >= Count && to.row_step == columns * size_of<Word>) {
-    const auto join =
-        columns == 2 ? copy_planes<Word, Count, 2, false> : copy_planes<Word, Count, 3, false>;
-    join(to.data, from.data, rows, from.column_step);
-  } else {
-    copy_squares<Word, Count>(to, from, rows, columns);
-  }
-}
-
-template <class Word>
-void copy_words(TileCursor to, TileCursor from, Index rows, Index columns) {
+/// Shuffles of small elements are single instructions only within the narrowest vectors.
+template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
+[[gnu::always_inline]] inline void copy_words(const Copy& copy) {
   constexpr Index size = size_of<Word>;
-  constexpr Index count = (size >= 4 ? widest : 16) / size;
-  if (to.column_step == size && columns > 1) {
-    if (from.column_step == 0) return copy_rows<Word, 0, count>(to, from, rows, columns);
-    if constexpr (size >= 4) {
-      if (from.column_step == -size) return copy_rows<Word, -1, count>(to, from, rows, columns);
-      if (from.row_step == size) return copy_transposed<Word, count>(to, from, rows, columns);
+  if (copy.to_column_step == size && copy.columns * size >= Bytes) {
+    if (copy.from_column_step == 0) return copy_rows<Word, 0, Bytes>(copy);
+    if (copy.from_row_step == size && copy.rows * size >= Bytes)
+      return copy_squares<Word, Bytes>(copy);
+    if constexpr (size >= 4 && Bytes == widest) {
+      if (copy.from_column_step == -size) return copy_rows<Word, -1, Bytes>(copy);
+    }
+    if constexpr (size <= 4 && Bytes == narrowest) {
+      if (copy.from_column_step == 2 * size) return copy_rows<Word, 2, Bytes>(copy);
     }
   }
-  copy_elements<Word>(to, from, rows, columns);
+  if constexpr (size == 1) {
+    if (copy.to_column_step == 1 && copy.from_column_step == 0 && copy.columns >= short_line)
+      return copy_rows<Word, 0, short_line>(copy);
+  }
+  if constexpr (Bytes > narrowest) {
+    copy_words<Word, Bytes / 2>(copy);
+  } else {
+    copy_elements<Word>(copy);
+  }
+}
+
+[[gnu::noinline]] inline void copy_area(const TileCursor& to, const TileCursor& from, Index rows,
+                                        Index columns, Index size) {
+  Copy copy{to.data,        from.data,        rows, to.row_step, from.row_step, columns,
+            to.column_step, from.column_step, size};
+  if (columns == 1 || (rows > 1 && magnitude(to.row_step) < magnitude(to.column_step)))
+    copy.transpose();
+  if (copy.to_column_step < 0) {
+    copy.to += (copy.columns - 1) * copy.to_column_step;
+    copy.from += (copy.columns - 1) * copy.from_column_step;
+    copy.to_column_step = -copy.to_column_step;
+    copy.from_column_step = -copy.from_column_step;
+  }
+  const bool writes_rows = copy.to_column_step == size;
+  if (writes_rows && copy.from_column_step == size && copy.columns * size >= short_line)
+    return copy_bytes(copy);
+  if (writes_rows && copy.from_row_step == size) {
+    const bool splits = copy.rows < copy.columns;
+    const Index channels = std::min(copy.rows, copy.columns);
+    if ((splits ? copy.from_column_step : copy.to_row_step) == channels * size &&
+        copy_channels(copy.to, copy.from, channels, std::max(copy.rows, copy.columns) * size,
+                      splits ? copy.to_row_step : copy.from_column_step, size, splits)) {
+      return;
+    }
+  }
+  with_word(size, [&]<class Word>(Word) __attribute__((always_inline)) { copy_words<Word>(copy); });
 }
 
 }  // namespace tile
 
 /// Copies rows x columns elements of 1, 2, 4 or 8 bytes between arrays that do not overlap.
-inline void copy_tile(const TileCursor& to, const TileCursor& from, Index rows, Index columns,
-                      Index element_size) {
+[[gnu::noinline]] inline void copy_tile(const TileCursor& to, const TileCursor& from, Index rows,
+                                        Index columns, Index element_size) {
   if (rows <= 0 || columns <= 0) return;
-  TileCursor target = to;
-  TileCursor source = from;
-  // The fast loops write forwards along rows.
-  if (columns == 1 || (rows > 1 && std::abs(to.row_step) < std::abs(to.column_step))) {
-    target = tile::transposed(to);
-    source = tile::transposed(from);
-    std::swap(rows, columns);
-  }
-  if (target.column_step < 0) {
-    for (TileCursor* cursor : {&target, &source}) {
-      cursor->data += (columns - 1) * cursor->column_step;
-      cursor->column_step = -cursor->column_step;
+  if (rows == 1 || columns == 1) {
+    const Index length = rows * columns;
+    const Index to_step = rows == 1 ? to.column_step : to.row_step;
+    const Index from_step = rows == 1 ? from.column_step : from.row_step;
+    if (to_step == element_size && from_step == element_size) {
+      std::memcpy(to.data, from.data, static_cast<std::size_t>(length * element_size));
+      return;
+    }
+    if (length < tile::short_line || magnitude(from_step) > 2 * element_size ||
+        magnitude(to_step) != element_size) {
+      return tile::with_word(element_size, [&]<class Word>(Word) __attribute__((always_inline)) {
+        tile::copy_line<Word>(to.data, to_step, from.data, from_step, length);
+      });
     }
   }
-  if (target.column_step == element_size && source.column_step == element_size && columns > 1) {
-    tile::copy_rows<std::uint8_t, 1, tile::widest>(target, source, rows, columns * element_size);
-  } else if (element_size == 1) {
-    tile::copy_words<std::uint8_t>(target, source, rows, columns);
-  } else if (element_size == 2) {
-    tile::copy_words<std::uint16_t>(target, source, rows, columns);
-  } else if (element_size == 4) {
-    tile::copy_words<std::uint32_t>(target, source, rows, columns);
-  } else {
-    tile::copy_words<std::uint64_t>(target, source, rows, columns);
-  }
+  tile::copy_area(to, from, rows, columns, element_size);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA
