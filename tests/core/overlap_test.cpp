@@ -1,7 +1,6 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <random>
 #include <set>
@@ -12,7 +11,6 @@
 using weft::Dims;
 using weft::Index;
 using weft::detail::Layout;
-using weft::detail::Region;
 
 namespace {
 
@@ -43,7 +41,21 @@ std::vector<Index> offsets(const Layout& layout) {
   return all;
 }
 
-bool share_a_byte(const Region& a, const Region& b) {
+/// Elements of some size, laid out from address zero.
+struct Elements {
+  Index element_size;
+  Layout layout;
+
+  weft::detail::Region region() const {
+    return {layout.offset * element_size, element_size, layout.shape, layout.strides};
+  }
+};
+
+bool may_overlap(const Elements& a, const Elements& b) {
+  return weft::detail::may_overlap(a.region(), b.region());
+}
+
+bool share_a_byte(const Elements& a, const Elements& b) {
   for (const Index i : offsets(a.layout)) {
     for (const Index j : offsets(b.layout)) {
       if (i * a.element_size < (j + 1) * b.element_size &&
@@ -53,8 +65,6 @@ bool share_a_byte(const Region& a, const Region& b) {
   }
   return false;
 }
-
-const std::array<std::byte, 2048> memory{};
 
 }  // namespace
 
@@ -67,8 +77,8 @@ TEST_CASE("may_overlap never misses a shared byte") {
     Layout second = random_layout(random);
     const Index ratio = Index{1} << between(random, 0, 2);
     second.offset *= ratio;
-    const Region a{memory.data(), 4, first};
-    const Region b{memory.data(), 4 / ratio, second};
+    const Elements a{4, first};
+    const Elements b{4 / ratio, second};
     if (!share_a_byte(a, b)) continue;
     ++overlapping;
     if (!may_overlap(a, b) || !may_overlap(b, a)) ++missed;
@@ -79,7 +89,7 @@ TEST_CASE("may_overlap never misses a shared byte") {
 
 TEST_CASE("may_overlap clears rows, columns and empty views of one matrix") {
   const auto overlap = [](const Layout& a, const Layout& b) {
-    return may_overlap(Region{memory.data(), 4, a}, Region{memory.data(), 4, b});
+    return may_overlap(Elements{4, a}, Elements{4, b});
   };
   CHECK(!overlap({{5}, {1}, 0}, {{5}, {1}, 5}));
   CHECK(!overlap({{4}, {5}, 0}, {{4}, {5}, 1}));

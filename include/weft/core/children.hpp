@@ -22,9 +22,23 @@ struct IndexedChildren<std::index_sequence<Is...>, Ts...> : Child<Is, Ts>... {};
 template <class... Ts>
 using Children = IndexedChildren<std::index_sequence_for<Ts...>, Ts...>;
 
+/// A child that its parent holds by pointer.
+template <class T>
+concept Box = requires { typename T::Boxed; };
+
 template <std::size_t I, class T>
-[[gnu::always_inline]] constexpr const T& child(const Child<I, T>& children) {
+[[gnu::always_inline]] constexpr const T& stored_child(const Child<I, T>& children) {
   return children.value;
+}
+
+/// Sees through a Box.
+template <std::size_t I, class T>
+[[gnu::always_inline]] constexpr const auto& child(const Child<I, T>& children) {
+  if constexpr (Box<T>) {
+    return *children.value;
+  } else {
+    return children.value;
+  }
 }
 
 template <std::size_t I, class... Ts>

@@ -25,6 +25,10 @@ class Dims {
     for (std::size_t i = 0; i != N; ++i) values_[i] = values[i];
   }
 
+  constexpr explicit Dims(detail::IndexSpan values) {
+    for (const Index value : values) push_back(value);
+  }
+
   static constexpr Dims filled(std::size_t count, Index value) {
     Dims dims;
     for (std::size_t i = 0; i < count; ++i) dims.push_back(value);
@@ -33,6 +37,7 @@ class Dims {
 
   constexpr std::size_t size() const { return size_; }
   constexpr bool empty() const { return size_ == 0; }
+  constexpr Index* data() { return values_.data(); }
   constexpr const Index* data() const { return values_.data(); }
   constexpr Index* begin() { return values_.data(); }
   constexpr Index* end() { return values_.data() + size_; }
@@ -102,6 +107,12 @@ constexpr Index element_count(const Shape<N>& shape) {
   return count;
 }
 
+constexpr Index element_count(IndexSpan shape) {
+  Index count = 1;
+  for (const Index extent : shape) count *= extent;
+  return count;
+}
+
 /// Unlike std::array's ==, this never becomes a call to memcmp.
 template <std::size_t N>
 constexpr bool same_shape(const Shape<N>& a, const Shape<N>& b) {
@@ -114,7 +125,7 @@ constexpr bool same_shape(const Shape<N>& a, const Shape<N>& b) {
 inline constexpr Index max_elements = Index{1} << 56;
 
 /// Refuses negative extents and shapes beyond max_elements; returns the element count.
-inline Index checked_count(std::string_view operation, const Dims& shape) {
+inline Index checked_count(std::string_view operation, IndexSpan shape) {
   Index count = 1;
   bool empty = false;
   for (const Index extent : shape) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 
 namespace weft {
 
@@ -14,6 +15,9 @@ using Shape = std::array<Index, N>;
 inline constexpr std::size_t max_rank = 16;
 
 namespace detail {
+
+/// A shape or strides that something else holds.
+using IndexSpan = std::span<const Index>;
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }

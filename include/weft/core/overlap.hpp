@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/core/layout.hpp>
@@ -15,14 +16,18 @@ struct Footprint {
   Index end = 0;
 };
 
-inline Footprint footprint(const Layout& layout) {
-  if (layout.size() == 0) return {layout.offset, layout.offset};
-  Footprint reach{layout.offset, layout.offset + 1};
-  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-    const Index span = (layout.shape[axis] - 1) * layout.strides[axis];
+inline Footprint footprint(IndexSpan shape, IndexSpan strides, Index offset) {
+  Footprint reach{offset, offset + 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {offset, offset};
+    const Index span = (shape[axis] - 1) * strides[axis];
     (span < 0 ? reach.begin : reach.end) += span;
   }
   return reach;
+}
+
+inline Footprint footprint(const Layout& layout) {
+  return footprint(layout.shape, layout.strides, layout.offset);
 }
 
 /// The footprint of a layout given by the user, whose numbers could overflow.
@@ -45,28 +50,23 @@ inline Footprint checked_footprint(std::string_view operation, const Layout& lay
   return footprint(layout);
 }
 
-/// Elements of some size, laid out from an address.
+/// Elements of some size, laid out around an address. Addresses in different allocations can be
+/// compared only as integers.
 struct Region {
-  const void* base;
+  std::intptr_t origin;  // Of the element whose indices are all zero.
   Index element_size;
-  const Layout& layout;
+  IndexSpan shape;
+  IndexSpan strides;
 
-  /// Addresses in different allocations can be compared only as integers.
-  std::intptr_t address(Index offset) const {
-    return reinterpret_cast<std::intptr_t>(base) + offset * element_size;
-  }
+  std::intptr_t address(Index offset) const { return origin + offset * element_size; }
 };
 
 /// The greatest common divisor of `period` and of every step in bytes between two elements.
 inline Index common_period(Index period, const Region& region) {
-  for (std::size_t axis = 0; axis < region.layout.rank(); ++axis) {
-    if (region.layout.shape[axis] == 1) continue;
-    Index step = region.layout.strides[axis] * region.element_size;
-    while (step != 0) {
-      const Index rest = period % step;
-      period = step;
-      step = rest;
-    }
+  for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
+    if (region.shape[axis] == 1) continue;
+    Index step = region.strides[axis] * region.element_size;
+    while (step != 0 && step != period) period = std::exchange(step, period % step);
   }
   return magnitude(period);
 }
@@ -74,24 +74,17 @@ inline Index common_period(Index period, const Region& region) {
 /// False only if the regions surely share no byte: they lie apart, or they interleave as two
 /// columns of a matrix do.
 [[gnu::noinline]] inline bool may_overlap(const Region& a, const Region& b) {
-  const Footprint in_a = footprint(a.layout);
-  const Footprint in_b = footprint(b.layout);
+  const Footprint in_a = footprint(a.shape, a.strides, 0);
+  const Footprint in_b = footprint(b.shape, b.strides, 0);
   if (in_a.begin == in_a.end || in_b.begin == in_b.end) return false;
   if (a.address(in_a.end) <= b.address(in_b.begin)) return false;
   if (b.address(in_b.end) <= a.address(in_a.begin)) return false;
+  if (a.origin == b.origin) return true;
   const Index period = common_period(common_period(0, a), b);
   if (period == 0) return true;
-  const Index phase = ((b.address(in_b.begin) - a.address(in_a.begin)) % period + period) % period;
+  const Index rest = (b.origin - a.origin) % period;
+  const Index phase = rest < 0 ? rest + period : rest;
   return phase < a.element_size || phase + b.element_size > period;
-}
-
-/// Whether every index names the same memory in both regions.
-inline bool coincide(const Region& a, const Region& b) {
-  if (a.element_size != b.element_size || a.layout.shape != b.layout.shape) return false;
-  for (std::size_t axis = 0; axis < a.layout.rank(); ++axis) {
-    if (a.layout.shape[axis] != 1 && a.layout.strides[axis] != b.layout.strides[axis]) return false;
-  }
-  return a.address(a.layout.offset) == b.address(b.layout.offset);
 }
 
 [[gnu::cold]] inline bool visits_an_element_twice(const Layout& layout) {

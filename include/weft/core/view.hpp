@@ -64,6 +64,14 @@ struct Access {
     return {whole.data_ + layout.offset, layout.shape, layout.strides, std::move(whole.backing_)};
   }
 
+  /// A view of one value, with N axes of extent one.
+  template <std::size_t N, class T>
+  [[gnu::always_inline]] static View<T, N> single(T& value) {
+    Shape<N> ones;
+    ones.fill(1);
+    return {&value, ones, ones, {&value, 1, {}, {}}};
+  }
+
   /// A view whose layout counts from the start of `backing`.
   template <class T, std::size_t N>
   static View<T, N> view(Backing backing, const Layout& layout) {

@@ -10,10 +10,11 @@ namespace weft::inline WEFT_ISA {
 /// The plan that `run` would follow with the same arguments. Nothing is computed or written.
 template <AnyRuleSet Rules, Statement... Statements>
 Plan explain(const Rules& rule_set, const Statements&... statements) {
-  const detail::OffStack<detail::Evaluation> evaluation;
-  detail::plan_statements(*evaluation, rule_set, statements...);
-  evaluation->optimise();
-  return detail::describe(evaluation->schedule);
+  detail::Evaluation evaluation;
+  evaluation.schedule.will_be_described = true;
+  detail::plan_statements(evaluation, rule_set, statements...);
+  evaluation.optimise();
+  return detail::describe(evaluation.schedule);
 }
 
 /// The plan that `eval` would follow.

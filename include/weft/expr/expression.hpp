@@ -65,7 +65,7 @@ bool needs_copy(const X& place) {
 }
 
 template <class T, class X>
-T single_value(const X& x);
+inline T single_value(const X& x);
 
 /// Whether a tree is worth inlining at its assignment, where it can then live in registers. The
 /// code that builds a tree inline grows with the square of its size.

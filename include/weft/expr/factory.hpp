@@ -10,7 +10,8 @@
 #include <vector>
 
 #include <weft/core/scalar.hpp>
-#include <weft/expr/expression.hpp>
+#include <weft/expr/boxed.hpp>
+#include <weft/expr/evaluation.hpp>
 #include <weft/ops/as_strided.hpp>
 #include <weft/ops/map.hpp>
 
@@ -90,8 +91,8 @@ template <class Ranks, class Op, class... Args>
       return checked_shape<result.size()>(op, args.shape()...);
     }
   }();
-  return Expression<Op, T, shape.size(), std::remove_cvref_t<Args>...>(shape, std::move(op),
-                                                                       std::forward<Args>(args)...);
+  return Expression<Op, T, shape.size(), OperandAs<Args>...>(
+      shape, std::move(op), as_operand(std::forward<Args>(args))...);
 }
 
 /// An operand or a scalar, held and with elements of type T.
@@ -148,7 +149,6 @@ struct Factory<TypedTier> {
     using T = typename Item::value_type;
     std::vector<View<const T, Item::rank>> views;
     std::vector<Dims> shapes;
-    std::vector<Strided<const T>> parts;
     for (const auto& item : list) {
       if constexpr (InMemory<decltype(item)>) {
         views.emplace_back(view_of(item));
@@ -156,17 +156,15 @@ struct Factory<TypedTier> {
         views.emplace_back(Tensor<T, Item::rank>(item));
       }
       shapes.emplace_back(views.back().shape());
-      parts.push_back({views.back().data(), shapes.back(), views.back().strides()});
-      if (read_observer != nullptr) {
-        read_observer(parts.back().data, {parts.back().shape, parts.back().strides}, size_of<T>,
-                      Access::backing(views.back()).lease);
-      }
     }
     constexpr std::size_t rank = Op::template rank<Item::rank>();
-    Tensor<T, rank> result(Uninitialized{},
-                           to_shape<rank>(op.shape(std::span<const Dims>(shapes))));
-    op.compute(Strided<T>{result.data(), result.shape(), result.strides()},
-               std::span<const Strided<const T>>(parts));
+    const Dims shape = op.shape(std::span<const Dims>(shapes));
+    Tensor<T, rank> result(Uninitialized{}, to_shape<rank>(shape));
+    Evaluation evaluation;
+    const std::span<Value> parts = evaluation.schedule.values(views.size());
+    for (std::size_t k = 0; k < views.size(); ++k) parts[k] = evaluation.memory(views[k]);
+    op.plan_list(evaluation.schedule, shape, parts).buffer->lend(result.data());
+    evaluation.run();
     return result;
   }
 

@@ -5,10 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/expr/product_shortcut.hpp>
-#include <weft/expr/shortcut.hpp>
+#include <weft/expr/dense_path.hpp>
 #include <weft/expr/statement_planner.hpp>
-#include <weft/kernels/off_stack.hpp>
 
 namespace weft {
 
@@ -20,66 +18,55 @@ namespace detail {
 inline namespace WEFT_ISA {
 
 template <class Rules, class... Statements>
-void plan_statements(Evaluation& evaluation, const Rules& rule_set,
-                     const Statements&... statements) {
-  Planner<Rules> planner{evaluation, rule_set};
-  StatementPlanner<Rules>{planner}.plan(statements...);
+[[gnu::always_inline]] inline void plan_statements(Evaluation& evaluation, const Rules& rule_set,
+                                                   const Statements&... statements) {
+  const Planner<Rules, void> planner{evaluation, rule_set};
+  const auto plan = [&]<class X>(const X& statement) __attribute__((always_inline)) {
+    if constexpr (sizeof...(Statements) > 1) {
+      evaluation.nested_writes.clear();
+      evaluation.repeats.clear();
+      StatementPlanner<Rules, void>{planner}.allow_fusing_statements();
+    }
+    StatementPlanner<Rules, RootFor<ArgOf<X, 0>>>{planner.rooted_at(child<0>(statement.args))}
+        .top_level(statement);
+  };
+  (plan(statements), ...);
 }
 
+/// The one route of `=`, `run` and `eval`; `explain` takes it too, and stops before running.
 template <class Rules, class... Statements>
-[[gnu::noinline]] void run_planned(const Rules& rule_set, const Statements&... statements) {
-  const OffStack<Evaluation> evaluation;
-  plan_statements(*evaluation, rule_set, statements...);
-  evaluation->run();
+[[gnu::noinline]] void plan_and_run(const Rules& rule_set, const Statements&... statements) {
+  Evaluation evaluation;
+  plan_statements(evaluation, rule_set, statements...);
+  evaluation.run();
 }
 
-/// Only the planner reports to a read_observer.
-[[gnu::always_inline]] inline bool may_skip_planner() { return read_observer == nullptr; }
-
-template <class X>
-[[gnu::noinline]] void run_out_of_line(const X& statement) {
-  if constexpr (is_small<X> && direct::Statement<X>) {
-    if (may_skip_planner() && direct::run_statement(statement)) return;
-  }
-  run_planned(rules::standard, statement);
-}
-
-/// Cold only so that the way here is laid out, and given registers, after the shortcut.
-template <class X>
-[[gnu::cold, gnu::noinline]] void run_after_shortcut(const X& statement) {
-  run_out_of_line(statement);
-}
+/// Without the optimiser, inlining a kernel would only slow the compiler down.
+#ifdef __OPTIMIZE__
+constexpr bool inlines_dense_paths = true;
+#else
+constexpr bool inlines_dense_paths = false;
+#endif
 
 /// Runs a statement that nobody will use again.
 template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
-  if constexpr (X::Operation::write != ops::Write::reduce && is_plain_map<ArgOf<X, 0>, X::rank> &&
-                is_small<X>) {
-    if (may_skip_planner() && try_shortcut(statement.op.target, child<0>(statement.args)))
-        [[likely]]
+  if constexpr (requires { requires inlines_dense_paths && dense::Statement<X>; }) {
+    // Only a schedule reports to a read_observer.
+    if (read_observer == nullptr && dense::run(statement)) [[likely]]
       return;
-  } else if constexpr (PlainProductStatement<X>) {
-    if (may_skip_planner() && try_product_shortcut(statement)) [[likely]]
-      return;
+    // Only this copy needs an address, so the dense path's operands can stay in registers.
+    plan_and_run(rules::standard, X(std::forward<X>(statement)));
   } else {
-    return run_out_of_line(statement);
+    plan_and_run(rules::standard, statement);
   }
-  // Only this copy needs an address, so a shortcut's operands can stay in registers.
-  run_after_shortcut(handed_over(statement));
 }
 
 template <class T, class X>
-T single_value(const X& x) {
-  if constexpr (X::rank > 0) {
-    return *Tensor<T, X::rank>(x).data();
-  } else {
-    T result{};
-    if constexpr (Node<X> && direct::kernel_count<X> < direct::too_many) {
-      if (may_skip_planner() && direct::evaluate(x, &result)) return result;
-    }
-    run_planned(rules::standard, replacement(0, view(&result, Shape<0>{}), x));
-    return result;
-  }
+[[gnu::always_inline]] inline T single_value(const X& x) {
+  T result{};
+  run_now(replacement(0, Access::single<X::rank>(result), x));
+  return result;
 }
 
 }  // namespace WEFT_ISA
@@ -91,9 +78,9 @@ struct Assigner<TypedTier, ThisIsa> {
     run_now(replacement(0, target_of(destination), std::forward<X>(source)));
   }
 
-  /// Whether a new tensor of rank N should have its storage first, as the shortcut needs.
+  /// Whether a new tensor of rank N should have its storage first, which spares resizing it.
   template <class X, std::size_t N>
-  static constexpr bool wants_storage = NodeOfKind<X, OpKind::map> && is_plain_map<X, N>;
+  static constexpr bool wants_storage = requires { requires X::rank == N; };
 };
 
 }  // namespace detail
@@ -104,7 +91,7 @@ inline namespace WEFT_ISA {
 /// their shapes are checked before anything is written.
 template <AnyRuleSet Rules, Statement... Statements>
 void run(const Rules& rule_set, const Statements&... statements) {
-  detail::run_planned(rule_set, statements...);
+  detail::plan_and_run(rule_set, statements...);
 }
 template <Statement... Statements>
 void run(const Statements&... statements) {

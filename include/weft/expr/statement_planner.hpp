@@ -8,12 +8,46 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-[[gnu::noinline]] inline Value checked_destination(const Value& destination) {
-  if (overlaps_itself(destination.layout)) {
-    fail("assignment: the view of shape ", destination.shape(), " with strides ",
-         destination.layout.strides, " overlaps itself, so it cannot be written to");
+[[gnu::noinline]] inline void check_destination(const Value& destination) {
+  // Most views have ever longer strides towards their first axis, which settles it.
+  Index reach = 0;
+  bool nests = true;
+  for (std::size_t axis = destination.rank; axis-- > 0;) {
+    const Index stride = magnitude(destination.strides()[axis]);
+    nests &= stride > reach || destination.extents()[axis] == 1;
+    reach += stride * (destination.extents()[axis] - 1);
   }
-  return destination;
+  if (!nests && overlaps_itself(destination.layout())) {
+    fail("assignment: the view of shape ", destination.shape(), " with strides ",
+         Dims(destination.strides()), " overlaps itself, so it cannot be written to");
+  }
+}
+
+/// The memory that `target` takes, with its new shape, once `resize` is committed. The old storage
+/// stays until then, so the right side may read it freely.
+template <class T, std::size_t N>
+[[gnu::noinline]] Value fresh_storage(Evaluation& evaluation, const TensorTarget<T, N>& target,
+                                      ops::Write write, const Shape<N>& shape,
+                                      Evaluation::Resize*& resize) {
+  if (write == ops::Write::update) {
+    fail("assignment: the destination went from shape ", shape, " to ", target.shape(),
+         " after the assignment was deferred");
+  }
+  struct Pending {
+    const TensorTarget<T, N>* target;
+    Tensor<T, N> fresh;
+  };
+  evaluation.memory(target.get());  // Throws if an earlier assignment resizes it too.
+  Schedule& schedule = evaluation.schedule;
+  auto& pending = schedule.keep<Pending>(Pending{&target, {Uninitialized{}, shape}});
+  const auto commit = [](void* erased) {
+    auto& [to, fresh] = *static_cast<Pending*>(erased);
+    swap(*to->tensor, fresh);
+    to->lease = Access::lease(*to->tensor);
+  };
+  resize = &schedule.keep<Evaluation::Resize>(Evaluation::Resize{
+      Access::lent(*target.tensor), Access::lease(*target.tensor), &pending, commit});
+  return evaluation.memory(pending.fresh);
 }
 
 /// The axes of `joint` along which `destination` is broadcast.
@@ -29,136 +63,96 @@ inline Dims broadcast_axes(const Dims& destination, const Dims& joint) {
 }
 
 /// Plans assignments: where they write, and what that means for the values around them.
-template <class Rules>
+template <class Rules, class Root>
 struct StatementPlanner {
-  template <class... Statements>
-  void plan(const Statements&... statements) {
-    if constexpr (sizeof...(Statements) > 1) allow_fusing_statements();
-    (top_level(statements), ...);
-  }
-
-  /// An assignment used as a value. Its copies within one statement write once.
   template <class X>
-  Value nested(const X& x) {
-    allow_fusing_statements();
-    Evaluation::NestedWrite& write = *evaluation().nested_write(x.op.id);
-    if (!write.written) {
-      write.started = true;
-      write.written = evaluation().kept_from_other_writes(assign(x), write);
-    }
-    return *write.written;
-  }
-
-  Planner<Rules>& planner;
-
- private:
-  Evaluation& evaluation() const { return planner.evaluation; }
-  Schedule& schedule() const { return planner.schedule(); }
-
-  void allow_fusing_statements() {
-    if constexpr (Rules::template contains<fusions::FuseStatements>) {
-      planner.allow_shared_passes(rules::fuse_statements.name);
-      if constexpr (Rules::template contains<fusions::FuseEpilogue>) planner.allow_epilogues();
-    }
-  }
-
-  template <class X>
-  void top_level(const X& statement) {
-    evaluation().nested_writes.clear();
+  [[gnu::always_inline]] void top_level(const X& statement) const {
     announce_writes(child<0>(statement.args));
     assign(statement);
   }
 
+  /// An assignment used as a value. Its copies within one statement write once.
   template <class X>
-  void announce_writes(const X& x) {
-    if constexpr (NodeOfKind<X, OpKind::assignment>) {
-      if (evaluation().nested_write(x.op.id) != nullptr) return;
-      evaluation().nested_writes.push_back({x.op.id, current(x.op.target)});
+  Value nested(const X& x) const {
+    allow_fusing_statements();
+    Evaluation::NestedWrite& write = *evaluation().nested_write(x.op.id);
+    if (write.written == nullptr) {
+      write.started = true;
+      evaluation().finish(write, assign(x));
+      evaluation().forget_values();
     }
-    if constexpr (has_assignment<X>) {
-      [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-        (announce_writes(child<Is>(x.args)), ...);
-      }(std::make_index_sequence<X::arity>{});
+    return *write.written;
+  }
+
+  void allow_fusing_statements() const {
+    if constexpr (Rules::template contains<fusions::FuseStatements>) {
+      planner.allow_shared_passes(rules::fuse_statements.name);
+      planner.allow_epilogues();
     }
   }
 
+  Planner<Rules, Root> planner;
+
+ private:
+  [[gnu::always_inline]] Evaluation& evaluation() const { return planner.evaluation; }
+  [[gnu::always_inline]] Schedule& schedule() const { return planner.schedule(); }
+
+  template <class X>
+  [[gnu::always_inline]] void announce_writes(const X& x) const {
+    if constexpr (has_assignment<X>) announce_writes(x, std::make_index_sequence<X::arity>{});
+  }
+  template <class X, std::size_t... Is>
+  void announce_writes(const X& x, std::index_sequence<Is...> /*operands*/) const {
+    if constexpr (NodeOfKind<X, OpKind::assignment>) {
+      if (evaluation().nested_write(x.op.id) != nullptr) return;
+      evaluation().nested_writes.push_back(schedule().arena, {x.op.id, current(x.op.target)});
+    }
+    (announce_writes(child<Is>(x.args)), ...);
+  }
+
   template <class Target>
-  Value current(const Target& target) const {
-    return planner.leaf_value(held(contents(target)));
+  [[gnu::always_inline]] Value current(const Target& target) const {
+    return evaluation().memory(contents(target));
   }
 
   /// Returns the memory it wrote.
   template <class X>
-  Value assign(const X& x) {
+  [[gnu::always_inline]] Value assign(const X& x) const {
     using Op = typename X::Operation;
     const auto& target = x.op.target;
-    if constexpr (Op::write == ops::Write::reduce) {
-      if constexpr (ArgOf<X, 0>::rank == 0) {
-        return assign(keep(update<ops::Add>("<<=", 0, target, child<0>(x.args))));
-      } else {
-        return assign_reducing(target, child<0>(x.args));
-      }
-    } else {
-      const Value destination = checked_destination(current(target));
-      if constexpr (AnyTensorTarget<decltype(Op::target)> && !NumberLeaf<ArgOf<X, 0>>) {
-        if (!same_shape(target.shape(), x.shape())) return assign_resizing(x);
-      }
+    if constexpr (Op::write != ops::Write::reduce) {
+      constexpr bool in_tensor = AnyTensorTarget<decltype(Op::target)>;
+      Evaluation::Resize* resize = nullptr;
+      const Value destination = [&]() __attribute__((always_inline)) {
+        if constexpr (in_tensor && !NumberLeaf<ArgOf<X, 0>>) {
+          if (!same_shape(target.shape(), x.extents)) [[unlikely]]
+            return fresh_storage(evaluation(), target, Op::write, x.extents, resize);
+        }
+        return current(target);
+      }();
+      if (!in_tensor && !destination.is_row_major) check_destination(destination);
       write(destination, x);
+      if (resize != nullptr) evaluation().add_resize(*resize);
       return destination;
+    } else if constexpr (ArgOf<X, 0>::rank == 0) {
+      return assign(keep(update<ops::Add>("<<=", 0, target, child<0>(x.args))));
+    } else {
+      return assign_reducing(target, child<0>(x.args));
     }
   }
 
   template <class X>
-  void write(const Value& destination, const X& x) {
-    constexpr std::size_t found = first_statement_rule<X>();
-    if constexpr (found != Rules::size) {
-      planner.assign(destination, planner.template rewrite<found>(x));
-    } else {
-      planner.assign(destination, child<0>(x.args));
-    }
-    evaluation().forget();
-    current(x.op.target);  // Throws if an assignment in the right side has just resized the target.
-  }
-
-  template <class X>
-  static constexpr std::size_t first_statement_rule() {
-    if constexpr (has_assignment<ArgOf<X, 0>>) {
-      return Rules::size;
-    } else {
-      return Rules::template first_rewrite<X>;
-    }
-  }
-
-  /// The old storage stays until everything has run, so the right side may read it freely.
-  template <class X>
-  Value assign_resizing(const X& x) {
-    using Target = decltype(X::Operation::target);
-    using Storage = Tensor<typename X::value_type, X::rank>;
-    struct Pending {
-      const Target* target;
-      Storage fresh;
-    };
-    const Target& target = x.op.target;
-    if constexpr (X::Operation::write == ops::Write::update) {
-      fail("assignment: the destination went from shape ", x.shape(), " to ", target.shape(),
-           " after the assignment was deferred");
-    } else {
-      auto& pending =
-          schedule().template keep<Pending>(&target, Storage(Uninitialized{}, x.shape()));
-      const Value destination = planner.leaf_value(held(pending.fresh));
-      write(destination, x);
-      evaluation().resizes.push_back(
-          {Access::lent(*target.tensor), Access::lease(*target.tensor), &pending, [](void* erased) {
-             auto& [to, fresh] = *static_cast<Pending*>(erased);
-             swap(*to->tensor, fresh);
-             to->lease = Access::lease(*to->tensor);
-           }});
-      return destination;
-    }
+  [[gnu::always_inline]] void write(const Value& destination, const X& x) const {
+    constexpr bool sums = Fuses<Rules, product_sums::Gemms, X> && !has_assignment<ArgOf<X, 0>>;
+    if constexpr (sums) schedule().fired(rules::gemm.name);
+    planner.template assign<sums, X::Operation::write == ops::Write::update>(destination,
+                                                                             child<0>(x.args));
+    // This throws if an assignment in the right side has just resized the target.
+    if constexpr (has_assignment<ArgOf<X, 0>>) current(x.op.target);
   }
 
   template <class Target, class Source>
-  Value assign_reducing(const Target& target, const Source& source) {
+  Value assign_reducing(const Target& target, const Source& source) const {
     using T = typename Target::value_type;
     const auto shape = target.shape();
     const auto joint = broadcast_all("<<=", shape, source.shape());
@@ -172,7 +166,7 @@ struct StatementPlanner {
   }
 
   template <class X>
-  const X& keep(X x) {
+  const X& keep(X x) const {
     return schedule().template keep<X>(std::move(x));
   }
 };

@@ -161,20 +161,15 @@ NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   for (const Argument& argument : arguments) shapes.push_back(argument.shape());
   const Dims shape = op.shape(std::span<const Dims>(shapes));
   const DType common = promoted(arguments);
-  auto list = visit(common, [&]<class T>(T) { return make_operator<ListOperator<Op, T>>(op); });
-  return apply_overload({std::move(list), common, std::vector(arguments.size(), common)}, arguments,
-                        shape, false);
+  return apply_overload(
+      {make_operator<ListOperator<Op>>(op), common, std::vector(arguments.size(), common)},
+      arguments, shape, false);
 }
-
-#ifdef WEFT_PRECOMPILED
-extern template NodePtr apply_to_list(const ops::Join<true>&, std::span<const Argument>);
-extern template NodePtr apply_to_list(const ops::Join<false>&, std::span<const Argument>);
-#endif
 
 /// In a graph every value that a kernel reads is a buffer already; it only must stay one.
 struct Pin : ops::Materialize {
   template <class>
-  Value plan(Schedule& /*schedule*/, const Dims& /*shape*/, const Value& input) const {
+  Value plan(Schedule& /*schedule*/, IndexSpan /*shape*/, const Value& input) const {
     if (input.buffer->is_temporary) input.buffer->reason = {"asked for by ", name};
     input.buffer->pinned = true;
     return input;

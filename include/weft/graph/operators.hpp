@@ -10,7 +10,6 @@
 #include <span>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include <weft/graph/backward.hpp>
 #include <weft/kernels/map/selection.hpp>
@@ -156,15 +155,16 @@ class ReduceOperator final : public Wrapper<Op> {
     MapKernel source = kernel;
     if (!std::derived_from<decltype(this->op_.template fold<T>()), SumFold<T>>)
       source.run_folding = nullptr;
-    return add_reduction<T, ResultType<Op, T>>(schedule, this->op_, source, operands,
-                                               node.inputs[0]->shape(), node.shape());
+    const Dims& domain = node.inputs[0]->shape();
+    return add_reduction<T, ResultType<Op, T>>(schedule, this->op_, source, operands, domain,
+                                               this->op_.reduced(domain), node.shape());
   }
 };
 
 template <class To, class From>
 Value add_cast(Schedule& schedule, const Value& value, std::string_view reader) {
   static constexpr Convert<To, Input<From>> program{};
-  const Value result = schedule.temporary(dtype_of<To>, value.shape(), {"a cast for ", reader});
+  const Value result = schedule.temporary(dtype_of<To>, value.extents(), {"a cast for ", reader});
   schedule.add_loop(erase(program), schedule.values({result, value}));
   return result;
 }
@@ -198,37 +198,15 @@ class HeavyOperator final : public Wrapper<Op> {
   }
 };
 
-/// An opaque operation over any number of inputs of one type.
-template <class Op, class T>
+/// An operation over any number of inputs of one type.
+template <class Op>
 class ListOperator final : public Wrapper<Op> {
  public:
   explicit ListOperator(Op op) : Wrapper<Op>(Operator::Kind::heavy, std::move(op)) {}
 
   Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
-    const std::span<Value> operands = schedule.values(inputs.size() + 1);
-    operands[0] = schedule.temporary(dtype_of<T>, node.shape(), {"result of ", Op::name});
-    std::copy(inputs.begin(), inputs.end(), operands.begin() + 1);
-    schedule.add(schedule.keep<ListStage>(this->op_, operands));
-    return operands[0];
+    return this->op_.plan_list(schedule, node.shape(), inputs);
   }
-
- private:
-  class ListStage final : public Stage {
-   public:
-    ListStage(const Op& op, std::span<Value> operands)
-        : Stage(Kind::opaque, Op::name, operands), op_(&op), parts_(operands.size() - 1) {}
-
-    bool can_write(const Layout& layout) const override { return is_row_major(layout); }
-    void run(Epilogue /*epilogue*/) override {
-      for (std::size_t k = 0; k < parts_.size(); ++k)
-        parts_[k] = values[k + 1].template as<const T>();
-      op_->compute(output().template as<T>(), std::span<const Strided<const T>>(parts_));
-    }
-
-   private:
-    const Op* op_;
-    std::vector<Strided<const T>> parts_;
-  };
 };
 
 template <class Model, class Op, class... More>

@@ -10,10 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include <weft/expr/assign.hpp>
 #include <weft/graph/creation.hpp>
 #include <weft/graph/parameter_list.hpp>
 #include <weft/graph/values.hpp>
-#include <weft/kernels/update.hpp>
 
 // Each step is one pass over a parameter and its state, in their own memory wherever no other
 // Array shares that. A parameter comes out without history.
@@ -84,6 +84,13 @@ inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& param
   return values;
 }
 
+/// A parameter or its state, flat. `next` is `now`, or overlaps nothing else.
+template <class T>
+struct Updated {
+  View<const T, 1> now;
+  View<T, 1> next;
+};
+
 /// The next value of an Array: in the memory of the present one, if nothing else can see that.
 class Successor {
  public:
@@ -108,8 +115,9 @@ class Successor {
 
   template <class T>
   Updated<T> values() const {
-    return {static_cast<const T*>(from_.address),
-            static_cast<T*>(const_cast<void*>(next_->data()->address))};
+    const Shape<1> flat{from_.layout.size()};
+    return {view(static_cast<const T*>(from_.address), flat),
+            view(static_cast<T*>(const_cast<void*>(next_->data()->address)), flat)};
   }
   Array array() const { return Handle::array(next_); }
 
@@ -118,19 +126,19 @@ class Successor {
   NodePtr next_;
 };
 
-/// Applies `rule_for(T{})`, a rule of update_together, to each gradient and the Arrays at its place
-/// in the lists. All memory is found first, so that running out of it changes nothing.
-template <class RuleFor, std::same_as<Arrays>... Lists>
-void update_all(const RuleFor& rule_for, const Arrays& gradients, Lists&... lists) {
+/// Calls `statements` with each gradient, flat, and the Updated Arrays at its place in the lists.
+/// All memory is found first, so that running out of it changes nothing.
+template <class Statements, std::same_as<Arrays>... Lists>
+void update_all(const Statements& statements, const Arrays& gradients, Lists&... lists) {
   std::vector<std::array<Successor, sizeof...(Lists)>> successors;
   successors.reserve(gradients.size());
   for (std::size_t k = 0; k < gradients.size(); ++k) successors.push_back({Successor(lists[k])...});
   for (std::size_t k = 0; k < gradients.size(); ++k) {
     const Data& gradient = *Handle::node(gradients[k])->data();
     const auto update = [&](const auto&... next) {
-      const auto as = [&]<class T>(T type) {
-        update_together(rule_for(type), gradient.layout.size(),
-                        static_cast<const T*>(gradient.address), next.template values<T>()...);
+      const auto as = [&]<class T>(T /*type*/) {
+        statements(view(static_cast<const T*>(gradient.address), Shape<1>{gradient.layout.size()}),
+                   next.template values<T>()...);
       };
       gradients[k].dtype() == DType::float32 ? as(float{}) : as(double{});
       ((lists[k] = next.array()), ...);
@@ -152,14 +160,11 @@ class Sgd {
     gradients = prepared_gradients("Sgd", parameters, gradients, velocities_,
                                    options.momentum != 0 ? &list_ : nullptr);
     list_.prepare(parameters);
-    const auto rule_for = [&]<class T>(T /*type*/) {
-      return [rate = static_cast<T>(options.rate), momentum = static_cast<T>(options.momentum)](
-                 Batch<T> gradient, Batch<T>& parameter, Batch<T>& velocity) {
-        velocity = momentum * velocity + gradient;
-        parameter -= rate * velocity;
-      };
+    const auto statements = [&](const auto& gradient, const auto& parameter, const auto& velocity) {
+      run(defer(velocity.next) = options.momentum * velocity.now + gradient,
+          defer(parameter.next) = parameter.now - options.rate * velocity.next);
     };
-    update_all(rule_for, gradients, parameters, velocities_);
+    update_all(statements, gradients, parameters, velocities_);
     list_.remember(parameters);
   }
 
@@ -181,8 +186,17 @@ class Adam {
     gradients = prepared_gradients("Adam", parameters, gradients, means_, &list_);
     list_.prepare(parameters);
     if (squares_.empty()) squares_ = Arrays(means_);
-    const auto rule_for = [&]<class T>(T /*type*/) { return Rule<T>(options, steps_ + 1); };
-    update_all(rule_for, gradients, parameters, means_, squares_);
+    const double beta1 = options.beta1, beta2 = options.beta2;
+    const double spread = std::sqrt(1 - std::pow(beta2, steps_ + 1));
+    const double rate = options.rate * spread / (1 - std::pow(beta1, steps_ + 1));
+    const auto statements = [&](const auto& gradient, const auto& parameter, const auto& mean,
+                                const auto& squares) {
+      run(defer(mean.next) = beta1 * mean.now + (1 - beta1) * gradient,
+          defer(squares.next) = beta2 * squares.now + (1 - beta2) * square(gradient),
+          defer(parameter.next) =
+              parameter.now - rate * mean.next / (sqrt(squares.next) + options.epsilon * spread));
+    };
+    update_all(statements, gradients, parameters, means_, squares_);
     list_.remember(parameters);
     ++steps_;
   }
@@ -190,28 +204,6 @@ class Adam {
   AdamOptions options;
 
  private:
-  template <class T>
-  struct Rule {
-    Rule(const AdamOptions& given, double step)
-        : beta1(static_cast<T>(given.beta1)),
-          rest1(static_cast<T>(1 - given.beta1)),
-          beta2(static_cast<T>(given.beta2)),
-          rest2(static_cast<T>(1 - given.beta2)) {
-      const double spread = std::sqrt(1 - std::pow(given.beta2, step));
-      rate = static_cast<T>(given.rate * spread / (1 - std::pow(given.beta1, step)));
-      epsilon = static_cast<T>(given.epsilon * spread);
-    }
-
-    void operator()(Batch<T> gradient, Batch<T>& parameter, Batch<T>& mean,
-                    Batch<T>& squares) const {
-      mean = beta1 * mean + rest1 * gradient;
-      squares = beta2 * squares + rest2 * (gradient * gradient);
-      parameter -= math::divide(rate * mean, math::sqrt(squares) + epsilon);
-    }
-
-    T beta1, rest1, beta2, rest2, rate, epsilon;
-  };
-
   std::vector<A> means_;
   std::vector<A> squares_;
   ParameterList list_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <type_traits>
 
 #include <cstddef>
 #include <new>
@@ -85,6 +86,26 @@ class OffStack {
 
   Block block_{SecondStack::take(bytes)};
   T* object_;
+};
+
+/// As OffStack, for a number of unspecified values that is known only at run time.
+template <class T>
+  requires std::is_trivially_destructible_v<T>
+class OffStackArray {
+ public:
+  [[gnu::always_inline]] explicit OffStackArray(std::size_t count)
+      : bytes_(((count * sizeof(T) - 1) | (storage_alignment - 1)) + 1 + SecondStack::guard),
+        memory_(SecondStack::take(bytes_)) {}
+  OffStackArray(const OffStackArray&) = delete;
+  OffStackArray& operator=(const OffStackArray&) = delete;
+  [[gnu::always_inline]] ~OffStackArray() { SecondStack::give_back(memory_, bytes_); }
+
+  [[gnu::always_inline]] T* data() const { return reinterpret_cast<T*>(memory_); }
+  [[gnu::always_inline]] T& operator[](std::size_t i) const { return data()[i]; }
+
+ private:
+  std::size_t bytes_;
+  std::byte* memory_;
 };
 
 }  // namespace weft::detail

@@ -32,6 +32,21 @@ struct Add : Map {
   auto gradient(const auto& b) const { return b.grad; }
 };
 
+/// a + beta * b. Where b is the destination, the kernel that makes a can take this over.
+template <class T>
+struct AddScaled : Map {
+  static constexpr std::string_view name = "add";
+  static constexpr bool adds_scaled = true;
+
+  template <class V>
+  V operator()(V a, V b) const {
+    return wrapping_add(a, rounded(wrapping_multiply(V(beta), b)));
+  }
+  friend bool operator==(const AddScaled& a, const AddScaled& b) { return a.beta == b.beta; }
+
+  T beta;
+};
+
 struct Subtract : Map {
   static constexpr std::string_view name = "subtract";
   template <class... Ts>

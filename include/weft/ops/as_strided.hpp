@@ -33,12 +33,11 @@ struct AsStrided {
   Dims shape(const Dims& input) const { return within(input.product(), 0).shape; }
 
   template <class T>
-  Value plan(Schedule& schedule, const Dims& /*shape*/, const Value& input) const {
-    Value result = schedule.contiguous(input, name);
-    const Index start = result.layout.offset;
-    result.layout = within(input.layout.size(), 0);
-    result.layout.offset = start + (result.layout.size() == 0 ? 0 : result.layout.offset);
-    return result;
+  Value plan(Schedule& schedule, IndexSpan /*shape*/, const Value& input) const {
+    const Value whole = schedule.contiguous(input, name);
+    Layout layout = within(input.size(), 0);
+    layout.offset += whole.layout().offset;
+    return schedule.restrided(whole, layout);
   }
 
   friend bool operator==(const AsStrided&, const AsStrided&) = default;

@@ -75,8 +75,7 @@ struct Conv2d {
   }
 
   template <class T>
-  Value plan(Schedule& schedule, const Dims& shape, const Value& images,
-             const Value& filters) const {
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& images, const Value& filters) const {
     const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
     const std::span<Value> operands = schedule.values(
         {result, schedule.contiguous(images, name), schedule.contiguous(filters, name)});

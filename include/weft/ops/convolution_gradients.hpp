@@ -47,7 +47,7 @@ struct ConvGradient {
 
   template <std::floating_point T>
     requires(Of == 0)
-  Value plan(Schedule& schedule, const Dims& shape, const Value& result_gradient,
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& result_gradient,
              const Value& filters) const {
     const Window window = forward.window(own_shape, filters.shape());
     const Index groups = forward.options.groups;

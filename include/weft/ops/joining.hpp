@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <concepts>
 #include <cstddef>
 #include <initializer_list>
 #include <span>
@@ -10,7 +12,7 @@
 #include <vector>
 
 #include <weft/ops/slice.hpp>
-#include <weft/plan/copy.hpp>
+#include <weft/plan/pieces.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -21,7 +23,7 @@ template <bool NewAxis>
 struct Join {
   static constexpr std::string_view name = NewAxis ? "stack" : "concatenate";
   static constexpr OpKind kind = OpKind::opaque;
-  static constexpr bool any_strides = true;
+  static constexpr bool has_pieces = true;
 
   template <std::size_t First, std::size_t... Others>
   static constexpr std::size_t rank() {
@@ -52,23 +54,25 @@ struct Join {
     return shape(std::array{parts...});
   }
 
-  template <class T>
-  void compute(const Strided<T>& joined, std::span<const Strided<const T>> parts) const {
-    const std::size_t along = checked_axis(name, axis, joined.shape);
+  [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
+                                    std::span<const Value> parts) const {
+    Pieces joined(schedule, *parts[0].dtype, shape, name);
+    const Layout whole = joined.layout();
+    const std::size_t along = checked_axis(name, axis, whole.shape);
     Index start = 0;
-    for (Strided<const T> part : parts) {
-      if constexpr (NewAxis) {
-        part.shape.insert(along, 1);
-        part.strides.insert(along, 0);
-      }
-      copy(part_of(joined, along, start, part.shape[along]), part);
-      start += part.shape[along];
+    for (const Value& part : parts) {
+      const Index extent = NewAxis ? 1 : part.extents()[along];
+      Layout piece = Pieces::part_of(whole, along, start, extent);
+      if constexpr (NewAxis)
+        piece = {piece.shape.without(along), piece.strides.without(along), piece.offset};
+      joined.fill(piece, part);
+      start += extent;
     }
+    return joined.finish();
   }
-  template <class T, std::same_as<Strided<const T>>... Parts>
-  void compute(const Strided<T>& joined, const Parts&... parts) const {
-    const std::array<Strided<const T>, sizeof...(Parts)> list{parts...};
-    compute(joined, std::span<const Strided<const T>>(list));
+  template <class, std::same_as<Value>... Values>
+  Value plan(Schedule& schedule, IndexSpan shape, const Values&... parts) const {
+    return plan_list(schedule, shape, std::array{parts...});
   }
 
   auto gradient(const auto& b) const {

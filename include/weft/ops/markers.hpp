@@ -33,7 +33,7 @@ struct After {
   static constexpr OpKind kind = OpKind::opaque;
 
   template <class, class Schedule, class Value>
-  Value plan(Schedule& /*schedule*/, const Dims& /*shape*/, const Value& value) const {
+  Value plan(Schedule& /*schedule*/, IndexSpan /*shape*/, const Value& value) const {
     return value;
   }
   auto gradient(const auto& b) const { return b.wrt == 0 ? b.grad : zeros_like(b.inputs[1]); }

@@ -14,24 +14,13 @@ struct Materialize {
   static constexpr OpKind kind = OpKind::opaque;
 
   template <class T>
-  Value plan(Schedule& schedule, const Dims& /*shape*/, const Value& input) const {
+  Value plan(Schedule& schedule, IndexSpan /*shape*/, const Value& input) const {
     // If the input is a fresh temporary, merging assignments removes this copy again.
     const Value kept = schedule.copied(input, {"asked for by ", name});
     kept.buffer->pinned = true;
     return kept;
   }
   auto gradient(const auto& b) const { return b.grad; }
-};
-
-/// Ends a fused loop without insisting on a temporary.
-struct Boundary {
-  static constexpr std::string_view name = "the sum";
-  static constexpr OpKind kind = OpKind::opaque;
-
-  template <class T>
-  Value plan(Schedule& /*schedule*/, const Dims& /*shape*/, const Value& input) const {
-    return input;
-  }
 };
 
 }  // namespace detail::inline WEFT_ISA::ops

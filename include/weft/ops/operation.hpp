@@ -19,7 +19,7 @@ namespace weft {
 enum class OpKind : unsigned char {
   map,          // `operator()` on elements or SIMD batches; operands broadcast.
   view,         // `bool apply(Layout&)`, false where only a copy would do.
-  reduce,       // `kept_shape` and `fold<T>()`.
+  reduce,       // `reduced` and `fold<T>()`.
   contraction,  // `plan`, which adds a product to a schedule.
   opaque,       // `compute(Strided<Result>, Strided<const Input>...)`, or `plan`.
   assignment,

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <weft/ops/slice.hpp>
-#include <weft/plan/copy.hpp>
+#include <weft/plan/pieces.hpp>
 
 // Filling part of a result with a constant: around the operand, or off a diagonal.
 namespace weft {
@@ -16,7 +16,7 @@ namespace detail::inline WEFT_ISA::ops {
 struct Pad {
   static constexpr std::string_view name = "pad";
   static constexpr OpKind kind = OpKind::opaque;
-  static constexpr bool any_strides = true;
+  static constexpr bool has_pieces = true;
   static constexpr bool keeps_first_type = true;
 
   template <std::size_t, class T, class>
@@ -44,16 +44,20 @@ struct Pad {
     return x;
   }
 
-  /// Fills the two borders of each axis in turn, then copies into what is left.
-  template <class T>
-  void compute(Strided<T> padded, const Strided<const T>& x, const Strided<const T>& fill) const {
-    for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+  /// The pieces are the two borders of each axis in turn, and then what is left.
+  template <class>
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& x, const Value& fill) const {
+    Pieces padded(schedule, *x.dtype, shape, name);
+    Layout rest = padded.layout();
+    for (std::size_t axis = 0; axis < x.rank; ++axis) {
       const Index start = width(before, axis);
-      copy(part_of(padded, axis, 0, start), fill);
-      copy(part_of(padded, axis, start + x.shape[axis], width(after, axis)), fill);
-      padded = part_of(padded, axis, start, x.shape[axis]);
+      const Index extent = x.extents()[axis];
+      padded.fill(Pieces::part_of(rest, axis, 0, start), fill);
+      padded.fill(Pieces::part_of(rest, axis, start + extent, width(after, axis)), fill);
+      rest = Pieces::part_of(rest, axis, start, extent);
     }
-    copy(padded, x);
+    padded.fill(rest, x);
+    return padded.finish();
   }
 
   auto gradient(const auto& b) const {

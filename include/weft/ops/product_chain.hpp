@@ -30,34 +30,37 @@ struct ProductChain {
   }
 
   template <class T, std::same_as<Value>... Values>
-  Value plan(Schedule& schedule, const Dims& /*shape*/, const Values&... factors) const {
+  Value plan(Schedule& schedule, IndexSpan /*shape*/, const Values&... factors) const {
     return plan_list<T>(schedule, std::array{factors...});
   }
 
   template <class T>
   Value plan_list(Schedule& schedule, std::span<const Value> factors) const {
     const std::size_t count = factors.size();
-    std::array<Dims, K> shapes;
-    for (std::size_t i = 0; i < count; ++i) shapes[i] = factors[i].shape();
+    std::array<IndexSpan, K> shapes;
+    for (std::size_t i = 0; i < count; ++i) shapes[i] = factors[i].extents();
     [[maybe_unused]] auto& inner = schedule.keep<std::array<const bool*, K>>();
-    [[maybe_unused]] std::size_t done = 0;
+    std::size_t done = 0;
     const auto multiply = [&](const Value& a, const Value& b) {
-      const Dims shape = Dot::shape(a.shape(), b.shape());
+      const Shape<2> extents{a.extents().front(), b.extents().back()};
+      const IndexSpan shape = IndexSpan(extents).subspan(2 - a.rank, a.rank + b.rank - 2);
+      const bool is_checked_last = std::floating_point<T> && done + 2 == count;
+      const std::span<Value> operands = schedule.values(is_checked_last ? 3 + count : 3);
+      operands[0] = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
+      operands[1] = a;
+      operands[2] = b;
       if constexpr (!std::floating_point<T>) {
-        return add_matmul<T>(schedule, shape, a, b, name);
+        schedule.add(schedule.keep<GemmStage<T>>(operands));
+      } else if (is_checked_last) {
+        std::ranges::copy(factors, operands.begin() + 3);
+        schedule.add(schedule.keep<chains::LastStage<T, K>>(operands, written,
+                                                            std::span(inner.data(), done)));
       } else {
-        const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
-        const std::span<Value> operands = matmul_operands(schedule, result, a, b);
-        if (done + 2 < count) {
-          auto& stage = schedule.keep<chains::InnerStage<T>>(operands);
-          inner[done++] = &stage.left_range;
-          schedule.add(stage);
-        } else {
-          schedule.add(schedule.keep<chains::LastStage<T, K>>(
-              with_matrices(schedule, operands, factors), written, std::span(inner.data(), done)));
-        }
-        return result;
+        auto& stage = schedule.keep<chains::InnerStage<T>>(operands);
+        inner[done++] = &stage.left_range;
+        schedule.add(stage);
       }
+      return operands[0];
     };
     return ChainOrder<K>({shapes.data(), count})
         .product(0, count - 1, [&](std::size_t i) { return factors[i]; }, multiply);
@@ -66,16 +69,6 @@ struct ProductChain {
   friend bool operator==(const ProductChain&, const ProductChain&) = default;
 
   ChainOrder<K> written;
-
- private:
-  static std::span<Value> with_matrices(Schedule& schedule, std::span<const Value> operands,
-                                        std::span<const Value> factors) {
-    const std::span<Value> all = schedule.values(operands.size() + factors.size());
-    std::ranges::copy(factors, std::ranges::copy(operands, all.begin()).out);
-    if (factors.front().layout.rank() == 1) insert_unit_axis(all.subspan(operands.size(), 1), 0);
-    if (factors.back().layout.rank() == 1) insert_unit_axis(all.last(1), 1);
-    return all;
-  }
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::ops

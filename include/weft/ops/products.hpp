@@ -14,43 +14,59 @@ namespace weft {
 namespace detail::inline WEFT_ISA {
 
 /// `value` under another shape, copied first if its strides force that.
-[[gnu::noinline]] inline Value reshaped(Schedule& schedule, Value value, const Dims& shape,
-                                        std::string_view reader) {
-  if (!try_reshape(value.layout, shape)) {
-    value = schedule.contiguous(value, reader);
-    try_reshape(value.layout, shape);
+inline Value reshaped(Schedule& schedule, const Value& value, const Dims& shape,
+                      std::string_view reader) {
+  return schedule.viewed(value, value.extents(), reader,
+                         [&](Layout& layout) { return try_reshape(layout, shape); });
+}
+
+/// Adds the product of two matrices or vectors, which follow room for it in `operands`.
+template <class T>
+[[gnu::noinline]] const Value& add_gemm(Schedule& schedule, std::span<Value> operands,
+                                        IndexSpan shape, const Reason& reason,
+                                        Offer* offer = nullptr) {
+  const std::span<Value, 3> three = operands.first<3>();
+  auto& stage = schedule.keep<GemmStage<T>>(three);
+  if (schedule.place(three, dtype_of<T>, shape, reason, offer)) {
+    if (offer->alpha != nullptr) stage.alpha = *static_cast<const T*>(offer->alpha);
+    stage.accumulates = offer->adds;
+    stage.beta = offer->adds ? T{1} : T{0};
   }
-  return value;
+  schedule.add(stage, three[0].size());
+  return operands[0];
 }
 
 /// Turns vectors into matrices and broadcasts the leading axes, as batched_gemm wants them.
-[[gnu::noinline]] inline std::span<Value> matmul_operands(Schedule& schedule, const Value& result,
-                                                          const Value& a, const Value& b) {
-  const std::span<Value> operands = schedule.values({result, a, b});
-  if (a.layout.rank() == 1) insert_unit_axis(operands.subspan(1, 1), 0);
-  if (b.layout.rank() == 1) insert_unit_axis(operands.subspan(2, 1), 1);
-  const auto batch_of = [](const Value& v) { return v.shape().part(0, v.layout.rank() - 2); };
-  const Dims batch = broadcast_shapes("matmul", batch_of(operands[1]), batch_of(operands[2]));
-  const Index rows = operands[1].shape()[operands[1].layout.rank() - 2];
-  const Index depth = operands[1].shape().back();
-  const Index columns = operands[2].shape().back();
+[[gnu::noinline]] inline std::span<Value> stacked_operands(Schedule& schedule, const Value& result,
+                                                           const Value& a, const Value& b) {
+  Layout left = a.layout(), right = b.layout();
+  if (a.rank == 1) left = {{1, left.shape[0]}, {0, left.strides[0]}, left.offset};
+  if (b.rank == 1) right.add_axis(1, 0);
+  const auto batch_of = [](const Layout& stack) { return stack.shape.part(0, stack.rank() - 2); };
+  const Dims batch = broadcast_shapes("matmul", batch_of(left), batch_of(right));
+  const Index rows = left.shape[left.rank() - 2];
+  const Index depth = left.shape.back();
+  const Index columns = right.shape.back();
   const auto stack_of = [&](Index height, Index width) {
     Dims shape = batch;
     shape.append({height, width});
     return shape;
   };
-  broadcast("matmul", operands[1].layout, stack_of(rows, depth));
-  broadcast("matmul", operands[2].layout, stack_of(depth, columns));
-  operands[0].layout = row_major(stack_of(rows, columns));
-  return operands;
+  broadcast("matmul", left, stack_of(rows, depth));
+  broadcast("matmul", right, stack_of(depth, columns));
+  return schedule.values({schedule.restrided(result, row_major(stack_of(rows, columns))),
+                          schedule.restrided(a, left), schedule.restrided(b, right)});
 }
 
 /// Adds matmul(a, b) to the schedule; `shape` is how the caller sees the result.
 template <class T>
-Value add_matmul(Schedule& schedule, const Dims& shape, const Value& a, const Value& b,
+Value add_matmul(Schedule& schedule, IndexSpan shape, const Value& a, const Value& b,
                  std::string_view operation) {
-  const Value result = schedule.temporary(dtype_of<T>, shape, {"result of ", operation});
-  schedule.add(schedule.keep<GemmStage<T>>(matmul_operands(schedule, result, a, b)));
+  const Reason reason{"result of ", operation};
+  if (a.rank <= 2 && b.rank <= 2 && shape.size() + 2 == a.rank + b.rank)
+    return add_gemm<T>(schedule, schedule.values({a, a, b}), shape, reason);
+  const Value result = schedule.temporary(dtype_of<T>, shape, reason);
+  schedule.add(schedule.keep<BatchedGemmStage<T>>(stacked_operands(schedule, result, a, b)));
   return result;
 }
 
@@ -116,19 +132,20 @@ struct Dot : Product {
 
   /// Rearranges the operands so that their matmul holds the values of their dot.
   [[gnu::noinline]] static void arrange(Schedule& schedule, Value& a, Value& b) {
-    if (a.layout.rank() == 0 || b.layout.rank() == 0) {
-      a = reshaped(schedule, a, {a.layout.size(), 1}, name);
-      b = reshaped(schedule, b, {1, b.layout.size()}, name);
-    } else if (a.layout.rank() > 1 && b.layout.rank() > 2) {
+    if (a.rank == 0 || b.rank == 0) {
+      // With a leading axis, so that it is never taken for a product of the result's own shape.
+      a = reshaped(schedule, a, {1, a.size(), 1}, name);
+      b = reshaped(schedule, b, {1, b.size()}, name);
+    } else if (a.rank > 1 && b.rank > 2) {
       const std::size_t summed = summed_axis(b.shape());
       const Dims matrix{b.shape()[summed], b.shape().without(summed).product()};
-      b.layout = permuted(b.layout, summed_first(b.shape()));
+      b = schedule.restrided(b, permuted(b.layout(), summed_first(b.shape())));
       b = reshaped(schedule, b, matrix, name);
     }
   }
 
   template <class T>
-  Value plan(Schedule& schedule, const Dims& result, Value a, Value b) const {
+  Value plan(Schedule& schedule, IndexSpan result, Value a, Value b) const {
     arrange(schedule, a, b);
     return add_matmul<T>(schedule, result, a, b, name);
   }
@@ -186,7 +203,7 @@ struct Matmul : Product {
   }
 
   template <class T>
-  Value plan(Schedule& schedule, const Dims& result, const Value& a, const Value& b) const {
+  Value plan(Schedule& schedule, IndexSpan result, const Value& a, const Value& b) const {
     return add_matmul<T>(schedule, result, a, b, name);
   }
 

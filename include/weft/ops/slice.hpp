@@ -120,15 +120,23 @@ struct Slice : ViewOp {
     return true;
   }
   template <std::size_t N, std::size_t M>
-    requires(N > 0 && M > 0)
+    requires(N > 0)
   [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<M>& to) const {
-    constexpr std::size_t steps = std::max(Count, N);
+    constexpr std::size_t steps = Count + N;
     std::size_t axis = 0;
     std::size_t next = 0;
 #pragma GCC unroll 16
     for (std::size_t k = 0; k != steps; ++k) {
       const SliceEntry entry = k < Count ? entries[k] : SliceEntry{};
-      if (entry.type == SliceEntry::Type::new_axis || axis == N) return false;
+      if constexpr (M > 0) {
+        if (entry.type == SliceEntry::Type::new_axis) {
+          if (next == M) return false;
+          to.shape[next] = 1;
+          to.strides[next++] = 0;
+          continue;
+        }
+      }
+      if (axis == N) continue;
       const Index extent = from.shape[axis];
       const Index stride = from.strides[axis++];
       const Index start = entry.span.start < 0 ? entry.span.start + extent : entry.span.start;
@@ -142,10 +150,12 @@ struct Slice : ViewOp {
       const Index last = stop < 0 ? stop + extent : (stop >= extent ? extent : stop);
       if (entry.span.step != 1 || first >= last || next == M) return false;
       to.offset += first * stride;
-      to.shape[next] = last - first;
-      to.strides[next++] = stride;
+      if constexpr (M > 0) {
+        to.shape[next] = last - first;
+        to.strides[next++] = stride;
+      }
     }
-    return true;
+    return element_count(from.shape) > 0;
   }
   friend bool operator==(const Slice&, const Slice&) = default;
 

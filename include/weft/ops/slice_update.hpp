@@ -86,13 +86,14 @@ struct UpdatePart {
   /// The target may overlap itself, as that of as_strided's gradient does.
   template <class T>
   void add_into(const Strided<T>& target, const Strided<const T>& values) const {
-    std::array operands{value_of(target), value_of(target), value_of(values)};
-    Layout& read = operands[2].layout;
-    broadcast(name, read, part.shape);
     if (!overlaps_itself(part)) {
       static const Apply<Add, Input<T>, Input<T>> program{Add{}, {}};
-      return Loop(erase(program), operands).run({});
+      ImmediateLoop loop;
+      const Value sums = loop.value_of(target);
+      return loop.run(erase(program), {sums, sums, loop.value_of(values)});
     }
+    Layout read{values.shape, values.strides};
+    broadcast(name, read, part.shape);
     for (Index i = 0, count = part.size(); i < count; ++i) {
       T& cell = target.data[offset_at(part.shape, part.strides, i)];
       cell = wrapping_add(cell, values.data[offset_at(read.shape, read.strides, i)]);

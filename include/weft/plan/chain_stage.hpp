@@ -8,17 +8,12 @@
 
 #include <weft/core/storage.hpp>
 #include <weft/kernels/math/primitives.hpp>
-#include <weft/kernels/product/chain_order.hpp>
+#include <weft/plan/chain_order.hpp>
 #include <weft/plan/product_stage.hpp>
 
 // The products of a chain that runs in another order than was written. Its partial products are not
 // the user's, and may overflow or vanish where those do not; then the chain is redone as written.
 namespace weft::detail::inline WEFT_ISA::chains {
-
-template <class T>
-GemmMatrix<T> matrix_of(const Value& value) {
-  return products::first_matrix(value.as<T>());
-}
 
 /// What sizes the values of a matrix have. Zeros are left out of the least.
 template <std::floating_point T>
@@ -61,7 +56,7 @@ class InnerStage final : public GemmStage<T> {
   void run(Epilogue epilogue) override {
     GemmStage<T>::run(epilogue);
     const auto sizes = [&](std::size_t k) {
-      return Magnitudes<T>(matrix_of<const T>(this->values[k]));
+      return Magnitudes<T>(as_matrix<const T>(this->values[k], true));
     };
     const Magnitudes<T> result = sizes(0);
     constexpr T smallest = std::numeric_limits<T>::min();
@@ -73,7 +68,7 @@ class InnerStage final : public GemmStage<T> {
   bool left_range = false;
 };
 
-/// The last product. After its own two operands, its inputs are all the factors, as matrices.
+/// The last product. After its own two operands, its inputs are all the factors.
 template <std::floating_point T, std::size_t K>
 class LastStage final : public GemmStage<T> {
  public:
@@ -82,7 +77,7 @@ class LastStage final : public GemmStage<T> {
       : GemmStage<T>(operands), written_(&written), left_range_(left_range) {}
 
   void run(Epilogue epilogue) override {
-    const GemmMatrix<T> output = matrix_of<T>(this->output());
+    const GemmMatrix<T> output = this->problem().c;
     // What is accumulated into must survive a first try.
     const bool is_apart = this->beta != T{0};
     const Owned apart = is_apart ? Owned(output.rows, output.columns) : Owned();
@@ -103,7 +98,7 @@ class LastStage final : public GemmStage<T> {
   /// A matrix, and its memory unless that is an operand's.
   struct Owned {
     Owned() = default;
-    explicit Owned(const Value& value) : matrix(matrix_of<const T>(value)) {}
+    explicit Owned(const GemmMatrix<const T>& factor) : matrix(factor) {}
     Owned(Index rows, Index columns)
         : storage(rows * columns * size_of<T>),
           matrix{static_cast<const T*>(storage.memory()), rows, columns, columns, 1} {}
@@ -120,8 +115,8 @@ class LastStage final : public GemmStage<T> {
     for (const bool* has_left : left_range_) {
       if (*has_left) return false;
     }
-    gemm<T>({matrix_of<const T>(this->values[1]), matrix_of<const T>(this->values[2]), c,
-             this->alpha, T{0}});
+    const Gemm<T> last = this->problem();
+    gemm<T>({last.a, last.b, c, last.alpha, T{0}});
     return Magnitudes<T>({c.data, c.rows, c.columns, c.row_stride, c.column_stride}).is_finite;
   }
 
@@ -129,7 +124,7 @@ class LastStage final : public GemmStage<T> {
     const std::span<const Value> factors = this->values.subspan(3);
     const auto part = [&](std::size_t first, std::size_t last) {
       return written_->product(
-          first, last, [&](std::size_t i) { return Owned(factors[i]); },
+          first, last, [&](std::size_t i) { return Owned(as_matrix<const T>(factors[i], i == 0)); },
           [](const Owned& a, const Owned& b) {
             Owned result(a.matrix.rows, b.matrix.columns);
             gemm<T>({a.matrix, b.matrix, result.writable(), T{1}, T{0}});

@@ -16,7 +16,7 @@ class ComputeStage final : public Stage {
   ComputeStage(const Op& op, std::span<Value> operands)
       : Stage(Kind::opaque, Op::name, operands), op_(&op) {}
 
-  bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+  bool can_write(const Value& home) const override { return home.is_row_major; }
   void run(Epilogue /*epilogue*/) override { call(std::index_sequence_for<Inputs...>{}); }
 
  private:

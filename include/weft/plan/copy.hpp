@@ -2,39 +2,42 @@
 
 #include <array>
 #include <cstddef>
+#include <initializer_list>
 #include <type_traits>
 
-#include <weft/plan/loop.hpp>
+#include <weft/plan/schedule.hpp>
 
+// Loops that a kernel runs at once, over arrays that it was given.
 namespace weft::detail::inline WEFT_ISA {
 
-template <class T>
-Value value_of(const Strided<T>& array) {
-  using Plain = std::remove_const_t<T>;
-  return {&dtype_of<Plain>,
-          nullptr,
-          reinterpret_cast<std::byte*>(const_cast<Plain*>(array.data)),
-          {array.shape, array.strides}};
-}
+/// A schedule for one loop.
+class ImmediateLoop {
+ public:
+  template <class T>
+  Value value_of(const Strided<T>& array) {
+    const auto at = reinterpret_cast<Index>(array.data);
+    return schedule_.restrided(
+        {&dtype_of<std::remove_const_t<T>>, nullptr, at, at, at, {}, 0, 0, {}},
+        {array.shape, array.strides});
+  }
 
-[[gnu::noinline]] inline void copy_now(const Value& to, const Value& from) {
-  std::array values{to, from};
-  broadcast("copy", values[1].layout, to.shape());
-  Loop({}, values).run({});
-}
+  /// Each input broadcasts to the output, and is that very output or does not overlap it.
+  [[gnu::noinline]] void run(const MapKernel& kernel, std::initializer_list<Value> operands) {
+    Loop(schedule_.arena, kernel, schedule_.values(operands)).run({});
+  }
+
+ private:
+  using Room = std::array<std::byte, 4096>;
+
+  OffStack<Room> room_;
+  Schedule schedule_{*room_};
+};
 
 /// Copies with broadcasting between arrays that do not overlap.
 template <class T>
 void copy(const Strided<T>& to, const Strided<const T>& from) {
-  copy_now(value_of(to), value_of(from));
-}
-
-/// The part of `array` that is `extent` long from `start` along one axis.
-template <class T>
-Strided<T> part_of(Strided<T> array, std::size_t axis, Index start, Index extent) {
-  array.shape[axis] = extent;
-  if (array.size() > 0) array.data += start * array.strides[axis];
-  return array;
+  ImmediateLoop loop;
+  loop.run({}, {loop.value_of(to), loop.value_of(from)});
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

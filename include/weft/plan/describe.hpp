@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <optional>
 #include <ostream>
@@ -57,41 +58,81 @@ struct Plan {
 
 namespace detail::inline WEFT_ISA {
 
-inline std::string describe(const Stage& stage, bool has_epilogue) {
-  std::string text(stage.name);
-  for (std::size_t i = 0; i < stage.fused.size(); ++i) {
-    text += join(i == 0 ? " [" : ", ", stage.fused[i], i + 1 == stage.fused.size() ? "]" : "");
-  }
-  if (stage.kind == Stage::Kind::reduce) {
-    text += join(" of ", stage.values.back().shape());
-  } else if (!stage.is_loop()) {
-    // The last product of a chain also holds on to the factors.
-    const bool is_product = stage.kind == Stage::Kind::product;
-    for (const Value& input : is_product ? stage.inputs().first(2) : stage.inputs()) {
-      text += join(&input == stage.inputs().data() ? " of " : ", ", input.shape());
-      const std::size_t rank = input.layout.rank();
-      if (stage.name == "gemm" && input.layout.strides[rank - 2] == 1 &&
-          input.layout.strides[rank - 1] > 1) {
-        text += " transposed";
-      }
+/// The elementwise operations that a nest's body runs, with commas between them.
+inline std::string operations_of(const Nest& nest) {
+  std::string text;
+  for (std::size_t i = 0; i < nest.body.operations.size(); ++i) {
+    const ListedOperation& listed = nest.body.operations[i];
+    if (listed.optional_count == 0) {
+      text += join(text.empty() ? "" : ", ", listed.name);
+    } else if (!is_absent(nest.inputs()[listed.input])) {
+      i += listed.optional_count;
     }
   }
-  text += join(stage.accumulates ? " accumulating into " : " into ", stage.output().dtype->name,
-               " ", stage.output().shape());
-  const std::string_view implementation = stage.implementation(has_epilogue);
-  if (!implementation.empty()) text += join(", by ", implementation);
   return text;
 }
 
+/// "axis 1", or for axes that are walked as one, "axes 0+1".
+inline std::string describe_axes(AxisSet axes) {
+  std::string text = std::has_single_bit(axes.bits) ? "axis " : "axes ";
+  for (std::size_t axis = 0; axis < max_rank; ++axis) {
+    if (axes.contains(axis)) text += join(text.back() == ' ' ? "" : "+", axis);
+  }
+  return text;
+}
+
+/// The loops of an arranged nest, from the outermost in.
+inline std::string describe_order(const Nest& nest) {
+  if (nest.count <= 1) return {};
+  const auto [first, last] = nest.vector_levels();
+  std::string text;
+  AxisSet vectors;
+  for (std::size_t level = nest.levels().size(); level-- > 0;) {
+    const AxisSet axes = nest.levels()[level].axes;
+    if (level >= first && level <= last) {
+      vectors.bits |= axes.bits;
+    } else if (axes.bits != 0) {
+      text += join(text.empty() ? ", over " : " then ", describe_axes(axes));
+    }
+  }
+  return vectors.bits == 0 ? text : join(text, ", in vectors along ", describe_axes(vectors));
+}
+
+inline std::string describe(Stage& stage, bool is_linked) {
+  std::string text(stage.name);
+  if (stage.is_nest()) {
+    const std::string operations = operations_of(static_cast<const Nest&>(stage));
+    if (!operations.empty()) text += join(" [", operations, "]");
+    if (!stage.is_loop()) text += join(" of ", static_cast<const Nest&>(stage).domain);
+  } else {
+    // The last product of a chain also holds on to the factors.
+    const bool is_product = stage.kind == Stage::Kind::product;
+    for (const Value& input : is_product ? stage.inputs().first(2) : stage.inputs()) {
+      text += join(&input == stage.inputs().data() ? " of " : ", ", input.extents());
+      if (stage.name == "gemm" && input.stride_from_end(1) == 1 && input.stride_from_end(0) > 1)
+        text += " transposed";
+    }
+  }
+  text += join(stage.accumulates ? " accumulating into " : " into ", stage.output().dtype->name,
+               " ", stage.output().extents());
+  if (stage.is_nest()) {
+    auto& nest = static_cast<Nest&>(stage);
+    nest.arrange(is_linked ? Nest::Order::row_major : Nest::Order::free);
+    return text + describe_order(nest);
+  }
+  const std::string_view implementation = stage.implementation(is_linked && calls_epilogue(stage));
+  return implementation.empty() ? text : join(text, ", by ", implementation);
+}
+
 inline Plan::Kernel describe(std::span<Stage* const> stages) {
-  const Stage& first = *stages.front();
+  Stage& first = *stages.front();
   if (stages.size() == 1) return {std::string(first.name), describe(first, false)};
   if (stages[1]->link == Stage::Link::epilogue) {
     return {std::string(first.name),
-            join(describe(first, true), "\n     epilogue: ", describe(*stages[1], false))};
+            join(describe(first, true), "\n     epilogue: ", describe(*stages[1], true))};
   }
   std::string text = "one pass, a block of rows at a time:";
-  for (const Stage* stage : stages) text += join("\n     ", describe(*stage, false));
+  for (Stage* stage : stages) text += join("\n     ", describe(*stage, true));
   return {"pass", text};
 }
 
@@ -107,8 +148,12 @@ inline Plan::Kernel describe(std::span<Stage* const> stages) {
   for (const Stage* stage : schedule.stages) {
     for (const Value& value : stage->values) {
       const Buffer* const buffer = value.buffer;
-      if (buffer == nullptr || !buffer->is_temporary || !listed.insert(buffer).second) continue;
-      plan.temporaries.push_back({buffer->shape, std::string(buffer->dtype->name), buffer->bytes(),
+      if (buffer == nullptr || !buffer->is_temporary || !buffer->needs_memory() ||
+          !listed.insert(buffer).second) {
+        continue;
+      }
+      plan.temporaries.push_back({Dims(buffer->shape), std::string(buffer->dtype->name),
+                                  buffer->bytes,
                                   join(buffer->reason.text, buffer->reason.operation)});
     }
   }

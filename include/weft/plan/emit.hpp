@@ -28,7 +28,7 @@ template <class Program>
 void add_map(Schedule& schedule, const Program& program, std::span<Value> operands) {
   using T = typename Program::value_type;
   if constexpr (std::derived_from<Program, Input<T>>) {
-    schedule.add_copy(operands[0], operands[1]);
+    if (!coincide(operands[0], operands[1])) schedule.add_loop({}, operands);
   } else {
     Loop& loop = schedule.add_loop(erase(program), operands);
     if constexpr (requires { requires Program::Operation::rectifies; }) {
@@ -46,31 +46,31 @@ void add_map(Schedule& schedule, const Program& program, std::span<Value> operan
   }
 }
 
+/// `shape` is that of the view's operand, to which `value` is broadcast first.
 template <class Op>
-void apply_view(Schedule& schedule, const Op& op, Value& value) {
-  if (op.apply(value.layout)) return;
-  value = schedule.contiguous(value, Op::name);
-  op.apply(value.layout);
+Value add_view(Schedule& schedule, const Op& op, const Value& value, IndexSpan shape) {
+  return schedule.viewed(value, shape, Op::name, [&](Layout& layout) { return op.apply(layout); });
 }
 
 /// `operands` holds room for the output, then the inputs of `kernel`, whose result has type T and
-/// shape `domain`.
+/// shape `domain`. That shape must outlive the schedule.
 template <class T, class Result, class Op>
-Value add_reduction(Schedule& schedule, const Op& op, const MapKernel& kernel,
-                    std::span<Value> operands, const Dims& domain, const Dims& shape) {
-  const Value result = schedule.temporary(dtype_of<Result>, shape, {"result of ", Op::name});
-  operands[0] = result;
-  operands[0].layout = row_major(op.kept_shape(domain));
-  for (Value& input : operands.subspan(1)) broadcast(Op::name, input.layout, domain);
-  using Fold = decltype(op.template fold<T>());
-  schedule.add(
-      schedule.keep<FoldStage<T, Fold>>(Op::name, op.template fold<T>(), kernel, operands));
-  return result;
+[[gnu::noinline]] const Value& add_reduction(Schedule& schedule, const Op& op,
+                                             const MapKernel& kernel, std::span<Value> operands,
+                                             IndexSpan domain, AxisSet folded, IndexSpan shape,
+                                             Offer* offer = nullptr) {
+  static constexpr Reason reason{"result of ", Op::name};
+  schedule.place(operands, dtype_of<Result>, shape, reason, offer);
+  using Stage = FoldStage<T, decltype(op.template fold<T>())>;
+  auto& stage = *new (schedule.arena.room_for<Stage>()) Stage(
+      schedule.arena, Op::name, op.template fold<T>(), kernel, operands, domain, folded);
+  schedule.add(stage, stage.count);
+  return operands[0];
 }
 
 /// A contraction or an opaque operation, whose inputs have the types Ts.
 template <class Result, class... Ts, class Op, std::same_as<Value>... Values>
-Value add_heavy(Schedule& schedule, const Op& op, const Dims& shape, const Values&... inputs) {
+Value add_heavy(Schedule& schedule, const Op& op, IndexSpan shape, const Values&... inputs) {
   if constexpr (requires { op.template plan<Result>(schedule, shape, inputs...); }) {
     return op.template plan<Result>(schedule, shape, inputs...);
   } else {

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <span>
+#include <string_view>
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
@@ -30,87 +31,92 @@ class FoldStage final : public Reduction {
   static_assert(size_of<State> <= largest_state && std::is_trivially_copyable_v<State>,
                 "weft: the state of a fold must be trivially copyable and at most 32 bytes.");
 
-  FoldStage(std::string_view stage_name, const Fold& fold, const MapKernel& kernel,
-            std::span<Value> operands)
-      : Reduction(
-            stage_name, kernel, dtype_of<T>, operands, size_of<State>,
-            requires { requires Fold::ordered; }),
+  [[gnu::always_inline]] FoldStage(Arena& arena, std::string_view nest_name, const Fold& fold,
+                                   const MapKernel& kernel, std::span<Value> operands,
+                                   IndexSpan extents, AxisSet axes)
+      : Reduction(arena, nest_name, kernel, operands, extents, axes,
+                  {size_of<T>, size_of<State>, requires { requires Fold::ordered;
+}
+}  // namespace weft::detail::inline WEFT_ISA
+),
         fold_(fold) {}
 
-  /// The same walk as `other`, which has run, by another fold.
-  FoldStage(const Reduction& other, const Fold& fold)
-      : Reduction(other, size_of<State>), fold_(fold) {}
+/// The same walk as `other`, which has run, by another fold.
+FoldStage(const Reduction& other, const Fold& fold)
+    : Reduction(other, size_of<State>), fold_(fold) {}
 
-  bool accumulate(const void* beta) override {
-    if constexpr (Fallible<Fold>) return false;
-    beta_ = *static_cast<const Result*>(beta);
-    accumulates = true;
+bool accumulate(const void* beta) override {
+  if constexpr (Fallible<Fold>) return false;
+  beta_ = *static_cast<const Result*>(beta);
+  accumulates = true;
+  return true;
+}
+
+private:
+void start(void* erased, Index length) const override {
+  std::fill_n(static_cast<State*>(erased), length, fold_.start());
+}
+
+void fold_rows(void* erased, const FoldBlock& block) const override {
+  detail::fold_rows(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
+                    block.rows, block.columns, block.row_step / size_of<T>, block.position);
+}
+
+void fold_columns(void* erased, const FoldBlock& block) const override {
+  detail::fold_columns(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
+                       block.rows, block.columns, block.row_step / size_of<T>, block.position);
+}
+
+void merge(void* erased, const void* later, Index length) const override {
+  for (Index i = 0; i < length; ++i) {
+    fold_.merge(static_cast<State*>(erased)[i], static_cast<const State*>(later)[i]);
+  }
+}
+
+static Result& result_at(const Segment& segment, Index i) {
+  return *reinterpret_cast<Result*>(segment.results + i * segment.step);
+}
+
+void finish(const void* erased, Index terms, const Segment& segment) const override {
+  for (Index i = 0; i < segment.length; ++i) {
+    Result& result = result_at(segment, i);
+    const Result value = fold_.finish(static_cast<const State*>(erased)[i], terms);
+    result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
+  }
+}
+
+void review([[maybe_unused]] const Segment& segment) const override {
+  if constexpr (Fallible<Fold>) {
+    const auto doubts = [&](Index i) {
+      return i < segment.length && fold_.doubts(result_at(segment, i));
+    };
+    for (Index first = 0, last = 0; first < segment.length; first = ++last) {
+      while (doubts(last)) ++last;
+      if (first == last) continue;
+      FoldStage<T, decltype(fold_.careful())>(*this, fold_.careful())
+          .run_range(segment.begin + first, segment.begin + last, segment.block);
+    }
+  }
+}
+
+bool reduce_matrix(const Segment& segment, [[maybe_unused]] Index terms,
+                   [[maybe_unused]] bool are_rows) const override {
+  if (accumulates || (segment.step != size_of<Result> && segment.length > 1)) return false;
+  // Other folds gain too little to be compiled once more.
+  if constexpr (std::floating_point<T> && std::same_as<T, Result> && requires { &Fold::add_row; }) {
+    const T* const matrix = reinterpret_cast<const T*>(segment.first_input);
+    T* const results = &result_at(segment, 0);
+    if (!are_rows) return reduce_few_rows(fold_, matrix, terms, segment.length, results);
+    reduce_rows(fold_, matrix, segment.length, terms, results);
     return true;
+  } else {
+    return false;
   }
+}
 
- private:
-  void start(void* erased, Index length) const override {
-    std::fill_n(static_cast<State*>(erased), length, fold_.start());
-  }
-
-  void fold_rows(void* erased, const FoldBlock& block) const override {
-    detail::fold_rows(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
-                      block.rows, block.columns, block.row_step / size_of<T>, block.position);
-  }
-
-  void fold_columns(void* erased, const FoldBlock& block) const override {
-    detail::fold_columns(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
-                         block.rows, block.columns, block.row_step / size_of<T>, block.position);
-  }
-
-  void merge(void* erased, const void* later, Index length) const override {
-    for (Index i = 0; i < length; ++i) {
-      fold_.merge(static_cast<State*>(erased)[i], static_cast<const State*>(later)[i]);
-    }
-  }
-
-  void finish(const void* erased, Index length, Index count, std::byte* results,
-              Index step) const override {
-    for (Index i = 0; i < length; ++i) {
-      Result& result = *reinterpret_cast<Result*>(results + i * step);
-      const Result value = fold_.finish(static_cast<const State*>(erased)[i], count);
-      result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
-    }
-  }
-
-  void review([[maybe_unused]] Index begin, [[maybe_unused]] Index length,
-              [[maybe_unused]] const std::byte* results,
-              [[maybe_unused]] Index step) const override {
-    if constexpr (Fallible<Fold>) {
-      const auto doubts = [&](Index i) {
-        return i < length && fold_.doubts(*reinterpret_cast<const Result*>(results + i * step));
-      };
-      for (Index first = 0, last = 0; first < length; first = ++last) {
-        while (doubts(last)) ++last;
-        if (first == last) continue;
-        FoldStage<T, decltype(fold_.careful())>(*this, fold_.careful())
-            .run_range(begin + first, begin + last);
-      }
-    }
-  }
-
-  bool reduce_rows([[maybe_unused]] const std::byte* matrix, [[maybe_unused]] Index rows,
-                   [[maybe_unused]] Index columns, [[maybe_unused]] std::byte* results,
-                   Index step) const override {
-    if (accumulates || step != size_of<Result>) return false;
-    // Other folds gain too little to be compiled once more.
-    if constexpr (std::floating_point<T> && std::same_as<T, Result> &&
-                  requires { &Fold::add_row; }) {
-      detail::reduce_rows(fold_, reinterpret_cast<const T*>(matrix), rows, columns,
-                          reinterpret_cast<Result*>(results));
-      return true;
-    } else {
-      return false;
-    }
-  }
-
-  Fold fold_;
-  Result beta_{};
-};
+Fold fold_;
+Result beta_{};
+}
+;
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -20,7 +20,7 @@ class InputGradientStage final : public Stage {
         groups_(groups),
         winograd_(winograd) {}
 
-  bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+  bool can_write(const Value& home) const override { return home.is_row_major; }
   void run(Epilogue /*epilogue*/) override {
     const std::span<Value> v = values;
     convolve_input_gradient(window_, v[2].shape().back(), groups_, v[1].as<const T>().data,

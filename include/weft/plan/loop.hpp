@@ -1,142 +1,166 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <utility>
 
-#include <weft/kernels/threads.hpp>
-#include <weft/plan/axes.hpp>
-#include <weft/plan/block_runner.hpp>
-#include <weft/plan/stage.hpp>
+#include <weft/plan/block.hpp>
+#include <weft/plan/nest.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
-inline double cycles_per_element(const MapKernel& kernel, const ElementInfo& dtype) {
-  constexpr double batch_bytes = sizeof(Batch<float>);
-  return kernel.cycles * static_cast<double>(std::max<Index>(dtype.size, 4)) / batch_bytes;
-}
-
-/// A result this large would not be found in cache by whatever reads it next.
-inline constexpr Index streaming_bytes = Index{16} << 20;
-
-/// An elementwise loop. Its inputs have the output's shape, and each either coincides with the
-/// output or does not overlap it.
-class Loop final : public PiecewiseStage {
+/// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
+/// Its two innermost levels are a Block's columns and rows.
+class Loop final : public Nest {
  public:
-  Loop(const MapKernel& kernel, std::span<Value> operands)
-      : PiecewiseStage(kernel.run != nullptr ? Kind::map : Kind::copy,
-                       kernel.run != nullptr ? "map" : "copy", operands),
-        kernel_(kernel) {
-    fused = kernel.operations;
-  }
+  [[gnu::always_inline]] Loop(Arena& arena, const MapKernel& kernel, std::span<Value> operands)
+      : Nest(arena, kernel.run != nullptr ? Kind::map : Kind::copy,
+             kernel.run != nullptr ? "map" : "copy", kernel, operands[0].dtype->size, operands,
+             operands[0].extents(), operands[0].size(), {}) {}
 
-  /// Set when the loop is `input 0 + *beta * input 1`, which a gemm can take over.
+  /// Set when the loop is `input 0 + *beta * input 1`, which the kernel before it can take over.
   const void* beta = nullptr;
-
-  /// Set when the loop is a weighted sum of its inputs. If products make them all, `into` hands
-  /// the weights to those stages and tells all but the first to accumulate, or returns false.
-  struct {
-    const void* weights = nullptr;
-    bool (*into)(const void* weights, std::span<Stage* const> products) = nullptr;
-  } fold;
 
   /// Set when the loop is `input 0 + input 1` on floats, or the relu of that.
   bool adds = false;
   bool rectifies = false;
 
-  /// The row that the loop adds in place to `result`, if that is all it does. Call after
-  /// prepare_ranges.
+  /// The row that the arranged loop adds in place to `result`, if that is all it does.
   RowBias as_bias_of(const Value& result) const {
-    if (!adds || !coincide_flat(result, output())) return {};
-    for (std::size_t k = 0; k < 2; ++k) {
-      const Value& row = inputs()[k];
-      if (row.layout.rank() == 2 && row.layout.strides[0] == 0 && row.layout.strides[1] == 1 &&
-          !may_overlap(row, result) && coincide(inputs()[1 - k], output())) {
-        return {row.address(), row.shape()[1], rectifies};
+    if (!adds || depth_ != 2 || !coincide_flat(result, output())) return {};
+    for (std::size_t k = 1; k <= 2; ++k) {
+      if (levels_[1].steps[k] == 0 && levels_[0].steps[k] == sizes_[k] &&
+          !may_overlap(values[k], result) && coincide(values[3 - k], output())) {
+        return {values[k].address(), levels_[0].extent, rectifies};
       }
     }
     return {};
   }
 
-  double cycles() const override {
-    return static_cast<double>(output().layout.size()) *
-           cycles_per_element(kernel_, *output().dtype);
+  void arrange(Order order) override {
+    if (!start_arranging()) return;
+    constexpr std::size_t result = 0;
+    enclose(AxisSet::first(domain.size()), order == Order::free ? &result : nullptr);
+    if (depth_ == 1) return add_unit_level();
+    if (order == Order::free && depth_ > 2) std::swap(levels_[1], levels_[best_row_level()]);
   }
 
-  void prepare_ranges() override {
-    if (std::exchange(prepared_, true)) return;
-    merge_axes(values);
-    while (output().layout.rank() < 2) insert_unit_axis(values, 0);
+  std::pair<std::size_t, std::size_t> vector_levels() const override {
+    const OffStackArray<TileCursor> cursors(values.size());
+    aim(cursors.data(), 1, 0, {});
+    const Block block{
+        body, {cursors.data(), values.size()}, sizes_, levels_[1].extent, levels_[0].extent};
+    return {0, block.joins_rows() ? 1 : 0};
   }
 
   void run(Epilogue /*epilogue*/) override {
-    const Index size = output().layout.size();
-    if (size == 0) return;
-    if (!prepared_) {
-      if (!is_row_major(output().layout))
-        permute_axes(values, memory_order(output().layout.strides));
-      prepare_ranges();
-      transposes_ = choose_row_axis();
-    }
-    streams_ = size * output().dtype->size >= streaming_bytes && !may_overlap(output(), inputs());
-    if (cycles() < task_cycles) return run_range(0, size);
-    const Index grain =
-        round_up(static_cast<Index>(task_cycles / cycles_per_element(kernel_, *output().dtype)) + 1,
-                 transposes_ ? BlockRunner::band * domain().back() : 64);
-    parallel_for(ceil_div(size, grain), cycles(), [&](Index first, Index last) {
-      run_range(first * grain, std::min(size, last * grain));
-    });
+    if (count == 0) return;
+    const bool is_one_task = cycles() < task_cycles;
+    if (is_one_task && values.size() <= few_operands && run_flat()) return;
+    arrange(Order::free);
+    if (depth_ > 2 || !is_one_task) return run_in_tasks();
+    run_rows(0, levels_[1].extent, 0, levels_[0].extent, {});
   }
 
-  /// Cuts the range into blocks over the last two axes.
-  void run_range(Index begin, Index end) const override {
-    const std::size_t rank = domain().size();
-    const Index height = domain()[rank - 2];
-    const Index width = domain()[rank - 1];
-    BlockRunner runner(kernel_, inputs(), output().dtype->size);
-
+  /// A range is some whole rows, between the end of one row and the start of another.
+  void run_range(Index begin, Index end, const PassBlock& block) const override {
+    const Index width = levels_[0].extent;
     while (begin < end) {
       const Index row = begin / width;
-      const Index column = begin % width;
-      const Index columns = std::min(width - column, end - begin);
-      const Index rows =
-          columns < width ? 1 : std::min((end - begin) / width, height - row % height);
-      for (std::size_t k = 0; k < values.size(); ++k) {
-        const Value& value = values[k];
-        runner.cursors[k] = {
-            value.address() + byte_offset(value, 0, rank - 1, row) + column * value.step(rank - 1),
-            value.step(rank - 2), value.step(rank - 1)};
-      }
-      runner.cursors[0].streams = streams_;
-      runner.run(rows, columns);
-      begin += rows * columns;
+      const Index left = begin % width;
+      const Index right = std::min(width, left + end - begin);
+      const Index rows = right - left < width ? 1 : (end - begin) / width;
+      run_rows(row, row + rows, left, right, block);
+      begin += rows * (right - left);
     }
-    if (streams_) finish_streaming();
   }
 
  private:
-  /// If an input is transposed against the output, moves the axis along which it is contiguous
-  /// next to the last, so that blocks cover both, and returns true.
-  bool choose_row_axis() {
-    const std::size_t last = domain().size() - 1;
-    for (const Value& input : inputs()) {
-      for (std::size_t axis = 0; axis < last; ++axis) {
-        if (magnitude(input.layout.strides[axis]) != 1) continue;
-        if (magnitude(input.layout.strides[last]) <= 1) continue;
-        for (Value& value : values) {
-          std::swap(value.layout.shape[axis], value.layout.shape[last - 1]);
-          std::swap(value.layout.strides[axis], value.layout.strides[last - 1]);
-        }
+  /// A result this large would not be found in cache by whatever reads it next.
+  static constexpr Index streaming_bytes = Index{16} << 20;
+  /// A block with fewer elements does not repay aiming at it.
+  static constexpr Index small_block = 64;
+
+  static constexpr std::size_t few_operands = 8;
+
+  /// Operands that are all row-major and of one size need no arranging to give a single level.
+  [[gnu::always_inline]] bool run_flat() const {
+    std::array<TileCursor, few_operands> cursors;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      const Value& value = values[k];
+      if (!value.is_row_major || (value.count != count && !is_absent(value))) return false;
+      cursors[k] = {value.address(), 0, value.dtype->size};
+    }
+    if (body.run != nullptr) {
+      body.run(body.program, cursors.data(), 1, count);
+    } else {
+      std::memcpy(output().address(), values[1].address(),
+                  static_cast<std::size_t>(count * output().dtype->size));
+    }
+    return true;
+  }
+
+  bool is_transposed_along(std::size_t level) const {
+    for (std::size_t k = 1; k < values.size(); ++k) {
+      if (magnitude(levels_[level].steps[k]) == sizes_[k] &&
+          magnitude(levels_[0].steps[k]) > sizes_[k]) {
         return true;
       }
     }
     return false;
   }
 
-  MapKernel kernel_;
-  bool prepared_ = false;
-  bool transposes_ = false;
+  /// Blocks should cover the axis along which a transposed input is contiguous, and not be tiny.
+  std::size_t best_row_level() const {
+    std::size_t best = 1;
+    for (std::size_t level = 1; level < depth_; ++level) {
+      if (is_transposed_along(level)) return level;
+      if (levels_[0].extent * levels_[best].extent < small_block &&
+          levels_[level].extent > levels_[best].extent) {
+        best = level;
+      }
+    }
+    return best;
+  }
+
+  [[gnu::noinline]] void run_in_tasks() {
+    const Index width = levels_[0].extent;
+    const Index rows = count / width;
+    const bool transposes = is_transposed_along(1);
+    streams_ = count * sizes_[0] >= streaming_bytes && !may_overlap(output(), inputs());
+    const Index least = static_cast<Index>(task_cycles / cycles_per_element()) + 1;
+    // A few long rows that interleave in an input, as an image's channels do, advance together.
+    const bool by_columns = transposes && rows < Block::band && rows < width;
+    const Index total = by_columns ? width : count;
+    const Index grain = by_columns
+                            ? round_up(ceil_div(least, rows), small_block)
+                            : round_up(least, transposes ? Block::band * width : small_block);
+    parallel_for(ceil_div(total, grain), cycles(), [&](Index first, Index last) {
+      const Index end = std::min(total, last * grain);
+      by_columns ? run_rows(0, rows, first * grain, end, {}) : run_range(first * grain, end, {});
+      if (streams_) finish_streaming();
+    });
+  }
+
+  /// Rows are counted through all the outer levels.
+  [[gnu::noinline]] void run_rows(Index row, Index last, Index left, Index right,
+                                  const PassBlock& block) const {
+    const OffStackArray<TileCursor> memory(values.size());
+    const std::span<TileCursor> cursors(memory.data(), values.size());
+    const Index height = levels_[1].extent;
+    for (Index rows = 0; row < last; row += rows) {
+      rows = std::min(last - row, height - (row < height ? row : row % height));
+      aim(cursors.data(), 1, 0, block);
+      advance(cursors, 0, 1, left);
+      advance(cursors, 1, depth_, row);
+      cursors[0].streams = streams_;
+      run_block(body, cursors, sizes_, rows, right - left);
+    }
+  }
+
   bool streams_ = false;
 };
 

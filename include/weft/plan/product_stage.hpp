@@ -33,12 +33,48 @@ class ProductStage : public Stage {
   ~ProductStage() = default;
 };
 
-/// Its values are arranged as batched_gemm takes them.
+/// A vector is a row on the left of a product, and a column on its right.
+template <class T>
+[[gnu::always_inline]] inline GemmMatrix<T> as_matrix(T* data, IndexSpan shape, IndexSpan strides,
+                                                      bool is_left) {
+  if (shape.size() == 2) return {data, shape[0], shape[1], strides[0], strides[1]};
+  if (shape.empty()) return {data, 1, 1, 1, 1};
+  return is_left ? GemmMatrix<T>{data, 1, shape[0], shape[0] * strides[0], strides[0]}
+                 : GemmMatrix<T>{data, shape[0], 1, strides[0], 1};
+}
+template <class T>
+[[gnu::always_inline]] inline GemmMatrix<T> as_matrix(const Value& value, bool is_left) {
+  return as_matrix(reinterpret_cast<T*>(value.address()), value.extents(), value.strides(),
+                   is_left);
+}
+
+/// The product of two matrices or vectors.
 template <class T>
 class GemmStage : public ProductStage<T> {
  public:
   explicit GemmStage(std::span<Value> operands) : ProductStage<T>("gemm", operands) {}
 
+  bool can_write(const Value& /*home*/) const override { return true; }
+  void run(Epilogue epilogue) override { gemm(problem(), epilogue); }
+  std::string_view implementation(bool has_epilogue) const override {
+    return gemm_implementation(problem(), has_epilogue);
+  }
+
+ protected:
+  [[gnu::always_inline]] Gemm<T> problem() const {
+    const std::span<Value> v = this->values;
+    return {as_matrix<const T>(v[1], true), as_matrix<const T>(v[2], false),
+            as_matrix<T>(v[0], v[1].rank == 1), this->alpha, this->beta};
+  }
+};
+
+/// Its values are arranged as batched_gemm takes them.
+template <class T>
+class BatchedGemmStage final : public ProductStage<T> {
+ public:
+  explicit BatchedGemmStage(std::span<Value> operands) : ProductStage<T>("gemm", operands) {}
+
+  bool can_write(const Value& /*home*/) const override { return true; }
   void run(Epilogue epilogue) override {
     const std::span<Value> v = this->values;
     batched_gemm<T>(v[0].as<T>(), v[1].as<const T>(), v[2].as<const T>(), this->alpha, this->beta,
@@ -62,7 +98,7 @@ class ConvolutionStage final : public ProductStage<T> {
         groups_(groups),
         winograd_(winograd) {}
 
-  bool can_write(const Layout& layout) const override { return is_row_major(layout); }
+  bool can_write(const Value& home) const override { return home.is_row_major; }
   void run(Epilogue epilogue) override { convolve(problem(), epilogue); }
   std::string_view implementation(bool /*has_epilogue*/) const override {
     return convolution_implementation(problem());

@@ -1,134 +1,236 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
-#include <memory_resource>
-#include <new>
 #include <span>
 #include <string_view>
-#include <type_traits>
 #include <utility>
-#include <vector>
 
-#include <weft/core/storage.hpp>
+#include <weft/core/function_ref.hpp>
+#include <weft/plan/arena.hpp>
 #include <weft/plan/loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
+inline constexpr std::string_view merge_rule = "merge_assignments";
+
+/// Where the types say that a kernel's result is a statement's whole right side, the kernel is
+/// offered the destination: it is to write `*alpha` times its result there, or add that.
+struct Offer {
+  const Value& destination;
+  const void* alpha = nullptr;
+  bool adds = false;
+  bool is_taken = false;
+};
+
 /// The kernels of one evaluation, in order, with the temporaries between them. It is first filled,
 /// then improved by the passes, then either run or described; so `explain` cannot differ from
-/// what runs, and a shape error comes before any write. An ordinary one never touches the heap.
+/// what runs, and a shape error comes before any write.
 class Schedule {
+  std::array<Stage*, 8> first_stages_;
+
  public:
-  [[gnu::noinline]] Schedule() {
-    stages.reserve(8);
-    fired_rules.reserve(8);
-  }
-  Schedule(const Schedule&) = delete;
-  Schedule& operator=(const Schedule&) = delete;
-
-  [[gnu::noinline]] ~Schedule() {
-    for (Cleanup* cleanup = cleanups_; cleanup != nullptr; cleanup = cleanup->next) {
-      cleanup->destroy(cleanup->object);
-    }
+  [[gnu::always_inline]] explicit Schedule(std::span<std::byte> first_block = {})
+      : arena(first_block) {
+    stages = ArenaList<Stage*>(first_stages_);
   }
 
-  /// Constructs an object that lives as long as the schedule.
   template <class T, class... Args>
   T& keep(Args&&... args) {
-    if constexpr (std::is_trivially_destructible_v<T>) {
-      return *new (reserve(sizeof(T), alignof(T))) T(std::forward<Args>(args)...);
-    } else {
-      auto& cleanup = keep<Cleanup>();
-      T* const object = new (reserve(sizeof(T), alignof(T))) T(std::forward<Args>(args)...);
-      cleanup = {object, [](void* erased) { static_cast<T*>(erased)->~T(); }, cleanups_};
-      cleanups_ = &cleanup;
-      return *object;
-    }
+    return arena.keep<T>(std::forward<Args>(args)...);
   }
 
-  [[gnu::noinline]] void* reserve(std::size_t bytes, std::size_t alignment) {
-    return arena_.allocate(bytes, alignment);
+  /// Room for values that the caller will write.
+  [[gnu::always_inline]] std::span<Value> values(std::size_t count) {
+    return {arena.room_for<Value>(count), count};
   }
-
-  /// Room for values that the caller will assign.
-  std::span<Value> values(std::size_t count) {
-    return {static_cast<Value*>(reserve(count * sizeof(Value), alignof(Value))), count};
-  }
-
   [[gnu::noinline]] std::span<Value> values(std::initializer_list<Value> list) {
     const std::span<Value> kept = values(list.size());
     std::copy(list.begin(), list.end(), kept.begin());
     return kept;
   }
 
-  [[gnu::noinline]] Value temporary(const ElementInfo& dtype, const Dims& shape, Reason reason) {
-    return {&dtype, &keep<Buffer>(Buffer{&dtype, shape, reason}), nullptr, row_major(shape)};
-  }
-
-  [[gnu::noinline]] void add(Stage& stage) { stages.push_back(&stage); }
-
-  [[gnu::noinline]] void fired(std::string_view rule) {
-    for (const std::string_view earlier : fired_rules) {
-      if (earlier == rule) return;
+  [[gnu::noinline]] Value temporary(const ElementInfo& dtype, IndexSpan shape,
+                                    const Reason& reason) {
+    const std::size_t rank = shape.size();
+    auto* const axes = arena.room_for<Index>(2 * rank + sizeof(Buffer) / sizeof(Index));
+    Index count = 1;
+    bool overflows = false;
+    for (std::size_t axis = rank; axis-- > 0;) {
+      axes[axis] = shape[axis];
+      axes[rank + axis] = count;
+      overflows |= __builtin_mul_overflow(count, shape[axis], &count);
     }
-    fired_rules.push_back(rule);
+    if (overflows || count == 0 || count > max_elements) [[unlikely]]
+      count = lay_out_unusual(axes, rank);
+    const Index bytes = count * dtype.size;
+    largest_temporary = std::max(largest_temporary, bytes);
+    auto* const buffer = new (axes + 2 * rank) Buffer{&dtype, {axes, rank}, bytes, reason};
+    return {&dtype, buffer, 0, 0, bytes, axes, count, static_cast<std::uint32_t>(rank), true};
   }
 
-  /// Adds the loop `operands[0] = kernel(operands[1], ...)`, broadcasting the inputs. It goes
-  /// through a temporary if an input overlaps the output in any way but exactly.
+  /// The memory of `value` under another layout.
+  [[gnu::noinline]] Value restrided(Value value, const Layout& layout) {
+    auto* const axes = arena.room_for<Index>(2 * layout.rank());
+    std::ranges::copy(layout.strides, std::ranges::copy(layout.shape, axes).out);
+    value.axes = axes;
+    value.count = layout.size();
+    value.rank = static_cast<std::uint32_t>(layout.rank());
+    value.is_row_major = is_row_major(layout);
+    // An empty view's offset may lie outside the memory, where no pointer may be formed.
+    value.origin = value.low + (value.count == 0 ? 0 : layout.offset * value.dtype->size);
+    return value;
+  }
+
+  /// A view of `value` broadcast to `shape`. If `restride` fails, it is tried again on a copy.
+  [[gnu::noinline]] Value viewed(Value value, IndexSpan shape, std::string_view view,
+                                 FunctionRef<bool(Layout&)> restride) {
+    Layout layout = value.layout();
+    broadcast(view, layout, Dims(shape));
+    if (!restride(layout)) {
+      value = contiguous(restrided(value, layout), view);
+      layout = value.layout();
+      restride(layout);
+    }
+    return restrided(value, layout);
+  }
+
+  /// `size` is that of its domain.
+  [[gnu::always_inline]] void add(Stage& stage, Index size) {
+    for (const Value& input : stage.inputs()) {
+      if (input.buffer != nullptr) ++input.buffer->reads;
+    }
+    note_write(stage.output(), stages.size());
+    largest_stage = std::max(largest_stage, size);
+    stages.push_back(arena, &stage);
+  }
+  [[gnu::noinline]] void add(Stage& stage) { add(stage, stage.output().size()); }
+
+  static void note_write(const Value& output, std::size_t position) {
+    if (output.buffer == nullptr) return;
+    output.buffer->first_write = std::min(output.buffer->first_write, position);
+    output.buffer->last_write = std::max(output.buffer->last_write, position);
+  }
+
+  [[gnu::always_inline]] void fired(std::string_view rule) {
+    if (will_be_described) [[unlikely]]
+      note_rule(rule);
+  }
+
+  /// Adds the loop `operands[0] = kernel(operands[1], ...)`, whose inputs broadcast to its output.
   [[gnu::noinline]] Loop& add_loop(const MapKernel& kernel, std::span<Value> operands) {
-    const Value destination = operands[0];
-    bool hazard = false;
-    for (Value& input : operands.subspan(1)) {
-      broadcast("assignment", input.layout, destination.shape());
-      hazard = hazard || (may_overlap(input, destination) && !coincide(input, destination));
+    for (const Value& input : operands.subspan(1)) {
+      if (is_hazard(input, operands[0])) [[unlikely]]
+        return add_overlapping_loop(kernel, operands);
     }
-    auto& loop = keep<Loop>(kernel, operands);
-    add(loop);
-    if (hazard) {
-      operands[0] = temporary(*destination.dtype, destination.shape(),
-                              {"the destination overlaps an operand"});
-      add(keep<Loop>(MapKernel{}, values({destination, operands[0]})));
-    }
+    auto& loop = *new (arena.room_for<Loop>()) Loop(arena, kernel, operands);
+    add(loop, loop.count);
     return loop;
   }
 
   [[gnu::noinline]] void add_copy(const Value& to, const Value& from) {
-    if (!coincide(to, from)) add_loop({}, values({to, from}));
+    if (coincide(to, from)) return;
+    const std::span<Value> operands = values(2);
+    operands[0] = to;
+    operands[1] = from;
+    add_loop({}, operands);
+  }
+
+  /// Sets the output, `operands[0]`, of a kernel that can write any layout: to the destination if
+  /// it may take `offer`, and otherwise to a temporary.
+  [[gnu::always_inline]] bool place(std::span<Value> operands, const ElementInfo& dtype,
+                                    IndexSpan shape, const Reason& reason, Offer* offer) {
+    bool overlaps = false;
+    if (offer != nullptr && shape.size() == offer->destination.rank) {
+      bool fits = true;
+      for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        fits &= shape[axis] == offer->destination.axes[axis];
+      overlaps = may_overlap(offer->destination, operands.subspan(1));
+      if (fits && !overlaps) {
+        operands[0] = offer->destination;
+        fired(merge_rule);
+        return offer->is_taken = true;
+      }
+    }
+    new (operands.data()) Value(temporary(dtype, shape, reason));
+    if (overlaps) operands[0].buffer->reason.text = "the destination is an operand of ";
+    return false;
   }
 
   /// A row-major copy of `value`.
-  [[gnu::noinline]] Value copied(const Value& value, Reason reason) {
-    const Value copy = temporary(*value.dtype, value.shape(), reason);
+  [[gnu::noinline]] Value copied(const Value& value, const Reason& reason) {
+    const Value copy = temporary(*value.dtype, value.extents(), reason);
     add_copy(copy, value);
     return copy;
   }
 
   /// `value` itself if it is row-major, or else a copy.
   [[gnu::noinline]] Value contiguous(const Value& value, std::string_view reader) {
-    if (is_row_major(value.layout)) return value;
-    return copied(value, {"strides force a copy for ", reader});
+    return value.is_row_major ? value : copied(value, {"strides force a copy for ", reader});
   }
 
- private:
-  struct Cleanup {
-    void* object;
-    void (*destroy)(void*);
-    Cleanup* next;
-  };
-
-  alignas(storage_alignment) std::array<std::byte, std::size_t{48} * 1024> first_block_;
-  std::pmr::monotonic_buffer_resource arena_{first_block_.data(), first_block_.size(),
-                                             std::pmr::new_delete_resource()};
-  Cleanup* cleanups_ = nullptr;
-
- public:
-  std::pmr::vector<Stage*> stages{&arena_};
-  std::pmr::vector<std::string_view> fired_rules{&arena_};
+  Arena arena;
+  ArenaList<Stage*> stages;
+  ArenaList<std::string_view> fired_rules;
+  Index largest_stage = 0;      // In elements.
+  Index largest_temporary = 0;  // In bytes.
+  bool will_be_described = false;
   /// Whether the convolutions that are added from now on may take Winograd's form.
   bool allows_winograd = false;
+  /// Whether the parts of the joins that are added from now on may be written where they belong.
+  bool allows_merging = false;
+
+ private:
+  /// The strides of an empty temporary; or an error, for one that is too large.
+  [[gnu::cold, gnu::noinline]] static Index lay_out_unusual(Index* axes, std::size_t rank) {
+    const Index count = checked_count("a temporary", {axes, rank});
+    std::ranges::copy(row_major_strides(Dims(IndexSpan(axes, rank))), axes + rank);
+    return count;
+  }
+
+  /// Whether a loop could overwrite an element of `input` before it has read that.
+  [[gnu::always_inline]] static bool is_hazard(const Value& input, const Value& output) {
+    return may_share_memory(input, output) && !coincide(input, output) &&
+           may_overlap_within(input, output);
+  }
+
+  /// `value` with extent one along the axes that do not move through memory.
+  Value without_repeats(const Value& value) {
+    if (std::ranges::find(value.strides(), 0) == value.strides().end()) return value;
+    Layout layout = value.layout();
+    for (std::size_t axis = 0; axis < value.rank; ++axis) {
+      if (layout.strides[axis] == 0) layout.shape[axis] = 1;
+    }
+    return restrided(value, layout);
+  }
+
+  /// Copies the overlapping inputs first, or goes through a temporary result if that is smaller.
+  [[gnu::noinline]] Loop& add_overlapping_loop(const MapKernel& kernel, std::span<Value> operands) {
+    const Value destination = operands[0];
+    const Reason reason{"the destination overlaps an operand"};
+    Index overlapping = 0;
+    for (const Value& input : operands.subspan(1)) {
+      if (is_hazard(input, destination)) overlapping += without_repeats(input).size();
+    }
+    if (overlapping < destination.size()) {
+      for (Value& input : operands.subspan(1)) {
+        if (is_hazard(input, destination)) input = copied(without_repeats(input), reason);
+      }
+      return add_loop(kernel, operands);
+    }
+    operands[0] = temporary(*destination.dtype, destination.extents(), reason);
+    Loop& loop = add_loop(kernel, operands);
+    add_copy(destination, operands[0]);
+    return loop;
+  }
+
+  [[gnu::cold, gnu::noinline]] void note_rule(std::string_view rule) {
+    if (std::ranges::find(fired_rules, rule) == fired_rules.end())
+      fired_rules.push_back(arena, rule);
+  }
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

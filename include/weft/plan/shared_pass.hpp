@@ -2,31 +2,37 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <utility>
 
-#include <weft/plan/schedule.hpp>
+#include <weft/plan/execute.hpp>
 
-// Neighbouring loops and reductions that agree on their leading axes share one pass over memory:
-// they take turns on a block of rows, a row being everything under one index of those axes.
+// Neighbouring nests that agree on their leading axes share one pass over memory, which then has
+// several outputs. They take turns on a block of rows, a row being everything under one index of
+// those axes. What one hands to another and nothing else reads is held for that block only.
 namespace weft::detail::inline WEFT_ISA {
+namespace passes {
 
 /// A row longer than this does not stay in cache, and sharing would only cost parallelism.
-inline constexpr Index longest_shared_row = Index{1} << 17;
+inline constexpr Index longest_row = Index{1} << 17;
+inline constexpr Index block_elements = 2 * largest_single_block;
+inline constexpr Index most_block_bytes = Index{512} * 1024;
 
 /// Every pair of stages in a pass is checked, so this keeps planning linear.
-inline constexpr std::size_t most_sharing_stages = 12;
+inline constexpr std::size_t most_nests = 12;
 
-inline PiecewiseStage& piecewise(Stage* stage) { return static_cast<PiecewiseStage&>(*stage); }
+inline Nest& nest(Stage* stage) { return static_cast<Nest&>(*stage); }
 
-/// How many leading axes all the stages walk alike and none of them reduces.
+/// How many leading axes all the nests walk alike and none of them folds.
 inline std::size_t shared_axes(std::span<Stage* const> stages) {
-  const Dims& first = piecewise(stages.front()).domain();
+  const IndexSpan first = nest(stages.front()).domain;
   std::size_t count = first.size();
   for (Stage* stage : stages) {
-    const Dims& domain = piecewise(stage).domain();
+    const Nest& other = nest(stage);
     std::size_t axis = 0;
-    while (axis < std::min(count, domain.size()) && domain[axis] == first[axis] &&
-           stage->output().shape()[axis] == first[axis]) {
+    while (axis < std::min(count, other.domain.size()) && other.domain[axis] == first[axis] &&
+           (!other.folded.contains(axis) || first[axis] == 1)) {
       ++axis;
     }
     count = axis;
@@ -34,29 +40,61 @@ inline std::size_t shared_axes(std::span<Stage* const> stages) {
   return count;
 }
 
-inline Index longest_row(std::span<Stage* const> stages, Index rows) {
+inline Index row_length(std::span<Stage* const> stages, Index rows) {
   Index longest = 1;
-  for (Stage* stage : stages)
-    longest = std::max(longest, piecewise(stage).domain().product() / rows);
+  for (Stage* stage : stages) longest = std::max(longest, nest(stage).count / rows);
   return longest;
 }
 
-/// `value` without the axes, after the first `axes`, that do not move through memory.
-inline Value without_repeats(Value value, std::size_t axes) {
-  Dims moving;
-  for (std::size_t axis = 0; axis < value.layout.rank(); ++axis) {
-    const bool moves = value.shape()[axis] != 1 && value.layout.strides[axis] != 0;
-    if (axis < axes || moves) moving.push_back(static_cast<Index>(axis));
+/// An operand of a nest, in bytes.
+struct Rows {
+  Rows(const Nest& nest, std::size_t operand, std::size_t axes) {
+    const Value& value = nest.values[operand];
+    begin = value.region().origin;
+    end = begin + value.dtype->size;
+    for (std::size_t axis = 0; axis < nest.domain.size(); ++axis) {
+      const Index step = nest.stride(operand, axis) * value.dtype->size;
+      if (axis < axes) {
+        if (nest.domain[axis] > 1) starts.add_axis(nest.domain[axis], step);
+      } else if (step != 0) {
+        within.add_axis(nest.domain[axis], step);
+        (step < 0 ? begin : end) += (nest.domain[axis] - 1) * step;
+      }
+    }
   }
-  value.layout = permuted(value.layout, moving);
-  return value;
-}
+
+  /// Whether no row of this meets another row of `other`, where neither meets itself.
+  bool keeps_step_with(const Rows& other) const {
+    if (starts != other.starts) return false;
+    if (begin == other.begin && end == other.end && within == other.within) return true;
+    Index reach = std::max(end, other.end) - std::min(begin, other.begin);
+    for (std::size_t axis = starts.rank(); axis-- > 0;) {
+      if (magnitude(starts.strides[axis]) < reach) return false;
+      reach += (starts.shape[axis] - 1) * magnitude(starts.strides[axis]);
+    }
+    return true;
+  }
+
+  /// Whether, in a buffer, each row keeps to the next `bytes` bytes.
+  bool follow_each_other(Index bytes) const {
+    if (begin < 0 || end > bytes) return false;
+    for (std::size_t axis = starts.rank(); axis-- > 0; bytes *= starts.shape[axis]) {
+      if (starts.strides[axis] != bytes) return false;
+    }
+    return true;
+  }
+
+  Layout starts;
+  Layout within;
+  Index begin;  // Of the first row.
+  Index end;
+};
 
 /// Whether whatever `other` touches of `writer`'s output, it touches in the same row.
-inline bool meet_only_within_rows(const Stage& writer, const Stage& other, std::size_t axes) {
-  for (const Value& value : other.values) {
-    if (may_overlap(value, writer.output()) &&
-        !coincide(without_repeats(value, axes), without_repeats(writer.output(), axes))) {
+inline bool meet_only_within_rows(const Nest& writer, const Nest& other, std::size_t axes) {
+  for (std::size_t k = 0; k < other.values.size(); ++k) {
+    if (may_overlap(other.values[k], writer.output()) &&
+        !Rows(other, k, axes).keeps_step_with(Rows(writer, 0, axes))) {
       return false;
     }
   }
@@ -66,74 +104,108 @@ inline bool meet_only_within_rows(const Stage& writer, const Stage& other, std::
 /// Whether walking in row-major order is kind to the cache for everything the stage touches.
 inline bool follows_rows(const Stage& stage) {
   for (const Value& value : stage.values) {
-    const Layout moving = without_repeats(value, 0).layout;
-    for (const Index stride : moving.strides) {
-      if (magnitude(stride) < magnitude(moving.strides.back())) return false;
+    Index innermost = 0;
+    for (std::size_t back = 0; back < value.rank; ++back) {
+      const Index stride = magnitude(value.stride_from_end(back));
+      if (stride != 0 && stride < innermost) return false;
+      if (innermost == 0) innermost = stride;
     }
   }
   return true;
 }
 
 /// Whether the last of `stages` can join the pass that the others already share.
-[[gnu::noinline]] inline bool can_share_pass(std::span<Stage* const> stages) {
-  for (const Stage* stage : stages) {
-    const bool is_piecewise = stage->is_loop() || stage->kind == Stage::Kind::reduce;
-    if (!is_piecewise || stage->link == Stage::Link::epilogue || !follows_rows(*stage))
+[[gnu::noinline]] inline bool can_join(std::span<Stage* const> stages) {
+  for (const Stage* stage : {stages.front(), stages.back()}) {
+    if (!stage->is_nest() || stage->link == Stage::Link::epilogue || !follows_rows(*stage))
       return false;
   }
   const std::size_t axes = shared_axes(stages);
-  const Index rows = stages.front()->output().shape().part(0, axes).product();
-  if (axes == 0 || rows == 0 || longest_row(stages, rows) > longest_shared_row) return false;
-  for (const Stage* earlier : stages.first(stages.size() - 1)) {
-    if (!meet_only_within_rows(*earlier, *stages.back(), axes)) return false;
-    if (!meet_only_within_rows(*stages.back(), *earlier, axes)) return false;
+  const Index rows = element_count(nest(stages.front()).domain.first(axes));
+  if (axes == 0 || rows == 0 || row_length(stages, rows) > longest_row) return false;
+  // With fewer shared axes rows only grow, so the earlier nests still meet within them.
+  for (Stage* earlier : stages.first(stages.size() - 1)) {
+    if (!meet_only_within_rows(nest(earlier), nest(stages.back()), axes)) return false;
+    if (!meet_only_within_rows(nest(stages.back()), nest(earlier), axes)) return false;
   }
   return true;
 }
 
-/// Links the stages that can share a pass, and returns whether any do.
-inline bool share_passes(Schedule& schedule) {
-  bool changed = false;
-  std::size_t first = 0;
-  for (std::size_t last = 1; last < schedule.stages.size(); ++last) {
-    Stage::Link& link = schedule.stages[last]->link;
-    if (last - first < most_sharing_stages &&
-        can_share_pass({&schedule.stages[first], last - first + 1})) {
-      link = Stage::Link::same_pass;
-      changed = true;
-    } else {
-      first = last;
-    }
-  }
-  return changed;
-}
-
-inline void prepare_shared_pass(std::span<Stage* const> stages) {
-  constexpr Index block_elements = 8192;
-  const Index rows = stages.front()->output().shape().part(0, shared_axes(stages)).product();
-  Index block_rows = std::max<Index>(block_elements / longest_row(stages, rows), 1);
-  if (block_rows > 16) block_rows -= block_rows % 16;
-  for (Stage* stage : stages) {
-    piecewise(stage).share = {rows, block_rows, stage->output().layout.size() / rows};
-    if (stage->output().layout.size() > 0) piecewise(stage).prepare_ranges();
-  }
-}
-
-inline void run_shared_pass(std::span<Stage* const> stages) {
-  const auto& share = piecewise(stages.front()).share;
-  if (share.rows == 0) prepare_shared_pass(stages);
+inline void run(const SharedPass& pass, std::span<Stage* const> stages) {
   double cycles = 0;
-  for (Stage* stage : stages) cycles += piecewise(stage).cycles();
-  parallel_for(ceil_div(share.rows, share.block_rows), cycles, [&](Index first, Index last) {
+  for (Stage* stage : stages) {
+    nest(stage).arrange(Nest::Order::row_major);
+    cycles += nest(stage).cycles();
+  }
+  parallel_for(ceil_div(pass.rows, pass.block_rows), cycles, [&](Index first, Index last) {
+    const OffStackArray<std::byte> memory(static_cast<std::size_t>(pass.block_bytes));
     for (Index block = first; block < last; ++block) {
-      const Index begin = block * share.block_rows;
-      const Index end = std::min(share.rows, begin + share.block_rows);
+      const Index begin = block * pass.block_rows;
+      const Index end = std::min(pass.rows, begin + pass.block_rows);
       for (Stage* stage : stages) {
-        const Index outputs = piecewise(stage).share.outputs_per_row;
-        if (outputs > 0) piecewise(stage).run_range(begin * outputs, end * outputs);
+        const Index outputs = stage->output().size() / pass.rows;
+        nest(stage).run_range(begin * outputs, end * outputs, {memory.data(), begin});
       }
     }
   });
+}
+
+inline bool keeps_to_rows(const Buffer& buffer, std::span<Stage* const> stages, std::size_t axes,
+                          Index bytes_per_row) {
+  for (Stage* stage : stages) {
+    for (std::size_t k = 0; k < stage->values.size(); ++k) {
+      if (stage->values[k].buffer == &buffer &&
+          !Rows(nest(stage), k, axes).follow_each_other(bytes_per_row)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+/// Cuts the pass whose stages start at position `first` into blocks.
+inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
+  const std::size_t axes = shared_axes(stages);
+  const Index rows = element_count(nest(stages.front()).domain.first(axes));
+  Index block_rows = std::max<Index>(block_elements / row_length(stages, rows), 1);
+  if (block_rows > lanes<float>) block_rows -= block_rows % lanes<float>;
+  SharedPass pass{rows, std::min(block_rows, rows), 0, &run};
+  for (const Stage* stage : stages) {
+    Buffer* const buffer = stage->output().buffer;
+    if (buffer == nullptr || !buffer->is_temporary || buffer->pinned || !buffer->needs_memory() ||
+        buffer->first_write < first || buffer->last_use >= first + stages.size()) {
+      continue;
+    }
+    const Index bytes_per_row = buffer->bytes / rows;
+    const Index end =
+        pass.block_bytes + round_up(bytes_per_row * pass.block_rows, storage_alignment);
+    if (end > most_block_bytes || !keeps_to_rows(*buffer, stages, axes, bytes_per_row)) continue;
+    buffer->bytes_per_row = static_cast<std::uint32_t>(bytes_per_row);
+    buffer->place_in_block = static_cast<std::uint32_t>(std::exchange(pass.block_bytes, end));
+  }
+  return pass;
+}
+
+}  // namespace passes
+
+/// Links the nests that can share a pass, and returns whether any do.
+inline bool share_passes(Schedule& schedule) {
+  bool changed = false;
+  for (std::size_t first = 0, end = 0; first < schedule.stages.size(); first = end) {
+    const auto up_to = [&](std::size_t last) {
+      return std::span<Stage* const>(&schedule.stages[first], last - first);
+    };
+    for (end = first + 1; end < schedule.stages.size() && end - first < passes::most_nests &&
+                          passes::can_join(up_to(end + 1));
+         ++end) {
+      schedule.stages[end]->link = Stage::Link::same_pass;
+    }
+    if (end == first + 1) continue;
+    if (!std::exchange(changed, true)) note_lifetimes(schedule);
+    passes::nest(schedule.stages[first]).pass =
+        &schedule.keep<SharedPass>(passes::cut(up_to(end), first));
+  }
+  return changed;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

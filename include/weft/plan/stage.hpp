@@ -13,7 +13,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// Told of each row-major range of a result as soon as that range is final.
 using Epilogue = RangeDone;
 
-/// One kernel call in a schedule.
+/// One kernel call in a schedule: a Nest, or a heavy kernel.
 class Stage {
  public:
   enum class Kind : unsigned char { copy, map, reduce, product, opaque };
@@ -26,12 +26,14 @@ class Stage {
 
   Value& output() const { return values[0]; }
   std::span<Value> inputs() const { return values.subspan(1); }
-  bool is_loop() const { return kind == Kind::copy || kind == Kind::map; }
+  bool is_loop() const { return kind <= Kind::map; }
+  bool is_nest() const { return kind <= Kind::reduce; }
 
   /// May be called again, with the buffers elsewhere. Only products are given an epilogue.
   virtual void run(Epilogue epilogue) = 0;
 
-  virtual bool can_write(const Layout& /*layout*/) const { return true; }
+  /// Whether `home`, which has the output's shape, may take its place.
+  virtual bool can_write(const Value& /*home*/) const { return false; }
 
   /// Asks the stage to add `*beta` times its output's old contents, where `beta` points to a
   /// value of the output's type. Returns false if it cannot.
@@ -43,8 +45,7 @@ class Stage {
   Link link = Link::after;
   bool accumulates = false;
   std::string_view name;
-  std::span<const std::string_view> fused;  // The elementwise operations it runs.
-  std::span<Value> values;                  // The output, then the inputs.
+  std::span<Value> values;  // The output, then the inputs.
 
  protected:
   Stage(const Stage&) = default;
@@ -52,35 +53,9 @@ class Stage {
   ~Stage() = default;  // Stages live in an arena and own nothing.
 };
 
-/// A stage that can compute any row-major range of its output, so that it can take turns with
-/// other stages while their data is in cache. Loops and reductions are.
-class PiecewiseStage : public Stage {
- public:
-  using Stage::Stage;
-
-  /// The shape that the stage walks, to which all its inputs are broadcast.
-  const Dims& domain() const { return values.back().shape(); }
-
-  virtual double cycles() const = 0;
-
-  /// Call before run_range. After this, or after `run`, the values have lost their original axes.
-  virtual void prepare_ranges() = 0;
-  virtual void run_range(Index begin, Index end) const = 0;
-
-  /// How a pass that this stage shares is cut up; all zero until that pass first runs.
-  struct {
-    Index rows = 0;
-    Index block_rows = 0;
-    Index outputs_per_row = 0;
-  } share;
-
- protected:
-  PiecewiseStage(const PiecewiseStage&) = default;
-  PiecewiseStage& operator=(const PiecewiseStage&) = default;
-  ~PiecewiseStage() = default;
-};
-
-/// The work in one task. Tasks are cut by this alone, never by the thread count.
-inline constexpr double task_cycles = 15'000;
+/// Whether the order of two stages matters.
+inline bool depend(const Stage& a, const Stage& b) {
+  return may_overlap(a.output(), b.values) || may_overlap(b.output(), a.values);
+}
 
 }  // namespace weft::detail::inline WEFT_ISA

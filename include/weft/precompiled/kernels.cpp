@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include <weft/graph.hpp>
 
@@ -17,9 +16,6 @@ template void convolve(const Convolution<double>&, RangeDone);
 template void convolve(const Convolution<std::int64_t>&, RangeDone);
 
 namespace graph {
-
-template NodePtr apply_to_list(const ops::Join<true>&, std::span<const Argument>);
-template NodePtr apply_to_list(const ops::Join<false>&, std::span<const Argument>);
 
 ErasedApply precompiled_kernel(std::size_t position) {
   return erased_apply(built_in_kernels, position);

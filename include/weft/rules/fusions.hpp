@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/plan/epilogues.hpp>
+#include <weft/plan/merge_assignments.hpp>
 #include <weft/rules/rule.hpp>
 
 namespace weft {
@@ -32,7 +34,7 @@ using ShareDuplicates = Fusion<struct ShareDuplicatesTag, Heavy>;
 
 namespace rules::inline WEFT_ISA {
 
-/// Maps, and views of maps, become one loop.
+/// Maps, and views of maps, become one loop. A costly map that is broadcast stays out of it.
 inline constexpr detail::fusions::FuseMaps fuse_maps{"fuse_maps"};
 
 /// A map runs inside the reduction that consumes it.
@@ -42,15 +44,15 @@ inline constexpr detail::fusions::FuseIntoReduction fuse_into_reduction{"fuse_in
 inline constexpr detail::fusions::FuseRows fuse_rows{"fuse_rows"};
 
 /// A map over a product or a convolution runs on each tile while that is in cache.
-inline constexpr detail::fusions::FuseEpilogue fuse_epilogue{"fuse_epilogue"};
+inline constexpr detail::fusions::FuseEpilogue fuse_epilogue{detail::epilogue_rule};
 
 /// The assignments of one `run` share a pass over memory where their dependences allow.
 inline constexpr detail::fusions::FuseStatements fuse_statements{"fuse_statements"};
 
 /// A kernel writes straight into the destination that its temporary would be assigned to.
-inline constexpr detail::fusions::MergeAssignments merge_assignments{"merge_assignments"};
+inline constexpr detail::fusions::MergeAssignments merge_assignments{detail::merge_rule};
 
-/// A kernel that appears twice in a statement with equal operands runs once.
+/// A kernel or a costly map that appears twice in a statement with equal operands runs once.
 inline constexpr detail::fusions::ShareDuplicates share_duplicates{"share_duplicates"};
 
 }  // namespace rules::inline WEFT_ISA

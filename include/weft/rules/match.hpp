@@ -53,6 +53,7 @@ inline constexpr bool fits<patterns::Above<Test, Through, Inner>, X> =
 template <class X>
 bool same_value(const X& a, const X& b) {
   if constexpr (Node<X>) {
+    if (&a == &b) return true;
     return same_operation(a.op, b.op) && [&]<std::size_t... Is>(std::index_sequence<Is...>) {
       return (same_value(child<Is>(a.args), child<Is>(b.args)) && ...);
     }(std::make_index_sequence<X::arity>{});

@@ -36,6 +36,10 @@ concept NumberLeaf = requires { requires X::is_number; };
 template <class X, std::size_t I>
 using ArgOf = std::remove_cvref_t<decltype(child<I>(std::declval<X>().args))>;
 
+/// The same as its parent holds it, which may be in a Box.
+template <class X, std::size_t I>
+using StoredArg = std::remove_cvref_t<decltype(stored_child<I>(std::declval<X>().args))>;
+
 namespace patterns {
 
 /// Matches what `Test::accepts<X>`, and binds it. Where one appears twice, both must be equal.

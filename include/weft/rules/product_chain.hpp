@@ -68,7 +68,7 @@ bool has_cheaper_order(const X& x) {
   Order written;
   return hana::unpack(factors(x, written), [&](const auto*... each) {
     return ((each->size() > 0) && ...) &&
-           Order(std::array{Dims(each->shape())...}).cost < written.cost;
+           Order(std::array{IndexSpan(each->shape())...}).cost < written.cost;
   });
 }
 

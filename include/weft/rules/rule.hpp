@@ -19,8 +19,7 @@ struct Always {
   std::true_type operator()(const auto& /*match*/) const { return {}; }
 };
 
-/// Replaces what fits `pattern`, and passes `guard`, by what `build` makes of it. A rule whose
-/// pattern is an assignment builds that assignment's new right side.
+/// Replaces what fits `pattern`, and passes `guard`, by what `build` makes of it.
 template <class P, class Guard, class Builder>
 struct Rewrite {
   template <class X>

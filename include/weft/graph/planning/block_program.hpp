@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include <weft/kernels/map/tile.hpp>
@@ -38,6 +37,7 @@ struct BlockProgram {
           repeating &= ~(std::uint64_t{1} << (step.slots[k] - 1));
       }
       cycles += step.kernel.cycles;
+      most_operands = std::max(most_operands, step.slots.size());
       names.insert(names.end(), step.kernel.operations.begin(), step.kernel.operations.end());
     }
     const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
@@ -51,7 +51,8 @@ struct BlockProgram {
   Index scratch_slots = 0;
   Index widest = 1;  // The largest element in scratch.
   Index block = 0;
-  std::vector<std::string_view> names;
+  std::vector<ListedOperation> names;
+  std::size_t most_operands = 0;  // Of any step.
 
  private:
   static bool is_in_order(const std::vector<std::size_t>& slots) {
@@ -65,7 +66,7 @@ struct BlockProgram {
     const auto& self = *static_cast<const BlockProgram*>(erased);
     const std::size_t outside = self.outside;
     const OffStack<std::array<std::byte, scratch_bytes>> scratch;
-    std::array<TileCursor, max_loop_operands> operands;
+    const OffStackArray<TileCursor> operands(self.most_operands);
     // Short rows go several to a block, so that the calls are repaid.
     const Index width = std::min(columns, self.block);
     const Index height = self.block / std::max<Index>(width, 1);

@@ -40,7 +40,6 @@ class Executable {
   WEFT_COMPILED Executable(std::span<const NodePtr> roots, std::span<const Parameter> parameters,
                            const RuleChoice& choice);
 
-  /// Only before the first run, which rearranges the stages' axes.
   WEFT_COMPILED Plan describe() const;
 
   /// Hands each result to `deliver`. With `profile`, which must come from describe(), also times
@@ -135,8 +134,8 @@ class Executable {
   };
 
   Value input_value(const Node& node, const Dims& strides) {
-    Value value = schedule_.temporary(info_of(node.dtype), node.shape(), {});
-    value.layout.strides = strides;
+    const Value value = schedule_.restrided(
+        schedule_.temporary(info_of(node.dtype), node.shape(), {}), {node.shape(), strides});
     value.buffer->is_temporary = false;
     value.buffer->pinned = true;
     return value;

@@ -12,6 +12,7 @@
 #include <weft/graph/planning/lowering.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
 #include <weft/plan/epilogues.hpp>
+#include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/shared_pass.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
@@ -20,12 +21,13 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
                                      std::span<const Parameter> parameters,
                                      const RuleChoice& choice)
     : roots_(Simplifier(choice, fired_).run(roots)) {
+  schedule_.will_be_described = true;
   for (const std::string& rule : fired_) schedule_.fired(rule);
   schedule_.allows_winograd = choice.allows(rules::winograd.name);
   lower(parameters, choice);
-  if (choice.allows(rules::fuse_epilogue.name) && attach_epilogues(schedule_)) {
-    schedule_.fired(rules::fuse_epilogue.name);
-  }
+  for (const Result& result : results_) result.value.buffer->is_temporary = false;
+  if (choice.allows(rules::fuse_maps.name)) read_pieces_in_place(schedule_);
+  if (choice.allows(rules::fuse_epilogue.name)) attach_epilogues(schedule_);
   if (choice.allows(rules::fuse_rows.name) && share_passes(schedule_)) {
     const auto shares_rows = [](const Stage* stage) { return stage->kind == Stage::Kind::reduce; };
     const bool has_reductions =
@@ -36,7 +38,6 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
   for (const Result& result : results_) returned.insert(result.value.buffer);
   memory_.assign(schedule_, returned, foreign_);
   for (Result& result : results_) {
-    result.value.buffer->is_temporary = false;
     if (result.given == nullptr) result.slot = &memory_.slot(*result.value.buffer);
   }
   std::unordered_set<const MemoryPlan::Slot*> later;
@@ -100,7 +101,7 @@ WEFT_COMPILED Plan Executable::describe() const { return detail::describe(schedu
 
 WEFT_COMPILED void Executable::run_named(std::span<Stage* const> stages) {
   try {
-    run_kernel(stages, &run_shared_pass);
+    run_kernel(stages);
   } catch (const Error&) {
     throw;
   } catch (const std::bad_alloc&) {
@@ -108,9 +109,9 @@ WEFT_COMPILED void Executable::run_named(std::span<Stage* const> stages) {
   } catch (const std::exception& error) {
     std::string names;
     for (const Stage* stage : stages) {
-      if (stage->fused.empty()) names += join(names.empty() ? "" : ", ", stage->name);
-      for (const std::string_view name : stage->fused)
-        names += join(names.empty() ? "" : ", ", name);
+      const std::string fused =
+          stage->is_nest() ? operations_of(static_cast<const Nest&>(*stage)) : "";
+      names += join(names.empty() ? "" : ", ", fused.empty() ? stage->name : fused);
     }
     std::throw_with_nested(Error(join(names, ": ", error.what())));
   }

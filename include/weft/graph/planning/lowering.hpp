@@ -12,7 +12,7 @@
 #include <weft/graph/planning/groups.hpp>
 #include <weft/ops/markers.hpp>
 #include <weft/plan/merge_assignments.hpp>
-#include <weft/plan/product_stage.hpp>
+#include <weft/plan/product_sum.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -28,6 +28,7 @@ class Lowering {
         choice_(choice),
         in_place_(choice.allows(rules::merge_assignments.name)),
         values_(graph.items.size()) {
+    schedule.allows_merging = in_place_;
     for (std::size_t i = 0; i < graph.items.size(); ++i) {
       if (!graph.is(i, Kind::output)) continue;
       wanted_outputs_[graph.inputs(i)[0]].emplace_back(output_index(node(i)), i);
@@ -44,12 +45,13 @@ class Lowering {
   /// A result, row-major and alone in its buffer unless that is a constant's.
   Value result(std::size_t i, FunctionRef<bool(const Buffer&)> can_be_returned) {
     const Value found = value(i);
-    const bool whole =
-        is_row_major(found.layout) && found.layout.size() == found.buffer->shape.product();
     if (produced.contains(found.buffer) && graph_.is(i, Kind::output)) return found;
-    if (whole && can_be_returned(*found.buffer)) return found;
-    const Value home = schedule_.temporary(*found.dtype, found.shape(), {});
-    if (!redirect_last_stage(found, home)) schedule_.add_copy(home, found);
+    if (found.fills_buffer() && can_be_returned(*found.buffer)) return found;
+    const Value home = schedule_.temporary(*found.dtype, found.extents(), {});
+    schedule_.add_copy(home, found);
+    // Its kernel may be able to write a result, such as a transposed product, straight there.
+    const std::size_t copy = schedule_.stages.size() - 1;
+    if (in_place_ && found.buffer->unplanned_reads == 1) Merge(schedule_, copy, true).run();
     return home;
   }
 
@@ -90,11 +92,8 @@ class Lowering {
     std::vector<Value> inputs;
     for (const std::size_t input : graph_.inputs(i)) inputs.push_back(consume(input));
     if (op.kind == Kind::view) {
-      if (!op.restride(inputs[0].layout)) {
-        inputs[0] = schedule_.contiguous(inputs[0], op.name);
-        op.restride(inputs[0].layout);
-      }
-      define(i, inputs[0]);
+      define(i, schedule_.viewed(inputs[0], inputs[0].extents(), op.name,
+                                 [&](Layout& layout) { return op.restride(layout); }));
     } else if (op.kind == Kind::custom) {
       emit_custom(i, static_cast<const MultiOperator&>(op), inputs);
     } else if (op.updates_first) {
@@ -115,7 +114,7 @@ class Lowering {
                     [&](const Value& other) { return other.buffer == target.buffer; });
     if (!read_twice && can_overwrite(target, node(i), {})) updated = stage.output() = target;
     // A broadcast, such as of zero, has no memory of its own that could have been updated.
-    const bool has_memory = inputs[0].layout.size() <= inputs[0].buffer->shape.product();
+    const bool has_memory = inputs[0].size() <= element_count(inputs[0].buffer->shape);
     if (updated.buffer != inputs[0].buffer && has_memory) copied_updates_.emplace(i, read_twice);
     define(i, updated);
   }
@@ -161,7 +160,7 @@ class Lowering {
     const Buffer& buffer = *old.buffer;
     if (!in_place_ || buffer.pinned || buffer.unplanned_reads > 0 ||
         old.shape() != result.shape() || old.dtype != &info_of(result.dtype) ||
-        !is_row_major(old.layout) || old.layout.size() != buffer.shape.product()) {
+        !old.fills_buffer()) {
       return false;
     }
     return std::all_of(inputs.begin(), inputs.end(), [&](const Value& input) {
@@ -172,28 +171,19 @@ class Lowering {
   /// Lets the product just added do `other + alpha * product` by itself, in the buffer of `other`.
   bool accumulate(std::size_t root) {
     const std::size_t side = graph_.items[root].accumulator;
-    const auto [term, scale] = graph_.scaled_product(graph_.inputs(root)[1 - side]);
+    const Grouping::ScaledProduct product = graph_.scaled_product(graph_.inputs(root)[1 - side]);
     const std::size_t other = graph_.inputs(root)[side];
-    Stage& stage = *schedule_.stages.back();
-    Value sum = value(other);
-    const bool reads_sum =
-        std::any_of(stage.inputs().begin(), stage.inputs().end(),
-                    [&](const Value& input) { return input.buffer == sum.buffer; });
+    const Value sum = value(other);
+    const auto fold = [&](auto alpha) {
+      return fold_into_product(schedule_, value(product.term), alpha, &sum);
+    };
+    const double alpha = node(root).is<ops::Add>() ? product.scale : -product.scale;
     --sum.buffer->unplanned_reads;
-    const bool possible = stage.output().buffer == value(term).buffer && !reads_sum &&
-                          __builtin_isnormal(static_cast<float>(scale)) &&
-                          can_overwrite(sum, node(root), {});
-    if (!possible) {
+    if (!can_overwrite(sum, node(root), {}) ||
+        !(node(root).dtype == DType::float32 ? fold(static_cast<float>(alpha)) : fold(alpha))) {
       ++sum.buffer->unplanned_reads;
       return false;
     }
-    stage.output().buffer = sum.buffer;
-    const auto blend = [&]<class T>(T one) {
-      static_cast<ProductStage<T>&>(stage).alpha =
-          static_cast<T>(node(root).is<ops::Add>() ? scale : -scale);
-      stage.accumulate(&one);
-    };
-    node(root).dtype == DType::float32 ? blend(1.0F) : blend(1.0);
     schedule_.fired(rules::gemm.name);
     define(root, sum);
     return true;
@@ -244,21 +234,6 @@ class Lowering {
                                             {"result of ", node(root).op->name});
     define(root, operands[0]);
     schedule_.add_loop(kernel, operands);
-  }
-
-  /// Has the last stage write a result, such as a transposed product, straight into its home.
-  bool redirect_last_stage(const Value& found, const Value& home) {
-    if (!in_place_ || schedule_.stages.empty() || found.buffer->pinned) return false;
-    Stage& last = *schedule_.stages.back();
-    const auto on_it = [&](const Value& other) { return other.buffer == found.buffer; };
-    if (!on_it(last.output()) || found.buffer->unplanned_reads != 1 || last.accumulates ||
-        last.kind == Stage::Kind::opaque ||
-        std::any_of(last.inputs().begin(), last.inputs().end(), on_it)) {
-      return false;
-    }
-    const std::optional<Value> placed = placed_output(last, found, home);
-    if (placed) last.output() = *placed;
-    return placed.has_value();
   }
 
   Schedule& schedule_;

@@ -29,16 +29,13 @@ class MemoryPlan {
   /// use.
   void donate(Buffer& buffer, std::size_t argument) {
     slot_of_.emplace(&buffer, slots.size());
-    slots.push_back({buffer.bytes(), argument, false, {&buffer}});
+    slots.push_back({buffer.bytes, argument, false, {&buffer}});
   }
 
   /// `foreign` buffers get their memory elsewhere.
   void assign(const Schedule& schedule, const std::unordered_set<const Buffer*>& results,
               const std::unordered_set<const Buffer*>& foreign) {
-    for (std::size_t position = 0; position < schedule.stages.size(); ++position) {
-      for (const Value& value : schedule.stages[position]->values)
-        value.buffer->last_use = position;
-    }
+    note_lifetimes(schedule);
     for (std::size_t next = 0; next < schedule.stages.size();) {
       const std::span<Stage* const> stages = kernel_at(schedule, next);
       next += stages.size();
@@ -46,7 +43,7 @@ class MemoryPlan {
       for (const Stage* stage : stages) {
         for (const Value& value : stage->values) {
           Buffer& buffer = *value.buffer;
-          if (foreign.contains(&buffer)) continue;
+          if (foreign.contains(&buffer) || !buffer.needs_memory()) continue;
           const bool is_result = results.contains(&buffer);
           if (!slot_of_.contains(&buffer)) house(buffer, is_result);
           if (!is_result && buffer.last_use < next) dead.insert(&buffer);
@@ -74,7 +71,7 @@ class MemoryPlan {
   /// A result takes only a slot of its own size, which it then keeps alive. A temporary takes the
   /// smallest that is large enough, or else makes the largest larger.
   void house(Buffer& buffer, bool is_result) {
-    const Index bytes = buffer.bytes();
+    const Index bytes = buffer.bytes;
     auto chosen = free_.lower_bound(bytes);
     if (is_result) {
       if (chosen != free_.end() && chosen->first != bytes) chosen = free_.end();

@@ -35,10 +35,10 @@ class ChainFinder {
   /// The chain in a cheaper order, or null.
   NodePtr reordered(const NodePtr& root) const {
     if (factors_.size() < 3) return nullptr;
-    std::vector<Dims> shapes;
+    std::vector<IndexSpan> shapes;
     for (const NodePtr& factor : factors_) {
       if (factor->shape().product() == 0) return nullptr;
-      shapes.push_back(factor->shape());
+      shapes.emplace_back(factor->shape());
     }
     const ChainOrder<longest_chain> order(shapes);
     if (order.cost >= chain_.written.cost) return nullptr;

@@ -108,8 +108,7 @@ class ScanOperator final : public MultiOperator {
   static bool is_spent(const Value& initial, std::span<const Value> inputs) {
     const Buffer& buffer = *initial.buffer;
     const auto on_it = [&](const Value& input) { return input.buffer == &buffer; };
-    return !buffer.pinned && buffer.unplanned_reads == 0 && is_row_major(initial.layout) &&
-           initial.layout.size() == buffer.shape.product() &&
+    return !buffer.pinned && buffer.unplanned_reads == 0 && initial.fills_buffer() &&
            std::count_if(inputs.begin(), inputs.end(), on_it) == 1;
   }
 

@@ -35,7 +35,7 @@ class ScanStage final : public Stage {
     const Workspace::Entered entered(workspace);
     if (workspace != nullptr) step_.move_into(*workspace, true);
     for (std::size_t k = 0; k < carries_; ++k) {
-      if (values[k].buffer != input(k).buffer) copy_now(values[k], input(k));
+      if (values[k].buffer != input(k).buffer) ImmediateLoop().run({}, {values[k], input(k)});
     }
     for (Index count = 0; count < steps_; ++count) {
       const Index t = reversed_ ? steps_ - 1 - count : count;
@@ -51,7 +51,7 @@ class ScanStage final : public Stage {
     }
     // Many plans may be kept, which must not each keep a copy of a large state.
     for (std::size_t k = 0; k < carries_; ++k) {
-      if (values[k].buffer->bytes() > most_kept_spare_bytes) spares_[k] = {};
+      if (values[k].buffer->bytes > most_kept_spare_bytes) spares_[k] = {};
     }
   }
 
@@ -61,7 +61,7 @@ class ScanStage final : public Stage {
   static std::vector<Parameter> parameters_of(const ScanBody& body, std::span<const Value> inputs) {
     std::vector<Parameter> parameters;
     for (std::size_t k = 0; k < body.parameters.size(); ++k) {
-      const Dims& strides = inputs[k].layout.strides;
+      const Dims strides(inputs[k].strides());
       if (k < body.carries) {
         parameters.push_back({body.parameters[k], row_major_strides(inputs[k].shape()), true});
       } else {
@@ -78,15 +78,15 @@ class ScanStage final : public Stage {
 
   const Value& input(std::size_t k) const { return values[results_ + k]; }
 
-  Index step_bytes(std::size_t k) const { return values[k].buffer->bytes() / steps_; }
+  Index step_bytes(std::size_t k) const { return values[k].buffer->bytes / steps_; }
   std::byte* stacked(std::size_t k, Index t) const {
     return values[k].address() + t * step_bytes(k);
   }
 
   const void* argument(std::size_t k, Index t) const {
     if (k < carries_) return values[k].address();
-    const bool moves = k < carries_ + sequences_ && input(k).layout.size() > 0;
-    return input(k).address() + (moves ? t * input(k).step(0) : 0);
+    const bool moves = k < carries_ + sequences_ && input(k).size() > 0;
+    return input(k).address() + (moves ? t * input(k).strides()[0] * input(k).dtype->size : 0);
   }
 
   /// A new value may lie in another carried value's memory, as after a swap; it is moved aside
@@ -100,13 +100,13 @@ class ScanStage final : public Stage {
     };
     for (std::size_t k = 0; k < carries_; ++k) {
       if (!is_displaced(k)) continue;
-      if (spares_[k].memory() == nullptr) spares_[k] = Storage(values[k].buffer->bytes());
-      copy_bytes(spares_[k].memory(), step_.result_address(k), values[k].buffer->bytes());
+      if (spares_[k].memory() == nullptr) spares_[k] = Storage(values[k].buffer->bytes);
+      copy_bytes(spares_[k].memory(), step_.result_address(k), values[k].buffer->bytes);
     }
     for (std::size_t k = 0; k < carries_; ++k) {
       copy_bytes(values[k].address(),
                  is_displaced(k) ? spares_[k].memory() : step_.result_address(k),
-                 values[k].buffer->bytes());
+                 values[k].buffer->bytes);
     }
   }
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <weft/core/children.hpp>
-#include <weft/kernels/map/stepped_pack.hpp>
+#include <weft/kernels/map/pack.hpp>
 
 // A program is what is left of a fused expression once shapes and memory are taken out of it: a
 // tree of elementwise operations over constants and numbered inputs. Each
@@ -21,8 +21,6 @@ struct Row {
   const std::byte* data;
   /// Only a RepeatingInput reads this. With 0, `data` holds one pack that stands for all.
   Index position_mask;
-  /// Only Stepped and light packs read this. In bytes.
-  Index step = 0;
 };
 
 /// The current row of each input, starting with the first that a subtree reads.
@@ -34,7 +32,6 @@ struct ProgramFacts {
   std::size_t operations = 0;
   int cycles = 0;  // Per batch, roughly.
   bool uses_batches = false;
-  bool leaves_batches = false;  // Whether some value is converted, or worked on lane by lane.
   bool has_float = false;
   bool has_double = false;
   std::uint64_t repeating = 0;  // A bit for each of the first inputs that is a RepeatingInput.
@@ -44,11 +41,25 @@ struct ProgramFacts {
             a.operations + b.operations,
             a.cycles + b.cycles,
             a.uses_batches || b.uses_batches,
-            a.leaves_batches || b.leaves_batches,
             a.has_float || b.has_float,
             a.has_double || b.has_double,
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0)};
   }
+};
+
+/// An entry in the list of a program's operations.
+struct ListedOperation {
+  std::string_view name;
+  /// If not zero, the entry only says that so many after it are skipped when this input is given.
+  std::size_t optional_count = 0;
+  std::size_t input = 0;
+};
+
+/// Where a program lists its operations in the order they run, and the sizes of its inputs.
+struct Listing {
+  ListedOperation* operation;
+  Index* input_size;
+  std::size_t inputs = 0;
 };
 
 template <class T>
@@ -58,24 +69,17 @@ inline constexpr ProgramFacts holding{.has_float = std::same_as<T, float>,
 template <class T>
 struct Input {
   using value_type = T;
-  static constexpr ProgramFacts facts =
-      holding<T> +
-      ProgramFacts{.inputs = 1, .cycles = 1, .leaves_batches = !std::floating_point<T>};
-  static constexpr void list_operations(std::string_view*& /*names*/) {}
-  static constexpr void list_input_sizes(Index*& sizes) { *sizes++ = size_of<T>; }
+  static constexpr ProgramFacts facts = holding<T> + ProgramFacts{.inputs = 1, .cycles = 1};
+  static constexpr void list(Listing& listing) {
+    listing.input_size[listing.inputs++] = size_of<T>;
+  }
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
     return reinterpret_cast<const T*>(rows->data)[i];
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    if constexpr (std::same_as<Count, Stepped>) {
-      return load_stepped_pack<T, W>(rows->data + i * rows->step, rows->step, count.count);
-    } else if constexpr (LightCount<Count>) {
-      return load_light<T>(rows->data + i * rows->step, rows->step, count);
-    } else {
-      return load_pack<W>(reinterpret_cast<const T*>(rows->data) + i, count);
-    }
+    return load_pack<W>(reinterpret_cast<const T*>(rows->data) + i, count);
   }
 };
 
@@ -98,8 +102,7 @@ template <class T>
 struct Constant {
   using value_type = T;
   static constexpr ProgramFacts facts = holding<T>;
-  static constexpr void list_operations(std::string_view*& /*names*/) {}
-  static constexpr void list_input_sizes(Index*& /*sizes*/) {}
+  static constexpr void list(Listing& /*listing*/) {}
 
   [[gnu::always_inline]] T scalar(Rows /*rows*/, Index /*i*/) const { return value; }
   template <std::size_t W, class Count>
@@ -114,12 +117,11 @@ template <class To, class Arg>
 struct Convert {
   using value_type = To;
   static constexpr ProgramFacts facts =
-      Arg::facts + holding<To> + ProgramFacts{.operations = 1, .cycles = 1, .leaves_batches = true};
-  static constexpr void list_operations(std::string_view*& names) {
-    Arg::list_operations(names);
-    *names++ = "cast";
+      Arg::facts + holding<To> + ProgramFacts{.operations = 1, .cycles = 1};
+  static constexpr void list(Listing& listing) {
+    Arg::list(listing);
+    *listing.operation++ = {"cast"};
   }
-  static constexpr void list_input_sizes(Index*& sizes) { Arg::list_input_sizes(sizes); }
 
   [[gnu::always_inline]] To scalar(Rows rows, Index i) const {
     return convert<To>(arg.scalar(rows, i));
@@ -175,7 +177,7 @@ template <class Op>
 struct Held {
   static constexpr bool by_value = std::is_trivially_copy_constructible_v<Op> && sizeof(Op) <= 64;
 
-  [[gnu::always_inline]] Held(const Op& op)
+  [[gnu::always_inline]] constexpr Held(const Op& op)
     requires by_value
       : held(op) {}
   Held(const Op& op)
@@ -193,26 +195,26 @@ struct Held {
   std::conditional_t<by_value, Op, const Op*> held;
 };
 
+template <class Op>
+constexpr int cycles_of() {
+  if constexpr (requires { Op::cycles; }) return Op::cycles;
+  return 1;
+}
+
 template <class Op, class... Args>
 struct Apply {
   using Operation = Op;
   using value_type = decltype(map_result<Op, typename Args::value_type...>());
   using F = BatchElement<Op, typename Args::value_type...>;
 
-  static constexpr int own_cycles() {
-    if constexpr (requires { Op::cycles; }) return Op::cycles;
-    return 1;
-  }
   /// Every float that an operation gives passes through a pack, where it is `rounded`.
   static constexpr bool needs_packs = !std::is_void_v<F> || std::floating_point<value_type>;
   static constexpr ProgramFacts facts =
-      holding<value_type> +
-      (ProgramFacts{0, 1, own_cycles(), needs_packs, std::is_void_v<F>} + ... + Args::facts);
-  static constexpr void list_operations(std::string_view*& names) {
-    (Args::list_operations(names), ...);
-    *names++ = Op::name;
+      holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
+  static constexpr void list(Listing& listing) {
+    (Args::list(listing), ...);
+    *listing.operation++ = {Op::name};
   }
-  static constexpr void list_input_sizes(Index*& sizes) { (Args::list_input_sizes(sizes), ...); }
 
   [[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
     return scalar(rows, i, std::index_sequence_for<Args...>{});
@@ -279,28 +281,46 @@ struct Apply {
     std::array<value_type, W> result{};
     std::size_t valid = W;
     if constexpr (std::same_as<Count, Index>) valid = static_cast<std::size_t>(count) % W;
-    if constexpr (std::same_as<Count, Stepped>) valid = std::min<std::size_t>(count.count, W);
     for (std::size_t lane = 0; lane < valid; ++lane) result[lane] = op.get()(lanes[lane]...);
     return load_pack<W>(result.data(), Full{});
   }
 };
 
-/// The names of a program's operations, in the order they run.
-template <class Program>
-inline constexpr auto operation_names = [] {
-  std::array<std::string_view, Program::facts.operations + 1> names{};
-  std::string_view* next = names.data();
-  Program::list_operations(next);
-  return names;
-}();
+/// A part of a program that the planner may have computed beforehand. If so, its values are the
+/// first input and the others are absent; if not, the first is absent.
+template <class Part>
+  requires std::floating_point<typename Part::value_type>
+struct Hoistable {
+  using value_type = typename Part::value_type;
+  using Hoisted = RepeatingInput<value_type>;
+  static constexpr ProgramFacts facts =
+      Hoisted::facts + Part::facts + ProgramFacts{.operations = 1, .uses_batches = true};
+  static constexpr void list(Listing& listing) {
+    *listing.operation++ = {{}, Part::facts.operations, listing.inputs};
+    Hoisted::list(listing);
+    Part::list(listing);
+  }
 
-/// The size of an element of a program's result, then of each of its inputs.
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] Pack<value_type, W> pack(Rows rows, Index i, Count count) const {
+    if (is_hoisted) return Hoisted{}.template pack<W>(rows, i, count);
+    return part.template pack<W>(rows + 1, i, count);
+  }
+
+  bool is_hoisted;
+  Part part;
+};
+
+/// What a program's type says of it, as a table.
 template <class Program>
-inline constexpr auto element_sizes = [] {
-  std::array<Index, Program::facts.inputs + 1> sizes{size_of<typename Program::value_type>};
-  Index* next = sizes.data() + 1;
-  Program::list_input_sizes(next);
-  return sizes;
+inline constexpr auto program_table = [] {
+  struct {
+    std::array<ListedOperation, Program::facts.operations + 1> operations{};
+    std::array<Index, Program::facts.inputs + 1> input_sizes{};
+  } table;
+  Listing listing{table.operations.data(), table.input_sizes.data()};
+  Program::list(listing);
+  return table;
 }();
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -15,7 +15,7 @@ template <class Program>
 [[gnu::always_inline]] inline void fetch_inputs(Rows rows, Index i) {
 #pragma GCC unroll 16
   for (std::size_t k = 0; k != Program::facts.inputs; ++k)
-    fetch_ahead(rows[k].data, i * element_sizes<Program>[k + 1] + fetch_distance);
+    fetch_ahead(rows[k].data, i * program_table<Program>.input_sizes[k] + fetch_distance);
 }
 
 /// The innermost loop, over positions [i, count). `result` is either exactly one of the rows or

@@ -6,16 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
 #include <utility>
 
 #include <weft/kernels/copy_tile.hpp>
 #include <weft/kernels/map/row_loop.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
-
-/// The result and the inputs of one fused loop.
-inline constexpr std::size_t max_loop_operands = 128;
 
 /// A program with its type erased. Without `run` it copies its single input.
 struct MapKernel {
@@ -24,7 +20,7 @@ struct MapKernel {
 
   Run run = nullptr;
   const void* program = nullptr;
-  std::span<const std::string_view> operations;
+  std::span<const ListedOperation> operations;
   int cycles = 1;               // Per batch, roughly.
   std::uint64_t repeating = 0;  // See ProgramFacts.
   bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
@@ -71,7 +67,7 @@ template <class Program, class Body>
       inputs[k] = {input.data + row * input.row_step, -1};
       if constexpr (repeating != 0) {
         if (k >= spreads.size() || (repeating >> k & 1U) == 0 || input.column_step != 0) continue;
-        const Index size = element_sizes<Program>[k + 1];
+        const Index size = program_table<Program>.input_sizes[k];
         inputs[k] = {spreads[k].template fill<pack_width<Program>>(inputs[k].data, size), 0};
       }
     }
@@ -114,11 +110,9 @@ template <class Program>
 
 template <class Program>
 MapKernel kernel_of(const Program& program, MapKernel::Run run) {
-  static_assert(Program::facts.inputs < max_loop_operands,
-                "weft: one loop reads at most 127 tensors; wrap a part in materialize().");
   return {run,
           &program,
-          {operation_names<Program>.data(), Program::facts.operations},
+          {program_table<Program>.operations.data(), Program::facts.operations},
           Program::facts.cycles + 1,
           Program::facts.repeating};
 }

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
 
 #include <weft/kernels/lines.hpp>
-#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/reduce/sum.hpp>
 
 // Folding values that lie in rows. See FoldStage for what a fold provides.
@@ -55,16 +52,6 @@ concept SumsFew = requires { Fold::few; };
 template <class Fold>
 concept Fallible = requires(const Fold& fold) { fold.careful(); };
 
-template <class Fold, class Result>
-[[gnu::always_inline]] inline bool doubts_any(const Fold& fold, const Result* results,
-                                              Index count) {
-  bool found = false;
-  if constexpr (Fallible<Fold>) {
-    for (Index i = 0; i < count; ++i) found |= fold.doubts(results[i]);
-  }
-  return found;
-}
-
 template <SumsFew Fold, class T>
 [[gnu::always_inline]] inline void reduce_short_rows(const Fold fold, const T* values, Index rows,
                                                      Index length, T* results) {
@@ -86,44 +73,19 @@ template <class Fold, class T, class Result>
   }
 }
 
-/// Reduces each column of `outer` row-major matrices of shape (length, inner).
-template <class Fold, class T, class Result>
-[[gnu::noinline]] void reduce_columns(const Fold& fold, const T* values, Index outer, Index length,
-                                      Index inner, Result* results) {
-  using State = decltype(fold.start());
-  constexpr Index strip = 1024;
-  const OffStack<std::array<std::byte, strip * sizeof(State)>> room;
-  State* const states = reinterpret_cast<State*>(room->data());
-  for (Index slab = 0; slab < outer; ++slab, values += length * inner) {
-    for (Index left = 0; left < inner; left += strip) {
-      const Index width = std::min(strip, inner - left);
-      in_blocks(width, [&](Index i) { states[i] = fold.start(); });
-      fold_columns(fold, states, values + left, length, width, inner, 0);
-      Result* __restrict const finished = results + slab * inner + left;
-      in_blocks(width, [&](Index i) { finished[i] = fold.finish(states[i], length); });
-    }
-  }
-}
-
-/// Reduces the middle axis of row-major values of shape (outer, length, inner), on this thread.
-template <class Fold, class T, class Result>
-[[gnu::always_inline]] inline void fold_middle_axis(const Fold& fold, const T* values, Index outer,
-                                                    Index length, Index inner, Result* results) {
+/// Reduces each column of a row-major matrix, if it has so few rows that they need no states.
+template <class Fold, class T>
+bool reduce_few_rows(const Fold& fold, const T* values, Index rows, Index columns, T* results) {
   if constexpr (SumsFew<Fold>) {
-    if (length <= Fold::few && inner == 1)
-      return reduce_short_rows(fold, values, outer, length, results);
     // This walks down the columns, which is slow once they leave the first-level cache.
-    if (length <= Fold::few && (length <= 8 || length * inner * size_of<T> <= 48 * 1024)) {
-      for (Index i = 0; i < outer; ++i)
-        Fold::sums_of_few(results + i * inner, values + i * length * inner, length, inner);
-      if constexpr (!std::same_as<Fold, SumFold<T>>)
-        in_blocks(outer * inner,
-                  [&](Index i) { results[i] = fold.finish_few(results[i], length); });
-      return;
-    }
+    constexpr Index streams = 8, cache_bytes = Index{32} * 1024;
+    if (rows > Fold::few || (rows > streams && rows * columns * size_of<T> > cache_bytes))
+      return false;
+    Fold::sums_of_few(results, values, rows, columns);
+    if constexpr (!std::same_as<Fold, SumFold<T>>)
+      in_blocks(columns, [&](Index i) { results[i] = fold.finish_few(results[i], rows); });
   }
-  if (inner == 1) return reduce_rows(fold, values, outer, length, results);
-  reduce_columns(fold, values, outer, length, inner, results);
+  return SumsFew<Fold>;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

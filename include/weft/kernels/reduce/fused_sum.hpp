@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <cstddef>
 
@@ -32,24 +31,6 @@ template <class Sum, class Program>
                 },
                 [&](Index i) __attribute__((always_inline)) { fetch_inputs<Program>(inputs, i); });
           });
-}
-
-/// The sum of a single row of a few batches, which needs neither a wide total nor a call.
-template <class Sum, class Program>
-[[gnu::always_inline]] inline auto sum_short_row(const Program& program, const TileCursor* cursors,
-                                                 Index count) {
-  using T = typename Program::value_type;
-  constexpr std::size_t width = Batch<T>::size;
-  std::array<Row, Program::facts.inputs> inputs;
-#pragma GCC unroll 16
-  for (std::size_t k = 0; k != inputs.size(); ++k) inputs[k] = {cursors[k + 1].data, -1};
-  Batch<T> sum(0);
-  Index i = 0;
-  for (; i + lanes<T> < count; i += lanes<T>)
-    sum += Sum::term(program.template pack<width>(inputs.data(), i, Full{}).part[0]);
-  const Batch<T> last =
-      Sum::term(program.template pack<width>(inputs.data(), i, count - i).part[0]);
-  return add_lanes(sum + xsimd::select(first_lanes<T>(count - i), last, Batch<T>(0)));
 }
 
 template <class Fold, class Program>

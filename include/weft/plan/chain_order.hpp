@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include <weft/core/dims.hpp>
+#include <weft/core/index.hpp>
 
 namespace weft::detail {
 
@@ -16,7 +16,7 @@ class ChainOrder {
   ChainOrder() = default;
 
   /// The cheapest order. The first factor may be a row vector and the last a column vector.
-  explicit ChainOrder(std::span<const Dims> shapes) {
+  explicit ChainOrder(std::span<const IndexSpan> shapes) {
     const std::size_t count = shapes.size();
     // Matrix i is extents[i] by extents[i + 1].
     std::array<double, K + 1> extents{};

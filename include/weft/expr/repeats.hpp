@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <weft/expr/boxed.hpp>
+#include <weft/expr/evaluation.hpp>
+#include <weft/rules/match.hpp>
+
+// Which nodes a statement holds more than once. Types find the candidates, and most statements have
+// none; whether two of them are equal is tested at run time.
+namespace weft::detail::inline WEFT_ISA {
+
+/// From this many cycles for each batch on, computing costs more than storing and loading.
+inline constexpr int costly_cycles = 8;
+
+template <class X>
+concept CostlyMap = NodeOfKind<X, OpKind::map> && std::floating_point<typename X::value_type> &&
+                    cycles_of<typename X::Operation>() >= costly_cycles && !has_assignment<X>;
+
+template <class X>
+concept HeavyNode =
+    Node<X> && !NodeOfKind<X, OpKind::map> && !NodeOfKind<X, OpKind::view> && !has_assignment<X>;
+
+/// Whether Root holds a node of type X: never, once, or twice or more.
+template <class X, class Root>
+inline constexpr int occurrences = 0;
+template <class X, class Inner>
+inline constexpr int occurrences<X, Boxing<Inner>> = occurrences<X, Inner>;
+template <class X, class Op, class T, std::size_t N, class... Args>
+inline constexpr int occurrences<X, Expression<Op, T, N, Args...>> =
+    std::same_as<X, Expression<Op, T, N, Args...>> ? 1 : std::min((occurrences<X, Args> + ...), 2);
+
+/// Whether X, as its parent holds it, is worth computing once and may be elsewhere in Root too.
+template <class X, class Root>
+constexpr bool may_repeat() {
+  if constexpr (Box<X>) {
+    return occurrences<typename X::Boxed, Root> > 1;
+  } else if constexpr (HeavyNode<X> || CostlyMap<X>) {
+    return occurrences<X, Root> > 1;
+  } else {
+    return false;
+  }
+}
+
+template <class X, class Root>
+inline constexpr bool holds_repeats = false;
+template <class X, class Root>
+inline constexpr bool holds_repeats<Boxing<X>, Root> =
+    may_repeat<Boxing<X>, Root>() || holds_repeats<X, Root>;
+template <class Op, class T, std::size_t N, class... Args, class Root>
+inline constexpr bool holds_repeats<Expression<Op, T, N, Args...>, Root> =
+    may_repeat<Expression<Op, T, N, Args...>, Root>() || (holds_repeats<Args, Root> || ...);
+
+/// The Root under which X is planned: void if no node needs to know of the others.
+template <class X>
+using RootFor = std::conditional_t<has_assignment<X> || holds_repeats<X, X>, X, void>;
+
+/// A loop of its own takes about a hundred nanoseconds to plan. What a user's scalar code costs is
+/// not known, so that is never repeated.
+template <CostlyMap X>
+[[gnu::always_inline]] inline bool repays_sharing(const X& x) {
+  constexpr Index fewest_elements = 128;
+  return x.size() >= fewest_elements || !requires { requires X::Operation::takes_batches; };
+}
+
+template <class X>
+Evaluation::Repeat& repeat_of(Evaluation& evaluation, const X& x) {
+  return evaluation.repeat(&x, &type_key<X>, [](const void* a, const void* b) {
+    return same_value(*static_cast<const X*>(a), *static_cast<const X*>(b));
+  });
+}
+
+/// Counts the readers of each candidate. What is computed once reads its own operands once.
+template <class Root, class X>
+void count_uses(Evaluation& evaluation, const X& x) {
+  if constexpr (Box<X>) {
+    using Inner = typename X::Boxed;
+    if constexpr (may_repeat<X, Root>() && !may_repeat<Inner, Root>()) {
+      if (++repeat_of(evaluation, *x).uses > 1) return;
+    }
+    count_uses<Root>(evaluation, *x);
+  } else if constexpr (holds_repeats<X, Root>) {
+    if constexpr (may_repeat<X, Root>()) {
+      bool is_computed_once = true;
+      if constexpr (CostlyMap<X> && !Large<X>) is_computed_once = repays_sharing(x);
+      if (++repeat_of(evaluation, x).uses > 1 && is_computed_once) return;
+    }
+    [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      (count_uses<Root>(evaluation, stored_child<Is>(x.args)), ...);
+    }(std::make_index_sequence<X::arity>{});
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

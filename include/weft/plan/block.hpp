@@ -1,0 +1,203 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include <weft/kernels/map/tile.hpp>
+#include <weft/kernels/off_stack.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// Two levels of a nest, with any steps, for its body to run over. Operands that the body cannot
+/// read or write in place pass, a tile at a time, through buffers that stay in L1.
+class Block {
+ public:
+  /// The height of a transposing tile.
+  static constexpr Index band = 64;
+
+  /// Whether neighbours in memory lie in different rows, as in a transposed operand.
+  static bool crosses_rows(Index row_step, Index column_step) {
+    return row_step != 0 && magnitude(row_step) < magnitude(column_step);
+  }
+
+  [[gnu::always_inline]] void run() const {
+    const bool joins = joins_rows();
+    bool in_place = !joins && body.run != nullptr;
+    for (std::size_t k = 0; in_place && k < cursors.size(); ++k) in_place = is_in_place(k, false);
+    in_place ? body.run(body.program, cursors.data(), rows, columns) : run_staged(joins);
+  }
+
+  /// Whether rows are laid end to end, since short ones would leave much of each batch empty.
+  [[gnu::always_inline]] bool joins_rows() const {
+    return columns < long_row && rows >= fewest_joined_rows && joining_pays();
+  }
+
+  const MapKernel& body;
+  std::span<const TileCursor> cursors;  // The result's, then each input's.
+  const Index* sizes;                   // Of an element of each.
+  Index rows;
+  Index columns;
+
+ private:
+  static constexpr Index buffer_bytes = Index{36} * 1024;
+  static constexpr Index beyond_caches = Index{4} << 20;
+  static constexpr Index long_row = 4 * lanes<float>;
+  static constexpr Index fewest_joined_rows = 6;
+  /// Each buffer holds a multiple of this many elements, so that all start at a whole batch.
+  static constexpr Index granule = 16;
+
+  struct Tiling {
+    Index rows;
+    Index columns;
+    Index pitch;     // Between the rows of a buffer, in elements.
+    Index capacity;  // Of each buffer, in elements.
+    bool joins = false;
+    bool fetches = false;
+  };
+
+  /// An operand's buffer, or none, and where its present contents came from.
+  struct Staging {
+    std::byte* buffer;
+    const std::byte* source;
+  };
+
+  bool is_in_place(std::size_t k, bool joins) const {
+    const TileCursor& cursor = cursors[k];
+    if (joins && cursor.row_step != columns * cursor.column_step) return false;
+    return cursor.column_step == sizes[k] || (columns == 1 && !joins) ||
+           (cursor.column_step == 0 && (k == 0 ? body.folds_rows : body.takes_repeating(k)));
+  }
+
+  /// Compares rough cycles for each row.
+  [[gnu::noinline]] bool joining_pays() const {
+    if (body.run == nullptr || body.folds_rows) return false;
+    constexpr Index starting = 4, ragged_end = 12, copying = 4;
+    const Index batch = size_of<Batch<float>>;
+    const Index bytes = columns * std::max<Index>(sizes[0], 4);
+    const Index apart = starting + std::ssize(cursors) + ceil_div(bytes, batch) * body.cycles +
+                        (bytes % batch != 0 ? ragged_end : 0);
+    Index joined = bytes * body.cycles / batch;
+    for (std::size_t k = 0; k < cursors.size(); ++k) {
+      if (is_in_place(k, false) && !is_in_place(k, true)) joined += copying + 2 * bytes / batch;
+    }
+    return joined < apart;
+  }
+
+  [[gnu::noinline]] void run_staged(bool joins) const {
+    Index staged_bytes = 0;
+    bool transposes = false;
+    for (std::size_t k = 0; k < cursors.size(); ++k) {
+      staged_bytes += is_in_place(k, joins) ? 0 : sizes[k];
+      transposes |= rows > 1 && crosses_rows(cursors[k].row_step, cursors[k].column_step);
+    }
+    if (body.run == nullptr && !transposes)
+      return copy_tile(cursors[0], cursors[1], rows, columns, sizes[0]);
+    const Tiling tiling = tiling_for(staged_bytes, transposes, joins);
+    const OffStackArray<std::byte> buffers(
+        static_cast<std::size_t>(tiling.capacity * std::max(staged_bytes, sizes[0])));
+    const OffStackArray<Staging> staging(cursors.size());
+    const OffStackArray<TileCursor> tile(cursors.size());
+    std::byte* next = buffers.data();
+    for (std::size_t k = 0; k < cursors.size(); ++k) {
+      const bool is_staged = !is_in_place(k, joins);
+      staging[k] = {is_staged ? next : nullptr, nullptr};
+      if (is_staged) next += tiling.capacity * sizes[k];
+    }
+    for (Index row = 0; row < rows; row += tiling.rows) {
+      for (Index column = 0; column < columns; column += tiling.columns) {
+        body.run == nullptr ? copy(buffers.data(), row, column, tiling)
+                            : compute(staging.data(), tile.data(), row, column, tiling);
+      }
+    }
+  }
+
+  Tiling tiling_for(Index staged_bytes, bool transposes, bool joins) const {
+    const Index padded = round_up(rows * columns, granule);
+    if (padded * std::max<Index>(staged_bytes, 8) <= buffer_bytes / 2)
+      return {rows, columns, columns, padded, joins};
+    const Index bytes =
+        std::max<Index>(staged_bytes, transposes ? std::max<Index>(sizes[0], 4) : 8);
+    const Index capacity = std::max(buffer_bytes / bytes / granule * granule, long_row);
+    Index width = std::min(columns, capacity);
+    if (transposes && !joins) {
+      // The buffers' rows are padded, or a column would fall into a few sets of the cache. The
+      // processor cannot foresee such a walk, so a large one is fetched.
+      const Index pitch = std::max(capacity / std::min(rows, band) / granule * granule, granule);
+      width = std::min(columns, pitch > 2 * granule ? pitch - granule : pitch);
+      const bool fetches = rows >= granule && rows * columns * sizes[0] >= beyond_caches;
+      if (width < columns) return {capacity / pitch, width, pitch, capacity, false, fetches};
+    }
+    return {capacity / width, width, width, capacity, joins};
+  }
+
+  void copy(std::byte* buffer, Index row, Index column, const Tiling& tiling) const {
+    const Index height = std::min(tiling.rows, rows - row);
+    const Index width = std::min(tiling.columns, columns - column);
+    const TileCursor to = moved(cursors[0], row, column);
+    TileCursor from = moved(cursors[1], row, column);
+    // Rows this far apart compete for a few sets of the cache, so each is best written in one go.
+    if (to.row_step % 1024 == 0 && tiling.pitch > tiling.columns && height >= granule) {
+      const TileCursor turned{buffer, tiling.pitch * sizes[0], sizes[0]};
+      copy_tile(turned, std::exchange(from, turned), height, width, sizes[0]);
+    }
+    copy_tile(to, from, height, width, sizes[0]);
+  }
+
+  void compute(Staging* staging, TileCursor* tile, Index row, Index column,
+               const Tiling& tiling) const {
+    const Index height = std::min(tiling.rows, rows - row);
+    const Index width = std::min(tiling.columns, columns - column);
+    for (std::size_t k = 0; k < cursors.size(); ++k) {
+      const TileCursor source = moved(cursors[k], row, column);
+      if (staging[k].buffer == nullptr) {
+        tile[k] = source;
+        continue;
+      }
+      tile[k] = {staging[k].buffer, tiling.pitch * sizes[k], sizes[k]};
+      // A broadcast operand comes round again. No tile is larger than the first of its band.
+      if (k == 0 || source.data == staging[k].source) continue;
+      copy_tile(tile[k], source, height, width, sizes[k]);
+      staging[k].source = column == 0 ? source.data : nullptr;
+    }
+    const TileCursor result = tile[0];
+    if (tiling.fetches) {
+      compute_fetching(tile, row, column, height, width);
+    } else {
+      body.run(body.program, tile, tiling.joins ? 1 : height,
+               tiling.joins ? height * width : width);
+    }
+    if (staging[0].buffer != nullptr)
+      copy_tile(moved(cursors[0], row, column), result, height, width, sizes[0]);
+  }
+
+  /// Runs a tile a few rows at a time, and meanwhile fetches the tile to its right.
+  void compute_fetching(TileCursor* tile, Index row, Index column, Index height,
+                        Index width) const {
+    constexpr Index at_once = 4, line_bytes = 64;
+    for (Index top = 0; top < height; top += at_once) {
+      const Index bottom = std::min(top + at_once, height);
+      for (std::size_t k = 1; k < cursors.size(); ++k) {
+        const TileCursor corner = moved(cursors[k], row, column);
+        const bool turns = crosses_rows(corner.row_step, corner.column_step);
+        const Index step = turns ? corner.column_step : corner.row_step;
+        const Index bytes = (turns ? height : width) * sizes[k];
+        const Index last = turns ? bottom * width / height : bottom;
+        for (Index line = turns ? top * width / height : top; line < last; ++line) {
+          for (Index at = 0; at < bytes; at += line_bytes)
+            fetch_ahead(corner.data, width * corner.column_step + line * step + at);
+        }
+      }
+      body.run(body.program, tile, bottom - top, width);
+      for (std::size_t k = 0; k < cursors.size(); ++k) tile[k] = moved(tile[k], at_once, 0);
+    }
+  }
+};
+
+[[gnu::noinline]] inline void run_block(const MapKernel& body, std::span<const TileCursor> cursors,
+                                        const Index* sizes, Index rows, Index columns) {
+  Block{body, cursors, sizes, rows, columns}.run();
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <weft/plan/execute.hpp>
+
+// A loop that reads a join or a padding needs no such tensor. Its domain is cut where its reads
+// pass from one piece to the next, and each part reads that piece's source.
+namespace weft::detail::inline WEFT_ISA {
+
+/// The indices of a row-major buffer that a value covers, if they are a box.
+struct IndexBox {
+  static constexpr Index repeats = -1;
+
+  static std::optional<IndexBox> of(const Value& value) {
+    const Dims shape(value.buffer->shape);
+    const Dims units = row_major_strides(shape);
+    IndexBox box{shape, Dims::filled(shape.size(), 1), Dims::filled(value.rank, repeats)};
+    Index rest = value.layout().offset;
+    for (std::size_t axis = 0; axis < shape.size(); rest %= units[axis++])
+      box.first[axis] = rest / units[axis];
+    for (std::size_t own = 0; own < value.rank; ++own) {
+      if (value.extents()[own] == 1 || value.strides()[own] == 0) continue;
+      const auto axis =
+          static_cast<std::size_t>(std::ranges::find(units, value.strides()[own]) - units.begin());
+      if (axis == shape.size() || box.extents[axis] != 1 ||
+          box.first[axis] + value.extents()[own] > shape[axis]) {
+        return {};
+      }
+      box.extents[axis] = value.extents()[own];
+      box.along[own] = static_cast<Index>(axis);
+    }
+    return box;
+  }
+
+  Dims first;
+  Dims extents;
+  Dims along;  // For each axis of the value, the buffer's axis that it steps along.
+};
+
+class PiecewiseLoop {
+ public:
+  PiecewiseLoop(Schedule& schedule, std::size_t position)
+      : schedule_(schedule),
+        position_(position),
+        loop_(static_cast<Loop&>(*schedule.stages[position])) {}
+
+  /// Returns the stages that take the loop's place; if any do, the copies into the pieces are null.
+  std::vector<Stage*> cut() {
+    for (const Value& input : loop_.inputs()) {
+      if (!is_pieced(input.buffer)) find_pieces(input.buffer);
+    }
+    if (pieces_.empty()) return {};
+    std::vector<Value> operands;
+    for (const Value& value : loop_.values) operands.push_back(spread(value, loop_.output()));
+    if (!cut_at(operands, 1)) return {};
+    for (const Piece& piece : pieces_) schedule_.stages[piece.position] = nullptr;
+    return parts_;
+  }
+
+ private:
+  /// More loops than this take longer to plan than the pieces take to copy.
+  static constexpr std::size_t most_parts = 32;
+
+  struct Piece {
+    std::size_t position;
+    const Buffer* buffer;
+    IndexBox box;
+    Value source;
+  };
+
+  bool is_pieced(const Buffer* buffer) const {
+    return std::ranges::find(pieces_, buffer, &Piece::buffer) != pieces_.end();
+  }
+
+  Value spread(const Value& value, const Value& like) const {
+    if (is_absent(value)) return value;
+    return schedule_.viewed(value, like.extents(), {}, [](Layout&) { return true; });
+  }
+
+  /// Adds the buffer's pieces, if they are all copies of what stays as it is until the loop ends.
+  void find_pieces(const Buffer* buffer) {
+    if (buffer == nullptr || !buffer->has_pieces || !buffer->is_temporary || buffer->pinned ||
+        buffer->reads != std::ranges::count(loop_.inputs(), buffer, &Value::buffer) ||
+        position_ - buffer->first_write > 2 * most_parts) {
+      return;
+    }
+    std::vector<Piece> found;
+    for (std::size_t at = buffer->first_write; at <= position_; ++at) {
+      const Stage* const stage = schedule_.stages[at];
+      if (stage == nullptr) continue;
+      for (const Piece& piece : found) {
+        if (!stage->is_nest() || may_overlap(stage->output(), piece.source)) return;
+      }
+      if (at == position_ || stage->output().buffer != buffer) continue;
+      const std::optional<IndexBox> box = IndexBox::of(stage->output());
+      // Pieces of short rows would make loops that each skip most of every cache line.
+      if (stage->kind != Stage::Kind::copy || !box || buffer->shape.back() < lanes<float>) return;
+      found.push_back({at, buffer, *box, spread(stage->inputs()[0], stage->output())});
+    }
+    pieces_.insert(pieces_.end(), found.begin(), found.end());
+  }
+
+  /// Cuts the part of the loop that has these operands, by those from number `k` on.
+  bool cut_at(const std::vector<Value>& operands, std::size_t k) {
+    while (k < operands.size() && !is_pieced(operands[k].buffer)) ++k;
+    if (k == operands.size()) {
+      const std::span<Value> kept = schedule_.values(operands.size());
+      std::ranges::copy(operands, kept.begin());
+      parts_.push_back(&schedule_.keep<Loop>(schedule_.arena, loop_.body, kept));
+      return parts_.size() <= most_parts;
+    }
+    const std::optional<IndexBox> read = IndexBox::of(operands[k]);
+    return read && std::ranges::all_of(pieces_, [&](const Piece& piece) {
+             return piece.buffer != operands[k].buffer || cut_within(piece, *read, operands, k);
+           });
+  }
+
+  bool cut_within(const Piece& piece, const IndexBox& read, std::vector<Value> operands,
+                  std::size_t k) {
+    IndexBox both = read;
+    for (std::size_t axis = 0; axis < both.first.size(); ++axis) {
+      both.first[axis] = std::max(read.first[axis], piece.box.first[axis]);
+      both.extents[axis] = std::min(read.first[axis] + read.extents[axis],
+                                    piece.box.first[axis] + piece.box.extents[axis]) -
+                           both.first[axis];
+      if (both.extents[axis] <= 0) return true;
+    }
+    for (Value& operand : operands) {
+      if (!is_absent(operand))
+        operand = schedule_.restrided(operand, narrowed(operand, read, both));
+    }
+    const Layout source = narrowed(piece.source, piece.box, both);
+    Layout layout{operands[0].shape(), Dims::filled(operands[0].rank, 0), source.offset};
+    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+      const Index* const own = std::ranges::find(piece.box.along, read.along[axis]);
+      if (read.along[axis] != IndexBox::repeats && own != piece.box.along.end())
+        layout.strides[axis] =
+            source.strides[static_cast<std::size_t>(own - piece.box.along.begin())];
+    }
+    operands[k] = schedule_.restrided(piece.source, layout);
+    return cut_at(operands, k + 1);
+  }
+
+  /// The part of `value`, whose axes are those that cover `whole`, that covers `part`.
+  static Layout narrowed(const Value& value, const IndexBox& whole, const IndexBox& part) {
+    Layout layout = value.layout();
+    for (std::size_t own = 0; own < layout.rank(); ++own) {
+      if (whole.along[own] == IndexBox::repeats) continue;
+      const auto axis = static_cast<std::size_t>(whole.along[own]);
+      layout.shape[own] = part.extents[axis];
+      layout.offset += (part.first[axis] - whole.first[axis]) * layout.strides[own];
+    }
+    return layout;
+  }
+
+  Schedule& schedule_;
+  std::size_t position_;
+  Loop& loop_;
+  std::vector<Piece> pieces_;
+  std::vector<Stage*> parts_;
+};
+
+/// Must come first among the passes.
+inline void read_pieces_in_place(Schedule& schedule) {
+  std::vector<std::vector<Stage*>> parts;
+  for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
+    const Stage& stage = *schedule.stages[at];
+    const auto has_pieces = [](const Value& input) {
+      return input.buffer != nullptr && input.buffer->has_pieces;
+    };
+    if (stage.kind != Stage::Kind::map || stage.output().size() <= largest_single_block ||
+        std::ranges::none_of(stage.inputs(), has_pieces)) {
+      continue;
+    }
+    parts.resize(schedule.stages.size());
+    parts[at] = PiecewiseLoop(schedule, at).cut();
+  }
+  if (parts.empty()) return;
+  for (std::size_t at = 0; at < parts.size(); ++at) {
+    if (parts[at].empty() && schedule.stages[at] != nullptr) parts[at] = {schedule.stages[at]};
+    for (const Stage* stage : parts[at]) {
+      for (const Value& value : stage->values) {
+        if (value.buffer != nullptr) value.buffer->forget_stages();
+      }
+    }
+  }
+  schedule.stages.clear();
+  for (const std::vector<Stage*>& stages : parts) {
+    for (Stage* stage : stages) schedule.add(*stage);
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
