@@ -63,6 +63,90 @@ TEST_CASE("gemm handles every edge of a tile") {
   }
 }
 
+TEST_CASE_TEMPLATE("small products are right at every extent", T, float, double) {
+  for (Index rows = 1; rows <= 17; ++rows) {
+    for (Index columns = 1; columns <= 17; ++columns) {
+      for (const Index depth : {1, 3, 6, 15, 33}) {
+        for (const Layout a : {Layout::rows, Layout::columns}) {
+          for (const Layout b : {Layout::rows, Layout::columns, Layout::padded}) {
+            INFO(rows, "x", depth, "x", columns, " ", a, b);
+            REQUIRE(Operands<T>({rows, depth, columns}, a, b).errors_of(run_gemm, 2, -3) == 0);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("products with a vector are right at every length", T, float, double) {
+  for (Index length = 1; length <= 140; ++length) {
+    for (const Extents extents : {Extents{1, length, 1}, Extents{5, length, 1},
+                                  Extents{1, length, 6}, Extents{1, 5, length}}) {
+      for (const Layout b : {Layout::rows, Layout::columns, Layout::padded}) {
+        INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", b);
+        REQUIRE(Operands<T>(extents, Layout::rows, b).errors_of(run_gemm, 2, -3) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("a matrix times its own transpose matches a naive loop", T, float, double) {
+  using weft::detail::products::transposed;
+  enum class Old { ignored, symmetric, lopsided };
+  for (const auto& [extent, depth] : {std::pair{7, 9}, {73, 40}, {131, 300}, {1050, 32}}) {
+    for (const auto& [of_a, of_c] : {std::pair{Layout::rows, Layout::rows},
+                                     {Layout::columns, Layout::padded},
+                                     {Layout::rows, Layout::columns},
+                                     {Layout::spaced, Layout::reversed}}) {
+      for (const Old old : {Old::ignored, Old::symmetric, Old::lopsided}) {
+        INFO(extent, "x", depth, " ", of_a, of_c, " ", old);
+        Operands<T> operands({extent, depth, extent}, of_a, Layout::rows, of_c);
+        const auto given = operands.product();
+        for (Index i = 0; i < extent; ++i) {
+          for (Index k = 0; k < depth; ++k) operands.b.matrix()(k, i) = given.a(i, k);
+          for (Index j = 0; j <= i; ++j) given.c(j, i) = given.c(i, j);
+        }
+        if (old == Old::ignored) operands.c.values.fill(not_a_number<T>);
+        if (old == Old::lopsided) given.c(extent - 2, extent - 1) += 1;
+        const auto run = [](weft::Gemm<T> product) {
+          product.b = transposed(product.a);
+          with_threads(3, [&] { gemm(product); });
+        };
+        CHECK(operands.errors_of(run, 2, old == Old::ignored ? 0 : -3) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("a matrix times its own transpose is exactly symmetric, also for its epilogue") {
+  for (const Index extent : {3, 6, 13, 30, 200, 520}) {
+    for (const Layout layout : {Layout::rows, Layout::columns}) {
+      Operands<float> operands({extent, extent + 1, extent}, layout);
+      operands.a.values.make_inexact();
+      weft::Gemm<float> product = operands.product(0.3F);
+      product.b = weft::detail::products::transposed(product.a);
+      const auto asymmetries = [&] {
+        Index count = 0;
+        for (Index i = 0; i < extent; ++i) {
+          for (Index j = 0; j < i; ++j) count += product.c(i, j) != product.c(j, i);
+        }
+        return count;
+      };
+      gemm(product);
+      CHECK(asymmetries() == 0);
+      const auto with_epilogue = [&] {
+        ranges_adding_one(
+            extent * extent, [&](Index i) -> float& { return operands.c.values[i]; },
+            [&](const auto& done) { gemm(product, done); });
+        CHECK(asymmetries() == 0);
+        return operands.c.values;
+      };
+      if (gemm_implementation(product, true) != "OpenBLAS")
+        CHECK(differences(with_threads(1, with_epilogue), with_threads(3, with_epilogue)) == 0);
+    }
+  }
+}
+
 TEST_CASE_TEMPLATE("gemm is right across the edges of its blocks", T, float, double, std::int8_t) {
   for (const Extents extents :
        {Extents{14, 300, 1700}, Extents{21, 500, 530}, Extents{1130, 17, 20}, Extents{101, 600, 17},

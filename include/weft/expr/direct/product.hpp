@@ -34,18 +34,6 @@ template <class X, class T>
                    alpha,
                    beta};
   };
-  if constexpr (ArgOf<X, 1>::rank == 1) {
-    // What gemm would do, with the operands still in registers.
-    const Gemm<T> few = product();
-    if (products::is_few_inner_products(few) && newest_implementation<T>() == nullptr) {
-      for (Index i = 0; i < few.a.rows; ++i) {
-        products::update_one(result[i],
-                             products::inner_product(&few.a(i, 0), few.b.data, few.a.columns),
-                             alpha, beta);
-      }
-      return;
-    }
-  }
   gemm(product());
 }
 

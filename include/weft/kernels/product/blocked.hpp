@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
@@ -106,6 +107,22 @@ class BlockedProduct {
     report_all(c.rows * c.columns, done);
   }
 
+  /// Computes the lower triangle of a square c, and some of the elements just above it.
+  void run_lower_triangle() {
+    is_lower_ = true;
+    const Index extent = output_.c.rows;
+    const Index threads = cycles() / 2 < parallel_cycles ? 1 : thread_count();
+    // The work down to a row grows with the square of its number.
+    const auto first_row = [&](Index part) {
+      const double height = std::sqrt(static_cast<double>(part) / static_cast<double>(threads));
+      const auto row = static_cast<Index>(height * static_cast<double>(extent));
+      return std::min(extent, round_up(row, wide_tile_rows));
+    };
+    parallel_for(threads, cycles() / 2, [&](Index first, Index last) {
+      run_part({first_row(first), first_row(last)}, {0, first_row(last)}, {});
+    });
+  }
+
   /// Computes a rectangle of c on this thread. With an epilogue it must consist of whole rows.
   [[gnu::noinline]] void run_part(Interval rows, Interval columns, RangeDone done) const {
     const OffStack<std::array<T, block_capacity<T>>> packed;
@@ -119,6 +136,7 @@ class BlockedProduct {
         for (Index k = 0; k < depth.last; k += block_depth_) {
           const Block block{rows.piece(row, slab_rows), depth.piece(k, block_depth_),
                             columns.piece(column, block_width_), packed->data()};
+          if (is_lower_ && column >= block.rows.last) break;
           const bool completes_rows =
               block.depth.last == depth.last && block.columns.last == columns.last;
           if (row == rows.first || !is_one_block) pack_block(block);
@@ -198,9 +216,10 @@ class BlockedProduct {
     Index reported = block.rows.first;
     for (Index row = block.rows.first; row < block.rows.last; row += a_.group_rows) {
       const Interval rows = block.rows.piece(row, a_.group_rows);
+      const Index end = is_lower_ ? std::min(block.columns.last, rows.last) : block.columns.last;
+      if (end <= block.columns.first) continue;
       const RowGroup<T> group = a_.read(rows, block.depth, scratch);
-      for (Index column = block.columns.first; column < block.columns.last;
-           column += panel_width<T>) {
+      for (Index column = block.columns.first; column < end; column += panel_width<T>) {
         const Interval panel = block.columns.piece(column, panel_width<T>);
         multiply_panel<T>(group, panel_of(block, panel),
                           {submatrix(output_.c, rows, panel), output_.alpha, beta,
@@ -242,6 +261,7 @@ class BlockedProduct {
   Index block_depth_;
   Index block_width_;
   Index range_rows_;  // for each call of the epilogue
+  bool is_lower_ = false;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 
-#include <weft/core/arithmetic.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/product/combine_rows.hpp>
+#include <weft/kernels/product/inner_products.hpp>
 #include <weft/kernels/product/matrix.hpp>
-#include <weft/kernels/product/matrix_vector.hpp>
-#include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/threads.hpp>
@@ -17,167 +17,103 @@
 namespace weft::detail::inline WEFT_ISA::products {
 
 template <class T>
-[[gnu::always_inline]] inline void update_one(T& to, T sum, T alpha, T beta) {
-  const T scaled = wrapping_multiply(alpha, sum);
-  to = beta == T{} ? scaled : wrapping_add(scaled, wrapping_multiply(beta, to));
-}
-
-/// Computes `Count` elements of c, whose sums do not wait for each other. They are neighbours in a
-/// column if `Down`, and otherwise in a row.
-template <int Count, bool Down, class T>
-[[gnu::always_inline]] inline void sum_scalars(const Gemm<T>& product, Index row, Index column) {
-  const auto& [a, b, c, alpha, beta] = product;
-  T sums[Count]{};
-  Index k = 0;
-  do {
-#pragma GCC unroll 4
-    for (int i = 0; i < Count; ++i) {
-      const T term =
-          wrapping_multiply(a(Down ? row + i : row, k), b(k, Down ? column : column + i));
-      sums[i] = wrapping_add(sums[i], term);
-    }
-    keep_as_loop();
-  } while (++k < a.columns);
-#pragma GCC unroll 4
-  for (int i = 0; i < Count; ++i) {
-    update_one(Down ? c(row + i, column) : c(row, column + i), sums[i], alpha, beta);
-  }
-}
-
-/// Element by element, with any strides.
-template <class T>
-[[gnu::noinline]] void multiply_scalars(const Gemm<T>& product) {
-  Index row = 0;
-  Index column = 0;
-  do {
-    sum_scalars<1, false>(product, row, column);
-    if (++column < product.c.columns) continue;
-    column = 0;
-    ++row;
-  } while (row < product.c.rows);
-}
-
-/// The same, four at a time along the longer extent of c, which is the rows if `Down`.
-template <bool Down, class T>
-[[gnu::noinline]] void multiply_fours(const Gemm<T>& given) {
-  const Gemm<T> product = given;  // a copy, which no store can change
-  const Index length = Down ? product.c.rows : product.c.columns;
-  for (Index line = 0; line < (Down ? product.c.columns : product.c.rows); ++line) {
-    Index i = 0;
-    for (; i + 4 <= length; i += 4) sum_scalars<4, Down>(product, Down ? i : line, Down ? line : i);
-    for (; i < length; ++i) sum_scalars<1, Down>(product, Down ? i : line, Down ? line : i);
-  }
-}
-
-template <class T>
-[[gnu::noinline]] T inner_product(const T* a, const T* b, Index length) {
-  if (length <= vector_size<T>)
-    return sum_of_lanes<T>(
-        multiply_add<T>(load_part(a, length), load_part(b, length), Vector<T>{}));
-  T sum{};
-  add_inner_products<1>(b, 0, a, length, &sum);
-  return sum;
-}
-
-/// Each element is the inner product of a contiguous row of a and a contiguous column of b.
-template <class T>
-[[gnu::noinline]] void multiply_along_depth(const Gemm<T>& product) {
-  const auto& [a, b, c, alpha, beta] = product;
-  for (Index i = 0; i < c.rows; ++i) {
-    for (Index j = 0; j < c.columns; ++j)
-      update_one(c(i, j), inner_product(&a(i, 0), &b(0, j), a.columns), alpha, beta);
-  }
-}
-
-/// Computes `Vectors` vectors of a row of c, with `count` values in each.
-template <int Vectors, class T>
-[[gnu::always_inline]] inline void combine_vectors(const Gemm<T>& product, Index row, Index column,
-                                                   Index count) {
-  const auto& [a, b, c, alpha, beta] = product;
-  Vector<T> sums[Vectors]{};
-  for (Index k = 0; k < a.columns; ++k) {
-    const T* const from = b.data + k * b.row_stride + column;
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
-      const Vector<T> values = load_up_to(from + v * vector_size<T>, count);
-      sums[v] = multiply_add<T>(splat(a(row, k)), values, sums[v]);
-    }
-  }
-  T* const to = c.data + row * c.row_stride + column;
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v)
-    update_part(to + v * vector_size<T>, count, sums[v], alpha, beta);
-}
-
-/// Each contiguous row of c is a sum of multiples of the contiguous rows of b; or, if `Down`, the
-/// same for the columns of c and a.
-template <bool Down, class T>
-[[gnu::noinline]] void combine_lines(const Gemm<T>& given) {
-  constexpr Index size = vector_size<T>;
-  const Gemm<T> product = Down ? transposed(given) : given;  // a copy, which no store can change
-  const Index columns = product.c.columns;
-  for (Index row = 0; row < product.c.rows; ++row) {
-    Index j = 0;
-    for (; j + 4 * size <= columns; j += 4 * size) combine_vectors<4>(product, row, j, size);
-    for (; j < columns; j += size) combine_vectors<1>(product, row, j, std::min(size, columns - j));
-  }
-}
-
-template <class T>
 using DirectLoop = void (*)(const Gemm<T>&);
 
-/// Whether choosing a kernel would take longer than multiply_scalars does. Any extent may be zero.
-template <class T>
-[[gnu::always_inline]] inline bool is_tiny(const Gemm<T>& product) {
-  const Index results = product.c.rows * product.c.columns;
-  const Index depth = product.a.columns;
-  return results > 0 && results <= 4 && depth > 0 && depth <= (results <= 2 ? 16 : 4);
+/// Below these extents, a product ends before the micro-kernel would have started.
+inline constexpr Index small_extent = 16;
+/// With this few terms, storing c takes longer than computing it.
+inline constexpr Index shallow_depth = 4;
+/// Vectors that are no longer stay in the first-level cache, and need no threads.
+inline constexpr Index short_length = 1024;
+/// The most values that are gathered on the stack.
+inline constexpr Index gathered_length = 256;
+/// Up to this many multiplications, a direct loop is not cut into tasks.
+inline constexpr Index one_task = 64 * 1024;
+
+template <class T, DirectLoop<T> Loop>
+[[gnu::noinline]] void on_transpose(const Gemm<T>& product) {
+  Loop(transposed(product));
 }
 
-/// Whether it is a few contiguous rows times a contiguous vector. Any extent may be zero.
+/// multiply_rows_by_column for a column with gaps.
 template <class T>
-[[gnu::always_inline]] inline bool is_few_inner_products(const Gemm<T>& product) {
-  const auto& [a, b, c, alpha, beta] = product;
-  return c.columns == 1 && c.rows <= 8 && a.columns > 0 && a.columns <= 1024 &&
-         a.column_stride == 1 && b.row_stride == 1;
+[[gnu::noinline]] void multiply_by_gathered(const Gemm<T>& product) {
+  T column[gathered_length];
+  for (Index k = 0; k < product.b.rows; ++k) column[k] = product.b(k, 0);
+  multiply_rows_by_column<T>(
+      {product.a, {column, product.b.rows, 1, 1, 0}, product.c, product.alpha, product.beta});
 }
 
-/// The loop that beats the other kernels on this product, or null.
+/// `Loop`, or if `Flips` the same for the transposed product.
+template <bool Flips, class T, DirectLoop<T> Loop>
+constexpr DirectLoop<T> oriented() {
+  if constexpr (Flips)
+    return &on_transpose<T, Loop>;
+  else
+    return Loop;
+}
+
+/// For a result of one column, or with `IsRow` the transpose of one.
+template <bool IsRow, class T>
+[[gnu::always_inline]] inline DirectLoop<T> loop_for_vector(const Gemm<T>& product) {
+  const auto& [m, x, y, alpha, beta] = IsRow ? transposed(product) : product;
+  const Index depth = m.columns;
+  if (m.row_stride == 1 && y.row_stride == 1 && m.rows >= combined_rows && m.column_stride != 1) {
+    // Each tile goes down all the columns, which must therefore be few or in cache.
+    const bool fits =
+        depth <= shallow_depth || (depth <= 4 * small_extent && m.rows <= short_length);
+    return fits ? oriented<!IsRow, T, combine_long_rows<T>>() : nullptr;
+  }
+  // Summing the lanes of a row costs as much as a few terms.
+  const bool is_shallow = depth <= shallow_depth || (depth < small_extent / 2 && x.row_stride != 1);
+  if (is_shallow) return oriented<IsRow, T, multiply_scalars<T>>();
+  const bool is_small =
+      depth <= short_length && m.rows <= 8 * small_extent && m.rows * depth <= one_task / 4;
+  if (!is_small && depth >= small_extent / 2) return nullptr;
+  if (m.column_stride != 1)
+    return depth <= 2 * small_extent ? oriented<IsRow, T, multiply_scalars<T>>() : nullptr;
+  if (x.row_stride == 1) return oriented<IsRow, T, multiply_rows_by_column<T>>();
+  return depth <= gathered_length ? oriented<IsRow, T, multiply_by_gathered<T>>() : nullptr;
+}
+
+/// The loop that beats the other kernels on this product, or null. Any extent may be zero.
 template <class T>
 [[gnu::always_inline]] inline DirectLoop<T> direct_loop_for(const Gemm<T>& product,
                                                             bool has_epilogue) {
   const auto& [a, b, c, alpha, beta] = product;
   const Index depth = a.columns;
   const Index results = c.rows * c.columns;
-  if (is_few_inner_products(product)) return &multiply_along_depth<T>;
-  if (is_tiny(product)) return &multiply_scalars<T>;
+  if (results == 0 || depth == 0) return nullptr;
+  if (results == 1) return depth <= short_length ? &multiply_two_lines<T> : nullptr;
   // Tiles would run the epilogue on values that are still in cache.
   if (has_epilogue && results > 8 * range_size) return nullptr;
+  if (c.columns == 1) return loop_for_vector<false>(product);
+  if (c.rows == 1) return loop_for_vector<true>(product);
 
-  // Each row of c reads all of b, which must therefore be shallow or small.
-  const auto combines = [depth](Index rows, Index columns) {
-    if (depth <= 4 && columns >= (depth == 1 ? 4 : 8) * vector_size<T>) return true;
-    // Two or three vectors would wait for one sum after another.
-    const bool waits = columns > vector_size<T> && columns < 4 * vector_size<T>;
-    return rows <= 4 && rows * depth <= (waits ? 32 : 256) && columns <= 1024 && columns > 1;
-  };
-  if (b.column_stride == 1 && c.column_stride == 1 && combines(c.rows, c.columns)) {
-    return &combine_lines<false, T>;
-  }
-  if (c.columns == 1 && a.row_stride == 1 && c.row_stride == 1 && combines(1, c.rows)) {
-    return &combine_lines<true, T>;
+  const bool has_rows = c.column_stride == 1 && (std::floating_point<T> || b.column_stride == 1);
+  const DirectLoop<T> by_rows = has_rows ? &combine_rows<T> : multiply_scalars<T>;
+  if ((c.rows | c.columns | depth) < small_extent) {
+    // Every tile gathers b anew, unless its rows are contiguous.
+    const bool gathers_often =
+        b.column_stride != 1 && c.rows * std::min(c.columns, vector_size<T>) >= 4 * small_extent;
+    if (has_rows ? !gathers_often : results <= small_extent) return by_rows;
   }
   const Index shorter = std::min(c.rows, c.columns);
-
-  if (depth <= 16) {
-    const bool is_narrow =
-        shorter * depth <= (shorter <= 2 ? 8 : 4) && (b.column_stride != 1 || c.columns <= 2);
-    if (results > 16 && !is_narrow) return nullptr;
-    return c.rows > c.columns ? &multiply_fours<true, T> : &multiply_fours<false, T>;
+  const bool is_wide = c.columns > c.rows;
+  if (depth > small_extent && a.column_stride == 1 && b.row_stride == 1) {
+    const bool is_thin = depth >= 128 && (shorter < rows_at_once || results <= 40);
+    if (!is_thin && (results > small_extent || depth > short_length)) return nullptr;
+    return is_wide ? &on_transpose<T, multiply_along_depth<T>> : &multiply_along_depth<T>;
   }
-  if (a.column_stride != 1 || b.row_stride != 1) return nullptr;
-  const bool is_thin = depth >= 128 && shorter > 1 && (shorter <= 3 || results <= 40);
-  return is_thin || (results <= 8 && depth <= 1024) ? &multiply_along_depth<T> : nullptr;
+  if (c.column_stride == 1 && b.column_stride == 1) {
+    // Each group of rows of c reads all of b, which must therefore be shallow or small.
+    const bool is_long = c.columns >= (depth == 1 ? 4 : 8) * vector_size<T>;
+    if (is_long && depth <= shallow_depth) return &combine_long_rows<T>;
+    if (c.rows <= combined_rows && depth <= 4 * small_extent && c.columns <= short_length)
+      return is_long && c.rows < combined_rows ? &combine_long_rows<T> : by_rows;
+  }
+  if (shorter * depth > 2 * shallow_depth) return nullptr;
+  return is_wide && !has_rows ? &on_transpose<T, multiply_scalars<T>> : by_rows;
 }
 
 /// Shares the longer extent of c between threads.
@@ -188,8 +124,11 @@ template <class T>
   const Interval columns{0, c.columns};
   const Interval depth{0, a.columns};
   // A piece of b is read for every row of c, so it should fit the first-level cache.
-  const Index width = loop == &combine_lines<false, T> ? 1024 : ceil_div(4096, depth.last);
-  const Index height = ceil_div(16 * 1024, depth.last * std::min(width, c.columns));
+  const Index width = loop == &combine_long_rows<T>
+                          ? short_length
+                          : round_up(ceil_div(4 * short_length, depth.last), rows_at_once);
+  const Index height =
+      round_up(ceil_div(one_task / 4, depth.last * std::min(width, c.columns)), combined_rows);
   const Index down = ceil_div(c.rows, height);
   const double cycles = multiplication_count(product) / vector_size<T>;
   parallel_for(down * ceil_div(c.columns, width), cycles, [&](Index first, Index last) {
@@ -203,8 +142,9 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline void multiply_directly(DirectLoop<T> loop, const Gemm<T>& product) {
-  multiplication_count(product) <= 64 * 1024 ? loop(product) : share_direct_loop(loop, product);
+[[gnu::always_inline]] inline bool is_one_task(const Gemm<T>& product) {
+  const Index results = product.c.rows * product.c.columns;
+  return (results | product.a.columns) < one_task && results * product.a.columns <= one_task;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::products

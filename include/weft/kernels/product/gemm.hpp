@@ -36,22 +36,18 @@ template <class T>
 struct Choice {
   Method method;
   const GemmImplementation<T>* added = nullptr;
-  DirectLoop<T> loop = nullptr;
 };
 
 /// The table of implementations: the first line that fits wins. It never looks at the data.
 template <class T>
-[[gnu::always_inline]] inline Choice<T> choose(const Gemm<T>& product, bool has_epilogue) {
-  if (product.c.rows == 0 || product.c.columns == 0 || product.a.columns == 0) {
-    return {Method::empty};
-  }
+[[gnu::always_inline]] inline Choice<T> choose(const Gemm<T>& product, bool has_epilogue,
+                                               DirectLoop<T> loop) {
+  const Index shortest = std::min(std::min(product.c.rows, product.c.columns), product.a.columns);
+  if (shortest == 0) return {Method::empty};
   if (const auto* added = added_implementation_for(product)) return {Method::added, added};
-  if (const auto loop = direct_loop_for(product, has_epilogue)) {
-    return {Method::direct, nullptr, loop};
-  }
-  if (suits_matrix_vector(product)) return {Method::matrix_vector};
+  if (loop != nullptr) return {Method::direct};
+  if (product.c.rows == 1 || product.c.columns == 1) return {Method::matrix_vector};
   if constexpr (std::floating_point<T>) {
-    const Index shortest = std::min(std::min(product.c.rows, product.c.columns), product.a.columns);
     if (shortest >= 32 && openblas_is_faster(product, shortest, has_epilogue))
       return {Method::openblas};
   }
@@ -59,9 +55,15 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, const RangeDone& done) {
+[[gnu::noinline]] Choice<T> choose(const Gemm<T>& product, bool has_epilogue) {
+  return choose(product, has_epilogue, direct_loop_for(product, has_epilogue));
+}
+
+template <class T>
+[[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, const RangeDone& done,
+                                           DirectLoop<T> loop) {
   using enum Method;
-  const Choice<T> choice = choose(product, static_cast<bool>(done));
+  const Choice<T> choice = choose(product, static_cast<bool>(done), loop);
   switch (choice.method) {
     case micro_kernel:
       return multiply_matrices(product, done);
@@ -72,7 +74,7 @@ template <class T>
       choice.added->run(product);
       break;
     case direct:
-      multiply_directly(choice.loop, product);
+      is_one_task(product) ? loop(product) : share_direct_loop(loop, product);
       break;
     case matrix_vector:
       multiply_matrix_vector(product);
@@ -89,12 +91,13 @@ template <class T>
 /// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
 template <Element T>
 [[gnu::noinline]] void gemm(const Gemm<T>& product, const RangeDone& done = {}) {
+  const auto loop = products::direct_loop_for(product, static_cast<bool>(done));
   // What the table would choose, without the cost of asking it.
-  if (products::is_tiny(product) && !products::is_few_inner_products(product) && !done &&
+  if (loop != nullptr && !done && products::is_one_task(product) &&
       newest_implementation<T>() == nullptr) {
-    return products::multiply_scalars(product);
+    return loop(product);
   }
-  products::choose_and_multiply(product, done);
+  products::choose_and_multiply(product, done, loop);
 }
 
 #ifdef WEFT_PRECOMPILED

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -10,6 +11,7 @@
 #include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/product/symmetric.hpp>
 
 // Products of two matrices on the micro-kernel. No extent may be zero.
 namespace weft::detail::inline WEFT_ISA::products {
@@ -80,13 +82,23 @@ template <class T>
     }
     return point_at_rows(part, scratch.rows, scratch.segments[0]);
   };
-  const Index max_depth = a.column_stride == 1 ? 1024 : RowScratch<T>::max_values / copy_stride;
+  // Rows are copied anew for each block of b, so shallower blocks, being wider, spare copies.
+  const Index max_copied = RowScratch<T>::max_values / copy_stride /
+                           (copy_rows && product.c.columns > small_columns<T> ? 2 : 1);
+  const Index max_depth = a.column_stride == 1 ? 1024 : max_copied;
   // Short rows leave room in the first-level cache for more, unless an epilogue needs it.
   const bool is_shallow =
       a.column_stride == 1 && a.columns * size_of<T> <= 256 && (!done || done.bias != nullptr);
-  BlockedProduct<T>({read, is_shallow ? RowScratch<T>::max_rows : group_rows, max_depth}, product.b,
-                    {product.c, product.alpha, product.beta})
-      .run(done);
+  BlockedProduct<T> blocked({read, is_shallow ? RowScratch<T>::max_rows : group_rows, max_depth},
+                            product.b, {product.c, product.alpha, product.beta});
+  if constexpr (std::floating_point<T>) {
+    if (product.c.rows > group_rows && has_symmetric_result(product)) {
+      blocked.run_lower_triangle();
+      mirror(product.c);
+      return report_all(product.c.rows * product.c.columns, done);
+    }
+  }
+  blocked.run(done);
 }
 
 template <class T>

@@ -9,6 +9,7 @@
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/off_stack.hpp>
+#include <weft/kernels/product/inner_products.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/pack.hpp>
@@ -31,41 +32,8 @@ template <class T>
   return buffer;
 }
 
-/// Adds to `sums` the inner products of `x` with `Rows` contiguous rows.
-template <int Rows, class T>
-void add_inner_products(const T* rows, Index row_stride, const T* x, Index length, T* sums) {
-  constexpr Index size = vector_size<T>;
-  constexpr int chains = Rows == 1 ? 4 : 2;  // independent sums hide the latency of adding
-  Vector<T> partial[Rows][chains]{};
-  const auto accumulate = [&](int chain, Index at, auto read) __attribute__((always_inline)) {
-    const Vector<T> factor = read(x + at);
-#pragma GCC unroll 4
-    for (int r = 0; r < Rows; ++r) {
-      partial[r][chain] =
-          multiply_add<T>(read(rows + r * row_stride + at), factor, partial[r][chain]);
-    }
-  };
-  Index k = 0;
-  for (; k + chains * size <= length; k += chains * size) {
-#pragma GCC unroll 4
-    for (int chain = 0; chain < chains; ++chain) {
-      accumulate(chain, k + chain * size, [](const T* from) { return load_vector(from); });
-    }
-  }
-  for (; k < length; k += size) {
-    const Index count = std::min(size, length - k);
-    accumulate(0, k, [count](const T* from) { return load_part(from, count); });
-  }
-#pragma GCC unroll 4
-  for (int r = 0; r < Rows; ++r) {
-    Vector<T> total = partial[r][0];
-#pragma GCC unroll 4
-    for (int chain = 1; chain < chains; ++chain) total = add_vectors<T>(total, partial[r][chain]);
-    sums[r] = wrapping_add(sums[r], sum_of_lanes<T>(total));
-  }
-}
-
-/// The same for a vector's worth of rows, so short that summing the lanes of each would dominate.
+/// Adds to `sums` the inner products of `x` with a vector's worth of contiguous rows, so short that
+/// summing the lanes of each would dominate.
 template <class T>
 void add_short_inner_products(const T* rows, Index row_stride, const T* x, Index length, T* sums) {
   constexpr Index size = vector_size<T>;
@@ -101,8 +69,6 @@ bool has_short_rows(const GemmMatrix<const T>& m) {
   return std::floating_point<T> && m.column_stride == 1 && m.columns <= 64;
 }
 
-inline constexpr int rows_at_once = 4;
-
 /// sums += m @ x, a few rows of m at a time. `x` is one row.
 template <class T>
 [[gnu::noinline]] void add_by_rows(const GemmMatrix<const T>& m, const GemmMatrix<const T>& x,
@@ -119,12 +85,20 @@ template <class T>
         add_short_inner_products(&m(row, 0), m.row_stride, factors, m.columns, sums + row);
       }
     }
-    for (; m.column_stride == 1 && row + rows_at_once <= m.rows; row += rows_at_once) {
-      add_inner_products<rows_at_once>(&m(row, k), m.row_stride, factors, depth.size(), sums + row);
+    const GemmMatrix<const T> column{factors, depth.size(), 1, 1, 0};
+    if (const Index grouped = (m.rows - row) / rows_at_once * rows_at_once;
+        grouped > 0 && m.column_stride == 1) {
+      multiply_rows_by_column<T>({submatrix(m, {row, row + grouped}, depth),
+                                  column,
+                                  {sums + row, grouped, 1, 1, 0},
+                                  T{1},
+                                  T{1}});
+      row += grouped;
     }
     for (; row < m.rows; ++row) {
       const T* const values = adjacent_values(submatrix(m, {row, row + 1}, depth), row_buffer);
-      add_inner_products<1>(values, 0, factors, depth.size(), sums + row);
+      multiply_two_lines<T>(
+          {{values, 1, depth.size(), 0, 1}, column, {sums + row, 1, 1, 0, 0}, T{1}, T{1}});
     }
   }
 }
@@ -204,14 +178,6 @@ template <class T>
 bool columns_are_denser(const GemmMatrix<const T>& m) {
   return m.column_stride != 1 &&
          (m.columns == 1 || magnitude(m.row_stride) < magnitude(m.column_stride));
-}
-
-template <class T>
-[[gnu::always_inline]] inline bool suits_matrix_vector(const Gemm<T>& product) {
-  if (product.c.columns != 1 && product.c.rows != 1) return false;
-  // For many short rows, summing the lanes of each would cost more than the micro-kernel wastes.
-  const GemmMatrix<const T> a = product.c.columns == 1 ? product.a : transposed(product.b);
-  return a.rows == 1 || a.columns >= 8 || columns_are_denser(a);
 }
 
 /// No extent may be zero.

@@ -10,6 +10,7 @@
 #include <weft/core/isa.hpp>
 #include <weft/kernels/host/openblas_safety.hpp>
 #include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/symmetric.hpp>
 
 namespace weft::detail::inline WEFT_ISA::products::blas {
 
@@ -19,11 +20,18 @@ void sgemm(int order, int transpose_a, int transpose_b, int rows, int columns, i
 void dgemm(int order, int transpose_a, int transpose_b, int rows, int columns, int depth,
            double alpha, const double* a, int a_stride, const double* b, int b_stride, double beta,
            double* c, int c_stride) WEFT_C_SYMBOL("cblas_dgemm");
+void ssyrk(int order, int triangle, int transpose_a, int rows, int depth, float alpha,
+           const float* a, int a_stride, float beta, float* c, int c_stride)
+    WEFT_C_SYMBOL("cblas_ssyrk");
+void dsyrk(int order, int triangle, int transpose_a, int rows, int depth, double alpha,
+           const double* a, int a_stride, double beta, double* c, int c_stride)
+    WEFT_C_SYMBOL("cblas_dsyrk");
 char* core_name() WEFT_C_SYMBOL("openblas_get_corename");
 
 inline constexpr int row_major = 101;
 inline constexpr int as_stored = 111;
 inline constexpr int transpose = 112;
+inline constexpr int lower = 122;
 
 /// The width in bytes of the registers that the kernels of this name use. Names not listed are
 /// those of older x86 processors and of other architectures.
@@ -31,7 +39,7 @@ constexpr Index register_bytes(std::string_view core) {
   // A build for one processor reports its name in capitals.
   const auto is = [core](std::string_view name) {
     return std::equal(core.begin(), core.end(), name.begin(), name.end(),
-                      [](char given, char lower) { return (given | ('a' - 'A')) == lower; });
+                      [](char given, char small) { return (given | ('a' - 'A')) == small; });
   };
   if (is("skylakex") || is("cooperlake") || is("sapphirerapids")) return 64;
   if (is("haswell") || is("zen") || is("sandybridge")) return 32;
@@ -74,20 +82,28 @@ bool can_multiply(const Gemm<T>& product) {
 template <std::floating_point T>
 void multiply(const Gemm<T>& given) {
   const Gemm<T> product = layout_of(given.c).flag == as_stored ? given : transposed(given);
-  const auto call = [&product](auto routine) {
-    const Layout a = layout_of(product.a);
-    const Layout b = layout_of(product.b);
-    routine(row_major, a.flag, b.flag, static_cast<int>(product.c.rows),
-            static_cast<int>(product.c.columns), static_cast<int>(product.a.columns), product.alpha,
-            product.a.data, a.leading_dimension, product.b.data, b.leading_dimension, product.beta,
-            product.c.data, layout_of(product.c).leading_dimension);
+  const Layout a = layout_of(product.a);
+  const Layout b = layout_of(product.b);
+  const Layout c = layout_of(product.c);
+  const auto rows = static_cast<int>(product.c.rows);
+  const auto depth = static_cast<int>(product.a.columns);
+  const bool is_half = has_symmetric_result(product);
+  const auto call = [&](auto general, auto symmetric) {
+    const auto turn = openblas::Library::get().turn();
+    if (is_half) {
+      return symmetric(row_major, lower, a.flag, rows, depth, product.alpha, product.a.data,
+                       a.leading_dimension, product.beta, product.c.data, c.leading_dimension);
+    }
+    general(row_major, a.flag, b.flag, rows, static_cast<int>(product.c.columns), depth,
+            product.alpha, product.a.data, a.leading_dimension, product.b.data, b.leading_dimension,
+            product.beta, product.c.data, c.leading_dimension);
   };
-  const auto turn = openblas::Library::get().turn();
   if constexpr (std::same_as<T, float>) {
-    call(sgemm);
+    call(sgemm, ssyrk);
   } else {
-    call(dgemm);
+    call(dgemm, dsyrk);
   }
+  if (is_half) mirror(product.c);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::products::blas

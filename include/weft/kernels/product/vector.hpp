@@ -153,6 +153,14 @@ V permute_words(V values, Vector<std::int32_t> sources) = delete;
 /// Stops the compiler from vectorising a short loop, or replacing it with memset or memcpy.
 [[gnu::always_inline]] inline void keep_as_loop() { __asm__ volatile(""); }
 
+/// Stops GCC from loading a vector anew for each of its uses.
+template <class V>
+[[gnu::always_inline]] inline void keep_in_register([[maybe_unused]] V& vector) {
+#ifdef __SSE2__
+  if constexpr (sizeof(V) >= sizeof(__m128)) __asm__("" : "+v"(vector));
+#endif
+}
+
 /// a * b + c, in one rounding where the processor can.
 template <class T>
 [[gnu::always_inline]] inline Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) {
