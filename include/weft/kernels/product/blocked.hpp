@@ -219,10 +219,17 @@ class BlockedProduct {
       const Index end = is_lower_ ? std::min(block.columns.last, rows.last) : block.columns.last;
       if (end <= block.columns.first) continue;
       const RowGroup<T> group = a_.read(rows, block.depth, scratch);
+      Interval wanted = rows;
       for (Index column = block.columns.first; column < end; column += panel_width<T>) {
         const Interval panel = block.columns.piece(column, panel_width<T>);
+        if (is_lower_ && column >= wanted.first + narrow_tile_rows) {
+          // These rows lie above the diagonal from here on. A matrix has a single segment.
+          const Index skipped = (column - wanted.first) / narrow_tile_rows * narrow_tile_rows;
+          wanted.first += skipped;
+          scratch.segments[0].rows += skipped;
+        }
         multiply_panel<T>(group, panel_of(block, panel),
-                          {submatrix(output_.c, rows, panel), output_.alpha, beta,
+                          {submatrix(output_.c, wanted, panel), output_.alpha, beta,
                            adds_bias ? output_.bias + column : nullptr, output_.rectifies},
                           scratch.upcoming.is_done() ? upcoming : scratch.upcoming);
       }

@@ -18,7 +18,7 @@ namespace weft::detail::inline WEFT_ISA::products {
 
 /// `Width` neighbouring elements of a row.
 template <class T, Index Width>
-struct Run {
+struct RowRun {
   using Values [[gnu::vector_size(Width * sizeof(T))]] = Lane<T>;
 
   [[gnu::always_inline]] static Values read(const T* from) {
@@ -55,7 +55,7 @@ struct Run {
 };
 
 template <class T>
-struct Run<T, 1> {
+struct RowRun<T, 1> {
   using Values = T;
 
   [[gnu::always_inline]] static T read(const T* from) { return *from; }
@@ -71,7 +71,7 @@ struct Run<T, 1> {
 template <Index Width, int Rows, int Runs, class T>
 [[gnu::always_inline]] inline void combine_tile(const Gemm<T>& product, Index row, Index rows,
                                                 Interval columns) {
-  using R = Run<T, Width>;
+  using R = RowRun<T, Width>;
   using Values = typename R::Values;
   const auto& [a, b, c, alpha, beta] = product;
   // Rows past the end repeat the last, and are not stored.
