@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
+#include <utility>
 
 #include <weft/core/layout.hpp>
 #include <weft/core/strided.hpp>
+#include <weft/kernels/copy/words.hpp>
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/workspace.hpp>
@@ -16,11 +20,36 @@ namespace weft::detail::inline WEFT_ISA {
 
 using Indices = Strided<const std::int64_t>;
 
+/// Whether any of `count` indices lies outside [lowest, extent), where lowest <= 0 <= extent.
+inline bool any_outside(const std::int64_t* indices, Index count, Index lowest, Index extent) {
+  // The distance to one end is then negative. SSE2 could not compare 64-bit lanes.
+  const auto distances = [&](auto index) {
+    return (index - static_cast<std::uint64_t>(lowest)) |
+           (static_cast<std::uint64_t>(extent - 1) - index);
+  };
+  constexpr Index lanes = tile::widest / size_of<std::int64_t>;
+  using Lanes = tile::Vector<std::uint64_t, lanes>;
+  Lanes signs{};
+  Index i = 0;
+#pragma GCC unroll 2
+  for (; i <= count - lanes; i += lanes)
+    signs |= distances(tile::read<Lanes>(reinterpret_cast<const std::byte*>(indices + i)));
+  std::uint64_t sign = 0;
+  for (Index lane = 0; lane < lanes; ++lane) sign |= signs[lane];
+  for (; i < count; ++i) sign |= distances(static_cast<std::uint64_t>(indices[i]));
+  return static_cast<std::int64_t>(sign) < 0;
+}
+
 /// Throws unless all the row-major `indices` lie in [lowest, extent). Kernels call this before
 /// they write anything.
 inline void check_indices(std::string_view operation, const Indices& indices, Index lowest,
                           Index extent) {
-  for (Index i = 0, count = indices.size(); i < count; ++i) {
+  const Index count = indices.size();
+  std::atomic<bool> is_wrong = false;
+  parallel_for(count, static_cast<double>(count) / 2, [&](Index first, Index last) {
+    if (any_outside(indices.data + first, last - first, lowest, extent)) is_wrong = true;
+  });
+  for (Index i = 0; is_wrong && i < count; ++i) {
     const Index index = indices.data[i];
     if (index < lowest || index >= extent) {
       fail(operation, ": index ", index, " (at position ", i, ") is out of range for extent ",
@@ -31,26 +60,98 @@ inline void check_indices(std::string_view operation, const Indices& indices, In
 
 constexpr Index from_start(Index index, Index extent) { return index < 0 ? index + extent : index; }
 
+/// Copies the rows that `count` indices pick out of `extent`. A row has from `Chunk` to twice as
+/// many bytes, and moves as two chunks that may overlap; or exactly `Chunk`, if `IsExact`.
+template <Index Chunk, bool IsExact>
+[[gnu::noinline]] void gather_chunks(std::byte* to, const std::byte* source, Index extent,
+                                     Index row_bytes, const std::int64_t* indices, Index count) {
+  const Index bytes = IsExact ? Chunk : row_bytes;
+#pragma GCC unroll 2
+  for (Index i = 0; i < count; ++i, to += bytes) {
+    const std::byte* const from = source + from_start(indices[i], extent) * bytes;
+    std::memcpy(to, from, Chunk);
+    if constexpr (!IsExact) std::memcpy(to + bytes - Chunk, from + bytes - Chunk, Chunk);
+  }
+}
+
+/// The same for rows of any size. Those longer than two chunks repay a call of memcpy.
+template <Index Chunk = 2>
+void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row_bytes,
+                 const std::int64_t* indices, Index count) {
+  constexpr Index largest_chunk = 32;
+  if (row_bytes <= 2 * Chunk) {
+    gather_chunks<Chunk, false>(to, source, extent, row_bytes, indices, count);
+  } else if constexpr (Chunk < largest_chunk) {
+    gather_rows<2 * Chunk>(to, source, extent, row_bytes, indices, count);
+  } else {
+    for (Index i = 0; i < count; ++i) {
+      std::memcpy(to + i * row_bytes, source + from_start(indices[i], extent) * row_bytes,
+                  static_cast<std::size_t>(row_bytes));
+    }
+  }
+}
+
+/// Writes the elements [begin, end) of take's flat result to `to`, which stands for `begin`. It
+/// runs on this thread. `source` is row-major, and the `count` indices have been checked.
+template <class T>
+void take_range(T* to, const T* source, const Lines& lines, const std::int64_t* indices,
+                Index count, Index begin, Index end) {
+  if (begin >= end) return;
+  const Index inner = lines.inner;
+  const Index first_row = begin / inner;
+  const T* block = source + first_row / count * lines.length * inner;
+  Index skipped = begin % inner;
+  for (Index left = end - begin, i = first_row % count; left > 0;) {
+    if (i == count) {
+      i = 0;
+      block += lines.length * inner;
+    }
+    Index rows = 1;
+    Index written = std::min(left, inner - skipped);
+    if (written < inner) {
+      std::copy_n(block + from_start(indices[i], lines.length) * inner + skipped, written, to);
+      skipped = 0;
+    } else {
+      rows = (count - i) * inner <= left ? count - i : left / inner;
+      written = rows * inner;
+      const auto gather = inner == 1 ? gather_chunks<size_of<T>, true> : gather_rows<>;
+      gather(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(block),
+             lines.length, inner * size_of<T>, indices + i, rows);
+    }
+    i += rows;
+    to += written;
+    left -= written;
+  }
+}
+
 /// All three are row-major.
 template <class T>
 void take_rows(T* result, const T* source, const Lines& lines, const Indices& indices) {
+  constexpr double row_cycles = 2;
+  constexpr double elements_per_cycle = 8;
   const Index count = indices.size();
   const Index rows = lines.inner == 0 ? 0 : lines.outer * count;
-  const auto cycles = static_cast<double>(rows * (16 + lines.inner)) / 8;
+  const double cycles = static_cast<double>(rows) *
+                        (row_cycles + static_cast<double>(lines.inner) / elements_per_cycle);
   parallel_for(rows, cycles, [&](Index first, Index last) {
-    const T* block = source + first / count * lines.length * lines.inner;
-    for (Index row = first, i = first % count; row < last; ++row) {
-      const T* const from = block + from_start(indices.data[i], lines.length) * lines.inner;
-      if (lines.inner == 1) {
-        result[row] = *from;
-      } else {
-        std::copy_n(from, lines.inner, result + row * lines.inner);
-      }
-      if (++i < count) continue;
-      i = 0;
-      block += lines.length * lines.inner;
-    }
+    take_range(result + first * lines.inner, source, lines, indices.data, count,
+               first * lines.inner, last * lines.inner);
   });
+}
+
+/// The step, 0 or 1, between the elements within each group of `length` that ends the row-major
+/// order of `values`; or -1 if there is no such step.
+template <class T>
+Index step_within(const Strided<const T>& values, Index length) {
+  bool is_dense = true;
+  bool is_uniform = true;
+  Index covered = 1;
+  for (std::size_t axis = values.rank(); covered < length; covered *= values.shape[axis]) {
+    if (values.shape[--axis] == 1) continue;
+    is_dense = is_dense && values.strides[axis] == covered;
+    is_uniform = is_uniform && values.strides[axis] == 0;
+  }
+  return is_uniform ? 0 : is_dense ? 1 : -1;
 }
 
 /// `target[index] = combine(target[index], row)` for each index in order. `rows` has the shape
@@ -58,23 +159,41 @@ void take_rows(T* result, const T* source, const Lines& lines, const Indices& in
 template <class T, class Combine>
 void update_rows(T* target, const Lines& lines, const Indices& indices,
                  const Strided<const T>& rows, const Combine& combine) {
+  if (rows.size() == 0) return;
+  // Copies, which no store can change.
+  const std::int64_t* const at = indices.data;
   const Index count = indices.size();
-  const bool dense = is_row_major(rows.shape, rows.strides);
-  const bool uniform = std::all_of(rows.strides.begin(), rows.strides.end(),
-                                   [](Index stride) { return stride == 0; });
-  for (Index block = 0, position = 0; block < lines.outer; ++block) {
-    for (Index i = 0; i < count; ++i, position += lines.inner) {
-      T* __restrict const to =
-          target + (block * lines.length + from_start(indices.data[i], lines.length)) * lines.inner;
-      if (dense) {
-        const T* __restrict const from = rows.data + position;
-        in_blocks(lines.inner, [&](Index j) { to[j] = combine(to[j], from[j]); });
-      } else if (uniform) {
-        in_blocks(lines.inner, [&, value = *rows.data](Index j) { to[j] = combine(to[j], value); });
+  const Index extent = lines.length;
+  const Index inner = lines.inner;
+  const Index block_step = step_within(rows, count * inner);
+  const Index row_step = block_step >= 0 ? block_step : step_within(rows, inner);
+  const auto row_at = [&](Index position) {
+    return rows.data + offset_at(rows.shape, rows.strides, position);
+  };
+  for (Index block = 0; block < lines.outer; ++block, target += extent * inner) {
+    const Index start = block * count * inner;
+    const T* const first = row_at(start);
+    Index i = 0;
+    // A load may have to wait for the addresses of earlier stores, so several are found ahead.
+    constexpr Index ahead = 8;
+    for (; inner == 1 && block_step >= 0 && i + ahead <= count; i += ahead) {
+      Index cells[ahead];
+#pragma GCC unroll 8
+      for (Index j = 0; j < ahead; ++j) cells[j] = from_start(at[i + j], extent);
+#pragma GCC unroll 8
+      for (Index j = 0; j < ahead; ++j)
+        target[cells[j]] = combine(target[cells[j]], first[(i + j) * block_step]);
+    }
+    for (; i < count; ++i) {
+      T* __restrict const to = target + from_start(at[i], extent) * inner;
+      const T* __restrict const from =
+          block_step >= 0 ? first + i * inner * block_step : row_at(start + i * inner);
+      if (row_step == 1) {
+        in_blocks(inner, [&](Index j) { to[j] = combine(to[j], from[j]); });
+      } else if (row_step == 0) {
+        in_blocks(inner, [&, value = *from](Index j) { to[j] = combine(to[j], value); });
       } else {
-        for (Index j = 0; j < lines.inner; ++j) {
-          to[j] = combine(to[j], rows.data[offset_at(rows.shape, rows.strides, position + j)]);
-        }
+        for (Index j = 0; j < inner; ++j) to[j] = combine(to[j], *row_at(start + i * inner + j));
       }
     }
   }
@@ -99,33 +218,60 @@ inline void mark_last_uses(bool* last, const Indices& indices, Index extent) {
   for (Index k = 1; k < count; ++k) last[uses[k - 1][1]] = uses[k - 1][0] != uses[k][0];
 }
 
-/// Visits every element of a take_along_axis result of shape `shape`, as
-/// `visit(offset in the result, offset in the source)`. Source and indices are row-major, and
+/// Walks a take_along_axis result in the order of memory. Source and indices are row-major, and
 /// broadcast against each other off the axis.
-template <class Visit>
-void visit_along_axis(const Dims& shape, const Dims& source_shape, const Indices& indices,
-                      std::size_t axis, const Visit& visit) {
-  const auto strides_of = [&](const Dims& own) {
-    Dims strides = row_major_strides(own);
-    for (std::size_t i = 0; i < own.size(); ++i) strides[i] = own[i] == 1 ? 0 : strides[i];
-    return strides;
-  };
-  const Lines lines(shape, axis);
-  const Dims others = shape.without(axis);
-  const Dims source_strides = strides_of(source_shape);
-  const Dims index_strides = strides_of(indices.shape);
-  const Dims source_others = source_strides.without(axis);
-  const Dims index_others = index_strides.without(axis);
-  for (Index line = 0; line < lines.count(); ++line) {
-    const Index to = lines.start(line, lines.length);
-    const Index from = offset_at(others, source_others, line);
-    const Index at = offset_at(others, index_others, line);
-    for (Index i = 0; i < lines.length; ++i) {
-      const Index index =
-          from_start(indices.data[at + i * index_strides[axis]], source_shape[axis]);
-      visit(to + i * lines.inner, from + index * source_strides[axis]);
+class PicksAlongAxis {
+ public:
+  PicksAlongAxis(const Dims& shape, const Dims& source_shape, const Indices& indices,
+                 std::size_t axis)
+      : shape_(shape),
+        source_strides_(broadcast_strides(source_shape)),
+        index_strides_(broadcast_strides(indices.shape)),
+        indices_(indices.data),
+        extent_(source_shape[axis]),
+        axis_stride_(std::exchange(source_strides_[axis], 0)) {}
+
+  /// The number of lines along the last axis.
+  Index rows() const { return shape_.back() == 0 ? 0 : shape_.product() / shape_.back(); }
+
+  /// Calls `visit(offset in the result, offset in the source)` for the rows [first, last).
+  template <class Visit>
+  void walk(Index first, Index last, Visit visit) const {
+    // Copies, which no store can change.
+    const Index columns = shape_.back();
+    const Index source_step = source_strides_.back();
+    const Index index_step = index_strides_.back();
+    const Index extent = extent_;
+    const Index axis_stride = axis_stride_;
+    // Offsets advance evenly down the last axis but one, which spares short rows the divisions.
+    const std::size_t down = shape_.size() > 1 ? shape_.size() - 2 : 0;
+    for (Index row = first; row < last;) {
+      Index from = offset_at(shape_, source_strides_, row * columns);
+      Index at = offset_at(shape_, index_strides_, row * columns);
+      const Index end = std::min(last, round_up(row + 1, shape_[down]));
+      for (; row < end; ++row, from += source_strides_[down], at += index_strides_[down]) {
+        const std::int64_t* const picks = indices_ + at;
+        for (Index i = 0; i < columns; ++i) {
+          const Index index = from_start(picks[i * index_step], extent);
+          visit(row * columns + i, from + i * source_step + index * axis_stride);
+        }
+      }
     }
   }
-}
+
+ private:
+  static Dims broadcast_strides(const Dims& shape) {
+    Dims strides = row_major_strides(shape);
+    for (std::size_t i = 0; i < shape.size(); ++i) strides[i] = shape[i] == 1 ? 0 : strides[i];
+    return strides;
+  }
+
+  Dims shape_;
+  Dims source_strides_;
+  Dims index_strides_;
+  const std::int64_t* indices_;
+  Index extent_;
+  Index axis_stride_;
+};
 
 }  // namespace weft::detail::inline WEFT_ISA

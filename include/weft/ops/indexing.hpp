@@ -146,8 +146,10 @@ struct AddAlongAxis : Indexed {
                const Indices& indices) const {
     checked_lines(Forward::name, source, indices);
     std::fill_n(sums.data, sums.size(), T{0});
-    visit_along_axis(values.shape, source, indices, checked_axis(name, axis, source),
-                     [&](Index value, Index cell) { sums.data[cell] += values.data[value]; });
+    const PicksAlongAxis along(values.shape, source, indices, checked_axis(name, axis, source));
+    along.walk(0, along.rows(), [to = sums.data, from = values.data](Index value, Index cell) {
+      to[cell] += from[value];
+    });
   }
   auto gradient(const auto& b) const { return make(Forward{{axis}}, b.grad, b.inputs[1]); }
   friend bool operator==(const AddAlongAxis&, const AddAlongAxis&) = default;
@@ -181,8 +183,14 @@ struct TakeAlongAxis : Indexed {
   void compute(const Strided<T>& result, const Strided<const T>& source,
                const Indices& indices) const {
     checked_lines(name, source.shape, indices);
-    visit_along_axis(result.shape, source.shape, indices, checked_axis(name, axis, source.shape),
-                     [&](Index to, Index from) { result.data[to] = source.data[from]; });
+    const PicksAlongAxis along(result.shape, source.shape, indices,
+                               checked_axis(name, axis, source.shape));
+    const auto copy = [to = result.data, from = source.data](Index value, Index cell) {
+      to[value] = from[cell];
+    };
+    constexpr double element_cycles = 2;
+    parallel_for(along.rows(), element_cycles * static_cast<double>(result.size()),
+                 [&](Index first, Index last) { along.walk(first, last, copy); });
   }
   auto gradient(const auto& b) const {
     return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, b.inputs[1]);
