@@ -34,7 +34,7 @@ constexpr std::size_t padded_size(std::size_t bytes) {
 }
 
 /// Spreads the large allocations that are alive over the period.
-class Placement {
+class Stagger {
  public:
   /// Threads that race may choose the same place, which only costs speed.
   static std::size_t take() noexcept {
@@ -92,7 +92,7 @@ inline constexpr std::size_t block_note = storage_alignment;
   }
   std::byte* const earliest = block.start + block_note;
   std::byte* const memory =
-      earliest + (Placement::take() - reinterpret_cast<std::uintptr_t>(earliest)) % aliasing_period;
+      earliest + (Stagger::take() - reinterpret_cast<std::uintptr_t>(earliest)) % aliasing_period;
   poison(block.start, block.size);
   unpoison(memory - block_note, block_note + bytes);
   std::memcpy(memory - block_note, &block, sizeof(block));
@@ -106,7 +106,7 @@ inline constexpr std::size_t block_note = storage_alignment;
   unpoison(memory - block_note, block_note);
   std::memcpy(&block, memory - block_note, sizeof(block));
   poison(block.start, block.size);
-  Placement::give_back(reinterpret_cast<std::uintptr_t>(memory));
+  Stagger::give_back(reinterpret_cast<std::uintptr_t>(memory));
   block_reserve.give_back(block);
 }
 
