@@ -10,13 +10,6 @@
 #include <type_traits>
 
 namespace weft {
-
-/// What a tensor can hold: bool, an integer of 8 to 64 bits, float or double.
-template <class T>
-concept Element =
-    std::same_as<T, std::remove_cv_t<T>> &&
-    ((std::integral<T> && sizeof(T) <= 8) || std::same_as<T, float> || std::same_as<T, double>);
-
 namespace detail {
 
 template <class T>
@@ -27,6 +20,97 @@ using SignedOfSize = std::conditional_t<
     Bytes == 1, std::int8_t,
     std::conditional_t<Bytes == 2, std::int16_t,
                        std::conditional_t<Bytes == 4, std::int32_t, std::int64_t>>>;
+
+/// Assignment never goes down this order without a cast.
+enum Category : int { boolean_category, integer_category, floating_category };
+
+/// An element type as a run-time value. There is one for each row, so addresses identify types.
+struct ElementInfo {
+  std::string_view name;
+  std::ptrdiff_t size;
+  int category;
+};
+
+/// Tensors hold `Stored`, and arithmetic on them runs in `Computed`.
+template <class Stored, class Computed = Stored>
+struct ElementRow {
+  using computed = Computed;
+  constexpr ElementRow(std::string_view name, Category category)
+      : info{name, sizeof(Stored), category} {}
+  ElementInfo info;
+};
+
+template <class... Rows>
+struct ElementTable : Rows... {
+  constexpr explicit ElementTable(const Rows&... rows) : Rows(rows)... {}
+};
+
+inline constexpr ElementTable element_table{
+    ElementRow<bool>{"bool", boolean_category},
+    ElementRow<std::int8_t>{"int8", integer_category},
+    ElementRow<std::int16_t>{"int16", integer_category},
+    ElementRow<std::int32_t>{"int32", integer_category},
+    ElementRow<std::int64_t>{"int64", integer_category},
+    ElementRow<std::uint8_t>{"uint8", integer_category},
+    ElementRow<std::uint16_t>{"uint16", integer_category},
+    ElementRow<std::uint32_t>{"uint32", integer_category},
+    ElementRow<std::uint64_t>{"uint64", integer_category},
+    ElementRow<float>{"float32", floating_category},
+    ElementRow<double>{"float64", floating_category},
+};
+
+/// Finds a row as the one base of the table that stores this type.
+template <class Stored, class Computed>
+constexpr const ElementRow<Stored, Computed>& find_element_row(
+    const ElementRow<Stored, Computed>& row) {
+  return row;
+}
+
+/// The type under which the table lists T: `long` and `long long`, say, share a row.
+template <class T>
+struct Listed {
+  using type = T;
+};
+template <Integer T>
+  requires(sizeof(T) <= sizeof(std::int64_t))
+struct Listed<T> {
+  using Signed = SignedOfSize<sizeof(T)>;
+  using type = std::conditional_t<std::is_signed_v<T>, Signed, std::make_unsigned_t<Signed>>;
+};
+
+}  // namespace detail
+
+/// What a tensor can hold: bool, an integer of 8 to 64 bits, float or double.
+template <class T>
+concept Element = std::same_as<T, std::remove_cv_t<T>> && requires {
+  detail::find_element_row<typename detail::Listed<T>::type>(detail::element_table);
+};
+
+namespace detail {
+
+template <Element T>
+inline constexpr const auto& element_row =
+    find_element_row<typename Listed<T>::type>(element_table);
+
+template <Element T>
+inline constexpr const ElementInfo& dtype_of = element_row<T>.info;
+
+/// The type in which arithmetic on elements of type T runs.
+template <Element T>
+using ComputeType = typename std::remove_cvref_t<decltype(element_row<T>)>::computed;
+
+template <Element T>
+constexpr std::string_view dtype_name() {
+  return dtype_of<T>.name;
+}
+
+/// Scalars too have a category, though they may be of types that no tensor holds.
+template <class T>
+inline constexpr int category_of = std::floating_point<T> ? floating_category
+                                   : Integer<T>           ? integer_category
+                                                          : boolean_category;
+template <Element T>
+inline constexpr int category_of<T> = dtype_of<T>.category;
 
 /// NumPy's promotion, except that a float mixed with an integer keeps its width.
 template <class A, class B>
@@ -71,32 +155,6 @@ template <class T>
 using TotalOf = std::conditional_t<
     std::floating_point<T>, T,
     std::conditional_t<Integer<T> && std::is_unsigned_v<T>, std::uint64_t, std::int64_t>>;
-
-/// Orders bool below the integers below the floats. Assignment never goes down without a cast.
-template <class T>
-inline constexpr int category_of = std::floating_point<T> ? 2 : static_cast<int>(Integer<T>);
-
-template <Element T>
-constexpr std::string_view dtype_name() {
-  constexpr std::array signed_names{"int8", "int16", "int32", "int64"};
-  constexpr std::array unsigned_names{"uint8", "uint16", "uint32", "uint64"};
-  if constexpr (std::same_as<T, bool>) {
-    return "bool";
-  } else if constexpr (std::floating_point<T>) {
-    return sizeof(T) == 4 ? "float32" : "float64";
-  } else {
-    return (std::is_signed_v<T> ? signed_names : unsigned_names)[std::countr_zero(sizeof(T))];
-  }
-}
-
-/// An element type as a run-time value.
-struct ElementInfo {
-  std::string_view name;
-  std::ptrdiff_t size;
-};
-
-template <Element T>
-inline constexpr ElementInfo dtype_of{dtype_name<T>(), sizeof(T)};
 
 }  // namespace detail
 

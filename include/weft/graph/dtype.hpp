@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -25,33 +26,20 @@ using GraphType = std::conditional_t<
         std::conditional_t<(sizeof(T) < 4 || (sizeof(T) == 4 && std::is_signed_v<T>)), std::int32_t,
                            std::int64_t>>>;
 
-/// Calls `f` with a value of the type that `dtype` names.
-template <class F>
-decltype(auto) visit(DType dtype, const F& f) {
-  switch (dtype) {
-    case DType::boolean:
-      return f(bool{});
-    case DType::uint8:
-      return f(std::uint8_t{});
-    case DType::int32:
-      return f(std::int32_t{});
-    case DType::int64:
-      return f(std::int64_t{});
-    case DType::float32:
-      return f(float{});
-    default:
-      return f(double{});
-  }
+template <class... Ts>
+struct ElementList {
+  static constexpr std::array infos{&dtype_of<Ts>...};
+};
+
+/// The rows of the element table that DType names, in its order.
+using ArrayTypes = ElementList<bool, std::uint8_t, std::int32_t, std::int64_t, float, double>;
+
+constexpr const ElementInfo& info_of(DType dtype) {
+  return *ArrayTypes::infos[std::min(static_cast<std::size_t>(dtype),
+                                     ArrayTypes::infos.size() - 1)];
 }
 
-inline const ElementInfo& info_of(DType dtype) {
-  return *visit(dtype, []<class T>(T) { return &dtype_of<T>; });
-}
-
-/// As category_of.
-constexpr int category(DType dtype) {
-  return dtype >= DType::float32 ? 2 : static_cast<int>(dtype != DType::boolean);
-}
+constexpr int category(DType dtype) { return info_of(dtype).category; }
 
 }  // namespace detail
 
@@ -60,12 +48,31 @@ template <class T>
 concept ArrayElement = Element<T> && std::same_as<T, detail::GraphType<T>>;
 
 template <ArrayElement T>
-inline constexpr DType dtype_for = std::same_as<T, bool>     ? DType::boolean
-                                   : std::same_as<T, float>  ? DType::float32
-                                   : std::same_as<T, double> ? DType::float64
-                                   : sizeof(T) == 1          ? DType::uint8
-                                   : sizeof(T) == 4          ? DType::int32
-                                                             : DType::int64;
+inline constexpr DType dtype_for = [] {
+  unsigned char position = 0;
+  // By name: under the sanitizers, GCC cannot compare addresses at compile time.
+  while (detail::ArrayTypes::infos[position]->name != detail::dtype_of<T>.name) ++position;
+  return DType{position};
+}();
+
+namespace detail {
+
+template <class F, class T, class... Later>
+[[gnu::always_inline]] inline decltype(auto) visit_among(DType dtype, const F& f,
+                                                         ElementList<T, Later...> /*types*/) {
+  if constexpr (sizeof...(Later) > 0) {
+    if (dtype != dtype_for<T>) return visit_among(dtype, f, ElementList<Later...>{});
+  }
+  return f(T{});
+}
+
+/// Calls `f` with a value of the type that `dtype` names.
+template <class F>
+decltype(auto) visit(DType dtype, const F& f) {
+  return visit_among(dtype, f, ArrayTypes{});
+}
+
+}  // namespace detail
 
 /// NumPy's name: "bool", "uint8", "float32" and so on.
 inline std::string_view name_of(DType dtype) { return detail::info_of(dtype).name; }
