@@ -61,8 +61,7 @@ inline constexpr ElementTable element_table{
 
 /// Finds a row as the one base of the table that stores this type.
 template <class Stored, class Computed>
-constexpr const ElementRow<Stored, Computed>& find_element_row(
-    const ElementRow<Stored, Computed>& row) {
+constexpr auto find_element_row(const ElementRow<Stored, Computed>* row) {
   return row;
 }
 
@@ -83,14 +82,14 @@ struct Listed<T> {
 /// What a tensor can hold: bool, an integer of 8 to 64 bits, float or double.
 template <class T>
 concept Element = std::same_as<T, std::remove_cv_t<T>> && requires {
-  detail::find_element_row<typename detail::Listed<T>::type>(detail::element_table);
+  detail::find_element_row<typename detail::Listed<T>::type>(&detail::element_table);
 };
 
 namespace detail {
 
 template <Element T>
 inline constexpr const auto& element_row =
-    find_element_row<typename Listed<T>::type>(element_table);
+    *find_element_row<typename Listed<T>::type>(&element_table);
 
 template <Element T>
 inline constexpr const ElementInfo& dtype_of = element_row<T>.info;
