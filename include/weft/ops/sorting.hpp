@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/kernels/sorting.hpp>
+#include <weft/kernels/sort/sort_lines.hpp>
 #include <weft/ops/along_axis.hpp>
 #include <weft/ops/indexing.hpp>
 
@@ -17,9 +17,7 @@ struct Sort : AlongAxis {
   Dims shape(const Dims& input) const { return checked(name, input); }
   template <class T>
   void compute(const Strided<T>& sorted, const Strided<const T>& x) const {
-    const Lines along = lines(name, x.shape);
-    sort_lines(x.data, along, along.length, false, sorted.data,
-               [](const Ranked<T>& entry) { return entry.value; });
+    sort_lines(x.data, lines(name, x.shape), sorted.data);
   }
   auto gradient(const auto& b) const {
     return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, argsort(b.x(), axis));
@@ -35,7 +33,7 @@ struct ArgSort : AlongAxis {
   template <class T>
   void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
     const Lines along = lines(name, x.shape);
-    sort_lines(x.data, along, along.length, false, order.data, PositionOf{});
+    order_lines(x.data, along, along.length, false, order.data);
   }
 };
 
@@ -54,7 +52,7 @@ struct ArgTopK : AlongAxis {
   }
   template <class T>
   void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
-    sort_lines(x.data, lines(name, x.shape), k, true, order.data, PositionOf{});
+    order_lines(x.data, lines(name, x.shape), k, true, order.data);
   }
   friend bool operator==(const ArgTopK&, const ArgTopK&) = default;
 
