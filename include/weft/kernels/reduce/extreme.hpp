@@ -7,6 +7,7 @@
 #include <limits>
 
 #include <weft/kernels/math.hpp>
+#include <weft/kernels/reduce/integer_folds.hpp>
 #include <weft/kernels/simd.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -36,12 +37,12 @@ struct ExtremeFold {
   T finish(T best, Index /*count*/) const { return best; }
 
   [[gnu::always_inline]] void add_row(T& best, const T* values, Index count,
-                                      Index /*position*/) const
-    requires std::floating_point<T>
-  {
-    // Points and colours are too short to repay a call, or a fold across lanes.
-    if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
-        !__builtin_isunordered(values[2], best)) {
+                                      Index /*position*/) const {
+    if constexpr (std::integral<T>) {
+      best = fold_integer_row<combining>(best, values, count);
+    } else if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
+               !__builtin_isunordered(values[2], best)) {
+      // Points and colours are too short to repay a call, or a fold across lanes.
       best = better_of_numbers(better_of_numbers(values[0], values[1]),
                                better_of_numbers(values[2], best));
     } else {
@@ -49,9 +50,19 @@ struct ExtremeFold {
     }
   }
 
-  void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride) const
-    requires std::floating_point<T>
-  {
+  void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride) const {
+    if constexpr (std::integral<T>) {
+      fold_integer_columns<combining>(best, values, rows, columns, row_stride);
+    } else {
+      best_of_columns(best, values, rows, columns, row_stride);
+    }
+  }
+
+ private:
+  static constexpr Combining combining = Which == Extreme::max ? Combining::max : Combining::min;
+
+  static void best_of_columns(T* best, const T* values, Index rows, Index columns,
+                              Index row_stride) {
     constexpr Index band = 8;
     for (Index top = 0; top < rows; top += band) {
       for (Index column = 0; column < columns; column += lanes<T>) {
@@ -68,7 +79,6 @@ struct ExtremeFold {
     }
   }
 
- private:
   static T best_of_row(T best, const T* values, Index count) {
     constexpr Index step = lanes<T>;
     if (count <= step) {
@@ -146,9 +156,7 @@ struct ArgExtremeFold {
   std::int64_t finish(const Best& best, Index /*count*/) const { return best.position; }
 
   /// Finds each block's extreme with SIMD, and searches only the block that wins.
-  void add_row(Best& best, const T* values, Index count, Index position) const
-    requires std::floating_point<T>
-  {
+  void add_row(Best& best, const T* values, Index count, Index position) const {
     constexpr Index block = 256;
     Index winner = count;
     for (Index i = 0; i < count; i += block) {

@@ -7,6 +7,7 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/lines.hpp>
+#include <weft/kernels/reduce/integer_folds.hpp>
 #include <weft/kernels/simd.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -43,6 +44,17 @@ struct SumFold {
   void add(T& total, T value, Index /*position*/) const { total = wrapping_add(total, value); }
   void merge(T& total, T later) const { add(total, later, 0); }
   T finish(T total, Index /*count*/) const { return total; }
+
+  void add_row(T& total, const T* values, Index count, Index /*position*/) const
+    requires Integer<T>
+  {
+    total = fold_integer_row<Combining::sum>(total, values, count);
+  }
+  void add_columns(T* totals, const T* values, Index rows, Index columns, Index row_stride) const
+    requires Integer<T>
+  {
+    fold_integer_columns<Combining::sum>(totals, values, rows, columns, row_stride);
+  }
 };
 
 /// Adds at most 128 values in T, at full SIMD speed, and such partial sums in a WideSum. So the

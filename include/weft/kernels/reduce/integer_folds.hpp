@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include <weft/kernels/lane_vector.hpp>
+
+// Sums and extremes of integers and bools. They are exact, so any order will do.
+namespace weft::detail::inline WEFT_ISA {
+
+enum class Combining : unsigned char { sum, min, max };
+
+/// Sums wrap, and bools are bytes.
+template <Combining How, std::integral T>
+using CombinedAs = typename std::conditional_t<
+    std::same_as<T, bool>, std::type_identity<std::uint8_t>,
+    std::conditional_t<How == Combining::sum, std::make_unsigned<T>, std::type_identity<T>>>::type;
+
+/// Takes two scalars or two vectors.
+template <Combining How>
+inline constexpr auto combine_integers = []<class V>(V a, V b) __attribute__((always_inline)) -> V {
+  if constexpr (How == Combining::sum) {
+    return static_cast<V>(a + b);
+  } else if constexpr (How == Combining::min) {
+    return a < b ? a : b;
+  } else {
+    return a > b ? a : b;
+  }
+};
+
+/// For at least one vector of values.
+template <Combining How, std::integral T>
+[[gnu::noinline]] CombinedAs<How, T> fold_integer_vectors(const T* values, Index count) {
+  using Lane = CombinedAs<How, T>;
+  using V = LaneVector<Lane>;
+  constexpr Index step = register_lanes<T>;
+  constexpr auto combine = combine_integers<How>;
+  // Seeing a value twice does an extreme no harm, so its last vector stands in for a tail.
+  V a = How == Combining::sum ? V{} : load_lanes<V>(values + count - step), b = a, c = a, d = a;
+  Index i = 0;
+  for (; i + 4 * step <= count; i += 4 * step) {
+    a = combine(a, load_lanes<V>(values + i));
+    b = combine(b, load_lanes<V>(values + i + step));
+    c = combine(c, load_lanes<V>(values + i + 2 * step));
+    d = combine(d, load_lanes<V>(values + i + 3 * step));
+  }
+  for (; i + step <= count; i += step) a = combine(a, load_lanes<V>(values + i));
+  Lane result = fold_halves(combine(combine(a, b), combine(c, d)), combine,
+                            std::make_index_sequence<step / 2>{});
+  if constexpr (How == Combining::sum) {
+    for (; i < count; ++i) result = combine(result, static_cast<Lane>(values[i]));
+  }
+  return result;
+}
+
+template <Combining How, std::integral T>
+[[gnu::always_inline]] inline T fold_integer_row(T start, const T* values, Index count) {
+  using Lane = CombinedAs<How, T>;
+  auto result = static_cast<Lane>(start);
+  if (count >= register_lanes<T>) {
+    result = combine_integers<How>(result, fold_integer_vectors<How>(values, count));
+  } else {
+    for (Index i = 0; i < count; ++i)
+      result = combine_integers<How>(result, static_cast<Lane>(values[i]));
+  }
+  return static_cast<T>(result);
+}
+
+template <Combining How, std::integral T>
+void fold_integer_columns(T* results, const T* values, Index rows, Index columns,
+                          Index row_stride) {
+  using Lane = CombinedAs<How, T>;
+  using V = LaneVector<Lane>;
+  constexpr auto combine = combine_integers<How>;
+  // The rows that are read for each visit to the results.
+  constexpr Index band = 8;
+  for (Index top = 0; top < rows; top += band) {
+    const T* const first = values + top * row_stride;
+    const Index height = std::min(band, rows - top);
+    Index left = 0;
+    for (; left + register_lanes<T> <= columns; left += register_lanes<T>) {
+      V result = load_lanes<V>(results + left);
+      for (Index row = 0; row < height; ++row)
+        result = combine(result, load_lanes<V>(first + row * row_stride + left));
+      store_lanes(results + left, result);
+    }
+    for (; left < columns; ++left) {
+      auto result = static_cast<Lane>(results[left]);
+      for (Index row = 0; row < height; ++row)
+        result = combine(result, static_cast<Lane>(first[row * row_stride + left]));
+      results[left] = static_cast<T>(result);
+    }
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA
