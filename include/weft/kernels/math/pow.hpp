@@ -229,7 +229,10 @@ template <FloatBatch V>
   } else if constexpr (is_float<V>) {
     return power_by_logarithm(x, y);
   } else {
-    return per_lane([](double base, double power) { return std::pow(base, power); }, x, y);
+    // libm makes an exception for signalling NaN.
+    const V result =
+        per_lane([](double base, double power) { return std::pow(base, power); }, x, y);
+    return xsimd::select((x == V(1)) | (y == V(0)), V(1), result);
   }
 }
 
