@@ -48,8 +48,8 @@ TEST_CASE("a plan prints its kernels, its rules, and each temporary with its rea
   Tensor<float, 2> a{{1, 2}, {3, 4}};
   CHECK(printed(explain(defer(a) = 2 * a + transpose(a))) ==
         "kernels: 2\n"
-        "  1. map [multiply, add] into float32 (2, 2)\n"
-        "  2. copy into float32 (2, 2)\n"
+        "  1. map [multiply, add] into float32 (2, 2), over axis 0, in vectors along axis 1\n"
+        "  2. copy into float32 (2, 2), in vectors along axes 0+1\n"
         "rules: fuse_maps\n"
         "temporaries: 1\n"
         "  float32 (2, 2), 16 bytes: the destination overlaps an operand\n");

@@ -103,7 +103,8 @@ struct Planner {
   [[gnu::always_inline]] void meet() const {
     if constexpr (Fuses<Rules, fusions::FuseMaps, X>) schedule().fired(rules::fuse_maps.name);
     if constexpr (Fuses<Rules, fusions::FuseRows, X>) allow_shared_passes(rules::fuse_rows.name);
-    if constexpr (Fuses<Rules, fusions::FuseEpilogue, X>) allow_epilogues();
+    if constexpr (Fuses<Rules, fusions::FuseEpilogue, X> || ReportsRanges<typename X::Operation>)
+      allow_epilogues();
     if constexpr (Fuses<Rules, fusions::MergeAssignments, X>) allow_merging();
     if constexpr (Fuses<Rules, convolutions::Winograd, X>) schedule().allows_winograd = true;
     if constexpr (requires { requires X::Operation::has_pieces; }) {

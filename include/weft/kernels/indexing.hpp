@@ -13,6 +13,7 @@
 #include <weft/core/strided.hpp>
 #include <weft/kernels/copy/words.hpp>
 #include <weft/kernels/lines.hpp>
+#include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/workspace.hpp>
 
@@ -126,16 +127,22 @@ void take_range(T* to, const T* source, const Lines& lines, const std::int64_t* 
 
 /// All three are row-major.
 template <class T>
-void take_rows(T* result, const T* source, const Lines& lines, const Indices& indices) {
+void take_rows(T* result, const T* source, const Lines& lines, const Indices& indices,
+               const RangeDone& done = {}) {
   constexpr double row_cycles = 2;
   constexpr double elements_per_cycle = 8;
   const Index count = indices.size();
   const Index rows = lines.inner == 0 ? 0 : lines.outer * count;
   const double cycles = static_cast<double>(rows) *
                         (row_cycles + static_cast<double>(lines.inner) / elements_per_cycle);
-  parallel_for(rows, cycles, [&](Index first, Index last) {
-    take_range(result + first * lines.inner, source, lines, indices.data, count,
-               first * lines.inner, last * lines.inner);
+  const Index size = rows * lines.inner;
+  parallel_for(ceil_div(size, products::range_size), cycles, [&](Index first, Index last) {
+    for (Index range = first; range < last; ++range) {
+      const Index begin = range * products::range_size;
+      const Index end = std::min(size, begin + products::range_size);
+      take_range(result + begin, source, lines, indices.data, count, begin, end);
+      if (done) done(begin, end);
+    }
   });
 }
 

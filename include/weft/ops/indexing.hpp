@@ -62,6 +62,7 @@ struct Indexed {
 
 struct Take : Indexed {
   static constexpr std::string_view name = "take";
+  static constexpr bool reports_ranges = true;
 
   template <std::size_t N, std::size_t K>
   static constexpr std::size_t rank() {
@@ -72,9 +73,9 @@ struct Take : Indexed {
     return taken_shape(name, source, indices);
   }
   template <class T>
-  void compute(const Strided<T>& result, const Strided<const T>& source,
-               const Indices& indices) const {
-    take_rows(result.data, source.data, checked_lines(name, source.shape, indices), indices);
+  void compute(const Strided<T>& result, const Strided<const T>& source, const Indices& indices,
+               const RangeDone& done = {}) const {
+    take_rows(result.data, source.data, checked_lines(name, source.shape, indices), indices, done);
   }
   /// Touches only the rows that were read.
   auto add_gradient(const auto& b, const auto& total) const {

@@ -117,7 +117,7 @@ class Merge {
     }
     const Buffer& buffer = *read_->buffer;
     return buffer.is_temporary && !buffer.pinned && buffer.reads == reads &&
-           have_same_type(*read_, destination_) && read_->size() == loop_.count;
+           read_->dtype == destination_.dtype && read_->size() == loop_.count;
   }
 
   bool find_homes() {

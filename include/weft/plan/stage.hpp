@@ -29,7 +29,7 @@ class Stage {
   bool is_loop() const { return kind <= Kind::map; }
   bool is_nest() const { return kind <= Kind::reduce; }
 
-  /// May be called again, with the buffers elsewhere. Only products are given an epilogue.
+  /// May be called again, with the buffers elsewhere. It is given an epilogue only if it takes one.
   virtual void run(Epilogue epilogue) = 0;
 
   /// Whether `home`, which has the output's shape, may take its place.
@@ -44,6 +44,7 @@ class Stage {
   Kind kind;
   Link link = Link::after;
   bool accumulates = false;
+  bool takes_epilogue = kind == Kind::product;
   std::string_view name;
   std::span<Value> values;  // The output, then the inputs.
 

@@ -127,7 +127,7 @@ struct Value {
 
 /// An input that its loop's body will not read. Its elements have no size, so it is never moved.
 inline Value absent_value() {
-  static constexpr ElementInfo nothing{"", 0};
+  static constexpr ElementInfo nothing{"", 0, 0};
   static constexpr double zero = 0;
   Value value = Value::scalar(zero);
   value.dtype = &nothing;
@@ -158,10 +158,6 @@ inline bool is_absent(const Value& value) { return value.dtype->size == 0; }
   return false;
 }
 
-inline bool have_same_type(const Value& a, const Value& b) {
-  return a.dtype == b.dtype || a.dtype->name == b.dtype->name;
-}
-
 [[gnu::always_inline]] inline bool have_same_extents(const Value& a, const Value& b) {
   if (a.rank != b.rank || a.count != b.count) return false;
   for (std::size_t axis = a.count > 0 ? 1 : 0; axis < a.rank; ++axis) {
@@ -182,13 +178,13 @@ inline bool have_same_type(const Value& a, const Value& b) {
 
 /// Whether every index names the same element in both, apart from leading axes of extent one.
 [[gnu::always_inline]] inline bool coincide(const Value& a, const Value& b) {
-  return a.origin == b.origin && a.buffer == b.buffer && have_same_type(a, b) &&
+  return a.origin == b.origin && a.buffer == b.buffer && a.dtype == b.dtype &&
          ((a.is_row_major && b.is_row_major && have_same_extents(a, b)) || step_alike(a, b));
 }
 
 /// Whether both, each read in its own row-major order, visit the same memory in the same order.
 [[gnu::noinline]] inline bool coincide_flat(const Value& a, const Value& b) {
-  if (a.origin != b.origin || a.buffer != b.buffer || a.count != b.count || !have_same_type(a, b))
+  if (a.origin != b.origin || a.buffer != b.buffer || a.count != b.count || a.dtype != b.dtype)
     return false;
   if (a.is_row_major || b.is_row_major) return a.is_row_major == b.is_row_major;
   Layout layout = a.layout();

@@ -208,6 +208,10 @@ template <class To, std::size_t W, class P>
                          { ones_where(pack) } -> std::same_as<Pack<To, W>>;
                        }) {
     return ones_where(pack);
+  } else if constexpr (sizeof(To) >= 4 && requires { ones_where(pack); }) {
+    // Counts are wide, so a mask does not narrow to bytes on its way to one.
+    return load_pack<W>(
+        convert_lanes<To>(convert_step<std::int32_t>(to_lanes(ones_where(pack)))).data(), Full{});
   } else {
     return load_pack<W>(convert_lanes<To>(to_lanes(pack)).data(), Full{});
   }

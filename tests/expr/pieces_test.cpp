@@ -1,0 +1,106 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "expr/checks.hpp"
+
+using namespace weft;
+using namespace checks;
+
+namespace {
+
+template <class X>
+void check_without_temporaries(const X& x, const Formula& expected) {
+  INFO(explain(x).str());
+  CHECK(explain(x).temporaries.empty());
+  CHECK(agrees(eval(x), expected));
+}
+
+double padded(const Grid& a, Index i, Index j, double fill) {
+  return i < 0 || j < 0 || i >= a.shape()[0] || j >= a.shape()[1] ? fill : a(i, j);
+}
+
+}  // namespace
+
+TEST_CASE("the parts of a join or a padding are computed where they belong") {
+  for (const Index n : {3, 130}) {
+    const Grid a = matrix(n, n, 1);
+    const Grid b = matrix(n, n, 2);
+    const Grid ab = product(a, b);
+    check_without_temporaries(concatenate(a + b, dot(a, b), 1), [&](Index i, Index j) {
+      return j < n ? a(i, j) + b(i, j) : ab(i, j - n);
+    });
+    check_without_temporaries(transpose(pad(a + b, 1, 7)), [&](Index i, Index j) {
+      return padded(a, j - 1, i - 1, 7) + padded(b, j - 1, i - 1, 0);
+    });
+    check_without_temporaries(
+        reshape(stack(stack(a + b, a, 2), stack(b, b + a, 2), 1), {2 * n, -1}),
+        [&](Index i, Index j) {
+          const double left = a(i / 2, j / 2), right = b(i / 2, j / 2);
+          return i % 2 == j % 2 ? left + right : (i % 2 == 0 ? left : right);
+        });
+  }
+}
+
+TEST_CASE("a loop reads a join or a padding from its sources") {
+  const Grid a = matrix(70, 90, 1);
+  const auto p = pad(a, 1, 2);
+  const Range low = range(none, -2), mid = range(1, -1), high = range(2, none);
+  check_without_temporaries(
+      slice(p, low, mid) + slice(p, high, low) * slice(p, mid, high), [&](Index i, Index j) {
+        return padded(a, i - 1, j, 2) + padded(a, i + 1, j - 1, 2) * padded(a, i, j + 1, 2);
+      });
+  const Grid square = matrix(80, 80, 2);
+  const auto rolled =
+      concatenate(slice(square, all, range(3, none)), slice(square, all, range(0, 3)), 1);
+  check_without_temporaries(transpose(rolled) - slice(rolled, 5), [&](Index i, Index j) {
+    return square(j, (i + 3) % 80) - square(5, (j + 3) % 80);
+  });
+}
+
+TEST_CASE("a join reads its parts before it overwrites them") {
+  for (const Index n : {4, 80}) {
+    const Grid before = matrix(n, n, 1);
+    const auto next = [&](Index i, Index j) { return before((i + 1) % n, j); };
+    Grid a = before;
+    const auto rolled = concatenate(slice(a, range(1, none)), slice(a, range(0, 1)));
+    a = rolled;
+    CHECK(agrees(a, next));
+    a = before;
+    a -= rolled;
+    CHECK(agrees(a, [&](Index i, Index j) { return before(i, j) - next(i, j); }));
+    a = before;
+    a = concatenate(slice(a, range(1, none)) * 2, slice(a, range(0, 1)) * 2);
+    CHECK(agrees(a, [&](Index i, Index j) { return 2 * next(i, j); }));
+  }
+}
+
+TEST_CASE("a bad index in one part of a join leaves the destination as it was") {
+  const Grid a = matrix(2, 3, 1);
+  Grid y = full({3, 3}, 9.F);
+  CHECK_THROWS_AS(y = concatenate(a * 2, take(a, {2}, 0)), Error);
+  CHECK(values(y) == Values(9, 9));
+}
+
+TEST_CASE("a map of a gather runs on each range of it") {
+  const Grid table = matrix(50, 37, 1);
+  auto indices = zeros<std::int64_t>({400});
+  for (Index i = 0; i < 400; ++i) indices(i) = i * 7 % 50;
+  CHECK(explain(take(table, indices, 0) * 2).kernels.size() == 1);
+  check_without_temporaries(take(table, indices, 0) * 2,
+                            [&](Index i, Index j) { return 2 * table(i * 7 % 50, j); });
+}
+
+TEST_CASE("a loop copies its overlapping operands where they are smaller than its result") {
+  const Grid before = matrix(6, 6, 1);
+  Grid d = before;
+  const auto relax = (defer(d) = minimum(d, slice(d, all, 2, newaxis) + slice(d, 2)));
+  const Plan plan = explain(relax);
+  REQUIRE(plan.temporaries.size() == 2);
+  CHECK(plan.temporaries[0].shape == Dims{6, 1});
+  CHECK(plan.temporaries[1].shape == Dims{6});
+  run(relax);
+  CHECK(agrees(
+      d, [&](Index i, Index j) { return std::min(before(i, j), before(i, 2) + before(2, j)); }));
+}
