@@ -112,7 +112,7 @@ template <class A, class B>
 }
 
 /// Axis `i` of the result is axis `order[i]` of `layout`.
-inline Layout permuted(const Layout& layout, const Dims& order) {
+[[gnu::noinline]] inline Layout permuted(const Layout& layout, const Dims& order) {
   Layout result{{}, {}, layout.offset};
   for (const Index axis : order) {
     const auto from = static_cast<std::size_t>(axis);
@@ -122,7 +122,7 @@ inline Layout permuted(const Layout& layout, const Dims& order) {
 }
 
 /// The axes from the longest stride to the shortest; equal ones keep their order.
-inline Dims memory_order(const Dims& strides) {
+[[gnu::noinline]] inline Dims memory_order(const Dims& strides) {
   const auto length = [&](Index axis) {
     return magnitude(strides[static_cast<std::size_t>(axis)]);
   };

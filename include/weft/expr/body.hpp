@@ -26,10 +26,10 @@ inline constexpr bool follows_reductions<Expression<Op, T, N, Args...>> =
 
 /// How a loop reads the values of X from memory.
 template <class X>
-using InputFor =
-    std::conditional_t<std::floating_point<typename X::value_type> &&
-                           (follows_reductions<X> || X::rank == 0),
-                       RepeatingInput<typename X::value_type>, Input<typename X::value_type>>;
+using InputFor = std::conditional_t<
+    std::floating_point<typename X::value_type> && (X::rank != 1 || follows_reductions<X>),
+    RepeatingInput<typename X::value_type, follows_reductions<X> || X::rank == 0>,
+    Input<typename X::value_type>>;
 
 /// The first rewrite from `From` on that may fit X. Rewrites may reorder or drop operands, so they
 /// keep clear of nodes that write.

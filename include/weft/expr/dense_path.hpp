@@ -70,7 +70,7 @@ template <class Memory, class X>
   }
   static constexpr auto sizes = [] {
     std::array<Index, Program::facts.inputs + 2> all{size_of<T>};
-    std::ranges::copy(program_table<Program>.input_sizes, all.begin() + 1);
+    for (std::size_t k = 1; k < all.size(); ++k) all[k] = program_table<Program>.input_sizes[k - 1];
     return all;
   }();
   run_block(erase(program), cursors, sizes.data(), rows, columns);

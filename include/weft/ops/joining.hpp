@@ -13,6 +13,7 @@
 
 #include <weft/ops/slice.hpp>
 #include <weft/plan/pieces.hpp>
+#include <weft/plan/shared_pass.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
@@ -56,9 +57,11 @@ struct Join {
 
   [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
                                     std::span<const Value> parts) const {
+    const std::size_t along = checked_axis(name, axis, Dims(shape));
+    if (NewAxis && along + 1 == shape.size() && are_better_interleaved(shape, parts))
+      return interleaved(schedule, shape, parts);
     Pieces joined(schedule, *parts[0].dtype, shape, name);
     const Layout whole = joined.layout();
-    const std::size_t along = checked_axis(name, axis, whole.shape);
     Index start = 0;
     for (const Value& part : parts) {
       const Index extent = NewAxis ? 1 : part.extents()[along];
@@ -86,6 +89,27 @@ struct Join {
   friend bool operator==(const Join&, const Join&) = default;
 
   Index axis;
+
+ private:
+  static bool are_better_interleaved(IndexSpan shape, std::span<const Value> parts) {
+    return shape.size() > 2 && shape.back() > 1 && shape.back() <= passes::most_channels &&
+           parts[0].size() > largest_single_block && shape[shape.size() - 2] >= lanes<float> &&
+           shape[shape.size() - 2] * shape.back() <= passes::block_elements;
+  }
+
+  /// Kernels that each wrote every few elements would do so one at a time. So they write a row
+  /// each, and a copy interleaves those with vectors while they are in cache.
+  static Value interleaved(Schedule& schedule, IndexSpan shape, std::span<const Value> parts) {
+    const std::size_t last = shape.size() - 1;
+    Dims planar(shape);
+    std::swap(planar[last - 1], planar[last]);
+    const Value rows = Join{-2}.plan_list(schedule, planar, parts);
+    rows.buffer->keeps_layout = true;
+    Layout turned = rows.layout();
+    turned.shape = Dims(shape);
+    std::swap(turned.strides[last - 1], turned.strides[last]);
+    return schedule.copied(schedule.restrided(rows, turned), {"result of ", name});
+  }
 };
 
 }  // namespace ops

@@ -57,9 +57,10 @@ class Block {
     bool fetches = false;
   };
 
-  /// An operand's buffer, or none, and where its present contents came from.
+  /// Where an operand's buffer lies, in capacities, and where its present contents came from.
   struct Staging {
-    std::byte* buffer;
+    static constexpr Index none = -1;
+    Index place;
     const std::byte* source;
   };
 
@@ -86,10 +87,16 @@ class Block {
   }
 
   [[gnu::noinline]] void run_staged(bool joins) const {
+    const std::size_t count = cursors.size();
+    const OffStackArray<TileCursor> tile(count + count * sizeof(Staging) / sizeof(TileCursor) + 1);
+    auto* const staging = reinterpret_cast<Staging*>(tile.data() + count);
     Index staged_bytes = 0;
     bool transposes = false;
-    for (std::size_t k = 0; k < cursors.size(); ++k) {
-      staged_bytes += is_in_place(k, joins) ? 0 : sizes[k];
+    for (std::size_t k = 0; k < count; ++k) {
+      const bool in_place = is_in_place(k, joins);
+      staging[k] = {in_place ? Staging::none : staged_bytes, nullptr};
+      if (in_place) continue;
+      staged_bytes += sizes[k];
       transposes |= rows > 1 && crosses_rows(cursors[k].row_step, cursors[k].column_step);
     }
     if (body.run == nullptr && !transposes)
@@ -97,18 +104,10 @@ class Block {
     const Tiling tiling = tiling_for(staged_bytes, transposes, joins);
     const OffStackArray<std::byte> buffers(
         static_cast<std::size_t>(tiling.capacity * std::max(staged_bytes, sizes[0])));
-    const OffStackArray<Staging> staging(cursors.size());
-    const OffStackArray<TileCursor> tile(cursors.size());
-    std::byte* next = buffers.data();
-    for (std::size_t k = 0; k < cursors.size(); ++k) {
-      const bool is_staged = !is_in_place(k, joins);
-      staging[k] = {is_staged ? next : nullptr, nullptr};
-      if (is_staged) next += tiling.capacity * sizes[k];
-    }
     for (Index row = 0; row < rows; row += tiling.rows) {
       for (Index column = 0; column < columns; column += tiling.columns) {
         body.run == nullptr ? copy(buffers.data(), row, column, tiling)
-                            : compute(staging.data(), tile.data(), row, column, tiling);
+                            : compute(buffers.data(), staging, tile.data(), row, column, tiling);
       }
     }
   }
@@ -145,17 +144,17 @@ class Block {
     copy_tile(to, from, height, width, sizes[0]);
   }
 
-  void compute(Staging* staging, TileCursor* tile, Index row, Index column,
-               const Tiling& tiling) const {
+  [[gnu::always_inline]] void compute(std::byte* buffers, Staging* staging, TileCursor* tile,
+                                      Index row, Index column, const Tiling& tiling) const {
     const Index height = std::min(tiling.rows, rows - row);
     const Index width = std::min(tiling.columns, columns - column);
     for (std::size_t k = 0; k < cursors.size(); ++k) {
       const TileCursor source = moved(cursors[k], row, column);
-      if (staging[k].buffer == nullptr) {
+      if (staging[k].place == Staging::none) {
         tile[k] = source;
         continue;
       }
-      tile[k] = {staging[k].buffer, tiling.pitch * sizes[k], sizes[k]};
+      tile[k] = {buffers + staging[k].place * tiling.capacity, tiling.pitch * sizes[k], sizes[k]};
       // A broadcast operand comes round again. No tile is larger than the first of its band.
       if (k == 0 || source.data == staging[k].source) continue;
       copy_tile(tile[k], source, height, width, sizes[k]);
@@ -168,13 +167,13 @@ class Block {
       body.run(body.program, tile, tiling.joins ? 1 : height,
                tiling.joins ? height * width : width);
     }
-    if (staging[0].buffer != nullptr)
+    if (staging[0].place != Staging::none)
       copy_tile(moved(cursors[0], row, column), result, height, width, sizes[0]);
   }
 
   /// Runs a tile a few rows at a time, and meanwhile fetches the tile to its right.
-  void compute_fetching(TileCursor* tile, Index row, Index column, Index height,
-                        Index width) const {
+  [[gnu::noinline]] void compute_fetching(TileCursor* tile, Index row, Index column, Index height,
+                                          Index width) const {
     constexpr Index at_once = 4, line_bytes = 64;
     for (Index top = 0; top < height; top += at_once) {
       const Index bottom = std::min(top + at_once, height);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <string_view>
+#include <utility>
 
 #include <weft/plan/schedule.hpp>
 
@@ -37,15 +37,15 @@ inline void attach_epilogues(Schedule& schedule) {
 
 /// First moves the last product that each loop reads to just before that loop, where nothing
 /// forbids it.
-inline void gather_and_attach_epilogues(Schedule& schedule) {
+[[gnu::cold]] inline void gather_and_attach_epilogues(Schedule& schedule) {
   const auto& stages = schedule.stages;
   for (std::size_t loop = 1; loop < stages.size(); ++loop) {
     std::size_t end = loop;
     while (end > 0 && !can_be_epilogue(*stages[end - 1], *stages[loop])) --end;
     if (end == 0 || end == loop || stages[end - 1]->output().buffer == nullptr) continue;
-    const auto waits = [&](const Stage* passed) { return depend(*stages[end - 1], *passed); };
-    if (std::none_of(&stages[end], &stages[loop], waits))
-      std::rotate(&stages[end - 1], &stages[end], &stages[loop]);
+    std::size_t passed = end;
+    while (passed < loop && !depend(*stages[end - 1], *stages[passed])) ++passed;
+    for (; passed == loop && end < loop; ++end) std::swap(stages[end - 1], stages[end]);
   }
   attach_epilogues(schedule);
 }

@@ -35,88 +35,101 @@ class FoldStage final : public Reduction {
                                    const MapKernel& kernel, std::span<Value> operands,
                                    IndexSpan extents, AxisSet axes)
       : Reduction(arena, nest_name, kernel, operands, extents, axes,
-                  {size_of<T>, size_of<State>, requires { requires Fold::ordered;
-}
-}  // namespace weft::detail::inline WEFT_ISA
-),
+                  {size_of<T>, size_of<State>, is_ordered, few_terms()}),
         fold_(fold) {}
 
-/// The same walk as `other`, which has run, by another fold.
-FoldStage(const Reduction& other, const Fold& fold)
-    : Reduction(other, size_of<State>), fold_(fold) {}
+  /// The same walk as `other`, which has run, by another fold.
+  FoldStage(const Reduction& other, const Fold& fold)
+      : Reduction(other, size_of<State>), fold_(fold) {}
 
-bool accumulate(const void* beta) override {
-  if constexpr (Fallible<Fold>) return false;
-  beta_ = *static_cast<const Result*>(beta);
-  accumulates = true;
-  return true;
-}
-
-private:
-void start(void* erased, Index length) const override {
-  std::fill_n(static_cast<State*>(erased), length, fold_.start());
-}
-
-void fold_rows(void* erased, const FoldBlock& block) const override {
-  detail::fold_rows(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
-                    block.rows, block.columns, block.row_step / size_of<T>, block.position);
-}
-
-void fold_columns(void* erased, const FoldBlock& block) const override {
-  detail::fold_columns(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
-                       block.rows, block.columns, block.row_step / size_of<T>, block.position);
-}
-
-void merge(void* erased, const void* later, Index length) const override {
-  for (Index i = 0; i < length; ++i) {
-    fold_.merge(static_cast<State*>(erased)[i], static_cast<const State*>(later)[i]);
+  bool accumulate(const void* beta) override {
+    if constexpr (Fallible<Fold>) return false;
+    beta_ = *static_cast<const Result*>(beta);
+    accumulates = true;
+    return true;
   }
-}
 
-static Result& result_at(const Segment& segment, Index i) {
-  return *reinterpret_cast<Result*>(segment.results + i * segment.step);
-}
-
-void finish(const void* erased, Index terms, const Segment& segment) const override {
-  for (Index i = 0; i < segment.length; ++i) {
-    Result& result = result_at(segment, i);
-    const Result value = fold_.finish(static_cast<const State*>(erased)[i], terms);
-    result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
+ private:
+  static constexpr bool is_ordered = requires { requires Fold::ordered; };
+  static constexpr Index few_terms() {
+    if constexpr (SumsFew<Fold>) return Fold::few;
+    return 0;
   }
-}
 
-void review([[maybe_unused]] const Segment& segment) const override {
-  if constexpr (Fallible<Fold>) {
-    const auto doubts = [&](Index i) {
-      return i < segment.length && fold_.doubts(result_at(segment, i));
-    };
-    for (Index first = 0, last = 0; first < segment.length; first = ++last) {
-      while (doubts(last)) ++last;
-      if (first == last) continue;
-      FoldStage<T, decltype(fold_.careful())>(*this, fold_.careful())
-          .run_range(segment.begin + first, segment.begin + last, segment.block);
+  void start(void* erased, Index length) const override {
+    std::fill_n(static_cast<State*>(erased), length, fold_.start());
+  }
+
+  void fold_rows(void* erased, const FoldBlock& block) const override {
+    detail::fold_rows(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
+                      block.rows, block.columns, block.row_step / size_of<T>, block.position);
+  }
+
+  void fold_columns(void* erased, const FoldBlock& block) const override {
+    detail::fold_columns(fold_, static_cast<State*>(erased), reinterpret_cast<const T*>(block.data),
+                         block.rows, block.columns, block.row_step / size_of<T>, block.position);
+  }
+
+  void merge(void* erased, const void* later, Index length) const override {
+    for (Index i = 0; i < length; ++i) {
+      fold_.merge(static_cast<State*>(erased)[i], static_cast<const State*>(later)[i]);
     }
   }
-}
 
-bool reduce_matrix(const Segment& segment, [[maybe_unused]] Index terms,
-                   [[maybe_unused]] bool are_rows) const override {
-  if (accumulates || (segment.step != size_of<Result> && segment.length > 1)) return false;
-  // Other folds gain too little to be compiled once more.
-  if constexpr (std::floating_point<T> && std::same_as<T, Result> && requires { &Fold::add_row; }) {
-    const T* const matrix = reinterpret_cast<const T*>(segment.first_input);
-    T* const results = &result_at(segment, 0);
-    if (!are_rows) return reduce_few_rows(fold_, matrix, terms, segment.length, results);
-    reduce_rows(fold_, matrix, segment.length, terms, results);
-    return true;
-  } else {
-    return false;
+  static Result& result_at(const Segment& segment, Index i) {
+    return *reinterpret_cast<Result*>(segment.results + i * segment.step);
   }
-}
 
-Fold fold_;
-Result beta_{};
-}
-;
+  void finish(const void* erased, Index terms, const Segment& segment) const override {
+    for (Index i = 0; i < segment.length; ++i) {
+      Result& result = result_at(segment, i);
+      const Result value = fold_.finish(static_cast<const State*>(erased)[i], terms);
+      result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
+    }
+  }
+
+  void review([[maybe_unused]] const Segment& segment) const override {
+    if constexpr (Fallible<Fold>) {
+      if (segment.step == size_of<Result> &&
+          !fold_.doubts_any(&result_at(segment, 0), segment.length))
+        return;
+      const auto doubts = [&](Index i) {
+        return i < segment.length && fold_.doubts(result_at(segment, i));
+      };
+      for (Index first = 0, last = 0; first < segment.length; first = ++last) {
+        while (doubts(last)) ++last;
+        if (first == last) continue;
+        FoldStage<T, decltype(fold_.careful())>(*this, fold_.careful())
+            .run_range(segment.begin + first, segment.begin + last, segment.block);
+      }
+    }
+  }
+
+  bool reduce_rows([[maybe_unused]] const std::byte* matrix, [[maybe_unused]] Index rows,
+                   [[maybe_unused]] Index terms,
+                   [[maybe_unused]] std::byte* results) const override {
+    // Other folds gain too little to be compiled once more.
+    constexpr bool gains =
+        std::floating_point<T> && std::same_as<T, Result> && requires { &Fold::add_row; };
+    if constexpr (gains) {
+      detail::reduce_rows(fold_, reinterpret_cast<const T*>(matrix), rows, terms,
+                          reinterpret_cast<T*>(results));
+    }
+    return gains;
+  }
+
+  void reduce_columns([[maybe_unused]] const std::byte* matrix, [[maybe_unused]] Index terms,
+                      [[maybe_unused]] Index columns,
+                      [[maybe_unused]] std::byte* results) const override {
+    if constexpr (SumsFew<Fold>) {
+      Fold::sums_of_few(reinterpret_cast<T*>(results), reinterpret_cast<const T*>(matrix), terms,
+                        columns);
+      fold_.finish_few(reinterpret_cast<T*>(results), columns, terms);
+    }
+  }
+
+  Fold fold_;
+  Result beta_{};
+};
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -43,9 +43,8 @@ inline bool follow_into(Layout& part, const Layout& home) {
 }
 
 /// Where `written` must go so that what `read` finds in the same temporary lands in `destination`.
-[[gnu::noinline]] inline std::optional<Value> relocated(Schedule& schedule, const Value& written,
-                                                        const Value& read,
-                                                        const Value& destination) {
+[[gnu::cold]] inline std::optional<Value> relocated(Schedule& schedule, const Value& written,
+                                                    const Value& read, const Value& destination) {
   Layout reading = read.layout();
   broadcast("assignment", reading, destination.shape());
   const Dims order = memory_order(reading.strides);
@@ -116,7 +115,7 @@ class Merge {
       }
     }
     const Buffer& buffer = *read_->buffer;
-    return buffer.is_temporary && !buffer.pinned && buffer.reads == reads &&
+    return buffer.is_temporary && !buffer.pinned && !buffer.keeps_layout && buffer.reads == reads &&
            read_->dtype == destination_.dtype && read_->size() == loop_.count;
   }
 

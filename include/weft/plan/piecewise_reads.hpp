@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include <weft/plan/execute.hpp>
 
@@ -25,8 +25,8 @@ struct IndexBox {
       box.first[axis] = rest / units[axis];
     for (std::size_t own = 0; own < value.rank; ++own) {
       if (value.extents()[own] == 1 || value.strides()[own] == 0) continue;
-      const auto axis =
-          static_cast<std::size_t>(std::ranges::find(units, value.strides()[own]) - units.begin());
+      const auto axis = static_cast<std::size_t>(
+          std::find(units.begin(), units.end(), value.strides()[own]) - units.begin());
       if (axis == shape.size() || box.extents[axis] != 1 ||
           box.first[axis] + value.extents()[own] > shape[axis]) {
         return {};
@@ -49,17 +49,25 @@ class PiecewiseLoop {
         position_(position),
         loop_(static_cast<Loop&>(*schedule.stages[position])) {}
 
-  /// Returns the stages that take the loop's place; if any do, the copies into the pieces are null.
-  std::vector<Stage*> cut() {
+  struct Part {
+    std::size_t position;
+    Stage* loop;
+  };
+
+  /// If it can be done, adds the loops that take this one's place, and leaves null in the schedule
+  /// for this one and for the copies into the pieces.
+  [[gnu::cold]] void cut(ArenaList<Part>& all) {
     for (const Value& input : loop_.inputs()) {
       if (!is_pieced(input.buffer)) find_pieces(input.buffer);
     }
-    if (pieces_.empty()) return {};
-    std::vector<Value> operands;
-    for (const Value& value : loop_.values) operands.push_back(spread(value, loop_.output()));
-    if (!cut_at(operands, 1)) return {};
+    if (pieces_.empty()) return;
+    const std::span<Value> operands = schedule_.values(loop_.values.size());
+    for (std::size_t k = 0; k < operands.size(); ++k)
+      operands[k] = spread(loop_.values[k], loop_.output());
+    if (!cut_at(operands, 1)) return;
     for (const Piece& piece : pieces_) schedule_.stages[piece.position] = nullptr;
-    return parts_;
+    for (Stage* loop : parts_) all.push_back(schedule_.arena, {position_, loop});
+    schedule_.stages[position_] = nullptr;
   }
 
  private:
@@ -74,7 +82,10 @@ class PiecewiseLoop {
   };
 
   bool is_pieced(const Buffer* buffer) const {
-    return std::ranges::find(pieces_, buffer, &Piece::buffer) != pieces_.end();
+    for (const Piece& piece : pieces_) {
+      if (piece.buffer == buffer) return true;
+    }
+    return false;
   }
 
   Value spread(const Value& value, const Value& like) const {
@@ -84,15 +95,16 @@ class PiecewiseLoop {
 
   /// Adds the buffer's pieces, if they are all copies of what stays as it is until the loop ends.
   void find_pieces(const Buffer* buffer) {
+    std::uint32_t reads = 0;
+    for (const Value& input : loop_.inputs()) reads += input.buffer == buffer ? 1 : 0;
     if (buffer == nullptr || !buffer->has_pieces || !buffer->is_temporary || buffer->pinned ||
-        buffer->reads != std::ranges::count(loop_.inputs(), buffer, &Value::buffer) ||
-        position_ - buffer->first_write > 2 * most_parts) {
+        buffer->reads != reads || position_ - buffer->first_write > 2 * most_parts) {
       return;
     }
-    std::vector<Piece> found;
+    ArenaList<Piece> found;
     for (std::size_t at = buffer->first_write; at <= position_; ++at) {
       const Stage* const stage = schedule_.stages[at];
-      if (stage == nullptr) continue;
+      if (stage == nullptr) return;
       for (const Piece& piece : found) {
         if (!stage->is_nest() || may_overlap(stage->output(), piece.source)) return;
       }
@@ -100,27 +112,29 @@ class PiecewiseLoop {
       const std::optional<IndexBox> box = IndexBox::of(stage->output());
       // Pieces of short rows would make loops that each skip most of every cache line.
       if (stage->kind != Stage::Kind::copy || !box || buffer->shape.back() < lanes<float>) return;
-      found.push_back({at, buffer, *box, spread(stage->inputs()[0], stage->output())});
+      found.push_back(schedule_.arena,
+                      {at, buffer, *box, spread(stage->inputs()[0], stage->output())});
     }
-    pieces_.insert(pieces_.end(), found.begin(), found.end());
+    for (const Piece& piece : found) pieces_.push_back(schedule_.arena, piece);
   }
 
   /// Cuts the part of the loop that has these operands, by those from number `k` on.
-  bool cut_at(const std::vector<Value>& operands, std::size_t k) {
+  bool cut_at(std::span<Value> operands, std::size_t k) {
     while (k < operands.size() && !is_pieced(operands[k].buffer)) ++k;
     if (k == operands.size()) {
-      const std::span<Value> kept = schedule_.values(operands.size());
-      std::ranges::copy(operands, kept.begin());
-      parts_.push_back(&schedule_.keep<Loop>(schedule_.arena, loop_.body, kept));
+      parts_.push_back(schedule_.arena,
+                       &schedule_.keep<Loop>(schedule_.arena, loop_.body, operands));
       return parts_.size() <= most_parts;
     }
     const std::optional<IndexBox> read = IndexBox::of(operands[k]);
-    return read && std::ranges::all_of(pieces_, [&](const Piece& piece) {
-             return piece.buffer != operands[k].buffer || cut_within(piece, *read, operands, k);
-           });
+    for (const Piece& piece : pieces_) {
+      if (piece.buffer == operands[k].buffer && !(read && cut_within(piece, *read, operands, k)))
+        return false;
+    }
+    return true;
   }
 
-  bool cut_within(const Piece& piece, const IndexBox& read, std::vector<Value> operands,
+  bool cut_within(const Piece& piece, const IndexBox& read, std::span<const Value> whole,
                   std::size_t k) {
     IndexBox both = read;
     for (std::size_t axis = 0; axis < both.first.size(); ++axis) {
@@ -130,17 +144,18 @@ class PiecewiseLoop {
                            both.first[axis];
       if (both.extents[axis] <= 0) return true;
     }
-    for (Value& operand : operands) {
-      if (!is_absent(operand))
-        operand = schedule_.restrided(operand, narrowed(operand, read, both));
-    }
+    const std::span<Value> operands = schedule_.values(whole.size());
+    for (std::size_t i = 0; i < whole.size(); ++i)
+      operands[i] = is_absent(whole[i])
+                        ? whole[i]
+                        : schedule_.restrided(whole[i], narrowed(whole[i], read, both));
     const Layout source = narrowed(piece.source, piece.box, both);
     Layout layout{operands[0].shape(), Dims::filled(operands[0].rank, 0), source.offset};
     for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-      const Index* const own = std::ranges::find(piece.box.along, read.along[axis]);
-      if (read.along[axis] != IndexBox::repeats && own != piece.box.along.end())
-        layout.strides[axis] =
-            source.strides[static_cast<std::size_t>(own - piece.box.along.begin())];
+      for (std::size_t own = 0; own < source.rank(); ++own) {
+        if (read.along[axis] != IndexBox::repeats && read.along[axis] == piece.box.along[own])
+          layout.strides[axis] = source.strides[own];
+      }
     }
     operands[k] = schedule_.restrided(piece.source, layout);
     return cut_at(operands, k + 1);
@@ -161,38 +176,33 @@ class PiecewiseLoop {
   Schedule& schedule_;
   std::size_t position_;
   Loop& loop_;
-  std::vector<Piece> pieces_;
-  std::vector<Stage*> parts_;
+  ArenaList<Piece> pieces_;
+  ArenaList<Stage*> parts_;
 };
 
 /// Must come first among the passes.
 inline void read_pieces_in_place(Schedule& schedule) {
-  std::vector<std::vector<Stage*>> parts;
+  ArenaList<PiecewiseLoop::Part> parts;
   for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
     const Stage& stage = *schedule.stages[at];
-    const auto has_pieces = [](const Value& input) {
-      return input.buffer != nullptr && input.buffer->has_pieces;
-    };
-    if (stage.kind != Stage::Kind::map || stage.output().size() <= largest_single_block ||
-        std::ranges::none_of(stage.inputs(), has_pieces)) {
-      continue;
-    }
-    parts.resize(schedule.stages.size());
-    parts[at] = PiecewiseLoop(schedule, at).cut();
+    if (stage.kind == Stage::Kind::map && stage.output().size() > largest_single_block)
+      PiecewiseLoop(schedule, at).cut(parts);
   }
   if (parts.empty()) return;
-  for (std::size_t at = 0; at < parts.size(); ++at) {
-    if (parts[at].empty() && schedule.stages[at] != nullptr) parts[at] = {schedule.stages[at]};
-    for (const Stage* stage : parts[at]) {
-      for (const Value& value : stage->values) {
-        if (value.buffer != nullptr) value.buffer->forget_stages();
-      }
+  ArenaList<Stage*> stages;
+  const PiecewiseLoop::Part* part = parts.begin();
+  for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
+    if (schedule.stages[at] != nullptr) stages.push_back(schedule.arena, schedule.stages[at]);
+    for (; part != parts.end() && part->position == at; ++part)
+      stages.push_back(schedule.arena, part->loop);
+  }
+  for (const Stage* stage : stages) {
+    for (const Value& value : stage->values) {
+      if (value.buffer != nullptr) value.buffer->forget_stages();
     }
   }
   schedule.stages.clear();
-  for (const std::vector<Stage*>& stages : parts) {
-    for (Stage* stage : stages) schedule.add(*stage);
-  }
+  for (Stage* stage : stages) schedule.add(*stage);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

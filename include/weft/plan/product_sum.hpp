@@ -46,7 +46,7 @@ struct Coefficient {
   /// One type for every number of steps.
   Coefficient<T, most_scaling_steps> padded() const {
     Coefficient<T, most_scaling_steps> all{{}, negative};
-    std::ranges::copy(steps, all.steps.begin());
+    std::copy_n(steps.data(), Steps, all.steps.data());
     return all;
   }
 

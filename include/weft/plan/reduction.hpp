@@ -44,14 +44,14 @@ class Reduction : public Nest {
       (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
 
     const Level &inner = levels_[0], &kept = levels_[kept_];
-    const bool rows_are_contiguous =
+    are_terms_adjacent_ =
         kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
     along_rows_ = kept.extent == 1 ||
-                  (rows_are_contiguous && inner.extent >= std::min(shortest_row, kept.extent));
+                  (are_terms_adjacent_ && inner.extent >= std::min(shortest_row, kept.extent));
   }
 
   std::pair<std::size_t, std::size_t> vector_levels() const final {
-    const std::size_t level = along_rows_ || has_rows_in_memory() ? 0 : kept_;
+    const std::size_t level = along_rows_ ? 0 : kept_;
     return {level, level};
   }
 
@@ -92,6 +92,7 @@ class Reduction : public Nest {
     Index value_size;
     Index state_size;
     bool is_ordered;
+    Index few;  // So many terms in columns need no states.
   };
 
   [[gnu::always_inline]] Reduction(Arena& arena, std::string_view nest_name,
@@ -100,10 +101,12 @@ class Reduction : public Nest {
       : Nest(arena, Kind::reduce, nest_name, kernel, fold.value_size, operands, extents,
              element_count(extents), axes),
         state_size_(fold.state_size),
+        few_(fold.few),
         is_ordered_(fold.is_ordered) {}
   Reduction(const Reduction&) = default;
   Reduction(const Reduction& other, Index state_size) : Reduction(other) {
     state_size_ = state_size;
+    few_ = 0;
     body.run_folding = nullptr;  // It serves the other's fold.
   }
   Reduction& operator=(const Reduction&) = default;
@@ -116,9 +119,12 @@ class Reduction : public Nest {
   virtual void fold_columns(void* states, const FoldBlock& block) const = 0;
   virtual void merge(void* states, const void* later, Index length) const = 0;
   virtual void finish(const void* states, Index terms, const Segment& segment) const = 0;
-  /// All of that where the segment's terms are the rows or the columns of a row-major matrix; or
-  /// false and nothing.
-  virtual bool reduce_matrix(const Segment& segment, Index terms, bool are_rows) const = 0;
+  /// All of that for adjacent results, whose terms are the rows of a row-major matrix; or false.
+  virtual bool reduce_rows(const std::byte* matrix, Index rows, Index terms,
+                           std::byte* results) const = 0;
+  /// The same for its columns, of which each has few terms.
+  virtual void reduce_columns(const std::byte* matrix, Index terms, Index columns,
+                              std::byte* results) const = 0;
   /// Looks over finished outputs, and may compute some again.
   virtual void review(const Segment& segment) const = 0;
 
@@ -194,18 +200,45 @@ class Reduction : public Nest {
     }
   }
 
-  bool is_plain_read() const { return body.run == nullptr && kept_ == 1 && terms_ > 0; }
-  bool has_rows_in_memory() const {
-    return is_plain_read() && levels_[0].steps[1] == sizes_[0] &&
-           (levels_[1].steps[1] == terms_ * sizes_[0] || levels_[1].extent == 1);
-  }
-
   /// With few terms to each, three passes over the outputs' states would be most of the work.
   [[gnu::always_inline]] bool reduce_in_one_go(const Segment& segment) const {
-    if (has_rows_in_memory()) return reduce_matrix(segment, terms_, true);
-    return is_plain_read() && levels_[1].steps[1] == sizes_[0] &&
-           levels_[0].steps[1] == segment.length * sizes_[0] &&
-           reduce_matrix(segment, terms_, false);
+    if (kept_ != 1 || terms_ == 0 || accumulates ||
+        (segment.step != output().dtype->size && segment.length > 1))
+      return false;
+    if (!along_rows_ && terms_ <= few_) return reduce_short_columns(segment);
+    return body.run == nullptr && levels_[0].steps[1] == sizes_[0] &&
+           (levels_[1].steps[1] == terms_ * sizes_[0] || segment.length == 1) &&
+           reduce_rows(segment.first_input, segment.length, terms_, segment.results);
+  }
+
+  /// The body runs in the order of its operands' memory. If that is not along the outputs, each
+  /// tile is turned, so that vectors still are.
+  [[gnu::noinline]] bool reduce_short_columns(const Segment& segment) const {
+    const Index size = sizes_[0];
+    const Index width = tile_bytes / size / terms_;
+    if (body.run == nullptr && levels_[1].steps[1] == size && segment.length <= 2 * width &&
+        levels_[0].steps[1] == segment.length * size) {
+      reduce_columns(segment.first_input, terms_, segment.length, segment.results);
+      return true;
+    }
+    // Long rows in memory are better folded where they lie.
+    if (body.run == nullptr && levels_[1].steps[1] == size) return false;
+    const bool turns = body.run != nullptr && are_terms_adjacent_;
+    const OffStack<std::array<std::byte, 2 * tile_bytes>> buffer;
+    const OffStackArray<TileCursor> memory(values.size());
+    const std::span<TileCursor> cursors(memory.data(), values.size());
+    for (Index left = 0; left < segment.length; left += width) {
+      const Index columns = std::min(width, segment.length - left);
+      aim(cursors.data(), turns ? 1 : 0, turns ? 0 : 1, segment.block);
+      advance(cursors, 1, depth_, segment.begin + left);
+      const TileCursor matrix{buffer->data(), columns * size, size};
+      const TileCursor rows{buffer->data() + tile_bytes, terms_ * size, size};
+      cursors[0] = turns ? rows : matrix;
+      run_block(body, cursors, sizes_, turns ? columns : terms_, turns ? terms_ : columns);
+      if (turns) copy_tile(matrix, {rows.data, size, rows.row_step}, terms_, columns, size);
+      reduce_columns(matrix.data, terms_, columns, segment.results + left * segment.step);
+    }
+    return true;
   }
 
   void finish_segment(const std::byte* states, const Segment& segment) const {
@@ -293,10 +326,12 @@ class Reduction : public Nest {
   }
 
   Index state_size_;
+  Index few_;
   bool is_ordered_;
   bool along_rows_ = true;  // Whether blocks have a folded level as their columns.
-  std::size_t kept_ = 0;    // The innermost level that is not folded.
-  Index terms_ = 1;         // Of each output.
+  bool are_terms_adjacent_ = true;
+  std::size_t kept_ = 0;  // The innermost level that is not folded.
+  Index terms_ = 1;       // Of each output.
   Index outputs_ = 1;
 };
 

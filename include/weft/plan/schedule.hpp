@@ -75,7 +75,8 @@ class Schedule {
   /// The memory of `value` under another layout.
   [[gnu::noinline]] Value restrided(Value value, const Layout& layout) {
     auto* const axes = arena.room_for<Index>(2 * layout.rank());
-    std::ranges::copy(layout.strides, std::ranges::copy(layout.shape, axes).out);
+    std::copy_n(layout.strides.data(), layout.rank(),
+                std::copy_n(layout.shape.data(), layout.rank(), axes));
     value.axes = axes;
     value.count = layout.size();
     value.rank = static_cast<std::uint32_t>(layout.rank());
@@ -187,7 +188,8 @@ class Schedule {
   /// The strides of an empty temporary; or an error, for one that is too large.
   [[gnu::cold, gnu::noinline]] static Index lay_out_unusual(Index* axes, std::size_t rank) {
     const Index count = checked_count("a temporary", {axes, rank});
-    std::ranges::copy(row_major_strides(Dims(IndexSpan(axes, rank))), axes + rank);
+    const Dims strides = row_major_strides(Dims(IndexSpan(axes, rank)));
+    std::copy_n(strides.data(), rank, axes + rank);
     return count;
   }
 
@@ -199,7 +201,8 @@ class Schedule {
 
   /// `value` with extent one along the axes that do not move through memory.
   Value without_repeats(const Value& value) {
-    if (std::ranges::find(value.strides(), 0) == value.strides().end()) return value;
+    const Index* const end = value.axes + std::size_t{2} * value.rank;
+    if (std::find(value.axes + value.rank, end, 0) == end) return value;
     Layout layout = value.layout();
     for (std::size_t axis = 0; axis < value.rank; ++axis) {
       if (layout.strides[axis] == 0) layout.shape[axis] = 1;
@@ -228,7 +231,7 @@ class Schedule {
   }
 
   [[gnu::cold, gnu::noinline]] void note_rule(std::string_view rule) {
-    if (std::ranges::find(fired_rules, rule) == fired_rules.end())
+    if (std::find(fired_rules.begin(), fired_rules.end(), rule) == fired_rules.end())
       fired_rules.push_back(arena, rule);
   }
 };

@@ -19,36 +19,41 @@ inline constexpr Index longest_row = Index{1} << 17;
 inline constexpr Index block_elements = 2 * largest_single_block;
 inline constexpr Index most_block_bytes = Index{512} * 1024;
 
+/// So few interleaved channels are all in the same cache lines, in whatever order they are walked.
+inline constexpr Index most_channels = 4;
+
 /// Every pair of stages in a pass is checked, so this keeps planning linear.
 inline constexpr std::size_t most_nests = 12;
 
 inline Nest& nest(Stage* stage) { return static_cast<Nest&>(*stage); }
 
-/// How many leading axes all the nests walk alike and none of them folds.
-inline std::size_t shared_axes(std::span<Stage* const> stages) {
-  const IndexSpan first = nest(stages.front()).domain;
-  std::size_t count = first.size();
-  for (Stage* stage : stages) {
-    const Nest& other = nest(stage);
-    std::size_t axis = 0;
-    while (axis < std::min(count, other.domain.size()) && other.domain[axis] == first[axis] &&
-           (!other.folded.contains(axis) || first[axis] == 1)) {
-      ++axis;
-    }
-    count = axis;
-  }
-  return count;
+inline Index row_length(std::span<Stage* const> stages, std::size_t axes) {
+  Index longest = 1;
+  for (Stage* stage : stages)
+    longest = std::max(longest, element_count(nest(stage).domain.subspan(axes)));
+  return longest;
 }
 
-inline Index row_length(std::span<Stage* const> stages, Index rows) {
-  Index longest = 1;
-  for (Stage* stage : stages) longest = std::max(longest, nest(stage).count / rows);
-  return longest;
+/// The leading axes that all the nests walk alike and none of them folds; but no more than it takes
+/// for a row to fit a block, since longer rows let more nests meet within them.
+inline std::size_t shared_axes(std::span<Stage* const> stages) {
+  const IndexSpan first = nest(stages.front()).domain;
+  std::size_t axes = 0;
+  for (; axes < first.size() && (axes == 0 || row_length(stages, axes) > block_elements); ++axes) {
+    for (Stage* stage : stages) {
+      const Nest& other = nest(stage);
+      if (axes == other.domain.size() || other.domain[axes] != first[axes] ||
+          (other.folded.contains(axes) && first[axes] != 1)) {
+        return axes;
+      }
+    }
+  }
+  return axes;
 }
 
 /// An operand of a nest, in bytes.
 struct Rows {
-  Rows(const Nest& nest, std::size_t operand, std::size_t axes) {
+  [[gnu::cold]] Rows(const Nest& nest, std::size_t operand, std::size_t axes) {
     const Value& value = nest.values[operand];
     begin = value.region().origin;
     end = begin + value.dtype->size;
@@ -106,6 +111,7 @@ inline bool follows_rows(const Stage& stage) {
   for (const Value& value : stage.values) {
     Index innermost = 0;
     for (std::size_t back = 0; back < value.rank; ++back) {
+      if (back == 0 && value.extent_from_end(0) <= most_channels) continue;
       const Index stride = magnitude(value.stride_from_end(back));
       if (stride != 0 && stride < innermost) return false;
       if (innermost == 0) innermost = stride;
@@ -115,18 +121,23 @@ inline bool follows_rows(const Stage& stage) {
 }
 
 /// Whether the last of `stages` can join the pass that the others already share.
-[[gnu::noinline]] inline bool can_join(std::span<Stage* const> stages) {
+[[gnu::cold]] inline bool can_join(std::span<Stage* const> stages) {
   for (const Stage* stage : {stages.front(), stages.back()}) {
     if (!stage->is_nest() || stage->link == Stage::Link::epilogue || !follows_rows(*stage))
       return false;
   }
   const std::size_t axes = shared_axes(stages);
   const Index rows = element_count(nest(stages.front()).domain.first(axes));
-  if (axes == 0 || rows == 0 || row_length(stages, rows) > longest_row) return false;
-  // With fewer shared axes rows only grow, so the earlier nests still meet within them.
-  for (Stage* earlier : stages.first(stages.size() - 1)) {
-    if (!meet_only_within_rows(nest(earlier), nest(stages.back()), axes)) return false;
-    if (!meet_only_within_rows(nest(stages.back()), nest(earlier), axes)) return false;
+  if (axes == 0 || rows == 0 || row_length(stages, axes) > longest_row) return false;
+  // The earlier nests meet within their rows, and so within any longer ones.
+  const bool rows_shrink = axes > shared_axes(stages.first(stages.size() - 1));
+  for (std::size_t last = rows_shrink ? 1 : stages.size() - 1; last < stages.size(); ++last) {
+    for (Stage* earlier : stages.first(last)) {
+      if (!meet_only_within_rows(nest(earlier), nest(stages[last]), axes) ||
+          !meet_only_within_rows(nest(stages[last]), nest(earlier), axes)) {
+        return false;
+      }
+    }
   }
   return true;
 }
@@ -167,7 +178,7 @@ inline bool keeps_to_rows(const Buffer& buffer, std::span<Stage* const> stages, 
 inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
   const std::size_t axes = shared_axes(stages);
   const Index rows = element_count(nest(stages.front()).domain.first(axes));
-  Index block_rows = std::max<Index>(block_elements / row_length(stages, rows), 1);
+  Index block_rows = std::max<Index>(block_elements / row_length(stages, axes), 1);
   if (block_rows > lanes<float>) block_rows -= block_rows % lanes<float>;
   SharedPass pass{rows, std::min(block_rows, rows), 0, &run};
   for (const Stage* stage : stages) {
@@ -189,7 +200,7 @@ inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
 }  // namespace passes
 
 /// Links the nests that can share a pass, and returns whether any do.
-inline bool share_passes(Schedule& schedule) {
+[[gnu::cold]] inline bool share_passes(Schedule& schedule) {
   bool changed = false;
   for (std::size_t first = 0, end = 0; first < schedule.stages.size(); first = end) {
     const auto up_to = [&](std::size_t last) {

@@ -55,7 +55,7 @@ class Stage {
 };
 
 /// Whether the order of two stages matters.
-inline bool depend(const Stage& a, const Stage& b) {
+[[gnu::noinline]] inline bool depend(const Stage& a, const Stage& b) {
   return may_overlap(a.output(), b.values) || may_overlap(b.output(), a.values);
 }
 

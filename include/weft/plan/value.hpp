@@ -42,9 +42,10 @@ struct Buffer {
   std::uint32_t bytes_per_row = 0;
   std::uint32_t place_in_block = 0;
 
-  bool pinned = false;       // It may be neither merged away nor overwritten.
-  bool has_pieces = false;   // See Pieces.
-  bool is_temporary = true;  // False for a graph's inputs and results, which are buffers too.
+  bool pinned = false;        // It may be neither merged away nor overwritten.
+  bool keeps_layout = false;  // It may not be merged away.
+  bool has_pieces = false;    // See Pieces.
+  bool is_temporary = true;   // False for a graph's inputs and results, which are buffers too.
 
   bool needs_memory() const { return bytes_per_row == 0; }
 
@@ -91,9 +92,11 @@ struct Value {
   IndexSpan extents() const { return {axes, rank}; }
   IndexSpan strides() const { return {axes + rank, rank}; }
   Index size() const { return count; }
-  Dims shape() const { return Dims(extents()); }
+  [[gnu::noinline]] Dims shape() const { return Dims(extents()); }
   /// Its offset counts from `low`.
-  Layout layout() const { return {shape(), Dims(strides()), (origin - low) / dtype->size}; }
+  [[gnu::noinline]] Layout layout() const {
+    return {shape(), Dims(strides()), (origin - low) / dtype->size};
+  }
 
   /// The extent and the stride along an axis counted from the last, as broadcasting does.
   Index extent_from_end(std::size_t back) const { return back < rank ? axes[rank - 1 - back] : 1; }

@@ -34,7 +34,9 @@ struct ProgramFacts {
   bool uses_batches = false;
   bool has_float = false;
   bool has_double = false;
-  std::uint64_t repeating = 0;  // A bit for each of the first inputs that is a RepeatingInput.
+  // A bit for each of the first inputs that is a RepeatingInput, and is likely to repeat or not.
+  std::uint64_t repeating = 0;
+  std::uint64_t rarely_repeating = 0;
 
   friend constexpr ProgramFacts operator+(const ProgramFacts& a, const ProgramFacts& b) {
     return {a.inputs + b.inputs,
@@ -43,7 +45,8 @@ struct ProgramFacts {
             a.uses_batches || b.uses_batches,
             a.has_float || b.has_float,
             a.has_double || b.has_double,
-            a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0)};
+            a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0),
+            a.rarely_repeating | (a.inputs < 64 ? b.rarely_repeating << a.inputs : 0)};
   }
 };
 
@@ -83,11 +86,12 @@ struct Input {
   }
 };
 
-/// An input that is likely to be broadcast along rows, as a reduction's result is. It spares the
-/// filling of a buffer, at the price of masking each position.
-template <class T>
+/// An input that may be broadcast along rows, as a reduction's result is likely to be. It spares
+/// the filling of a buffer, at the price of masking each position.
+template <class T, bool IsLikely = true>
 struct RepeatingInput : Input<T> {
-  static constexpr ProgramFacts facts = ProgramFacts{.repeating = 1} + Input<T>::facts;
+  static constexpr ProgramFacts facts =
+      ProgramFacts{.repeating = IsLikely, .rarely_repeating = !IsLikely} + Input<T>::facts;
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
     return Input<T>::scalar(rows, i & rows->position_mask);
@@ -310,6 +314,12 @@ struct Hoistable {
   bool is_hoisted;
   Part part;
 };
+
+/// The inputs that a program's loop masks. Each mask takes a register, so only a loop with few
+/// inputs affords them for those that rarely repeat.
+template <class Program>
+inline constexpr std::uint64_t repeating_inputs =
+    Program::facts.repeating | (Program::facts.inputs <= 5 ? Program::facts.rarely_repeating : 0);
 
 /// What a program's type says of it, as a table.
 template <class Program>

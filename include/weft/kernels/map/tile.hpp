@@ -55,7 +55,7 @@ struct alignas(64) Spread {
 template <class Program, class Body>
 [[gnu::always_inline]] inline void for_each_row(const void* erased, const TileCursor* cursors,
                                                 Index rows, const Body& body) {
-  constexpr std::uint64_t repeating = Program::facts.repeating;
+  constexpr std::uint64_t repeating = repeating_inputs<Program>;
   // Local copies, which the stores cannot alias, stay in registers.
   const Program program = *static_cast<const Program*>(erased);
   std::array<Row, Program::facts.inputs> inputs;
@@ -114,7 +114,7 @@ MapKernel kernel_of(const Program& program, MapKernel::Run run) {
           &program,
           {program_table<Program>.operations.data(), Program::facts.operations},
           Program::facts.cycles + 1,
-          Program::facts.repeating};
+          repeating_inputs<Program>};
 }
 
 /// `program` must outlive the kernel.

@@ -73,19 +73,4 @@ template <class Fold, class T, class Result>
   }
 }
 
-/// Reduces each column of a row-major matrix, if it has so few rows that they need no states.
-template <class Fold, class T>
-bool reduce_few_rows(const Fold& fold, const T* values, Index rows, Index columns, T* results) {
-  if constexpr (SumsFew<Fold>) {
-    // This walks down the columns, which is slow once they leave the first-level cache.
-    constexpr Index streams = 8, cache_bytes = Index{32} * 1024;
-    if (rows > Fold::few || (rows > streams && rows * columns * size_of<T> > cache_bytes))
-      return false;
-    Fold::sums_of_few(results, values, rows, columns);
-    if constexpr (!std::same_as<Fold, SumFold<T>>)
-      in_blocks(columns, [&](Index i) { results[i] = fold.finish_few(results[i], rows); });
-  }
-  return SumsFew<Fold>;
-}
-
 }  // namespace weft::detail::inline WEFT_ISA

@@ -122,13 +122,32 @@ struct MomentFold : SumFold<T, Kind> {
     return static_cast<T>(finishing(static_cast<double>(total), count));
   }
   T finish_few(T sum, Index count) const { return finishing(sum, count); }
-
-  /// A small root may lack the squares that underflowed.
-  [[gnu::always_inline]] bool doubts(T result) const {
-    constexpr T smallest_root = std::same_as<T, float> ? 0x1p-50 : 0x1p-480;
-    return !(std::abs(result) <= std::numeric_limits<T>::max()) ||
-           (finishing.roots && result < smallest_root);
+  void finish_few(T* sums, Index length, Index count) const {
+    const Batch<T> divisor(static_cast<T>(std::max<Index>(count - finishing.ddof, 0)));
+    Index i = 0;
+    for (; i + lanes<T> <= length; i += lanes<T>) {
+      const Batch<T> sum =
+          finishing.divides ? math::divide(load(sums + i), divisor) : load(sums + i);
+      store(sums + i, finishing.roots ? math::sqrt(sum) : sum);
+    }
+    for (; i < length; ++i) sums[i] = finishing(sums[i], count);
   }
+
+  [[gnu::always_inline]] bool doubts(T result) const {
+    return !(std::abs(result) <= std::numeric_limits<T>::max() && std::abs(result) >= least());
+  }
+  bool doubts_any(const T* results, Index length) const {
+    BatchMask<T> trusted(true);
+    Index i = 0;
+    for (; i + lanes<T> <= length; i += lanes<T>) {
+      const Batch<T> sizes = math::abs(load(results + i));
+      trusted = trusted & (sizes <= std::numeric_limits<T>::max()) & (sizes >= least());
+    }
+    while (i < length && !doubts(results[i])) ++i;
+    return i < length || !xsimd::all(trusted);
+  }
+  /// A smaller root may lack the squares that underflowed.
+  T least() const { return finishing.roots ? (std::same_as<T, float> ? 0x1p-50 : 0x1p-480) : 0; }
   RoomyMomentFold<T, Kind> careful() const { return {finishing}; }
 
   Finishing finishing;

@@ -88,6 +88,7 @@ struct SumFold<T, Kind> {
   /// So few values need no wide total.
   static constexpr Index few = 64;
   T finish_few(T sum, Index /*count*/) const { return sum; }
+  void finish_few(T* /*sums*/, Index /*length*/, Index /*count*/) const {}
 
   [[gnu::always_inline]] static T sum_of_few(const T* values, Index count) {
     if (count == 3) return term(values[0]) + term(values[1]) + term(values[2]) + T{0};
