@@ -61,7 +61,7 @@ bool copies_exactly(Steps to_steps, Steps from_steps, Index rows, Index columns,
 
 void check_all_layouts(Index rows, Index columns, Index size) {
   std::vector<Steps> sources = layouts(rows, columns);
-  sources.insert(sources.end(), {{1, 0}, {0, 1}, {0, 0}, {-3, 0}, {1, 1}});
+  sources.insert(sources.end(), {{1, 0}, {0, 1}, {0, 0}, {-3, 0}, {1, 1}, {3 * columns, 3}});
   for (const Steps to : layouts(rows, columns)) {
     for (const Steps from : sources) {
       INFO(rows, " x ", columns, " of size ", size, " from steps ", from.row, ", ", from.column,

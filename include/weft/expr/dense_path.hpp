@@ -173,9 +173,12 @@ concept OneRow =
 template <class S>
 concept OneBlock = is_plain_map<ArgOf<S, 0>> && (S::rank == 1 || S::rank == 2);
 
+/// Beside building a statement of more bytes than this, planning it takes little time.
+inline constexpr std::size_t largest_statement = 1024;
+
 /// An assignment that has a dense path.
 template <class S, class X = ArgOf<S, 0>>
-concept Statement = S::Operation::write != ops::Write::reduce && is_small<S> &&
+concept Statement = S::Operation::write != ops::Write::reduce && sizeof(S) <= largest_statement &&
                     (OneRow<S> || OneBlock<S> || Total<X, S::rank> ||
                      LoneProduct<X, S::rank, S::Operation::write == ops::Write::update>);
 

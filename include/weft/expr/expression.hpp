@@ -67,10 +67,16 @@ bool needs_copy(const X& place) {
 template <class T, class X>
 inline T single_value(const X& x);
 
-/// Whether a tree is worth inlining at its assignment, where it can then live in registers. The
-/// code that builds a tree inline grows with the square of its size.
+template <class X>
+constexpr int view_count() {
+  if constexpr (Node<X>) return X::views;
+  return AnyView<X> ? 1 : 0;
+}
+
+/// Whether a tree is worth building inline, where it can then live in registers. The code for that
+/// grows with the square of its size, and fastest for views, which may own their memory.
 template <class... Xs>
-inline constexpr bool is_small = (sizeof(Xs) + ...) <= 1024;
+inline constexpr bool is_small = (sizeof(Xs) + ...) <= 1024 && (view_count<Xs>() + ...) <= 2;
 
 namespace typed {
 
@@ -84,6 +90,7 @@ struct Expression : OperandBase {
   using Operation = Op;
   static constexpr std::size_t rank = N;
   static constexpr std::size_t arity = sizeof...(Args);
+  static constexpr int views = (view_count<Args>() + ...);
 
   /// Whether all views down to a View; see is_place.
   static constexpr bool place = Op::kind == OpKind::view && (is_place<Args>() && ...);
@@ -108,7 +115,12 @@ struct Expression : OperandBase {
   [[gnu::noinline]] Expression(Expression&&) noexcept(std::is_nothrow_move_constructible_v<Op>)
     requires(!is_small<Args...>)
   = default;
-  ~Expression() = default;
+  ~Expression()
+    requires is_small<Args...>
+  = default;
+  [[gnu::noinline]] ~Expression()
+    requires(!is_small<Args...>)
+  = default;
 
   [[gnu::always_inline]] Shape<N> shape() const { return extents; }
   Index size() const { return element_count(extents); }

@@ -72,9 +72,8 @@ template <std::size_t Rank, class Op, class... Shapes>
   return to_shape<Rank>(result);
 }
 
-/// A node over operands that are already held and of the right types.
 template <class Ranks, class Op, class... Args>
-[[gnu::always_inline]] inline auto node(Op op, Args&&... args) {
+[[gnu::always_inline]] inline auto inline_node(Op op, Args&&... args) {
   using T = ResultType<Op, typename std::remove_cvref_t<Args>::value_type...>;
   static_assert(Element<T>, "weft: an operation must give bool, integers, float or double.");
   const auto shape = [&]() __attribute__((always_inline)) {
@@ -93,6 +92,21 @@ template <class Ranks, class Op, class... Args>
   }();
   return Expression<Op, T, shape.size(), OperandAs<Args>...>(
       shape, std::move(op), as_operand(std::forward<Args>(args))...);
+}
+
+template <class Ranks, class Op, class... Args>
+[[gnu::noinline]] auto called_node(Op op, Args&&... args) {
+  return inline_node<Ranks>(std::move(op), std::forward<Args>(args)...);
+}
+
+/// A node over operands that are already held and of the right types.
+template <class Ranks, class Op, class... Args>
+[[gnu::always_inline]] inline auto node(Op op, Args&&... args) {
+  if constexpr (is_small<std::remove_cvref_t<Args>...>) {
+    return inline_node<Ranks>(std::move(op), std::forward<Args>(args)...);
+  } else {
+    return called_node<Ranks>(std::move(op), std::forward<Args>(args)...);
+  }
 }
 
 /// An operand or a scalar, held and with elements of type T.

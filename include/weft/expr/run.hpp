@@ -56,10 +56,10 @@ template <class X>
     if (read_observer == nullptr && dense::run(statement)) [[likely]]
       return;
     // Only this copy needs an address, so the dense path's operands can stay in registers.
-    plan_and_run(rules::standard, X(std::forward<X>(statement)));
-  } else {
-    plan_and_run(rules::standard, statement);
+    if constexpr (is_small<ArgOf<X, 0>>)
+      return plan_and_run(rules::standard, X(std::forward<X>(statement)));
   }
+  plan_and_run(rules::standard, statement);
 }
 
 template <class T, class X>

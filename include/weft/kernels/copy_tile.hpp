@@ -81,7 +81,7 @@ template <class Word>
   }
 }
 
-/// Reads a vector of consecutive elements of a row whose step is Step elements: -1, 1 or 2.
+/// Reads a vector of consecutive elements of a row whose step is Step elements: -1, or 1 to 3.
 template <class Word, Index Step, Index... I>
 [[gnu::always_inline]] inline auto read_along(const std::byte* first,
                                               std::integer_sequence<Index, I...>) {
@@ -93,6 +93,12 @@ template <class Word, Index Step, Index... I>
     // The second vector ends with the last element, so it holds them in its odd lanes.
     const V late = read<V>(first + (count - 1) * size_of<Word>);
     return __builtin_shufflevector(read<V>(first), late, (2 * I + (2 * I >= count ? 1 : 0))...);
+  } else if constexpr (Step == 3) {
+    // The third vector ends with the last element too.
+    const V early = __builtin_shufflevector(read<V>(first), read<V>(first + size_of<V>),
+                                            (3 * I % (2 * count))...);
+    const V late = read<V>(first + (2 * count - 2) * size_of<Word>);
+    return __builtin_shufflevector(early, late, (3 * I < 2 * count ? I : 3 * I + 2 - count)...);
   } else {
     const V backwards = read<V>(first - (count - 1) * size_of<Word>);
     return __builtin_shufflevector(backwards, backwards, (count - 1 - I)...);
@@ -193,6 +199,9 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
     if constexpr (size <= 4 && Bytes == narrowest) {
       if (copy.from_column_step == 2 * size) return copy_rows<Word, 2, Bytes>(copy);
     }
+    if constexpr (size == 4 && Bytes == narrowest) {
+      if (copy.from_column_step == 3 * size) return copy_rows<Word, 3, Bytes>(copy);
+    }
   }
   if constexpr (size == 1) {
     if (copy.to_column_step == 1 && copy.from_column_step == 0 && copy.columns >= short_line)
@@ -246,7 +255,7 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
       std::memcpy(to.data, from.data, static_cast<std::size_t>(length * element_size));
       return;
     }
-    if (length < tile::short_line || magnitude(from_step) > 2 * element_size ||
+    if (length < tile::short_line || magnitude(from_step) > 3 * element_size ||
         magnitude(to_step) != element_size) {
       return tile::with_word(element_size, [&]<class Word>(Word) __attribute__((always_inline)) {
         tile::copy_line<Word>(to.data, to_step, from.data, from_step, length);

@@ -183,7 +183,7 @@ inline namespace WEFT_ISA {
 /// NumPy's basic indexing: each subscript is an index, a range, `all` or `newaxis`. Axes that are
 /// left out stay whole.
 template <Operand X, detail::Subscript... Subscripts>
-[[gnu::always_inline]] constexpr auto slice(X&& x, Subscripts... subscripts) {
+[[gnu::noinline]] constexpr auto slice(X&& x, Subscripts... subscripts) {
   constexpr auto added = (std::size_t{0} + ... + std::same_as<Subscripts, detail::NewAxis>);
   constexpr auto removed = (std::size_t{0} + ... + detail::Integer<Subscripts>);
   return detail::make<detail::ChangedRank<sizeof...(Subscripts) - added, removed, added>>(
