@@ -24,17 +24,17 @@ using Children = IndexedChildren<std::index_sequence_for<Ts...>, Ts...>;
 
 /// A child that its parent holds by pointer.
 template <class T>
-concept Box = requires { typename T::Boxed; };
+concept IsBoxed = requires { typename T::Content; };
 
 template <std::size_t I, class T>
 [[gnu::always_inline]] constexpr const T& stored_child(const Child<I, T>& children) {
   return children.value;
 }
 
-/// Sees through a Box.
+/// Sees through a box.
 template <std::size_t I, class T>
 [[gnu::always_inline]] constexpr const auto& child(const Child<I, T>& children) {
-  if constexpr (Box<T>) {
+  if constexpr (IsBoxed<T>) {
     return *children.value;
   } else {
     return children.value;

@@ -19,7 +19,7 @@ namespace weft::detail::inline WEFT_ISA {
 template <class X>
 inline constexpr bool follows_reductions = NumberLeaf<X>;
 template <class X>
-inline constexpr bool follows_reductions<Boxing<X>> = follows_reductions<X>;
+inline constexpr bool follows_reductions<Boxed<X>> = follows_reductions<X>;
 template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool follows_reductions<Expression<Op, T, N, Args...>> =
     Op::kind == OpKind::reduce || (Op::kind == OpKind::map && (follows_reductions<Args> && ...));
@@ -60,7 +60,7 @@ struct BodyBuilder {
   [[gnu::always_inline]] auto of(const X& x) {
     if constexpr (NumberLeaf<X>) {
       return Constant<typename X::value_type>{x.value};
-    } else if constexpr (Box<X>) {
+    } else if constexpr (IsBoxed<X>) {
       if constexpr (may_repeat<X, Root>()) {
         return read(x, "a map");
       } else {
@@ -112,13 +112,12 @@ struct BodyBuilder {
   /// The products accumulate into the first input, and the other terms are added to that. With
   /// `Updates`, the first term is the destination, which the products may be able to add to.
   template <bool Updates, class X>
-  [[gnu::always_inline]] auto product_sum(const X& x) {
+  auto product_sum(const X& x) {
     using T = typename X::value_type;
     const auto all = product_sums::terms<true>(x, Coefficient<T>{});
     constexpr bool splits = Updates && product_sums::other_count<decltype(all)> > 1;
     inputs.template read_products<splits, T>(all);
-    const auto add = [&]<class Sum, class Term>(const Sum& sum,
-                                                const Term& term) __attribute__((always_inline)) {
+    const auto add = [&]<class Sum, class Term>(const Sum& sum, const Term& term) {
       if constexpr (Term::product) {
         return sum;
       } else {
@@ -176,8 +175,9 @@ struct BodyBuilder {
   }
 
   template <bool Joined, class Parent, class X>
-  [[gnu::always_inline]] auto viewed(const X& x) {
-    if constexpr (Box<X> && may_repeat<X, Root>() && Rules::template contains<fusions::FuseMaps> &&
+  auto viewed(const X& x) {
+    if constexpr (IsBoxed<X> && may_repeat<X, Root>() &&
+                  Rules::template contains<fusions::FuseMaps> &&
                   std::floating_point<typename X::value_type> &&
                   operation_count<X, true> <= most_viewed_operations) {
       return hoistable<Joined>(x, *x);

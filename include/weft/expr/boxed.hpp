@@ -15,13 +15,13 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// A copy of an expression, which its own copies share.
 template <class X>
-class Boxing {
+class Boxed {
  public:
-  using Boxed = X;
+  using Content = X;
   using value_type = typename X::value_type;
   static constexpr std::size_t rank = X::rank;
 
-  [[gnu::noinline]] explicit Boxing(const X& x) {
+  [[gnu::noinline]] explicit Boxed(const X& x) {
     auto copy = std::make_unique<X>(x);
     owner_ = Storage(copy.get(), [](void* erased) { delete static_cast<X*>(erased); });
     node_ = copy.release();
@@ -39,7 +39,7 @@ class Boxing {
 template <class X, bool Opens>
 inline constexpr std::size_t operation_count = 0;
 template <class X>
-inline constexpr std::size_t operation_count<Boxing<X>, true> = operation_count<X, true>;
+inline constexpr std::size_t operation_count<Boxed<X>, true> = operation_count<X, true>;
 template <class Op, class T, std::size_t N, class... Args, bool Opens>
 inline constexpr std::size_t operation_count<Expression<Op, T, N, Args...>, Opens> =
     std::min<std::size_t>((1 + ... + operation_count<Args, Opens>), 1024);
@@ -54,11 +54,11 @@ concept Large =
 /// How a node holds an operand that is passed to it as an X.
 template <class X>
 using OperandAs = std::conditional_t<std::is_lvalue_reference_v<X> && Large<std::remove_cvref_t<X>>,
-                                     Boxing<std::remove_cvref_t<X>>, std::remove_cvref_t<X>>;
+                                     Boxed<std::remove_cvref_t<X>>, std::remove_cvref_t<X>>;
 
 template <class X>
 [[gnu::always_inline]] inline decltype(auto) as_operand(X&& x) {
-  if constexpr (Box<OperandAs<X>>) {
+  if constexpr (IsBoxed<OperandAs<X>>) {
     return OperandAs<X>(x);
   } else {
     return std::forward<X>(x);

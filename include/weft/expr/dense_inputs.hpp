@@ -13,7 +13,8 @@ namespace weft::detail::inline WEFT_ISA::dense {
 /// Whether X is maps alone, which no rule rewrites, over scalars and memory. Unless N is any_rank,
 /// all that memory has rank N.
 template <class X, std::size_t N = any_rank>
-inline constexpr bool is_plain_map = NumberLeaf<X> || (!Box<X> && (N == any_rank || X::rank == N));
+inline constexpr bool is_plain_map =
+    NumberLeaf<X> || (!IsBoxed<X> && (N == any_rank || X::rank == N));
 template <class Op, class T, std::size_t M, class... Args, std::size_t N>
 inline constexpr bool is_plain_map<Expression<Op, T, M, Args...>, N> = requires {
   requires Op::kind == OpKind::map && (is_plain_map<Args, N> && ...);
@@ -27,7 +28,7 @@ inline constexpr bool reads_views<Expression<Op, T, N, Args...>> = (reads_views<
 
 /// The addresses from the lowest byte of a tensor, a view or a leaf to just past its highest.
 template <class X>
-[[gnu::always_inline]] inline Footprint bytes_of(const X& x) {
+Footprint bytes_of(const X& x) {
   constexpr Index size = size_of<typename X::value_type>;
   Footprint reach{0, x.size()};
   if constexpr (AnyView<X>) {
@@ -47,9 +48,9 @@ template <class X>
 }
 
 template <class X>
-[[gnu::always_inline]] inline TileCursor cursor_of(const X& x) {
+TileCursor cursor_of(const X& x) {
   using T = typename X::value_type;
-  const auto step = [&](std::size_t back) __attribute__((always_inline)) {
+  const auto step = [&](std::size_t back) {
     if constexpr (X::rank > 0) {
       const std::size_t axis = X::rank - 1 - back;
       if (back < X::rank && x.shape()[axis] != 1) return x.strides()[axis] * size_of<T>;

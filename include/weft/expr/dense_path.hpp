@@ -49,7 +49,7 @@ template <class Memory, class X>
 
 /// A loop with one or two levels, which are a single Block.
 template <class Memory, class X>
-[[gnu::always_inline]] inline bool block(Memory& to, const X& x) {
+bool block(Memory& to, const X& x) {
   using T = typename Memory::value_type;
   Inputs<X, Memory::rank, false> inputs{x, to.shape(), cursor_of(to), bytes_of(to)};
   using Program = decltype(inputs.program());
@@ -79,7 +79,7 @@ template <class Memory, class X>
 
 /// A reduction with a single level, which it folds.
 template <class X>
-[[gnu::always_inline]] inline bool total(typename X::value_type& to, const X& x) {
+bool total(typename X::value_type& to, const X& x) {
   using T = typename X::value_type;
   const auto& arg = child<0>(x.args);
   Inputs<ArgOf<X, 0>, ArgOf<X, 0>::rank, true> inputs{arg, arg.shape()};
@@ -124,20 +124,21 @@ template <class T>
 
 /// `to = term`, or with `Adds`, `to += term`.
 template <bool Adds, class Memory, class Term>
-[[gnu::always_inline]] inline bool product(Memory& to, const Term& term) {
+bool product(Memory& to, const Term& term) {
   using T = typename Memory::value_type;
   bool overlaps = false;
-  const auto matrix = [&]<class X>(const X& x, bool is_left) __attribute__((always_inline)) {
+  const auto matrix = [&]<class X>(const X& x, bool is_left) {
     if constexpr (BorrowedLeaf<X>) x.lease.check();
     overlaps |= !lie_apart(bytes_of(x), bytes_of(to));
     return as_matrix(x.data(), x.shape(), x.strides(), is_left);
   };
-  Gemm<T> product{matrix(child<0>(term.node->args), true),
-                  matrix(child<1>(term.node->args), false),
-                  {},
+  const GemmMatrix<const T> a = matrix(child<0>(term.node->args), true);
+  const GemmMatrix<const T> b = matrix(child<1>(term.node->args), false);
+  Gemm<T> product{a,
+                  b,
+                  {to.data(), a.rows, b.columns, b.columns, 1},
                   term.factor.scale(T{1}),
                   Adds ? T{1} : T{0}};
-  product.c = {to.data(), product.a.rows, product.b.columns, product.b.columns, 1};
   if (!same_shape(to.shape(), term.node->extents) || !suits_gemm(product.alpha) ||
       (AnyView<Memory> && !is_row_major(to.shape(), to.strides()))) {
     return false;
@@ -184,6 +185,8 @@ concept Statement = S::Operation::write != ops::Write::reduce && sizeof(S) <= la
 
 template <Statement S>
 [[gnu::always_inline]] inline bool run(const S& statement) {
+  // Only a schedule reports to a read_observer.
+  if (read_observer != nullptr) return false;
   using X = ArgOf<S, 0>;
   const X& x = child<0>(statement.args);
   auto& to = contents(statement.op.target);

@@ -32,7 +32,7 @@ template <class T>
 template <class Rules, class Root>
 struct LoopInputs {
   template <class X>
-  [[gnu::always_inline]] void read(const X& x, std::string_view reader) {
+  void read(const X& x, std::string_view reader) {
     if (is_skipping) {
       *next++ = absent_value();
     } else {
@@ -47,7 +47,7 @@ struct LoopInputs {
     bool hoists = !is_skipping && x.size() <= count / 2;
     if constexpr (may_repeat<Held, Root>() && Rules::template contains<fusions::ShareDuplicates>) {
       bool repays = true;
-      if constexpr (!Box<Held>) repays = repays_sharing(x);
+      if constexpr (!IsBoxed<Held>) repays = repays_sharing(x);
       if (!is_skipping && !hoists && repays) {
         const Index uses = repeat_of(planner.evaluation, x).uses;
         hoists = uses > 1 && x.size() / uses <= count;
@@ -69,13 +69,13 @@ struct LoopInputs {
 
   /// Reads the sum of the products among `terms`; with `AddsFirst`, and of the first term.
   template <bool AddsFirst, class T, class Terms>
-  [[gnu::always_inline]] void read_products(const Terms& terms) {
+  void read_products(const Terms& terms) {
     if (is_skipping) return void(*next++ = absent_value());
     planner.allow_epilogues();
     Schedule& schedule = planner.schedule();
     ProductSum<T> sum(schedule);
     Value* room = next;
-    hana::for_each(terms, [&]<class Term>(const Term& term) __attribute__((always_inline)) {
+    hana::for_each(terms, [&]<class Term>(const Term& term) {
       if constexpr (Term::product) {
         if (room == nullptr) room = schedule.values(1).data();
         sum.add(*new (std::exchange(room, nullptr))
@@ -103,10 +103,10 @@ struct LoopInputs {
     return planner.template rewrite<R>(x);
   }
   template <class X>
-  [[gnu::always_inline]] void meet() const {
+  void meet() const {
     planner.template meet<X>();
   }
-  [[gnu::always_inline]] void fired(std::string_view rule) const { planner.schedule().fired(rule); }
+  void fired(std::string_view rule) const { planner.schedule().fired(rule); }
 
   Planner<Rules, Root> planner;
   Value* next;

@@ -37,14 +37,14 @@ template <class Rules, class Root>
 struct Planner {
   /// `x` in memory. `reason` is why a map needs a temporary.
   template <class X>
-  [[gnu::always_inline]] Value value(const X& x, const Reason& reason) const {
+  Value value(const X& x, const Reason& reason) const {
     if constexpr (may_repeat<X, Root>() && Rules::template contains<fusions::ShareDuplicates>) {
-      if constexpr (Box<X>) {
+      if constexpr (IsBoxed<X>) {
         return shared(*x, reason);
       } else {
         return shared(x, reason);
       }
-    } else if constexpr (Box<X>) {
+    } else if constexpr (IsBoxed<X>) {
       return value(*x, reason);
     } else if constexpr (Node<X>) {
       return computed<0>(x, reason);
@@ -58,7 +58,7 @@ struct Planner {
   /// Adds the loop `destination = x`, which with `Sums` is a sum of products. With `Updates`, the
   /// first term of that is the destination.
   template <bool Sums, bool Updates, class X>
-  [[gnu::always_inline]] void assign(const Value& destination, const X& x) const {
+  void assign(const Value& destination, const X& x) const {
     constexpr bool offers =
         Rules::template contains<fusions::MergeAssignments> && !has_assignment<Root>;
     if constexpr (requires {
@@ -77,7 +77,7 @@ struct Planner {
 
   /// What rule number R makes of `x`.
   template <std::size_t R, class X>
-  const auto& rewrite(const X& x) const {
+  [[gnu::noinline]] const auto& rewrite(const X& x) const {
     const auto& rule = hana::at_c<R>(rule_set.list);
     schedule().fired(rule.name);
     using Result = decltype(rule.apply(x));
@@ -100,7 +100,7 @@ struct Planner {
 
   /// Switches on the passes that a node of type X can use.
   template <class X>
-  [[gnu::always_inline]] void meet() const {
+  void meet() const {
     if constexpr (Fuses<Rules, fusions::FuseMaps, X>) schedule().fired(rules::fuse_maps.name);
     if constexpr (Fuses<Rules, fusions::FuseRows, X>) allow_shared_passes(rules::fuse_rows.name);
     if constexpr (Fuses<Rules, fusions::FuseEpilogue, X> || ReportsRanges<typename X::Operation>)
@@ -116,22 +116,22 @@ struct Planner {
   }
 
   /// Stages that a pass shares are reported under the last rule that asked for it.
-  [[gnu::always_inline]] void allow_shared_passes(const std::string_view& rule) const {
+  void allow_shared_passes(const std::string_view& rule) const {
     evaluation.share_passes = &share_passes;
     evaluation.sharing_rule = &rule;
   }
-  [[gnu::always_inline]] void allow_epilogues() const {
+  void allow_epilogues() const {
     if constexpr (Rules::template contains<fusions::FuseEpilogue>)
       evaluation.attach_epilogues = &gather_and_attach_epilogues;
   }
-  [[gnu::always_inline]] void allow_merging() const {
+  void allow_merging() const {
     if constexpr (Rules::template contains<fusions::MergeAssignments>) {
       evaluation.merge = &merge_assignments;
       schedule().allows_merging = true;
     }
   }
 
-  [[gnu::always_inline]] Schedule& schedule() const { return evaluation.schedule; }
+  Schedule& schedule() const { return evaluation.schedule; }
 
   Evaluation& evaluation;
   const Rules& rule_set;
@@ -141,8 +141,8 @@ struct Planner {
   using Builder = BodyBuilder<Rules, Root, Inputs>;
 
   template <bool Sums, bool Updates, class X>
-  [[gnu::always_inline]] void assign_by_loop(const Value& destination, const X& x) const {
-    const auto build = [&](Builder builder) __attribute__((always_inline)) {
+  void assign_by_loop(const Value& destination, const X& x) const {
+    const auto build = [&](Builder builder) {
       if constexpr (Sums) {
         return builder.template product_sum<Updates>(x);
       } else {
@@ -161,7 +161,7 @@ struct Planner {
 
   /// `destination = term`, or with `Adds`, `destination += term`.
   template <bool Adds, class Term>
-  [[gnu::always_inline]] void assign_product(const Value& destination, const Term& term) const {
+  void assign_product(const Value& destination, const Term& term) const {
     using T = typename std::remove_cvref_t<decltype(*term.node)>::value_type;
     const T alpha = term.factor.scale(T{1});
     Offer offer{destination, &alpha, Adds};
@@ -179,20 +179,19 @@ struct Planner {
 
   /// Room for the output and the inputs of the program that `build` makes.
   template <class Build>
-  [[gnu::always_inline]] std::span<Value> operands_for(const Build& /*build*/) const {
+  std::span<Value> operands_for(const Build& /*build*/) const {
     return schedule().values(std::invoke_result_t<Build, Builder>::facts.inputs + 1);
   }
 
   template <class Build>
-  [[gnu::always_inline]] const auto& planned(std::span<Value> operands, Index count,
-                                             const Build& build) const {
+  const auto& planned(std::span<Value> operands, Index count, const Build& build) const {
     using Program = std::invoke_result_t<Build, Builder>;
     Inputs inputs{*this, operands.data() + 1, count};
     return *new (schedule().arena.template room_for<Program>()) Program(build(Builder{inputs}));
   }
 
   template <class X>
-  Value shared(const X& x, const Reason& reason) const {
+  [[gnu::noinline]] Value shared(const X& x, const Reason& reason) const {
     Evaluation::Repeat& repeat = repeat_of(evaluation, x);
     if (repeat.value != nullptr) {
       schedule().fired(rules::share_duplicates.name);
@@ -205,7 +204,8 @@ struct Planner {
   }
 
   template <std::size_t From, class X>
-  Value computed(const X& x, const Reason& reason, Offer* offer = nullptr) const {
+  [[gnu::noinline, gnu::flatten]] Value computed(const X& x, const Reason& reason,
+                                                 Offer* offer = nullptr) const {
     constexpr std::size_t found = next_rewrite<Rules, X, From>();
     if constexpr (found == Rules::size) {
       return as_written(x, reason, offer, std::make_index_sequence<X::arity>{});
@@ -230,8 +230,8 @@ struct Planner {
   }
 
   template <class X, std::size_t... Is>
-  [[gnu::always_inline]] Value as_written(const X& x, const Reason& reason, Offer* offer,
-                                          std::index_sequence<Is...> /*operands*/) const {
+  Value as_written(const X& x, const Reason& reason, Offer* offer,
+                   std::index_sequence<Is...> /*operands*/) const {
     using Op = typename X::Operation;
     using T = typename X::value_type;
     static constexpr Reason is_operand{"operand of ", Op::name}, is_result{"result of ", Op::name};
@@ -239,9 +239,7 @@ struct Planner {
     if constexpr (Op::kind == OpKind::assignment) {
       return StatementPlanner<Rules, Root>{*this}.nested(x);
     } else if constexpr (Op::kind == OpKind::map) {
-      const auto build = [&](Builder builder) __attribute__((always_inline)) {
-        return builder.template as_written<false>(x);
-      };
+      const auto build = [&](Builder builder) { return builder.template as_written<false>(x); };
       const std::span<Value> operands = operands_for(build);
       new (operands.data()) Value(schedule().temporary(dtype_of<T>, x.extents, reason));
       add_map(schedule(), planned(operands, x.size(), build), operands);
@@ -263,11 +261,11 @@ struct Planner {
   }
 
   template <class X, class Arg>
-  [[gnu::always_inline]] Value reduced(const X& x, const Arg& arg, Offer* offer) const {
+  Value reduced(const X& x, const Arg& arg, Offer* offer) const {
     using T = typename Arg::value_type;
     if constexpr (Fuses<Rules, fusions::FuseIntoReduction, X>)
       schedule().fired(rules::fuse_into_reduction.name);
-    const auto build = [&](Builder builder) __attribute__((always_inline)) {
+    const auto build = [&](Builder builder) {
       if constexpr (Rules::template contains<fusions::FuseIntoReduction>) {
         return builder.template of<false>(arg);
       } else {

@@ -29,7 +29,7 @@ concept HeavyNode =
 template <class X, class Root>
 inline constexpr int occurrences = 0;
 template <class X, class Inner>
-inline constexpr int occurrences<X, Boxing<Inner>> = occurrences<X, Inner>;
+inline constexpr int occurrences<X, Boxed<Inner>> = occurrences<X, Inner>;
 template <class X, class Op, class T, std::size_t N, class... Args>
 inline constexpr int occurrences<X, Expression<Op, T, N, Args...>> =
     std::same_as<X, Expression<Op, T, N, Args...>> ? 1 : std::min((occurrences<X, Args> + ...), 2);
@@ -37,8 +37,8 @@ inline constexpr int occurrences<X, Expression<Op, T, N, Args...>> =
 /// Whether X, as its parent holds it, is worth computing once and may be elsewhere in Root too.
 template <class X, class Root>
 constexpr bool may_repeat() {
-  if constexpr (Box<X>) {
-    return occurrences<typename X::Boxed, Root> > 1;
+  if constexpr (IsBoxed<X>) {
+    return occurrences<typename X::Content, Root> > 1;
   } else if constexpr (HeavyNode<X> || CostlyMap<X>) {
     return occurrences<X, Root> > 1;
   } else {
@@ -49,8 +49,8 @@ constexpr bool may_repeat() {
 template <class X, class Root>
 inline constexpr bool holds_repeats = false;
 template <class X, class Root>
-inline constexpr bool holds_repeats<Boxing<X>, Root> =
-    may_repeat<Boxing<X>, Root>() || holds_repeats<X, Root>;
+inline constexpr bool holds_repeats<Boxed<X>, Root> =
+    may_repeat<Boxed<X>, Root>() || holds_repeats<X, Root>;
 template <class Op, class T, std::size_t N, class... Args, class Root>
 inline constexpr bool holds_repeats<Expression<Op, T, N, Args...>, Root> =
     may_repeat<Expression<Op, T, N, Args...>, Root>() || (holds_repeats<Args, Root> || ...);
@@ -62,7 +62,7 @@ using RootFor = std::conditional_t<has_assignment<X> || holds_repeats<X, X>, X, 
 /// A loop of its own takes about a hundred nanoseconds to plan. What a user's scalar code costs is
 /// not known, so that is never repeated.
 template <CostlyMap X>
-[[gnu::always_inline]] inline bool repays_sharing(const X& x) {
+bool repays_sharing(const X& x) {
   constexpr Index fewest_elements = 128;
   return x.size() >= fewest_elements || !requires { requires X::Operation::takes_batches; };
 }
@@ -76,9 +76,9 @@ Evaluation::Repeat& repeat_of(Evaluation& evaluation, const X& x) {
 
 /// Counts the readers of each candidate. What is computed once reads its own operands once.
 template <class Root, class X>
-void count_uses(Evaluation& evaluation, const X& x) {
-  if constexpr (Box<X>) {
-    using Inner = typename X::Boxed;
+[[gnu::noinline]] void count_uses(Evaluation& evaluation, const X& x) {
+  if constexpr (IsBoxed<X>) {
+    using Inner = typename X::Content;
     if constexpr (may_repeat<X, Root>() && !may_repeat<Inner, Root>()) {
       if (++repeat_of(evaluation, *x).uses > 1) return;
     }

@@ -18,10 +18,10 @@ namespace detail {
 inline namespace WEFT_ISA {
 
 template <class Rules, class... Statements>
-[[gnu::always_inline]] inline void plan_statements(Evaluation& evaluation, const Rules& rule_set,
-                                                   const Statements&... statements) {
+void plan_statements(Evaluation& evaluation, const Rules& rule_set,
+                     const Statements&... statements) {
   const Planner<Rules, void> planner{evaluation, rule_set};
-  const auto plan = [&]<class X>(const X& statement) __attribute__((always_inline)) {
+  const auto plan = [&]<class X>(const X& statement) {
     if constexpr (sizeof...(Statements) > 1) {
       evaluation.nested_writes.clear();
       evaluation.repeats.clear();
@@ -35,31 +35,36 @@ template <class Rules, class... Statements>
 
 /// The one route of `=`, `run` and `eval`; `explain` takes it too, and stops before running.
 template <class Rules, class... Statements>
-[[gnu::noinline]] void plan_and_run(const Rules& rule_set, const Statements&... statements) {
+[[gnu::noinline, gnu::flatten]] void plan_and_run(const Rules& rule_set,
+                                                  const Statements&... statements) {
   Evaluation evaluation;
   plan_statements(evaluation, rule_set, statements...);
   evaluation.run();
 }
 
-/// Without the optimiser, inlining a kernel would only slow the compiler down.
+/// Without the optimiser, dense paths would only slow the compiler down.
 #ifdef __OPTIMIZE__
-constexpr bool inlines_dense_paths = true;
+constexpr bool has_dense_paths = true;
 #else
-constexpr bool inlines_dense_paths = false;
+constexpr bool has_dense_paths = false;
 #endif
+
+template <class X>
+[[gnu::noinline, gnu::flatten]] void run_dense_or_plan(const X& statement) {
+  if (!dense::run(statement)) plan_and_run(rules::standard, statement);
+}
 
 /// Runs a statement that nobody will use again.
 template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
-  if constexpr (requires { requires inlines_dense_paths && dense::Statement<X>; }) {
-    // Only a schedule reports to a read_observer.
-    if (read_observer == nullptr && dense::run(statement)) [[likely]]
-      return;
-    // Only this copy needs an address, so the dense path's operands can stay in registers.
-    if constexpr (is_small<ArgOf<X, 0>>)
-      return plan_and_run(rules::standard, X(std::forward<X>(statement)));
+  if constexpr (!requires { requires has_dense_paths && dense::Statement<X>; }) {
+    plan_and_run(rules::standard, statement);
+  } else if constexpr (!dense::OneRow<X>) {
+    run_dense_or_plan(statement);
+  } else if (!dense::run(statement)) [[unlikely]] {
+    // Only this copy needs an address, so the loop's operands can stay in registers.
+    plan_and_run(rules::standard, X(std::forward<X>(statement)));
   }
-  plan_and_run(rules::standard, statement);
 }
 
 template <class T, class X>

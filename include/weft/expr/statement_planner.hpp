@@ -66,7 +66,7 @@ inline Dims broadcast_axes(const Dims& destination, const Dims& joint) {
 template <class Rules, class Root>
 struct StatementPlanner {
   template <class X>
-  [[gnu::always_inline]] void top_level(const X& statement) const {
+  void top_level(const X& statement) const {
     announce_writes(child<0>(statement.args));
     assign(statement);
   }
@@ -94,11 +94,11 @@ struct StatementPlanner {
   Planner<Rules, Root> planner;
 
  private:
-  [[gnu::always_inline]] Evaluation& evaluation() const { return planner.evaluation; }
-  [[gnu::always_inline]] Schedule& schedule() const { return planner.schedule(); }
+  Evaluation& evaluation() const { return planner.evaluation; }
+  Schedule& schedule() const { return planner.schedule(); }
 
   template <class X>
-  [[gnu::always_inline]] void announce_writes(const X& x) const {
+  void announce_writes(const X& x) const {
     if constexpr (has_assignment<X>) announce_writes(x, std::make_index_sequence<X::arity>{});
   }
   template <class X, std::size_t... Is>
@@ -111,19 +111,19 @@ struct StatementPlanner {
   }
 
   template <class Target>
-  [[gnu::always_inline]] Value current(const Target& target) const {
+  Value current(const Target& target) const {
     return evaluation().memory(contents(target));
   }
 
   /// Returns the memory it wrote.
   template <class X>
-  [[gnu::always_inline]] Value assign(const X& x) const {
+  Value assign(const X& x) const {
     using Op = typename X::Operation;
     const auto& target = x.op.target;
     if constexpr (Op::write != ops::Write::reduce) {
       constexpr bool in_tensor = AnyTensorTarget<decltype(Op::target)>;
       Evaluation::Resize* resize = nullptr;
-      const Value destination = [&]() __attribute__((always_inline)) {
+      const Value destination = [&]() {
         if constexpr (in_tensor && !NumberLeaf<ArgOf<X, 0>>) {
           if (!same_shape(target.shape(), x.extents)) [[unlikely]]
             return fresh_storage(evaluation(), target, Op::write, x.extents, resize);
@@ -142,7 +142,7 @@ struct StatementPlanner {
   }
 
   template <class X>
-  [[gnu::always_inline]] void write(const Value& destination, const X& x) const {
+  void write(const Value& destination, const X& x) const {
     constexpr bool sums = Fuses<Rules, product_sums::Gemms, X> && !has_assignment<ArgOf<X, 0>>;
     if constexpr (sums) schedule().fired(rules::gemm.name);
     planner.template assign<sums, X::Operation::write == ops::Write::update>(destination,
@@ -152,7 +152,7 @@ struct StatementPlanner {
   }
 
   template <class Target, class Source>
-  Value assign_reducing(const Target& target, const Source& source) const {
+  [[gnu::noinline]] Value assign_reducing(const Target& target, const Source& source) const {
     using T = typename Target::value_type;
     const auto shape = target.shape();
     const auto joint = broadcast_all("<<=", shape, source.shape());

@@ -52,8 +52,8 @@ inline std::size_t shared_axes(std::span<Stage* const> stages) {
 }
 
 /// An operand of a nest, in bytes.
-struct Rows {
-  [[gnu::cold]] Rows(const Nest& nest, std::size_t operand, std::size_t axes) {
+struct RowAccess {
+  [[gnu::cold]] RowAccess(const Nest& nest, std::size_t operand, std::size_t axes) {
     const Value& value = nest.values[operand];
     begin = value.region().origin;
     end = begin + value.dtype->size;
@@ -69,7 +69,7 @@ struct Rows {
   }
 
   /// Whether no row of this meets another row of `other`, where neither meets itself.
-  bool keeps_step_with(const Rows& other) const {
+  bool keeps_step_with(const RowAccess& other) const {
     if (starts != other.starts) return false;
     if (begin == other.begin && end == other.end && within == other.within) return true;
     Index reach = std::max(end, other.end) - std::min(begin, other.begin);
@@ -99,7 +99,7 @@ struct Rows {
 inline bool meet_only_within_rows(const Nest& writer, const Nest& other, std::size_t axes) {
   for (std::size_t k = 0; k < other.values.size(); ++k) {
     if (may_overlap(other.values[k], writer.output()) &&
-        !Rows(other, k, axes).keeps_step_with(Rows(writer, 0, axes))) {
+        !RowAccess(other, k, axes).keeps_step_with(RowAccess(writer, 0, axes))) {
       return false;
     }
   }
@@ -166,7 +166,7 @@ inline bool keeps_to_rows(const Buffer& buffer, std::span<Stage* const> stages, 
   for (Stage* stage : stages) {
     for (std::size_t k = 0; k < stage->values.size(); ++k) {
       if (stage->values[k].buffer == &buffer &&
-          !Rows(nest(stage), k, axes).follow_each_other(bytes_per_row)) {
+          !RowAccess(nest(stage), k, axes).follow_each_other(bytes_per_row)) {
         return false;
       }
     }

@@ -36,7 +36,7 @@ concept NumberLeaf = requires { requires X::is_number; };
 template <class X, std::size_t I>
 using ArgOf = std::remove_cvref_t<decltype(child<I>(std::declval<X>().args))>;
 
-/// The same as its parent holds it, which may be in a Box.
+/// The same as its parent holds it, which may be in a box.
 template <class X, std::size_t I>
 using StoredArg = std::remove_cvref_t<decltype(stored_child<I>(std::declval<X>().args))>;
 

@@ -15,7 +15,8 @@
 
 // Sums are flattened into signed terms, and the scalar factors of each product gathered into one
 // coefficient. A scalar is never multiplied into a sum: with an infinity that changes the answer.
-// A Box is a term as a whole, so that a large sum which is used twice is not flattened twice.
+// A boxed operand is a term as a whole, so that a large sum which is used twice is not flattened
+// twice.
 namespace weft {
 namespace detail::inline WEFT_ISA::product_sums {
 
@@ -79,7 +80,7 @@ struct Term {
 };
 
 template <bool Plain, class X, class T, std::size_t Steps>
-[[gnu::always_inline]] inline auto terms(const X& x, Coefficient<T, Steps> factor) {
+auto terms(const X& x, Coefficient<T, Steps> factor) {
   if constexpr (Sum<X> && product_count<X>() > 0) {
     constexpr bool adds = NodeOf<X, ops::Add>;
     return hana::concat(

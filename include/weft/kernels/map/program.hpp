@@ -91,7 +91,8 @@ struct Input {
 template <class T, bool IsLikely = true>
 struct RepeatingInput : Input<T> {
   static constexpr ProgramFacts facts =
-      ProgramFacts{.repeating = IsLikely, .rarely_repeating = !IsLikely} + Input<T>::facts;
+      ProgramFacts{.repeating = IsLikely ? 1U : 0U, .rarely_repeating = IsLikely ? 0U : 1U} +
+      Input<T>::facts;
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
     return Input<T>::scalar(rows, i & rows->position_mask);
