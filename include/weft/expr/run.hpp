@@ -85,7 +85,7 @@ struct Assigner<TypedTier, ThisIsa> {
 
   /// Whether a new tensor of rank N should have its storage first, which spares resizing it.
   template <class X, std::size_t N>
-  static constexpr bool wants_storage = requires { requires X::rank == N; };
+  static constexpr bool wants_storage = requires { requires Native<X> && X::rank == N; };
 };
 
 }  // namespace detail
