@@ -43,7 +43,7 @@ inline Value import_conv_transpose(const Call& call) {
   Dims after{0};
   for (std::size_t k = 0; k < slides.size(); ++k) {
     Slide& slide = slides[k];
-    checked_count("strides", {space[k], slide.stride});
+    checked_count("strides", Dims{space[k], slide.stride});
     slide.output = space[k];
     slide.input = slide.span();
     if (!wanted.empty() || auto_pad.starts_with("SAME")) {

@@ -19,7 +19,7 @@ T cubic_far(const T& distance, double a) {
 /// How each position along one axis of a result is made: as a weighted sum of `count` cells.
 struct Taps {
   Taps(Index outputs, Index taps_each) : length(outputs), count(taps_each) {
-    const std::size_t size = table_size(checked_count("taps", {outputs, taps_each}));
+    const std::size_t size = table_size(checked_count("taps", Dims{outputs, taps_each}));
     cells.reserve(size);
     weights.reserve(size);
   }

@@ -158,7 +158,7 @@ inline Value import_max_unpool(const Call& call) {
   Dims whole = shape.part(0, 2);
   for (Slide slide : given_slides(call.attributes, space_of(shape),
                                   to_shape(call.attributes.integers("kernel_shape")))) {
-    checked_count("strides", {slide.input, slide.stride});
+    checked_count("strides", Dims{slide.input, slide.stride});
     slide.output = slide.input;
     whole.push_back(slide.span() - slide.before - slide.after);
   }
