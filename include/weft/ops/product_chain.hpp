@@ -37,8 +37,8 @@ struct ProductChain {
   template <class T>
   Value plan_list(Schedule& schedule, std::span<const Value> factors) const {
     const std::size_t count = factors.size();
-    std::array<IndexSpan, K> shapes;
-    for (std::size_t i = 0; i < count; ++i) shapes[i] = factors[i].extents();
+    ChainCosts<K> costs;
+    for (const Value& factor : factors) costs.add_factor(factor.extents());
     [[maybe_unused]] auto& inner = schedule.keep<std::array<const bool*, K>>();
     std::size_t done = 0;
     const auto multiply = [&](const Value& a, const Value& b) {
@@ -62,8 +62,8 @@ struct ProductChain {
       }
       return operands[0];
     };
-    return ChainOrder<K>({shapes.data(), count})
-        .product(0, count - 1, [&](std::size_t i) { return factors[i]; }, multiply);
+    return costs.cheapest().first.product(
+        0, count - 1, [&](std::size_t i) { return factors[i]; }, multiply);
   }
 
   friend bool operator==(const ProductChain&, const ProductChain&) = default;

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <utility>
 
 #include <weft/core/index.hpp>
 
@@ -11,64 +11,82 @@ namespace weft::detail {
 
 /// An order in which to multiply a chain of at most K matrices.
 template <std::size_t K>
-class ChainOrder {
- public:
-  ChainOrder() = default;
-
-  /// The cheapest order. The first factor may be a row vector and the last a column vector.
-  explicit ChainOrder(std::span<const IndexSpan> shapes) {
-    const std::size_t count = shapes.size();
-    // Matrix i is extents[i] by extents[i + 1].
-    std::array<double, K + 1> extents{};
-    for (std::size_t i = 0; i < count; ++i) extents[i + 1] = static_cast<double>(shapes[i].back());
-    extents[0] = shapes.front().size() == 1 ? 1 : static_cast<double>(shapes.front()[0]);
-    if (shapes.back().size() == 1) extents[count] = 1;
-    std::array<std::array<double, K>, K> costs{};
-    for (std::size_t length = 1; length < count; ++length) {
-      for (std::size_t first = 0, last = length; last < count; ++first, ++last) {
-        for (std::size_t at = first; at < last; ++at) {
-          const double total = costs[first][at] + costs[at + 1][last] +
-                               extents[first] * extents[at + 1] * extents[last + 1];
-          if (at > first && total >= costs[first][last]) continue;
-          costs[first][last] = total;
-          cut(first, last, at);
-        }
-      }
-    }
-    cost = costs[0][count - 1];
-  }
-
-  /// Has the factors from `first` to `at` multiply those after them, up to `last`.
-  void cut(std::size_t first, std::size_t last, std::size_t at) {
-    cuts_[first][last] = static_cast<std::uint8_t>(at);
-  }
-  std::size_t cut_of(std::size_t first, std::size_t last) const { return cuts_[first][last]; }
-
-  /// Orders `count` factors, from `start` on, as `part` does its own.
-  void adopt(const ChainOrder& part, std::size_t count, std::size_t start) {
-    for (std::size_t first = 0; first < count; ++first) {
-      for (std::size_t last = first + 1; last < count; ++last)
-        cut(start + first, start + last, start + part.cut_of(first, last));
-    }
-    cost += part.cost;
-  }
-
+struct ChainOrder {
   /// The product of the factors from `first` to `last`, from `factor(i)` and `multiply(left,
-  /// right)`.
+  /// right)`. It asks for the factors from left to right.
   template <class Factor, class Multiply>
   auto product(std::size_t first, std::size_t last, const Factor& factor,
                const Multiply& multiply) const {
     if (first == last) return factor(first);
-    const auto left = product(first, cut_of(first, last), factor, multiply);
-    return multiply(left, product(cut_of(first, last) + 1, last, factor, multiply));
+    const auto left = product(first, cuts[first][last], factor, multiply);
+    return multiply(left, product(cuts[first][last] + 1U, last, factor, multiply));
   }
 
   friend bool operator==(const ChainOrder&, const ChainOrder&) = default;
 
-  double cost = 0;  // In multiplications.
+  /// The last factor of the left operand, in the product of those from one index to the other.
+  std::array<std::array<std::uint8_t, K>, K> cuts{};
+};
+
+/// The extents of a chain, and what its orders cost. Either tier reports its expression to it,
+/// factor by factor from the left, and each product after its operands.
+template <std::size_t K>
+class ChainCosts {
+ public:
+  using Part = std::pair<std::size_t, std::size_t>;  // Its first factor and its last.
+
+  /// The first factor may be a row vector and the last a column vector.
+  Part add_factor(IndexSpan shape) {
+    const std::size_t i = count_++;
+    if (i == 0) extents_[0] = shape.size() == 1 ? 1 : static_cast<double>(shape.front());
+    extents_[i + 1] = shape.size() == 1 && i > 0 ? 1 : static_cast<double>(shape.back());
+    has_empty_factor_ = has_empty_factor_ || shape.back() == 0 || shape.front() == 0;
+    return {i, i};
+  }
+
+  Part add_product(Part left, Part right) {
+    written.cuts[left.first][right.second] = static_cast<std::uint8_t>(left.second);
+    written_cost_ += multiplications(left.first, left.second, right.second);
+    return {left.first, right.second};
+  }
+
+  /// An empty factor would make the order decide whether a NaN reaches the result.
+  bool has_cheaper_order() const { return !has_empty_factor_ && cheapest().second < written_cost_; }
+
+  /// The cheapest order, and its cost in multiplications.
+  std::pair<ChainOrder<K>, double> cheapest() const {
+    ChainOrder<K> order;
+    std::array<std::array<double, K>, K> costs{};
+    // Three factors are the common case, and unrolled they stay in registers.
+#pragma GCC unroll 2
+    for (std::size_t length = 1; length < count_; ++length) {
+#pragma GCC unroll 2
+      for (std::size_t last = length; last < count_; ++last) {
+        const std::size_t first = last - length;
+#pragma GCC unroll 2
+        for (std::size_t at = first; at < last; ++at) {
+          const double total =
+              costs[first][at] + costs[at + 1][last] + multiplications(first, at, last);
+          if (at > first && total >= costs[first][last]) continue;
+          costs[first][last] = total;
+          order.cuts[first][last] = static_cast<std::uint8_t>(at);
+        }
+      }
+    }
+    return {order, costs[0][count_ - 1]};
+  }
+
+  ChainOrder<K> written;
 
  private:
-  std::array<std::array<std::uint8_t, K>, K> cuts_{};
+  double multiplications(std::size_t first, std::size_t at, std::size_t last) const {
+    return extents_[first] * extents_[at + 1] * extents_[last + 1];
+  }
+
+  std::array<double, K + 1> extents_{};  // Matrix i is extents_[i] by extents_[i + 1].
+  std::size_t count_ = 0;
+  double written_cost_ = 0;
+  bool has_empty_factor_ = false;
 };
 
 }  // namespace weft::detail

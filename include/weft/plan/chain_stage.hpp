@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <limits>
@@ -15,37 +17,52 @@
 // the user's, and may overflow or vanish where those do not; then the chain is redone as written.
 namespace weft::detail::inline WEFT_ISA::chains {
 
-/// What sizes the values of a matrix have. Zeros are left out of the least.
-template <std::floating_point T>
-struct Magnitudes {
-  [[gnu::noinline]] explicit Magnitudes(GemmMatrix<const T> m) {
-    if (magnitude(m.row_stride) < magnitude(m.column_stride) || m.columns == 1)
-      m = products::transposed(m);
-    using V = Batch<T>;
-    const V largest(std::numeric_limits<T>::max());
-    V leasts = largest;
-    BatchMask<T> zeros(false), finite(true);
-    const auto see = [&](V values) __attribute__((always_inline)) {
-      const V sizes = math::abs(values);
-      zeros = zeros | (sizes == V(0));
-      finite = finite & (sizes <= largest);
-      leasts = math::at_most(leasts, xsimd::select(sizes > V(0), sizes, largest));
-    };
-    for (Index row = 0; row < m.rows; ++row) {
-      Index column = 0;
-      for (; m.column_stride == 1 && column + lanes<T> <= m.columns; column += lanes<T>)
-        see(load(&m(row, column)));
-      for (; column < m.columns; ++column) see(V(m(row, column)));
+/// Shows `see` the size of each value at least once, in a batch or as a scalar.
+template <class T>
+[[gnu::always_inline]] inline void for_each_size(const GemmMatrix<const T>& m, const auto& see) {
+  const auto line = [&](const T* values, Index count, Index step) __attribute__((always_inline)) {
+    if (step != 1 || count < lanes<T>) {
+      for (Index i = 0; i < count; ++i) see(std::abs(values[i * step]));
+    } else {
+      for (Index i = 0; i < count; i += lanes<T>)
+        see(math::abs(load(values + std::min(i, count - lanes<T>))));
     }
-    least = fold_lanes(leasts, [](auto a, auto b) { return a < b ? a : b; });
-    has_zero = xsimd::any(zeros);
-    is_finite = xsimd::all(finite);
+  };
+  if (m.columns == 1 || m.row_stride == m.columns * m.column_stride) {
+    line(m.data, m.rows * m.columns, m.columns == 1 ? m.row_stride : m.column_stride);
+  } else if (magnitude(m.row_stride) < magnitude(m.column_stride) && m.rows > 1) {
+    for (Index j = 0; j < m.columns; ++j) line(&m(0, j), m.rows, m.row_stride);
+  } else {
+    for (Index i = 0; i < m.rows; ++i) line(&m(i, 0), m.columns, m.column_stride);
   }
+}
 
-  T least;
-  bool has_zero;
-  bool is_finite;
-};
+/// Whether all values are finite, and none is smaller in size than `least`.
+template <class T>
+[[gnu::noinline]] bool is_in_range(const GemmMatrix<const T>& m, T least) {
+  bool all = true;
+  for_each_size(m, [&]<class V>(V size) __attribute__((always_inline)) {
+    const auto is_within = size >= V(least) && size <= V(std::numeric_limits<T>::max());
+    if constexpr (std::same_as<V, T>) {
+      all = all && is_within;
+    } else {
+      all = xsimd::all(is_within) && all;
+    }
+  });
+  return all;
+}
+
+/// The least size of a value that is not zero.
+template <class T>
+[[gnu::noinline]] T least_size(const GemmMatrix<const T>& m) {
+  using V = Batch<T>;
+  const V largest(std::numeric_limits<T>::max());
+  V leasts = largest;
+  for_each_size(m, [&](V sizes) __attribute__((always_inline)) {
+    leasts = math::at_most(leasts, xsimd::select(sizes > V(0), sizes, largest));
+  });
+  return fold_lanes(leasts, [](auto a, auto b) { return a < b ? a : b; });
+}
 
 /// A product that only the next one reads.
 template <std::floating_point T>
@@ -55,14 +72,12 @@ class InnerStage final : public GemmStage<T> {
 
   void run(Epilogue epilogue) override {
     GemmStage<T>::run(epilogue);
-    const auto sizes = [&](std::size_t k) {
-      return Magnitudes<T>(as_matrix<const T>(this->values[k], true));
-    };
-    const Magnitudes<T> result = sizes(0);
+    const auto matrix = [&](std::size_t k) { return as_matrix<const T>(this->values[k], true); };
     constexpr T smallest = std::numeric_limits<T>::min();
     // Zeros are common, and have lost nothing unless some term can have underflowed.
-    left_range = !result.is_finite || ((result.has_zero || result.least < smallest) &&
-                                       sizes(1).least * sizes(2).least < smallest);
+    left_range =
+        !is_in_range(matrix(0), smallest) &&
+        (!is_in_range(matrix(0), T{0}) || least_size(matrix(1)) * least_size(matrix(2)) < smallest);
   }
 
   bool left_range = false;
@@ -117,7 +132,7 @@ class LastStage final : public GemmStage<T> {
     }
     const Gemm<T> last = this->problem();
     gemm<T>({last.a, last.b, c, last.alpha, T{0}});
-    return Magnitudes<T>({c.data, c.rows, c.columns, c.row_stride, c.column_stride}).is_finite;
+    return is_in_range<T>({c.data, c.rows, c.columns, c.row_stride, c.column_stride}, 0);
   }
 
   [[gnu::cold]] void redo(const GemmMatrix<T>& c) const {
@@ -132,7 +147,7 @@ class LastStage final : public GemmStage<T> {
           });
     };
     const std::size_t last = factors.size() - 1;
-    const std::size_t cut = written_->cut_of(0, last);
+    const std::size_t cut = written_->cuts[0][last];
     gemm<T>({part(0, cut).matrix, part(cut + 1, last).matrix, c, this->alpha, T{0}});
   }
 

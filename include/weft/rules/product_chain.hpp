@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
-#include <concepts>
 #include <cstddef>
+#include <type_traits>
 
 #include <boost/hana/concat.hpp>
+#include <boost/hana/length.hpp>
 #include <boost/hana/tuple.hpp>
 #include <boost/hana/unpack.hpp>
 
@@ -37,46 +37,35 @@ struct IsChain {
   };
 };
 
-template <class X, bool Descend = true>
-constexpr std::size_t factor_count() {
-  if constexpr (Descend) {
-    return factor_count<ArgOf<X, 0>, continues<X, 0>()>() +
-           factor_count<ArgOf<X, 1>, continues<X, 1>()>();
-  }
-  return 1;
-}
-
-/// Pointers to the factors, as a Hana tuple. Notes their order, from position `first` on.
-template <bool Descend = true, class X, std::size_t K>
-auto factors(const X& x, ChainOrder<K>& written, std::size_t first = 0) {
-  if constexpr (Descend) {
-    const std::size_t middle = first + factor_count<ArgOf<X, 0>, continues<X, 0>()>();
-    written.cut(first, first + factor_count<X>() - 1, middle - 1);
-    written.cost +=
-        static_cast<double>(x.size()) * static_cast<double>(child<0>(x.args).shape().back());
-    return hana::concat(factors<continues<X, 0>()>(child<0>(x.args), written, first),
-                        factors<continues<X, 1>()>(child<1>(x.args), written, middle));
+/// The chain as it is written, from `factor(operand)` and `multiply(left, right)`.
+template <bool IsLink = true, class X>
+auto fold(const X& x, const auto& factor, const auto& multiply) {
+  if constexpr (IsLink) {
+    const auto left = fold<continues<X, 0>()>(child<0>(x.args), factor, multiply);
+    return multiply(left, fold<continues<X, 1>()>(child<1>(x.args), factor, multiply));
   } else {
-    return hana::make_tuple(&x);
+    return factor(x);
   }
 }
 
-/// An empty factor would make the order decide whether a NaN reaches the result.
-template <class X>
-bool has_cheaper_order(const X& x) {
-  using Order = ChainOrder<factor_count<X>()>;
-  Order written;
-  return hana::unpack(factors(x, written), [&](const auto*... each) {
-    return ((each->size() > 0) && ...) &&
-           Order(std::array{IndexSpan(each->shape())...}).cost < written.cost;
-  });
+/// Pointers to the factors, as a Hana tuple.
+auto factors(const auto& x) {
+  return fold(x, [](const auto& each) { return hana::make_tuple(&each); }, hana::concat);
 }
 
-template <class X>
-auto in_cheapest_order(const X& x) {
-  ops::ProductChain<factor_count<X>()> op;
-  return hana::unpack(factors(x, op.written),
-                      [&](const auto*... each) { return make(op, *each...); });
+auto costs_of(const auto& x) {
+  ChainCosts<decltype(hana::length(factors(x)))::value> costs;
+  const auto factor = [&](const auto& each) { return costs.add_factor(each.shape()); };
+  fold(x, factor, [&](auto left, auto right) { return costs.add_product(left, right); });
+  return costs;
+}
+
+[[gnu::flatten]] bool has_cheaper_order(const auto& x) { return costs_of(x).has_cheaper_order(); }
+
+auto in_cheapest_order(const auto& x) {
+  return hana::unpack(factors(x), [&](const auto*... each) {
+    return make(ops::ProductChain<sizeof...(each)>{costs_of(x).written}, *each...);
+  });
 }
 
 inline constexpr patterns::Placeholder<0, IsChain> chain;

@@ -34,18 +34,12 @@ class ChainFinder {
 
   /// The chain in a cheaper order, or null.
   NodePtr reordered(const NodePtr& root) const {
-    if (factors_.size() < 3) return nullptr;
-    std::vector<IndexSpan> shapes;
-    for (const NodePtr& factor : factors_) {
-      if (factor->shape().product() == 0) return nullptr;
-      shapes.emplace_back(factor->shape());
-    }
-    const ChainOrder<longest_chain> order(shapes);
-    if (order.cost >= chain_.written.cost) return nullptr;
+    if (factors_.size() < 3 || !costs_.has_cheaper_order()) return nullptr;
+    const Chain chain{costs_.written};
     if (category(root->dtype) == 2)
-      return make_node(make_operator<ChainOperator>(chain_), factors_, root->dtype, root->shape());
+      return make_node(make_operator<ChainOperator>(chain), factors_, root->dtype, root->shape());
     // Integers wrap alike in every order.
-    return order.product(
+    return costs_.cheapest().first.product(
         0, factors_.size() - 1, [&](std::size_t i) { return factors_[i]; },
         [&](const NodePtr& a, const NodePtr& b) {
           return make_node(root->op, {a, b}, root->dtype, ops::Dot::shape(a->shape(), b->shape()));
@@ -53,6 +47,8 @@ class ChainFinder {
   }
 
  private:
+  using Part = ChainCosts<longest_chain>::Part;
+
   static bool is_link(const Node& node) {
     const auto is_matrix_or_vector = [&](std::size_t side) {
       return node.inputs[side]->shape().size() - 1 < 2;
@@ -70,29 +66,25 @@ class ChainFinder {
            (counted == uses_.end() || counted->second == 1);
   }
 
-  void collect(const Node& product) {
-    const std::size_t first = factors_.size();
+  Part collect(const Node& product) {
     links_ += product.inputs.size() - 1;
-    if (product.is<Chain>()) {
-      chain_.written.adopt(product.op->as<Chain>().written, product.inputs.size(), first);
-      factors_.insert(factors_.end(), product.inputs.begin(), product.inputs.end());
-      return;
-    }
-    chain_.written.cost += static_cast<double>(product.shape().product()) *
-                           static_cast<double>(product.inputs[0]->shape().back());
-    std::size_t middle = 0;
-    for (const std::size_t side : {0U, 1U}) {
-      middle = factors_.size();
-      const NodePtr& operand = product.inputs[side];
-      continues(*operand, side) ? collect(*operand) : factors_.push_back(operand);
-    }
-    chain_.written.cut(first, factors_.size() - 1, middle - 1);
+    const bool is_reordered = product.is<Chain>();
+    const auto operand = [&](std::size_t i) {
+      const NodePtr& input = product.inputs[i];
+      if (!is_reordered && continues(*input, i)) return collect(*input);
+      factors_.push_back(input);
+      return costs_.add_factor(input->shape());
+    };
+    // A plain product is a chain of two, whose only cut is the default.
+    return (is_reordered ? product.op->as<Chain>() : Chain{})
+        .written.product(0, product.inputs.size() - 1, operand,
+                         [&](Part left, Part right) { return costs_.add_product(left, right); });
   }
 
   const UseCounts& uses_;
   std::vector<NodePtr> factors_;
   std::size_t links_ = 0;
-  Chain chain_;
+  ChainCosts<longest_chain> costs_;
 };
 
 inline GraphRule chain_rule() {
