@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <future>
@@ -222,10 +224,73 @@ TEST_CASE("spelled-out layer normalization and GELU become one kernel each") {
   model.node("Add", "v e", "s").node("Sqrt", "s", "r").node("Div", "c r", "n");
   model.node("Mul", "n g", "t").node("Add", "t b", "h").node("Div", "h root", "d");
   model.node("Erf", "d", "f").node("Add", "f one", "a").node("Mul", "h a", "u");
-  const Plan plan = model.node("Mul", "u half", "y").load().explain({{"x", varied({3, 8})}});
+  const OnnxModel loaded = model.node("Mul", "u half", "y").load();
+  const Named inputs{{"x", varied({3, 8})}};
+  for (const Plan& plan : {loaded.explain(inputs), explain(loaded.graph(inputs).at("y"))}) {
+    CHECK(count_in(plan, "layer_norm") == 1);
+    CHECK(count_in(plan, "[gelu]") == 1);
+    CHECK(count_in(plan, " into ") == 2);
+  }
+  CHECK(loaded.weights().size() == 2);
+  for (const char* name : {"x", "g", "b"}) check_gradient(loaded, inputs, name);
+}
+
+TEST_CASE("GELU is found in any grouping and order of its factors") {
+  const Array x = varied({5});
+  std::array<std::string, 3> factors{"a", "half", "x"};
+  do {
+    for (const bool is_swapped : {false, true}) {
+      TestModel model;
+      model.input("x", "5").weight("one", Array(1)).weight("half", Array(0.5)).output("y");
+      model.weight("root", Array(is_swapped ? 0.7071068 : std::sqrt(2.0)));
+      model.node(is_swapped ? "Mul" : "Div", is_swapped ? "root x" : "x root", "d");
+      model.node("Erf", "d", "f").node("Add", is_swapped ? "one f" : "f one", "a");
+      model.node("Mul", factors[0] + " " + factors[1], "u");
+      model.node("Mul", is_swapped ? factors[2] + " u" : "u " + factors[2], "y");
+      CHECK(count_in(model.load().explain({{"x", x}}), "[gelu]") == 1);
+      CHECK(numbers_of(model.load()({{"x", x}}).at("y")) == numbers_of(gelu(x)));
+    }
+  } while (std::ranges::next_permutation(factors).found);
+}
+
+TEST_CASE("layer normalization is found over several axes of a transposed value") {
+  const Array x = varied({4, 2, 3}), g = varied({4, 2}, 1), b = varied({4, 2}, 2);
+  TestModel model;
+  model.input("x", "4 2 3").weight("g", g).weight("b", b).weight("e", Array(0.25)).output("y");
+  model.node("Transpose", "x", "h").with_list("perm", {2, 0, 1});
+  for (const std::string k : {"1", "2"})
+    model.node("ReduceMean", "h", "m" + k)
+        .with_list("axes", {1, 2})
+        .node("Sub", "h m" + k, "c" + k);
+  model.node("Mul", "c2 c2", "p").node("ReduceMean", "p", "v").with_list("axes", {1, 2});
+  model.node("Add", "e v", "s").node("Sqrt", "s", "r").node("Div", "c1 r", "n");
+  const OnnxModel loaded = model.node("Mul", "g n", "t").node("Add", "b t", "y").load();
+  const Plan plan = loaded.explain({{"x", x}});
   CHECK(count_in(plan, "layer_norm") == 1);
-  CHECK(count_in(plan, "[gelu]") == 1);
-  CHECK(count_in(plan, " into ") == 2);
+  CHECK(count_in(plan, "multiply") + count_in(plan, "add") == 0);
+  const Array rows = transpose(reshape(x, {8, 3}));
+  const Array expected = layer_norm(rows, reshape(g, {8}), reshape(b, {8}), 0.25);
+  CHECK(numbers_of(loaded({{"x", x}}).at("y")) == numbers_of(expected));
+  // A normalization that has another reader takes no gain, and so runs once.
+  CHECK(count_in(model.output("n").load().explain({{"x", x}}), "layer_norm") == 1);
+}
+
+TEST_CASE("spelled-out log-softmax does not overflow") {
+  TestModel model(11);
+  model.input("x", "2").node("Exp", "x", "p").node("ReduceSum", "p", "s").with_list("axes", {0});
+  const OnnxModel loaded = model.node("Log", "s", "l").node("Sub", "x l", "y").output("y").load();
+  CHECK(numbers_of(loaded({{"x", floats({2}, {1000, 0})}}).at("y")) == Numbers{0, -1000});
+}
+
+TEST_CASE("a formula that begins in the caller's graph is left as it is") {
+  TestModel model;
+  model.input("c", "3 8").weight("e", Array(0.25)).output("y");
+  model.node("Mul", "c c", "p").node("ReduceMean", "p", "v").with_list("axes", {1});
+  model.node("Add", "v e", "s").node("Sqrt", "s", "r").node("Div", "c r", "y");
+  const Array x = varied({3, 8});
+  const Named inputs{{"c", x - mean(x, Dims{1}, keepdims)}};
+  CHECK(count_in(explain(model.load().graph(inputs).at("y")), "layer_norm") == 0);
+  check_gradient(model.load(), inputs, "c");
 }
 
 TEST_CASE("gradients reach the inputs and the weights of a convolutional model") {

@@ -10,7 +10,7 @@
 
 #include <weft/onnx/model.hpp>
 #include <weft/onnx/passes/constants.hpp>
-#include <weft/onnx/passes/patterns.hpp>
+#include <weft/onnx/passes/spelled_out.hpp>
 #include <weft/onnx/plans.hpp>
 #include <weft/onnx/reading/read.hpp>
 
@@ -24,7 +24,7 @@ namespace detail::inline WEFT_ISA::onnx {
 inline Document simplified(Document document, const OnnxOptions& options) {
   hoist_constants(document);
   fix_exponents(document);
-  Patterns(document).fuse_all();
+  spelled::fuse(document);
   if (options.fold_batch_norm) fold_batch_norms(document);
   remove_dead_code(document);
   reorder_filters(document);

@@ -184,15 +184,20 @@ inline void find_roots(const PatternEntry* entry, std::vector<const void*>& root
     find_roots(child, roots);
 }
 
+PatternTable lower_pattern(const auto& pattern) {
+  PatternLowering lowering;
+  lowering.add(pattern);
+  return lowering.table;
+}
+
 template <class P, class Guard, class Builder>
 GraphRule lower_rule(const Rewrite<P, Guard, Builder>& rewrite) {
-  PatternLowering lowering;
-  lowering.add(rewrite.pattern);
+  PatternTable table = lower_pattern(rewrite.pattern);
   GraphRule rule{std::string(rewrite.name), {}, {}};
-  find_roots(lowering.table.data(), rule.roots);
+  find_roots(table.data(), rule.roots);
   if (rule.roots.empty()) fail("rule ", rule.name, ": its pattern holds no operation");
-  rule.apply = [rewrite, table = std::move(lowering.table)](const NodePtr& node,
-                                                            const UseCounts& uses) -> NodePtr {
+  rule.apply = [rewrite, table = std::move(table)](const NodePtr& node,
+                                                   const UseCounts& uses) -> NodePtr {
     GraphMatch found;
     if (!found.match(table.data(), node, uses) || !rewrite.guard(found)) return nullptr;
     return Handle::node(rewrite.build(found));

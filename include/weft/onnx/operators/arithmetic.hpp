@@ -49,7 +49,7 @@ inline Value import_pow(const Call& call) {
   const bool is_real = category(base.dtype()) == 2;
   if (is_real == (category(exponent.dtype()) == 2)) return result(pow(base, exponent));
   if (!is_real) return result(power_of_integers(base, exponent, call[0].type()));
-  if (number && std::abs(*number) <= 0x1p24) return result(pow(base, *number));
+  if (number && std::abs(*number) <= 0x1p24) return result(pow(base, number.value_or(0)));
   return result(power_by_integers(base, exponent));
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <ranges>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -25,13 +27,14 @@ class Dataflow {
       : constants_(document.constants), entries_(document.constants.size()) {
     for (const Port& input : document.inputs) entries_[input.id].is_input = true;
     for_each_graph(document.main, [&](Graph& graph) {
-      for (Node& node : graph.nodes) {
+      for (Node& node : graph.nodes | std::views::reverse) {
         nodes.push_back(&node);
         for (const Id id : reads_of(node)) ++entries_[id].uses;
         if (node.output(0) != omitted) entries_[node.output(0)].producer = &node;
       }
       for (const Id id : graph.outputs) ++entries_[id].uses;
     });
+    std::ranges::reverse(nodes);
   }
 
   std::size_t uses(Id id) const { return id == omitted ? 0 : entries_[id].uses; }
@@ -55,7 +58,7 @@ class Dataflow {
     return value->real();
   }
 
-  /// Those of one graph are in its order.
+  /// Each after those that it reads.
   std::vector<Node*> nodes;
 
  private:
