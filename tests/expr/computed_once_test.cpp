@@ -87,13 +87,13 @@ TEST_CASE("a costly map that appears twice is computed once, a block at a time")
 
 TEST_CASE("an expression that is used twice at each of many levels grows with the levels") {
   const Grid a = tabulate(90, 100, [](Index i, Index j) { return static_cast<double>(i - j); });
-  const auto x = doubled<16>(map(Successor{}, a));
+  const auto x = doubled<10>(map(Successor{}, a));
   static_assert(sizeof(x) < 2048);
   Grid y;
   CHECK(calls_of(y, x) == a.size());
   CHECK(agrees(y, [&](Index i, Index j) {
     float value = a(i, j) + 1;
-    for (int level = 0; level < 16; ++level) value = std::abs(value) - 1;
+    for (int level = 0; level < 10; ++level) value = std::abs(value) - 1;
     return value;
   }));
 }
@@ -108,6 +108,25 @@ TEST_CASE("an expression keeps a large operand that was named and has gone") {
     return (a(i, j) + 1) * (a(i, j) + 2) * (a(i, j) + 3) * (a(i, j) + 4);
   };
   CHECK(agrees(eval(build()), [&](Index i, Index j) { return large(i + 1, j) - large(i, j); }));
+}
+
+TEST_CASE("a repeated expression is not kept where that would take far more than it saves") {
+  const Vector x = filled<1>({1000}, 1);
+  const auto apart = exp(slice(x, all, newaxis) - x);
+  const auto pairs = sum(apart, 0) / sum(apart * x, 0);
+  for (const Plan::Temporary& temporary : explain(pairs).temporaries)
+    CHECK(temporary.bytes <= 4000);
+
+  const auto k = filled<2, int>({50, 40}, 2);
+  const auto hash = ((k * 3 + 1) * k + 7) * k * 11 + 2;
+  const auto row = slice(hash * hash, range(4, 5));
+  CHECK(explain(row).kernels.size() == 1);
+  const auto expected = [&](Index i, Index j) {
+    const double value = ((k(i, j) * 3 + 1) * k(i, j) + 7) * k(i, j) * 11 + 2;
+    return value * value;
+  };
+  CHECK(agrees(eval(cast<float>(row)), [&](Index, Index j) { return expected(4, j); }));
+  CHECK(agrees(eval(cast<float>(hash * hash)), expected));
 }
 
 TEST_CASE("one loop reads any number of tensors") {

@@ -44,23 +44,23 @@ TEST_CASE("the parts of a join or a padding are computed where they belong") {
 }
 
 TEST_CASE("a loop reads a join or a padding from its sources") {
-  const Grid a = matrix(70, 90, 1);
+  const Grid a = matrix(170, 200, 1);
   const auto p = pad(a, 1, 2);
   const Range low = range(none, -2), mid = range(1, -1), high = range(2, none);
   check_without_temporaries(
       slice(p, low, mid) + slice(p, high, low) * slice(p, mid, high), [&](Index i, Index j) {
         return padded(a, i - 1, j, 2) + padded(a, i + 1, j - 1, 2) * padded(a, i, j + 1, 2);
       });
-  const Grid square = matrix(80, 80, 2);
+  const Grid square = matrix(190, 190, 2);
   const auto rolled =
       concatenate(slice(square, all, range(3, none)), slice(square, all, range(0, 3)), 1);
   check_without_temporaries(transpose(rolled) - slice(rolled, 5), [&](Index i, Index j) {
-    return square(j, (i + 3) % 80) - square(5, (j + 3) % 80);
+    return square(j, (i + 3) % 190) - square(5, (j + 3) % 190);
   });
 }
 
 TEST_CASE("a join reads its parts before it overwrites them") {
-  for (const Index n : {4, 80}) {
+  for (const Index n : {4, 190}) {
     const Grid before = matrix(n, n, 1);
     const auto next = [&](Index i, Index j) { return before((i + 1) % n, j); };
     Grid a = before;

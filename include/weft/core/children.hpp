@@ -31,14 +31,18 @@ template <std::size_t I, class T>
   return children.value;
 }
 
-/// Sees through a box.
+template <class T>
+[[gnu::always_inline]] constexpr const auto& unboxed(const T& held) {
+  if constexpr (IsBoxed<T>) {
+    return *held;
+  } else {
+    return held;
+  }
+}
+
 template <std::size_t I, class T>
 [[gnu::always_inline]] constexpr const auto& child(const Child<I, T>& children) {
-  if constexpr (IsBoxed<T>) {
-    return *children.value;
-  } else {
-    return children.value;
-  }
+  return unboxed(children.value);
 }
 
 template <std::size_t I, class... Ts>

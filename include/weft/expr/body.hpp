@@ -61,10 +61,12 @@ struct BodyBuilder {
     if constexpr (NumberLeaf<X>) {
       return Constant<typename X::value_type>{x.value};
     } else if constexpr (IsBoxed<X>) {
-      if constexpr (may_repeat<X, Root>()) {
-        return read(x, "a map");
-      } else {
+      if constexpr (!may_repeat<X, Root>()) {
         return of<Joined>(*x);
+      } else if constexpr (CanSpellOut<Root> && !HeavyNode<typename X::Content>) {
+        return hoistable<Joined>(x, *x);
+      } else {
+        return read(x, "a map");
       }
     } else if constexpr (CostlyMap<X> && (Joined || may_repeat<X, Root>())) {
       return hoistable<Joined>(x, x);
@@ -101,7 +103,8 @@ struct BodyBuilder {
       // A view of a map is the map of that view of each input.
       inputs.template meet<X>();
       const auto first = inputs.next;
-      auto inner = viewed < Joined || NodeOf<X, ops::BroadcastTo>, X > (stored_child<0>(x.args));
+      constexpr bool spreads = Joined || NodeOf<X, ops::BroadcastTo>;
+      auto inner = operand<spreads, X>(stored_child<0>(x.args));
       inputs.view(first, x.op, child<0>(x.args).shape());
       return inner;
     } else {
@@ -138,10 +141,6 @@ struct BodyBuilder {
   Inputs& inputs;
 
  private:
-  /// A view may want so little of a repeated map that computing it twice is better; this many
-  /// operations may be compiled twice for that.
-  static constexpr std::size_t most_viewed_operations = 32;
-
   /// `held` is `x` as its parent holds it.
   template <bool Joined, class Held, class X>
   [[gnu::always_inline]] auto hoistable(const Held& held, const X& x) {
@@ -171,18 +170,6 @@ struct BodyBuilder {
       return of<Joined>(x);
     } else {
       return read(x, Parent::Operation::name);
-    }
-  }
-
-  template <bool Joined, class Parent, class X>
-  auto viewed(const X& x) {
-    if constexpr (IsBoxed<X> && may_repeat<X, Root>() &&
-                  Rules::template contains<fusions::FuseMaps> &&
-                  std::floating_point<typename X::value_type> &&
-                  operation_count<X, true> <= most_viewed_operations) {
-      return hoistable<Joined>(x, *x);
-    } else {
-      return operand<Joined, Parent>(x);
     }
   }
 

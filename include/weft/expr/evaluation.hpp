@@ -147,6 +147,7 @@ class Evaluation {
   ArenaList<NestedWrite> nested_writes;
   ArenaList<Resize> resizes;
   ArenaList<Repeat*> repeats;
+  Index result_size = 0;  // Of the current statement, if anything in it may repeat.
   bool is_watched = read_observer != nullptr;  // Or there are resizes.
 
   // Planning switches each pass on when it meets a node that can use it, so a program compiles only

@@ -46,11 +46,10 @@ struct LoopInputs {
   bool begin_hoistable(const Held& held, const X& x) {
     bool hoists = !is_skipping && x.size() <= count / 2;
     if constexpr (may_repeat<Held, Root>() && Rules::template contains<fusions::ShareDuplicates>) {
-      bool repays = true;
-      if constexpr (!IsBoxed<Held>) repays = repays_sharing(x);
-      if (!is_skipping && !hoists && repays) {
+      if (!is_skipping && !hoists && repays_sharing(x)) {
         const Index uses = repeat_of(planner.evaluation, x).uses;
-        hoists = uses > 1 && x.size() / uses <= count;
+        hoists = uses > 1 && x.size() / uses <= count &&
+                 is_worth_keeping(x, planner.evaluation.result_size);
       }
     }
     new (next++) Value(hoists ? planner.value(held, hoisting) : absent_value());

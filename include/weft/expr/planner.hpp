@@ -39,11 +39,7 @@ struct Planner {
   template <class X>
   Value value(const X& x, const Reason& reason) const {
     if constexpr (may_repeat<X, Root>() && Rules::template contains<fusions::ShareDuplicates>) {
-      if constexpr (IsBoxed<X>) {
-        return shared(*x, reason);
-      } else {
-        return shared(x, reason);
-      }
+      return shared(unboxed(x), reason);
     } else if constexpr (IsBoxed<X>) {
       return value(*x, reason);
     } else if constexpr (Node<X>) {
@@ -59,6 +55,7 @@ struct Planner {
   /// first term of that is the destination.
   template <bool Sums, bool Updates, class X>
   void assign(const Value& destination, const X& x) const {
+    if constexpr (!std::is_void_v<Root>) evaluation.result_size = destination.size();
     constexpr bool offers =
         Rules::template contains<fusions::MergeAssignments> && !has_assignment<Root>;
     if constexpr (requires {
@@ -137,8 +134,7 @@ struct Planner {
   const Rules& rule_set;
 
  private:
-  using Inputs = LoopInputs<Rules, Root>;
-  using Builder = BodyBuilder<Rules, Root, Inputs>;
+  using Builder = BodyBuilder<Rules, Root, LoopInputs<Rules, Root>>;
 
   template <bool Sums, bool Updates, class X>
   void assign_by_loop(const Value& destination, const X& x) const {
@@ -186,7 +182,7 @@ struct Planner {
   template <class Build>
   const auto& planned(std::span<Value> operands, Index count, const Build& build) const {
     using Program = std::invoke_result_t<Build, Builder>;
-    Inputs inputs{*this, operands.data() + 1, count};
+    LoopInputs<Rules, Root> inputs{*this, operands.data() + 1, count};
     return *new (schedule().arena.template room_for<Program>()) Program(build(Builder{inputs}));
   }
 

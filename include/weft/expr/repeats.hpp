@@ -59,12 +59,41 @@ inline constexpr bool holds_repeats<Expression<Op, T, N, Args...>, Root> =
 template <class X>
 using RootFor = std::conditional_t<has_assignment<X> || holds_repeats<X, X>, X, void>;
 
+/// Whether X is small enough to compile with every repeat in line, so that run time can choose
+/// between that and computing it once. A larger one's repeated boxes always get loops of their own.
+template <class X>
+concept CanSpellOut = operation_count<X, true> <= 96;
+
+/// The most elements that the loop of `x` reads from one place.
+template <class X>
+Index largest_input(const X& x) {
+  if constexpr (IsBoxed<X>) {
+    if constexpr (CanSpellOut<X>) return largest_input(*x);
+    return (*x).size();
+  } else if constexpr (NodeOfKind<X, OpKind::map> || NodeOfKind<X, OpKind::view>) {
+    return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      return std::max({largest_input(stored_child<Is>(x.args))...});
+    }(std::make_index_sequence<X::arity>{});
+  } else {
+    return x.size();
+  }
+}
+
 /// A loop of its own takes about a hundred nanoseconds to plan. What a user's scalar code costs is
 /// not known, so that is never repeated.
-template <CostlyMap X>
+template <Node X>
 bool repays_sharing(const X& x) {
   constexpr Index fewest_elements = 128;
-  return x.size() >= fewest_elements || !requires { requires X::Operation::takes_batches; };
+  return x.size() >= fewest_elements ||
+         (NodeOfKind<X, OpKind::map> && !requires { requires X::Operation::takes_batches; });
+}
+
+/// Whether keeping `x` takes little more memory than the statement has anyway. All pairs of many
+/// points, summed at once, do not.
+template <Node X>
+bool is_worth_keeping(const X& x, Index result_size) {
+  constexpr Index in_cache = Index{1} << 18, most_growth = 4;
+  return x.size() <= in_cache || x.size() / most_growth <= std::max(result_size, largest_input(x));
 }
 
 template <class X>
@@ -74,24 +103,25 @@ Evaluation::Repeat& repeat_of(Evaluation& evaluation, const X& x) {
   });
 }
 
-/// Counts the readers of each candidate. What is computed once reads its own operands once.
-template <class Root, class X>
-[[gnu::noinline]] void count_uses(Evaluation& evaluation, const X& x) {
-  if constexpr (IsBoxed<X>) {
-    using Inner = typename X::Content;
-    if constexpr (may_repeat<X, Root>() && !may_repeat<Inner, Root>()) {
-      if (++repeat_of(evaluation, *x).uses > 1) return;
+/// Counts the readers of each candidate. What is computed once reads its own operands once; but
+/// since a map may be computed `Again` after all, the kernels under it count for each of its uses.
+template <class Root, bool Again = false, class X>
+[[gnu::noinline]] void count_uses(Evaluation& evaluation, const X& held) {
+  if constexpr (holds_repeats<X, Root>) {
+    const auto& x = unboxed(held);
+    using Plain = std::remove_cvref_t<decltype(x)>;
+    const auto descend = [&]<bool Repeats, std::size_t... Is>(std::index_sequence<Is...>) {
+      (count_uses<Root, Repeats>(evaluation, stored_child<Is>(x.args)), ...);
+    };
+    constexpr auto operands = std::make_index_sequence<Plain::arity>{};
+    constexpr bool is_final = HeavyNode<Plain> || (IsBoxed<X> && !CanSpellOut<Root>);
+    if constexpr (may_repeat<X, Root>() && (is_final || !Again)) {
+      if (++repeat_of(evaluation, x).uses > 1) {
+        if constexpr (!is_final) descend.template operator()<true>(operands);
+        return;
+      }
     }
-    count_uses<Root>(evaluation, *x);
-  } else if constexpr (holds_repeats<X, Root>) {
-    if constexpr (may_repeat<X, Root>()) {
-      bool is_computed_once = true;
-      if constexpr (CostlyMap<X> && !Large<X>) is_computed_once = repays_sharing(x);
-      if (++repeat_of(evaluation, x).uses > 1 && is_computed_once) return;
-    }
-    [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      (count_uses<Root>(evaluation, stored_child<Is>(x.args)), ...);
-    }(std::make_index_sequence<X::arity>{});
+    descend.template operator()<Again>(operands);
   }
 }
 

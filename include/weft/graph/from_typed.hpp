@@ -98,6 +98,14 @@ class TypedConverter {
     using T = typename X::value_type;
     if constexpr (NumberLeaf<X>) {
       return constant(static_cast<GraphType<T>>(x.value));
+    } else if constexpr (is_convertible_node<X> && Large<X>) {
+      // Many paths may lead to one box.
+      for (const Copied& copied : copies_) {
+        if (copied.address == &x && copied.type == &type_key<X>) return copied.node;
+      }
+      NodePtr made = operation(x, std::make_index_sequence<X::arity>{});
+      copies_.push_back({&x, {}, &type_key<X>, made});
+      return made;
     } else if constexpr (is_convertible_node<X>) {
       return operation(x, std::make_index_sequence<X::arity>{});
     } else if constexpr (detail::Node<X>) {

@@ -92,8 +92,9 @@ struct Join {
 
  private:
   static bool are_better_interleaved(IndexSpan shape, std::span<const Value> parts) {
+    constexpr Index shortest_row = 128;  // Each takes a call of its own.
     return shape.size() > 2 && shape.back() > 1 && shape.back() <= passes::most_channels &&
-           parts[0].size() > largest_single_block && shape[shape.size() - 2] >= lanes<float> &&
+           parts[0].size() > largest_single_block && shape[shape.size() - 2] >= shortest_row &&
            shape[shape.size() - 2] * shape.back() <= passes::block_elements;
   }
 

@@ -36,10 +36,14 @@ enum class OpKind : unsigned char {
 ///   static constexpr bool has_pieces    `plan` makes Pieces [false]
 ///   static constexpr bool takes_batches a generic `operator()` gets floats as batches [false]
 ///   static constexpr ScalarRole scalars what a plain scalar beside the operands is [value]
-///   static constexpr int cycles         what a map costs per batch, for threading [1]
+///   static constexpr int cycles         what a map costs per batch; see costly_cycles [1]
 ///   Array gradient(const Backward&)     what flows back to one operand; it may be broadcast
 ///   static constexpr bool is_flat       the gradient is zero wherever it exists [false]
 ///   operator==                            lets equal sub-expressions be computed once
+/// The library's own may also declare these, each explained where it is first used:
+///   fault, keeps_first_type, updates_first, add_gradient       typing, and updates in place
+///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
+///   takes_masks, adds, adds_scaled, rectifies                  what a loop's body is
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
   { Op::name } -> std::convertible_to<std::string_view>;

@@ -93,7 +93,7 @@ class ArenaList {
   [[gnu::always_inline]] T& push_back(Arena& arena, const T& item) {
     if (size_ == capacity_) [[unlikely]]
       grow(arena);
-    return *new (items_ + size_++) T(item);
+    return *new (static_cast<void*>(items_ + size_++)) T(item);
   }
   void erase(std::size_t position) {
     for (--size_; position < size_; ++position) items_[position] = items_[position + 1];

@@ -90,6 +90,9 @@ class Merge {
   }
 
  private:
+  /// Without a limit, a join of a join of a join would move the first parts again and again.
+  static constexpr std::size_t most_writing_stages = 64;
+
   struct Move {
     std::size_t position;
     const Value* home;
@@ -121,6 +124,7 @@ class Merge {
 
   bool find_homes() {
     const Buffer* const buffer = read_->buffer;
+    if (buffer->last_write - buffer->first_write > most_writing_stages) return false;
     const std::size_t end = is_fresh_ ? buffer->last_write + 1 : position_;
     for (std::size_t at = buffer->first_write; at < std::min(end, position_); ++at) {
       const Stage& stage = *schedule_.stages[at];

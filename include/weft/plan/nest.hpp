@@ -108,10 +108,9 @@ class Nest : public Stage {
       const Index size = count == 0 && k > 0 ? 0 : value.dtype->size;
       Index* step = room + k;
       *step = size;
-      const Index* extent = value.axes + value.rank;
       const Index* const end = room + (rank + 2) * operands;
-      while (extent-- != value.axes)
-        *(step += operands) = *extent == 1 ? 0 : extent[value.rank] * size;
+      for (std::size_t axis = value.rank; axis-- > 0;)
+        *(step += operands) = value.axes[axis] == 1 ? 0 : value.axes[value.rank + axis] * size;
       while ((step += operands) < end) *step = 0;
     }
     sizes_[0] = body_size_;

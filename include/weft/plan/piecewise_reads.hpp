@@ -74,6 +74,8 @@ class PiecewiseLoop {
   /// More loops than this take longer to plan than the pieces take to copy.
   static constexpr std::size_t most_parts = 32;
 
+  static constexpr Index shortest_row = 32;
+
   struct Piece {
     std::size_t position;
     const Buffer* buffer;
@@ -111,7 +113,7 @@ class PiecewiseLoop {
       if (at == position_ || stage->output().buffer != buffer) continue;
       const std::optional<IndexBox> box = IndexBox::of(stage->output());
       // Pieces of short rows would make loops that each skip most of every cache line.
-      if (stage->kind != Stage::Kind::copy || !box || buffer->shape.back() < lanes<float>) return;
+      if (stage->kind != Stage::Kind::copy || !box || buffer->shape.back() < shortest_row) return;
       found.push_back(schedule_.arena,
                       {at, buffer, *box, spread(stage->inputs()[0], stage->output())});
     }
@@ -182,10 +184,11 @@ class PiecewiseLoop {
 
 /// Must come first among the passes.
 inline void read_pieces_in_place(Schedule& schedule) {
+  constexpr Index smallest = Index{1} << 15;  // Fewer elements are copied sooner than cut.
   ArenaList<PiecewiseLoop::Part> parts;
   for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
     const Stage& stage = *schedule.stages[at];
-    if (stage.kind == Stage::Kind::map && stage.output().size() > largest_single_block)
+    if (stage.kind == Stage::Kind::map && stage.output().size() > smallest)
       PiecewiseLoop(schedule, at).cut(parts);
   }
   if (parts.empty()) return;

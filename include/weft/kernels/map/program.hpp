@@ -294,22 +294,25 @@ struct Apply {
 /// A part of a program that the planner may have computed beforehand. If so, its values are the
 /// first input and the others are absent; if not, the first is absent.
 template <class Part>
-  requires std::floating_point<typename Part::value_type>
 struct Hoistable {
   using value_type = typename Part::value_type;
-  using Hoisted = RepeatingInput<value_type>;
+  using Hoisted = std::conditional_t<std::floating_point<value_type>, RepeatingInput<value_type>,
+                                     Input<value_type>>;
   static constexpr ProgramFacts facts =
-      Hoisted::facts + Part::facts + ProgramFacts{.operations = 1, .uses_batches = true};
+      Hoisted::facts + Part::facts + ProgramFacts{.operations = 1};
   static constexpr void list(Listing& listing) {
     *listing.operation++ = {{}, Part::facts.operations, listing.inputs};
     Hoisted::list(listing);
     Part::list(listing);
   }
 
+  [[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
+    return is_hoisted ? Hoisted{}.scalar(rows, i) : part.scalar(rows + 1, i);
+  }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] Pack<value_type, W> pack(Rows rows, Index i, Count count) const {
     if (is_hoisted) return Hoisted{}.template pack<W>(rows, i, count);
-    return part.template pack<W>(rows + 1, i, count);
+    return convert_pack<value_type, W>(part.template pack<W>(rows + 1, i, count));
   }
 
   bool is_hoisted;

@@ -78,11 +78,6 @@ template <class Program, class Body>
 /// From this length on, a row repays starting its stores at a cache line, as run_tile does.
 inline constexpr Index aligned_row = 256;
 
-[[gnu::always_inline]] inline bool needs_aligning(const void* row, Index columns) {
-  return columns >= aligned_row &&
-         reinterpret_cast<std::uintptr_t>(row) % sizeof(Batch<float>) != 0;
-}
-
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
