@@ -4,6 +4,9 @@ Usage: compile_checks.py JOBS FILE... -- FLAG...
 
 Parsing weft's common headers takes most of the time. So each file starts from a precompiled form
 of the largest common header that it includes anyway, which declares nothing that it would not see.
+
+Searching those headers again takes most of clang-tidy's. So to a test of the whole library they are
+system headers; the other sources, which include the library's own, check them.
 """
 
 import functools
@@ -13,6 +16,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 COMPILER = "clang++-22"
 # WEFT_PRECOMPILED takes the `inline` off definitions. The lint of header-only use has this check.
@@ -58,19 +62,38 @@ def includes(file: Path) -> frozenset[Path]:
     return frozenset(found)
 
 
-def base_of(file: Path) -> Path | None:
+class Base(NamedTuple):
+    header: Path
+    is_system: bool
+
+    def flags(self) -> list[str]:
+        return ["-isystem", "include"] if self.is_system else []
+
+    def precompiled(self) -> str:
+        return str(OUTPUT / f"{'_'.join(self.header.parts)}{'.system' * self.is_system}.pch")
+
+    def source(self) -> str:
+        """A header is a system header only if something includes it."""
+        if not self.is_system:
+            return str(self.header)
+        source = Path(self.precompiled()).with_suffix(".hpp")
+        source.write_text(f"#include <{self.header.relative_to('include')}>\n")
+        return str(source)
+
+
+def base_of(file: Path) -> Base | None:
     usable = [base for base in BASES if base in includes(file) and file not in includes(base)]
-    return max(usable, key=lambda base: len(includes(base)), default=None)
-
-
-def precompiled(base: Path) -> str:
-    return str(OUTPUT / f"{'_'.join(base.parts)}.pch")
+    if not usable:
+        return None
+    header = max(usable, key=lambda base: len(includes(base)))
+    is_test = file.parts[0] == "tests" and file.suffix == ".cpp"
+    return Base(header, is_test and header.parent.name == "weft")
 
 
 def commands(files: Sequence[Path], flags: Sequence[str]) -> Iterator[list[str]]:
     for file in sorted(files, key=lambda file: file.suffix):
         base = base_of(file)
-        own = [*flags, "-include-pch", precompiled(base)] if base else [*flags]
+        own = [*flags, *base.flags(), "-include-pch", base.precompiled()] if base else [*flags]
         if file.suffix == ".cpp":
             yield [*TIDY, str(file), "--", *own]
         else:
@@ -101,7 +124,8 @@ def main(arguments: Sequence[str]) -> int:
     flags = arguments[end + 1 :]
     bases = {base for file in files if (base := base_of(file))}
     precompile = [COMPILER, *flags, "-fpch-instantiate-templates", "-xc++-header"]
-    if not run_all(jobs, [[*precompile, str(base), "-o", precompiled(base)] for base in bases]):
+    work = [[*precompile, *b.flags(), b.source(), "-o", b.precompiled()] for b in bases]
+    if not run_all(jobs, work):
         return 1
     return 0 if run_all(jobs, list(commands(files, flags))) else 1
 
