@@ -79,7 +79,7 @@ bool block(Memory& to, const X& x) {
 
 /// A reduction with a single level, which it folds.
 template <class X>
-bool total(typename X::value_type& to, const X& x) {
+[[gnu::always_inline]] inline bool total(typename X::value_type& to, const X& x) {
   using T = typename X::value_type;
   const auto& arg = child<0>(x.args);
   Inputs<ArgOf<X, 0>, ArgOf<X, 0>::rank, true> inputs{arg, arg.shape()};
@@ -124,19 +124,22 @@ template <class T>
 
 /// `to = term`, or with `Adds`, `to += term`.
 template <bool Adds, class Memory, class Term>
-bool product(Memory& to, const Term& term) {
+[[gnu::always_inline]] inline bool product(Memory& to, const Term& term) {
   using T = typename Memory::value_type;
+  using Product = std::remove_cvref_t<decltype(*term.node)>;
   bool overlaps = false;
-  const auto matrix = [&]<class X>(const X& x, bool is_left) {
+  const auto matrix = [&]<class X>(const X& x, bool is_left) __attribute__((always_inline)) {
     if constexpr (BorrowedLeaf<X>) x.lease.check();
     overlaps |= !lie_apart(bytes_of(x), bytes_of(to));
     return as_matrix(x.data(), x.shape(), x.strides(), is_left);
   };
-  const GemmMatrix<const T> a = matrix(child<0>(term.node->args), true);
-  const GemmMatrix<const T> b = matrix(child<1>(term.node->args), false);
-  Gemm<T> product{a,
-                  b,
-                  {to.data(), a.rows, b.columns, b.columns, 1},
+  // Built in place: a copy would have to wait for the narrower stores that made it.
+  const auto& operands = term.node->args;
+  const Index rows = ArgOf<Product, 0>::rank == 2 ? child<0>(operands).shape().front() : 1;
+  const Index columns = ArgOf<Product, 1>::rank == 2 ? child<1>(operands).shape().back() : 1;
+  Gemm<T> product{matrix(child<0>(operands), true),
+                  matrix(child<1>(operands), false),
+                  {to.data(), rows, columns, columns, 1},
                   term.factor.scale(T{1}),
                   Adds ? T{1} : T{0}};
   if (!same_shape(to.shape(), term.node->extents) || !suits_gemm(product.alpha) ||

@@ -54,16 +54,22 @@ template <class X>
   if (!dense::run(statement)) plan_and_run(rules::standard, statement);
 }
 
+/// Cold only so that the way here is laid out, and given registers, after the inlined path.
+template <class X>
+[[gnu::cold, gnu::noinline]] void plan_after_all(const X& statement) {
+  plan_and_run(rules::standard, statement);
+}
+
 /// Runs a statement that nobody will use again.
 template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
   if constexpr (!requires { requires has_dense_paths && dense::Statement<X>; }) {
     plan_and_run(rules::standard, statement);
-  } else if constexpr (!dense::OneRow<X>) {
+  } else if constexpr (!dense::OneRow<X> && X::rank > 0) {
     run_dense_or_plan(statement);
   } else if (!dense::run(statement)) [[unlikely]] {
-    // Only this copy needs an address, so the loop's operands can stay in registers.
-    plan_and_run(rules::standard, X(std::forward<X>(statement)));
+    // Only this copy needs an address, so the kernel's operands can stay in registers.
+    plan_after_all(X(std::forward<X>(statement)));
   }
 }
 
@@ -118,7 +124,7 @@ auto eval(X&& x) {
 /// The value of an operand that has exactly one element, converted as by `cast` if T is given.
 template <class T = void, detail::Typed X>
   requires Element<T> || std::is_void_v<T>
-auto item(const X& x) {
+[[gnu::always_inline]] inline auto item(const X& x) {
   using Own = typename X::value_type;
   if (x.size() != 1) detail::fail("item: shape ", x.shape(), " does not hold exactly one element");
   using Result = std::conditional_t<std::is_void_v<T>, Own, T>;

@@ -80,7 +80,7 @@ struct Term {
 };
 
 template <bool Plain, class X, class T, std::size_t Steps>
-auto terms(const X& x, Coefficient<T, Steps> factor) {
+[[gnu::always_inline]] inline auto terms(const X& x, Coefficient<T, Steps> factor) {
   if constexpr (Sum<X> && product_count<X>() > 0) {
     constexpr bool adds = NodeOf<X, ops::Add>;
     return hana::concat(

@@ -34,6 +34,7 @@ struct ProgramFacts {
   bool uses_batches = false;
   bool has_float = false;
   bool has_double = false;
+  bool may_hoist = false;
   // A bit for each of the first inputs that is a RepeatingInput, and is likely to repeat or not.
   std::uint64_t repeating = 0;
   std::uint64_t rarely_repeating = 0;
@@ -45,6 +46,7 @@ struct ProgramFacts {
             a.uses_batches || b.uses_batches,
             a.has_float || b.has_float,
             a.has_double || b.has_double,
+            a.may_hoist || b.may_hoist,
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0),
             a.rarely_repeating | (a.inputs < 64 ? b.rarely_repeating << a.inputs : 0)};
   }
@@ -291,6 +293,10 @@ struct Apply {
   }
 };
 
+/// The count of a full pack of a program in which nothing is hoisted. Behind a branch, a costly
+/// operation would load its constants for every pack.
+struct FullInLine : Full {};
+
 /// A part of a program that the planner may have computed beforehand. If so, its values are the
 /// first input and the others are absent; if not, the first is absent.
 template <class Part>
@@ -299,7 +305,7 @@ struct Hoistable {
   using Hoisted = std::conditional_t<std::floating_point<value_type>, RepeatingInput<value_type>,
                                      Input<value_type>>;
   static constexpr ProgramFacts facts =
-      Hoisted::facts + Part::facts + ProgramFacts{.operations = 1};
+      Hoisted::facts + Part::facts + ProgramFacts{.operations = 1, .may_hoist = true};
   static constexpr void list(Listing& listing) {
     *listing.operation++ = {{}, Part::facts.operations, listing.inputs};
     Hoisted::list(listing);
@@ -311,13 +317,31 @@ struct Hoistable {
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] Pack<value_type, W> pack(Rows rows, Index i, Count count) const {
-    if (is_hoisted) return Hoisted{}.template pack<W>(rows, i, count);
+    if constexpr (!std::same_as<Count, FullInLine>) {
+      if (is_hoisted) return Hoisted{}.template pack<W>(rows, i, count);
+    }
     return convert_pack<value_type, W>(part.template pack<W>(rows + 1, i, count));
   }
 
   bool is_hoisted;
   Part part;
 };
+
+template <class Program>
+[[gnu::always_inline]] inline bool hoists_any(const Program& program) {
+  if constexpr (!Program::facts.may_hoist) {
+    return false;
+  } else if constexpr (requires { program.part; }) {
+    return program.is_hoisted || hoists_any(program.part);
+  } else if constexpr (requires { program.arg; }) {
+    return hoists_any(program.arg);
+  } else {
+    return []<std::size_t... Is, class... Args>(
+               const IndexedChildren<std::index_sequence<Is...>, Args...>& args) {
+      return (hoists_any(child<Is>(args)) || ...);
+    }(program.args);
+  }
+}
 
 /// The inputs that a program's loop masks. Each mask takes a register, so only a loop with few
 /// inputs affords them for those that rarely repeat.

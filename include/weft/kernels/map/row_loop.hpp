@@ -27,17 +27,24 @@ template <class Program>
   using T = typename Program::value_type;
   if constexpr (Program::facts.uses_batches) {
     constexpr Index width = pack_width<Program>;
-    for (const Index whole = i + ((count - i) & -width); i < whole; i += width) {
-      const auto pack = convert_pack<T, width>(program.template pack<width>(rows, i, Full{}));
-      if constexpr (std::floating_point<T>) {
-        if (streams) [[unlikely]] {
-          stream(result + i, pack.part[0]);
-          if constexpr (width > lanes<T>) stream(result + i + lanes<T>, pack.part[1]);
-          continue;
+    const Index whole = i + ((count - i) & -width);
+    const auto run_packs = [&](auto full) __attribute__((always_inline)) {
+      for (; i < whole; i += width) {
+        const auto pack = convert_pack<T, width>(program.template pack<width>(rows, i, full));
+        if constexpr (std::floating_point<T>) {
+          if (streams) [[unlikely]] {
+            stream(result + i, pack.part[0]);
+            if constexpr (width > lanes<T>) stream(result + i + lanes<T>, pack.part[1]);
+            continue;
+          }
         }
+        store_pack(result + i, pack, Full{});
       }
-      store_pack(result + i, pack, Full{});
+    };
+    if constexpr (Program::facts.may_hoist) {
+      if (!hoists_any(program)) run_packs(FullInLine{});
     }
+    run_packs(Full{});
     // The tail is a padded pack, so a value does not depend on where in a row it falls.
     if (i < count) [[unlikely]] {
       const auto pack = program.template pack<width>(rows, i, count - i);
