@@ -83,13 +83,49 @@ TEST_CASE("a bad index in one part of a join leaves the destination as it was") 
   CHECK(values(y) == Values(9, 9));
 }
 
-TEST_CASE("a map of a gather runs on each range of it") {
+TEST_CASE("gathers share a pass with the maps and reductions that read them") {
   const Grid table = matrix(50, 37, 1);
-  auto indices = zeros<std::int64_t>({400});
-  for (Index i = 0; i < 400; ++i) indices(i) = i * 7 % 50;
-  CHECK(explain(take(table, indices, 0) * 2).kernels.size() == 1);
-  check_without_temporaries(take(table, indices, 0) * 2,
-                            [&](Index i, Index j) { return 2 * table(i * 7 % 50, j); });
+  auto from = zeros<std::int64_t>({400});
+  auto to = from;
+  for (Index i = 0; i < 400; ++i) {
+    from(i) = i * 7 % 50;
+    to(i) = -1 - i % 50;
+  }
+  const auto step = [&](Index i, Index j) { return table(49 - i % 50, j) - table(i * 7 % 50, j); };
+  const auto steps = take(table, to, 0) - take(table, from, 0);
+  CHECK(explain(steps).kernels.size() == 1);
+  check_without_temporaries(steps, step);
+  check_without_temporaries(max(steps, 1, keepdims), [&](Index i, Index /*j*/) {
+    float most = step(i, 0);
+    for (Index j = 1; j < 37; ++j) most = std::max(most, step(i, j));
+    return most;
+  });
+
+  Grid y = full({400, 37}, 9.F);
+  from(399) = 50;
+  CHECK_THROWS_AS(y = steps, Error);
+  CHECK(agrees(y, [](Index, Index) { return 9.0; }));
+}
+
+TEST_CASE("a gather reads all of its source before the statement overwrites that") {
+  const Grid before = matrix(400, 37, 1);
+  auto order = zeros<std::int64_t>({400});
+  for (Index i = 0; i < 400; ++i) order(i) = i * 7 % 400;
+  Grid a = before;
+  a = take(a, order, 0) * 2;
+  CHECK(agrees(a, [&](Index i, Index j) { return 2 * before(i * 7 % 400, j); }));
+  a = take(before * 3, order, 0) + before;
+  CHECK(agrees(a, [&](Index i, Index j) { return 3 * before(i * 7 % 400, j) + before(i, j); }));
+}
+
+TEST_CASE("a triangle is a loop, which shares a pass with the maps around it") {
+  const Grid a = matrix(150, 130, 1);
+  const Grid b = matrix(150, 130, 2);
+  for (const Index k : {-151, -150, -149, -3, 0, 2, 129, 130, 131}) {
+    check_without_temporaries(tril(a + b, k) - triu(b, k), [&](Index i, Index j) {
+      return (j - i <= k ? a(i, j) + b(i, j) : 0) - (j - i >= k ? b(i, j) : 0);
+    });
+  }
 }
 
 TEST_CASE("a loop copies its overlapping operands where they are smaller than its result") {

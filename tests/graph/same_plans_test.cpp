@@ -68,6 +68,11 @@ TEST_CASE("both tiers plan the same kernels, with the same loops") {
   check_plans([](const auto& a, const auto& b,
                  const auto&) { return slice(pad(a, 1), range(2, none), range(1, -1)) - b; },
               "map [subtract] into float32 (191, 192)");
+  check_plans([](const auto& a, const auto& b, const auto&) { return tril(dot(a, b)); },
+              "epilogue: map [where]");
+  check_plans(
+      [](const auto& a, const auto& b, const auto& row) { return take(a, argsort(row), 0) * b; },
+      "a block of rows at a time:\n     take of");
 }
 
 TEST_CASE("a join of a join of a join moves its first part only so often") {

@@ -68,8 +68,9 @@ TEST_CASE_TEMPLATE("take_range fills exactly its range", T, std::uint8_t, float,
     for (Index begin = 0; begin <= size; begin += step) {
       for (Index end = size; end >= begin; end -= step) {
         std::vector<T> part(end - begin);
-        take_range(part.data(), source.data(), Lines({outer, extent, inner}, 1), indices.data(),
-                   count, begin, end);
+        take_range(reinterpret_cast<std::byte*>(part.data()),
+                   reinterpret_cast<const std::byte*>(source.data()), size_of<T>,
+                   Lines({outer, extent, inner}, 1), indices.data(), count, begin, end);
         INFO(inner, " from ", begin, " to ", end);
         REQUIRE(part == std::vector<T>(expected.begin() + begin, expected.begin() + end));
       }

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include <weft/expr/run.hpp>
-#include <weft/ops/bitwise.hpp>
 #include <weft/ops/compound.hpp>
 
 namespace weft {
@@ -25,7 +24,7 @@ inline namespace WEFT_ISA {
 
 /// What `defer` returns: its assignment operators build statements instead of running them.
 template <class Target>
-class Deferred {
+class Deferred : public DeferredUpdates<Deferred<Target>, TypedTier> {
  public:
   explicit Deferred(Target target) : target_(std::move(target)) {
     if constexpr (AnyTensorTarget<Target>) {
@@ -40,43 +39,18 @@ class Deferred {
     return replacement(next_assignment_id(), target_, std::forward<X>(x));
   }
   template <TypedOrScalar X>
-  [[nodiscard]] auto operator+=(X&& x) const {
-    return update<ops::Add>("+=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator-=(X&& x) const {
-    return update<ops::Subtract>("-=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator*=(X&& x) const {
-    return update<ops::Multiply>("*=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator/=(X&& x) const {
-    return update<ops::Divide>("/=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator%=(X&& x) const {
-    return update<ops::Mod>("%=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator&=(X&& x) const {
-    return update<ops::BitwiseAnd>("&=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator|=(X&& x) const {
-    return update<ops::BitwiseOr>("|=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
-  [[nodiscard]] auto operator^=(X&& x) const {
-    return update<ops::BitwiseXor>("^=", next_assignment_id(), target_, std::forward<X>(x));
-  }
-  template <TypedOrScalar X>
   [[nodiscard]] auto operator<<=(X&& x) const {
     return reducing_update(next_assignment_id(), target_, std::forward<X>(x));
   }
 
  private:
+  friend DeferredUpdates<Deferred, TypedTier>;
+
+  template <class Op, class X>
+  auto update(std::string_view symbol, X&& x) const {
+    return detail::update<Op>(symbol, next_assignment_id(), target_, std::forward<X>(x));
+  }
+
   Target target_;
 };
 

@@ -200,9 +200,9 @@ template <Statement S>
   } else if constexpr (Total<X, S::rank>) {
     return total(*to.data(), x);
   } else {
-    return product < S::Operation::write ==
-           ops::Write::update > (to, hana::back(product_sums::terms<true>(
-                                         x, Coefficient<typename X::value_type>{})));
+    constexpr bool adds = S::Operation::write == ops::Write::update;
+    return product<adds>(
+        to, hana::back(product_sums::terms<true>(x, Coefficient<typename X::value_type>{})));
   }
 }
 

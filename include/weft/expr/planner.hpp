@@ -29,6 +29,11 @@ template <class X>
 concept MatrixProduct = (NodeOf<X, ops::Dot> || NodeOf<X, ops::Matmul>) &&
                         ArgOf<X, 0>::rank - 1 < 2 && ArgOf<X, 1>::rank - 1 < 2;
 
+template <class X>
+concept AddsNests = X::Operation::adds_nests;
+template <class X>
+concept HasPieces = X::Operation::has_pieces;
+
 /// Turns a typed expression into stages, trying the rules at each node on the way down. Root is the
 /// statement's right side, or void if no node needs to know of the others.
 ///
@@ -99,17 +104,14 @@ struct Planner {
   template <class X>
   void meet() const {
     if constexpr (Fuses<Rules, fusions::FuseMaps, X>) schedule().fired(rules::fuse_maps.name);
-    if constexpr (Fuses<Rules, fusions::FuseRows, X>) allow_shared_passes(rules::fuse_rows.name);
-    if constexpr (Fuses<Rules, fusions::FuseEpilogue, X> || ReportsRanges<typename X::Operation>)
-      allow_epilogues();
+    if constexpr (Fuses<Rules, fusions::FuseRows, X> ||
+                  (AddsNests<X> && Rules::template contains<fusions::FuseRows>))
+      allow_shared_passes(rules::fuse_rows.name);
+    if constexpr (Fuses<Rules, fusions::FuseEpilogue, X>) allow_epilogues();
     if constexpr (Fuses<Rules, fusions::MergeAssignments, X>) allow_merging();
     if constexpr (Fuses<Rules, convolutions::Winograd, X>) schedule().allows_winograd = true;
-    if constexpr (requires { requires X::Operation::has_pieces; }) {
-      if constexpr (Rules::template contains<fusions::FuseMaps>)
-        evaluation.read_pieces = &read_pieces_in_place;
-      if constexpr (Rules::template contains<fusions::FuseRows>)
-        allow_shared_passes(rules::fuse_rows.name);
-    }
+    if constexpr (HasPieces<X> && Rules::template contains<fusions::FuseMaps>)
+      evaluation.read_pieces = &read_pieces_in_place;
   }
 
   /// Stages that a pass shares are reported under the last rule that asked for it.

@@ -57,7 +57,7 @@ Array reduced_into(const Array& old, const Array& right) {
 }
 
 /// What `defer` returns for an Array: its operators give the assignment as a lazy Array.
-class DeferredArray {
+class DeferredArray : public DeferredUpdates<DeferredArray, GraphTier> {
  public:
   explicit DeferredArray(Array& destination)
       : variable_(Handle::variable(destination)), address_(&destination) {
@@ -80,38 +80,6 @@ class DeferredArray {
     return assignment("=", value, value, read, nullptr);
   }
   template <OperandOrScalar X>
-  [[nodiscard]] Array operator+=(X&& x) const {
-    return update<ops::Add>("+=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator-=(X&& x) const {
-    return update<ops::Subtract>("-=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator*=(X&& x) const {
-    return update<ops::Multiply>("*=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator/=(X&& x) const {
-    return update<ops::Divide>("/=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator%=(X&& x) const {
-    return update<ops::Mod>("%=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator&=(X&& x) const {
-    return update<ops::BitwiseAnd>("&=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator|=(X&& x) const {
-    return update<ops::BitwiseOr>("|=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
-  [[nodiscard]] Array operator^=(X&& x) const {
-    return update<ops::BitwiseXor>("^=", std::forward<X>(x));
-  }
-  template <OperandOrScalar X>
   [[nodiscard]] Array operator<<=(X&& x) const {
     const void* const read = variable_address(x);
     const Array right(std::forward<X>(x));
@@ -119,6 +87,8 @@ class DeferredArray {
   }
 
  private:
+  friend DeferredUpdates;
+
   Array old() const { return Handle::array(variable_->get()); }
 
   template <class Op, class X>

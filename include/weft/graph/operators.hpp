@@ -76,7 +76,9 @@ class MapOperator final : public Wrapper<Op> {
       : Wrapper<Op>(Operator::Kind::map, std::move(op)), program_(program()) {}
   MapKernel kernel() const override {
     if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>) {
-      return kernel_of(program_, &select_tile<decltype(program_)>);
+      MapKernel selection = erase(program_);
+      selection.run = &select_tile<decltype(program_)>;
+      return selection;
     } else if constexpr (std::same_as<Op, ops::Multiply>) {
       // Sums of products are what the gradients of broadcast factors come to.
       return erase_for_fold<SumFold<Result>>(program_);

@@ -38,7 +38,7 @@ template <class T>
       for_each_vector<T>(channels, [&]<class V>(V, Index channel) {
         for (Index i = columns.first; i < columns.last; ++i) {
           T* const cell = row + (left + i * x.stride) * channels + channel;
-          write(cell, read<V>(cell) + read<V>(tap + i * patches.pitch + channel));
+          store_lanes(cell, load_lanes<V>(cell) + load_lanes<V>(tap + i * patches.pitch + channel));
         }
       });
     }

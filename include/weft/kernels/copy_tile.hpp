@@ -60,11 +60,13 @@ template <class Word>
   constexpr Index unrolled = 4;
   for (; length >= unrolled; length -= unrolled) {
 #pragma GCC unroll 4
-    for (Index i = 0; i < unrolled; ++i) write(to + i * to_step, read<Word>(from + i * from_step));
+    for (Index i = 0; i < unrolled; ++i)
+      store_lanes(to + i * to_step, load_lanes<Word>(from + i * from_step));
     to += unrolled * to_step;
     from += unrolled * from_step;
   }
-  for (; length > 0; --length, to += to_step, from += from_step) write(to, read<Word>(from));
+  for (; length > 0; --length, to += to_step, from += from_step)
+    store_lanes(to, load_lanes<Word>(from));
 }
 
 template <class Word>
@@ -77,7 +79,8 @@ template <class Word>
       continue;
     }
     for (Index i = 0; i < copy.columns; ++i)
-      write(copy.to + i * copy.to_column_step, read<Word>(copy.from + i * copy.from_column_step));
+      store_lanes(copy.to + i * copy.to_column_step,
+                  load_lanes<Word>(copy.from + i * copy.from_column_step));
   }
 }
 
@@ -86,21 +89,22 @@ template <class Word, Index Step, Index... I>
 [[gnu::always_inline]] inline auto read_along(const std::byte* first,
                                               std::integer_sequence<Index, I...>) {
   constexpr Index count = sizeof...(I);
-  using V = Vector<Word, count>;
+  using V = LaneVector<Word, count>;
   if constexpr (Step == 1) {
-    return read<V>(first);
+    return load_lanes<V>(first);
   } else if constexpr (Step == 2) {
     // The second vector ends with the last element, so it holds them in its odd lanes.
-    const V late = read<V>(first + (count - 1) * size_of<Word>);
-    return __builtin_shufflevector(read<V>(first), late, (2 * I + (2 * I >= count ? 1 : 0))...);
+    const V late = load_lanes<V>(first + (count - 1) * size_of<Word>);
+    return __builtin_shufflevector(load_lanes<V>(first), late,
+                                   (2 * I + (2 * I >= count ? 1 : 0))...);
   } else if constexpr (Step == 3) {
     // The third vector ends with the last element too.
-    const V early = __builtin_shufflevector(read<V>(first), read<V>(first + size_of<V>),
+    const V early = __builtin_shufflevector(load_lanes<V>(first), load_lanes<V>(first + size_of<V>),
                                             (3 * I % (2 * count))...);
-    const V late = read<V>(first + (2 * count - 2) * size_of<Word>);
+    const V late = load_lanes<V>(first + (2 * count - 2) * size_of<Word>);
     return __builtin_shufflevector(early, late, (3 * I < 2 * count ? I : 3 * I + 2 - count)...);
   } else {
-    const V backwards = read<V>(first - (count - 1) * size_of<Word>);
+    const V backwards = load_lanes<V>(first - (count - 1) * size_of<Word>);
     return __builtin_shufflevector(backwards, backwards, (count - 1 - I)...);
   }
 }
@@ -116,13 +120,13 @@ template <class Word, Index Step, Index Bytes>
     std::byte* target = copy.to + row * copy.to_row_step;
     const std::byte* source = copy.from + row * copy.from_row_step;
     if constexpr (Step == 0) {
-      const auto filling = Vector<Word, count>{} + read<Word>(source);
-      for (Index at = 0; at < last; at += Bytes) write(target + at, filling);
-      write(target + last, filling);
+      const auto filling = LaneVector<Word, count>{} + load_lanes<Word>(source);
+      for (Index at = 0; at < last; at += Bytes) store_lanes(target + at, filling);
+      store_lanes(target + last, filling);
     } else {
       for (Index at = 0; at < last; at += Bytes)
-        write(target + at, read_along<Word, Step>(source + at * Step, Positions<count>{}));
-      write(target + last, read_along<Word, Step>(source + last * Step, Positions<count>{}));
+        store_lanes(target + at, read_along<Word, Step>(source + at * Step, Positions<count>{}));
+      store_lanes(target + last, read_along<Word, Step>(source + last * Step, Positions<count>{}));
     }
   }
 }
@@ -167,7 +171,7 @@ template <Index Distance, class V, Index... I>
 template <class Word, Index Bytes>
 [[gnu::noinline]] void copy_squares(const Copy& squares) {
   constexpr Index count = Bytes / size_of<Word>;
-  using V = Vector<Word, count>;
+  using V = LaneVector<Word, count>;
   const Copy copy = squares;
   for (Index next_column = 0; next_column < copy.columns; next_column += count) {
     const Index column = std::min(next_column, copy.columns - count);
@@ -177,10 +181,11 @@ template <class Word, Index Bytes>
       std::byte* target = copy.to + row * copy.to_row_step + column * size_of<Word>;
       V square[count];
 #pragma GCC unroll 16
-      for (Index i = 0; i < count; ++i) square[i] = read<V>(source + i * copy.from_column_step);
+      for (Index i = 0; i < count; ++i)
+        square[i] = load_lanes<V>(source + i * copy.from_column_step);
       exchange<count / 2>(square, Positions<count>{});
 #pragma GCC unroll 16
-      for (Index i = 0; i < count; ++i) write(target + i * copy.to_row_step, square[i]);
+      for (Index i = 0; i < count; ++i) store_lanes(target + i * copy.to_row_step, square[i]);
     }
   }
 }

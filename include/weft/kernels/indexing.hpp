@@ -13,9 +13,8 @@
 #include <weft/core/strided.hpp>
 #include <weft/kernels/copy/words.hpp>
 #include <weft/kernels/lines.hpp>
-#include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/threads.hpp>
-#include <weft/kernels/workspace.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -29,12 +28,12 @@ inline bool any_outside(const std::int64_t* indices, Index count, Index lowest, 
            (static_cast<std::uint64_t>(extent - 1) - index);
   };
   constexpr Index lanes = tile::widest / size_of<std::int64_t>;
-  using Lanes = tile::Vector<std::uint64_t, lanes>;
+  using Lanes = LaneVector<std::uint64_t, lanes>;
   Lanes signs{};
   Index i = 0;
 #pragma GCC unroll 2
   for (; i <= count - lanes; i += lanes)
-    signs |= distances(tile::read<Lanes>(reinterpret_cast<const std::byte*>(indices + i)));
+    signs |= distances(load_lanes<Lanes>(reinterpret_cast<const std::byte*>(indices + i)));
   std::uint64_t sign = 0;
   for (Index lane = 0; lane < lanes; ++lane) sign |= signs[lane];
   for (; i < count; ++i) sign |= distances(static_cast<std::uint64_t>(indices[i]));
@@ -92,58 +91,37 @@ void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row
   }
 }
 
-/// Writes the elements [begin, end) of take's flat result to `to`, which stands for `begin`. It
-/// runs on this thread. `source` is row-major, and the `count` indices have been checked.
-template <class T>
-void take_range(T* to, const T* source, const Lines& lines, const std::int64_t* indices,
-                Index count, Index begin, Index end) {
+/// Writes the elements [begin, end) of take's flat result, of `size` bytes each, to `to`, which
+/// stands for `begin`. `source` is row-major, and the `count` indices have been checked.
+inline void take_range(std::byte* to, const std::byte* source, Index size, const Lines& lines,
+                       const std::int64_t* indices, Index count, Index begin, Index end) {
   if (begin >= end) return;
-  const Index inner = lines.inner;
-  const Index first_row = begin / inner;
-  const T* block = source + first_row / count * lines.length * inner;
-  Index skipped = begin % inner;
-  for (Index left = end - begin, i = first_row % count; left > 0;) {
+  const Index row = lines.inner * size;
+  auto* gather = &gather_rows<>;
+  if (lines.inner == 1)
+    tile::with_word(size, [&](auto word) { gather = &gather_chunks<sizeof word, true>; });
+  const Index first_row = begin / lines.inner;
+  const std::byte* block = source + first_row / count * lines.length * row;
+  Index skipped = begin % lines.inner * size;
+  for (Index left = (end - begin) * size, i = first_row % count; left > 0;) {
     if (i == count) {
       i = 0;
-      block += lines.length * inner;
+      block += lines.length * row;
     }
     Index rows = 1;
-    Index written = std::min(left, inner - skipped);
-    if (written < inner) {
-      std::copy_n(block + from_start(indices[i], lines.length) * inner + skipped, written, to);
+    Index written = std::min(left, row - skipped);
+    if (written < row) {
+      std::copy_n(block + from_start(indices[i], lines.length) * row + skipped, written, to);
       skipped = 0;
     } else {
-      rows = (count - i) * inner <= left ? count - i : left / inner;
-      written = rows * inner;
-      const auto gather = inner == 1 ? gather_chunks<size_of<T>, true> : gather_rows<>;
-      gather(reinterpret_cast<std::byte*>(to), reinterpret_cast<const std::byte*>(block),
-             lines.length, inner * size_of<T>, indices + i, rows);
+      rows = (count - i) * row <= left ? count - i : left / row;
+      written = rows * row;
+      gather(to, block, lines.length, row, indices + i, rows);
     }
     i += rows;
     to += written;
     left -= written;
   }
-}
-
-/// All three are row-major.
-template <class T>
-void take_rows(T* result, const T* source, const Lines& lines, const Indices& indices,
-               const RangeDone& done = {}) {
-  constexpr double row_cycles = 2;
-  constexpr double elements_per_cycle = 8;
-  const Index count = indices.size();
-  const Index rows = lines.inner == 0 ? 0 : lines.outer * count;
-  const double cycles = static_cast<double>(rows) *
-                        (row_cycles + static_cast<double>(lines.inner) / elements_per_cycle);
-  const Index size = rows * lines.inner;
-  parallel_for(ceil_div(size, products::range_size), cycles, [&](Index first, Index last) {
-    for (Index range = first; range < last; ++range) {
-      const Index begin = range * products::range_size;
-      const Index end = std::min(size, begin + products::range_size);
-      take_range(result + begin, source, lines, indices.data, count, begin, end);
-      if (done) done(begin, end);
-    }
-  });
 }
 
 /// The step, 0 or 1, between the elements within each group of `length` that ends the row-major
@@ -217,11 +195,9 @@ inline void mark_last_uses(bool* last, const Indices& indices, Index extent) {
   if (rising >= count) return;
 
   using Use = std::array<Index, 2>;  // The cell, then the position.
-  static thread_local Workspace::Reserve reserve;
-  Workspace workspace(reserve);
-  Use* const uses = workspace.take<Use>(count);
+  const OffStackArray<Use> uses(count);
   for (Index i = 0; i < count; ++i) uses[i] = {cell(i), i};
-  std::sort(uses, uses + count);
+  std::sort(uses.data(), uses.data() + count);
   for (Index k = 1; k < count; ++k) last[uses[k - 1][1]] = uses[k - 1][0] != uses[k][0];
 }
 

@@ -17,7 +17,8 @@ inline constexpr Index register_lanes = size_of<Batch<float>> / size_of<T>;
 
 template <class T, Index Width>
 struct LaneVectorTrait {
-  using type [[gnu::vector_size(Width * sizeof(T))]] = T;
+  using Lane = std::conditional_t<std::same_as<T, bool>, unsigned char, T>;
+  using type [[gnu::vector_size(Width * sizeof(T))]] = Lane;
 };
 
 template <class T, Index Width = register_lanes<T>>
@@ -42,14 +43,15 @@ inline constexpr bool has_lane_minimum = sizeof(T) < 8;
 inline constexpr bool has_lane_minimum = sizeof(T) == 2;
 #endif
 
-template <VectorOfLanes V>
+/// These two may alias any type, and take a single element as well as a vector.
+template <class V>
 [[gnu::always_inline]] inline V load_lanes(const void* from) {
   V vector;
   std::memcpy(&vector, from, sizeof vector);
   return vector;
 }
 
-template <VectorOfLanes V>
+template <class V>
 [[gnu::always_inline]] inline void store_lanes(void* to, V vector) {
   std::memcpy(to, &vector, sizeof vector);
 }

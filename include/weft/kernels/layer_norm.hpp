@@ -88,14 +88,14 @@ template <class T>
   // and the last pass the next row. Otherwise they aim at what is being read anyway.
   const bool fits = length * size_of<T> <= 8192;
   const T* near_result = fits ? result : x;
-  const Index ahead = fits ? length : 0;
+  const Index ahead = fits ? length * size_of<T> : 0;
 
   const Moments<T> moments = sum_pairwise<T>(0, length, [=](Index first, Index last) {
     std::array<Moments<T>, 4> chains;
     for (; first + 4 * lanes<T> <= last; first += 4 * lanes<T>) {
 #pragma GCC unroll 4
       for (Index i = 0; i < 4; ++i) {
-        prefetch(near_result + first, i * lanes<T>);
+        fetch_ahead(near_result + first, i * size_of<V>);
         chains[i].add(load(x + first + i * lanes<T>) - centre);
       }
     }
@@ -110,7 +110,7 @@ template <class T>
     return layer_norm_roomily(x, gain, bias, result, length, 1, epsilon);
 
   for_each_part<T>(0, length, [=](auto part) {
-    prefetch(x + part.at, ahead);
+    fetch_ahead(x + part.at, ahead);
     const V standard = standardise(part.read(x) - centre);
     part.write(result, math::multiply_add(standard, part.read(gain), part.read(bias)));
   });

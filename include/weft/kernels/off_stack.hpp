@@ -1,10 +1,11 @@
 #pragma once
 
 #include <sys/mman.h>
-#include <type_traits>
 
+#include <concepts>
 #include <cstddef>
 #include <new>
+#include <type_traits>
 
 #include <weft/core/storage.hpp>
 
@@ -34,8 +35,9 @@ class SecondStack {
   static constexpr std::size_t guard = storage_alignment;
 
  private:
-  /// Enough for a product with a statement in its epilogue. Deeper blocks come from the heap.
-  static constexpr std::size_t capacity = std::size_t{1} << 20U;
+  /// Enough for a convolution with a statement in its epilogue, and too little for a huge page.
+  /// What does not fit comes from the heap.
+  static constexpr std::size_t capacity = std::size_t{1984} * 1024;
 
   struct State {
     std::byte* base;
@@ -53,7 +55,8 @@ class SecondStack {
   };
 
   [[gnu::cold, gnu::noinline]] static std::byte* take_elsewhere(std::size_t bytes) {
-    if (state.was_opened) return static_cast<std::byte*>(allocate(static_cast<Index>(bytes)));
+    if (state.was_opened || bytes > capacity)
+      return static_cast<std::byte*>(allocate(static_cast<Index>(bytes)));
     void* const pages =
         mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -93,15 +96,16 @@ template <class T>
   requires std::is_trivially_destructible_v<T>
 class OffStackArray {
  public:
-  [[gnu::always_inline]] explicit OffStackArray(std::size_t count)
-      : bytes_(((count * sizeof(T) - 1) | (storage_alignment - 1)) + 1 + SecondStack::guard),
+  [[gnu::always_inline]] explicit OffStackArray(std::integral auto count)
+      : bytes_(((static_cast<std::size_t>(count) * sizeof(T) - 1) | (storage_alignment - 1)) + 1 +
+               SecondStack::guard),
         memory_(SecondStack::take(bytes_)) {}
   OffStackArray(const OffStackArray&) = delete;
   OffStackArray& operator=(const OffStackArray&) = delete;
   [[gnu::always_inline]] ~OffStackArray() { SecondStack::give_back(memory_, bytes_); }
 
   [[gnu::always_inline]] T* data() const { return reinterpret_cast<T*>(memory_); }
-  [[gnu::always_inline]] T& operator[](std::size_t i) const { return data()[i]; }
+  [[gnu::always_inline]] T& operator[](std::integral auto i) const { return data()[i]; }
 
  private:
   std::size_t bytes_;

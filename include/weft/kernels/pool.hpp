@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
-#include <cstring>
 #include <type_traits>
 
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/roomy.hpp>
-#include <weft/kernels/simd.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/window.hpp>
 
@@ -69,17 +68,9 @@ inline Index prefetch_distance(const Window& window, Index image, Cells down) {
   return rows * window.x.input * window.channels;
 }
 
-/// `Bytes` of neighbouring channels. The compiler's own vectors cover every element type.
+/// `Bytes` of neighbouring channels.
 template <class T, Index Bytes>
-struct Channels {
-  using Lane = std::conditional_t<std::same_as<T, bool>, unsigned char, T>;
-  using type [[gnu::vector_size(Bytes)]] = Lane;
-};
-template <class T, Index Bytes>
-  requires(Bytes == sizeof(T))
-struct Channels<T, Bytes> {
-  using type = T;
-};
+using Channels = std::conditional_t<Bytes == sizeof(T), T, LaneVector<T, Bytes / size_of<T>>>;
 
 /// Pools the output rows [first, last), which count through all images, with the widest vectors
 /// that the channels fill.
@@ -92,7 +83,7 @@ void pool_rows(const Window& window, const T* images, T* result, Index first, In
       return pool_rows<Pool, T, narrower>(window, images, result, first, last);
     }
   }
-  using V = typename Channels<T, Bytes>::type;
+  using V = Channels<T, Bytes>;
   const auto [count, channels, y, x] = window;
   const Index row_step = y.dilation * x.input * channels;
   const Index column_step = x.dilation * channels;
@@ -101,9 +92,7 @@ void pool_rows(const Window& window, const T* images, T* result, Index first, In
     const T* const top = images + (row / y.output * y.input + down.first) * x.input * channels;
     const auto read = [ahead = prefetch_distance(window, row / y.output, down)](const T* from) {
       __builtin_prefetch(from + ahead);
-      V values;
-      std::memcpy(&values, from, Bytes);
-      return values;
+      return load_lanes<V>(from);
     };
     for (Index column = 0; column < x.output; ++column) {
       const Cells across(x, column);
@@ -117,8 +106,7 @@ void pool_rows(const Window& window, const T* images, T* result, Index first, In
             pooled = Pool::combine(pooled, read(corner + i * row_step + j * column_step));
           }
         }
-        pooled = Pool::template finish<T>(pooled, down.count * across.count);
-        std::memcpy(pixel + channel, &pooled, Bytes);
+        store_lanes(pixel + channel, Pool::template finish<T>(pooled, down.count * across.count));
       }
     }
   }

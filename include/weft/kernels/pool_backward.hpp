@@ -80,12 +80,12 @@ template <class T, class Visit>
 template <class V, class T, class Grid, class Label>
 [[gnu::always_inline]] inline auto label_of_largest(const T* images, const Grid& cells,
                                                     Label label) {
-  V best = scattering::read<V>(images + cells.corner);
+  V best = load_lanes<V>(images + cells.corner);
   auto chosen = label(0, cells.corner);
   cells.for_each([&](Index, Index number, Index cell) {
     __builtin_prefetch(images + cell + cells.ahead);
     if (number == 0) return;
-    const V value = scattering::read<V>(images + cell);
+    const V value = load_lanes<V>(images + cell);
     const auto candidate = label(number, cell);
     // Only NaN differs from itself, and nothing displaces it.
     const auto stays = value <= best || best != best;
@@ -99,7 +99,7 @@ template <class V, class T, class Grid, class Label>
 template <class T, class V>
 [[gnu::always_inline]] inline auto in_lanes(Index number) {
   using Lane = SignedOfSize<sizeof(T)>;
-  return typename Channels<Lane, size_of<V>>::type{} + static_cast<Lane>(number);
+  return Channels<Lane, size_of<V>>{} + static_cast<Lane>(number);
 }
 
 /// Hands each window's gradient to its cells. `share_out(gradient, cells)` returns a function that
@@ -115,12 +115,13 @@ void spread(const Window& window, const T* result_gradient, T* image_gradient, S
     const Index first_row = at.taps.first - above;
     const Index last_row = at.taps.last - above;
     const auto spread_window = [=]<class V>(V, const auto& cells, Index result) {
-      const auto share_of = share_out(read<V>(result_gradient + result), cells);
+      const auto share_of = share_out(load_lanes<V>(result_gradient + result), cells);
       cells.for_each([&](Index row, Index number, Index cell) {
         if (row < first_row || row >= last_row) return;
         const V share = share_of(number);
         __builtin_prefetch(image_gradient + cell + cells.ahead);
-        write(image_gradient + cell, adds ? read<V>(image_gradient + cell) + share : share);
+        store_lanes(image_gradient + cell,
+                    adds ? load_lanes<V>(image_gradient + cell) + share : share);
       });
     };
     for_each_window<T>(window, at.image, at.row, spread_window);
@@ -150,9 +151,9 @@ void max_pool_pick(const Window& window, const T* images, const T* values, T* re
   const auto pick = [=]<class V>(V, const auto& cells, Index at) {
     const auto entry = [&](Index, Index cell) {
       __builtin_prefetch(values + cell + cells.ahead);
-      return scattering::read<V>(values + cell);
+      return load_lanes<V>(values + cell);
     };
-    scattering::write(result + at, label_of_largest<V>(images, cells, entry));
+    store_lanes(result + at, label_of_largest<V>(images, cells, entry));
   };
   const Index rows = window.images * window.y.output;
   const double cycles =

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstdint>
 
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
@@ -105,13 +104,6 @@ void for_each_transposed_group(const T* x, T* result, Index rows, Index length,
       copy_tile(cursor(result + row * length, length, 1), staged, count, length, size_of<T>);
     }
   });
-}
-
-/// Asks for the memory `distance` elements ahead. It need not exist, hence no pointer arithmetic.
-template <class T>
-[[gnu::always_inline]] inline void prefetch(const T* from, Index distance) {
-  const auto address = reinterpret_cast<std::uintptr_t>(from) + distance * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::rowwise

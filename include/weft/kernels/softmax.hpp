@@ -38,8 +38,8 @@ template <bool Log, class T>
   const T total = add_lanes(sum_pairwise<T>(0, length, [=](Index first, Index last) {
     const auto term = [=](auto part) {
       // The next row arrives while this one keeps the arithmetic units busy.
-      prefetch(x + part.at, length);
-      prefetch(result + part.at, length);
+      fetch_ahead(x + part.at, length * size_of<T>);
+      fetch_ahead(result + part.at, length * size_of<T>);
       const V power = math::scaled_exp(part.pad(part.read(x) - peak, 0));
       if constexpr (!Log) part.write(result, power);
       return power;

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <concepts>
-#include <cstring>
 
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/im2col.hpp>
-#include <weft/kernels/pool.hpp>
-#include <weft/kernels/simd.hpp>
+#include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/window.hpp>
 
@@ -18,24 +16,12 @@ namespace weft::detail::inline WEFT_ISA::scattering {
 
 using patching::Inside;
 
-template <class V, class T>
-[[gnu::always_inline]] inline V read(const T* from) {
-  V values;
-  std::memcpy(&values, from, sizeof values);
-  return values;
-}
-
-template <class V, class T>
-[[gnu::always_inline]] inline void write(T* to, V values) {
-  std::memcpy(to, &values, sizeof values);
-}
-
 /// Covers [0, count) once with calls `visit(zero, position)`, where the type of `zero` is the
 /// widest vector, or scalar, that still fits. Masked stores would stall the loads that follow.
 template <class T, class Visit>
 [[gnu::always_inline]] inline void for_each_vector(Index count, Visit visit) {
-  using Wide = typename pooling::Channels<T, size_of<Batch<T>>>::type;
-  using Narrow = typename pooling::Channels<T, 16>::type;
+  using Wide = LaneVector<T>;
+  using Narrow = LaneVector<T, 16 / size_of<T>>;
   constexpr Index narrow_lanes = size_of<Narrow> / size_of<T>;
   Index i = 0;
   for (; i + lanes<T> <= count; i += lanes<T>) visit(Wide{}, i);

@@ -20,6 +20,53 @@ struct UpdaterFor : Updater<typename HighestTier<TierOf<D>, TierOf<X>>::type> {
                 "weft: an Array is a value, so a slice of one cannot be written to; use put.");
 };
 
+template <class X, class Tier>
+concept UpToTier = OperandOrScalar<X> && TierOf<X>::priority <= Tier::priority;
+
+/// The compound assignments of what `defer` returns, from its `update<Op>(symbol, x)`.
+template <class Deferred, class Tier>
+class DeferredUpdates {
+ public:
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator+=(X&& x) const {
+    return self().template update<ops::Add>("+=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator-=(X&& x) const {
+    return self().template update<ops::Subtract>("-=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator*=(X&& x) const {
+    return self().template update<ops::Multiply>("*=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator/=(X&& x) const {
+    return self().template update<ops::Divide>("/=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator%=(X&& x) const {
+    return self().template update<ops::Mod>("%=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator&=(X&& x) const {
+    return self().template update<ops::BitwiseAnd>("&=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator|=(X&& x) const {
+    return self().template update<ops::BitwiseOr>("|=", std::forward<X>(x));
+  }
+  template <UpToTier<Tier> X>
+  [[nodiscard]] auto operator^=(X&& x) const {
+    return self().template update<ops::BitwiseXor>("^=", std::forward<X>(x));
+  }
+
+ private:
+  friend Deferred;
+  DeferredUpdates() = default;
+
+  const Deferred& self() const { return static_cast<const Deferred&>(*this); }
+};
+
 }  // namespace detail::inline WEFT_ISA
 
 inline namespace WEFT_ISA {

@@ -4,14 +4,16 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/tensor.hpp>
-#include <weft/kernels/indexing.hpp>
 #include <weft/ops/views.hpp>
+#include <weft/plan/gather.hpp>
+#include <weft/plan/schedule.hpp>
 
 // An index may count from the end. One out of range throws before the result is written.
 namespace weft {
@@ -62,7 +64,7 @@ struct Indexed {
 
 struct Take : Indexed {
   static constexpr std::string_view name = "take";
-  static constexpr bool reports_ranges = true;
+  static constexpr bool adds_nests = true;
 
   template <std::size_t N, std::size_t K>
   static constexpr std::size_t rank() {
@@ -72,10 +74,15 @@ struct Take : Indexed {
   Dims shape(const Dims& source, const Dims& indices) const {
     return taken_shape(name, source, indices);
   }
-  template <class T>
-  void compute(const Strided<T>& result, const Strided<const T>& source, const Indices& indices,
-               const RangeDone& done = {}) const {
-    take_rows(result.data, source.data, checked_lines(name, source.shape, indices), indices, done);
+  template <class>
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& source, const Value& indices) const {
+    const Value taken = schedule.temporary(*source.dtype, shape, {"result of ", name});
+    const std::span<Value> operands = schedule.values(
+        {taken, schedule.contiguous(source, name), schedule.contiguous(indices, name)});
+    const Dims extents = source.shape();
+    schedule.add(schedule.keep<Gather>(schedule.arena, name, operands,
+                                       Lines(extents, checked_axis(name, axis, extents))));
+    return taken;
   }
   /// Touches only the rows that were read.
   auto add_gradient(const auto& b, const auto& total) const {

@@ -24,6 +24,7 @@ template <bool NewAxis>
 struct Join {
   static constexpr std::string_view name = NewAxis ? "stack" : "concatenate";
   static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool adds_nests = true;
   static constexpr bool has_pieces = true;
 
   template <std::size_t First, std::size_t... Others>

@@ -32,7 +32,7 @@ enum class OpKind : unsigned char {
 ///   template <std::size_t... Ranks> static constexpr std::size_t rank()   [the first input's]
 ///   Dims shape(const Dims&...) const, which throws on a bad shape         [the first input's]
 ///   static constexpr bool any_strides   `compute` takes inputs that are not row-major [false]
-///   static constexpr bool reports_ranges `compute` takes an Epilogue last [false]
+///   static constexpr bool adds_nests    `plan` adds nests, which may share a pass [false]
 ///   static constexpr bool has_pieces    `plan` makes Pieces [false]
 ///   static constexpr bool takes_batches a generic `operator()` gets floats as batches [false]
 ///   static constexpr ScalarRole scalars what a plain scalar beside the operands is [value]

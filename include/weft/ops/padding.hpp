@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/ops/map.hpp>
 #include <weft/ops/slice.hpp>
 #include <weft/plan/pieces.hpp>
 
@@ -16,6 +17,7 @@ namespace detail::inline WEFT_ISA::ops {
 struct Pad {
   static constexpr std::string_view name = "pad";
   static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool adds_nests = true;
   static constexpr bool has_pieces = true;
   static constexpr bool keeps_first_type = true;
 
@@ -88,6 +90,7 @@ template <bool Lower>
 struct Triangle {
   static constexpr std::string_view name = Lower ? "tril" : "triu";
   static constexpr OpKind kind = OpKind::opaque;
+  static constexpr bool adds_nests = true;
 
   /// As in NumPy, a vector stands for the square matrix with that vector in every row.
   template <std::size_t N>
@@ -101,19 +104,26 @@ struct Triangle {
     return x.size() == 1 ? Dims{x[0], x[0]} : x;
   }
 
+  /// Whether an element is kept depends on its diagonal alone, so the mask is a view of one line.
+  Value mask(Schedule& schedule, const Value& result) const {
+    const Index height = result.size() == 0 ? 1 : result.extent_from_end(1);
+    const Index width = result.size() == 0 ? 1 : result.extent_from_end(0);
+    const Index count = height + width - 1;
+    const Index edge = std::clamp<Index>(
+        std::clamp(diagonal, -height, width) + height - (Lower ? 0 : 1), 0, count);
+    bool* const line = schedule.arena.room_for<bool>(static_cast<std::size_t>(count));
+    std::fill_n(std::fill_n(line, edge, Lower), count - edge, !Lower);
+    Value memory = Value::scalar(*line);
+    memory.high = memory.low + count;
+    return schedule.restrided(memory, {{height, width}, {-1, 1}, height - 1});
+  }
+
   template <class T>
-  void compute(const Strided<T>& kept, const Strided<const T>& x) const {
-    const Index width = kept.shape.back();
-    const Index height = kept.shape[kept.rank() - 2];
-    const Index shift = std::clamp(diagonal, -height - 1, width + 1) + (Lower ? 1 : 0);
-    for (Index row = 0, rows = width == 0 ? 0 : kept.size() / width; row < rows; ++row) {
-      const Index edge = std::clamp<Index>(row % height + shift, 0, width);
-      const Index first = Lower ? 0 : edge;
-      T* const to = kept.data + row * width;
-      std::fill_n(to, width, T{0});
-      std::copy_n(x.data + (x.rank() == 1 ? 0 : row * width) + first, Lower ? edge : width - edge,
-                  to + first);
-    }
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& x) const {
+    static constexpr Apply<Where, Input<bool>, Input<T>, Constant<T>> program{Where{}, {}};
+    const Value kept = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
+    schedule.add_loop(erase(program), schedule.values({kept, mask(schedule, kept), x}));
+    return kept;
   }
   auto gradient(const auto& b) const { return make(*this, b.grad); }
 

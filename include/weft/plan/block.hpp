@@ -102,8 +102,7 @@ class Block {
     if (body.run == nullptr && !transposes)
       return copy_tile(cursors[0], cursors[1], rows, columns, sizes[0]);
     const Tiling tiling = tiling_for(staged_bytes, transposes, joins);
-    const OffStackArray<std::byte> buffers(
-        static_cast<std::size_t>(tiling.capacity * std::max(staged_bytes, sizes[0])));
+    const OffStackArray<std::byte> buffers(tiling.capacity * std::max(staged_bytes, sizes[0]));
     for (Index row = 0; row < rows; row += tiling.rows) {
       for (Index column = 0; column < columns; column += tiling.columns) {
         body.run == nullptr ? copy(buffers.data(), row, column, tiling)

@@ -100,7 +100,7 @@ inline std::string describe_order(const Nest& nest) {
 
 inline std::string describe(Stage& stage, bool is_linked) {
   std::string text(stage.name);
-  if (stage.is_nest()) {
+  if (stage.is_nest() && stage.kind != Stage::Kind::gather) {
     const std::string operations = operations_of(static_cast<const Nest&>(stage));
     if (!operations.empty()) text += join(" [", operations, "]");
     if (!stage.is_loop()) text += join(" of ", static_cast<const Nest&>(stage).domain);

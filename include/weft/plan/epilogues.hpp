@@ -6,15 +6,14 @@
 
 #include <weft/plan/schedule.hpp>
 
-// A loop over the result of a product or a gather runs inside that, on each range while it is in
-// cache.
+// A loop over the result of a product runs inside that, on each range while it is in cache.
 namespace weft::detail::inline WEFT_ISA {
 
 inline constexpr std::string_view epilogue_rule = "fuse_epilogue";
 
 /// Whether `loop` reads the result of `product`, and could do so one finished range at a time.
 inline bool can_be_epilogue(const Stage& product, const Stage& loop) {
-  if (!product.takes_epilogue || !loop.is_loop() ||
+  if (product.kind != Stage::Kind::product || !loop.is_loop() ||
       loop.output().size() != product.output().size()) {
     return false;
   }

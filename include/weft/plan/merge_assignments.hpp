@@ -129,8 +129,8 @@ class Merge {
     for (std::size_t at = buffer->first_write; at < std::min(end, position_); ++at) {
       const Stage& stage = *schedule_.stages[at];
       const bool writes = stage.output().buffer == buffer;
-      // What an opaque kernel refuses must leave the destination as it was.
-      if (!is_fresh_ && !moves_.empty() && stage.kind == Stage::Kind::opaque) return false;
+      // What a kernel refuses must leave the destination as it was.
+      if (!is_fresh_ && !moves_.empty() && stage.may_refuse()) return false;
       if (writes ? !find_home(at) : !is_fresh_ && may_overlap(destination_, stage.values))
         return false;
     }

@@ -26,9 +26,9 @@ struct SharedPass {
   void (*run)(const SharedPass& pass, std::span<Stage* const> nests);
 };
 
-/// Loops over a domain, around a body. Each input is broadcast to the domain, and the output has
-/// one element for each index along the axes that are not folded. A Loop folds none; a Reduction
-/// folds some.
+/// Loops over a domain, around a body. Each input is broadcast to the domain, unless the nest is a
+/// Gather, and the output has one element for each index along the axes that are not folded. Only a
+/// Reduction folds any.
 ///
 /// Before it first runs, its axes are arranged into levels, innermost first. Axes that all operands
 /// step through evenly share a level. The body always gets a block of two levels.
@@ -48,9 +48,11 @@ class Nest : public Stage {
   /// The outputs from `begin` to `end`, in the arranged order, on this thread.
   virtual void run_range(Index begin, Index end, const PassBlock& block) const = 0;
   /// The levels that the body's vectors run along, from the first to the second.
-  virtual std::pair<std::size_t, std::size_t> vector_levels() const = 0;
+  virtual std::pair<std::size_t, std::size_t> vector_levels() const { return {}; }
+  /// Throws if `run_range` could not use the inputs' values.
+  virtual void check() const {}
 
-  bool can_write(const Value& /*home*/) const final { return true; }
+  bool can_write(const Value& /*home*/) const override { return true; }
 
   std::span<const Level> levels() const { return {levels_, depth_}; }
 

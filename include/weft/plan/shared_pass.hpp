@@ -95,11 +95,13 @@ struct RowAccess {
   Index end;
 };
 
-/// Whether whatever `other` touches of `writer`'s output, it touches in the same row.
+/// Whether whatever `other` touches of `writer`'s output, it touches in the same row. A gather
+/// reads its source anywhere, and checks all its indices before the pass starts.
 inline bool meet_only_within_rows(const Nest& writer, const Nest& other, std::size_t axes) {
   for (std::size_t k = 0; k < other.values.size(); ++k) {
     if (may_overlap(other.values[k], writer.output()) &&
-        !RowAccess(other, k, axes).keeps_step_with(RowAccess(writer, 0, axes))) {
+        ((k > 0 && other.kind == Stage::Kind::gather) ||
+         !RowAccess(other, k, axes).keeps_step_with(RowAccess(writer, 0, axes)))) {
       return false;
     }
   }
@@ -145,11 +147,12 @@ inline bool follows_rows(const Stage& stage) {
 inline void run(const SharedPass& pass, std::span<Stage* const> stages) {
   double cycles = 0;
   for (Stage* stage : stages) {
+    nest(stage).check();
     nest(stage).arrange(Nest::Order::row_major);
     cycles += nest(stage).cycles();
   }
   parallel_for(ceil_div(pass.rows, pass.block_rows), cycles, [&](Index first, Index last) {
-    const OffStackArray<std::byte> memory(static_cast<std::size_t>(pass.block_bytes));
+    const OffStackArray<std::byte> memory(pass.block_bytes);
     for (Index block = first; block < last; ++block) {
       const Index begin = block * pass.block_rows;
       const Index end = std::min(pass.rows, begin + pass.block_rows);

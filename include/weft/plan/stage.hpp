@@ -16,7 +16,7 @@ using Epilogue = RangeDone;
 /// One kernel call in a schedule: a Nest, or a heavy kernel.
 class Stage {
  public:
-  enum class Kind : unsigned char { copy, map, reduce, product, opaque };
+  enum class Kind : unsigned char { copy, map, reduce, gather, product, opaque };
 
   /// How a stage runs in relation to the one before it.
   enum class Link : unsigned char { after, epilogue, same_pass };
@@ -27,9 +27,11 @@ class Stage {
   Value& output() const { return values[0]; }
   std::span<Value> inputs() const { return values.subspan(1); }
   bool is_loop() const { return kind <= Kind::map; }
-  bool is_nest() const { return kind <= Kind::reduce; }
+  bool is_nest() const { return kind <= Kind::gather; }
+  /// Whether it may find fault with its inputs' values.
+  bool may_refuse() const { return kind == Kind::gather || kind == Kind::opaque; }
 
-  /// May be called again, with the buffers elsewhere. It is given an epilogue only if it takes one.
+  /// May be called again, with the buffers elsewhere. Only a product is given an epilogue.
   virtual void run(Epilogue epilogue) = 0;
 
   /// Whether `home`, which has the output's shape, may take its place.
@@ -44,7 +46,6 @@ class Stage {
   Kind kind;
   Link link = Link::after;
   bool accumulates = false;
-  bool takes_epilogue = kind == Kind::product;
   std::string_view name;
   std::span<Value> values;  // The output, then the inputs.
 

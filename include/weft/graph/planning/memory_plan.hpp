@@ -42,6 +42,7 @@ class MemoryPlan {
       std::unordered_set<const Buffer*> dead;
       for (const Stage* stage : stages) {
         for (const Value& value : stage->values) {
+          if (value.buffer == nullptr) continue;
           Buffer& buffer = *value.buffer;
           if (foreign.contains(&buffer) || !buffer.needs_memory()) continue;
           const bool is_result = results.contains(&buffer);

@@ -18,8 +18,8 @@ inline constexpr Index most_channels = 4;
 
 #if defined(__SSSE3__) || defined(__aarch64__)
 
-using Lane = Vector<std::uint8_t, narrowest>;
-using Lanes = Vector<std::uint8_t, std::min(widest, 2 * narrowest)>;
+using Lane = LaneVector<std::uint8_t, narrowest>;
+using Lanes = LaneVector<std::uint8_t, std::min(widest, 2 * narrowest)>;
 
 /// In bytes. Preparing the permutation costs as much as copying less by other means.
 inline constexpr Index shortest_plane = 2 * size_of<Lanes>;
@@ -27,7 +27,7 @@ inline constexpr Index shortest_plane = 2 * size_of<Lanes>;
 /// Within each lane, the bytes at the positions `at`, or zero where a position is 255.
 [[gnu::always_inline]] inline Lanes look_up(Lanes bytes, Lanes at) {
   [[maybe_unused]] const auto chars = [](Lanes lanes) {
-    return reinterpret_cast<Vector<char, size_of<Lanes>>>(lanes);
+    return reinterpret_cast<LaneVector<char, size_of<Lanes>>>(lanes);
   };
 #if defined(__AVX2__)
   return reinterpret_cast<Lanes>(__builtin_ia32_pshufb256(chars(bytes), chars(at)));
@@ -45,9 +45,9 @@ template <Index... I>
 [[gnu::always_inline]] inline Lanes read_lanes(const std::byte* from, [[maybe_unused]] Index step,
                                                std::integer_sequence<Index, I...>) {
   if constexpr (sizeof...(I) == sizeof(Lanes)) {
-    return read<Lanes>(from);
+    return load_lanes<Lanes>(from);
   } else {
-    return __builtin_shufflevector(read<Lane>(from), read<Lane>(from + step), I...,
+    return __builtin_shufflevector(load_lanes<Lane>(from), load_lanes<Lane>(from + step), I...,
                                    (narrowest + I)...);
   }
 }
@@ -55,9 +55,9 @@ template <Index... I>
 template <Index... I>
 [[gnu::always_inline]] inline void write_lanes(std::byte* to, [[maybe_unused]] Index step,
                                                Lanes lanes, std::integer_sequence<Index, I...>) {
-  write(to, __builtin_shufflevector(lanes, lanes, I...));
+  store_lanes(to, __builtin_shufflevector(lanes, lanes, I...));
   if constexpr (sizeof...(I) < sizeof(Lanes))
-    write(to + step, __builtin_shufflevector(lanes, lanes, (narrowest + I)...));
+    store_lanes(to + step, __builtin_shufflevector(lanes, lanes, (narrowest + I)...));
 }
 
 /// For joining and for splitting each size of element, where each byte of the result comes from.
@@ -101,14 +101,14 @@ template <Index Channels>
     for (Index in = 0; in < Channels; ++in) {
       inputs[in] = is_split
                        ? read_lanes(from + offset * Channels + in * narrowest, packed_step, lane)
-                       : read<Lanes>(from + offset + in * plane_step);
+                       : load_lanes<Lanes>(from + offset + in * plane_step);
     }
 #pragma GCC unroll 4
     for (Index out = 0; out < Channels; ++out) {
       Lanes result{};
 #pragma GCC unroll 4
       for (Index in = 0; in < Channels; ++in) result |= look_up(inputs[in], positions[out][in]);
-      is_split ? write(to + offset + out * plane_step, result)
+      is_split ? store_lanes(to + offset + out * plane_step, result)
                : write_lanes(to + offset * Channels + out * narrowest, packed_step, result, lane);
     }
   };

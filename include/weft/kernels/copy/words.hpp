@@ -1,12 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
-#include <weft/core/index.hpp>
-#include <weft/core/isa.hpp>
+#include <weft/kernels/lane_vector.hpp>
 
 // Copies move elements as unsigned words through memcpy, which may alias any type.
 namespace weft::detail::inline WEFT_ISA::tile {
@@ -20,27 +17,8 @@ inline constexpr Index widest = 16;
 #endif
 inline constexpr Index narrowest = 16;
 
-template <class Word, Index Count>
-struct VectorOf {
-  using type [[gnu::vector_size(Count * sizeof(Word))]] = Word;
-};
-template <class Word, Index Count>
-using Vector = typename VectorOf<Word, Count>::type;
-
 template <Index Count>
 using Positions = std::make_integer_sequence<Index, Count>;
-
-template <class V>
-[[gnu::always_inline]] inline V read(const std::byte* from) {
-  V value;
-  std::memcpy(&value, from, sizeof(V));
-  return value;
-}
-
-template <class V>
-[[gnu::always_inline]] inline void write(std::byte* to, V value) {
-  std::memcpy(to, &value, sizeof(V));
-}
 
 /// Calls `f` with an unsigned word of 1, 2, 4 or 8 bytes.
 template <class F>

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
+#include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/simd.hpp>
 
 // A fused loop may mix element types, whose batches differ in length. So it advances by packs:
@@ -133,20 +134,12 @@ template <std::size_t W, class T>
   return pack;
 }
 
-template <class T, std::size_t W>
-struct VectorTrait {
-  using Lane = std::conditional_t<std::same_as<T, bool>, std::int8_t, T>;
-  using type [[gnu::vector_size(W * sizeof(T))]] = Lane;
-};
-
 /// One conversion instruction per register, for types at most a factor of two apart in size.
 template <class To, class From, std::size_t W>
 [[gnu::always_inline]] inline std::array<To, W> convert_step(const std::array<From, W>& from) {
-  typename VectorTrait<From, W>::type vector;
-  std::memcpy(&vector, from.data(), sizeof vector);
-  const auto converted = __builtin_convertvector(vector, typename VectorTrait<To, W>::type);
   std::array<To, W> to;
-  std::memcpy(to.data(), &converted, sizeof converted);
+  store_lanes(to.data(), __builtin_convertvector((load_lanes<LaneVector<From, W>>(from.data())),
+                                                 LaneVector<To, W>));
   return to;
 }
 

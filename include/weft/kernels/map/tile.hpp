@@ -103,22 +103,17 @@ template <class Program>
   for_each_row<Program>(erased, cursors, rows, body);
 }
 
-template <class Program>
-MapKernel kernel_of(const Program& program, MapKernel::Run run) {
-  return {run,
-          &program,
-          {program_table<Program>.operations.data(), Program::facts.operations},
-          Program::facts.cycles + 1,
-          repeating_inputs<Program>};
-}
-
 /// `program` must outlive the kernel.
 template <class Program>
 MapKernel erase(const Program& program) {
   if constexpr (std::derived_from<Program, Input<typename Program::value_type>>) {
     return {};
   } else {
-    return kernel_of(program, &run_tile<Program>);
+    return {&run_tile<Program>,
+            &program,
+            {program_table<Program>.operations.data(), Program::facts.operations},
+            Program::facts.cycles + 1,
+            repeating_inputs<Program>};
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <concepts>
-#include <cstring>
 #include <utility>
 
 #include <weft/core/arithmetic.hpp>
@@ -19,13 +18,9 @@ namespace weft::detail::inline WEFT_ISA::products {
 /// `Width` neighbouring elements of a row.
 template <class T, Index Width>
 struct RowRun {
-  using Values [[gnu::vector_size(Width * sizeof(T))]] = Lane<T>;
+  using Values = LaneVector<Lane<T>, Width>;
 
-  [[gnu::always_inline]] static Values read(const T* from) {
-    Values values;
-    std::memcpy(&values, from, sizeof values);
-    return values;
-  }
+  [[gnu::always_inline]] static Values read(const T* from) { return load_lanes<Values>(from); }
   [[gnu::always_inline]] static void write(T* to, Values values) {
     if constexpr (std::floating_point<T>) {
       // Unlike memcpy, this tells the compiler that no extent or stride changes.

@@ -82,8 +82,7 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
 
 }  // namespace products
 
-/// Equals im2col followed by gemm, but builds no patch matrix. Only Winograd's form allocates: a
-/// workspace that each thread keeps for the next call.
+/// Equals im2col followed by gemm, but builds no patch matrix.
 template <Element T>
 [[gnu::noinline]] void convolve(const Convolution<T>& conv, RangeDone done = {}) {
   using namespace products;

@@ -5,6 +5,7 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/conv.hpp>
 #include <weft/kernels/product/gradient_problems.hpp>
 #include <weft/kernels/product/matrix.hpp>
@@ -13,7 +14,6 @@
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/threads.hpp>
 #include <weft/kernels/window.hpp>
-#include <weft/kernels/workspace.hpp>
 
 // The gradient of a convolution's images is itself a convolution: of the result's gradient, with
 // the filters mirrored and their channels and filters exchanged. Under a stride, the inputs fall
@@ -67,9 +67,8 @@ class MirroredConvolution {
 
   void run() const {
     const Window& window = problem_.window;
-    static thread_local Workspace::Reserve reserve;
-    Workspace workspace(reserve);
-    T* const weights = workspace.take<T>(window.y.taps * window.x.taps * tap_size_);
+    const OffStackArray<T> mirrored(window.y.taps * window.x.taps * tap_size_);
+    T* const weights = mirrored.data();
     T* next = weights;
     for_each_phase([&](const Phase& y, const Phase& x) { next = mirror_weights(y, x, next); });
 
@@ -84,13 +83,11 @@ class MirroredConvolution {
     const double cycles = static_cast<double>(window.images * window.y.output * window.x.output) *
                           static_cast<double>(next - weights) / vector_size<T>;
     parallel_for(ceil_div(window.images, task_images), cycles, [&](Index first, Index last) {
-      static thread_local Workspace::Reserve phase_reserve;
-      Workspace phase_workspace(phase_reserve);
-      T* const phase = phase_workspace.take<T>(std::min(task_images, window.images) * phase_pixels *
-                                               phase_channels_);
+      const OffStackArray<T> phase(std::min(task_images, window.images) * phase_pixels *
+                                   phase_channels_);
       for (Index task = first; task < last; ++task) {
         run_images(Interval{0, window.images}.piece(task * task_images, task_images), weights,
-                   phase);
+                   phase.data());
       }
     });
   }

@@ -45,8 +45,6 @@ struct Interval {
   }
 };
 
-constexpr Index magnitude(Index stride) { return stride < 0 ? -stride : stride; }
-
 template <class T>
 GemmMatrix<T> submatrix(const GemmMatrix<T>& m, Interval rows, Interval columns) {
   return {&m(rows.first, columns.first), rows.size(), columns.size(), m.row_stride,

@@ -51,14 +51,13 @@ void add_short_inner_products(const T* rows, Index row_stride, const T* x, Index
   }
   if (k < length) accumulate(k, [&](const T* from) { return load_part(from, length - k); });
   // A transposition that adds the halves which it would have kept apart.
-  constexpr std::make_index_sequence<size> all_lanes;
 #pragma GCC unroll 4
   for (int round = 1; round <= __builtin_ctz(size); ++round) {
     const Index half = size >> round;
 #pragma GCC unroll 8
     for (Index r = 0; r < half; ++r) {
-      partial[r] = interleave<0>(partial[r], partial[r + half], all_lanes) +
-                   interleave<size / 2>(partial[r], partial[r + half], all_lanes);
+      partial[r] = interleave_lanes<0>(partial[r], partial[r + half]) +
+                   interleave_lanes<1>(partial[r], partial[r + half]);
     }
   }
   store_vector(sums, load_vector(sums) + partial[0]);

@@ -31,24 +31,17 @@ template <class T>
   if (i < count) store_vector(to + i, load_part(from + i, count - i));
 }
 
-/// Alternates the lanes of a and b, starting from lane `First` of each.
-template <std::size_t First, class V, std::size_t... Lanes>
-[[gnu::always_inline]] inline V interleave(V a, V b, std::index_sequence<Lanes...>) {
-  return __builtin_shufflevector(a, b, (First + Lanes / 2 + Lanes % 2 * sizeof...(Lanes))...);
-}
-
 /// Transposes a square of n vectors: log2(n) perfect shuffles do that.
 template <class T>
 [[gnu::always_inline]] inline void transpose_square(Vector<T> (&square)[vector_size<T>]) {
   constexpr std::size_t size = vector_size<T>;
-  constexpr std::make_index_sequence<size> all_lanes;
 #pragma GCC unroll 4
   for (int round = 0; round < __builtin_ctz(size); ++round) {
     Vector<T> shuffled[size];
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < size / 2; ++i) {
-      shuffled[2 * i] = interleave<0>(square[i], square[i + size / 2], all_lanes);
-      shuffled[2 * i + 1] = interleave<size / 2>(square[i], square[i + size / 2], all_lanes);
+      shuffled[2 * i] = interleave_lanes<0>(square[i], square[i + size / 2]);
+      shuffled[2 * i + 1] = interleave_lanes<1>(square[i], square[i + size / 2]);
     }
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < size; ++i) square[i] = shuffled[i];

@@ -1,27 +1,25 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
+#include <optional>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/im2col.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
 #include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/tap_pointers.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/window.hpp>
-#include <weft/kernels/workspace.hpp>
 
 namespace weft::detail::inline WEFT_ISA::products {
 
 /// Shows images to the micro-kernel as the transposed patch matrix: a row for each channel of each
 /// tap, and a segment for each run of output pixels. What a row of taps reads is copied, with its
 /// padding, into a strip that those taps share. Taps too far apart to share get a strip each.
-///
-/// The strips live in the thread's workspace, so a thread may use one such object at a time.
 template <class T>
 class PatchColumns {
  public:
@@ -45,8 +43,8 @@ class PatchColumns {
              vector_size<T>;
 
     const Index taps = window.y.taps * x.taps;
-    strips_ = strip_workspace_.take<T>(taps / strip_taps_ * pitch_);
-    rows_ = row_workspace_.take<const T*>(taps * channels_ + narrow_tile_rows);
+    strips_ = strip_memory_.emplace(taps / strip_taps_ * pitch_).data();
+    rows_ = row_memory_.emplace(taps * channels_ + narrow_tile_rows).data();
     for (Index tap = 0; tap < taps; ++tap) {
       const T* const first =
           strips_ + tap / strip_taps_ * pitch_ + tap % strip_taps_ * x.dilation * channels_;
@@ -116,13 +114,8 @@ class PatchColumns {
   const T** rows_;
   Segment<T> segments_[max_pixels];
   Index segment_count_ = 0;
-
-  static Workspace::Reserve& reserve(std::size_t which) {
-    static thread_local std::array<Workspace::Reserve, 2> reserves;
-    return reserves[which];
-  }
-  Workspace strip_workspace_{reserve(0)};
-  Workspace row_workspace_{reserve(1)};
+  std::optional<OffStackArray<T>> strip_memory_;
+  std::optional<OffStackArray<const T*>> row_memory_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::products

@@ -5,6 +5,7 @@
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/col2im.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/gradient_problems.hpp>
 #include <weft/kernels/product/lookahead.hpp>
 #include <weft/kernels/product/matrix.hpp>
@@ -14,7 +15,6 @@
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/window.hpp>
 #include <weft/kernels/window_scatter.hpp>
-#include <weft/kernels/workspace.hpp>
 
 // The gradient of a convolution's images, by way of the gradient of their patches.
 namespace weft::detail::inline WEFT_ISA::products {
@@ -35,16 +35,14 @@ void scatter_patch_gradient(const InputGradient<T>& problem) {
   const Index filters = problem.filters;
   const Index patch = window.y.taps * window.x.taps * window.channels;
   const Index pitch = round_up(patch, vector_size<T>);
-  static thread_local Workspace::Reserve reserve;
-  Workspace workspace(reserve);
-  T* const weights = workspace.take<T>(filters * pitch);
+  const OffStackArray<T> packed(filters * pitch);
+  T* const weights = packed.data();
   pack<T>({problem.weights, filters, patch, 1, filters}, weights, pitch);
 
   const auto scatter_row = [&](const scattering::WindowRow& at) {
     constexpr Index at_once = 2 * whole_tiles;
-    static thread_local Workspace::Reserve patch_reserve;
-    Workspace patch_workspace(patch_reserve);
-    T* const patches = patch_workspace.take<T>(at_once * pitch);
+    const OffStackArray<T> room(at_once * pitch);
+    T* const patches = room.data();
     const Index first_pixel = (at.image * window.y.output + at.row) * window.x.output;
     for (Index column = 0; column < window.x.output; column += at_once) {
       const Index count = std::min(at_once, window.x.output - column);

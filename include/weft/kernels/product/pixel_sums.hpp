@@ -5,11 +5,11 @@
 #include <weft/core/function_ref.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/gradient_problems.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/vector.hpp>
 #include <weft/kernels/threads.hpp>
-#include <weft/kernels/workspace.hpp>
 
 // The gradient of a convolution's weights is a small result that sums over very many pixels, so
 // threads have to share the pixels.
@@ -26,9 +26,8 @@ void sum_over_pixels(const FilterGradient<T>& problem, Index slabs,
   const Index pixels = problem.gradient_matrix().rows;
   const Index size = problem.weight_count();
   const Index parts = std::clamp<Index>(pixels / fewest_pixels, 1, ceil_div(enough_tasks, slabs));
-  static thread_local Workspace::Reserve reserve;
-  Workspace workspace(reserve);
-  T* const later_parts = workspace.take<T>((parts - 1) * size);
+  const OffStackArray<T> room((parts - 1) * size);
+  T* const later_parts = room.data();
   T* const total = problem.weight_gradient;
   const auto vectors = static_cast<double>(ceil_div(size, vector_size<T>));
   parallel_for(parts * slabs, vectors * static_cast<double>(pixels), [&](Index first, Index last) {

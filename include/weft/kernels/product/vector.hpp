@@ -11,8 +11,8 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/math/primitives.hpp>
-#include <weft/kernels/simd.hpp>
 
 // One register of any element type, so that each product kernel is written once. These are the
 // compiler's own vectors: xsimd has none for bool, and its older integer batches are unreliable.
@@ -28,13 +28,8 @@ template <class T>
 using Lane =
     std::conditional_t<std::floating_point<T>, T, std::make_unsigned_t<SignedOfSize<sizeof(T)>>>;
 
-template <class L>
-struct VectorOf {
-  using type [[gnu::vector_size(vector_bytes)]] = L;
-};
-
 template <class T>
-using Vector = typename VectorOf<Lane<T>>::type;
+using Vector = LaneVector<Lane<T>>;
 
 template <std::floating_point T>
 [[gnu::always_inline]] inline Batch<T> to_batch(Vector<T> vector) {
@@ -60,9 +55,7 @@ template <class T>
   if constexpr (std::floating_point<T>) {
     return to_vector(load(from));
   } else {
-    Vector<T> vector;
-    std::memcpy(&vector, from, sizeof vector);
-    return vector;
+    return load_lanes<Vector<T>>(from);
   }
 }
 
@@ -71,7 +64,7 @@ template <class T>
   if constexpr (std::floating_point<T>) {
     store(to, to_batch<T>(vector));
   } else {
-    std::memcpy(to, &vector, sizeof vector);
+    store_lanes(to, vector);
   }
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <concepts>
+#include <optional>
 #include <span>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/blocked.hpp>
 #include <weft/kernels/product/convolution.hpp>
 #include <weft/kernels/product/lookahead.hpp>
@@ -18,7 +20,6 @@
 #include <weft/kernels/product/winograd_tiles.hpp>
 #include <weft/kernels/product/winograd_transforms.hpp>
 #include <weft/kernels/threads.hpp>
-#include <weft/kernels/workspace.hpp>
 
 // A 3 x 3 convolution as 16 matrix products of transformed tiles and transformed weights. A slab
 // of tiles and a block of weights are transformed just before they meet, so that both stay in the
@@ -69,7 +70,7 @@ class TiledConvolution {
     Windows& windows;  // The pixels under each tile of the slab.
   };
 
-  Scratch lay_out(Workspace& workspace, Windows& windows) const {
+  Scratch lay_out(std::optional<OffStackArray<T>>& memory, Windows& windows) const {
     const Index tiles = std::min(most_tiles, output_pixels(tiles_));
     const Index pitch = round_up(tiles_.channels, vector_size<T>);
     Scratch scratch{
@@ -80,7 +81,7 @@ class TiledConvolution {
         windows};
     const Index strides =
         scratch.pixels.plane_stride + scratch.weights.plane_stride + scratch.products.plane_stride;
-    scratch.pixels.data = workspace.take<T>(plane_count * strides + pitch);
+    scratch.pixels.data = memory.emplace(plane_count * strides + pitch).data();
     scratch.weights.data = scratch.pixels.at(plane_count, 0);
     scratch.products.data = scratch.weights.at(plane_count, 0);
     scratch.zeros = scratch.products.at(plane_count, 0);
@@ -99,10 +100,9 @@ class TiledConvolution {
   }
 
   [[gnu::noinline]] void run_tasks(Interval numbers, RangeDone done) const {
-    static thread_local Workspace::Reserve reserve;
-    Workspace workspace(reserve);
+    std::optional<OffStackArray<T>> memory;
     Windows windows;
-    const Scratch scratch = lay_out(workspace, windows);
+    const Scratch scratch = lay_out(memory, windows);
     for (Index number = numbers.first; number < numbers.last; ++number) {
       const Task task = task_at(number);
       const bool is_first = number == numbers.first;

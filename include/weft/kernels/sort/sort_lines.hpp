@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include <weft/kernels/lines.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/sort/lowest_keys.hpp>
 #include <weft/kernels/sort/short_lines.hpp>
-#include <weft/kernels/workspace.hpp>
 
 // Sorting and selection along an axis of row-major arrays. Equal values keep their order.
 namespace weft::detail::inline WEFT_ISA {
@@ -17,10 +17,8 @@ inline void for_each_sorted_line(const Lines& lines, double cycles_per_key, Inde
                                  FunctionRef<void(Index, std::int64_t*)> body) {
   const double cycles = cycles_per_key * static_cast<double>(lines.count() * lines.length);
   parallel_for(lines.count(), cycles, [&](Index first, Index last) {
-    static thread_local Workspace::Reserve reserve;
-    Workspace workspace(reserve);
-    auto* const scratch = workspace.take<std::int64_t>(words);
-    for (Index line = first; line < last; ++line) body(line, scratch);
+    const OffStackArray<std::int64_t> scratch(words);
+    for (Index line = first; line < last; ++line) body(line, scratch.data());
   });
 }
 
