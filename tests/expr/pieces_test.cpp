@@ -126,6 +126,10 @@ TEST_CASE("a triangle is a loop, which shares a pass with the maps around it") {
       return (j - i <= k ? a(i, j) + b(i, j) : 0) - (j - i >= k ? b(i, j) : 0);
     });
   }
+  const Grid ab = product(a, Grid(transpose(b)));
+  CHECK(explain(triu(dot(a, transpose(b)))).kernels.size() == 1);
+  check_without_temporaries(triu(dot(a, transpose(b))),
+                            [&](Index i, Index j) { return j >= i ? ab(i, j) : 0; });
 }
 
 TEST_CASE("a loop copies its overlapping operands where they are smaller than its result") {

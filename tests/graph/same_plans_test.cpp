@@ -63,13 +63,16 @@ TEST_CASE("both tiers plan the same kernels, with the same loops") {
   check_plans([](const auto& a, const auto& b, const auto& row) { return dot(dot(a, b), row); },
               "gemm of (192, 192), (192,) into");
   check_plans(
-      [](const auto& a, const auto& b, const auto&) { return concatenate(a + b, a * b, 1); },
+      [](const auto& a, const auto& b, const auto&) {
+        const auto first = a + b;  // Arguments are built in any order, which a graph then keeps.
+        return concatenate(first, a * b, 1);
+      },
       "one pass");
   check_plans([](const auto& a, const auto& b,
                  const auto&) { return slice(pad(a, 1), range(2, none), range(1, -1)) - b; },
               "map [subtract] into float32 (191, 192)");
-  check_plans([](const auto& a, const auto& b, const auto&) { return tril(dot(a, b)); },
-              "epilogue: map [where]");
+  check_plans([](const auto& a, const auto& b, const auto&) { return tril(a * b) + a; },
+              "\n     map [where]");
   check_plans(
       [](const auto& a, const auto& b, const auto& row) { return take(a, argsort(row), 0) * b; },
       "a block of rows at a time:\n     take of");

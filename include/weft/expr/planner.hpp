@@ -107,7 +107,7 @@ struct Planner {
     if constexpr (Fuses<Rules, fusions::FuseRows, X> ||
                   (AddsNests<X> && Rules::template contains<fusions::FuseRows>))
       allow_shared_passes(rules::fuse_rows.name);
-    if constexpr (Fuses<Rules, fusions::FuseEpilogue, X>) allow_epilogues();
+    if constexpr (Fuses<Rules, fusions::FuseEpilogue, X> || AddsNests<X>) allow_epilogues();
     if constexpr (Fuses<Rules, fusions::MergeAssignments, X>) allow_merging();
     if constexpr (Fuses<Rules, convolutions::Winograd, X>) schedule().allows_winograd = true;
     if constexpr (HasPieces<X> && Rules::template contains<fusions::FuseMaps>)

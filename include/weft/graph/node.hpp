@@ -66,7 +66,7 @@ class Operator {
   Operator& operator=(const Operator&) = delete;
   virtual ~Operator() = default;
 
-  /// The operation's own struct.
+  /// The operation's own struct, or a constant's value.
   virtual const void* attributes() const { return nullptr; }
   /// Whether `other`, which has the same `type`, gives the same result from the same inputs.
   virtual bool equals(const Operator& /*other*/) const { return false; }

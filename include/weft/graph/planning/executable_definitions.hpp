@@ -66,15 +66,16 @@ WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
 
   std::unordered_map<const Buffer*, const Data*> constants;
   const auto leaf = [&](const Node& node) {
-    if (node.op) {
+    if (node.is(Operator::Kind::parameter)) {
       const auto found = arguments.find(&node);
       if (found == arguments.end()) refuse_traced_value();
       return found->second;
     }
-    const Value value = input_value(node, node.data()->layout.strides);
-    value.buffer->memory = static_cast<std::byte*>(const_cast<void*>(node.data()->address));
+    const Value value = input_value(node, node.op ? Dims{} : node.data()->layout.strides);
+    const void* const address = node.op ? node.op->attributes() : node.data()->address;
+    value.buffer->memory = static_cast<std::byte*>(const_cast<void*>(address));
     foreign_.insert(value.buffer);
-    if (!node.data()->borrowed) constants.emplace(value.buffer, node.data());
+    if (!node.op && !node.data()->borrowed) constants.emplace(value.buffer, node.data());
     return value;
   };
 

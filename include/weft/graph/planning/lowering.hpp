@@ -20,12 +20,13 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// a buffer is overwritten only by a stage that comes after every reader of its old contents.
 class Lowering {
  public:
-  /// `leaves` gives the value of each node that has data or is a parameter.
+  /// `leaves` gives the value of each node that has data, or is a parameter or a constant.
   Lowering(Schedule& schedule, const Grouping& graph, const RuleChoice& choice,
            FunctionRef<Value(const Node&)> leaves)
       : schedule_(schedule),
         graph_(graph),
         choice_(choice),
+        leaves_(leaves),
         in_place_(choice.allows(rules::merge_assignments.name)),
         values_(graph.items.size()) {
     schedule.allows_merging = in_place_;
@@ -71,12 +72,7 @@ class Lowering {
 
   /// A constant gets a buffer only when something other than a loop reads it.
   const Value& value(std::size_t i) {
-    if (values_[i] == nullptr) {
-      const Value cell = schedule_.temporary(info_of(node(i).dtype), {}, {"a scalar"});
-      cell.buffer->pinned = true;
-      schedule_.add_loop(node(i).op->kernel(), schedule_.values({cell}));
-      define(i, cell);
-    }
+    if (values_[i] == nullptr) define(i, leaves_(node(i)));
     return *values_[i];
   }
 
@@ -239,6 +235,7 @@ class Lowering {
   Schedule& schedule_;
   const Grouping& graph_;
   const RuleChoice& choice_;
+  FunctionRef<Value(const Node&)> leaves_;
   bool in_place_;
   std::vector<const Value*> values_;
   /// Updates that had to copy their target, and whether that is because they read it twice.

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstddef>
-#include <cstring>
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
@@ -20,12 +20,13 @@ inline constexpr Index strip_rows = 16;
 /// Bit for bit, so that mirroring changes no NaN and no sign of a zero.
 template <class T>
 bool is_symmetric(const GemmMatrix<T>& c) {
+  using Bits = SignedOfSize<sizeof(T)>;
   for (Index first = 0; first < c.rows; first += strip_rows) {
     const Interval strip = Interval{0, c.rows}.piece(first, strip_rows);
     for (Index column = 0; column < strip.last; ++column) {
       for (Index row = strip.first; row < strip.last; ++row) {
-        const void* const below = &c(row, column);
-        if (std::memcmp(below, &c(column, row), sizeof(T)) != 0) return false;
+        if (std::bit_cast<Bits>(c(row, column)) != std::bit_cast<Bits>(c(column, row)))
+          return false;
       }
     }
   }

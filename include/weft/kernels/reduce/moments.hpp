@@ -6,7 +6,7 @@
 #include <limits>
 
 #include <weft/kernels/lane_vector.hpp>
-#include <weft/kernels/math/primitives.hpp>
+#include <weft/kernels/math/basic.hpp>
 #include <weft/kernels/reduce/sum.hpp>
 #include <weft/kernels/roomy.hpp>
 
