@@ -76,3 +76,22 @@ TEST_CASE("the sum of a short map leaves out what its padding would give") {
     CHECK(item(mean(a + 1)) == doctest::Approx(expected / static_cast<double>(n)));
   }
 }
+
+TEST_CASE("a row that is broadcast down many others meets each, and their columns fold") {
+  for (const Index columns : {2, 3, 15, 33, 100, 127}) {
+    INFO(columns);
+    const Index rows = 333;
+    const Grid a = matrix(rows, columns, 1);
+    const Vector row = filled<1>({columns}, 2);
+    Grid y = a;
+    y -= row * flip(row);
+    CHECK(agrees(y, [&](Index i, Index j) { return a(i, j) - row(j) * row(columns - 1 - j); }));
+    CHECK(agrees(eval(sum(a + row, 0, keepdims)), [&](Index, Index j) {
+      return total(rows, [&](Index i) { return a(i, j) + row(j); });
+    }));
+    CHECK(agrees(eval(min(a, 0, keepdims)), [&](Index, Index j) {
+      const auto column = slice(a, all, j);
+      return *std::min_element(column.begin(), column.end());
+    }));
+  }
+}

@@ -1,3 +1,4 @@
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -84,6 +85,27 @@ TEST_CASE("integer division rounds down and never traps") {
   expect(floor_divide(a, b), {7}, {0, -1, 0, 0, INT32_MIN, -4, 0});
   expect(a % b, {7}, {1, 1, 0, 0, 0, -1, 0});
   expect(a / b, {7}, {0.5, -0.5, inf, -inf, 0x1p31, -3.5, checks::nan});
+}
+
+TEST_CASE_TEMPLATE("integer division is exact up to the limits of its type", T, int8_t, uint8_t,
+                   int32_t, uint32_t, int64_t, uint64_t) {
+  __extension__ using Wide = __int128;
+  const auto near_limits = [](Index i) {
+    const std::array<Wide, 4> centres{0, std::numeric_limits<T>::min(),
+                                      std::numeric_limits<T>::max(),
+                                      std::numeric_limits<T>::max() / 3};
+    return static_cast<T>(centres[i / 7] + i % 7 - 3);
+  };
+  Index wrong = 0;
+  for (Index i = 0; i < 28; ++i) {
+    for (Index j = 0; j < 28; ++j) {
+      const T a = near_limits(i), b = near_limits(j);
+      const Wide rest = b == 0 ? 0 : (a % Wide{b} + b) % b;
+      const auto [quotient, remainder] = detail::divide_floored(a, b);
+      wrong += remainder != rest || quotient != static_cast<T>(b == 0 ? 0 : (a - rest) / b);
+    }
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("integer powers wrap, and negative ones round toward zero") {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <limits>
 #include <type_traits>
 
@@ -52,6 +53,28 @@ template <class V>
   } else {
     return -a;
   }
+}
+
+template <Integer T>
+struct FlooredDivision {
+  T quotient;
+  T remainder;
+};
+
+/// Python's `divmod`, except that a divisor of zero gives zeros. It has no branch, so that loops
+/// over it take vectors.
+template <Integer T>
+[[gnu::always_inline]] constexpr FlooredDivision<T> divide_floored(T a, T b) {
+  // Vectors divide only floats. A quotient that is not whole lies too far from one to round to it.
+  using Exact = std::conditional_t<sizeof(T) <= sizeof(std::int32_t), double, T>;
+  const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
+  const T divisor = wrapping_add(b, static_cast<T>((b == 0) + 2 * negates));
+  const auto truncated = static_cast<T>(static_cast<Exact>(a) / static_cast<Exact>(divisor));
+  const T rest = wrapping_subtract(a, wrapping_multiply(truncated, divisor));
+  const T lowers = (rest != 0) & ((rest < 0) != (divisor < 0));
+  const T sign = static_cast<T>((b != 0) - 2 * negates);
+  return {wrapping_multiply(wrapping_subtract(truncated, lowers), sign),
+          wrapping_add(rest, wrapping_multiply(lowers, divisor))};
 }
 
 /// What `cast` does to one value: floats saturate into integers and NaN becomes 0.

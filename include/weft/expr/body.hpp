@@ -24,10 +24,11 @@ template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool follows_reductions<Expression<Op, T, N, Args...>> =
     Op::kind == OpKind::reduce || (Op::kind == OpKind::map && (follows_reductions<Args> && ...));
 
-/// How a loop reads the values of X from memory.
-template <class X>
+/// How a loop reads the values of X from memory. A view may turn a vector into a column.
+template <class X, bool InView>
 using InputFor = std::conditional_t<
-    std::floating_point<typename X::value_type> && (X::rank != 1 || follows_reductions<X>),
+    std::floating_point<typename X::value_type> &&
+        (X::rank != 1 || InView || follows_reductions<X>),
     RepeatingInput<typename X::value_type, follows_reductions<X> || X::rank == 0>,
     Input<typename X::value_type>>;
 
@@ -54,7 +55,7 @@ concept Fuses = Rules::template contains<Fusion> && Fusion::template can_match<X
 /// statement, or void if nothing in it may repeat.
 ///
 /// `Joined` says that a node has a neighbour of another shape, for all that types can tell.
-template <class Rules, class Root, class Inputs>
+template <class Rules, class Root, class Inputs, bool InView = false>
 struct BodyBuilder {
   template <bool Joined, class X>
   [[gnu::always_inline]] auto of(const X& x) {
@@ -104,7 +105,8 @@ struct BodyBuilder {
       inputs.template meet<X>();
       const auto first = inputs.next;
       constexpr bool spreads = Joined || NodeOf<X, ops::BroadcastTo>;
-      auto inner = operand<spreads, X>(stored_child<0>(x.args));
+      auto inner = BodyBuilder<Rules, Root, Inputs, (InView || X::rank > 1)>{inputs}
+                       .template operand<spreads, X>(stored_child<0>(x.args));
       inputs.view(first, x.op, child<0>(x.args).shape());
       return inner;
     } else {
@@ -135,12 +137,15 @@ struct BodyBuilder {
   template <class X>
   [[gnu::always_inline]] auto read(const X& x, std::string_view reader) {
     inputs.read(x, reader);
-    return InputFor<X>{};
+    return InputFor<X, InView>{};
   }
 
   Inputs& inputs;
 
  private:
+  template <class, class, class, bool>
+  friend struct BodyBuilder;
+
   /// `held` is `x` as its parent holds it.
   template <bool Joined, class Held, class X>
   [[gnu::always_inline]] auto hoistable(const Held& held, const X& x) {

@@ -136,12 +136,7 @@ struct FloorDivide : NumberMap {
     if constexpr (FloatBatch<V>) {
       return math::floor_divide(a, b);
     } else {
-      if (b == 0) return 0;
-      if constexpr (std::is_signed_v<V>) {
-        if (b == -1) return wrapping_negate(a);
-        if (a % b != 0 && (a < 0) != (b < 0)) return static_cast<V>(a / b - 1);
-      }
-      return static_cast<V>(a / b);
+      return divide_floored(a, b).quotient;
     }
   }
   static constexpr bool is_flat = true;
@@ -155,12 +150,7 @@ struct Mod : NumberMap {
     if constexpr (FloatBatch<V>) {
       return math::mod(a, b);
     } else {
-      if (b == 0) return 0;
-      if constexpr (std::is_signed_v<V>) {
-        if (b == -1) return 0;
-        if (a % b != 0 && (a < 0) != (b < 0)) return static_cast<V>(a % b + b);
-      }
-      return static_cast<V>(a % b);
+      return divide_floored(a, b).remainder;
     }
   }
   auto gradient(const auto& b) const {

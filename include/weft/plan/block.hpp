@@ -31,7 +31,7 @@ class Block {
 
   /// Whether rows are laid end to end, since short ones would leave much of each batch empty.
   [[gnu::always_inline]] bool joins_rows() const {
-    return columns < long_row && rows >= fewest_joined_rows && joining_pays();
+    return columns < longest_joined_row && rows >= fewest_joined_rows && joining_pays();
   }
 
   const MapKernel& body;
@@ -44,7 +44,10 @@ class Block {
   static constexpr Index buffer_bytes = Index{36} * 1024;
   static constexpr Index beyond_caches = Index{4} << 20;
   static constexpr Index long_row = 4 * lanes<float>;
+  static constexpr Index longest_joined_row = 4 * long_row;
   static constexpr Index fewest_joined_rows = 6;
+  /// A tile of joined rows has about this many elements, if its buffers are filled only once.
+  static constexpr Index repeated_tile = 1024;
   /// Each buffer holds a multiple of this many elements, so that all start at a whole batch.
   static constexpr Index granule = 16;
 
@@ -74,16 +77,33 @@ class Block {
   /// Compares rough cycles for each row.
   [[gnu::noinline]] bool joining_pays() const {
     if (body.run == nullptr || body.folds_rows) return false;
-    constexpr Index starting = 4, ragged_end = 12, copying = 4;
+    constexpr Index starting = 4, ragged_end = 12, copying = 4, starting_tile = 64;
     const Index batch = size_of<Batch<float>>;
     const Index bytes = columns * std::max<Index>(sizes[0], 4);
     const Index apart = starting + std::ssize(cursors) + ceil_div(bytes, batch) * body.cycles +
                         (bytes % batch != 0 ? ragged_end : 0);
-    Index joined = bytes * body.cycles / batch;
+    Index copies = 0;
     for (std::size_t k = 0; k < cursors.size(); ++k) {
-      if (is_in_place(k, false) && !is_in_place(k, true)) joined += copying + 2 * bytes / batch;
+      if (is_in_place(k, false) && !is_in_place(k, true)) copies += copying + 2 * bytes / batch;
     }
-    return joined < apart;
+    if (copies > 0 && stages_once()) {
+      copies = (copies * repeated_rows() + rows * starting_tile / repeated_rows()) / rows;
+    } else if (columns >= long_row) {
+      return false;
+    }
+    return bytes * body.cycles / batch + copies < apart;
+  }
+
+  Index repeated_rows() const {
+    return std::max<Index>(repeated_tile / columns / granule * granule, granule / 2);
+  }
+
+  /// Whether there are several tiles of joined rows, and all have the same in their buffers.
+  bool stages_once() const {
+    for (std::size_t k = 0; k < cursors.size(); ++k) {
+      if (cursors[k].row_step != 0 && !is_in_place(k, true)) return false;
+    }
+    return rows * columns > 3 * repeated_tile / 2;
   }
 
   [[gnu::noinline]] void run_staged(bool joins) const {
@@ -112,9 +132,10 @@ class Block {
   }
 
   Tiling tiling_for(Index staged_bytes, bool transposes, bool joins) const {
-    const Index padded = round_up(rows * columns, granule);
+    const Index height = joins && stages_once() ? repeated_rows() : rows;
+    const Index padded = round_up(height * columns, granule);
     if (padded * std::max<Index>(staged_bytes, 8) <= buffer_bytes / 2)
-      return {rows, columns, columns, padded, joins};
+      return {height, columns, columns, padded, joins};
     const Index bytes =
         std::max<Index>(staged_bytes, transposes ? std::max<Index>(sizes[0], 4) : 8);
     const Index capacity = std::max(buffer_bytes / bytes / granule * granule, long_row);

@@ -20,7 +20,8 @@ namespace weft::detail::inline WEFT_ISA {
 ///   Result finish(const State&, Index count) const;
 /// and, where it can beat a loop over `add`, either of:
 ///   void add_row(State&, const T* values, Index count, Index position) const;
-///   void add_columns(State*, const T* values, Index rows, Index columns, Index row_stride) const;
+///   void add_columns(State*, const T* values, Index rows, Index columns, Index row_stride,
+///                    Index position) const;
 /// A fold that uses `position` says so with `static constexpr bool ordered = true`. See also
 /// Fallible.
 template <class T, class Fold>
@@ -35,7 +36,7 @@ class FoldStage final : public Reduction {
                                    const MapKernel& kernel, std::span<Value> operands,
                                    IndexSpan extents, AxisSet axes)
       : Reduction(arena, nest_name, kernel, operands, extents, axes,
-                  {size_of<T>, size_of<State>, is_ordered, few_terms()}),
+                  {size_of<T>, size_of<State>, Ordered<Fold>, few_terms()}),
         fold_(fold) {}
 
   /// The same walk as `other`, which has run, by another fold.
@@ -50,7 +51,6 @@ class FoldStage final : public Reduction {
   }
 
  private:
-  static constexpr bool is_ordered = requires { requires Fold::ordered; };
   static constexpr Index few_terms() {
     if constexpr (SumsFew<Fold>) return Fold::few;
     return 0;

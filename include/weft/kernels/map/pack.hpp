@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
@@ -91,7 +93,11 @@ template <std::size_t W, class T>
 
 template <class T, std::size_t W>
 [[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Full /*count*/) {
-  std::memcpy(to, pack.data(), sizeof pack);
+  // A register at a time: GCC would copy a longer pack through the stack, in halves of one.
+  constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < W; i += step)
+    store_lanes(to + i, load_lanes<LaneVector<T, step>>(pack.data() + i));
 }
 
 template <class T, std::size_t W>
@@ -137,9 +143,12 @@ template <std::size_t W, class T>
 /// One conversion instruction per register, for types at most a factor of two apart in size.
 template <class To, class From, std::size_t W>
 [[gnu::always_inline]] inline std::array<To, W> convert_step(const std::array<From, W>& from) {
+  // These may be wider than a register, and so cannot pass to load_lanes or store_lanes.
+  LaneVector<From, W> vector;
+  std::memcpy(&vector, from.data(), sizeof vector);
+  const auto converted = __builtin_convertvector(vector, LaneVector<To, W>);
   std::array<To, W> to;
-  store_lanes(to.data(), __builtin_convertvector((load_lanes<LaneVector<From, W>>(from.data())),
-                                                 LaneVector<To, W>));
+  std::memcpy(to.data(), &converted, sizeof converted);
   return to;
 }
 
@@ -192,11 +201,25 @@ template <class T, std::size_t Count>
   }
 }
 
+/// `convert` to an integer whose limits every float type holds exactly, as a pixel's are.
+template <Integer To, class T, std::size_t Count>
+  requires(sizeof(To) < sizeof(std::int32_t))
+[[gnu::always_inline]] inline auto saturated(const Parts<Batch<T>, Count>& pack) {
+  const auto bounded = [](Batch<T> batch) {
+    const Batch<T> low(std::numeric_limits<To>::min()), high(std::numeric_limits<To>::max());
+    return xsimd::select(batch == batch, xsimd::min(xsimd::max(batch, low), high), Batch<T>(0));
+  };
+  const auto words = convert_step<std::int32_t>(to_lanes(for_parts(bounded, pack)));
+  return convert_step<To>(convert_step<std::int16_t>(words));
+}
+
 /// A pack of any type as a pack of To.
 template <class To, std::size_t W, class P>
 [[gnu::always_inline]] inline Pack<To, W> convert_pack(const P& pack) {
   if constexpr (std::same_as<P, Pack<To, W>>) {
     return pack;
+  } else if constexpr (requires { saturated<To>(pack); }) {
+    return saturated<To>(pack);
   } else if constexpr (requires {
                          { ones_where(pack) } -> std::same_as<Pack<To, W>>;
                        }) {

@@ -123,8 +123,11 @@ struct Constant {
 template <class To, class Arg>
 struct Convert {
   using value_type = To;
+  static constexpr bool saturates = std::floating_point<typename Arg::value_type> && Integer<To> &&
+                                    sizeof(To) < sizeof(std::int32_t);
   static constexpr ProgramFacts facts =
-      Arg::facts + holding<To> + ProgramFacts{.operations = 1, .cycles = 1};
+      Arg::facts + holding<To> +
+      ProgramFacts{.operations = 1, .cycles = 1, .uses_batches = saturates};
   static constexpr void list(Listing& listing) {
     Arg::list(listing);
     *listing.operation++ = {"cast"};

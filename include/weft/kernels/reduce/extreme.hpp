@@ -8,6 +8,7 @@
 
 #include <weft/kernels/math.hpp>
 #include <weft/kernels/reduce/integer_folds.hpp>
+#include <weft/kernels/rows.hpp>
 #include <weft/kernels/simd.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -50,7 +51,8 @@ struct ExtremeFold {
     }
   }
 
-  void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride) const {
+  void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride,
+                   Index /*position*/) const {
     if constexpr (std::integral<T>) {
       fold_integer_columns<combining>(best, values, rows, columns, row_stride);
     } else {
@@ -167,8 +169,55 @@ struct ArgExtremeFold {
       winner = i;
     }
     if (winner == count) return;
-    while (Values::beats(best.value, values[winner])) ++winner;
-    best.position = position + winner;
+    best.position =
+        position + winner + find(best.value, values + winner, std::min(block, count - winner));
+  }
+
+  /// Each lane follows one column, and counts its rows in T.
+  void add_columns(Best* best, const T* values, Index rows, Index columns, Index row_stride,
+                   Index position) const
+    requires std::floating_point<T>
+  {
+    using V = Batch<T>;
+    constexpr Index strip = 256, band = 1024;
+    alignas(64) std::array<T, strip> extremes, places;
+    for (Index top = 0; top < rows; top += band) {
+      for (Index left = 0; left < columns; left += strip) {
+        const Index width = std::min(strip, columns - left);
+        for (Index row = 0; row < std::min(band, rows - top); ++row) {
+          const T* const line = values + (top + row) * row_stride + left;
+          rowwise::for_each_part<T>(0, width, [&](auto part) {
+            const V value = part.read(line);
+            const V held = row == 0 ? value : load(&extremes[part.at]);
+            const auto stays =
+                (Which == Extreme::max ? value <= held : value >= held) | (held != held);
+            store(&extremes[part.at], xsimd::select(stays, held, value));
+            store(&places[part.at], xsimd::select(stays, row == 0 ? V(0) : load(&places[part.at]),
+                                                  V(static_cast<T>(row))));
+          });
+        }
+        for (Index i = 0; i < width; ++i)
+          add(best[left + i], extremes[i], position + top + static_cast<Index>(places[i]));
+      }
+    }
+  }
+
+ private:
+  /// Where `extreme` first stands. Floats take no branch on that, which could not be foreseen.
+  static Index find(T extreme, const T* values, Index count) {
+    if constexpr (std::floating_point<T>) {
+      using V = Batch<T>;
+      V first(static_cast<T>(count));
+      rowwise::for_each_part<T>(0, count, [&](auto part) {
+        const V value = part.read(values);
+        const V place = lane_positions<T>() + V(static_cast<T>(part.at));
+        first = xsimd::select((value == V(extreme)) | (value != value), math::at_most(first, place),
+                              first);
+      });
+      return static_cast<Index>(fold_lanes(first, [](auto a, auto b) { return a < b ? a : b; }));
+    } else {
+      return std::find(values, values + count, extreme) - values;
+    }
   }
 };
 

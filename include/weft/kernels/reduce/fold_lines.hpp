@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 
@@ -19,6 +21,10 @@ template <class Fold, class State, class T>
   }
 }
 
+/// A fold that uses the positions of its values.
+template <class Fold>
+concept Ordered = Fold::ordered;
+
 /// Adds each row to its own state.
 template <class Fold, class State, class T>
 [[gnu::noinline]] void fold_rows(const Fold& fold, State* states, const T* values, Index rows,
@@ -34,8 +40,22 @@ template <class Fold, class State, class T>
 template <class Fold, class State, class T>
 [[gnu::noinline]] void fold_columns(const Fold& fold, State* __restrict states, const T* values,
                                     Index rows, Index columns, Index row_stride, Index position) {
-  if constexpr (requires { fold.add_columns(states, values, rows, columns, row_stride); }) {
-    fold.add_columns(states, values, rows, columns, row_stride);
+  if constexpr (requires {
+                  fold.add_columns(states, values, rows, columns, row_stride, position);
+                }) {
+    // Narrow rows would leave lanes idle. If they follow each other, several make one wide row.
+    constexpr Index group = 16;
+    if (!Ordered<Fold> && row_stride == columns && columns < group && rows >= 8 * group) {
+      std::array<State, group * group> wide;
+      std::fill_n(wide.data(), group * columns, fold.start());
+      fold_columns(fold, wide.data(), values, rows / group, group * columns, group * columns, 0);
+      for (Index i = 0; i < group * columns; i += columns) {
+        for (Index j = 0; j < columns; ++j) fold.merge(states[j], wide[i + j]);
+      }
+      values += rows / group * group * columns;
+      rows %= group;
+    }
+    fold.add_columns(states, values, rows, columns, row_stride, position);
   } else {
     for (Index row = 0; row < rows; ++row) {
       const T* __restrict const items = values + row * row_stride;

@@ -61,8 +61,8 @@ struct RoomyMomentFold {
     }
   }
 
-  void add_columns(Total* totals, const T* values, Index rows, Index columns,
-                   Index row_stride) const {
+  void add_columns(Total* totals, const T* values, Index rows, Index columns, Index row_stride,
+                   Index /*position*/) const {
     constexpr Index band = 16;
     for (Index top = 0; top < rows; top += band) {
       const T* const first = values + top * row_stride;

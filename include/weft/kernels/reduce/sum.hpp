@@ -50,7 +50,8 @@ struct SumFold {
   {
     total = fold_integer_row<Combining::sum>(total, values, count);
   }
-  void add_columns(T* totals, const T* values, Index rows, Index columns, Index row_stride) const
+  void add_columns(T* totals, const T* values, Index rows, Index columns, Index row_stride,
+                   Index /*position*/) const
     requires Integer<T>
   {
     fold_integer_columns<Combining::sum>(totals, values, rows, columns, row_stride);
@@ -176,8 +177,8 @@ struct SumFold<T, Kind> {
 
   /// Adds rows to partial sums that stay in L1. Narrow rows go four at a time, to spare stores.
   /// Wide ones go in pairs half a band apart, since a far cache serves two long streams fastest.
-  void add_columns(Total* totals, const T* values, Index rows, Index columns,
-                   Index row_stride) const {
+  void add_columns(Total* totals, const T* values, Index rows, Index columns, Index row_stride,
+                   Index /*position*/) const {
     constexpr Index strip = 1024;
     constexpr Index band = 128;
     alignas(64) std::array<T, strip> partial;
