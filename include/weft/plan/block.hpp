@@ -44,7 +44,7 @@ class Block {
   static constexpr Index buffer_bytes = Index{36} * 1024;
   static constexpr Index beyond_caches = Index{4} << 20;
   static constexpr Index long_row = 4 * lanes<float>;
-  static constexpr Index longest_joined_row = 4 * long_row;
+  static constexpr Index longest_joined_row = 128;
   static constexpr Index fewest_joined_rows = 6;
   /// A tile of joined rows has about this many elements, if its buffers are filled only once.
   static constexpr Index repeated_tile = 1024;

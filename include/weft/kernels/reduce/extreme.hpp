@@ -190,7 +190,7 @@ struct ArgExtremeFold {
             const V value = part.read(line);
             const V held = row == 0 ? value : load(&extremes[part.at]);
             const auto stays =
-                (Which == Extreme::max ? value <= held : value >= held) | (held != held);
+                (Which == Extreme::max ? value <= held : value >= held) | xsimd::isnan(held);
             store(&extremes[part.at], xsimd::select(stays, held, value));
             store(&places[part.at], xsimd::select(stays, row == 0 ? V(0) : load(&places[part.at]),
                                                   V(static_cast<T>(row))));
@@ -211,8 +211,8 @@ struct ArgExtremeFold {
       rowwise::for_each_part<T>(0, count, [&](auto part) {
         const V value = part.read(values);
         const V place = lane_positions<T>() + V(static_cast<T>(part.at));
-        first = xsimd::select((value == V(extreme)) | (value != value), math::at_most(first, place),
-                              first);
+        first = xsimd::select((value == V(extreme)) | xsimd::isnan(value),
+                              math::at_most(first, place), first);
       });
       return static_cast<Index>(fold_lanes(first, [](auto a, auto b) { return a < b ? a : b; }));
     } else {
