@@ -77,7 +77,7 @@ bool comes_before(T a, T b) {
   return a < b;
 }
 
-/// The first `count` positions of each line, by std::stable_sort.
+/// The first `count` positions of each line, by std::sort with ties in their order.
 template <class T>
 std::vector<std::int64_t> expected_order(const std::vector<T>& values, const kernels::Lines& lines,
                                          Index count, bool descending) {
@@ -87,9 +87,11 @@ std::vector<std::int64_t> expected_order(const std::vector<T>& values, const ker
       return values[lines.start(line, lines.length) + i * lines.inner];
     };
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) {
+    const auto precedes = [&](Index a, Index b) {
       return descending ? comes_before(at(b), at(a)) : comes_before(at(a), at(b));
-    });
+    };
+    std::sort(order.begin(), order.end(),
+              [&](Index a, Index b) { return precedes(a, b) || (!precedes(b, a) && a < b); });
     for (Index i = 0; i < count; ++i) all[lines.start(line, count) + i * lines.inner] = order[i];
   }
   return all;
