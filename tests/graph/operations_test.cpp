@@ -128,3 +128,9 @@ TEST_CASE("products of Arrays match naive loops") { for_each_product(ArrayDriver
 TEST_CASE("convolution, pooling and normalisation of Arrays match naive loops") {
   for_each_network_operation(ArrayDriver{});
 }
+
+TEST_CASE("fused integer maps read a single broadcast column in every row") {
+  const Array value = Tensor<std::int32_t, 1>{5};
+  const Array row = broadcast_to(value, {1, 4});
+  expect(sum(cast<double>(row * row + row), 0), {4}, {30, 30, 30, 30});
+}

@@ -90,7 +90,10 @@ struct BlockProgram {
                   scratch->data() + static_cast<Index>(slot - outside) * self.block * self.widest,
                   block_columns * step.sizes[k], step.sizes[k]};
             }
-            is_one_row &= operand->row_step == block_columns * operand->column_step;
+            // A single column may have any step, which the kernel could not take along a row.
+            is_one_row &= operand->row_step == block_columns * operand->column_step &&
+                          (operand->column_step == step.sizes[k] ||
+                           (operand->column_step == 0 && k > 0 && step.kernel.takes_repeating(k)));
             ++operand;
           }
           step.kernel.run(step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
