@@ -62,6 +62,7 @@ bool copies_exactly(Steps to_steps, Steps from_steps, Index rows, Index columns,
 void check_all_layouts(Index rows, Index columns, Index size) {
   std::vector<Steps> sources = layouts(rows, columns);
   sources.insert(sources.end(), {{1, 0}, {0, 1}, {0, 0}, {-3, 0}, {1, 1}, {3 * columns, 3}});
+  sources.insert(sources.end(), {{4 * columns, 4}, {-columns, -1}, {3, 0}, {2, rows * 2}, {4, -2}});
   for (const Steps to : layouts(rows, columns)) {
     for (const Steps from : sources) {
       INFO(rows, " x ", columns, " of size ", size, " from steps ", from.row, ", ", from.column,
@@ -75,8 +76,8 @@ void check_all_layouts(Index rows, Index columns, Index size) {
 
 TEST_CASE("copy_tile moves every element and leaves the gaps alone") {
   for (const Index size : {1, 2, 4, 8}) {
-    for (const Index rows : {1, 2, 3, 4, 5, 16, 37, 64}) {
-      for (const Index columns : {1, 2, 3, 4, 7, 8, 10, 16, 32, 33, 70}) {
+    for (const Index rows : {1, 2, 3, 4, 5, 16, 37, 64, 131}) {
+      for (const Index columns : {1, 2, 3, 4, 7, 8, 10, 16, 32, 33, 70, 131}) {
         check_all_layouts(rows, columns, size);
       }
     }

@@ -4,7 +4,9 @@
 
 // Code that reaches SIMD lives in an inline namespace with this name, so objects built with
 // different -march flags share no symbol whose meaning depends on the register width.
-#if defined(__AVX512BW__)
+#if defined(__AVX512VBMI__)
+#define WEFT_ISA avx512vbmi
+#elif defined(__AVX512BW__)
 #define WEFT_ISA avx512bw
 #elif defined(__AVX512DQ__)
 #define WEFT_ISA avx512dq

@@ -8,7 +8,7 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
-#include <weft/kernels/copy/channels.hpp>
+#include <weft/kernels/copy/permuted.hpp>
 #include <weft/kernels/copy/words.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -31,27 +31,10 @@ struct TileCursor {
 // is touched.
 namespace tile {
 
-/// A copy whose target runs forwards along its rows, and has its smaller step there.
-struct Copy {
-  std::byte* to;
-  const std::byte* from;
-  Index rows;
-  Index to_row_step;
-  Index from_row_step;
-  Index columns;
-  Index to_column_step;
-  Index from_column_step;
-  Index size;  // Of an element.
-
-  void transpose() {
-    std::swap(rows, columns);
-    std::swap(to_row_step, to_column_step);
-    std::swap(from_row_step, from_column_step);
-  }
-};
-
 /// Shorter lines are not worth a search for vectors, nor an inner loop.
 inline constexpr Index short_line = 8;
+/// Fewer elements are copied before their permutation would be worked out.
+inline constexpr Index fewest_permuted = 64;
 
 /// Any steps, an element at a time. A target with gaps can take no wider stores.
 template <class Word>
@@ -84,34 +67,9 @@ template <class Word>
   }
 }
 
-/// Reads a vector of consecutive elements of a row whose step is Step elements: -1, or 1 to 3.
-template <class Word, Index Step, Index... I>
-[[gnu::always_inline]] inline auto read_along(const std::byte* first,
-                                              std::integer_sequence<Index, I...>) {
-  constexpr Index count = sizeof...(I);
-  using V = LaneVector<Word, count>;
-  if constexpr (Step == 1) {
-    return load_lanes<V>(first);
-  } else if constexpr (Step == 2) {
-    // The second vector ends with the last element, so it holds them in its odd lanes.
-    const V late = load_lanes<V>(first + (count - 1) * size_of<Word>);
-    return __builtin_shufflevector(load_lanes<V>(first), late,
-                                   (2 * I + (2 * I >= count ? 1 : 0))...);
-  } else if constexpr (Step == 3) {
-    // The third vector ends with the last element too.
-    const V early = __builtin_shufflevector(load_lanes<V>(first), load_lanes<V>(first + size_of<V>),
-                                            (3 * I % (2 * count))...);
-    const V late = load_lanes<V>(first + (2 * count - 2) * size_of<Word>);
-    return __builtin_shufflevector(early, late, (3 * I < 2 * count ? I : 3 * I + 2 - count)...);
-  } else {
-    const V backwards = load_lanes<V>(first - (count - 1) * size_of<Word>);
-    return __builtin_shufflevector(backwards, backwards, (count - 1 - I)...);
-  }
-}
-
-/// Fills unit-stride rows that hold at least one vector of `Bytes`. With a Step of 1, Word need not
-/// be the element's size.
-template <class Word, Index Step, Index Bytes>
+/// Fills unit-stride rows that hold at least one vector of `Bytes`: from other such rows, or if it
+/// `Repeats` each with one Word.
+template <class Word, bool Repeats, Index Bytes>
 [[gnu::noinline]] void copy_rows(const Copy& rows) {
   constexpr Index count = Bytes / size_of<Word>;
   const Copy copy = rows;  // Or every store would seem to change it.
@@ -119,14 +77,14 @@ template <class Word, Index Step, Index Bytes>
   for (Index row = 0; row < copy.rows; ++row) {
     std::byte* target = copy.to + row * copy.to_row_step;
     const std::byte* source = copy.from + row * copy.from_row_step;
-    if constexpr (Step == 0) {
+    if constexpr (Repeats) {
       const auto filling = LaneVector<Word, count>{} + load_lanes<Word>(source);
       for (Index at = 0; at < last; at += Bytes) store_lanes(target + at, filling);
       store_lanes(target + last, filling);
     } else {
-      for (Index at = 0; at < last; at += Bytes)
-        store_lanes(target + at, read_along<Word, Step>(source + at * Step, Positions<count>{}));
-      store_lanes(target + last, read_along<Word, Step>(source + last * Step, Positions<count>{}));
+      using V = LaneVector<Word, count>;
+      for (Index at = 0; at < last; at += Bytes) store_lanes(target + at, load_lanes<V>(source + at));
+      store_lanes(target + last, load_lanes<V>(source + last));
     }
   }
 }
@@ -137,7 +95,7 @@ template <Index Bytes = widest>
   if constexpr (Bytes > short_line) {
     if (copy.columns * copy.size < Bytes) return copy_bytes<Bytes / 2>(copy);
   }
-  copy_rows<std::uint8_t, 1, Bytes>(copy);
+  copy_rows<std::uint8_t, false, Bytes>(copy);
 }
 
 /// Where lane i of one result of `exchange` comes from, counting through both of its inputs.
@@ -195,22 +153,13 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
 [[gnu::always_inline]] inline void copy_words(const Copy& copy) {
   constexpr Index size = size_of<Word>;
   if (copy.to_column_step == size && copy.columns * size >= Bytes) {
-    if (copy.from_column_step == 0) return copy_rows<Word, 0, Bytes>(copy);
+    if (copy.from_column_step == 0) return copy_rows<Word, true, Bytes>(copy);
     if (copy.from_row_step == size && copy.rows * size >= Bytes)
       return copy_squares<Word, Bytes>(copy);
-    if constexpr (size >= 4 && Bytes == widest) {
-      if (copy.from_column_step == -size) return copy_rows<Word, -1, Bytes>(copy);
-    }
-    if constexpr (size <= 4 && Bytes == narrowest) {
-      if (copy.from_column_step == 2 * size) return copy_rows<Word, 2, Bytes>(copy);
-    }
-    if constexpr (size == 4 && Bytes == narrowest) {
-      if (copy.from_column_step == 3 * size) return copy_rows<Word, 3, Bytes>(copy);
-    }
   }
   if constexpr (size == 1) {
     if (copy.to_column_step == 1 && copy.from_column_step == 0 && copy.columns >= short_line)
-      return copy_rows<Word, 0, short_line>(copy);
+      return copy_rows<Word, true, short_line>(copy);
   }
   if constexpr (Bytes > narrowest) {
     copy_words<Word, Bytes / 2>(copy);
@@ -232,17 +181,15 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
     copy.from_column_step = -copy.from_column_step;
   }
   const bool writes_rows = copy.to_column_step == size;
-  if (writes_rows && copy.from_column_step == size && copy.columns * size >= short_line)
-    return copy_bytes(copy);
-  if (writes_rows && copy.from_row_step == size) {
-    const bool splits = copy.rows < copy.columns;
-    const Index channels = std::min(copy.rows, copy.columns);
-    if ((splits ? copy.from_column_step : copy.to_row_step) == channels * size &&
-        copy_channels(copy.to, copy.from, channels, std::max(copy.rows, copy.columns) * size,
-                      splits ? copy.to_row_step : copy.from_column_step, size, splits)) {
-      return;
+  if constexpr (can_permute) {
+    if (writes_rows && rows * columns >= fewest_permuted &&
+        (copy.from_column_step != size || copy.columns * size <= widest / 2)) {
+      size < 4 ? copy_permuted<PermutedBytes>(copy) : copy_permuted<PermutedWords>(copy);
+      if (copy.rows == 0 || copy.columns == 0) return;
     }
   }
+  if (writes_rows && copy.from_column_step == size && copy.columns * size >= short_line)
+    return copy_bytes(copy);
   with_word(size, [&]<class Word>(Word) __attribute__((always_inline)) { copy_words<Word>(copy); });
 }
 
@@ -260,7 +207,8 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
       std::memcpy(to.data, from.data, static_cast<std::size_t>(length * element_size));
       return;
     }
-    if (length < tile::short_line || magnitude(from_step) > 3 * element_size ||
+    if (length < (from_step == 0 ? tile::short_line : tile::fewest_permuted) ||
+ magnitude(from_step) > tile::most_windows * element_size ||
         magnitude(to_step) != element_size) {
       return tile::with_word(element_size, [&]<class Word>(Word) __attribute__((always_inline)) {
         tile::copy_line<Word>(to.data, to_step, from.data, from_step, length);

@@ -41,9 +41,9 @@ inline bool any_outside(const std::int64_t* indices, Index count, Index lowest, 
 }
 
 /// Throws unless all the row-major `indices` lie in [lowest, extent). Kernels call this before
-/// they write anything.
+/// they write anything. They may be part of a longer list, from `position` on.
 inline void check_indices(std::string_view operation, const Indices& indices, Index lowest,
-                          Index extent) {
+                          Index extent, Index position = 0) {
   const Index count = indices.size();
   std::atomic<bool> is_wrong = false;
   parallel_for(count, static_cast<double>(count) / 2, [&](Index first, Index last) {
@@ -52,7 +52,7 @@ inline void check_indices(std::string_view operation, const Indices& indices, In
   for (Index i = 0; is_wrong && i < count; ++i) {
     const Index index = indices.data[i];
     if (index < lowest || index >= extent) {
-      fail(operation, ": index ", index, " (at position ", i, ") is out of range for extent ",
+      fail(operation, ": index ", index, " (at position ", position + i, ") is out of range for extent ",
            extent);
     }
   }

@@ -96,18 +96,25 @@ template <VectorOfLanes V>
   return run_of_lanes<0>(low, high, std::make_integer_sequence<Index, 2 * width_of<V>>{});
 }
 
-/// Converts each lane. GCC 12 would widen a register of floats in halves, and then join them.
+/// Whether lanes_as takes one instruction to widen by any factor, if the result fits a register.
+#ifdef __AVX2__
+inline constexpr bool widens_at_once = true;
+#else
+inline constexpr bool widens_at_once = false;
+#endif
+
+template <class Wide, VectorOfLanes V, Index... Is>
+[[gnu::always_inline]] inline Wide widened(V vector, std::integer_sequence<Index, Is...> /*all*/) {
+  return Wide{static_cast<LaneOf<Wide>>(vector[Is])...};
+}
+
+/// Converts each lane. Unless they are spelled out, GCC 12 widens them in halves and joins those.
 template <class To, VectorOfLanes V>
 [[gnu::always_inline]] inline LaneVector<To, width_of<V>> lanes_as(V vector) {
-  if constexpr (std::same_as<LaneOf<V>, float> && std::same_as<To, double>) {
-#ifdef __AVX512F__
-    if constexpr (width_of<V> == 8) return _mm512_maskz_cvtps_pd(0xff, vector);
-#endif
-#ifdef __AVX__
-    if constexpr (width_of<V> == 4) return _mm256_cvtps_pd(vector);
-#endif
-  }
-  return __builtin_convertvector(vector, LaneVector<To, width_of<V>>);
+  using Result = LaneVector<To, width_of<V>>;
+  if constexpr (widens_at_once && sizeof(Result) > sizeof(V))
+    return widened<Result>(vector, std::make_integer_sequence<Index, width_of<V>>{});
+  return __builtin_convertvector(vector, Result);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -75,12 +75,15 @@ struct Take : Indexed {
     return taken_shape(name, source, indices);
   }
   template <class>
-  Value plan(Schedule& schedule, IndexSpan shape, const Value& source, const Value& indices) const {
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& source, Value indices) const {
+    // A source that is the indices too needs them wide.
+    const MapKernel widening =
+        source.buffer != indices.buffer ? Gather::take_widening(schedule, indices) : MapKernel{};
     const Value taken = schedule.temporary(*source.dtype, shape, {"result of ", name});
     const std::span<Value> operands = schedule.values(
         {taken, schedule.contiguous(source, name), schedule.contiguous(indices, name)});
     const Dims extents = source.shape();
-    schedule.add(schedule.keep<Gather>(schedule.arena, name, operands,
+    schedule.add(schedule.keep<Gather>(schedule.arena, name, widening, operands,
                                        Lines(extents, checked_axis(name, axis, extents))));
     return taken;
   }

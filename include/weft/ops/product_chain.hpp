@@ -29,6 +29,14 @@ struct ProductChain {
     return first;
   }
 
+  /// A rule makes it of products whose shapes were checked, so only its ends matter.
+  template <std::size_t M, std::size_t A, std::size_t... Later>
+  static bool fixed_shape(Shape<M>& result, const Shape<A>& first, const Shape<Later>&... later) {
+    if constexpr (M > 0) ((result.back() = later.back()), ...);
+    if constexpr (A == 2) result.front() = first.front();
+    return true;
+  }
+
   template <class T, std::same_as<Value>... Values>
   Value plan(Schedule& schedule, IndexSpan /*shape*/, const Values&... factors) const {
     return plan_list<T>(schedule, std::array{factors...});

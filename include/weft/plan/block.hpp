@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 
@@ -26,7 +28,7 @@ class Block {
     const bool joins = joins_rows();
     bool in_place = !joins && body.run != nullptr;
     for (std::size_t k = 0; in_place && k < cursors.size(); ++k) in_place = is_in_place(k, false);
-    in_place ? body.run(body.program, cursors.data(), rows, columns) : run_staged(joins);
+    in_place ? call(cursors.data(), rows, columns) : run_staged(joins);
   }
 
   /// Whether rows are laid end to end, since short ones would leave much of each batch empty.
@@ -43,6 +45,10 @@ class Block {
  private:
   static constexpr Index buffer_bytes = Index{36} * 1024;
   static constexpr Index beyond_caches = Index{4} << 20;
+  static constexpr Index line_bytes = 64;
+  /// So many bytes repay a call of their own for those before the first whole cache line.
+  static constexpr Index aligned_row = 8192;
+  static constexpr Index streamed_row = 1024;
   static constexpr Index long_row = 4 * lanes<float>;
   static constexpr Index longest_joined_row = 128;
   static constexpr Index fewest_joined_rows = 6;
@@ -72,6 +78,36 @@ class Block {
     if (joins && cursor.row_step != columns * cursor.column_step) return false;
     return cursor.column_step == sizes[k] || (columns == 1 && !joins) ||
            (cursor.column_step == 0 && (k == 0 ? body.folds_rows : body.takes_repeating(k)));
+  }
+
+  [[gnu::always_inline]] void call(const TileCursor* tile, Index height, Index width) const {
+    if (tile[0].streams || (width * sizes[0] >= aligned_row && !body.folds_rows))
+      return call_aligned(tile, height, width);
+    body.run(body.program, tile, height, width);
+  }
+
+  /// Starts each long row with a short piece, after which no store straddles two cache lines. A line
+  /// that is only partly streamed costs many whole ones, so short rows stream only if they have none.
+  [[gnu::noinline]] void call_aligned(const TileCursor* tile, Index height, Index width) const {
+    const auto to_line = [](const TileCursor& at) {
+      return static_cast<Index>(-reinterpret_cast<std::uintptr_t>(at.data) % line_bytes);
+    };
+    const Index bytes = width * sizes[0];
+    const bool is_long = bytes >= streamed_row;
+    if ((to_line(tile[0]) | (height > 1 ? tile[0].row_step : 0) | (is_long ? 0 : bytes)) % line_bytes == 0)
+      return body.run(body.program, tile, height, width);
+    const OffStackArray<TileCursor> piece(cursors.size());
+    const auto run_piece = [&](Index row, Index rows_of_piece, Index left, Index right) {
+      for (std::size_t k = 0; k < cursors.size(); ++k) piece[k] = moved(tile[k], row, left);
+      piece[0].streams &= is_long && to_line(piece[0]) == 0;
+      if (left < right) body.run(body.program, piece.data(), rows_of_piece, right - left);
+    };
+    if (!is_long) return run_piece(0, height, 0, width);
+    for (Index row = 0; row < height; ++row) {
+      const Index head = to_line(moved(tile[0], row, 0)) >> std::countr_zero(static_cast<std::size_t>(sizes[0]));
+      run_piece(row, 1, 0, head);
+      run_piece(row, 1, head, width);
+    }
   }
 
   /// Compares rough cycles for each row.
@@ -138,7 +174,7 @@ class Block {
       return {height, columns, columns, padded, joins};
     const Index bytes =
         std::max<Index>(staged_bytes, transposes ? std::max<Index>(sizes[0], 4) : 8);
-    const Index capacity = std::max(buffer_bytes / bytes / granule * granule, long_row);
+    const Index capacity = std::max((transposes ? buffer_bytes : buffer_bytes / 2) / bytes / granule * granule, long_row);
     Index width = std::min(columns, capacity);
     if (transposes && !joins) {
       // The buffers' rows are padded, or a column would fall into a few sets of the cache. The
@@ -168,33 +204,34 @@ class Block {
                                       Index row, Index column, const Tiling& tiling) const {
     const Index height = std::min(tiling.rows, rows - row);
     const Index width = std::min(tiling.columns, columns - column);
+    const auto buffer_of = [&](std::size_t k) {
+      return TileCursor{buffers + staging[k].place * tiling.capacity, tiling.pitch * sizes[k], sizes[k]};
+    };
     for (std::size_t k = 0; k < cursors.size(); ++k) {
-      const TileCursor source = moved(cursors[k], row, column);
       if (staging[k].place == Staging::none) {
-        tile[k] = source;
+        tile[k] = moved(cursors[k], row, column);
         continue;
       }
-      tile[k] = {buffers + staging[k].place * tiling.capacity, tiling.pitch * sizes[k], sizes[k]};
+      const TileCursor source = moved(cursors[k], row, column);
+      tile[k] = buffer_of(k);
       // A broadcast operand comes round again. No tile is larger than the first of its band.
       if (k == 0 || source.data == staging[k].source) continue;
       copy_tile(tile[k], source, height, width, sizes[k]);
       staging[k].source = column == 0 ? source.data : nullptr;
     }
-    const TileCursor result = tile[0];
     if (tiling.fetches) {
       compute_fetching(tile, row, column, height, width);
     } else {
-      body.run(body.program, tile, tiling.joins ? 1 : height,
-               tiling.joins ? height * width : width);
+      call(tile, tiling.joins ? 1 : height, tiling.joins ? height * width : width);
     }
     if (staging[0].place != Staging::none)
-      copy_tile(moved(cursors[0], row, column), result, height, width, sizes[0]);
+      copy_tile(moved(cursors[0], row, column), buffer_of(0), height, width, sizes[0]);
   }
 
   /// Runs a tile a few rows at a time, and meanwhile fetches the tile to its right.
   [[gnu::noinline]] void compute_fetching(TileCursor* tile, Index row, Index column, Index height,
                                           Index width) const {
-    constexpr Index at_once = 4, line_bytes = 64;
+    constexpr Index at_once = 4;
     for (Index top = 0; top < height; top += at_once) {
       const Index bottom = std::min(top + at_once, height);
       for (std::size_t k = 1; k < cursors.size(); ++k) {
@@ -208,7 +245,7 @@ class Block {
             fetch_ahead(corner.data, width * corner.column_step + line * step + at);
         }
       }
-      body.run(body.program, tile, bottom - top, width);
+      call(tile, bottom - top, width);
       for (std::size_t k = 0; k < cursors.size(); ++k) tile[k] = moved(tile[k], at_once, 0);
     }
   }

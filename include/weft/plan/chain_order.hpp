@@ -51,7 +51,13 @@ class ChainCosts {
   }
 
   /// An empty factor would make the order decide whether a NaN reaches the result.
-  bool has_cheaper_order() const { return !has_empty_factor_ && cheapest().second < written_cost_; }
+  /// Planning another order and checking its range cost as much as a thousand multiplications, so a
+  /// smaller gain must at least halve the work.
+  bool has_cheaper_order() const {
+    constexpr double planning = 1000;
+    const double gain = has_empty_factor_ ? 0 : written_cost_ - cheapest().second;
+    return gain > 0 && gain >= std::min(planning, written_cost_ / 2);
+  }
 
   /// The cheapest order, and its cost in multiplications.
   std::pair<ChainOrder<K>, double> cheapest() const {

@@ -89,7 +89,7 @@ inline std::string describe_order(const Nest& nest) {
   AxisSet vectors;
   for (std::size_t level = nest.levels().size(); level-- > 0;) {
     const AxisSet axes = nest.levels()[level].axes;
-    if (level >= first && level <= last) {
+    if (level == first || level == last) {
       vectors.bits |= axes.bits;
     } else if (axes.bits != 0) {
       text += join(text.empty() ? ", over " : " then ", describe_axes(axes));

@@ -88,19 +88,28 @@ class FoldStage final : public Reduction {
     }
   }
 
+  bool doubts_any([[maybe_unused]] const std::byte* results,
+                  [[maybe_unused]] Index length) const override {
+    if constexpr (Fallible<Fold>)
+      return fold_.doubts_any(reinterpret_cast<const Result*>(results), length);
+    return false;
+  }
+
   void review([[maybe_unused]] const Segment& segment) const override {
     if constexpr (Fallible<Fold>) {
-      if (segment.step == size_of<Result> &&
-          !fold_.doubts_any(&result_at(segment, 0), segment.length))
-        return;
+      if (segment.step == size_of<Result> && !doubts_any(segment.results, segment.length)) return;
       const auto doubts = [&](Index i) {
         return i < segment.length && fold_.doubts(result_at(segment, i));
       };
       for (Index first = 0, last = 0; first < segment.length; first = ++last) {
         while (doubts(last)) ++last;
         if (first == last) continue;
-        FoldStage<T, decltype(fold_.careful())>(*this, fold_.careful())
-            .run_range(segment.begin + first, segment.begin + last, segment.block);
+        const FoldStage<T, decltype(fold_.careful())> careful(*this, fold_.careful());
+        const Index length = segment.spacing == 1 ? last - first : 1;
+        for (; first < last; first += length) {
+          const Index begin = segment.begin + first * segment.spacing;
+          careful.run_range(begin, begin + length, segment.block);
+        }
       }
     }
   }

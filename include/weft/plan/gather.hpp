@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,26 +9,53 @@
 
 #include <weft/kernels/indexing.hpp>
 #include <weft/plan/nest.hpp>
+#include <weft/plan/schedule.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
 /// A nest whose first input is read at the indices in its second, along the axis of `lines`. All
-/// its operands are row-major.
+/// its operands are row-major. If the indices are narrower than int64, its body widens them.
 class Gather final : public Nest {
  public:
-  Gather(Arena& arena, std::string_view nest_name, std::span<Value> operands, const Lines& lines)
-      : Nest(arena, Kind::gather, nest_name, {}, operands[0].dtype->size, operands,
+  /// Takes over a loop that was just added only to widen many indices, and returns its body.
+  static MapKernel take_widening(Schedule& schedule, Value& indices) {
+    const Buffer* const wide = indices.buffer;
+    if (!schedule.allows_merging || indices.size() <= widened_at_once || wide == nullptr ||
+        wide->first_write != schedule.stages.size() - 1 || wide->pinned ||
+        wide->reads + wide->unplanned_reads > 0 || !indices.fills_buffer() ||
+        schedule.stages.back()->kind != Stage::Kind::map) {
+      return {};
+    }
+    const auto& loop = static_cast<const Loop&>(*schedule.stages.back());
+    if (!loop.body.only_converts || !loop.values[1].is_row_major ||
+        !have_same_extents(loop.values[1], indices)) {
+      return {};
+    }
+    indices = loop.values[1];
+    if (indices.buffer != nullptr) --indices.buffer->reads;
+    schedule.stages.erase(schedule.stages.size() - 1);
+    return loop.body;
+  }
+
+  Gather(Arena& arena, std::string_view nest_name, const MapKernel& widening,
+         std::span<Value> operands, const Lines& lines)
+      : Nest(arena, Kind::gather, nest_name, widening, operands[0].dtype->size, operands,
              operands[0].extents(), operands[0].size(), {}),
         lines_(lines) {
     constexpr Index row_cycles = 2;
-    body.cycles += static_cast<int>(row_cycles * lanes<float> / std::max<Index>(lines.inner, 1));
+    body.cycles = 1 + static_cast<int>(row_cycles * lanes<float> / std::max<Index>(lines.inner, 1));
   }
 
   void arrange(Order /*order*/) override {}
   bool can_write(const Value& home) const override { return home.is_row_major; }
 
   void check() const override {
-    check_indices(name, values[2].as<const std::int64_t>(), -lines_.length, lines_.length);
+    const OffStack<Widened> room;
+    for (Index first = 0; first < values[2].size();) {
+      const Indices indices = indices_from(first, *room);
+      check_indices(name, indices, -lines_.length, lines_.length, first);
+      first += indices.size();
+    }
   }
 
   void run(Epilogue /*epilogue*/) override {
@@ -36,13 +64,38 @@ class Gather final : public Nest {
   }
 
   void run_range(Index begin, Index end, const PassBlock& block) const override {
-    const Index size = output().dtype->size;
-    take_range(output().address(block) + begin * size, values[1].address(), size, lines_,
-               reinterpret_cast<const std::int64_t*>(values[2].address()), values[2].size(), begin,
-               end);
+    const OffStack<Widened> room;
+    const Index size = output().dtype->size, picks = values[2].size();
+    while (begin < end) {
+      const Index row = body.run == nullptr ? 0 : begin / lines_.inner;
+      const Indices indices = indices_from(row % picks, *room);
+      const Index origin = row * lines_.inner;
+      const Index stop =
+          body.run == nullptr ? end : std::min(end, origin + indices.size() * lines_.inner);
+      take_range(output().address(block) + begin * size,
+                 values[1].address() + row / picks * lines_.length * lines_.inner * size, size,
+                 lines_, indices.data, indices.size(), begin - origin, stop - origin);
+      begin = stop;
+    }
   }
 
  private:
+  static constexpr Index widened_at_once = 1024;
+  using Widened = std::array<std::int64_t, widened_at_once>;
+
+  /// All the indices; or if they must be widened, as many from `first` on as there is room for.
+  Indices indices_from(Index first, Widened& room) const {
+    const Value& given = values[2];
+    if (body.run == nullptr)
+      return {reinterpret_cast<const std::int64_t*>(given.address()), {given.size()}, {1}};
+    const Index length = std::min(widened_at_once, given.size() - first), size = given.dtype->size;
+    const std::array<TileCursor, 2> cursors{
+        {{reinterpret_cast<std::byte*>(room.data()), 0, size_of<std::int64_t>},
+         {given.address() + first * size, 0, size}}};
+    body.run(body.program, cursors.data(), 1, length);
+    return {room.data(), {length}, {1}};
+  }
+
   Lines lines_;
 };
 

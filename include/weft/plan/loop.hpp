@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstring>
 #include <span>
 #include <utility>
 
@@ -13,7 +12,7 @@
 namespace weft::detail::inline WEFT_ISA {
 
 /// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
-/// Its two innermost levels are a Block's columns and rows.
+/// Its innermost level is a Block's columns, and the next one that is long its rows.
 class Loop final : public Nest {
  public:
   [[gnu::always_inline]] Loop(Arena& arena, const MapKernel& kernel, std::span<Value> operands)
@@ -45,24 +44,28 @@ class Loop final : public Nest {
     constexpr std::size_t result = 0;
     enclose(AxisSet::first(domain.size()), order == Order::free ? &result : nullptr);
     if (depth_ == 1) return add_unit_level();
-    if (order == Order::free && depth_ > 2) std::swap(levels_[1], levels_[best_row_level()]);
+    // Blocks should cover the axis along which a transposed input is contiguous.
+    for (std::size_t level = 2; order == Order::free && level < depth_; ++level) {
+      if (is_transposed_along(level) && !is_transposed_along(1))
+        std::swap(levels_[1], levels_[level]);
+    }
+    find_long_level(1, levels_[0].extent);
   }
 
   std::pair<std::size_t, std::size_t> vector_levels() const override {
     const OffStackArray<TileCursor> cursors(values.size());
-    aim(cursors.data(), 1, 0, {});
+    aim(cursors.data(), long_level_, 0, {});
     const Block block{
-        body, {cursors.data(), values.size()}, sizes_, levels_[1].extent, levels_[0].extent};
-    return {0, block.joins_rows() ? 1 : 0};
+        body, {cursors.data(), values.size()}, sizes_, levels_[long_level_].extent, levels_[0].extent};
+    return {0, block.joins_rows() ? long_level_ : 0};
   }
 
   void run(Epilogue /*epilogue*/) override {
     if (count == 0) return;
     const bool is_one_task = cycles() < task_cycles;
-    if (is_one_task && values.size() <= few_operands && run_flat()) return;
+    if (is_one_task && values.size() <= few_operands && run_plain()) return;
     arrange(Order::free);
-    if (depth_ > 2 || !is_one_task) return run_in_tasks();
-    run_rows(0, levels_[1].extent, 0, levels_[0].extent, {});
+    is_one_task ? run_rows(0, count / levels_[0].extent, 0, levels_[0].extent, {}) : run_in_tasks();
   }
 
   /// A range is some whole rows, between the end of one row and the start of another.
@@ -81,24 +84,31 @@ class Loop final : public Nest {
  private:
   /// A result this large would not be found in cache by whatever reads it next.
   static constexpr Index streaming_bytes = Index{16} << 20;
-  /// A block with fewer elements does not repay aiming at it.
-  static constexpr Index small_block = 64;
+  /// Tasks are multiples of this many elements, and so of cache lines.
+  static constexpr Index task_unit = 64;
 
   static constexpr std::size_t few_operands = 8;
 
-  /// Operands that are all row-major and of one size need no arranging to give a single level.
-  [[gnu::always_inline]] bool run_flat() const {
+  /// A row-major result of at most two axes, or with operands like itself, is one Block as it is.
+  [[gnu::always_inline]] bool run_plain() const {
+    if (!output().is_row_major) return false;
+    bool is_flat = true;
+    for (const Value& value : inputs())
+      is_flat &= value.is_row_major && (value.count == count || is_absent(value));
+    if (!is_flat && (domain.empty() || domain.size() > 2 || domain.back() == 1)) return false;
     std::array<TileCursor, few_operands> cursors;
+    std::array<Index, few_operands> sizes;
     for (std::size_t k = 0; k < values.size(); ++k) {
       const Value& value = values[k];
-      if (!value.is_row_major || (value.count != count && !is_absent(value))) return false;
-      cursors[k] = {value.address(), 0, value.dtype->size};
+      const Index size = sizes[k] = value.dtype->size;
+      cursors[k] = {value.address(), is_flat ? 0 : value.stride_from_end(1) * size,
+                    is_flat ? size : value.stride_from_end(0) * size};
     }
-    if (body.run != nullptr) {
+    if (is_flat && body.run != nullptr) {
       body.run(body.program, cursors.data(), 1, count);
     } else {
-      std::memcpy(output().address(), values[1].address(),
-                  static_cast<std::size_t>(count * output().dtype->size));
+      run_block(body, {cursors.data(), values.size()}, sizes.data(),
+                is_flat ? 1 : output().extent_from_end(1), is_flat ? count : domain.back());
     }
     return true;
   }
@@ -113,31 +123,18 @@ class Loop final : public Nest {
     return false;
   }
 
-  /// Blocks should cover the axis along which a transposed input is contiguous, and not be tiny.
-  std::size_t best_row_level() const {
-    std::size_t best = 1;
-    for (std::size_t level = 1; level < depth_; ++level) {
-      if (is_transposed_along(level)) return level;
-      if (levels_[0].extent * levels_[best].extent < small_block &&
-          levels_[level].extent > levels_[best].extent) {
-        best = level;
-      }
-    }
-    return best;
-  }
-
   [[gnu::noinline]] void run_in_tasks() {
     const Index width = levels_[0].extent;
     const Index rows = count / width;
-    const bool transposes = is_transposed_along(1);
+    const bool transposes = is_transposed_along(1) && (long_level_ == 1 || width >= Block::band);
     streams_ = count * sizes_[0] >= streaming_bytes && !may_overlap(output(), inputs());
     const Index least = static_cast<Index>(task_cycles / cycles_per_element()) + 1;
     // A few long rows that interleave in an input, as an image's channels do, advance together.
     const bool by_columns = transposes && rows < Block::band && rows < width;
     const Index total = by_columns ? width : count;
     const Index grain = by_columns
-                            ? round_up(ceil_div(least, rows), small_block)
-                            : round_up(least, transposes ? Block::band * width : small_block);
+                            ? round_up(ceil_div(least, rows), task_unit)
+                            : round_up(least, transposes ? Block::band * width : task_unit);
     parallel_for(ceil_div(total, grain), cycles(), [&](Index first, Index last) {
       const Index end = std::min(total, last * grain);
       by_columns ? run_rows(0, rows, first * grain, end, {}) : run_range(first * grain, end, {});
@@ -150,14 +147,16 @@ class Loop final : public Nest {
                                   const PassBlock& block) const {
     const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> cursors(memory.data(), values.size());
-    const Index height = levels_[1].extent;
-    for (Index rows = 0; row < last; row += rows) {
-      rows = std::min(last - row, height - (row < height ? row : row % height));
-      aim(cursors.data(), 1, 0, block);
-      advance(cursors, 0, 1, left);
-      advance(cursors, 1, depth_, row);
-      cursors[0].streams = streams_;
-      run_block(body, cursors, sizes_, rows, right - left);
+    while (row < last) {
+      const Stretch stretch = stretch_at(1, row, last);
+      for (Index inner = 0; inner < stretch.inside; ++inner) {
+        aim(cursors.data(), stretch.level, 0, block);
+        advance(cursors, 0, 1, left);
+        advance(cursors, 1, depth_, row + inner);
+        cursors[0].streams = streams_;
+        run_block(body, cursors, sizes_, stretch.length, right - left);
+      }
+      row += stretch.length * stretch.inside;
     }
   }
 

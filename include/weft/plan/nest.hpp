@@ -47,7 +47,7 @@ class Nest : public Stage {
   virtual void arrange(Order order) = 0;
   /// The outputs from `begin` to `end`, in the arranged order, on this thread.
   virtual void run_range(Index begin, Index end, const PassBlock& block) const = 0;
-  /// The levels that the body's vectors run along, from the first to the second.
+  /// The level that the body's vectors run along, and another if they run on through that.
   virtual std::pair<std::size_t, std::size_t> vector_levels() const { return {}; }
   /// Throws if `run_range` could not use the inputs' values.
   virtual void check() const {}
@@ -154,6 +154,44 @@ class Nest : public Stage {
     depth_ = static_cast<std::size_t>(inner + 1 - levels_);
   }
 
+  /// Calls of the body on a few elements would not repay aiming at them. So if the levels from
+  /// `first` on start with short ones, and one index along them stands for `weight` elements, blocks
+  /// run along a longer level further out.
+  void find_long_level(std::size_t first, Index weight) {
+    constexpr Index small_block = 128;
+    long_level_ = first;
+    Index inside = 1;
+    for (std::size_t level = first + 1; level < depth_; ++level) {
+      if (levels_[long_level_].extent * weight >= small_block) break;
+      inside *= levels_[level - 1].extent;
+      if (inside >= small_block) break;
+      if (levels_[level].extent <= 2 * levels_[long_level_].extent) continue;
+      long_level_ = level;
+      inside_long_ = inside;
+    }
+  }
+
+  /// Positions that are `length` indices along one level, with `inside` positions under each.
+  struct Stretch {
+    std::size_t level;
+    Index length;
+    Index inside;
+  };
+  /// The first stretch of the positions [begin, end) along the levels from `first` on. One with
+  /// several positions inside is walked once for each, so it is kept short enough to stay in cache.
+  [[gnu::always_inline]] Stretch stretch_at(std::size_t first, Index begin, Index end) const {
+    if (inside_long_ > 1 && begin % inside_long_ == 0 && end - begin >= inside_long_) {
+      constexpr Index in_cache = 1024, shortest = 64;
+      const Index extent = levels_[long_level_].extent;
+      return {long_level_,
+              std::min({(end - begin) / inside_long_, extent - begin / inside_long_ % extent,
+                        std::max(in_cache / inside_long_, shortest)}),
+              inside_long_};
+    }
+    const Index extent = levels_[first].extent;
+    return {first, std::min(end - begin, extent - (begin < extent ? begin : begin % extent)), 1};
+  }
+
   void add_unit_level() {
     levels_[depth_++] = {1, {}, sizes_ + (domain.size() + 1) * values.size()};
   }
@@ -187,6 +225,8 @@ class Nest : public Stage {
 
   Level* levels_ = nullptr;
   std::size_t depth_ = 0;
+  std::size_t long_level_ = 1;
+  Index inside_long_ = 1;  // The positions under one index of it.
   Index* sizes_;  // Of the body's result and of each input.
 
  private:

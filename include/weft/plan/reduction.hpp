@@ -43,7 +43,8 @@ class Reduction : public Nest {
     for (std::size_t level = 0; level < depth_; ++level)
       (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
 
-    const Level &inner = levels_[0], &kept = levels_[kept_];
+    find_long_level(kept_, std::max<Index>(terms_ / 2, 1));
+    const Level &inner = levels_[0], &kept = levels_[long_level_];
     are_terms_adjacent_ =
         kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
     along_rows_ = kept.extent == 1 ||
@@ -51,35 +52,33 @@ class Reduction : public Nest {
   }
 
   std::pair<std::size_t, std::size_t> vector_levels() const final {
-    const std::size_t level = along_rows_ ? 0 : kept_;
+    const std::size_t level = along_rows_ ? 0 : long_level_;
     return {level, level};
   }
 
   void run(Epilogue /*epilogue*/) final {
+    if (run_plain()) return;
     arrange(Order::free);
     if (cycles() < task_cycles) return run_range(0, outputs_, {});
     run_in_tasks();
   }
 
   [[gnu::noinline]] void run_range(Index begin, Index end, const PassBlock& block) const final {
-    for (Index length = 0; begin < end; begin += length) {
-      const Segment segment = segment_at(begin, end, block);
-      length = segment.length;
-      if (reduce_in_one_go(segment)) {
-        review(segment);
-      } else {
-        const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
-        fold_segment(states->data(), segment, 0, terms_);
-        finish_segment(states->data(), segment);
-      }
-    }
+    for_each_segment(begin, end, block, [&](const Segment& segment) {
+      if (reduce_in_one_go(segment)) return review(segment);
+      const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
+      fold_segment(states->data(), segment, 0, terms_);
+      finish_segment(states->data(), segment);
+    });
   }
 
  protected:
-  /// A run of outputs along the innermost kept level, and where its operands start.
+  /// A run of outputs along one kept level, and where its operands start.
   struct Segment {
     Index begin;
     Index length;
+    std::size_t level;
+    Index spacing;  // Of the outputs, in the arranged order.
     std::byte* results;
     Index step;
     const std::byte* first_input;
@@ -125,6 +124,8 @@ class Reduction : public Nest {
   /// The same for its columns, of which each has few terms.
   virtual void reduce_columns(const std::byte* matrix, Index terms, Index columns,
                               std::byte* results) const = 0;
+  /// Whether some of these adjacent results need a `review`.
+  virtual bool doubts_any(const std::byte* results, Index length) const = 0;
   /// Looks over finished outputs, and may compute some again.
   virtual void review(const Segment& segment) const = 0;
 
@@ -135,7 +136,28 @@ class Reduction : public Nest {
   static constexpr Index tile_bytes = Index{8} * 1024;
   static constexpr Index short_run = 256;
   /// Folding a row ends in a sum across lanes, which a shorter row cannot repay.
-  static constexpr Index shortest_row = 8;
+  static constexpr Index shortest_row = 16;
+
+  /// A small row-major operand whose last axes are folded, or its first, is a matrix as it is.
+  [[gnu::always_inline]] bool run_plain() {
+    constexpr Index small_matrix = 256;
+    const Index outputs = output().size();
+    if (body.run != nullptr || count == 0 || count > small_matrix || accumulates ||
+        !values[1].is_row_major || values[1].size() != count || !output().is_row_major)
+      return false;
+    const Index terms = count / outputs;
+    const unsigned kept = ~folded.bits & AxisSet::first(domain.size()).bits;
+    std::byte* const results = output().address();
+    if ((kept & (kept + 1)) == 0) {
+      if (outputs > shortest_row || !reduce_rows(values[1].address(), outputs, terms, results))
+        return false;
+    } else if ((folded.bits & (folded.bits + 1)) == 0 && terms <= few_) {
+      reduce_columns(values[1].address(), terms, outputs, results);
+    } else {
+      return false;
+    }
+    return !doubts_any(results, outputs);
+  }
 
   /// The input whose layout decides the order of the walk: one that is not broadcast, if any.
   std::size_t leading_input() const {
@@ -148,16 +170,22 @@ class Reduction : public Nest {
     return k;
   }
 
-  [[gnu::always_inline]] Segment segment_at(Index begin, Index end, const PassBlock& block) const {
-    std::array<TileCursor, 2> first;
-    first[0].data = output().address(block);
-    first[1].data = values[1].address(block);
-    advance(first, kept_, depth_, begin);
-    const Level& kept = levels_[kept_];
-    const Index left = kept.extent - (begin < kept.extent ? begin : begin % kept.extent);
-    return {begin,         std::min({end - begin, left, segment_limit}),
-            first[0].data, kept.steps[0],
-            first[1].data, block};
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_segment(Index begin, Index end, const PassBlock& block,
+                                               const Visit& visit) const {
+    while (begin < end) {
+      const auto [level, whole_length, inside] = stretch_at(kept_, begin, end);
+      const Index length = std::min(whole_length, segment_limit);
+      for (Index start = begin; start < begin + inside; ++start) {
+        std::array<TileCursor, 2> first;
+        first[0].data = output().address(block);
+        first[1].data = values[1].address(block);
+        advance(first, kept_, depth_, start);
+        visit(Segment{start, length, level, inside, first[0].data, levels_[level].steps[0],
+                      first[1].data, block});
+      }
+      begin += length * inside;
+    }
   }
 
   [[gnu::noinline]] void run_in_tasks() const {
@@ -176,38 +204,34 @@ class Reduction : public Nest {
   /// With few outputs the work is cut along the folded axes, and the parts merged in order.
   void run_in_parts(Index parts, double work) const {
     const OffStack<std::array<std::byte, partial_bytes>> partials;
-    const PassBlock no_block;
-    const auto states = [&](Index part, Index output) {
-      return partials->data() + (part * outputs_ + output) * state_size_;
-    };
     const Index share = round_up(ceil_div(terms_, parts), 16);
     parts = ceil_div(terms_, share);
+    // The states of a part lie segment by segment.
+    const auto for_each_state = [&](Index part, FunctionRef<void(std::byte*, const Segment&)> visit) {
+      std::byte* states = partials->data() + part * outputs_ * state_size_;
+      for_each_segment(0, outputs_, {}, [&](const Segment& segment) {
+        visit(std::exchange(states, states + segment.length * state_size_), segment);
+      });
+    };
     parallel_for(parts, work, [&](Index first, Index last) {
       for (Index part = first; part < last; ++part) {
-        for (Index begin = 0; begin < outputs_;) {
-          const Segment segment = segment_at(begin, outputs_, no_block);
-          fold_segment(states(part, begin), segment, part * share,
-                       std::min(terms_, (part + 1) * share));
-          begin += segment.length;
-        }
+        for_each_state(part, [&](std::byte* states, const Segment& segment) {
+          fold_segment(states, segment, part * share, std::min(terms_, (part + 1) * share));
+        });
       }
     });
-    for (Index part = 1; part < parts; ++part) merge(states(0, 0), states(part, 0), outputs_);
-    for (Index begin = 0; begin < outputs_;) {
-      const Segment segment = segment_at(begin, outputs_, no_block);
-      finish_segment(states(0, begin), segment);
-      begin += segment.length;
-    }
+    for (Index part = 1; part < parts; ++part)
+      merge(partials->data(), partials->data() + part * outputs_ * state_size_, outputs_);
+    for_each_state(0, [&](std::byte* states, const Segment& each) { finish_segment(states, each); });
   }
 
   /// With few terms to each, three passes over the outputs' states would be most of the work.
   [[gnu::always_inline]] bool reduce_in_one_go(const Segment& segment) const {
-    if (kept_ != 1 || terms_ == 0 || accumulates ||
-        (segment.step != output().dtype->size && segment.length > 1))
-      return false;
+    if (kept_ != 1 || terms_ == 0 || accumulates) return false;
     if (!along_rows_ && terms_ <= few_) return reduce_short_columns(segment);
     return body.run == nullptr && levels_[0].steps[1] == sizes_[0] &&
-           (levels_[1].steps[1] == terms_ * sizes_[0] || segment.length == 1) &&
+           (segment.length == 1 || (segment.step == output().dtype->size &&
+                                    levels_[segment.level].steps[1] == terms_ * sizes_[0])) &&
            reduce_rows(segment.first_input, segment.length, terms_, segment.results);
   }
 
@@ -216,27 +240,30 @@ class Reduction : public Nest {
   [[gnu::noinline]] bool reduce_short_columns(const Segment& segment) const {
     const Index size = sizes_[0];
     const Index width = tile_bytes / size / terms_;
-    if (body.run == nullptr && levels_[1].steps[1] == size && segment.length <= 2 * width &&
-        levels_[0].steps[1] == segment.length * size) {
-      reduce_columns(segment.first_input, terms_, segment.length, segment.results);
-      return true;
+    const bool are_results_adjacent = segment.step == size;
+    if (body.run == nullptr && levels_[segment.level].steps[1] == size) {
+      // Long rows in memory are better folded where they lie.
+      const bool is_matrix = are_results_adjacent && segment.length <= 2 * width &&
+                             levels_[0].steps[1] == segment.length * size;
+      if (is_matrix) reduce_columns(segment.first_input, terms_, segment.length, segment.results);
+      return is_matrix;
     }
-    // Long rows in memory are better folded where they lie.
-    if (body.run == nullptr && levels_[1].steps[1] == size) return false;
     const bool turns = body.run != nullptr && are_terms_adjacent_;
     const OffStack<std::array<std::byte, 2 * tile_bytes>> buffer;
     const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> cursors(memory.data(), values.size());
     for (Index left = 0; left < segment.length; left += width) {
       const Index columns = std::min(width, segment.length - left);
-      aim(cursors.data(), turns ? 1 : 0, turns ? 0 : 1, segment.block);
-      advance(cursors, 1, depth_, segment.begin + left);
+      aim(cursors.data(), turns ? segment.level : 0, turns ? 0 : segment.level, segment.block);
+      advance(cursors, 1, depth_, segment.begin + left * segment.spacing);
       const TileCursor matrix{buffer->data(), columns * size, size};
       const TileCursor rows{buffer->data() + tile_bytes, terms_ * size, size};
       cursors[0] = turns ? rows : matrix;
       run_block(body, cursors, sizes_, turns ? columns : terms_, turns ? terms_ : columns);
       if (turns) copy_tile(matrix, {rows.data, size, rows.row_step}, terms_, columns, size);
-      reduce_columns(matrix.data, terms_, columns, segment.results + left * segment.step);
+      const TileCursor results{segment.results + left * segment.step, 0, segment.step};
+      reduce_columns(matrix.data, terms_, columns, are_results_adjacent ? results.data : rows.data);
+      if (!are_results_adjacent) copy_tile(results, rows, 1, columns, size);
     }
     return true;
   }
@@ -270,7 +297,7 @@ class Reduction : public Nest {
           run = runs * width;
           const OffStack<std::array<std::byte, tile_bytes>> buffer;
           for (Index i = 0; i < length; ++i) {
-            aim_at(1, 0, segment.begin + i);
+            aim_at(1, 0, segment.begin + i * segment.spacing);
             cursors[0] = {buffer->data(), width * sizes_[0], sizes_[0]};
             run_block(body, cursors, sizes_, runs, width);
             fold_rows(states + i * state_size_, {buffer->data(), 0, 1, run, from});
@@ -278,7 +305,7 @@ class Reduction : public Nest {
           continue;
         }
       }
-      aim_at(along_rows_ ? kept_ : 0, along_rows_ ? 0 : kept_, segment.begin);
+      aim_at(along_rows_ ? segment.level : 0, along_rows_ ? 0 : segment.level, segment.begin);
       fold_block(states, cursors, along_rows_ ? length : run, along_rows_ ? run : length, from);
     }
   }

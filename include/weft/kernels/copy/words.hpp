@@ -20,6 +20,25 @@ inline constexpr Index narrowest = 16;
 template <Index Count>
 using Positions = std::make_integer_sequence<Index, Count>;
 
+/// A copy whose target runs forwards along its rows, and has its smaller step there.
+struct Copy {
+  std::byte* to;
+  const std::byte* from;
+  Index rows;
+  Index to_row_step;
+  Index from_row_step;
+  Index columns;
+  Index to_column_step;
+  Index from_column_step;
+  Index size;  // Of an element.
+
+  void transpose() {
+    std::swap(rows, columns);
+    std::swap(to_row_step, to_column_step);
+    std::swap(from_row_step, from_column_step);
+  }
+};
+
 /// Calls `f` with an unsigned word of 1, 2, 4 or 8 bytes.
 template <class F>
 [[gnu::always_inline]] inline void with_word(Index size, const F& f) {

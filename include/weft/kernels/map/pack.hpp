@@ -159,7 +159,16 @@ template <class To, class From, std::size_t W>
     std::array<To, W> to;
     for (std::size_t i = 0; i < W; ++i) to[i] = convert<To>(from[i]);
     return to;
-  } else if constexpr (sizeof(From) < 4 && sizeof(From) < sizeof(To)) {
+  } else if constexpr (sizeof(From) < 4 && std::floating_point<To>) {
+    return convert_lanes<To>(convert_lanes<std::int32_t>(from));
+  } else if constexpr (widens_at_once && sizeof(From) < sizeof(To)) {
+    constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<To>);
+    std::array<To, W> to;
+#pragma GCC unroll 2
+    for (std::size_t i = 0; i < W; i += step)
+      store_lanes(&to[i], lanes_as<To>(load_lanes<LaneVector<From, step>>(&from[i])));
+    return to;
+  } else if constexpr (2 * sizeof(From) < sizeof(To)) {
     return convert_lanes<To>(convert_step<SignedOfSize<2 * sizeof(From)>>(from));
   } else {
     return convert_step<To>(from);

@@ -18,16 +18,17 @@ template <class Program>
     fetch_ahead(rows[k].data, i * program_table<Program>.input_sizes[k] + fetch_distance);
 }
 
-/// The innermost loop, over positions [i, count). `result` is either exactly one of the rows or
-/// overlaps none of them. With `streams`, position i starts a cache line.
+/// The innermost loop, over `count` positions. `result` is either exactly one of the rows or
+/// overlaps none of them. With `streams`, it starts a cache line.
 template <class Program>
 [[gnu::always_inline]] inline void run_row(const Program& program, Rows rows,
                                            typename Program::value_type* result, Index count,
-                                           Index i = 0, bool streams = false) {
+                                           bool streams = false) {
   using T = typename Program::value_type;
+  Index i = 0;
   if constexpr (Program::facts.uses_batches) {
     constexpr Index width = pack_width<Program>;
-    const Index whole = i + ((count - i) & -width);
+    const Index whole = count & -width;
     const auto run_packs = [&](auto full) __attribute__((always_inline)) {
       for (; i < whole; i += width) {
         const auto pack = convert_pack<T, width>(program.template pack<width>(rows, i, full));
@@ -46,17 +47,20 @@ template <class Program>
     }
     run_packs(Full{});
     // The tail is a padded pack, so a value does not depend on where in a row it falls.
-    if (i < count) [[unlikely]] {
-      const auto pack = program.template pack<width>(rows, i, count - i);
-      store_pack(result + i, convert_pack<T, width>(pack), count - i);
+    if (whole < count) [[unlikely]] {
+      const auto pack = program.template pack<width>(rows, whole, count & (width - 1));
+      store_pack(result + whole, convert_pack<T, width>(pack), count & (width - 1));
     }
   } else {
-    // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
+    // Given a fixed count and independent iterations, the compiler vectorises even at -O2.
     constexpr Index width = sizeof(T) == 1 ? 64 : 32;
     for (; i + width <= count; i += width) {
-      std::array<T, width> block;
-      for (Index lane = 0; lane < width; ++lane) block[lane] = program.scalar(rows, i + lane);
-      store_pack(result + i, block, Full{});
+#ifdef __clang__
+#pragma clang loop vectorize(assume_safety)
+#else
+#pragma GCC ivdep
+#endif
+      for (Index lane = 0; lane < width; ++lane) result[i + lane] = program.scalar(rows, i + lane);
     }
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
   }

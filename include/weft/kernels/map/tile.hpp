@@ -15,7 +15,8 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// A program with its type erased. Without `run` it copies its single input.
 struct MapKernel {
-  /// The result's cursor comes first. A column step is the element size, or 0 if `repeating`.
+  /// The result's cursor comes first, and `streams` only if each row starts a cache line. A column
+  /// step is the element size, or 0 if `repeating`.
   using Run = void (*)(const void* program, const TileCursor* cursors, Index rows, Index columns);
 
   Run run = nullptr;
@@ -23,6 +24,7 @@ struct MapKernel {
   std::span<const ListedOperation> operations;
   int cycles = 1;               // Per batch, roughly.
   std::uint64_t repeating = 0;  // See ProgramFacts.
+  bool only_converts = false;   // Running it twice is cheap, and gives the same values.
   bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
   Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
 
@@ -38,7 +40,7 @@ struct alignas(64) Spread {
 
   /// Fills a pack of W elements with the one at `value`.
   template <Index W>
-  [[gnu::always_inline]] const std::byte* fill(const std::byte* value, Index size) {
+  [[gnu::always_inline]] void fill(const std::byte* value, Index size) {
     const auto as = [&]<class T>(T* pack) __attribute__((always_inline)) {
       store_pack(pack, fill_pack<W>(*reinterpret_cast<const T*>(value)), Full{});
     };
@@ -47,7 +49,6 @@ struct alignas(64) Spread {
     if constexpr (W == lanes<float>) {
       if (size == 4) as(reinterpret_cast<float*>(bytes.data()));
     }
-    return bytes.data();
   }
 };
 
@@ -59,46 +60,37 @@ template <class Program, class Body>
   // Local copies, which the stores cannot alias, stay in registers.
   const Program program = *static_cast<const Program*>(erased);
   std::array<Row, Program::facts.inputs> inputs;
-  [[maybe_unused]] std::array<Spread, static_cast<std::size_t>(std::bit_width(repeating))> spreads;
+  std::array<Index, Program::facts.inputs> steps;
+  std::array<Spread, static_cast<std::size_t>(std::bit_width(repeating))> spreads;
+  const auto may_repeat = [](std::size_t k) { return k < 64 && (repeating >> k & 1U) != 0; };
+#pragma GCC unroll 16
+  for (std::size_t k = 0; k != inputs.size(); ++k) {
+    const bool repeats = may_repeat(k) && cursors[k + 1].column_step == 0;
+    inputs[k] = {repeats ? spreads[k].bytes.data() : cursors[k + 1].data, repeats ? 0 : -1};
+    steps[k] = repeats ? 0 : cursors[k + 1].row_step;
+  }
   for (Index row = 0; row < rows; ++row) {
 #pragma GCC unroll 16
-    for (std::size_t k = 0; k != inputs.size(); ++k) {
-      const TileCursor& input = cursors[k + 1];
-      inputs[k] = {input.data + row * input.row_step, -1};
-      if constexpr (repeating != 0) {
-        if (k >= spreads.size() || (repeating >> k & 1U) == 0 || input.column_step != 0) continue;
-        const Index size = program_table<Program>.input_sizes[k];
-        inputs[k] = {spreads[k].template fill<pack_width<Program>>(inputs[k].data, size), 0};
-      }
+    for (std::size_t k = 0; k != spreads.size(); ++k) {
+      if (!may_repeat(k) || inputs[k].position_mask != 0) continue;
+      spreads[k].template fill<pack_width<Program>>(
+          cursors[k + 1].data + row * cursors[k + 1].row_step,
+          program_table<Program>.input_sizes[k]);
     }
     body(program, inputs.data(), cursors[0].data + row * cursors[0].row_step);
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k != inputs.size(); ++k) inputs[k].data += steps[k];
   }
 }
-
-/// From this length on, a row repays starting its stores at a cache line, as run_tile does.
-inline constexpr Index aligned_row = 256;
 
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
-  using T = typename Program::value_type;
-  // A line that is only partly streamed costs many whole ones, so a short row must have none.
-  const auto start = static_cast<Index>(reinterpret_cast<std::uintptr_t>(cursors[0].data) % 64);
-  const bool streams =
-      cursors[0].streams &&
-      (columns >= aligned_row ? start % size_of<T> == 0
-                              : (start | cursors[0].row_step | columns * size_of<T>) % 64 == 0);
-  const auto body = [columns, streams](const Program& program, Rows inputs,
-                                       std::byte* result) __attribute__((always_inline)) {
-    T* const row = reinterpret_cast<T*>(result);
-    // A long row starts with a short piece, after which no store straddles two cache lines.
-    const auto to_line =
-        static_cast<Index>(-reinterpret_cast<std::uintptr_t>(row) % 64 / sizeof(T));
-    Index end = columns >= aligned_row && to_line > 0 ? to_line : columns;
-#pragma GCC unroll 1
-    for (Index begin = 0; begin < columns; begin = std::exchange(end, columns)) {
-      run_row(program, inputs, row, end, begin, streams && begin == to_line);
-    }
+  const auto body = [columns, streams = cursors[0].streams](
+                        const Program& program, Rows inputs,
+                        std::byte* result) __attribute__((always_inline)) {
+    run_row(program, inputs, reinterpret_cast<typename Program::value_type*>(result), columns,
+            streams);
   };
   for_each_row<Program>(erased, cursors, rows, body);
 }
@@ -113,7 +105,8 @@ MapKernel erase(const Program& program) {
             &program,
             {program_table<Program>.operations.data(), Program::facts.operations},
             Program::facts.cycles + 1,
-            repeating_inputs<Program>};
+            repeating_inputs<Program>,
+            Program::facts.operations == 1 && requires { program.arg; }};
   }
 }
 

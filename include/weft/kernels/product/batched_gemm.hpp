@@ -51,13 +51,15 @@ class ProductStack {
     const Index per_task = small && done ? range_size / size : 1;
     const Index tasks = ceil_div(count_, per_task);
     const auto run_tasks = [&](Index first, Index last) {
+      Gemm<T> product = first_;
       for (Index task = first; task < last; ++task) {
         const Interval items = Interval{0, count_}.piece(task * per_task, per_task);
         for (Index i = items.first; i < items.last; ++i) {
           const auto shifted = [&](Index begin, Index end) {
             done(i * size + begin, i * size + end);
           };
-          gemm(product_at(i), done && !small ? RangeDone(shifted) : RangeDone());
+          aim(product, i);
+          gemm(product, done && !small ? RangeDone(shifted) : RangeDone());
         }
         if (done && small) done(items.first * size, items.last * size);
       }
@@ -85,8 +87,11 @@ class ProductStack {
     return true;
   }
 
-  Gemm<T> product_at(Index index) const {
-    Gemm<T> product = first_;
+  /// In place: what reads a copy would have to wait for the last product's stores.
+  void aim(Gemm<T>& product, Index index) const {
+    product.a.data = a_.data;
+    product.b.data = b_.data;
+    product.c.data = c_.data;
     for (std::size_t axis = axes_; axis-- > 0;) {
       const Index position = axis == 0 ? index : index % c_.shape[axis];
       if (axis > 0) index /= c_.shape[axis];
@@ -96,7 +101,6 @@ class ProductStack {
       }
       product.c.data += position * c_.strides[axis];
     }
-    return product;
   }
 
   double cycles_each() const {

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include <weft/core/index.hpp>
+#include <weft/core/isa.hpp>
+#include <weft/kernels/copy/words.hpp>
+#include <weft/kernels/lane_vector.hpp>
+
+// Copies in which each vector of the target is a permutation of a few vectors of the source, its
+// windows: every third element, a reversal, pixels mirrored or repeated, planes joined into pixels.
+// The permutation is data, so one loop serves them all.
+namespace weft::detail::inline WEFT_ISA::tile {
+
+// The widest vectors of bytes, and of words, that one instruction permutes. SSE2 has none.
+#if defined(__SSSE3__) || defined(__aarch64__)
+inline constexpr bool can_permute = true;
+#else
+inline constexpr bool can_permute = false;
+#endif
+#ifdef __AVX512VBMI__
+using PermutedBytes = LaneVector<std::uint8_t, widest>;
+#else
+using PermutedBytes = LaneVector<std::uint8_t, narrowest>;
+#endif
+using PermutedWords =
+    std::conditional_t<widest == narrowest, PermutedBytes, LaneVector<std::uint32_t, widest / 4>>;
+
+inline constexpr Index most_windows = 4;
+
+template <class V, Index... I>
+[[gnu::always_inline]] inline V look_up(V values, V at, std::integer_sequence<Index, I...>) {
+#ifdef __clang__
+  at %= sizeof...(I);
+  return V{values[at[I]]...};
+#else
+  return __builtin_shuffle(values, at);
+#endif
+}
+
+template <class V, Index... I>
+constexpr V lane_numbers(std::integer_sequence<Index, I...> /*all*/) {
+  return V{I...};
+}
+
+/// Lines of items, which follow each other in the target. A vector holds a `group` of them.
+template <class V>
+struct Permutation {
+  V sources;  // For each lane, counting through all the windows.
+  Index lines;
+  Index items;
+  Index group;
+  Index item_bytes;
+  Index item_step;                          // In the source.
+  std::array<Index, most_windows> windows;  // In bytes from the group's first element.
+  Index last_shift;                         // The lanes by which the last overlaps the one before.
+};
+
+template <class V, Index Windows>
+[[gnu::noinline]] void permute_groups(const Copy& given, const Permutation<V>& permutation) {
+  const Copy copy = given;  // Or every store would seem to change them.
+  const Permutation<V> p = permutation;
+  const V in_last = p.sources + static_cast<LaneOf<V>>(p.last_shift);
+  const Index last = p.items - p.group;
+  for (Index line = 0; line < p.lines; ++line) {
+    for (Index next = 0; next < p.items; next += p.group) {
+      const Index item = std::min(next, last);
+      const std::byte* const from = copy.from + line * copy.from_row_step + item * p.item_step;
+      V result{};
+#pragma GCC unroll 4
+      for (Index k = 0; k < Windows; ++k) {
+        const V found = look_up(load_lanes<V>(from + p.windows[k]),
+                                k + 1 < Windows ? p.sources : in_last, Positions<width_of<V>>{});
+        result = p.sources >= static_cast<LaneOf<V>>(k * width_of<V>) ? found : result;
+      }
+      store_lanes(copy.to + line * copy.to_row_step + item * p.item_bytes, result);
+    }
+  }
+}
+
+/// Does as much of a copy into unit-stride rows as is faster this way, and leaves the rest in it.
+/// An item is an element; or a row, if those are short and the target has no gaps between them.
+template <class V>
+[[gnu::noinline]] void copy_permuted(Copy& copy) {
+  constexpr Index bytes = size_of<V>, unit = size_of<LaneOf<V>>;
+  const bool joins = copy.to_row_step == copy.columns * copy.size && copy.to_row_step <= bytes;
+  Index& items = joins ? copy.rows : copy.columns;
+  const Index step = joins ? copy.from_row_step : copy.from_column_step;
+  const Index cells = joins ? copy.columns : 1;
+  const Index item_bytes = cells * copy.size;
+  const Index group = bytes / item_bytes;
+  const Index down = (group - 1) * step, across = (cells - 1) * copy.from_column_step;
+  // Columns that lie far apart each have a window of their own.
+  const bool are_planes = magnitude(across) >= cells * bytes / 2;
+  const Index span = magnitude(down) + (are_planes ? 0 : magnitude(across)) + copy.size;
+  const Index windows = are_planes ? cells : ceil_div(span, bytes);
+  const Index moves_otherwise = group * (across == item_bytes - copy.size ? 2 : cells);
+  if (step == 0 || (are_planes && span > bytes) || windows > most_windows ||
+      2 * windows > std::min(moves_otherwise, group * cells))
+    return;
+
+  // A vector may reach beyond its group, and so must stop some items before the end.
+  const Index overrun = std::max<Index>(bytes - span, 0);
+  const Index spared = std::max<Index>(ceil_div(overrun, magnitude(step)), group * item_bytes < bytes);
+  if (items - spared < group) return;
+  const Index lowest = std::min<Index>(down, 0) + (are_planes ? 0 : std::min<Index>(across, 0)) -
+                       (step < 0 ? overrun : 0);
+  const Index shift = are_planes ? 0 : windows * bytes - span - overrun;
+  Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, step, {},
+                   shift / unit};
+  for (Index k = 0; k < windows; ++k)
+    p.windows[k] = lowest + k * (are_planes ? copy.from_column_step : bytes);
+  p.windows[windows - 1] -= shift;
+
+  // Long division of each lane's position: by items, and then what is left by elements.
+  using Lane = LaneOf<V>;
+  V rest = lane_numbers<V>(Positions<width_of<V>>{});
+  V sources = V{} + static_cast<Lane>(-lowest / unit);
+  const auto divide = [&](Index most, Index size, Index distance) __attribute__((always_inline)) {
+    for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0; n /= 2) {
+      const auto units = static_cast<Lane>(n * size / unit);
+      sources = rest >= units ? sources + static_cast<Lane>(n * distance / unit) : sources;
+      rest = rest >= units ? rest - units : rest;
+    }
+  };
+  divide(group - 1, item_bytes, step);
+  divide(cells - 1, copy.size, are_planes ? bytes : copy.from_column_step);
+  p.sources = sources + rest;
+
+  constexpr std::array loops{&permute_groups<V, 1>, &permute_groups<V, 2>, &permute_groups<V, 3>,
+                             &permute_groups<V, 4>};
+  loops[windows - 1](copy, p);
+  copy.to += p.items * item_bytes;
+  copy.from += p.items * step;
+  items = spared;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::tile
