@@ -11,18 +11,11 @@ namespace weft {
 namespace detail {
 
 /// Nested brackets. Of a tensor above 1000 elements, only three at each end of each axis.
-template <class T>
-void print_axis(std::ostream& stream, const T* data, const Layout& layout, std::size_t axis,
-                std::streamsize width) {
-  if (axis == layout.rank()) {
-    stream.width(width);
-    if constexpr (std::same_as<T, bool>) {
-      stream << (*data ? "true" : "false");
-    } else {
-      stream << +*data;  // The plus makes int8 a number and not a character.
-    }
-    return;
-  }
+[[gnu::cold]] inline void print_axis(std::ostream& stream, FunctionRef<void(Index)> print_at,
+                                     Index offset, const Layout& layout, std::size_t axis) {
+  if (layout.size() == 0)
+    return void(stream << (layout.rank() == 1 ? "[]" : join("[] of shape ", layout.shape)));
+  if (axis == layout.rank()) return print_at(offset);
   constexpr Index edge = 3;
   const Index extent = layout.shape[axis];
   const bool abridged = layout.size() > 1000 && extent > 2 * edge;
@@ -36,7 +29,7 @@ void print_axis(std::ostream& stream, const T* data, const Layout& layout, std::
       stream << "..." << separator;
       i = extent - edge;
     }
-    print_axis(stream, data + i * layout.strides[axis], layout, axis + 1, width);
+    print_axis(stream, print_at, offset + i * layout.strides[axis], layout, axis + 1);
   }
   stream << ']';
 }
@@ -44,11 +37,15 @@ void print_axis(std::ostream& stream, const T* data, const Layout& layout, std::
 template <class T>
 void print(std::ostream& stream, const T* data, const Layout& layout) {
   const std::streamsize width = stream.width(0);
-  if (layout.size() == 0) {
-    stream << (layout.rank() == 1 ? "[]" : join("[] of shape ", layout.shape));
-  } else {
-    print_axis(stream, data, layout, 0, width);
-  }
+  const auto print_at = [&](Index offset) {
+    stream.width(width);
+    if constexpr (std::same_as<T, bool>) {
+      stream << (data[offset] ? "true" : "false");
+    } else {
+      stream << +data[offset];  // The plus makes int8 a number and not a character.
+    }
+  };
+  print_axis(stream, print_at, 0, layout, 0);
 }
 
 }  // namespace detail

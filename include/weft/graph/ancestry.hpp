@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/node.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/markers.hpp>
@@ -98,11 +98,8 @@ class Ancestry {
     const auto enter = [&](const NodePtr& node) {
       // Most nodes have one holder, and so cannot come up again.
       const bool is_shared = node.use_count() > 1;
-      if (const auto found = is_shared ? shared_.find(node.get()) : shared_.end();
-          found != shared_.end()) {
-        done.push_back(found->second);
-        return;
-      }
+      if (const std::size_t* const found = is_shared ? shared_.find(node.get()) : nullptr)
+        return done.push_back(*found);
       const Origins* const known = known_origins(*node, also_known);
       // The second input of an assignment is part of the first.
       const auto count = static_cast<std::uint32_t>(
@@ -118,7 +115,7 @@ class Ancestry {
       link(visit.item, std::span(done).last(visit.input_count));
       done.resize(done.size() - visit.input_count);
       done.push_back(items_.size());
-      if (visit.item.is_shared) shared_.emplace(visit.item.node->get(), items_.size());
+      if (visit.item.is_shared) shared_[visit.item.node->get()] = items_.size();
       items_.push_back(visit.item);
       path_.pop_back();
     }
@@ -195,7 +192,7 @@ class Ancestry {
   std::vector<Item> items_;
   std::vector<std::size_t> edges_;
   std::vector<std::size_t> roots_;
-  std::unordered_map<const Node*, std::size_t> shared_;
+  AddressMap<std::size_t> shared_;
 };
 
 /// Whether `node` is a value without history that was computed from `source`.

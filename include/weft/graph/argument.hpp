@@ -31,7 +31,7 @@ struct Argument {
   Argument(X&& typed) : Argument(Array(std::forward<X>(typed))) {}
 
   int category() const { return node ? detail::category(node->dtype) : weak_category; }
-  Dims shape() const { return node ? node->shape() : Dims{}; }
+  [[gnu::noinline]] Dims shape() const { return node ? node->shape() : Dims{}; }
 
   NodePtr as(DType dtype, std::string_view operation, ScalarRole role = ScalarRole::value) const {
     if (node) return cast_node(node, dtype);
@@ -49,7 +49,8 @@ struct Argument {
 };
 
 /// Among an Array's types, promotion is simply the later one. Scalars count as in WeakType.
-inline DType promoted(std::span<const Argument> arguments, ScalarRole role = ScalarRole::value) {
+[[gnu::noinline]] inline DType promoted(std::span<const Argument> arguments,
+                                        ScalarRole role = ScalarRole::value) {
   const bool compares = role == ScalarRole::compared;
   DType strong = DType::boolean;
   DType weak = DType::boolean;

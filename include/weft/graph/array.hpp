@@ -50,14 +50,14 @@ class Array {
   template <Scalar S, class Isa = detail::ThisIsa>
   explicit Array(S scalar) : node_(detail::graph::Services<Isa>::from_scalar(scalar)) {}
 
-  Array(const Array& other) : node_(other.node()) {}
+  [[gnu::noinline]] Array(const Array& other) : node_(other.node()) {}
   Array(Array&& other) noexcept
       : node_(std::move(other.node_)),
         variable_(std::move(other.variable_)),
         stands_for_(other.stands_for_) {
     other.reporter_.report_change();
   }
-  ~Array() = default;
+  [[gnu::noinline]] ~Array() = default;
 
   /// Rebinds this variable. A temporary, such as a slice, cannot be assigned to.
   Array& operator=(const Array& other) & {
@@ -76,7 +76,7 @@ class Array {
   Index size() const { return shape().product(); }
 
   /// Evaluates only the output of an operator that cannot tell its shape without running.
-  Dims shape() const {
+  [[gnu::noinline]] Dims shape() const {
     const detail::graph::NodePtr current = node();
     if (!current->shape_known) current->op->find_shape(current);
     return current->shape();
@@ -97,7 +97,7 @@ class Array {
  private:
   friend detail::graph::Handle;
 
-  detail::graph::NodePtr node() const {
+  [[gnu::noinline]] detail::graph::NodePtr node() const {
     detail::graph::NodePtr current = variable_ ? variable_->get() : node_;
     if (detail::graph::Captures::recording != nullptr && !(current && current->traced))
       detail::graph::Captures::recording->add(reporter_, variable_);
@@ -107,7 +107,7 @@ class Array {
     return empty;
   }
 
-  void rebind(detail::graph::NodePtr node) {
+  [[gnu::noinline]] void rebind(detail::graph::NodePtr node) {
     reporter_.report_change();
     stands_for_ = nullptr;
     if (variable_) {
@@ -195,7 +195,7 @@ const void* variable_address(const X& operand) {
 }
 
 /// The node of an Array that is to be an operand, whose shape must therefore be known.
-inline NodePtr operand_node(const Array& array) {
+[[gnu::noinline]] inline NodePtr operand_node(const Array& array) {
   NodePtr node = Handle::node(array);
   if (!node->shape_known) node->op->find_shape(node);
   return node;

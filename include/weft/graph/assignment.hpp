@@ -5,11 +5,10 @@
 #include <memory>
 #include <span>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
@@ -85,20 +84,21 @@ class Assignments {
  private:
   struct Target {
     NodePtr present;
-    std::unordered_set<const Operator*> pending_effects;  // Of `present`.
-    NodePtr latest = {};                                  // Of this evaluation,
-    NodePtr latest_absorbed = {};                         // and the same among those in `present`.
+    AddressSet pending_effects;    // Of `present`.
+    NodePtr latest = {};           // Of this evaluation,
+    NodePtr latest_absorbed = {};  // and the same among those in `present`.
     std::size_t rebinds_when_absorbed = 0;
   };
 
   Target& target_for(const Variable& variable) {
-    const auto [entry, is_new] = targets_.try_emplace(&variable, Target{variable.get(), {}});
-    if (!is_new) return entry->second;
-    for (const NodePtr& node : pending_nodes({&entry->second.present, 1})) {
+    Target& target = targets_[&variable];
+    if (target.present) return target;
+    target.present = variable.get();
+    for (const NodePtr& node : pending_nodes({&target.present, 1})) {
       if (node->data() == nullptr && node->op->has_effects)
-        entry->second.pending_effects.insert(node->op.get());
+        target.pending_effects.insert(node->op.get());
     }
-    return entry->second;
+    return target;
   }
 
   /// A compound assignment applies to what the variable holds when it runs.
@@ -113,7 +113,7 @@ class Assignments {
       const bool follows = std::exchange(target.rebinds_when_absorbed, rebinds) == rebinds;
       return target.latest_absorbed = applied(node, follows ? target.latest_absorbed : nullptr);
     }
-    overwritten_.emplace(target.present.get(), assignment.address);
+    overwritten_[target.present.get()].push_back(assignment.address);
     if (target.latest || variable->history() == assignment.when_built)
       return target.latest = applied(node, target.latest);
     if (assignment.combine != nullptr && !target.pending_effects.empty()) {
@@ -173,19 +173,18 @@ class Assignments {
 
   /// A copy of a variable has the same node, and may well be read: it keeps its value.
   bool is_overwritten(const Node& reader, const Node& read) {
-    const auto [first, last] = overwritten_.equal_range(&read);
-    if (first == last) return false;
+    const std::vector<const void*>* const variables = overwritten_.find(&read);
+    if (variables == nullptr) return false;
     const bool may_be_copy = other_holders_[&read] > 1;
-    return !may_be_copy || std::any_of(first, last, [&](const auto& entry) {
-      return std::ranges::count(reader.operand_variables, entry.second) > 0;
-    });
+    return !may_be_copy ||
+           std::ranges::find_first_of(*variables, reader.operand_variables) != variables->end();
   }
 
-  std::unordered_map<const Variable*, Target> targets_;
-  std::unordered_map<const Node*, long> other_holders_;
-  std::unordered_set<const Operator*> absorbed_;
-  std::unordered_multimap<const Node*, const void*> overwritten_;  // With the variable's address.
-  std::unordered_set<const Node*> seen_;
+  AddressMap<Target> targets_;
+  AddressMap<long> other_holders_;
+  AddressSet absorbed_;
+  AddressMap<std::vector<const void*>> overwritten_;  // The variables that held each node.
+  AddressSet seen_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

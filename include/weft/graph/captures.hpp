@@ -6,11 +6,10 @@
 #include <cstring>
 #include <memory>
 #include <span>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/core/read_observer.hpp>
 #include <weft/graph/variable.hpp>
 
@@ -97,7 +96,7 @@ class Captures {
 
   [[gnu::noinline]] void add(const FateReporter& array, const std::shared_ptr<Variable>& variable) {
     const std::shared_ptr<Fate>& fate = array.fate();
-    if (!seen_.insert(fate.get()).second) return;
+    if (!seen_.insert(fate.get())) return;
     arrays_.push_back(
         {fate, fate->changes, variable, variable ? variable->history() : Variable::History{}});
   }
@@ -128,22 +127,21 @@ class Captures {
 
   /// Ends the recording. For each copy of a tensor that only kernels of `graph` read, returns a
   /// leaf over the tensor itself: calls then see its present values, and have nothing to compare.
-  std::unordered_map<const Node*, NodePtr> settle(const std::vector<NodePtr>& graph) {
+  AddressMap<NodePtr> settle(const std::vector<NodePtr>& graph) {
     tensors_.insert(tensors_.end(), read_.begin(), read_.end());
     read_.clear();
     std::erase_if(tensors_, [](const SeenTensor& tensor) { return !tensor.is_in_place(); });
-    std::unordered_set<const Node*> leaves;
+    AddressSet leaves;
     for (const NodePtr& node : graph) {
       if (!node->op && !evaluated_.contains(node.get())) leaves.insert(node.get());
     }
-    std::unordered_map<const Node*, NodePtr> borrowed;
+    AddressMap<NodePtr> borrowed;
     std::vector<SeenTensor> distinct;
     for (SeenTensor& tensor : tensors_) {
       const Lent& memory = tensor.memory;
       if (leaves.contains(tensor.copy.get()) && memory.equals(*tensor.copy->data())) {
-        borrowed.emplace(
-            tensor.copy.get(),
-            make_leaf(tensor.copy->dtype, {memory.address, memory.layout, {}, {}, true}));
+        borrowed[tensor.copy.get()] =
+            make_leaf(tensor.copy->dtype, {memory.address, memory.layout, {}, {}, true});
         tensor.copy = nullptr;
       }
       const auto is_same = [&](const SeenTensor& other) {
@@ -207,8 +205,8 @@ class Captures {
   std::vector<SeenArray> arrays_;
   std::vector<SeenTensor> tensors_;
   std::vector<SeenTensor> read_;  // By typed code, until `settle`.
-  std::unordered_set<const Fate*> seen_;
-  std::unordered_set<const Node*> evaluated_;
+  AddressSet seen_;
+  AddressSet evaluated_;
   bool is_repeatable_ = true;
 };
 

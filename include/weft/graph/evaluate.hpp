@@ -128,13 +128,8 @@ inline std::unique_ptr<Executable> plan(const Request& request, const RuleChoice
   return std::make_unique<Executable>(request.values, std::span<const Parameter>{}, choice);
 }
 
-inline void evaluate(std::span<const NodePtr> roots, const RuleChoice& choice = standard_choice()) {
-  if (Captures::recording != nullptr) Captures::recording->add_evaluated(roots);
-  if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->data(); }))
-    return;
-  Request request(roots);
-  request.run(*plan(request, choice));
-}
+WEFT_COMPILED void evaluate(std::span<const NodePtr> roots,
+                            const RuleChoice& choice = standard_choice());
 
 inline const Data& evaluated(const NodePtr& node) {
   if (node->data() == nullptr || Captures::recording != nullptr) evaluate({&node, 1});
@@ -142,3 +137,7 @@ inline const Data& evaluated(const NodePtr& node) {
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::graph
+
+#ifndef WEFT_PRECOMPILED
+#include <weft/graph/evaluate_definitions.hpp>
+#endif

@@ -6,9 +6,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/evaluate.hpp>
 #include <weft/graph/planning/groups.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
@@ -52,19 +52,19 @@ inline std::string graphviz_label(const Node& node) {
 /// With `grouping`, the nodes that share a kernel are boxed together.
 inline std::string graphviz(std::span<const NodePtr> roots, const std::vector<NodePtr>& order,
                             const Grouping* grouping) {
-  std::unordered_map<const Node*, std::size_t> position;
+  AddressSet position;
   std::string text = "digraph weft {\n  node [shape=box];\n";
   for (const NodePtr& node : order) {
-    const std::size_t id = position.emplace(node.get(), position.size()).first->second;
+    const std::size_t id = position.number(node.get());
     const bool is_leaf = node->data() != nullptr;
     text += join("  n", id, " [label=\"", graphviz_label(*node),
                  is_leaf ? "\", shape=ellipse];\n" : "\"];\n");
     if (is_leaf) continue;
     for (const NodePtr& input : node->inputs)
-      text += join("  n", position[input.get()], " -> n", id, ";\n");
+      text += join("  n", position.number(input.get()), " -> n", id, ";\n");
   }
   for (const NodePtr& root : roots)
-    text += join("  n", position[root.get()], " [peripheries=2];\n");
+    text += join("  n", position.number(root.get()), " [peripheries=2];\n");
   for (std::size_t root = 0; grouping != nullptr && root < order.size(); ++root) {
     if (grouping->items[root].group != root ||
         grouping->items[root].next_member == Grouping::nobody)

@@ -24,7 +24,7 @@ namespace graph {
 struct Overload {
   std::shared_ptr<const Operator> op;
   DType result;
-  std::vector<DType> inputs;
+  std::span<const DType> inputs;  // The last stands for any further ones.
 };
 
 [[noreturn]] inline void refuse_type(std::string_view operation, DType dtype) {
@@ -70,7 +70,8 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
       } else if constexpr (!ArrayElement<ResultType<Op, Ts...>>) {
         fail(Op::name, ": an Array cannot hold ", dtype_name<ResultType<Op, Ts...>>());
       } else {
-        return {operator_for<Ts...>(op), dtype_for<ResultType<Op, Ts...>>, {dtype_for<Ts>...}};
+        static constexpr std::array inputs{dtype_for<Ts>...};
+        return {operator_for<Ts...>(op), dtype_for<ResultType<Op, Ts...>>, inputs};
       }
     }(GraphType<InputType<Op, Is, Dependent<T, decltype(Is)>...>>{}...);
   }
@@ -86,7 +87,7 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
   std::vector<NodePtr> inputs;
   inputs.reserve(arguments.size());
   for (const Argument& argument : arguments) {
-    const DType wanted = overload.inputs[inputs.size()];
+    const DType wanted = overload.inputs[std::min(inputs.size(), overload.inputs.size() - 1)];
     if (strict && argument.category() > category(wanted)) {
       fail(name, ": operand ", inputs.size() + 1, " needs an explicit cast to ", name_of(wanted));
     }
@@ -95,15 +96,21 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
   return make_node(std::move(overload.op), std::move(inputs), overload.result, shape);
 }
 
+[[gnu::noinline]] inline Dims joint_shape(std::string_view name,
+                                          std::span<const Argument> arguments) {
+  Dims joint;
+  for (const Argument& argument : arguments)
+    joint = broadcast_shapes(name, joint, argument.shape());
+  return joint;
+}
+
 template <class Op, std::size_t N>
 NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   constexpr auto operands = std::make_index_sequence<N>{};
   register_rules_needing<Op>();
   const Dims shape = [&]<std::size_t... Is>(std::index_sequence<Is...>) {
     if constexpr (Op::kind == OpKind::map) {
-      Dims joint;
-      ((joint = broadcast_shapes(Op::name, joint, arguments[Is].shape())), ...);
-      return joint;
+      return joint_shape(Op::name, arguments);
     } else {
       return result_shape(op, arguments[Is].shape()...);
     }
@@ -161,9 +168,8 @@ NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   for (const Argument& argument : arguments) shapes.push_back(argument.shape());
   const Dims shape = op.shape(std::span<const Dims>(shapes));
   const DType common = promoted(arguments);
-  return apply_overload(
-      {make_operator<ListOperator<Op>>(op), common, std::vector(arguments.size(), common)},
-      arguments, shape, false);
+  return apply_overload({make_operator<ListOperator<Op>>(op), common, {&common, 1}}, arguments,
+                        shape, false);
 }
 
 /// In a graph every value that a kernel reads is a buffer already; it only must stay one.

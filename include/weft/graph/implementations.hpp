@@ -49,7 +49,8 @@ void add_implementation(const std::string& operation, Implementation implementat
     detail::fail("add_implementation: ", implementation.name, " needs both accepts and run");
   }
   const auto shared = std::make_shared<const Implementation>(std::move(implementation));
-  const auto replace = [shared](const graph::NodePtr& node) -> graph::NodePtr {
+  const auto replace = [shared, operation](const graph::NodePtr& node) -> graph::NodePtr {
+    if (node->op->name != operation) return nullptr;
     Arrays inputs;
     std::vector<ArraySpec> specs;
     for (const graph::NodePtr& input : node->inputs) {
@@ -61,10 +62,7 @@ void add_implementation(const std::string& operation, Implementation implementat
     return graph::Handle::node(
         apply_custom(graph::Implemented{shared->name, shared, result}, inputs)[0]);
   };
-  graph::Registry::change([&](graph::Registered& all) {
-    auto& candidates = all.implementations[operation];
-    candidates.insert(candidates.begin(), replace);
-  });
+  graph::Registry::change([&](graph::Registered& all) { all.implementations.push_front(replace); });
 }
 
 }  // namespace WEFT_ISA

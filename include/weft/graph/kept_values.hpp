@@ -7,11 +7,10 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/node.hpp>
 #include <weft/ops/markers.hpp>
 
@@ -100,20 +99,17 @@ class Reuse {
     return inputs_first(roots, [&](const Node& node) {
       if (node.data() != nullptr || found_.contains(&node)) return true;
       std::shared_ptr<const Evaluation> kept = KeptValues::of(node);
-      return kept && found_.emplace(&node, std::move(kept)).second;
+      return kept && (found_[&node] = std::move(kept));
     });
   }
 
   bool found_any() const { return !found_.empty(); }
 
-  const Evaluation* found(const Node& node) const {
-    const auto entry = found_.find(&node);
-    return entry == found_.end() ? nullptr : entry->second.get();
-  }
+  const Evaluation* found(const Node& node) const { return found_.value_or(&node, nullptr).get(); }
 
   /// The nodes of `order` to keep, besides the `targets` that get data.
   std::vector<NodePtr> choose(const std::vector<NodePtr>& order, std::span<const NodePtr> targets) {
-    std::unordered_set<std::uint64_t> earlier;
+    std::vector<std::uint64_t> earlier;
     Index largest_repeated = 0;
     bool insists_in_place = false;
     for (const NodePtr& node : order) {
@@ -122,14 +118,16 @@ class Reuse {
       if (first == 0) {
         new_.push_back(node.get());
       } else {
-        if (earlier.size() < evaluations_of_a_loop) earlier.insert(first);
+        if (earlier.size() < evaluations_of_a_loop &&
+            std::count(earlier.begin(), earlier.end(), first) == 0)
+          earlier.push_back(first);
         largest_repeated = std::max(largest_repeated, node->shape().product());
       }
       insists_in_place |= node->is<ops::InPlace>();  // A kept value cannot be overwritten.
     }
     if (insists_in_place || (!found_any() && earlier.size() < evaluations_of_a_loop)) return {};
 
-    std::unordered_map<const Node*, long> readers;
+    AddressMap<long> readers;
     for (const Node* node : new_) {
       for (const NodePtr& input : node->inputs) ++readers[input.get()];
     }
@@ -168,7 +166,7 @@ class Reuse {
     return !node.is(Kind::constant) && !node.is(Kind::custom) && !node.is(Kind::assignment);
   }
 
-  std::unordered_map<const Node*, std::shared_ptr<const Evaluation>> found_;
+  AddressMap<std::shared_ptr<const Evaluation>> found_;
   std::vector<const Node*> new_;  // Never computed before. The evaluation's targets hold them.
 };
 

@@ -9,10 +9,10 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/dtype.hpp>
 #include <weft/graph/origins.hpp>
 #include <weft/ops/operation.hpp>
@@ -60,7 +60,8 @@ class Operator {
     output,
   };
 
-  Operator(Kind operator_kind, std::string_view operator_name, const void* operation_type = nullptr)
+  [[gnu::noinline]] Operator(Kind operator_kind, std::string_view operator_name,
+                             const void* operation_type = nullptr)
       : kind(operator_kind), name(operator_name), type(operation_type) {}
   Operator(const Operator&) = delete;
   Operator& operator=(const Operator&) = delete;
@@ -230,6 +231,13 @@ inline std::shared_ptr<Node> rebuilt_on(const Node& node, std::vector<NodePtr> i
   return std::make_shared<Node>(node.op, std::move(inputs), node.dtype, node.shape(),
                                 node.shape_known);
 }
+[[gnu::noinline]] inline std::shared_ptr<Node> rebuilt_through(
+    const Node& node, FunctionRef<NodePtr(const NodePtr&)> replacement) {
+  std::vector<NodePtr> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const NodePtr& input : node.inputs) inputs.push_back(replacement(input));
+  return rebuilt_on(node, std::move(inputs));
+}
 
 inline NodePtr make_leaf(DType dtype, Data data) {
   return std::make_shared<const Leaf>(dtype, std::move(data));
@@ -243,11 +251,11 @@ inline std::vector<NodePtr> inputs_first(std::span<const NodePtr> roots,
     std::size_t next_input;
   };
   std::vector<NodePtr> order;
-  std::unordered_set<const Node*> seen;
+  AddressSet seen;
   std::vector<Visit> path;
   const auto enter = [&](const NodePtr& node) {
     // A node that has one holder cannot come up again.
-    if (node.use_count() == 1 || seen.insert(node.get()).second)
+    if (node.use_count() == 1 || seen.insert(node.get()))
       path.push_back({&node, stops(*node) ? node->inputs.size() : 0});
   };
   for (const NodePtr& root : roots) {

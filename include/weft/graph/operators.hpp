@@ -38,7 +38,7 @@ struct GradientQuery {
 template <class Op>
 class Wrapper : public Operator {
  public:
-  Wrapper(Kind operator_kind, Op op)
+  [[gnu::noinline]] Wrapper(Kind operator_kind, Op op)
       : Operator(operator_kind, Op::name, &type_key<Op>), op_(std::move(op)) {
     updates_first = requires { requires Op::updates_first; };
     is_flat = requires { requires Op::is_flat; };
@@ -67,43 +67,37 @@ class Wrapper : public Operator {
   Op op_;
 };
 
-template <class Op, class... Ts>
+/// One class serves all of a map's element types, which only its kernel knows.
+template <class Op>
 class MapOperator final : public Wrapper<Op> {
  public:
-  using Result = ResultType<Op, Ts...>;
-
-  explicit MapOperator(Op op)
-      : Wrapper<Op>(Operator::Kind::map, std::move(op)), program_(program()) {}
-  MapKernel kernel() const override {
-    if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>) {
-      MapKernel selection = erase(program_);
-      selection.run = &select_tile<decltype(program_)>;
-      return selection;
-    } else if constexpr (std::same_as<Op, ops::Multiply>) {
-      // Sums of products are what the gradients of broadcast factors come to.
-      return erase_for_fold<SumFold<Result>>(program_);
+  template <class... Ts>
+  MapOperator(Op op, ElementList<Ts...> /*inputs*/)
+      : Wrapper<Op>(Operator::Kind::map, std::move(op)) {
+    using Result = ResultType<Op, Ts...>;
+    if constexpr (ops::is_cast<Op>) {
+      static constexpr Convert<Result, Input<Ts>...> program{};
+      kernel_ = erase(program);
     } else {
-      return erase(program_);
+      // A loop on batches reads scalars and broadcast columns where they are.
+      constexpr bool repeats = sizeof...(Ts) > 1 && !std::is_void_v<BatchElement<Op, Ts...>>;
+      using Program = Apply<Op, std::conditional_t<repeats, RepeatingInput<Ts>, Input<Ts>>...>;
+      static_assert(sizeof(Program) <= sizeof room_ && alignof(Program) <= alignof(Held<Op>));
+      const Program& program = *new (room_.data()) Program{this->op_, {}};
+      // Sums of products are what the gradients of broadcast factors come to.
+      kernel_ = erase_for_fold<
+          std::conditional_t<std::same_as<Op, ops::Multiply>, SumFold<Result>, void>>(program);
+      if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>)
+        kernel_.run = &select_tile<Program>;
     }
   }
+
+  MapKernel kernel() const override { return kernel_; }
 
  private:
-  /// A loop on batches reads scalars and broadcast columns where they are.
-  template <class T>
-  using Read = std::conditional_t<sizeof...(Ts) == 1 || std::is_void_v<BatchElement<Op, Ts...>>,
-                                  Input<T>, RepeatingInput<T>>;
-
-  auto program() const {
-    if constexpr (ops::is_cast<Op>) {
-      return Convert<Result, Input<Ts>...>{};
-    } else {
-      return Apply<Op, Read<Ts>...>{this->op_, {}};
-    }
-  }
-
-  std::conditional_t<ops::is_cast<Op>, Convert<Result, Input<Nth<0, Ts...>>>,
-                     Apply<Op, Read<Ts>...>>
-      program_;
+  MapKernel kernel_;
+  /// A program holds its operation, and a byte for each input.
+  alignas(Held<Op>) std::array<std::byte, 2 * sizeof(Held<Op>) + 64> room_;
 };
 
 template <class T>
@@ -211,18 +205,18 @@ class ListOperator final : public Wrapper<Op> {
   }
 };
 
+/// Going through the base makes one control block type serve every model.
+[[gnu::noinline]] inline std::shared_ptr<const Operator> owned(const Operator* made) {
+  return std::shared_ptr<const Operator>(made);
+}
+
 template <class Model, class Op, class... More>
-std::shared_ptr<const Operator> make_operator(Op op, const More&... more) {
-  // Going through the base makes one control block type serve every model.
-  const auto fresh = [&] {
-    return std::shared_ptr<const Operator>(
-        static_cast<const Operator*>(new Model(std::move(op), more...)));
-  };
-  if constexpr (std::is_empty_v<Op> && sizeof...(More) == 0) {
-    static const std::shared_ptr<const Operator> shared = fresh();
+[[gnu::noinline]] std::shared_ptr<const Operator> make_operator(Op op, const More&... more) {
+  if constexpr (std::is_empty_v<Op> && (std::is_empty_v<More> && ...)) {
+    static const std::shared_ptr<const Operator> shared = owned(new Model(std::move(op), more...));
     return shared;
   } else {
-    return fresh();
+    return owned(new Model(std::move(op), more...));
   }
 }
 
@@ -230,7 +224,7 @@ std::shared_ptr<const Operator> make_operator(Op op, const More&... more) {
 template <class... Ts, class Op>
 std::shared_ptr<const Operator> operator_for(Op op) {
   if constexpr (Op::kind == OpKind::map) {
-    return make_operator<MapOperator<Op, Ts...>>(std::move(op));
+    return make_operator<MapOperator<Op>>(std::move(op), ElementList<Ts...>{});
   } else if constexpr (Op::kind == OpKind::reduce) {
     return make_operator<ReduceOperator<Op, Ts...>>(std::move(op));
   } else {

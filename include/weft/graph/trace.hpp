@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
-#include <unordered_set>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/call_origins.hpp>
 #include <weft/graph/evaluate.hpp>
 #include <weft/graph/shared_memory.hpp>
@@ -17,12 +17,11 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// left, since a broadcast would only grow.
 inline void fold_constants(std::span<const NodePtr> results, const RuleChoice& choice) {
   std::vector<NodePtr> constants;
-  std::unordered_set<const Node*> seen;
+  AddressSet seen;
   const auto fold = [&](NodePtr node) {
     if (node->traced) return;
     while (node->data() == nullptr && node->is(Operator::Kind::view)) node = node->inputs[0];
-    if (node->data() == nullptr && !node->is(Operator::Kind::constant) &&
-        seen.insert(node.get()).second) {
+    if (node->data() == nullptr && !node->is(Operator::Kind::constant) && seen.insert(node.get())) {
       constants.push_back(node);
     }
   };
@@ -74,8 +73,7 @@ struct Trace {
     const auto borrowed = captures.settle(order);
     captures.replace_copies([&](const NodePtr& copy) { return memory.constant(copy); });
     results = transform(results, order, [&](const NodePtr& original, NodePtr node) {
-      if (const auto found = borrowed.find(original.get()); found != borrowed.end())
-        return found->second;
+      if (const NodePtr* const found = borrowed.find(original.get())) return *found;
       if (!node->op) node = memory.constant(node);
       return node;
     });

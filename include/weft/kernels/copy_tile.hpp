@@ -83,7 +83,8 @@ template <class Word, bool Repeats, Index Bytes>
       store_lanes(target + last, filling);
     } else {
       using V = LaneVector<Word, count>;
-      for (Index at = 0; at < last; at += Bytes) store_lanes(target + at, load_lanes<V>(source + at));
+      for (Index at = 0; at < last; at += Bytes)
+        store_lanes(target + at, load_lanes<V>(source + at));
       store_lanes(target + last, load_lanes<V>(source + last));
     }
   }
@@ -208,7 +209,7 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
       return;
     }
     if (length < (from_step == 0 ? tile::short_line : tile::fewest_permuted) ||
- magnitude(from_step) > tile::most_windows * element_size ||
+        magnitude(from_step) > tile::most_windows * element_size ||
         magnitude(to_step) != element_size) {
       return tile::with_word(element_size, [&]<class Word>(Word) __attribute__((always_inline)) {
         tile::copy_line<Word>(to.data, to_step, from.data, from_step, length);

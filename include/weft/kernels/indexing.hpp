@@ -52,8 +52,8 @@ inline void check_indices(std::string_view operation, const Indices& indices, In
   for (Index i = 0; is_wrong && i < count; ++i) {
     const Index index = indices.data[i];
     if (index < lowest || index >= extent) {
-      fail(operation, ": index ", index, " (at position ", position + i, ") is out of range for extent ",
-           extent);
+      fail(operation, ": index ", index, " (at position ", position + i,
+           ") is out of range for extent ", extent);
     }
   }
 }

@@ -86,15 +86,18 @@ class Block {
     body.run(body.program, tile, height, width);
   }
 
-  /// Starts each long row with a short piece, after which no store straddles two cache lines. A line
-  /// that is only partly streamed costs many whole ones, so short rows stream only if they have none.
+  /// Starts each long row with a short piece, after which no store straddles two cache lines. A
+  /// line that is only partly streamed costs many whole ones, so short rows stream only if they
+  /// have none.
   [[gnu::noinline]] void call_aligned(const TileCursor* tile, Index height, Index width) const {
     const auto to_line = [](const TileCursor& at) {
       return static_cast<Index>(-reinterpret_cast<std::uintptr_t>(at.data) % line_bytes);
     };
     const Index bytes = width * sizes[0];
     const bool is_long = bytes >= streamed_row;
-    if ((to_line(tile[0]) | (height > 1 ? tile[0].row_step : 0) | (is_long ? 0 : bytes)) % line_bytes == 0)
+    if ((to_line(tile[0]) | (height > 1 ? tile[0].row_step : 0) | (is_long ? 0 : bytes)) %
+            line_bytes ==
+        0)
       return body.run(body.program, tile, height, width);
     const OffStackArray<TileCursor> piece(cursors.size());
     const auto run_piece = [&](Index row, Index rows_of_piece, Index left, Index right) {
@@ -104,7 +107,8 @@ class Block {
     };
     if (!is_long) return run_piece(0, height, 0, width);
     for (Index row = 0; row < height; ++row) {
-      const Index head = to_line(moved(tile[0], row, 0)) >> std::countr_zero(static_cast<std::size_t>(sizes[0]));
+      const Index head =
+          to_line(moved(tile[0], row, 0)) >> std::countr_zero(static_cast<std::size_t>(sizes[0]));
       run_piece(row, 1, 0, head);
       run_piece(row, 1, head, width);
     }
@@ -174,7 +178,8 @@ class Block {
       return {height, columns, columns, padded, joins};
     const Index bytes =
         std::max<Index>(staged_bytes, transposes ? std::max<Index>(sizes[0], 4) : 8);
-    const Index capacity = std::max((transposes ? buffer_bytes : buffer_bytes / 2) / bytes / granule * granule, long_row);
+    const Index capacity = std::max(
+        (transposes ? buffer_bytes : buffer_bytes / 2) / bytes / granule * granule, long_row);
     Index width = std::min(columns, capacity);
     if (transposes && !joins) {
       // The buffers' rows are padded, or a column would fall into a few sets of the cache. The
@@ -205,7 +210,8 @@ class Block {
     const Index height = std::min(tiling.rows, rows - row);
     const Index width = std::min(tiling.columns, columns - column);
     const auto buffer_of = [&](std::size_t k) {
-      return TileCursor{buffers + staging[k].place * tiling.capacity, tiling.pitch * sizes[k], sizes[k]};
+      return TileCursor{buffers + staging[k].place * tiling.capacity, tiling.pitch * sizes[k],
+                        sizes[k]};
     };
     for (std::size_t k = 0; k < cursors.size(); ++k) {
       if (staging[k].place == Staging::none) {

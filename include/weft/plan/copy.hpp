@@ -15,10 +15,7 @@ class ImmediateLoop {
  public:
   template <class T>
   Value value_of(const Strided<T>& array) {
-    const auto at = reinterpret_cast<Index>(array.data);
-    return schedule_.restrided(
-        {&dtype_of<std::remove_const_t<T>>, nullptr, at, at, at, {}, 0, 0, {}},
-        {array.shape, array.strides});
+    return value_at(array.data, dtype_of<std::remove_const_t<T>>, array.shape, array.strides);
   }
 
   /// Each input broadcasts to the output, and is that very output or does not overlap it.
@@ -27,6 +24,12 @@ class ImmediateLoop {
   }
 
  private:
+  [[gnu::noinline]] Value value_at(const void* data, const ElementInfo& dtype, const Dims& shape,
+                                   const Dims& strides) {
+    const auto at = reinterpret_cast<Index>(data);
+    return schedule_.restrided({&dtype, nullptr, at, at, at, {}, 0, 0, {}}, {shape, strides});
+  }
+
   using Room = std::array<std::byte, 4096>;
 
   OffStack<Room> room_;

@@ -6,9 +6,9 @@
 #include <ostream>
 #include <span>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/plan/execute.hpp>
 
 namespace weft {
@@ -144,12 +144,12 @@ inline Plan::Kernel describe(std::span<Stage* const> stages) {
     next += stages.size();
   }
   for (const std::string_view rule : schedule.fired_rules) plan.rules.emplace_back(rule);
-  std::unordered_set<const Buffer*> listed;
+  AddressSet listed;
   for (const Stage* stage : schedule.stages) {
     for (const Value& value : stage->values) {
       const Buffer* const buffer = value.buffer;
       if (buffer == nullptr || !buffer->is_temporary || !buffer->needs_memory() ||
-          !listed.insert(buffer).second) {
+          !listed.insert(buffer)) {
         continue;
       }
       plan.temporaries.push_back({Dims(buffer->shape), std::string(buffer->dtype->name),

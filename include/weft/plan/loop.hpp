@@ -55,8 +55,11 @@ class Loop final : public Nest {
   std::pair<std::size_t, std::size_t> vector_levels() const override {
     const OffStackArray<TileCursor> cursors(values.size());
     aim(cursors.data(), long_level_, 0, {});
-    const Block block{
-        body, {cursors.data(), values.size()}, sizes_, levels_[long_level_].extent, levels_[0].extent};
+    const Block block{body,
+                      {cursors.data(), values.size()},
+                      sizes_,
+                      levels_[long_level_].extent,
+                      levels_[0].extent};
     return {0, block.joins_rows() ? long_level_ : 0};
   }
 
@@ -132,9 +135,8 @@ class Loop final : public Nest {
     // A few long rows that interleave in an input, as an image's channels do, advance together.
     const bool by_columns = transposes && rows < Block::band && rows < width;
     const Index total = by_columns ? width : count;
-    const Index grain = by_columns
-                            ? round_up(ceil_div(least, rows), task_unit)
-                            : round_up(least, transposes ? Block::band * width : task_unit);
+    const Index grain = by_columns ? round_up(ceil_div(least, rows), task_unit)
+                                   : round_up(least, transposes ? Block::band * width : task_unit);
     parallel_for(ceil_div(total, grain), cycles(), [&](Index first, Index last) {
       const Index end = std::min(total, last * grain);
       by_columns ? run_rows(0, rows, first * grain, end, {}) : run_range(first * grain, end, {});

@@ -155,8 +155,8 @@ class Nest : public Stage {
   }
 
   /// Calls of the body on a few elements would not repay aiming at them. So if the levels from
-  /// `first` on start with short ones, and one index along them stands for `weight` elements, blocks
-  /// run along a longer level further out.
+  /// `first` on start with short ones, and one index along them stands for `weight` elements,
+  /// blocks run along a longer level further out.
   void find_long_level(std::size_t first, Index weight) {
     constexpr Index small_block = 128;
     long_level_ = first;
@@ -227,7 +227,7 @@ class Nest : public Stage {
   std::size_t depth_ = 0;
   std::size_t long_level_ = 1;
   Index inside_long_ = 1;  // The positions under one index of it.
-  Index* sizes_;  // Of the body's result and of each input.
+  Index* sizes_;           // Of the body's result and of each input.
 
  private:
   Arena* arena_;

@@ -207,7 +207,8 @@ class Reduction : public Nest {
     const Index share = round_up(ceil_div(terms_, parts), 16);
     parts = ceil_div(terms_, share);
     // The states of a part lie segment by segment.
-    const auto for_each_state = [&](Index part, FunctionRef<void(std::byte*, const Segment&)> visit) {
+    const auto for_each_state = [&](Index part,
+                                    FunctionRef<void(std::byte*, const Segment&)> visit) {
       std::byte* states = partials->data() + part * outputs_ * state_size_;
       for_each_segment(0, outputs_, {}, [&](const Segment& segment) {
         visit(std::exchange(states, states + segment.length * state_size_), segment);
@@ -222,7 +223,8 @@ class Reduction : public Nest {
     });
     for (Index part = 1; part < parts; ++part)
       merge(partials->data(), partials->data() + part * outputs_ * state_size_, outputs_);
-    for_each_state(0, [&](std::byte* states, const Segment& each) { finish_segment(states, each); });
+    for_each_state(0,
+                   [&](std::byte* states, const Segment& each) { finish_segment(states, each); });
   }
 
   /// With few terms to each, three passes over the outputs' states would be most of the work.

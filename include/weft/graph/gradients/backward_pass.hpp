@@ -7,11 +7,10 @@
 #include <limits>
 #include <optional>
 #include <span>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/ancestry.hpp>
 #include <weft/graph/gradients/recompute.hpp>
 #include <weft/graph/gradients/total.hpp>
@@ -22,7 +21,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// The nodes between `sources` and `results` through which gradients pass, oldest first.
 inline std::vector<NodePtr> active_nodes(std::span<const NodePtr> results,
                                          std::span<const NodePtr> sources) {
-  std::unordered_set<const Node*> active;
+  AddressSet active;
   std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
   for (const NodePtr& source : sources) {
     active.insert(source.get());
@@ -50,10 +49,10 @@ class BackwardPass {
  public:
   BackwardPass(std::span<const NodePtr> results, std::span<const NodePtr> sources)
       : nodes_(active_nodes(results, sources)) {
-    for (const NodePtr& node : nodes_) totals_.try_emplace(node.get());
+    for (const NodePtr& node : nodes_) totals_[node.get()];
     for (const NodePtr& source : sources) {
       sources_.insert(source.get());
-      totals_.try_emplace(source.get());
+      totals_[source.get()];
     }
   }
 
@@ -149,14 +148,14 @@ class BackwardPass {
   }
 
   void pass_through_operator(const NodePtr& node) {
-    const auto found = output_gradients_.find(node.get());
-    if (found == output_gradients_.end()) return;
+    const Gradients* const found = output_gradients_.find(node.get());
+    if (found == nullptr) return;
     std::vector<bool> wanted;
     for (const NodePtr& input : node->inputs) wanted.push_back(is_active(input));
     if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
-    const NodePtr forward = forward_.of(node, Handle::node(found->second.back().value_or(Array())));
+    const NodePtr forward = forward_.of(node, Handle::node(found->back().value_or(Array())));
     const Gradients gradients =
-        static_cast<const MultiOperator&>(*node->op).pull_back(forward, found->second, wanted);
+        static_cast<const MultiOperator&>(*node->op).pull_back(forward, *found, wanted);
     for (std::size_t k = 0; k < gradients.size(); ++k) {
       const std::optional<Array>& gradient = gradients[k];
       if (gradient && wanted[k]) add(node->inputs[k], cast(*gradient, node->inputs[k]->dtype));
@@ -212,9 +211,9 @@ class BackwardPass {
   }
 
   std::vector<NodePtr> nodes_;
-  std::unordered_set<const Node*> sources_;
-  std::unordered_map<const Node*, Total> totals_;  // Of every active node.
-  std::unordered_map<const Node*, Gradients> output_gradients_;
+  AddressSet sources_;
+  AddressMap<Total> totals_;  // Of every active node, from the start.
+  AddressMap<Gradients> output_gradients_;
   ForwardValues forward_;
 };
 

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <limits>
 #include <span>
-#include <unordered_set>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/ancestry.hpp>
 
 // The inputs for which a gradient would be a silent mistake.
@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 inline void check_gradient_inputs(std::span<const NodePtr> results,
                                   std::span<const NodePtr> sources, bool allow_unused) {
   std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
-  std::unordered_set<const Node*> is_source;
+  AddressSet is_source;
   for (const NodePtr& source : sources) {
     oldest = std::min(oldest, source->serial);
     is_source.insert(source.get());
@@ -26,7 +26,7 @@ inline void check_gradient_inputs(std::span<const NodePtr> results,
     return !carries_gradient(node) || (node.op && node.op->is_flat);
   };
 
-  std::unordered_set<const Node*> used;
+  AddressSet used;
   std::vector<const Node*> leaves;
   std::uint64_t newest_gradient = 0;
   const auto survey = [&](const std::vector<NodePtr>& nodes) {

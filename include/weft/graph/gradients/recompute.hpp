@@ -1,10 +1,11 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/creation.hpp>
 #include <weft/ops/markers.hpp>
 
@@ -17,32 +18,26 @@ class ForwardValues {
   NodePtr of(const NodePtr& node, const NodePtr& arrived_gradient) {
     const std::uint64_t id = node->checkpoint;
     if (id == 0) return node;
-    Region& region = regions_.try_emplace(id, arrived_gradient).first->second;
+    Region& region = regions_[std::bit_cast<const void*>(id)];
+    if (!region.trigger) region.trigger = arrived_gradient;
     const auto known_or_outside = [&](const Node& n) {
       return n.checkpoint != id || region.copies.contains(&n);
     };
+    const auto copy_of = [&](const NodePtr& input) { return region.copies[input.get()]; };
     for (const NodePtr& original : inputs_first({&node, 1}, known_or_outside)) {
       if (region.copies.contains(original.get())) continue;
-      region.copies.emplace(original.get(), original->checkpoint == id ? copy(*original, region)
-                                                                       : gate(original, region));
+      NodePtr copy =
+          original->checkpoint == id ? rebuilt_through(*original, copy_of) : gate(original, region);
+      region.copies[original.get()] = std::move(copy);
     }
-    return region.copies[node.get()];
+    return copy_of(node);
   }
 
  private:
   struct Region {
-    explicit Region(NodePtr gradient) : trigger(std::move(gradient)) {}
-
     NodePtr trigger;
-    std::unordered_map<const Node*, NodePtr> copies;
+    AddressMap<NodePtr> copies;
   };
-
-  static NodePtr copy(const Node& original, Region& region) {
-    std::vector<NodePtr> inputs;
-    inputs.reserve(original.inputs.size());
-    for (const NodePtr& input : original.inputs) inputs.push_back(region.copies[input.get()]);
-    return rebuilt_on(original, std::move(inputs));
-  }
 
   /// Without this, the copies would be merged with their originals as duplicates.
   static NodePtr gate(const NodePtr& input, const Region& region) {
@@ -51,7 +46,7 @@ class ForwardValues {
                      {input, region.trigger}, input->dtype, input->shape());
   }
 
-  std::unordered_map<std::uint64_t, Region> regions_;
+  AddressMap<Region> regions_;  // By the number of the checkpoint.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/planning/block_program.hpp>
 #include <weft/graph/planning/groups.hpp>
 
@@ -19,7 +19,7 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
                      std::vector<Value>& inputs) {
   using Kind = Operator::Kind;
   const auto node = [&](std::size_t i) -> const Node& { return *graph.items[i].node; };
-  std::unordered_map<std::size_t, std::size_t> slot_of;
+  AddressMap<std::size_t> slot_of;
   const auto is_inside = [&](std::size_t i) {
     return graph.is(i, Kind::constant) || std::binary_search(maps.begin(), maps.end(), i);
   };
@@ -28,13 +28,14 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
     for (const std::size_t input : graph.inputs(i)) {
       if (is_inside(input)) continue;
       const Value read = consume(input);
-      if (!slot_of.emplace(input, inputs.size() + 1).second) continue;
+      if (slot_of.contains(&node(input))) continue;
       inputs.push_back(read);
+      slot_of[&node(input)] = inputs.size();
     }
   }
   program.outside = inputs.size() + 1;
 
-  std::unordered_map<std::size_t, std::size_t> reads_left;
+  AddressMap<std::size_t> reads_left;
   std::vector<std::size_t> free_slots;
   const auto element_size = [&](std::size_t i) { return info_of(node(i).dtype).size; };
   const auto take_slot = [&](std::size_t i) {
@@ -63,11 +64,12 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
         step.slots.push_back(finished.back());
         continue;
       }
-      step.slots.push_back(slot_of[input]);
-      if (is_inside(input) && --reads_left[input] == 0) finished.push_back(slot_of[input]);
+      step.slots.push_back(slot_of[&node(input)]);
+      if (is_inside(input) && --reads_left[&node(input)] == 0)
+        finished.push_back(step.slots.back());
     }
-    slot_of[i] = step.slots[0];
-    reads_left[i] = graph.items[i].uses;
+    slot_of[&node(i)] = step.slots[0];
+    reads_left[&node(i)] = graph.items[i].uses;
     free_slots.insert(free_slots.end(), finished.begin(), finished.end());
     program.steps.push_back(std::move(step));
   }

@@ -5,10 +5,10 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/core/linkage.hpp>
 #include <weft/graph/call_origins.hpp>
 #include <weft/graph/planning/memory_plan.hpp>
@@ -177,7 +177,7 @@ class Executable {
   std::vector<NodePtr> roots_;  // They own the operators that the stages point into.
   Schedule schedule_;
   MemoryPlan memory_;
-  std::unordered_set<const Buffer*> foreign_;
+  AddressSet foreign_;
   std::vector<Buffer*> argument_buffers_;
   std::vector<Data*> produced_;
   std::vector<Result> results_;

@@ -5,9 +5,8 @@
 #include <new>
 #include <span>
 #include <string>
-#include <unordered_map>
-#include <unordered_set>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/planning/executable.hpp>
 #include <weft/graph/planning/lowering.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
@@ -34,15 +33,17 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
         std::any_of(schedule_.stages.begin(), schedule_.stages.end(), shares_rows);
     schedule_.fired(has_reductions ? rules::fuse_rows.name : rules::fuse_statements.name);
   }
-  std::unordered_set<const Buffer*> returned;
+  AddressSet returned;
   for (const Result& result : results_) returned.insert(result.value.buffer);
   memory_.assign(schedule_, returned, foreign_);
   for (Result& result : results_) {
-    if (result.given == nullptr) result.slot = &memory_.slot(*result.value.buffer);
+    if (result.given != nullptr) continue;
+    result.slot = &memory_.slot(*result.value.buffer);
+    result.slot->is_returned = true;
   }
-  std::unordered_set<const MemoryPlan::Slot*> later;
+  AddressSet later;
   for (std::size_t k = results_.size(); k-- > 0;)
-    results_[k].is_last_in_slot = later.insert(results_[k].slot).second;
+    results_[k].is_last_in_slot = later.insert(results_[k].slot);
   constexpr Index most_own_bytes = 4096;
   Index bytes = 0;
   for (const MemoryPlan::Slot& slot : memory_.slots) bytes += slot.is_returned ? 0 : slot.bytes;
@@ -51,7 +52,7 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
 
 WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
                                      const RuleChoice& choice) {
-  std::unordered_map<const Node*, Value> arguments;
+  AddressMap<Value> arguments;
   for (const Parameter& parameter : parameters) {
     const Value value = input_value(*parameter.node, parameter.strides);
     if (parameter.donated) {
@@ -60,22 +61,21 @@ WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
     } else {
       foreign_.insert(value.buffer);
     }
-    arguments.emplace(parameter.node.get(), value);
+    arguments[parameter.node.get()] = value;
     argument_buffers_.push_back(value.buffer);
   }
 
-  std::unordered_map<const Buffer*, const Data*> constants;
+  AddressMap<const Data*> constants;
   const auto leaf = [&](const Node& node) {
     if (node.is(Operator::Kind::parameter)) {
-      const auto found = arguments.find(&node);
-      if (found == arguments.end()) refuse_traced_value();
-      return found->second;
+      if (!arguments.contains(&node)) refuse_traced_value();
+      return arguments[&node];
     }
     const Value value = input_value(node, node.op ? Dims{} : node.data()->layout.strides);
     const void* const address = node.op ? node.op->attributes() : node.data()->address;
     value.buffer->memory = static_cast<std::byte*>(const_cast<void*>(address));
     foreign_.insert(value.buffer);
-    if (!node.op && !node.data()->borrowed) constants.emplace(value.buffer, node.data());
+    if (!node.op && !node.data()->borrowed) constants[value.buffer] = node.data();
     return value;
   };
 
@@ -83,18 +83,17 @@ WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
   Lowering lowering(schedule_, graph, choice, leaf);
   // A scan has a plan of its own inside.
   for (const auto& item : graph.items) wants_workspace_ |= item.node->is(Operator::Kind::custom);
-  for (const auto& [buffer, data] : lowering.produced) {
-    foreign_.insert(buffer);
-    constants.emplace(buffer, data);
+  for (const auto& [value, data] : lowering.produced) {
+    foreign_.insert(value.buffer);
+    constants[value.buffer] = data;
     produced_.push_back(data);
   }
   for (const std::size_t item : graph.results) {
     const Value value = lowering.result(item, [&](const Buffer& buffer) {
       return !foreign_.contains(&buffer) || constants.contains(&buffer);
     });
-    const auto given = constants.find(value.buffer);
-    results_.push_back({value, given == constants.end() ? nullptr : given->second,
-                        !graph.items[item].node->shape_known});
+    results_.push_back(
+        {value, constants.value_or(value.buffer, nullptr), !graph.items[item].node->shape_known});
   }
 }
 

@@ -43,7 +43,7 @@ struct Grouping {
     for (const NodePtr& node : numbered.nodes) items.push_back({node.get()});
     for (const std::size_t input : numbered.edges) ++items[input].uses;
     for (const NodePtr& root : roots) {
-      results.push_back(numbered.position[root.get()]);
+      results.push_back(numbered.position.find(root.get()));
       ++items[results.back()].uses;
       items[results.back()].is_result = true;
     }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/outputs.hpp>
 #include <weft/graph/planning/assembler.hpp>
 #include <weft/graph/planning/groups.hpp>
@@ -31,8 +31,7 @@ class Lowering {
         values_(graph.items.size()) {
     schedule.allows_merging = in_place_;
     for (std::size_t i = 0; i < graph.items.size(); ++i) {
-      if (!graph.is(i, Kind::output)) continue;
-      wanted_outputs_[graph.inputs(i)[0]].emplace_back(output_index(node(i)), i);
+      if (graph.is(i, Kind::output)) wanted_outputs_[node(i).inputs[0].get()].push_back(i);
     }
     for (std::size_t i = 0; i < graph.items.size(); ++i) {
       if (!node(i).op || graph.is(i, Kind::parameter)) {
@@ -46,7 +45,7 @@ class Lowering {
   /// A result, row-major and alone in its buffer unless that is a constant's.
   Value result(std::size_t i, FunctionRef<bool(const Buffer&)> can_be_returned) {
     const Value found = value(i);
-    if (produced.contains(found.buffer) && graph_.is(i, Kind::output)) return found;
+    if (graph_.is(i, Kind::output) && is_produced_.contains(found.buffer)) return found;
     if (found.fills_buffer() && can_be_returned(*found.buffer)) return found;
     const Value home = schedule_.temporary(*found.dtype, found.extents(), {});
     schedule_.add_copy(home, found);
@@ -57,7 +56,7 @@ class Lowering {
   }
 
   /// The buffers whose memory their operator finds.
-  std::unordered_map<const Buffer*, Data*> produced;
+  std::vector<MultiOperator::Output> produced;
 
  private:
   using Kind = Operator::Kind;
@@ -111,19 +110,20 @@ class Lowering {
     if (!read_twice && can_overwrite(target, node(i), {})) updated = stage.output() = target;
     // A broadcast, such as of zero, has no memory of its own that could have been updated.
     const bool has_memory = inputs[0].size() <= element_count(inputs[0].buffer->shape);
-    if (updated.buffer != inputs[0].buffer && has_memory) copied_updates_.emplace(i, read_twice);
+    if (updated.buffer != inputs[0].buffer && has_memory)
+      copied_updates_[&node(i)] = read_twice ? 2 : 1;
     define(i, updated);
   }
 
   void insist_in_place(std::size_t update) const {
-    const auto copied = copied_updates_.find(update);
-    if (copied == copied_updates_.end() || !in_place_) return;
+    const std::size_t target_reads = copied_updates_.value_or(&node(update), 0);
+    if (target_reads == 0 || !in_place_) return;
     const Value& target = *values_[graph_.inputs(update)[0]];
     const auto refuse = [&](const auto&... why) {
       fail(join("in_place: ", node(update).op->name, " cannot overwrite its target of shape ",
                 target.shape(), ": ", why...));
     };
-    if (copied->second) refuse("it reads the target through another of its own operands");
+    if (target_reads > 1) refuse("it reads the target through another of its own operands");
     for (std::size_t i = 0; i < graph_.items.size(); ++i) {
       const bool shares = values_[i] != nullptr && values_[i]->buffer == target.buffer;
       if (shares && graph_.items[i].is_result) refuse("the old value is also a result");
@@ -142,12 +142,14 @@ class Lowering {
 
   void emit_custom(std::size_t i, const MultiOperator& op, std::span<const Value> inputs) {
     std::vector<bool> used(op.output_count());
-    for (const auto& [index, item] : wanted_outputs_[i]) used[index] = true;
+    for (const std::size_t item : wanted_outputs_[&node(i)]) used[output_index(node(item))] = true;
     const std::vector<MultiOperator::Output> outputs =
         op.emit_outputs(schedule_, inputs, used, choice_);
-    for (const auto& [index, item] : wanted_outputs_[i]) define(item, outputs[index].value);
+    for (const std::size_t item : wanted_outputs_[&node(i)])
+      define(item, outputs[output_index(node(item))].value);
     for (const MultiOperator::Output& output : outputs) {
-      if (output.produced != nullptr) produced.emplace(output.value.buffer, output.produced);
+      if (output.produced != nullptr && is_produced_.insert(output.value.buffer))
+        produced.push_back(output);
     }
   }
 
@@ -238,10 +240,10 @@ class Lowering {
   FunctionRef<Value(const Node&)> leaves_;
   bool in_place_;
   std::vector<const Value*> values_;
-  /// Updates that had to copy their target, and whether that is because they read it twice.
-  std::unordered_map<std::size_t, bool> copied_updates_;
-  /// For each custom operator, its output nodes: their position among its outputs, and their item.
-  std::unordered_map<std::size_t, std::vector<std::pair<std::size_t, std::size_t>>> wanted_outputs_;
+  AddressSet is_produced_;
+  /// For each update that had to copy its target, whether it reads that once or twice.
+  AddressMap<std::size_t> copied_updates_;
+  AddressMap<std::vector<std::size_t>> wanted_outputs_;  // The items of each custom operator.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

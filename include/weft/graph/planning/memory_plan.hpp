@@ -3,10 +3,9 @@
 #include <cstddef>
 #include <iterator>
 #include <map>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/plan/execute.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
@@ -28,43 +27,33 @@ class MemoryPlan {
   /// A donated argument's buffer has its memory already, and leaves it to others after its last
   /// use.
   void donate(Buffer& buffer, std::size_t argument) {
-    slot_of_.emplace(&buffer, slots.size());
+    slot_of_[&buffer] = slots.size();
     slots.push_back({buffer.bytes, argument, false, {&buffer}});
   }
 
   /// `foreign` buffers get their memory elsewhere.
-  void assign(const Schedule& schedule, const std::unordered_set<const Buffer*>& results,
-              const std::unordered_set<const Buffer*>& foreign) {
+  void assign(const Schedule& schedule, const AddressSet& results, const AddressSet& foreign) {
     note_lifetimes(schedule);
+    AddressSet dead;
     for (std::size_t next = 0; next < schedule.stages.size();) {
       const std::span<Stage* const> stages = kernel_at(schedule, next);
       next += stages.size();
-      std::unordered_set<const Buffer*> dead;
+      std::vector<std::size_t> vacated;
       for (const Stage* stage : stages) {
         for (const Value& value : stage->values) {
-          if (value.buffer == nullptr) continue;
-          Buffer& buffer = *value.buffer;
-          if (foreign.contains(&buffer) || !buffer.needs_memory()) continue;
-          const bool is_result = results.contains(&buffer);
-          if (!slot_of_.contains(&buffer)) house(buffer, is_result);
-          if (!is_result && buffer.last_use < next) dead.insert(&buffer);
+          Buffer* const buffer = value.buffer;
+          if (buffer == nullptr || foreign.contains(buffer) || !buffer->needs_memory()) continue;
+          const bool is_result = results.contains(buffer);
+          if (!slot_of_.contains(buffer)) house(*buffer, is_result);
+          if (!is_result && buffer->last_use < next && dead.insert(buffer))
+            vacated.push_back(slot_of_[buffer]);
         }
       }
-      // In the order of the stages, not of the addresses, so that every plan comes out the same.
-      for (const Stage* stage : stages) {
-        for (const Value& value : stage->values) {
-          if (dead.erase(value.buffer) == 0) continue;
-          const std::size_t slot = slot_of_[value.buffer];
-          free_.emplace(slots[slot].bytes, slot);
-        }
-      }
-    }
-    for (const Buffer* result : results) {
-      if (!foreign.contains(result)) slot(*result).is_returned = true;
+      for (const std::size_t slot : vacated) free_.emplace(slots[slot].bytes, slot);
     }
   }
 
-  Slot& slot(const Buffer& buffer) { return slots[slot_of_.at(&buffer)]; }
+  Slot& slot(const Buffer& buffer) { return slots[*slot_of_.find(&buffer)]; }
 
   std::vector<Slot> slots;
 
@@ -90,10 +79,10 @@ class MemoryPlan {
       free_.erase(chosen);
     }
     slots[index].tenants.push_back(&buffer);
-    slot_of_.emplace(&buffer, index);
+    slot_of_[&buffer] = index;
   }
 
-  std::unordered_map<const Buffer*, std::size_t> slot_of_;
+  AddressMap<std::size_t> slot_of_;
   std::multimap<Index, std::size_t> free_;
 };
 

@@ -5,13 +5,12 @@
 #include <cstdint>
 #include <functional>
 #include <numeric>
-#include <queue>
 #include <set>
 #include <span>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/node.hpp>
 
 // The order in which nodes run. It is the order they were written in, which frees memory when the
@@ -21,11 +20,11 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// Nodes by position, inputs first, with their edges as positions too.
 struct NumberedGraph {
   explicit NumberedGraph(std::vector<NodePtr> ordered) : nodes(std::move(ordered)) {
-    position.reserve(2 * nodes.size());
+    position.reserve(nodes.size());
     for (const NodePtr& node : nodes) {
-      position.emplace(node.get(), first_edge.size());
+      position.insert(node.get());
       first_edge.push_back(edges.size());
-      for (const NodePtr& input : node->inputs) edges.push_back(position[input.get()]);
+      for (const NodePtr& input : node->inputs) edges.push_back(position.find(input.get()));
     }
   }
 
@@ -55,7 +54,7 @@ struct NumberedGraph {
   std::vector<NodePtr> nodes;
   std::vector<std::size_t> first_edge;
   std::vector<std::size_t> edges;
-  std::unordered_map<const Node*, std::size_t> position;
+  AddressSet position;
 };
 
 /// A node that a rule made counts as being as old as its oldest reader.
@@ -82,10 +81,10 @@ inline std::vector<std::size_t> readers_before_updates(const NumberedGraph& grap
   std::vector<std::vector<std::size_t>> readers(count);
   std::vector<std::size_t> missing_inputs(count);
   std::vector<std::size_t> reads_left(count);
-  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+  std::set<std::size_t> ready;
   for (std::size_t i = 0; i < count; ++i) {
     missing_inputs[i] = graph.inputs(i).size();
-    if (missing_inputs[i] == 0) ready.push(i);
+    if (missing_inputs[i] == 0) ready.insert(i);
     for (const std::size_t input : graph.inputs(i)) {
       readers[input].push_back(i);
       if (base[i] == i) ++reads_left[base[input]];
@@ -93,25 +92,25 @@ inline std::vector<std::size_t> readers_before_updates(const NumberedGraph& grap
   }
 
   std::set<std::size_t> held;
-  std::unordered_multimap<std::size_t, std::size_t> held_for;  // By the target's base.
+  std::vector<std::vector<std::size_t>> held_for(count);  // By the target's base.
   std::vector<std::size_t> order;
   while (order.size() < count) {
     const bool forced = ready.empty();
-    const std::size_t i = forced ? held.extract(held.begin()).value() : ready.top();
-    if (!forced) ready.pop();
+    std::set<std::size_t>& choices = forced ? held : ready;
+    const std::size_t i = choices.extract(choices.begin()).value();
     if (!forced && graph.is_update(i) && reads_left[base[graph.inputs(i)[0]]] > 1) {
       held.insert(i);
-      held_for.emplace(base[graph.inputs(i)[0]], i);
+      held_for[base[graph.inputs(i)[0]]].push_back(i);
       continue;
     }
     order.push_back(i);
     for (const std::size_t reader : readers[i]) {
-      if (--missing_inputs[reader] == 0) ready.push(reader);
+      if (--missing_inputs[reader] == 0) ready.insert(reader);
     }
     for (const std::size_t input : graph.inputs(i)) {
       if (base[i] != i || --reads_left[base[input]] != 1) continue;
-      for (auto [waiting, end] = held_for.equal_range(base[input]); waiting != end; ++waiting) {
-        if (held.erase(waiting->second) > 0) ready.push(waiting->second);
+      for (const std::size_t waiting : held_for[base[input]]) {
+        if (held.erase(waiting) > 0) ready.insert(waiting);
       }
     }
   }

@@ -5,10 +5,10 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/array.hpp>
 #include <weft/rules/rule.hpp>
 
@@ -88,6 +88,9 @@ struct MatchedNumber {
   double value;
 };
 
+/// How many readers each node has.
+using UseCounts = AddressMap<std::size_t>;
+
 class GraphMatch {
  public:
   template <int Id, class Test>
@@ -99,9 +102,8 @@ class GraphMatch {
     return {(*find(Id))->op->number.value_or(0)};
   }
 
-  /// Matches the pattern that starts at `entry`. `uses` counts each node's readers.
-  bool match(const PatternEntry* entry, const NodePtr& root,
-             const std::unordered_map<const Node*, std::size_t>& uses) {
+  /// Matches the pattern that starts at `entry`.
+  bool match(const PatternEntry* entry, const NodePtr& root, const UseCounts& uses) {
     if (!fits(entry, root)) return false;
     // An absorbed node that something outside the match reads would be computed twice.
     for (const Node* node : absorbed_) {
@@ -109,8 +111,7 @@ class GraphMatch {
       for (const Node* reader : absorbed_) {
         for (const NodePtr& input : reader->inputs) inside += input.get() == node ? 1 : 0;
       }
-      const auto counted = uses.find(node);
-      if (node != root.get() && counted != uses.end() && counted->second > inside) return false;
+      if (node != root.get() && uses.value_or(node, 0) > inside) return false;
     }
     return true;
   }
@@ -167,8 +168,6 @@ class GraphMatch {
   std::vector<std::pair<int, const NodePtr*>> bindings_;
   std::vector<const Node*> absorbed_;
 };
-
-using UseCounts = std::unordered_map<const Node*, std::size_t>;
 
 /// A rule as the graph runs it: what to put in a node's place, or null.
 struct GraphRule {

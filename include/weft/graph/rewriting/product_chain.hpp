@@ -59,11 +59,9 @@ class ChainFinder {
 
   /// Whether a link's operand on that side is a product whose factors can join the chain.
   bool continues(const Node& operand, std::size_t side) const {
-    const auto counted = uses_.find(&operand);
     return (is_link(operand) || operand.is<Chain>()) &&
            (side == 0 ? operand.inputs.back() : operand.inputs.front())->shape().size() == 2 &&
-           links_ + operand.inputs.size() <= longest_chain &&
-           (counted == uses_.end() || counted->second == 1);
+           links_ + operand.inputs.size() <= longest_chain && uses_.value_or(&operand, 1) == 1;
   }
 
   Part collect(const Node& product) {

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <forward_list>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -16,20 +16,19 @@
 namespace weft {
 namespace detail::inline WEFT_ISA::graph {
 
-/// What has been added to the graph at run time, indexed by operation, newest first.
+/// What has been added to the graph at run time, newest first.
 struct Registered {
   struct RuleEntry {
+    const void* root;  // An operation that it can start at.
     GraphRule rule;
     bool is_standard;  // Then it applies only if the rule set names it.
   };
-  using Replacer = std::function<NodePtr(const NodePtr&)>;
 
-  std::unordered_map<const void*, std::vector<RuleEntry>> rules;
-  std::unordered_map<std::string, std::vector<Replacer>> implementations;
+  std::forward_list<RuleEntry> rules;
+  std::forward_list<std::function<NodePtr(const NodePtr&)>> implementations;
 
   void add(const GraphRule& rule, bool is_standard) {
-    for (const void* root : rule.roots)
-      rules[root].insert(rules[root].begin(), {rule, is_standard});
+    for (const void* root : rule.roots) rules.push_front({root, rule, is_standard});
   }
 };
 

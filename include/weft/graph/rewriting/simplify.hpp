@@ -4,11 +4,11 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/build.hpp>
 #include <weft/graph/rewriting/registry.hpp>
 
@@ -21,10 +21,10 @@ namespace weft::detail::inline WEFT_ISA::graph {
 inline std::vector<NodePtr> transform(std::span<const NodePtr> roots,
                                       const std::vector<NodePtr>& order,
                                       FunctionRef<NodePtr(const NodePtr&, NodePtr)> replace) {
-  std::unordered_map<const Node*, NodePtr> replaced;  // Only those that changed.
+  AddressMap<NodePtr> replaced;  // Only those that changed.
   const auto current = [&](const NodePtr& node) -> const NodePtr& {
-    const auto found = replaced.find(node.get());
-    return found == replaced.end() ? node : found->second;
+    const NodePtr* const found = replaced.find(node.get());
+    return found == nullptr ? node : *found;
   };
   for (const NodePtr& node : order) {
     NodePtr rebuilt = node;
@@ -32,15 +32,12 @@ inline std::vector<NodePtr> transform(std::span<const NodePtr> roots,
       rebuilt = make_leaf(node->dtype, *node->data());
     } else if (std::any_of(node->inputs.begin(), node->inputs.end(),
                            [&](const NodePtr& input) { return current(input) != input; })) {
-      std::vector<NodePtr> inputs;
-      inputs.reserve(node->inputs.size());
-      for (const NodePtr& input : node->inputs) inputs.push_back(current(input));
-      const std::shared_ptr<Node> fresh = rebuilt_on(*node, std::move(inputs));
+      const std::shared_ptr<Node> fresh = rebuilt_through(*node, current);
       fresh->serial = node->serial;
       rebuilt = fresh;
     }
     rebuilt = replace(node, std::move(rebuilt));
-    if (rebuilt != node) replaced.emplace(node.get(), std::move(rebuilt));
+    if (rebuilt != node) replaced[node.get()] = std::move(rebuilt);
   }
   std::vector<NodePtr> results;
   results.reserve(roots.size());
@@ -50,7 +47,8 @@ inline std::vector<NodePtr> transform(std::span<const NodePtr> roots,
 
 /// A root counts as a use.
 inline UseCounts count_uses(std::span<const NodePtr> roots, const std::vector<NodePtr>& order) {
-  UseCounts uses(2 * order.size());
+  UseCounts uses;
+  uses.reserve(order.size());
   for (const NodePtr& node : order) {
     for (const NodePtr& input : node->inputs) ++uses[input.get()];
   }
@@ -66,7 +64,7 @@ inline std::vector<NodePtr> detach_parts_of_targets(std::vector<NodePtr> roots,
     while (node->is(Operator::Kind::view)) node = node->inputs[0].get();
     return node;
   };
-  std::unordered_set<const Node*> targets;
+  AddressSet targets;
   for (const NodePtr& node : order) {
     if (node->op && node->op->updates_first) targets.insert(base_of(node->inputs[0].get()));
   }
@@ -113,7 +111,7 @@ class Simplifier {
     results = transform(results, order, [&](const NodePtr& original, NodePtr node) {
       node = rewritten(std::move(node));
       // Whoever read the original reads its replacement, which may have readers of its own.
-      if (node != original) uses_[node.get()] += uses_[original.get()];
+      if (node != original) uses_[node.get()] += uses_.value_or(original.get(), 0);
       return node;
     });
     if (registered_->implementations.empty()) return results;
@@ -156,10 +154,8 @@ class Simplifier {
     for (const GraphRule& rule : choice_.own) {
       if (NodePtr built = apply(rule, node)) return built;
     }
-    const auto candidates = registered_->rules.find(node->op->type);
-    if (candidates == registered_->rules.end()) return nullptr;
-    for (const auto& [rule, is_standard] : candidates->second) {
-      if (is_standard && !choice_.allows(rule.name)) continue;
+    for (const auto& [root, rule, is_standard] : registered_->rules) {
+      if (root != node->op->type || (is_standard && !choice_.allows(rule.name))) continue;
       if (NodePtr built = apply(rule, node)) return built;
     }
     return nullptr;
@@ -177,9 +173,7 @@ class Simplifier {
 
   NodePtr implemented(NodePtr node) {
     if (!node->op || node->is(Operator::Kind::custom)) return node;
-    const auto candidates = registered_->implementations.find(std::string(node->op->name));
-    if (candidates == registered_->implementations.end()) return node;
-    for (const auto& replace : candidates->second) {
+    for (const auto& replace : registered_->implementations) {
       if (NodePtr built = replace(node)) return built;
     }
     return node;

@@ -3,11 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/factory.hpp>
 #include <weft/graph/tracing.hpp>
 #include <weft/ops/markers.hpp>
@@ -41,14 +40,14 @@ NodePtr detached(const NodePtr& node) {
 /// What was built since `mark` but does not vary by step counts as outside, so that it is computed
 /// once; scalars and their views stay, since a loop reads them for nothing.
 inline std::vector<NodePtr> close_over(ScanBody& body, std::uint64_t mark) {
-  std::unordered_map<const Node*, NodePtr> inside;
-  for (const NodePtr& own : body.parameters) inside.emplace(own.get(), own);
-  std::unordered_set<const Node*> fixed;
-  std::unordered_map<const Node*, NodePtr> stand_ins;
+  AddressMap<NodePtr> inside;
+  for (const NodePtr& own : body.parameters) inside[own.get()] = own;
+  AddressSet fixed;
+  AddressMap<NodePtr> stand_ins;
   std::vector<NodePtr> captured;
   const auto within = [&](const NodePtr& node) {
     if (fixed.contains(node.get())) return node;
-    if (const auto found = inside.find(node.get()); found != inside.end()) return found->second;
+    if (const NodePtr* const found = inside.find(node.get())) return *found;
     NodePtr& stand_in = stand_ins[node.get()];
     if (!stand_in) {
       stand_in = parameter(node->dtype, operand_node(Handle::array(node))->shape());
@@ -70,12 +69,9 @@ inline std::vector<NodePtr> close_over(ScanBody& body, std::uint64_t mark) {
     if (!node->op->has_effects && std::none_of(node->inputs.begin(), node->inputs.end(), varies))
       continue;
     body.has_effects = body.has_effects || node->op->has_effects;
-    std::vector<NodePtr> inputs;
-    inputs.reserve(node->inputs.size());
-    for (const NodePtr& input : node->inputs) inputs.push_back(within(input));
-    const std::shared_ptr<Node> copy = rebuilt_on(*node, std::move(inputs));
+    const std::shared_ptr<Node> copy = rebuilt_through(*node, within);
     copy->checkpoint = node->checkpoint;
-    inside.emplace(node.get(), copy);
+    inside[node.get()] = copy;
   }
   for (NodePtr& result : body.results) result = within(result);
   return captured;

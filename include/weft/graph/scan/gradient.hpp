@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include <weft/core/address_map.hpp>
 #include <weft/graph/scan/operator.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
@@ -100,8 +99,8 @@ class ScanGradient {
 
   /// What the forward body computes or carries, as opposed to what a step has anyway. The latter
   /// includes views and cheap maps of it, which take less time to redo than to store and fetch.
-  std::unordered_set<const Node*> values_to_stack() const {
-    std::unordered_set<const Node*> stacked;
+  AddressSet values_to_stack() const {
+    AddressSet stacked;
     const auto is_stacked = [&](const NodePtr& input) { return stacked.contains(input.get()); };
     for (const NodePtr& node : inputs_first(forward_.results)) {
       // A kernel counts a cycle for each load and one for its store, beside the operation's own.
@@ -118,14 +117,14 @@ class ScanGradient {
 
   /// Points the backward body at its own parameters wherever it mentions the forward body.
   void replace_forward_values() {
-    const std::unordered_set<const Node*> computed = values_to_stack();
+    const AddressSet computed = values_to_stack();
     // An output that the gradient of an inner operator has only just asked for counts too.
     const auto is_stacked = [&](const Node& node) {
       return computed.contains(node.is(Operator::Kind::output) ? node.inputs[0].get() : &node);
     };
     // Such as an Array that a custom operator holds and uses in its gradient.
     const auto is_foreign = [&](const Node& node) { return node.data() != nullptr; };
-    std::unordered_map<const Node*, NodePtr> replaced;
+    AddressMap<NodePtr> replaced;
     for (const NodePtr& node : inputs_first(
              backward_.results, [&](const Node& n) { return is_stacked(n) || is_foreign(n); })) {
       NodePtr replacement = node;
@@ -136,12 +135,10 @@ class ScanGradient {
         if (k < forward_.parameters.size())
           replacement = forward_.is_sequence(k) ? sequence(self_->inputs[k]) : self_->inputs[k];
       } else if (!is_foreign(*node)) {
-        std::vector<NodePtr> inputs;
-        inputs.reserve(node->inputs.size());
-        for (const NodePtr& input : node->inputs) inputs.push_back(replaced[input.get()]);
-        replacement = rebuilt_on(*node, std::move(inputs));
+        replacement =
+            rebuilt_through(*node, [&](const NodePtr& input) { return replaced[input.get()]; });
       }
-      replaced.emplace(node.get(), std::move(replacement));
+      replaced[node.get()] = std::move(replacement);
     }
     for (NodePtr& result : backward_.results) result = replaced[result.get()];
   }

@@ -106,13 +106,14 @@ template <class V>
 
   // A vector may reach beyond its group, and so must stop some items before the end.
   const Index overrun = std::max<Index>(bytes - span, 0);
-  const Index spared = std::max<Index>(ceil_div(overrun, magnitude(step)), group * item_bytes < bytes);
+  const Index spared =
+      std::max<Index>(ceil_div(overrun, magnitude(step)), group * item_bytes < bytes);
   if (items - spared < group) return;
   const Index lowest = std::min<Index>(down, 0) + (are_planes ? 0 : std::min<Index>(across, 0)) -
                        (step < 0 ? overrun : 0);
   const Index shift = are_planes ? 0 : windows * bytes - span - overrun;
-  Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, step, {},
-                   shift / unit};
+  Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, step,
+                   {}, shift / unit};
   for (Index k = 0; k < windows; ++k)
     p.windows[k] = lowest + k * (are_planes ? copy.from_column_step : bytes);
   p.windows[windows - 1] -= shift;
@@ -122,7 +123,8 @@ template <class V>
   V rest = lane_numbers<V>(Positions<width_of<V>>{});
   V sources = V{} + static_cast<Lane>(-lowest / unit);
   const auto divide = [&](Index most, Index size, Index distance) __attribute__((always_inline)) {
-    for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0; n /= 2) {
+    for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0;
+         n /= 2) {
       const auto units = static_cast<Lane>(n * size / unit);
       sources = rest >= units ? sources + static_cast<Lane>(n * distance / unit) : sources;
       rest = rest >= units ? rest - units : rest;

@@ -101,13 +101,13 @@ MapKernel erase(const Program& program) {
   if constexpr (std::derived_from<Program, Input<typename Program::value_type>>) {
     return {};
   } else {
-    return {&run_tile<Program>,
-            &program,
+    return {&run_tile<Program>, &program,
             {program_table<Program>.operations.data(), Program::facts.operations},
-            Program::facts.cycles + 1,
-            repeating_inputs<Program>,
-            Program::facts.operations == 1 && requires { program.arg; }};
+            Program::facts.cycles + 1, repeating_inputs<Program>,
+            Program::facts.operations == 1 && requires {program.arg;
   }
+};
+}  // namespace weft::detail::inline WEFT_ISA
 }
 
 inline TileCursor moved(const TileCursor& cursor, Index rows, Index columns) {
