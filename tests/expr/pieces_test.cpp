@@ -107,6 +107,28 @@ TEST_CASE("gathers share a pass with the maps and reductions that read them") {
   CHECK(agrees(y, [](Index, Index) { return 9.0; }));
 }
 
+TEST_CASE("a gather widens narrow indices as it goes") {
+  constexpr Index count = 2500;
+  const Grid table = matrix(50, 50, 1);
+  const auto pick = [](Index i) { return i * 7 % 50; };
+  auto picks = zeros<std::int32_t>({count});
+  for (Index i = 0; i < count; ++i) picks(i) = static_cast<std::int32_t>(pick(i) - i % 2 * 50);
+  check_without_temporaries(take(table, picks, 0) * 2,
+                            [&](Index i, Index j) { return 2 * table(pick(i), j); });
+  check_without_temporaries(take(table, picks, 1),
+                            [&](Index i, Index j) { return table(i, pick(j)); });
+
+  picks = take(picks, picks) + 1;
+  for (const Index i : {0, 2, 1024, 2498}) CHECK(picks(i) == pick(pick(i)) + 1);
+
+  picks = zeros<std::int32_t>({count});
+  picks(2100) = 50;
+  Grid y = full({50, count}, 9.F);
+  CHECK_THROWS_WITH_AS(y = take(table, picks, 1),
+                       "take: index 50 (at position 2100) is out of range for extent 50", Error);
+  CHECK(agrees(y, [](Index, Index) { return 9.0; }));
+}
+
 TEST_CASE("a gather reads all of its source before the statement overwrites that") {
   const Grid before = matrix(400, 37, 1);
   auto order = zeros<std::int64_t>({400});

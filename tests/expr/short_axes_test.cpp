@@ -1,0 +1,127 @@
+// Several short axes inside a long one: stacks of small matrices, pixels, pairs of points.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "expr/checks.hpp"
+
+using namespace weft;
+using namespace checks;
+
+namespace {
+
+using Stack = View<const float, 4>;
+
+/// Calls `check` on views of one shape, whose axes lie in memory in every order.
+void for_each_layout(const Shape<4>& shape, const std::function<void(const Stack&)>& check) {
+  Shape<4> order{0, 1, 2, 3};
+  do {
+    Shape<4> stored{};
+    for (std::size_t axis = 0; axis < 4; ++axis) stored[order[axis]] = shape[axis];
+    const Images memory = filled<4>(stored, 1);
+    INFO(shape[0], " ", shape[1], " ", shape[2], " ", shape[3], " in the order ", order[0],
+         order[1], order[2], order[3]);
+    check(transpose(memory, order));
+  } while (std::ranges::next_permutation(order).found);
+}
+
+template <class Visit>
+void for_each_index(const Shape<4>& shape, const Visit& visit) {
+  for (Index i = 0; i < shape[0] * shape[1]; ++i) {
+    for (Index k = 0; k < shape[2] * shape[3]; ++k)
+      visit(i / shape[1], i % shape[1], k / shape[3], k % shape[3]);
+  }
+}
+
+// The last two are cut into tasks, and share passes.
+constexpr std::array<Shape<4>, 4> shapes{
+    {{2, 37, 3, 3}, {70, 2, 2, 3}, {1, 1301, 3, 2}, {3, 700, 2, 5}}};
+
+}  // namespace
+
+TEST_CASE("a loop whose inner axes are short is right in every layout") {
+  for (const Shape<4>& shape : shapes) {
+    const Images b = filled<4>(shape, 2);
+    for_each_layout(shape, [&](const Stack& a) {
+      const Images y = a * slice(b, all, all, all, range(0, 1)) + flip(a, 2);
+      const Images centred = a - sum(a, 3, keepdims);
+      Index wrong = 0;
+      for_each_index(shape, [&](Index i, Index j, Index k, Index l) {
+        const double row = total(shape[3], [&](Index n) { return a(i, j, k, n); });
+        wrong += y(i, j, k, l) != a(i, j, k, l) * b(i, j, k, 0) + a(i, j, shape[2] - 1 - k, l);
+        wrong += centred(i, j, k, l) != a(i, j, k, l) - row;
+      });
+      CHECK(wrong == 0);
+    });
+  }
+}
+
+TEST_CASE("a reduction whose inner kept axes are short is right in every layout") {
+  for (const Shape<4>& shape : shapes) {
+    const Images b = filled<4>({shape[0], shape[1], 1, shape[3]}, 2);
+    for_each_layout(shape, [&](const Stack& a) {
+      const Tensor<float, 3> products = sum(a * b, 3);
+      const Tensor<float, 3> peaks = max(a, 2);
+      // Squares that overflow, or are all zero, send outputs to the careful fold.
+      const Tensor<float, 3> lengths = norm(a * 0x1p100F, 3);
+      Index wrong = 0;
+      for_each_index(shape, [&](Index i, Index j, Index k, Index l) {
+        const auto along = [&](const auto& term) { return total(shape[3], term); };
+        const double squares = along([&](Index n) { return a(i, j, k, n) * a(i, j, k, n); });
+        float peak = -infinite;
+        for (Index n = 0; n < shape[2]; ++n) peak = std::max(peak, a(i, j, n, l));
+        wrong += products(i, j, k) != along([&](Index n) { return a(i, j, k, n) * b(i, j, 0, n); });
+        wrong += peaks(i, j, l) != peak;
+        wrong += !(std::abs(lengths(i, j, k) * 0x1p-100 - std::sqrt(squares)) < 1e-5);
+      });
+      CHECK(wrong == 0);
+    });
+  }
+}
+
+TEST_CASE("few outputs with short inner axes may be summed in parts") {
+  const Tensor<float, 3> memory = filled<3>({60, 41, 3}, 1);
+  const auto a = slice(memory, all, all, range(0, 2));
+  for (const Index repeats : {1, 40}) {
+    const Grid sums = sum(broadcast_to(slice(a, newaxis), {repeats, 60, 41, 2}), {0, 1});
+    CHECK(agrees(sums, [&](Index j, Index k) {
+      return static_cast<double>(repeats) * total(60, [&](Index i) { return a(i, j, k); });
+    }));
+  }
+}
+
+TEST_CASE("a stack of small matrices runs in vectors along the stack too") {
+  const auto r = zeros<float>({1000, 3, 3});
+  CHECK(explain(r + transpose(r, {0, 2, 1})).kernels[0].description ==
+        "map [add] into float32 (1000, 3, 3), over axis 1, in vectors along axes 0+2");
+  CHECK(explain(sum(r * slice(r, all, range(0, 1)), 2))
+            .kernels[0]
+            .description.ends_with("in vectors along axis 0"));
+}
+
+TEST_CASE("a small matrix is reduced along its first axes or its last, and keeps in range") {
+  for (const Index rows : {1, 4, 17}) {
+    for (const Index columns : {1, 3, 10}) {
+      const Grid a = matrix(rows, columns, 1);
+      const Grid huge = a * 0x1p100F;
+      const auto square = [&](Index i, Index j) { return a(i, j) * a(i, j); };
+      CHECK(agrees(Grid(sum(a, 0, keepdims)),
+                   [&](Index, Index j) { return total(rows, [&](Index i) { return a(i, j); }); }));
+      const Grid down = norm(huge, 0, keepdims), across = norm(huge, 1, keepdims);
+      CHECK(agrees(
+          Grid(down * 0x1p-100F),
+          [&](Index, Index j) {
+            return std::sqrt(total(rows, [&](Index i) { return square(i, j); }));
+          },
+          1e-5));
+      CHECK(agrees(
+          Grid(across * 0x1p-100F),
+          [&](Index i, Index) {
+            return std::sqrt(total(columns, [&](Index j) { return square(i, j); }));
+          },
+          1e-5));
+    }
+  }
+}
