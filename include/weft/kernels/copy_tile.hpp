@@ -93,7 +93,7 @@ template <class Word, bool Repeats, Index Bytes>
 /// Contiguous rows, with the widest vectors that fit in one.
 template <Index Bytes = widest>
 [[gnu::always_inline]] inline void copy_bytes(const Copy& copy) {
-  if constexpr (Bytes > short_line) {
+  if constexpr (Bytes > 2) {
     if (copy.columns * copy.size < Bytes) return copy_bytes<Bytes / 2>(copy);
   }
   copy_rows<std::uint8_t, false, Bytes>(copy);
@@ -189,8 +189,7 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
       if (copy.rows == 0 || copy.columns == 0) return;
     }
   }
-  if (writes_rows && copy.from_column_step == size && copy.columns * size >= short_line)
-    return copy_bytes(copy);
+  if (writes_rows && copy.from_column_step == size && copy.columns > 1) return copy_bytes(copy);
   with_word(size, [&]<class Word>(Word) __attribute__((always_inline)) { copy_words<Word>(copy); });
 }
 

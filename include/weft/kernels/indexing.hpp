@@ -220,29 +220,31 @@ class PicksAlongAxis {
   /// Calls `visit(offset in the result, offset in the source)` for the rows [first, last).
   template <class Visit>
   void walk(Index first, Index last, Visit visit) const {
-    // Copies, which no store can change.
     const Index columns = shape_.back();
-    const Index source_step = source_strides_.back();
-    const Index index_step = index_strides_.back();
-    const Index extent = extent_;
-    const Index axis_stride = axis_stride_;
     // Offsets advance evenly down the last axis but one, which spares short rows the divisions.
     const std::size_t down = shape_.size() > 1 ? shape_.size() - 2 : 0;
     for (Index row = first; row < last;) {
       Index from = offset_at(shape_, source_strides_, row * columns);
       Index at = offset_at(shape_, index_strides_, row * columns);
       const Index end = std::min(last, round_up(row + 1, shape_[down]));
-      for (; row < end; ++row, from += source_strides_[down], at += index_strides_[down]) {
-        const std::int64_t* const picks = indices_ + at;
-        for (Index i = 0; i < columns; ++i) {
-          const Index index = from_start(picks[i * index_step], extent);
-          visit(row * columns + i, from + i * source_step + index * axis_stride);
-        }
-      }
+      for (; row < end; ++row, from += source_strides_[down], at += index_strides_[down])
+        walk_row(row * columns, from, indices_ + at, visit);
     }
   }
 
  private:
+  /// Apart, so that all it needs stays in registers.
+  template <class Visit>
+  [[gnu::noinline]] void walk_row(Index to, Index from, const std::int64_t* picks,
+                                  Visit visit) const {
+    // Copies, which no store can change.
+    const Index source_step = source_strides_.back(), index_step = index_strides_.back();
+    const Index extent = extent_, axis_stride = axis_stride_;
+    for (const Index end = to + shape_.back(); to < end;
+         ++to, from += source_step, picks += index_step)
+      visit(to, from + from_start(*picks, extent) * axis_stride);
+  }
+
   static Dims broadcast_strides(const Dims& shape) {
     Dims strides = row_major_strides(shape);
     for (std::size_t i = 0; i < shape.size(); ++i) strides[i] = shape[i] == 1 ? 0 : strides[i];

@@ -168,6 +168,7 @@ struct Pow : NumberMap {
       const auto squares = b == V(2);
       return xsimd::all(squares) ? a * a : xsimd::select(squares, a * a, math::pow(a, b));
     } else {
+      if (b == 2) return wrapping_multiply(a, a);
       if constexpr (std::is_signed_v<V>) {
         if (b < 0 && a != 1 && a != -1) return 0;
       }

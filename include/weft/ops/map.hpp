@@ -64,6 +64,7 @@ struct UserMap {
 
 struct Where : Map {
   static constexpr std::string_view name = "where";
+  static constexpr bool takes_wide_bools = true;  // As integers, they need no other lane width.
   template <std::size_t I, class, class A, class B>
   using input = std::conditional_t<I == 0, bool, Promoted<A, B>>;
 

@@ -43,7 +43,8 @@ enum class OpKind : unsigned char {
 /// The library's own may also declare these, each explained where it is first used:
 ///   fault, keeps_first_type, updates_first, add_gradient       typing, and updates in place
 ///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
-///   takes_masks, adds, adds_scaled, rectifies                  what a loop's body is
+///   takes_masks, takes_wide_bools                              how else a body takes bools
+///   adds, adds_scaled, rectifies                               what a loop's body is
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
   { Op::name } -> std::convertible_to<std::string_view>;

@@ -81,9 +81,20 @@ class FoldStage final : public Reduction {
   }
 
   void finish(const void* erased, Index terms, const Segment& segment) const override {
-    for (Index i = 0; i < segment.length; ++i) {
+    const auto* const states = static_cast<const State*>(erased);
+    Index i = 0;
+    if constexpr (!std::floating_point<Result> || std::same_as<State, Result>) {
+      // Whole blocks take vectors. The sums of floats have `reduce_columns` for that.
+      constexpr Index block = 64;
+      for (; segment.step == size_of<Result> && !accumulates && i + block <= segment.length;
+           i += block) {
+        fill_block<block>(&result_at(segment, i),
+                          [&](Index j) { return fold_.finish(states[i + j], terms); });
+      }
+    }
+    for (; i < segment.length; ++i) {
       Result& result = result_at(segment, i);
-      const Result value = fold_.finish(static_cast<const State*>(erased)[i], terms);
+      const Result value = fold_.finish(states[i], terms);
       result = accumulates ? wrapping_add(value, wrapping_multiply(beta_, result)) : value;
     }
   }

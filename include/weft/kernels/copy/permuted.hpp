@@ -66,20 +66,23 @@ template <class V, Index Windows>
   const Copy copy = given;  // Or every store would seem to change them.
   const Permutation<V> p = permutation;
   const V in_last = p.sources + static_cast<LaneOf<V>>(p.last_shift);
-  const Index last = p.items - p.group;
-  for (Index line = 0; line < p.lines; ++line) {
-    for (Index next = 0; next < p.items; next += p.group) {
-      const Index item = std::min(next, last);
-      const std::byte* const from = copy.from + line * copy.from_row_step + item * p.item_step;
-      V result{};
+  const auto move = [&](std::byte* to, const std::byte* from) __attribute__((always_inline)) {
+    V result{};
 #pragma GCC unroll 4
-      for (Index k = 0; k < Windows; ++k) {
-        const V found = look_up(load_lanes<V>(from + p.windows[k]),
-                                k + 1 < Windows ? p.sources : in_last, Positions<width_of<V>>{});
-        result = p.sources >= static_cast<LaneOf<V>>(k * width_of<V>) ? found : result;
-      }
-      store_lanes(copy.to + line * copy.to_row_step + item * p.item_bytes, result);
+    for (Index k = 0; k < Windows; ++k) {
+      const V found = look_up(load_lanes<V>(from + p.windows[k]),
+                              k + 1 < Windows ? p.sources : in_last, Positions<width_of<V>>{});
+      result = p.sources >= static_cast<LaneOf<V>>(k * width_of<V>) ? found : result;
     }
+    store_lanes(to, result);
+  };
+  for (Index line = 0; line < p.lines; ++line) {
+    std::byte* const to = copy.to + line * copy.to_row_step;
+    const std::byte* const from = copy.from + line * copy.from_row_step;
+    const Index last = p.items - p.group;
+    for (Index item = 0; item < last; item += p.group)
+      move(to + item * p.item_bytes, from + item * p.item_step);
+    move(to + last * p.item_bytes, from + last * p.item_step);
   }
 }
 

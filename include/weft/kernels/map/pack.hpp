@@ -67,8 +67,12 @@ template <class T>
 template <std::size_t W, class T>
 [[gnu::always_inline]] inline Pack<T, W> load_pack(const T* from, Full /*count*/) {
   if constexpr (!std::floating_point<T>) {
+    // A register at a time: memcpy would go in halves, and a load of the whole must wait for those.
+    constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
     Pack<T, W> pack;
-    std::memcpy(pack.data(), from, sizeof pack);
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < W; i += step)
+      store_lanes(&pack[i], load_lanes<LaneVector<T, step>>(from + i));
     return pack;
   } else if constexpr (W == Batch<T>::size) {
     return {{load_once(from)}};
@@ -93,8 +97,9 @@ template <std::size_t W, class T>
 
 template <class T, std::size_t W>
 [[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Full /*count*/) {
-  // A register at a time: GCC would copy a longer pack through the stack, in halves of one.
-  constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
+  // In pieces no wider than those that the compiler's own loops have just stored, or each load
+  // would wait for the cache. Left alone, GCC would copy a long pack through the stack.
+  constexpr std::size_t step = std::min({W, std::size_t{register_lanes<T>}, 32 / sizeof(T)});
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < W; i += step)
     store_lanes(to + i, load_lanes<LaneVector<T, step>>(pack.data() + i));
@@ -140,6 +145,15 @@ template <std::size_t W, class T>
   return pack;
 }
 
+template <class T, std::size_t W>
+[[gnu::always_inline]] inline Pack<T, W> from_lanes(const std::array<T, W>& lanes) {
+  if constexpr (std::floating_point<T>) {
+    return load_pack<W>(lanes.data(), Full{});
+  } else {
+    return lanes;
+  }
+}
+
 /// One conversion instruction per register, for types at most a factor of two apart in size.
 template <class To, class From, std::size_t W>
 [[gnu::always_inline]] inline std::array<To, W> convert_step(const std::array<From, W>& from) {
@@ -150,6 +164,16 @@ template <class To, class From, std::size_t W>
   std::array<To, W> to;
   std::memcpy(to.data(), &converted, sizeof converted);
   return to;
+}
+
+/// For integers whose values To holds.
+template <class To, class From, std::size_t W>
+[[gnu::always_inline]] inline std::array<To, W> narrowed(const std::array<From, W>& from) {
+  if constexpr (sizeof(From) > 2 * sizeof(To)) {
+    return narrowed<To>(convert_step<SignedOfSize<sizeof(From) / 2>>(from));
+  } else {
+    return convert_step<To>(from);
+  }
 }
 
 /// `convert` for every lane. GCC turns a wider jump than one step into scalar code.
@@ -205,21 +229,35 @@ template <class T, std::size_t Count>
   } else
 #endif
   {
-    const auto words = convert_step<std::int32_t>(to_lanes(ones_where(masks)));
-    return convert_step<bool>(convert_step<std::int16_t>(words));
+    return narrowed<bool>(convert_step<std::int32_t>(to_lanes(ones_where(masks))));
   }
 }
 
-/// `convert` to an integer whose limits every float type holds exactly, as a pixel's are.
+/// `convert` from floats to integers.
 template <Integer To, class T, std::size_t Count>
-  requires(sizeof(To) < sizeof(std::int32_t))
 [[gnu::always_inline]] inline auto saturated(const Parts<Batch<T>, Count>& pack) {
+  using Limits = std::numeric_limits<To>;
+  // An upper limit that T lacks rounds up to a power of two, which is just out of range.
+  constexpr bool is_exact = Limits::digits <= std::numeric_limits<T>::digits;
+  constexpr T highest =
+      static_cast<T>(Limits::max()) * (is_exact ? 1 : 1 - std::numeric_limits<T>::epsilon() / 2);
   const auto bounded = [](Batch<T> batch) {
-    const Batch<T> low(std::numeric_limits<To>::min()), high(std::numeric_limits<To>::max());
+    const Batch<T> low(static_cast<T>(Limits::min())), high(highest);
     return xsimd::select(batch == batch, xsimd::min(xsimd::max(batch, low), high), Batch<T>(0));
   };
-  const auto words = convert_step<std::int32_t>(to_lanes(for_parts(bounded, pack)));
-  return convert_step<To>(convert_step<std::int16_t>(words));
+  const auto within = to_lanes(for_parts(bounded, pack));
+  if constexpr (sizeof(To) < sizeof(std::int32_t)) {
+    return narrowed<To>(convert_step<std::int32_t>(within));
+  } else {
+    auto words = convert_step<To>(within);
+    if constexpr (!is_exact) {
+      const auto is_beyond = [](Batch<T> batch) { return batch > Batch<T>(highest); };
+      const auto beyond = for_parts(is_beyond, pack);
+      if (xsimd::any(beyond.part.front() | beyond.part.back())) [[unlikely]]
+        words = convert_lanes<To>(to_lanes(pack));
+    }
+    return words;
+  }
 }
 
 /// A pack of any type as a pack of To.
@@ -235,10 +273,9 @@ template <class To, std::size_t W, class P>
     return ones_where(pack);
   } else if constexpr (sizeof(To) >= 4 && requires { ones_where(pack); }) {
     // Counts are wide, so a mask does not narrow to bytes on its way to one.
-    return load_pack<W>(
-        convert_lanes<To>(convert_step<std::int32_t>(to_lanes(ones_where(pack)))).data(), Full{});
+    return from_lanes(convert_lanes<To>(convert_step<std::int32_t>(to_lanes(ones_where(pack)))));
   } else {
-    return load_pack<W>(convert_lanes<To>(to_lanes(pack)).data(), Full{});
+    return from_lanes(convert_lanes<To>(to_lanes(pack)));
   }
 }
 

@@ -92,13 +92,12 @@ struct Input {
 /// the filling of a buffer, at the price of masking each position.
 template <class T, bool IsLikely = true>
 struct RepeatingInput : Input<T> {
-  static constexpr ProgramFacts facts =
-      ProgramFacts{.repeating = IsLikely ? 1U : 0U, .rarely_repeating = IsLikely ? 0U : 1U} +
-      Input<T>::facts;
+  static constexpr ProgramFacts facts = ProgramFacts{.uses_batches = true,
+                                                     .repeating = IsLikely ? 1U : 0U,
+                                                     .rarely_repeating = IsLikely ? 0U : 1U} +
+                                        Input<T>::facts;
 
-  [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
-    return Input<T>::scalar(rows, i & rows->position_mask);
-  }
+  T scalar(Rows rows, Index i) const = delete;
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
     return Input<T>::template pack<W>(rows, i & rows->position_mask, count);
@@ -123,11 +122,11 @@ struct Constant {
 template <class To, class Arg>
 struct Convert {
   using value_type = To;
-  static constexpr bool saturates = std::floating_point<typename Arg::value_type> && Integer<To> &&
-                                    sizeof(To) < sizeof(std::int32_t);
+  static constexpr bool needs_packs =
+      std::floating_point<To> || std::floating_point<typename Arg::value_type>;
   static constexpr ProgramFacts facts =
-      Arg::facts + holding<To> +
-      ProgramFacts{.operations = 1, .cycles = 1, .uses_batches = saturates};
+      Arg::facts + holding<To> + ProgramFacts{0, 1, 1, needs_packs};
+
   static constexpr void list(Listing& listing) {
     Arg::list(listing);
     *listing.operation++ = {"cast"};
@@ -217,8 +216,13 @@ struct Apply {
   using value_type = decltype(map_result<Op, typename Args::value_type...>());
   using F = BatchElement<Op, typename Args::value_type...>;
 
-  /// Every float that an operation gives passes through a pack, where it is `rounded`.
-  static constexpr bool needs_packs = !std::is_void_v<F> || std::floating_point<value_type>;
+  static constexpr bool widens_bools =
+      Integer<value_type> && requires { requires Op::takes_wide_bools; };
+  /// Every float that an operation gives passes through a pack, where it is `rounded`. And the
+  /// compiler would not widen bools in memory to masks by itself.
+  static constexpr bool needs_packs =
+      !std::is_void_v<F> || std::floating_point<value_type> ||
+      (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, Input<bool>> || ...));
   static constexpr ProgramFacts facts =
       holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
@@ -280,6 +284,8 @@ struct Apply {
                            for_parts(op.get(), packs...);
                          }) {
       return for_parts(op.get(), packs...);
+    } else if constexpr (widens_bools) {
+      return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
     } else {
       return lane_by_lane<W>(count, to_lanes(packs)...);
     }
@@ -288,11 +294,17 @@ struct Apply {
   /// Padding never reaches a scalar body, which could be the user's and divide by it.
   template <std::size_t W, class Count, class... Lanes>
   [[gnu::always_inline]] auto lane_by_lane(Count count, const Lanes&... lanes) const {
-    std::array<value_type, W> result{};
+    // The compiler finds no vectors for a loop from wide integers to a pack of bytes.
+    using Widest = SignedOfSize<std::max({sizeof(lanes[0])...})>;
+    std::array<std::conditional_t<std::same_as<value_type, bool>, Widest, value_type>, W> result{};
     std::size_t valid = W;
     if constexpr (std::same_as<Count, Index>) valid = static_cast<std::size_t>(count) % W;
     for (std::size_t lane = 0; lane < valid; ++lane) result[lane] = op.get()(lanes[lane]...);
-    return load_pack<W>(result.data(), Full{});
+    if constexpr (std::same_as<value_type, bool>) {
+      return narrowed<bool>(result);
+    } else {
+      return from_lanes(result);
+    }
   }
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 
+#include <weft/kernels/lines.hpp>
 #include <weft/kernels/map/program.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -55,12 +56,9 @@ template <class Program>
     // Given a fixed count and independent iterations, the compiler vectorises even at -O2.
     constexpr Index width = sizeof(T) == 1 ? 64 : 32;
     for (; i + width <= count; i += width) {
-#ifdef __clang__
-#pragma clang loop vectorize(assume_safety)
-#else
-#pragma GCC ivdep
-#endif
-      for (Index lane = 0; lane < width; ++lane) result[i + lane] = program.scalar(rows, i + lane);
+      fill_block<width>(result + i, [&](Index lane) __attribute__((always_inline)) {
+        return program.scalar(rows, i + lane);
+      });
     }
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
   }

@@ -1,0 +1,80 @@
+// Integers beside floats, whose conversions reach vectors only in an optimised build.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <random>
+#include <utility>
+
+#include <weft/weft.hpp>
+
+using namespace weft;
+
+TEST_CASE_TEMPLATE("an integer widens to its own value beside floats", Types,
+                   std::pair<std::uint8_t, float>, std::pair<std::int8_t, double>,
+                   std::pair<std::int16_t, float>, std::pair<std::uint16_t, double>,
+                   std::pair<std::uint32_t, double>) {
+  using From = typename Types::first_type;
+  using To = typename Types::second_type;
+  std::mt19937 random(1);
+  auto x = zeros<From>({203});
+  for (From& value : x) value = static_cast<From>(random());
+  const Tensor<To, 1> y = cast<To>(x) * 2 + cast<To>(cast<std::int64_t>(x));
+  for (Index i = 0; i < x.size(); ++i) REQUIRE(y(i) == 3 * static_cast<To>(x(i)));
+}
+
+TEST_CASE("a map of integers works in place") {
+  std::mt19937 random(1);
+  auto x = zeros<std::uint8_t>({3, 9001});
+  for (std::uint8_t& value : x) value = static_cast<std::uint8_t>(random());
+  const auto old = x;
+  x = x * 3 + slice(old, 0);
+  for (Index i = 0; i < x.size(); ++i)
+    REQUIRE(x.data()[i] == static_cast<std::uint8_t>(old.data()[i] * 3 + old(0, i % 9001)));
+}
+
+TEST_CASE_TEMPLATE("floats saturate into integers in every lane", Types,
+                   std::pair<float, std::int32_t>, std::pair<float, std::uint32_t>,
+                   std::pair<float, std::int64_t>, std::pair<double, std::int32_t>,
+                   std::pair<double, std::uint32_t>, std::pair<double, std::uint64_t>) {
+  using From = typename Types::first_type;
+  using To = typename Types::second_type;
+  using Limits = std::numeric_limits<To>;
+  const From beyond = std::ldexp(From{1}, Limits::digits), within = std::nextafter(beyond, From{0});
+  const From infinity = std::numeric_limits<From>::infinity();
+  const std::array<std::pair<From, To>, 8> cases{
+      {{beyond, Limits::max()},
+       {within, static_cast<To>(within)},
+       {infinity, Limits::max()},
+       {-infinity, Limits::min()},
+       {-2 * beyond, Limits::min()},
+       {std::numeric_limits<From>::quiet_NaN(), 0},
+       {From{-0.75}, 0},
+       {From{-3.5}, Limits::is_signed ? static_cast<To>(-3) : 0}}};
+  for (const auto& [given, wanted] : cases) {
+    for (Index place = 0; place < 19; ++place) {
+      auto x = full<From>({19}, 2.5F);
+      x(place) = given;
+      const Tensor<To, 1> y = cast<To>(x);
+      for (Index i = 0; i < 19; ++i) REQUIRE(y(i) == (i == place ? wanted : 2));
+    }
+  }
+}
+
+TEST_CASE("masks pass between floats and integers of any width") {
+  std::mt19937 random(1);
+  auto x = zeros<float>({203});
+  auto n = zeros<std::int64_t>({203});
+  for (float& value : x) value = static_cast<float>(random() % 4);
+  for (std::int64_t& value : n) value = static_cast<std::int64_t>(random() % 4) << 40;
+  const Tensor<bool, 1> mask = n > 0 && x > 1;
+  const Tensor<std::int64_t, 1> chosen = where(mask, n, -1);
+  const Tensor<std::int32_t, 1> narrow = where(x > 2, cast<std::int32_t>(x), -7);
+  for (Index i = 0; i < x.size(); ++i) {
+    REQUIRE(mask(i) == (n(i) > 0 && x(i) > 1));
+    REQUIRE(chosen(i) == (mask(i) ? n(i) : -1));
+    REQUIRE(narrow(i) == (x(i) > 2 ? 3 : -7));
+  }
+}
