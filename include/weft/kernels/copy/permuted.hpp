@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include <weft/core/index.hpp>
@@ -33,13 +34,26 @@ using PermutedWords =
 
 inline constexpr Index most_windows = 4;
 
-template <class V, Index... I>
-[[gnu::always_inline]] inline V look_up(V values, V at, std::integer_sequence<Index, I...>) {
-#ifdef __clang__
-  at %= sizeof...(I);
-  return V{values[at[I]]...};
-#else
+/// The lanes at these positions, which lie in the first `most_windows` and wrap around. Clang lacks
+/// GCC's function for that.
+template <class V>
+[[gnu::always_inline]] inline V look_up(V values, V at) {
+#if !defined(__clang__)
   return __builtin_shuffle(values, at);
+#elif defined(__aarch64__)
+  return vqtbl1q_u8(values, at % narrowest);
+#else
+  using Register = LaneVector<long long, size_of<V> / 8>;
+  const auto from = reinterpret_cast<Register>(values), places = reinterpret_cast<Register>(at);
+  if constexpr (size_of<V> == narrowest) {
+    return reinterpret_cast<V>(_mm_shuffle_epi8(from, places));
+  } else if constexpr (size_of<V> == 2 * narrowest) {
+    return reinterpret_cast<V>(_mm256_permutevar8x32_epi32(from, places));
+  } else if constexpr (sizeof(LaneOf<V>) > 1) {
+    return reinterpret_cast<V>(_mm512_permutexvar_epi32(places, from));
+  } else {
+    return reinterpret_cast<V>(_mm512_permutexvar_epi8(places, from));
+  }
 #endif
 }
 
@@ -70,9 +84,10 @@ template <class V, Index Windows>
     V result{};
 #pragma GCC unroll 4
     for (Index k = 0; k < Windows; ++k) {
-      const V found = look_up(load_lanes<V>(from + p.windows[k]),
-                              k + 1 < Windows ? p.sources : in_last, Positions<width_of<V>>{});
-      result = p.sources >= static_cast<LaneOf<V>>(k * width_of<V>) ? found : result;
+      const V found =
+          look_up(load_lanes<V>(from + p.windows[k]), k + 1 < Windows ? p.sources : in_last);
+      const auto start = static_cast<LaneOf<V>>(k * width_of<V>);
+      result = p.sources >= start ? found : result;
     }
     store_lanes(to, result);
   };
@@ -124,12 +139,14 @@ template <class V>
   // Long division of each lane's position: by items, and then what is left by elements.
   using Lane = LaneOf<V>;
   V rest = lane_numbers<V>(Positions<width_of<V>>{});
-  V sources = V{} + static_cast<Lane>(-lowest / unit);
+  const auto first = static_cast<Lane>(-lowest / unit);
+  V sources = V{} + first;
   const auto divide = [&](Index most, Index size, Index distance) __attribute__((always_inline)) {
     for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0;
          n /= 2) {
       const auto units = static_cast<Lane>(n * size / unit);
-      sources = rest >= units ? sources + static_cast<Lane>(n * distance / unit) : sources;
+      const auto further = static_cast<Lane>(n * distance / unit);
+      sources = rest >= units ? sources + further : sources;
       rest = rest >= units ? rest - units : rest;
     }
   };
