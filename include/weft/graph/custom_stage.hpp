@@ -66,7 +66,7 @@ class CustomStage final : public Stage {
     return outputs_[k].finds_memory() ? &outputs_[k].produced_ : nullptr;
   }
 
-  void run(Epilogue /*epilogue*/) override {
+  void run(const Epilogue& /*epilogue*/) override {
     const std::size_t first_input = values.size() - inputs_.size();
     for (std::size_t k = 0; k < inputs_.size(); ++k)
       inputs_[k].address_ = values[first_input + k].address();

@@ -70,7 +70,7 @@ class InnerStage final : public GemmStage<T> {
  public:
   using GemmStage<T>::GemmStage;
 
-  void run(Epilogue epilogue) override {
+  void run(const Epilogue& epilogue) override {
     GemmStage<T>::run(epilogue);
     const auto matrix = [&](std::size_t k) { return as_matrix<const T>(this->values[k], true); };
     constexpr T smallest = std::numeric_limits<T>::min();
@@ -91,7 +91,7 @@ class LastStage final : public GemmStage<T> {
             std::span<const bool* const> left_range)
       : GemmStage<T>(operands), written_(&written), left_range_(left_range) {}
 
-  void run(Epilogue epilogue) override {
+  void run(const Epilogue& epilogue) override {
     const GemmMatrix<T> output = this->problem().c;
     // What is accumulated into must survive a first try.
     const bool is_apart = this->beta != T{0};

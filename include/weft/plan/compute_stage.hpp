@@ -17,7 +17,7 @@ class ComputeStage final : public Stage {
       : Stage(Kind::opaque, Op::name, operands), op_(&op) {}
 
   bool can_write(const Value& home) const override { return home.is_row_major; }
-  void run(Epilogue /*epilogue*/) override { call(std::index_sequence_for<Inputs...>{}); }
+  void run(const Epilogue& /*epilogue*/) override { call(std::index_sequence_for<Inputs...>{}); }
 
  private:
   template <std::size_t... Is>

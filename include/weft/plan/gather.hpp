@@ -58,7 +58,7 @@ class Gather final : public Nest {
     }
   }
 
-  void run(Epilogue /*epilogue*/) override {
+  void run(const Epilogue& /*epilogue*/) override {
     check();
     parallel_for(count, cycles(), [&](Index begin, Index end) { run_range(begin, end, {}); });
   }

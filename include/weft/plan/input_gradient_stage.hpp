@@ -21,7 +21,7 @@ class InputGradientStage final : public Stage {
         winograd_(winograd) {}
 
   bool can_write(const Value& home) const override { return home.is_row_major; }
-  void run(Epilogue /*epilogue*/) override {
+  void run(const Epilogue& /*epilogue*/) override {
     const std::span<Value> v = values;
     convolve_input_gradient(window_, v[2].shape().back(), groups_, v[1].as<const T>().data,
                             v[2].as<const T>().data, v[0].as<T>().data, winograd_);

@@ -63,7 +63,7 @@ class Loop final : public Nest {
     return {0, block.joins_rows() ? long_level_ : 0};
   }
 
-  void run(Epilogue /*epilogue*/) override {
+  void run(const Epilogue& /*epilogue*/) override {
     if (count == 0) return;
     const bool is_one_task = cycles() < task_cycles;
     if (is_one_task && values.size() <= few_operands && run_plain()) return;

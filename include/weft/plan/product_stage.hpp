@@ -55,7 +55,7 @@ class GemmStage : public ProductStage<T> {
   explicit GemmStage(std::span<Value> operands) : ProductStage<T>("gemm", operands) {}
 
   bool can_write(const Value& /*home*/) const override { return true; }
-  void run(Epilogue epilogue) override { gemm(problem(), epilogue); }
+  void run(const Epilogue& epilogue) override { gemm(problem(), epilogue); }
   std::string_view implementation(bool has_epilogue) const override {
     return gemm_implementation(problem(), has_epilogue);
   }
@@ -75,7 +75,7 @@ class BatchedGemmStage final : public ProductStage<T> {
   explicit BatchedGemmStage(std::span<Value> operands) : ProductStage<T>("gemm", operands) {}
 
   bool can_write(const Value& /*home*/) const override { return true; }
-  void run(Epilogue epilogue) override {
+  void run(const Epilogue& epilogue) override {
     const std::span<Value> v = this->values;
     batched_gemm<T>(v[0].as<T>(), v[1].as<const T>(), v[2].as<const T>(), this->alpha, this->beta,
                     epilogue);
@@ -99,7 +99,7 @@ class ConvolutionStage final : public ProductStage<T> {
         winograd_(winograd) {}
 
   bool can_write(const Value& home) const override { return home.is_row_major; }
-  void run(Epilogue epilogue) override { convolve(problem(), epilogue); }
+  void run(const Epilogue& epilogue) override { convolve(problem(), epilogue); }
   std::string_view implementation(bool /*has_epilogue*/) const override {
     return convolution_implementation(problem());
   }

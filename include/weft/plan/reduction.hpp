@@ -56,7 +56,7 @@ class Reduction : public Nest {
     return {level, level};
   }
 
-  void run(Epilogue /*epilogue*/) final {
+  void run(const Epilogue& /*epilogue*/) final {
     if (run_plain()) return;
     arrange(Order::free);
     if (cycles() < task_cycles) return run_range(0, outputs_, {});

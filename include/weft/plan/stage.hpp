@@ -32,7 +32,7 @@ class Stage {
   bool may_refuse() const { return kind == Kind::gather || kind == Kind::opaque; }
 
   /// May be called again, with the buffers elsewhere. Only a product is given an epilogue.
-  virtual void run(Epilogue epilogue) = 0;
+  virtual void run(const Epilogue& epilogue) = 0;
 
   /// Whether `home`, which has the output's shape, may take its place.
   virtual bool can_write(const Value& /*home*/) const { return false; }

@@ -29,7 +29,7 @@ class ScanStage final : public Stage {
         step_(body.results, parameters_of(body, operands.subspan(body.results.size())), choice),
         spares_(body.carries) {}
 
-  void run(Epilogue /*epilogue*/) override {
+  void run(const Epilogue& /*epilogue*/) override {
     Workspace* const workspace =
         Workspace::around != nullptr ? &Workspace::around->inner() : nullptr;
     const Workspace::Entered entered(workspace);
