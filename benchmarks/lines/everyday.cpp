@@ -98,6 +98,23 @@ Matrix standardize(const Matrix& a) {
   return d / sqrt(mean(d * d, 0));
 }
 
+Matrix grey_levels(const Tensor<std::uint8_t, 3>& image) {
+  const auto channel = [&](Index k) { return cast<float>(slice(image, all, all, k)); };
+  return 0.299 * channel(0) + 0.587 * channel(1) + 0.114 * channel(2);
+}
+
+Tensor<std::int64_t, 2> label_levels(const Matrix& a) {
+  return where(a > 0.5, 1, where(a > 0.25, 2, 0));
+}
+
+DoubleMatrix turn_each(const Tensor<double, 3>& r, const DoubleMatrix& v) {
+  return sum(r * slice(v, all, newaxis), 2);
+}
+
+Tensor<double, 3> symmetric_parts(const Tensor<double, 3>& r) {
+  return 0.5 * (r + transpose(r, {0, 2, 1}));
+}
+
 Matrix heap_bias_relu(const Matrix& a, const Vector& bias) { return relu(a + bias); }
 
 Matrix heap_stencil(const Matrix& a) {
@@ -153,6 +170,12 @@ const Group everyday(
      {"column_update", [] { return measure(column_update, matrix(100000, 6)); }},
      {"named_twice", [] { return measure(named_twice, vector(1 << 20)); }},
      {"standardize", [] { return measure(standardize, matrix(20000, 50)); }},
+     {"grey_levels",
+      [] { return measure(grey_levels, input<std::uint8_t>({720, 1280, 3}, 0, 256)); }},
+     {"label_levels", [] { return measure(label_levels, matrix(1000, 1000)); }},
+     {"turn_each",
+      [] { return measure(turn_each, input<double>({20000, 3, 3}), input<double>({20000, 3})); }},
+     {"symmetric_parts", [] { return measure(symmetric_parts, input<double>({20000, 3, 3})); }},
      {"heap_bias_relu",
       [] {
         free_a_large_tensor();

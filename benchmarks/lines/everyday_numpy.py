@@ -111,6 +111,23 @@ def standardize(a: Array, xp: ModuleType = np) -> object:
     return d / xp.sqrt((d * d).mean(0))
 
 
+def grey_levels(image: Array) -> object:
+    r, g, b = (image[:, :, k].astype(np.float32) for k in range(3))
+    return 0.299 * r + 0.587 * g + 0.114 * b
+
+
+def label_levels(a: Array, xp: ModuleType = np) -> object:
+    return xp.where(a > 0.5, 1, xp.where(a > 0.25, 2, 0))
+
+
+def turn_each(r: Array, v: Array) -> object:
+    return (r * v[:, None]).sum(2)
+
+
+def symmetric_parts(r: Array) -> object:
+    return 0.5 * (r + r.swapaxes(1, 2))
+
+
 def heap_bias_relu(a: Array, bias: Array, xp: ModuleType = np) -> object:
     return xp.maximum(a + bias, 0)
 

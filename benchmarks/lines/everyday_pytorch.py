@@ -42,6 +42,11 @@ def cross_rows(p: Tensor, q: Tensor) -> Tensor:
     return torch.linalg.cross(p, q)
 
 
+def grey_levels(image: Tensor) -> Tensor:
+    r, g, b = (image[:, :, k].float() for k in range(3))
+    return 0.299 * r + 0.587 * g + 0.114 * b
+
+
 def heap_bias_relu(a: Tensor, bias: Tensor) -> Tensor:
     return (a + bias).relu_()
 

@@ -110,13 +110,18 @@ TEST_CASE("gathers share a pass with the maps and reductions that read them") {
 TEST_CASE("a gather widens narrow indices as it goes") {
   constexpr Index count = 2500;
   const Grid table = matrix(50, 50, 1);
-  const auto pick = [](Index i) { return i * 7 % 50; };
+  const auto pick = [](Index i) { return (i * 7 + i / 50) % 50; };
   auto picks = zeros<std::int32_t>({count});
   for (Index i = 0; i < count; ++i) picks(i) = static_cast<std::int32_t>(pick(i) - i % 2 * 50);
   check_without_temporaries(take(table, picks, 0) * 2,
                             [&](Index i, Index j) { return 2 * table(pick(i), j); });
   check_without_temporaries(take(table, picks, 1),
                             [&](Index i, Index j) { return table(i, pick(j)); });
+
+  // A join has the cast write its result transposed.
+  const auto square = reshape(picks, {50, 50});
+  const Grid turned = take(slice(table, 0), pad(transpose(cast<std::int64_t>(square)), 0));
+  CHECK(agrees(turned, [&](Index i, Index j) { return table(0, pick(j * 50 + i)); }));
 
   picks = take(picks, picks) + 1;
   for (const Index i : {0, 2, 1024, 2498}) CHECK(picks(i) == pick(pick(i)) + 1);

@@ -81,6 +81,12 @@ TEST_CASE("a reduction whose inner kept axes are short is right in every layout"
   }
 }
 
+TEST_CASE("equal matrices in a stack give equal sums") {
+  const Grid one{{0.1F, 250.3F, 0.7F}, {250.3F, 0.1F, 1e-5F}, {0.076F, 0.076F, 250.3F}};
+  const Grid sums = sum(eval(broadcast_to(one, {70, 3, 3})), 1);
+  CHECK(agrees(sums, [&](Index, Index j) { return one(0, j) + one(1, j) + one(2, j); }));
+}
+
 TEST_CASE("few outputs with short inner axes may be summed in parts") {
   const Tensor<float, 3> memory = filled<3>({60, 41, 3}, 1);
   const auto a = slice(memory, all, all, range(0, 2));

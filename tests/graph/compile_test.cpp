@@ -118,6 +118,14 @@ TEST_CASE("a donated argument's memory becomes the result") {
   expect(sum(state), {}, {7 * large});
 }
 
+TEST_CASE("many indices may be donated, or be narrow") {
+  const auto f = compile([](const Array& table, const Array& picks) { return take(table, picks); });
+  const Array table(Tensor<float, 1>{1, 10, 100});
+  const Tensor<std::int64_t, 1> picks = arange(3000) % 3;
+  expect(sum(f(table, Array(picks))), {}, {111'000});
+  expect(sum(f(table, eval(cast<std::uint8_t>(Array(picks))))), {}, {111'000});
+}
+
 TEST_CASE("donation never changes a value that someone can see") {
   const auto f = compile([](const Array& x) { return x + 1; });
   using Keep = Array (*)(const Array&);

@@ -78,3 +78,10 @@ TEST_CASE("masks pass between floats and integers of any width") {
     REQUIRE(narrow(i) == (x(i) > 2 ? 3 : -7));
   }
 }
+
+TEST_CASE("a small map of integers calls its function on one element after another") {
+  std::array<int, 2> counts{};
+  const Tensor<int, 1> x = arange<int>(256) % 2;
+  const Tensor<int, 1> turns = map([seen = counts.data()](int v) { return seen[v]++; }, x);
+  CHECK(counts == std::array{128, 128});
+}

@@ -22,6 +22,8 @@
 #define WEFT_ISA avx
 #elif defined(__SSE4_1__)
 #define WEFT_ISA sse4
+#elif defined(__SSSE3__)
+#define WEFT_ISA ssse3
 #elif defined(__SSE2__)
 #define WEFT_ISA sse2
 #elif defined(__ARM_NEON)

@@ -68,7 +68,7 @@ class Wrapper : public Operator {
 };
 
 /// One class serves all of a map's element types, which only its kernel knows.
-template <class Op>
+template <class Op, std::size_t Inputs>
 class MapOperator final : public Wrapper<Op> {
  public:
   template <class... Ts>
@@ -96,8 +96,8 @@ class MapOperator final : public Wrapper<Op> {
 
  private:
   MapKernel kernel_;
-  /// A program holds its operation, and a byte for each input.
-  alignas(Held<Op>) std::array<std::byte, 2 * sizeof(Held<Op>) + 64> room_;
+  /// A program holds its operation, and only padding for its inputs.
+  alignas(Held<Op>) std::array<std::byte, sizeof(Held<Op>) + alignof(Held<Op>) + 2 * Inputs> room_;
 };
 
 template <class T>
@@ -224,7 +224,7 @@ template <class Model, class Op, class... More>
 template <class... Ts, class Op>
 std::shared_ptr<const Operator> operator_for(Op op) {
   if constexpr (Op::kind == OpKind::map) {
-    return make_operator<MapOperator<Op>>(std::move(op), ElementList<Ts...>{});
+    return make_operator<MapOperator<Op, sizeof...(Ts)>>(std::move(op), ElementList<Ts...>{});
   } else if constexpr (Op::kind == OpKind::reduce) {
     return make_operator<ReduceOperator<Op, Ts...>>(std::move(op));
   } else {

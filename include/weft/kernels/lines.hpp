@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstring>
 
 #include <weft/core/dims.hpp>
 
@@ -27,20 +25,6 @@ struct Lines {
   Index length;
   Index inner = 1;
 };
-
-/// `to[i] = value(i)` for each index below Count, in vectors. No value may read another's place.
-template <Index Count, class T, class Value>
-[[gnu::always_inline]] inline void fill_block(T* to, const Value& value) {
-#ifdef __clang__
-  // Its pragma for that would warn of each loop that cannot take vectors.
-  std::array<T, Count> block;
-  for (Index i = 0; i < Count; ++i) block[i] = value(i);
-  std::memcpy(to, block.data(), sizeof block);
-#else
-#pragma GCC ivdep
-  for (Index i = 0; i < Count; ++i) to[i] = value(i);
-#endif
-}
 
 /// Calls `body` for each index below `count`. At -O2, GCC vectorises only loops whose count it
 /// knows.

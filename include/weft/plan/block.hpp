@@ -48,6 +48,7 @@ class Block {
   static constexpr Index line_bytes = 64;
   /// So many bytes repay a call of their own for those before the first whole cache line.
   static constexpr Index aligned_row = 8192;
+  /// The same for a row that is streamed.
   static constexpr Index streamed_row = 1024;
   static constexpr Index long_row = 4 * lanes<float>;
   static constexpr Index longest_joined_row = 128;

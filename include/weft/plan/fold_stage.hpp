@@ -88,8 +88,9 @@ class FoldStage final : public Reduction {
       constexpr Index block = 64;
       for (; segment.step == size_of<Result> && !accumulates && i + block <= segment.length;
            i += block) {
-        fill_block<block>(&result_at(segment, i),
-                          [&](Index j) { return fold_.finish(states[i + j], terms); });
+        std::array<Result, block> results;
+        for (Index j = 0; j < block; ++j) results[j] = fold_.finish(states[i + j], terms);
+        store_pack(&result_at(segment, i), results, Full{});
       }
     }
     for (; i < segment.length; ++i) {

@@ -21,14 +21,13 @@ class Gather final : public Nest {
   static MapKernel take_widening(Schedule& schedule, Value& indices) {
     const Buffer* const wide = indices.buffer;
     if (!schedule.allows_merging || indices.size() <= widened_at_once || wide == nullptr ||
-        wide->first_write != schedule.stages.size() - 1 || wide->pinned ||
-        wide->reads + wide->unplanned_reads > 0 || !indices.fills_buffer() ||
+        wide->pinned || wide->reads + wide->unplanned_reads > 0 || schedule.stages.empty() ||
         schedule.stages.back()->kind != Stage::Kind::map) {
       return {};
     }
     const auto& loop = static_cast<const Loop&>(*schedule.stages.back());
-    if (!loop.body.only_converts || !loop.values[1].is_row_major ||
-        !have_same_extents(loop.values[1], indices)) {
+    if (!loop.body.only_converts || !indices.fills_buffer() || !coincide(loop.output(), indices) ||
+        !loop.values[1].is_row_major || !have_same_extents(loop.values[1], indices)) {
       return {};
     }
     indices = loop.values[1];

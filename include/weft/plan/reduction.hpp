@@ -140,7 +140,7 @@ class Reduction : public Nest {
 
   /// A small row-major operand whose last axes are folded, or its first, is a matrix as it is.
   [[gnu::always_inline]] bool run_plain() {
-    constexpr Index small_matrix = 256;
+    constexpr Index small_matrix = 256, most_rows = 16;
     const Index outputs = output().size();
     if (body.run != nullptr || count == 0 || count > small_matrix || accumulates ||
         !values[1].is_row_major || values[1].size() != count || !output().is_row_major)
@@ -149,7 +149,7 @@ class Reduction : public Nest {
     const unsigned kept = ~folded.bits & AxisSet::first(domain.size()).bits;
     std::byte* const results = output().address();
     if ((kept & (kept + 1)) == 0) {
-      if (outputs > shortest_row || !reduce_rows(values[1].address(), outputs, terms, results))
+      if (outputs > most_rows || !reduce_rows(values[1].address(), outputs, terms, results))
         return false;
     } else if ((folded.bits & (folded.bits + 1)) == 0 && terms <= few_) {
       reduce_columns(values[1].address(), terms, outputs, results);

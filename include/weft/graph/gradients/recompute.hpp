@@ -1,7 +1,7 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -18,7 +18,7 @@ class ForwardValues {
   NodePtr of(const NodePtr& node, const NodePtr& arrived_gradient) {
     const std::uint64_t id = node->checkpoint;
     if (id == 0) return node;
-    Region& region = regions_[std::bit_cast<const void*>(id)];
+    Region& region = regions_[id];
     if (!region.trigger) region.trigger = arrived_gradient;
     const auto known_or_outside = [&](const Node& n) {
       return n.checkpoint != id || region.copies.contains(&n);
@@ -46,7 +46,7 @@ class ForwardValues {
                      {input, region.trigger}, input->dtype, input->shape());
   }
 
-  AddressMap<Region> regions_;  // By the number of the checkpoint.
+  std::map<std::uint64_t, Region> regions_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

@@ -111,19 +111,19 @@ class Lowering {
     // A broadcast, such as of zero, has no memory of its own that could have been updated.
     const bool has_memory = inputs[0].size() <= element_count(inputs[0].buffer->shape);
     if (updated.buffer != inputs[0].buffer && has_memory)
-      copied_updates_[&node(i)] = read_twice ? 2 : 1;
+      (read_twice ? read_twice_ : copied_updates_).insert(&node(i));
     define(i, updated);
   }
 
   void insist_in_place(std::size_t update) const {
-    const std::size_t target_reads = copied_updates_.value_or(&node(update), 0);
-    if (target_reads == 0 || !in_place_) return;
+    const bool reads_twice = read_twice_.contains(&node(update));
+    if (!in_place_ || !(reads_twice || copied_updates_.contains(&node(update)))) return;
     const Value& target = *values_[graph_.inputs(update)[0]];
     const auto refuse = [&](const auto&... why) {
       fail(join("in_place: ", node(update).op->name, " cannot overwrite its target of shape ",
                 target.shape(), ": ", why...));
     };
-    if (target_reads > 1) refuse("it reads the target through another of its own operands");
+    if (reads_twice) refuse("it reads the target through another of its own operands");
     for (std::size_t i = 0; i < graph_.items.size(); ++i) {
       const bool shares = values_[i] != nullptr && values_[i]->buffer == target.buffer;
       if (shares && graph_.items[i].is_result) refuse("the old value is also a result");
@@ -241,8 +241,9 @@ class Lowering {
   bool in_place_;
   std::vector<const Value*> values_;
   AddressSet is_produced_;
-  /// For each update that had to copy its target, whether it reads that once or twice.
-  AddressMap<std::size_t> copied_updates_;
+  // The updates that had to copy their target: because they read it twice, and the others.
+  AddressSet read_twice_;
+  AddressSet copied_updates_;
   AddressMap<std::vector<std::size_t>> wanted_outputs_;  // The items of each custom operator.
 };
 

@@ -125,7 +125,8 @@ struct Convert {
   static constexpr bool needs_packs =
       std::floating_point<To> || std::floating_point<typename Arg::value_type>;
   static constexpr ProgramFacts facts =
-      Arg::facts + holding<To> + ProgramFacts{0, 1, 1, needs_packs};
+      Arg::facts + holding<To> +
+      ProgramFacts{.operations = 1, .cycles = 1, .uses_batches = needs_packs};
 
   static constexpr void list(Listing& listing) {
     Arg::list(listing);

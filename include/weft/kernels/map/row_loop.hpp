@@ -3,7 +3,6 @@
 #include <array>
 #include <concepts>
 
-#include <weft/kernels/lines.hpp>
 #include <weft/kernels/map/program.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -53,12 +52,12 @@ template <class Program>
       store_pack(result + whole, convert_pack<T, width>(pack), count & (width - 1));
     }
   } else {
-    // Given a fixed count and independent iterations, the compiler vectorises even at -O2.
+    // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
     constexpr Index width = sizeof(T) == 1 ? 64 : 32;
     for (; i + width <= count; i += width) {
-      fill_block<width>(result + i, [&](Index lane) __attribute__((always_inline)) {
-        return program.scalar(rows, i + lane);
-      });
+      std::array<T, width> block;
+      for (Index lane = 0; lane < width; ++lane) block[lane] = program.scalar(rows, i + lane);
+      store_pack(result + i, block, Full{});
     }
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
   }

@@ -95,19 +95,24 @@ template <class Program>
   for_each_row<Program>(erased, cursors, rows, body);
 }
 
+template <class Program>
+inline constexpr bool is_lone_cast = false;
+template <class To, class Arg>
+inline constexpr bool is_lone_cast<Convert<To, Arg>> = Arg::facts.operations == 0;
+
 /// `program` must outlive the kernel.
 template <class Program>
 MapKernel erase(const Program& program) {
   if constexpr (std::derived_from<Program, Input<typename Program::value_type>>) {
     return {};
   } else {
-    return {&run_tile<Program>, &program,
+    return {&run_tile<Program>,
+            &program,
             {program_table<Program>.operations.data(), Program::facts.operations},
-            Program::facts.cycles + 1, repeating_inputs<Program>,
-            Program::facts.operations == 1 && requires {program.arg;
+            Program::facts.cycles + 1,
+            repeating_inputs<Program>,
+            is_lone_cast<Program>};
   }
-};
-}  // namespace weft::detail::inline WEFT_ISA
 }
 
 inline TileCursor moved(const TileCursor& cursor, Index rows, Index columns) {

@@ -129,14 +129,10 @@ struct SumFold<T, Kind> {
         const T* const from = values + row * columns + left;
         return term(width == lanes<T> ? load(from) : load_first(from, width));
       };
-      Batch<T> even(0), odd(0);
-      for (Index row = 1; row < rows; row += 2) {
-        even += read(row - 1);
-        odd += read(row);
-      }
-      if (rows % 2 != 0) even += read(rows - 1);
-      width == lanes<T> ? store(sums + left, even + odd)
-                        : store_first(sums + left, even + odd, width);
+      // In the same order, so that equal columns give equal sums.
+      Batch<T> sum(0);
+      for (Index row = 0; row < rows; ++row) sum += read(row);
+      width == lanes<T> ? store(sums + left, sum) : store_first(sums + left, sum, width);
     }
   }
 
