@@ -96,3 +96,19 @@ TEST_CASE("long sums and wide column sums count every value") {
     CHECK(item(sum(a * b)) == total(a.size(), [&](Index i) { return a.data()[i] * b.data()[i]; }));
   }
 }
+
+TEST_CASE("long rows that start off a cache line are written once, and nothing beside them") {
+  // Rows that start alike or each elsewhere; the last two shapes are streamed.
+  for (const auto [rows, columns] :
+       {Shape<2>{11, 1024}, Shape<2>{3, 2501}, Shape<2>{4109, 1024}, Shape<2>{4099, 1031}}) {
+    INFO(rows, " x ", columns);
+    const Grid a = matrix(rows, columns, 1);
+    const Range inner = range(1, -1);
+    Grid y = full({rows, columns}, 9.F);
+    slice(y, all, inner) = slice(a, all, range(2, none)) + slice(a, all, inner);
+    slice(y, all, inner) += 1;
+    const Index last = columns - 1;
+    CHECK(
+        agrees(y, [&](Index i, Index j) { return j % last == 0 ? 9 : a(i, j + 1) + a(i, j) + 1; }));
+  }
+}

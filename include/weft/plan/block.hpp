@@ -46,10 +46,10 @@ class Block {
   static constexpr Index buffer_bytes = Index{36} * 1024;
   static constexpr Index beyond_caches = Index{4} << 20;
   static constexpr Index line_bytes = 64;
-  /// So many bytes repay a call of their own for those before the first whole cache line.
-  static constexpr Index aligned_row = 8192;
-  /// The same for a row that is streamed.
-  static constexpr Index streamed_row = 1024;
+  /// From so many bytes on, a row may start with a call of its own for those before a cache line.
+  static constexpr Index aligned_row = 1024;
+  /// Unless the row is streamed, that call must serve so many bytes, of one row or of several.
+  static constexpr Index aligned_band = 8192;
   static constexpr Index long_row = 4 * lanes<float>;
   static constexpr Index longest_joined_row = 128;
   static constexpr Index fewest_joined_rows = 6;
@@ -92,26 +92,28 @@ class Block {
   /// have none.
   [[gnu::noinline]] void call_aligned(const TileCursor* tile, Index height, Index width) const {
     const auto to_line = [](const TileCursor& at) {
-      return static_cast<Index>(-reinterpret_cast<std::uintptr_t>(at.data) % line_bytes);
+      return -reinterpret_cast<std::uintptr_t>(at.data) % line_bytes;
     };
     const Index bytes = width * sizes[0];
-    const bool is_long = bytes >= streamed_row;
-    if ((to_line(tile[0]) | (height > 1 ? tile[0].row_step : 0) | (is_long ? 0 : bytes)) %
-            line_bytes ==
-        0)
+    const bool start_alike = height == 1 || tile[0].row_step % line_bytes == 0;
+    const Index together = std::min<Index>(start_alike ? 8 : 1, height);
+    const bool cuts = tile[0].streams ? bytes >= aligned_row : together * bytes >= aligned_band;
+    const bool is_aligned = start_alike && to_line(tile[0]) == 0;
+    if (cuts ? is_aligned : !tile[0].streams || (is_aligned && bytes % line_bytes == 0))
       return body.run(body.program, tile, height, width);
+
     const OffStackArray<TileCursor> piece(cursors.size());
-    const auto run_piece = [&](Index row, Index rows_of_piece, Index left, Index right) {
-      for (std::size_t k = 0; k < cursors.size(); ++k) piece[k] = moved(tile[k], row, left);
-      piece[0].streams &= is_long && to_line(piece[0]) == 0;
-      if (left < right) body.run(body.program, piece.data(), rows_of_piece, right - left);
+    const auto run_piece = [&](Index top, Index count, Index left, Index right) {
+      for (std::size_t k = 0; k < cursors.size(); ++k) piece[k] = moved(tile[k], top, left);
+      piece[0].streams &= cuts && to_line(piece[0]) == 0;
+      if (left < right) body.run(body.program, piece.data(), count, right - left);
     };
-    if (!is_long) return run_piece(0, height, 0, width);
-    for (Index row = 0; row < height; ++row) {
-      const Index head =
-          to_line(moved(tile[0], row, 0)) >> std::countr_zero(static_cast<std::size_t>(sizes[0]));
-      run_piece(row, 1, 0, head);
-      run_piece(row, 1, head, width);
+    if (!cuts) return run_piece(0, height, 0, width);
+    const int size_bits = std::countr_zero(static_cast<std::size_t>(sizes[0]));
+    for (Index row = 0; row < height; row += together) {
+      const auto head = static_cast<Index>(to_line(moved(tile[0], row, 0)) >> size_bits);
+      run_piece(row, std::min(together, height - row), 0, head);
+      run_piece(row, std::min(together, height - row), head, width);
     }
   }
 
