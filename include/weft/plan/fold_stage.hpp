@@ -90,7 +90,7 @@ class FoldStage final : public Reduction {
            i += block) {
         std::array<Result, block> results;
         for (Index j = 0; j < block; ++j) results[j] = fold_.finish(states[i + j], terms);
-        store_pack(&result_at(segment, i), results, Full{});
+        store_pack<preferred_bytes>(&result_at(segment, i), results, Full{});
       }
     }
     for (; i < segment.length; ++i) {

@@ -36,6 +36,10 @@ using MaskPack = Parts<BatchMask<T>, W / Batch<T>::size>;
 /// The count of a pack that is full. The last pack of a row has an Index for its count instead.
 struct Full {};
 
+/// The vectors that the compiler's own loops prefer. A wider load of what they have just stored
+/// would have to wait for the cache.
+inline constexpr std::size_t preferred_bytes = std::min<std::size_t>(sizeof(Batch<float>), 32);
+
 /// Applies `f` to the corresponding parts, of which there are at most two.
 template <class F, std::size_t Count, class... Ps>
 [[gnu::always_inline]] inline auto for_parts(const F& f, const Parts<Ps, Count>&... packs) {
@@ -95,11 +99,10 @@ template <std::size_t W, class T>
   }
 }
 
-template <class T, std::size_t W>
+/// In pieces of at most `Bytes`: GCC would copy a longer pack through the stack, in narrow ones.
+template <std::size_t Bytes = sizeof(Batch<float>), class T, std::size_t W>
 [[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Full /*count*/) {
-  // In pieces no wider than those that the compiler's own loops have just stored, or each load
-  // would wait for the cache. Left alone, GCC would copy a long pack through the stack.
-  constexpr std::size_t step = std::min({W, std::size_t{register_lanes<T>}, 32 / sizeof(T)});
+  constexpr std::size_t step = std::min(W, Bytes / sizeof(T));
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < W; i += step)
     store_lanes(to + i, load_lanes<LaneVector<T, step>>(pack.data() + i));
@@ -186,11 +189,14 @@ template <class To, class From, std::size_t W>
   } else if constexpr (sizeof(From) < 4 && std::floating_point<To>) {
     return convert_lanes<To>(convert_lanes<std::int32_t>(from));
   } else if constexpr (widens_at_once && sizeof(From) < sizeof(To)) {
-    constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<To>);
+    const auto whole = load_lanes<LaneVector<From, W>>(from.data());
     std::array<To, W> to;
-#pragma GCC unroll 2
-    for (std::size_t i = 0; i < W; i += step)
-      store_lanes(&to[i], lanes_as<To>(load_lanes<LaneVector<From, step>>(&from[i])));
+    if constexpr (W <= register_lanes<To>) {
+      store_lanes(to.data(), lanes_as<To>(whole));
+    } else {
+      store_lanes(to.data(), lanes_as<To>(half_of<0>(whole)));
+      store_lanes(to.data() + W / 2, lanes_as<To>(half_of<1>(whole)));
+    }
     return to;
   } else if constexpr (2 * sizeof(From) < sizeof(To)) {
     return convert_lanes<To>(convert_step<SignedOfSize<2 * sizeof(From)>>(from));

@@ -57,7 +57,7 @@ template <class Program>
     for (; i + width <= count; i += width) {
       std::array<T, width> block;
       for (Index lane = 0; lane < width; ++lane) block[lane] = program.scalar(rows, i + lane);
-      store_pack(result + i, block, Full{});
+      store_pack<preferred_bytes>(result + i, block, Full{});
     }
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
   }
