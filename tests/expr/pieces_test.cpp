@@ -123,8 +123,9 @@ TEST_CASE("a gather widens narrow indices as it goes") {
   const Grid turned = take(slice(table, 0), pad(transpose(cast<std::int64_t>(square)), 0));
   CHECK(agrees(turned, [&](Index i, Index j) { return table(0, pick(j * 50 + i)); }));
 
+  const auto old = picks;
   picks = take(picks, picks) + 1;
-  for (const Index i : {0, 2, 1024, 2498}) CHECK(picks(i) == pick(pick(i)) + 1);
+  for (const Index i : {0, 2, 1024, 2498}) CHECK(picks(i) == old(pick(i)) + 1);
 
   picks = zeros<std::int32_t>({count});
   picks(2100) = 50;
