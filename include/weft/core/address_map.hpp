@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 // Sets and maps keyed by address. All rest on one type of hash table, since each further type would
@@ -57,9 +56,9 @@ class AddressMap {
     const std::size_t number = addresses_.find(address);
     return number < values_.size() ? &values_[number] : nullptr;
   }
-  T value_or(const void* address, T otherwise) const {
+  T value_or(const void* address, const T& otherwise) const {
     const T* const found = find(address);
-    return found != nullptr ? *found : std::move(otherwise);
+    return found != nullptr ? *found : otherwise;
   }
   bool contains(const void* address) const { return find(address) != nullptr; }
   bool empty() const { return values_.empty(); }

@@ -22,16 +22,13 @@ inline std::vector<NodePtr> transform(std::span<const NodePtr> roots,
                                       const std::vector<NodePtr>& order,
                                       FunctionRef<NodePtr(const NodePtr&, NodePtr)> replace) {
   AddressMap<NodePtr> replaced;  // Only those that changed.
-  const auto current = [&](const NodePtr& node) -> const NodePtr& {
-    const NodePtr* const found = replaced.find(node.get());
-    return found == nullptr ? node : *found;
-  };
+  const auto current = [&](const NodePtr& node) { return replaced.value_or(node.get(), node); };
   for (const NodePtr& node : order) {
     NodePtr rebuilt = node;
     if (node->op && node->data() != nullptr) {
       rebuilt = make_leaf(node->dtype, *node->data());
     } else if (std::any_of(node->inputs.begin(), node->inputs.end(),
-                           [&](const NodePtr& input) { return current(input) != input; })) {
+                           [&](const NodePtr& input) { return replaced.contains(input.get()); })) {
       const std::shared_ptr<Node> fresh = rebuilt_through(*node, current);
       fresh->serial = node->serial;
       rebuilt = fresh;
