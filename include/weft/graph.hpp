@@ -13,6 +13,7 @@
 #include <weft/graph/creation.hpp>
 #include <weft/graph/custom.hpp>
 #include <weft/graph/explain.hpp>
+#include <weft/graph/finder.hpp>
 #include <weft/graph/gradients/check_grad.hpp>
 #include <weft/graph/gradients/checkpoint.hpp>
 #include <weft/graph/gradients/grad.hpp>

@@ -77,10 +77,19 @@ template <Integer T>
           wrapping_add(rest, wrapping_multiply(lowers, divisor))};
 }
 
-/// What `cast` does to one value: floats saturate into integers and NaN becomes 0.
+/// What `cast` does to one value: floats saturate into integers, NaN becomes 0, and a complex
+/// number that is to be real loses its imaginary part.
 template <Element To, Element From>
 [[gnu::always_inline]] constexpr To convert(From value) {
-  if constexpr (std::floating_point<From> && Integer<To>) {
+  if constexpr (AnyHalf<From> && !std::same_as<From, To>) {
+    return convert<To>(static_cast<float>(value));
+  } else if constexpr (Complex<From> && std::same_as<To, bool>) {
+    return value != From{};
+  } else if constexpr (Complex<From> && !Complex<To>) {
+    return convert<To>(value.real());
+  } else if constexpr (Complex<To> && !Complex<From>) {
+    return static_cast<RealOf<To>>(value);
+  } else if constexpr (std::floating_point<From> && Integer<To>) {
     using Limits = std::numeric_limits<To>;
     // The upper limit may round up to the next power of two, which is just out of range.
     if (value >= static_cast<From>(Limits::max())) return Limits::max();

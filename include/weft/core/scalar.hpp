@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/arithmetic.hpp>
 #include <weft/core/dtype.hpp>
 #include <weft/core/error.hpp>
 
@@ -14,7 +15,9 @@ namespace weft::detail {
 /// Stops, in one sentence, a conversion that needs `cast`. Returns whether all is well.
 template <class To, class From>
 constexpr bool check_assignable() {
-  static_assert(!std::floating_point<From> || std::floating_point<To>,
+  static_assert(!Complex<From> || Complex<To>,
+                "weft: assigning complex numbers to real ones needs real(), imag() or abs().");
+  static_assert(category_of<From> != floating_category || Inexact<To>,
                 "weft: assigning floats to integers or bools needs an explicit cast<T>().");
   static_assert(!Integer<From> || !std::same_as<To, bool>,
                 "weft: assigning integers to bools needs an explicit cast<bool>().");
@@ -46,13 +49,13 @@ template <Element T, Element S>
       return is_below ? Limits::min() : Limits::max();
     }
   }
-  return static_cast<T>(scalar);
+  return convert<T>(scalar);
 }
 
 /// A plain scalar that is to be stored in a tensor of T.
 template <Element T, Element S>
 [[gnu::always_inline]] constexpr T stored_value(std::string_view operation, S scalar) {
-  if constexpr (std::floating_point<S>) check_assignable<T, S>();
+  if constexpr (Inexact<S>) check_assignable<T, S>();
   return weak_value<T>(operation, scalar);
 }
 

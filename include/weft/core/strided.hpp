@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include <weft/core/dims.hpp>
 #include <weft/core/index.hpp>
@@ -18,4 +19,13 @@ struct Strided {
   Index size() const { return shape.product(); }
 };
 
+namespace detail {
+
+/// The values of an operand that is row-major.
+template <class T>
+std::span<T> span_of(const Strided<T>& values) {
+  return {values.data, static_cast<std::size_t>(values.size())};
+}
+
+}  // namespace detail
 }  // namespace weft

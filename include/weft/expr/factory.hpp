@@ -53,6 +53,9 @@ constexpr void check_types() {
   static_assert(Fault != TypeFault::bad_indices, "weft: indices and labels must be integers.");
   static_assert(Fault != TypeFault::narrowing,
                 "weft: storing these values in that element type needs an explicit cast<T>().");
+  static_assert(Fault != TypeFault::complex,
+                "weft: this operation takes no complex numbers; use real(), imag() or abs().");
+  static_assert(Fault != TypeFault::half, "weft: this operation takes no 16-bit floats.");
 }
 
 template <class Ranks, std::size_t First, std::size_t... Others>
@@ -75,7 +78,7 @@ template <std::size_t Rank, class Op, class... Shapes>
 template <class Ranks, class Op, class... Args>
 [[gnu::always_inline]] inline auto inline_node(Op op, Args&&... args) {
   using T = ResultType<Op, typename std::remove_cvref_t<Args>::value_type...>;
-  static_assert(Element<T>, "weft: an operation must give bool, integers, float or double.");
+  static_assert(Element<T>, "weft: an operation must give an element type.");
   const auto shape = [&]() __attribute__((always_inline)) {
     if constexpr (Op::kind == OpKind::map) {
       return broadcast_all(Op::name, args.shape()...);
@@ -122,6 +125,28 @@ template <class T, class X>
   }
 }
 
+/// The same for a kernel, which takes a 16-bit float as the float that it stands for.
+template <class T, class X>
+auto unpacked_as(std::string_view operation, X&& x, ScalarRole role) {
+  if constexpr (!AnyHalf<T>) {
+    return held_as<T>(operation, std::forward<X>(x), role);
+  } else if constexpr (Scalar<X>) {
+    return leaf::Number<float>{{}, convert<T>(x)};
+  } else {
+    return held_as<float>(operation, held_as<T>(operation, std::forward<X>(x)));
+  }
+}
+
+/// What such a kernel gives: its floats are rounded to T.
+template <class T, class X>
+auto repacked(X result) {
+  if constexpr (std::same_as<typename X::value_type, float>) {
+    return held_as<T>("cast", std::move(result));
+  } else {
+    return result;
+  }
+}
+
 template <class X>
 struct StrongType : std::type_identity<ValueOf<X>> {};
 template <Scalar X>
@@ -156,6 +181,25 @@ struct Factory<TypedTier> {
     return HeldAs<X>(held(std::forward<X>(x)));
   }
 
+  // These four are described in ops/composing.hpp.
+  template <class X>
+  static auto settled(X&& x) {
+    return Tensor<ValueOf<X>, HeldAs<X>::rank>(std::forward<X>(x));
+  }
+  template <template <class> class Type, class X, class... Others>
+  static auto as_type(X&& x, const Others&... /*others*/) {
+    return held_as<Type<Promoted<ValueOf<X>, typename Others::value_type...>>>("cast",
+                                                                               std::forward<X>(x));
+  }
+  template <class X>
+  static auto scalar_like(const X& /*x*/, double value) {
+    return leaf::Number<typename X::value_type>{{}, convert<typename X::value_type>(value)};
+  }
+  template <class X>
+  static const ElementInfo& element_of(const X& /*x*/) {
+    return dtype_of<typename X::value_type>;
+  }
+
   /// Runs an operation over any number of operands of one type, at once.
   template <class Op, class List>
   static auto make_from_list(const Op& op, const List& list) {
@@ -187,9 +231,25 @@ struct Factory<TypedTier> {
   [[gnu::always_inline]] static auto make_node(std::index_sequence<Is...> /*operands*/, Op op,
                                                Xs&&... xs) {
     using Seen = SeenTypes<Op, Xs...>;
-    check_types<type_fault<Op, typename Seen::template Of<Xs>...>()>();
-    return node<Ranks>(std::move(op), held_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
-                                          Op::name, std::forward<Xs>(xs), scalar_role<Op>())...);
+    using Common = Promoted<typename Seen::template Of<Xs>...>;
+    if constexpr (ComposedFor<Op, Common>) {
+      return op.template compose<Ranks>(
+          reusable(held_as<Common>(Op::name, std::forward<Xs>(xs)))...);
+    } else {
+      check_types<type_fault<Op, typename Seen::template Of<Xs>...>()>();
+      constexpr bool unpacks =
+          (AnyHalf<InputType<Op, Is, typename Seen::template Of<Xs>...>> || ...);
+      if constexpr (unpacks && !OnlyMoves<Op> && !ops::is_cast<Op>) {
+        return repacked<Promoted<InputType<Op, Is, typename Seen::template Of<Xs>...>...>>(
+            node<Ranks>(std::move(op),
+                        unpacked_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
+                            Op::name, std::forward<Xs>(xs), scalar_role<Op>())...));
+      } else {
+        return node<Ranks>(std::move(op),
+                           held_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
+                               Op::name, std::forward<Xs>(xs), scalar_role<Op>())...);
+      }
+    }
   }
 
   /// A view of memory is made at once, unless it may need a copy: that must wait for evaluation,

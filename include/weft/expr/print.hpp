@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <ostream>
 #include <span>
@@ -41,6 +42,10 @@ void print(std::ostream& stream, const T* data, const Layout& layout) {
     stream.width(width);
     if constexpr (std::same_as<T, bool>) {
       stream << (data[offset] ? "true" : "false");
+    } else if constexpr (Complex<T>) {
+      const RealOf<T> imaginary = data[offset].imag();
+      stream << data[offset].real() << (std::signbit(imaginary) ? '-' : '+') << std::abs(imaginary)
+             << 'j';
     } else {
       stream << +data[offset];  // The plus makes int8 a number and not a character.
     }

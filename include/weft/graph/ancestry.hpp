@@ -18,7 +18,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 
 /// Whether a gradient can pass through this node at all.
 inline bool carries_gradient(const Node& node) {
-  return (category(node.dtype) == 2 || node.is(Operator::Kind::custom)) &&
+  return (is_inexact(node.dtype) || node.is(Operator::Kind::custom)) &&
          !node.is<ops::StopGradient>();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <span>
@@ -16,11 +17,9 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// An operand, or a plain scalar that has yet to learn its type.
 struct Argument {
   template <Scalar S>
-  Argument(S scalar) : weak_category(category_of<S>), is_float(std::same_as<S, float>) {
-    if constexpr (std::floating_point<S>) {
-      real = scalar;
-    } else if (std::is_unsigned_v<S> && static_cast<std::int64_t>(scalar) < 0) {
-      fail("the scalar ", scalar, " does not fit int64");
+  Argument(S scalar) : own_type(dtype_for<GraphType<S>>) {
+    if constexpr (Inexact<S>) {
+      number = convert<std::complex<double>>(scalar);
     } else {
       whole = static_cast<std::int64_t>(scalar);
     }
@@ -30,43 +29,68 @@ struct Argument {
     requires std::same_as<TierOf<X>, TypedTier>
   Argument(X&& typed) : Argument(Array(std::forward<X>(typed))) {}
 
-  int category() const { return node ? detail::category(node->dtype) : weak_category; }
+  int category() const { return detail::category(node ? node->dtype : own_type); }
   [[gnu::noinline]] Dims shape() const { return node ? node->shape() : Dims{}; }
 
   NodePtr as(DType dtype, std::string_view operation, ScalarRole role = ScalarRole::value) const {
-    if (node) return cast_node(node, dtype);
+    return cast_node(node ? node : computed_as(dtype, operation, role), dtype);
+  }
+
+  /// The values that it has as a `dtype`, in the type that kernels compute that in.
+  [[gnu::noinline]] NodePtr computed_as(DType dtype, std::string_view operation,
+                                        ScalarRole role) const {
+    if (node)
+      return cast_node(is_inexact(dtype) ? cast_node(node, dtype) : node, computed_type(dtype));
     return visit(dtype, [&]<class T>(T) {
-      return constant(weak_category == 2 ? convert<T>(real)
-                                         : weak_value<T>(operation, whole, role));
+      const T value = is_inexact(own_type) ? convert<T>(number)
+                      : own_type == DType::uint64 && whole < 0
+                          ? weak_value<T>(operation, static_cast<std::uint64_t>(whole))
+                          : weak_value<T>(operation, whole, role);
+      return constant(convert<ComputeType<T>>(value));
+    });
+  }
+
+  /// Whether it is an integer scalar that the integer type lacks.
+  bool lies_beyond(DType dtype) const {
+    return visit(dtype, [&]<class T>(T) {
+      if constexpr (Integer<T>) {
+        if (own_type == DType::uint64) return !std::in_range<T>(static_cast<std::uint64_t>(whole));
+        return !std::in_range<T>(whole);
+      }
+      return false;
     });
   }
 
   NodePtr node;
-  int weak_category = 0;
-  bool is_float = false;
+  DType own_type = DType::boolean;  // Of a scalar.
   std::int64_t whole = 0;
-  double real = 0;
+  std::complex<double> number;
 };
 
-/// Among an Array's types, promotion is simply the later one. Scalars count as in WeakType.
-[[gnu::noinline]] inline DType promoted(std::span<const Argument> arguments,
-                                        ScalarRole role = ScalarRole::value) {
+/// Scalars count as in WeakType.
+[[gnu::noinline]] inline DType common_type(std::span<const Argument> arguments,
+                                           ScalarRole role = ScalarRole::value) {
   const bool compares = role == ScalarRole::compared;
   DType strong = DType::boolean;
-  DType weak = DType::boolean;
-  std::int64_t whole = 0;
   for (const Argument& argument : arguments) {
-    if (argument.node) strong = std::max(strong, argument.node->dtype);
-    if (argument.weak_category == 1) {
-      weak = std::max(weak, DType::int64);
-      whole = argument.whole;
-    } else if (argument.weak_category == 2) {
-      weak = std::max(weak, argument.is_float && !compares ? DType::float32 : DType::float64);
-    }
+    if (argument.node) strong = promoted(strong, argument.node->dtype);
   }
-  const bool is_beyond = (strong == DType::uint8 && !std::in_range<std::uint8_t>(whole)) ||
-                         (strong == DType::int32 && !std::in_range<std::int32_t>(whole));
-  return category(weak) > category(strong) || (compares && is_beyond) ? weak : strong;
+  DType common = strong;
+  for (const Argument& scalar : arguments) {
+    DType weak = strong;
+    if (is_complex(scalar.own_type) && is_inexact(strong)) {
+      weak = complex_type(strong);
+    } else if (category(scalar.own_type) <= category(strong)) {
+      // Only a negative number lies beyond uint64, and double keeps it apart from all of those.
+      if (compares && scalar.lies_beyond(strong)) weak = DType::int64;
+    } else if (is_inexact(scalar.own_type)) {
+      weak = compares ? promoted(scalar.own_type, DType::float64) : scalar.own_type;
+    } else {
+      weak = DType::int64;
+    }
+    common = promoted(common, weak);
+  }
+  return common;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

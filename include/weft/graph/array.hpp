@@ -41,7 +41,7 @@ class Array {
   Array() = default;
 
   /// Copies the values of a tensor or view, or moves from a temporary tensor. A typed expression
-  /// becomes a graph over copies of its operands. Integer types that Array lacks are widened.
+  /// becomes a graph over copies of its operands.
   template <OperandOrForeign X, class Isa = detail::ThisIsa>
     requires std::same_as<detail::TierOf<X>, detail::TypedTier>
   Array(X&& x) : node_(detail::graph::Services<Isa>::from_typed(std::forward<X>(x))) {}

@@ -23,7 +23,8 @@ namespace graph {
 template <class Op, class X>
 Array right_side(const Array& destination, X&& x) {
   if constexpr (Scalar<X>) {
-    return Handle::array(Handle::node(make(Op{}, destination, x))->inputs[1]);
+    const std::array<Argument, 2> both{destination, x};
+    return Handle::array(both[1].as(common_type(both), Op::name));
   } else {
     return Array(std::forward<X>(x));
   }
@@ -46,7 +47,7 @@ Array checked_update(std::string_view symbol, const Array& old, const Array& rig
 /// old <<= right.
 template <class = void>
 Array reduced_into(const Array& old, const Array& right) {
-  if (category(old.dtype()) != 2) {
+  if (!is_inexact(old.dtype())) {
     fail("<<=: it sums into its destination, which must be floating, not ", name_of(old.dtype()));
   }
   const Dims joint = broadcast_shapes("<<=", old.shape(), right.shape());

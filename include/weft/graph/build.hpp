@@ -38,7 +38,8 @@ NodePtr constant(T value) {
 
 WEFT_COMPILED NodePtr cast_node(const NodePtr& node, DType dtype);
 
-/// Its age is that of the view, so that it runs where the view would have.
+/// Its age is that of the view, so that it runs where the view would have. A type without kernels
+/// of its own stays a view.
 WEFT_COMPILED NodePtr copy_node(const NodePtr& view);
 
 template <class Op>

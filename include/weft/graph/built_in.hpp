@@ -35,7 +35,7 @@ constexpr SignatureList<A..., B...> operator+(SignatureList<A...> /*a*/,
 template <std::size_t Operands, class... Ops>
 inline constexpr SignatureList<Signature<Ops, Operands>...> taking{};
 
-inline constexpr auto built_in_maps =
+inline constexpr auto saved_maps =
     taking<1, ops::Negative, ops::Square, ops::Abs, ops::Sign, ops::Floor, ops::Ceil, ops::Round,
            ops::Relu, ops::Exp, ops::Expm1, ops::Log, ops::LogOfSum, ops::Log1p, ops::Sqrt,
            ops::Rsqrt, ops::Sin, ops::Cos, ops::Tanh, ops::Sigmoid, ops::SigmoidSlope, ops::Erf,
@@ -44,7 +44,16 @@ inline constexpr auto built_in_maps =
            ops::Pow, ops::Maximum, ops::Minimum, ops::Equal, ops::NotEqual, ops::Less,
            ops::LessEqual, ops::Greater, ops::GreaterEqual, ops::IsClose, ops::BitwiseAnd,
            ops::BitwiseOr, ops::BitwiseXor, ops::LeftShift, ops::RightShift> +
+    taking<1, ops::Tan, ops::Asin, ops::Acos, ops::Atan, ops::Sinh, ops::Cosh, ops::Asinh,
+           ops::Acosh, ops::Atanh, ops::Log2, ops::Log10, ops::Trunc, ops::IsInf> +
+    taking<2, ops::Atan2, ops::Hypot, ops::LogAddExp, ops::CopySign> +
     taking<3, ops::Where, ops::Fma>;
+
+/// A saved graph has no operators for these.
+inline constexpr auto unsaved_maps =
+    taking<1, ops::Real, ops::Imag, ops::Conj> + taking<2, ops::FromParts, ops::NextAfter>;
+
+inline constexpr auto built_in_maps = saved_maps + unsaved_maps;
 
 inline constexpr auto built_in_kernels =
     taking<1, ops::Sum, ops::Prod, ops::Mean, ops::Variance, ops::Deviation, ops::Norm, ops::Max,
@@ -60,6 +69,8 @@ inline constexpr auto built_in_kernels =
            ops::Pool<true>, ops::Pool<false>, ops::AveragePoolGradient<ops::Pool<true>>> +
     taking<2, ops::Dot, ops::Matmul, ops::Conv2d, ops::ConvGradient<ops::Conv2d, 0>,
            ops::ConvGradient<ops::Conv2d, 1>, ops::MaxPoolRoute<true>, ops::MaxPoolRoute<false>> +
-    taking<3, ops::LayerNorm>;
+    taking<3, ops::LayerNorm> + taking<1, ops::CumProd, ops::Partition> +
+    taking<2, ops::Quantiles, ops::SearchSorted, ops::CountBetween, ops::Correlate,
+           ops::UnlessAllNan>;
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

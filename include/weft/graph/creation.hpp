@@ -18,8 +18,9 @@ inline Array cast(const Array& x, DType dtype) {
 template <Scalar S>
 Array full(const Dims& shape, S value, DType dtype) {
   const detail::graph::Argument scalar(value);
-  if (scalar.category() == 2 && detail::category(dtype) != 2) {
-    detail::fail("full: storing a float in ", name_of(dtype), " needs an explicit cast");
+  if (detail::Inexact<S> && scalar.category() > detail::category(dtype)) {
+    detail::fail("full: storing ", detail::Complex<S> ? "a complex number" : "a float", " in ",
+                 name_of(dtype), " needs an explicit cast");
   }
   return broadcast_to(detail::graph::Handle::array(scalar.as(dtype, "full")), shape);
 }
@@ -37,6 +38,11 @@ template <detail::AnyArray A>
 Array zeros_like(const A& x) {
   return full_like(x, false);
 }
+template <detail::AnyArray A>
+Array empty_like(const A& x) {
+  return zeros_like(x);
+}
+
 template <detail::AnyArray A>
 Array ones_like(const A& x) {
   return full_like(x, true);

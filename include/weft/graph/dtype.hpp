@@ -12,19 +12,30 @@
 
 namespace weft {
 
-/// The element types of an Array, in the order of promotion.
-enum class DType : unsigned char { boolean, uint8, int32, int64, float32, float64 };
+/// The element types of an Array.
+enum class DType : unsigned char {
+  boolean,
+  uint8,
+  int32,
+  int64,
+  float32,
+  float64,
+  int8,
+  int16,
+  uint16,
+  uint32,
+  uint64,
+  float16,
+  bfloat16,
+  complex64,
+  complex128,
+};
 
 namespace detail {
 
-/// The narrowest element type of an Array that holds T's values; uint64 has only int64 to go to.
+/// The name under which an Array holds T, which differs only for such types as `long long`.
 template <Element T>
-using GraphType = std::conditional_t<
-    !Integer<T>, T,
-    std::conditional_t<
-        sizeof(T) == 1 && std::is_unsigned_v<T>, std::uint8_t,
-        std::conditional_t<(sizeof(T) < 4 || (sizeof(T) == 4 && std::is_signed_v<T>)), std::int32_t,
-                           std::int64_t>>>;
+using GraphType = typename Listed<T>::type;
 
 template <class... Ts>
 struct ElementList {
@@ -32,7 +43,10 @@ struct ElementList {
 };
 
 /// The rows of the element table that DType names, in its order.
-using ArrayTypes = ElementList<bool, std::uint8_t, std::int32_t, std::int64_t, float, double>;
+using ArrayTypes =
+    ElementList<bool, std::uint8_t, std::int32_t, std::int64_t, float, double, std::int8_t,
+                std::int16_t, std::uint16_t, std::uint32_t, std::uint64_t, float16, bfloat16,
+                std::complex<float>, std::complex<double>>;
 
 constexpr const ElementInfo& info_of(DType dtype) {
   return *ArrayTypes::infos[std::min(static_cast<std::size_t>(dtype),
@@ -40,6 +54,9 @@ constexpr const ElementInfo& info_of(DType dtype) {
 }
 
 constexpr int category(DType dtype) { return info_of(dtype).category; }
+constexpr bool is_floating(DType dtype) { return category(dtype) == floating_category; }
+constexpr bool is_complex(DType dtype) { return category(dtype) == complex_category; }
+constexpr bool is_inexact(DType dtype) { return category(dtype) >= floating_category; }
 
 }  // namespace detail
 
@@ -57,19 +74,39 @@ inline constexpr DType dtype_for = [] {
 
 namespace detail {
 
-template <class F, class T, class... Later>
-[[gnu::always_inline]] inline decltype(auto) visit_among(DType dtype, const F& f,
-                                                         ElementList<T, Later...> /*types*/) {
-  if constexpr (sizeof...(Later) > 0) {
-    if (dtype != dtype_for<T>) return visit_among(dtype, f, ElementList<Later...>{});
-  }
-  return f(T{});
+template <class F, class... Ts>
+decltype(auto) visit_among(DType dtype, const F& f, ElementList<Ts...> /*types*/) {
+  using Result = decltype(f(bool{}));
+  static constexpr std::array<Result (*)(const F&), sizeof...(Ts)> calls{
+      [](const F& each) -> Result { return each(Ts{}); }...};
+  return calls[std::min(static_cast<std::size_t>(dtype), calls.size() - 1)](f);
 }
 
 /// Calls `f` with a value of the type that `dtype` names.
 template <class F>
 decltype(auto) visit(DType dtype, const F& f) {
   return visit_among(dtype, f, ArrayTypes{});
+}
+
+template <class... Ts>
+constexpr auto promotions_among(ElementList<Ts...> /*types*/) {
+  const auto row = []<class A>(A) { return std::array{dtype_for<Promoted<A, Ts>>...}; };
+  return std::array{row(Ts{})...};
+}
+
+/// Promoted, ComputeType, RealOf and ComplexFor, at run time.
+inline DType promoted(DType a, DType b) {
+  static constexpr auto table = promotions_among(ArrayTypes{});
+  return table[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];
+}
+inline DType computed_type(DType dtype) {
+  return visit(dtype, []<class T>(T) { return dtype_for<ComputeType<T>>; });
+}
+inline DType real_type(DType dtype) {
+  return visit(dtype, []<class T>(T) { return dtype_for<RealOf<T>>; });
+}
+inline DType complex_type(DType dtype) {
+  return visit(dtype, []<class T>(T) { return dtype_for<ComplexFor<T>>; });
 }
 
 }  // namespace detail

@@ -20,11 +20,14 @@
 namespace weft::detail::inline WEFT_ISA {
 namespace graph {
 
-/// An operation's choice of Operator for one common element type.
+/// An operation's choice of Operator for one common element type. That may work in a wider type
+/// than the operands and the result have.
 struct Overload {
   std::shared_ptr<const Operator> op;
   DType result;
   std::span<const DType> inputs;  // The last stands for any further ones.
+  bool widens = false;            // The operator takes the types that `inputs` are computed in.
+  DType computed_result = result;
 };
 
 [[noreturn]] inline void refuse_type(std::string_view operation, DType dtype) {
@@ -56,24 +59,53 @@ constexpr bool is_callable() {
   }
 }
 
+/// Whether Op is the library's own. A user's generic body cannot be probed with types that it was
+/// never meant for.
+template <class Op>
+concept BuiltIn = requires(const Op& op) { is_built_in(op); };
+
+template <class Op, class T>
+using KernelType = std::conditional_t<OnlyMoves<Op>, T, ComputeType<T>>;
+
+/// What Op gives for operands of the types Ts, where its kernel gives `Computed`.
+template <class Op, class Computed, class... Ts>
+constexpr auto stored_result() {
+  using Last = Nth<(Op::kind == OpKind::map ? sizeof...(Ts) - 1 : 0), Ts...>;
+  if constexpr (requires { typename Op::template result<Ts...>; }) {
+    return GraphType<ResultType<Op, Ts...>>{};
+  } else {
+    return std::conditional_t<std::same_as<Computed, KernelType<Op, Last>>, Last, Computed>{};
+  }
+}
+
+template <class... Ts, class Op>
+Overload overload_on(const Op& op, DType common) {
+  if constexpr (!is_callable<Op, KernelType<Op, Ts>...>()) {
+    refuse_type(Op::name, common);
+  } else {
+    using Computed = ResultType<Op, KernelType<Op, Ts>...>;
+    if constexpr (!ArrayElement<Computed>) {
+      fail(Op::name, ": an Array cannot hold ", dtype_name<Computed>());
+    } else {
+      static constexpr std::array inputs{dtype_for<Ts>...};
+      return {operator_for<KernelType<Op, Ts>...>(op),
+              dtype_for<decltype(stored_result<Op, Computed, Ts...>())>, inputs, !OnlyMoves<Op>,
+              dtype_for<Computed>};
+    }
+  }
+}
+
 template <class T, class Op, std::size_t... Is>
 Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
-  // A user's generic lambda cannot be probed with types that its body was never meant for.
-  if constexpr ((is_user_map<Op> && !std::floating_point<T>) ||
-                (!KeepsFirstType<Op> &&
-                 type_fault<Op, Dependent<T, decltype(Is)>...>() != TypeFault::none)) {
+  constexpr TypeFault fault = type_fault<Op, Dependent<T, decltype(Is)>...>();
+  if constexpr (ComposedFor<Op, T> || fault == TypeFault::complex ||
+                (fault != TypeFault::none && !KeepsFirstType<Op>) ||
+                (is_user_map<Op> && !std::floating_point<ComputeType<T>>) ||
+                (!BuiltIn<Op> && std::same_as<T, std::uint64_t>)) {
     refuse_type(Op::name, dtype_for<T>);
   } else {
-    return [&]<class... Ts>(Ts...) -> Overload {
-      if constexpr (!is_callable<Op, Ts...>()) {
-        refuse_type(Op::name, dtype_for<T>);
-      } else if constexpr (!ArrayElement<ResultType<Op, Ts...>>) {
-        fail(Op::name, ": an Array cannot hold ", dtype_name<ResultType<Op, Ts...>>());
-      } else {
-        static constexpr std::array inputs{dtype_for<Ts>...};
-        return {operator_for<Ts...>(op), dtype_for<ResultType<Op, Ts...>>, inputs};
-      }
-    }(GraphType<InputType<Op, Is, Dependent<T, decltype(Is)>...>>{}...);
+    return overload_on<GraphType<InputType<Op, Is, Dependent<T, decltype(Is)>...>>...>(
+        op, dtype_for<T>);
   }
 }
 
@@ -91,9 +123,12 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
     if (strict && argument.category() > category(wanted)) {
       fail(name, ": operand ", inputs.size() + 1, " needs an explicit cast to ", name_of(wanted));
     }
-    inputs.push_back(argument.as(wanted, name, role));
+    inputs.push_back(overload.widens ? argument.computed_as(wanted, name, role)
+                                     : argument.as(wanted, name, role));
   }
-  return make_node(std::move(overload.op), std::move(inputs), overload.result, shape);
+  return cast_node(
+      make_node(std::move(overload.op), std::move(inputs), overload.computed_result, shape),
+      overload.result);
 }
 
 [[gnu::noinline]] inline Dims joint_shape(std::string_view name,
@@ -102,6 +137,18 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
   for (const Argument& argument : arguments)
     joint = broadcast_shapes(name, joint, argument.shape());
   return joint;
+}
+
+/// No type holds both uint64 and a signed integer, and double cannot tell them all apart.
+inline void refuse_mixed_signs(std::string_view operation, std::span<const Argument> two,
+                               DType common) {
+  const auto holds_integers = [](const Argument& x) {
+    return x.node && !is_inexact(x.node->dtype);
+  };
+  if (is_inexact(common) && holds_integers(two[0]) && holds_integers(two[1])) {
+    fail(operation, ": comparing ", name_of(two[0].node->dtype), " with ",
+         name_of(two[1].node->dtype), " needs an explicit cast");
+  }
 }
 
 template <class Op, std::size_t N>
@@ -116,10 +163,21 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
     }
   }(operands);
   if constexpr (std::derived_from<Op, ops::Indexed>) {
-    if (arguments[1].category() != 1) fail(Op::name, ": indices and labels must be integers");
+    if (arguments[1].category() != integer_category)
+      fail(Op::name, ": indices and labels must be integers");
   }
   const DType common =
-      KeepsFirstType<Op> ? arguments[0].node->dtype : promoted(arguments, scalar_role<Op>());
+      KeepsFirstType<Op> ? arguments[0].node->dtype : common_type(arguments, scalar_role<Op>());
+  if constexpr (requires { Op::template is_composed_for<bool>; }) {
+    if (visit(common, []<class T>(T) { return ComposedFor<Op, T>; })) {
+      return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+        return Handle::node(
+            op.template compose<Op>(Handle::array(arguments[Is].as(common, Op::name))...));
+      }(operands);
+    }
+  }
+  if constexpr (std::derived_from<Op, ops::Comparison>)
+    refuse_mixed_signs(Op::name, arguments, common);
   return apply_overload(visit(common, [&]<class T>(T) { return overload_for<T>(op, operands); }),
                         arguments, shape, KeepsFirstType<Op>, scalar_role<Op>());
 }
@@ -167,7 +225,7 @@ NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   std::vector<Dims> shapes;
   for (const Argument& argument : arguments) shapes.push_back(argument.shape());
   const Dims shape = op.shape(std::span<const Dims>(shapes));
-  const DType common = promoted(arguments);
+  const DType common = common_type(arguments);
   return apply_overload({make_operator<ListOperator<Op>>(op), common, {&common, 1}}, arguments,
                         shape, false);
 }
@@ -197,6 +255,24 @@ struct Factory<GraphTier> {
     return graph::Handle::stand_in(graph::Handle::node(x), graph::variable_address(x));
   }
 
+  template <Typed X>
+  static Array reusable(X&& x) {
+    return Array(std::forward<X>(x));
+  }
+  static Array settled(const Array& x) { return reusable(x); }
+  template <template <class> class Type, class... Others>
+  static Array as_type(const Array& x, const Others&... others) {
+    DType common = x.dtype();
+    ((common = promoted(common, dtype_of_operand(others))), ...);
+    const DType wanted = visit(common, []<class T>(T) { return dtype_for<GraphType<Type<T>>>; });
+    return graph::built_from(std::array{graph::variable_address(x)},
+                             graph::cast_node(graph::operand_node(x), wanted));
+  }
+  static Array scalar_like(const Array& x, double value) {
+    return graph::Handle::array(graph::Argument(value).as(x.dtype(), "cast"));
+  }
+  static const ElementInfo& element_of(const Array& x) { return info_of(x.dtype()); }
+
   template <class Op, class List>
   static Array make_from_list(const Op& op, const List& list) {
     const std::vector<graph::Argument> arguments(list.begin(), list.end());
@@ -204,6 +280,12 @@ struct Factory<GraphTier> {
   }
 
  private:
+  static DType dtype_of_operand(const Array& x) { return x.dtype(); }
+  template <Typed X>
+  static DType dtype_of_operand(const X& /*x*/) {
+    return dtype_for<GraphType<typename X::value_type>>;
+  }
+
   template <class Op, std::size_t N>
   static graph::NodePtr node_for(Op op, const std::array<graph::Argument, N>& arguments) {
     using namespace graph;
@@ -212,10 +294,7 @@ struct Factory<GraphTier> {
       register_rules_needing<Op>();
       return view_node(std::move(op), first);
     } else if constexpr (ops::is_cast<Op>) {
-      using To = ResultType<Op, bool>;
-      static_assert(ArrayElement<To>,
-                    "weft: an Array holds bool, uint8, int32, int64, float or double.");
-      return cast_node(first, dtype_for<GraphType<To>>);
+      return cast_node(first, dtype_for<GraphType<ResultType<Op, bool>>>);
     } else if constexpr (std::same_as<Op, ops::AsStrided>) {
       return as_strided_node(op, first);
     } else if constexpr (std::same_as<Op, ops::Materialize>) {

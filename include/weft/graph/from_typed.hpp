@@ -24,14 +24,7 @@ NodePtr owned_leaf(Tensor<T, N>&& tensor) {
 /// Evaluates a typed operand into a leaf.
 template <class X>
 NodePtr evaluated_leaf(X&& x) {
-  using T = ValueOf<X>;
-  Tensor<GraphType<T>, HeldAs<X>::rank> values(std::forward<X>(x));
-  if constexpr (std::is_unsigned_v<T> && sizeof(T) == 8) {
-    for (const std::int64_t value : values) {
-      if (value < 0) fail("Array: the uint64 value ", static_cast<T>(value), " does not fit int64");
-    }
-  }
-  return owned_leaf(std::move(values));
+  return owned_leaf(Tensor<GraphType<ValueOf<X>>, HeldAs<X>::rank>(std::forward<X>(x)));
 }
 
 /// `x` is a View, or a tensor as an expression holds it.
@@ -66,8 +59,7 @@ bool borrows_foreign_memory(const X& x) {
 template <class X>
 NodePtr copied_leaf(const X& x) {
   using T = typename X::value_type;
-  if constexpr (detail::Node<X> || sizeof(T) != sizeof(GraphType<T>) ||
-                (std::is_unsigned_v<T> && sizeof(T) == 8)) {
+  if constexpr (detail::Node<X>) {
     if (Captures::recording != nullptr && borrows_foreign_memory(x))
       Captures::recording->set_unrepeatable();
     return evaluated_leaf(x);
@@ -87,7 +79,9 @@ template <class X>
 inline constexpr bool is_convertible_node = false;
 template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool is_convertible_node<Expression<Op, T, N, Args...>> =
-    ArrayElement<T> && (ArrayElement<typename Args::value_type> && ...) &&
+    (ops::is_cast<Op> || Op::kind == OpKind::view ||
+     (std::same_as<T, ComputeType<T>> && ... &&
+      std::same_as<typename Args::value_type, ComputeType<typename Args::value_type>>)) &&
     !has_assignment<Expression<Op, T, N, Args...>> && !std::same_as<Op, ops::AsStrided>;
 
 /// Copies each operand of a typed expression once, however often it appears.
@@ -97,7 +91,7 @@ class TypedConverter {
   NodePtr node(const X& x) {
     using T = typename X::value_type;
     if constexpr (NumberLeaf<X>) {
-      return constant(static_cast<GraphType<T>>(x.value));
+      return Argument(x.value).as(dtype_for<GraphType<T>>, "Array");
     } else if constexpr (is_convertible_node<X> && Large<X>) {
       // Many paths may lead to one box.
       for (const Copied& copied : copies_) {

@@ -109,6 +109,7 @@ class Operator {
   bool keeps_storage = false;    // as_strided sees through it.
   bool is_plain_view = false;    // A built-in view, whose gradient follows from its layout.
   bool is_flat = false;          // Its gradient is zero.
+  bool is_holomorphic = false;   // For complex values, its gradient must be conjugated.
   bool has_effects = false;      // It must run exactly once, and is never merged or folded.
   bool is_traced = false;        // It differs in each call of a compiled function.
   std::optional<double> number;  // A constant's value.

@@ -42,6 +42,7 @@ class Wrapper : public Operator {
       : Operator(operator_kind, Op::name, &type_key<Op>), op_(std::move(op)) {
     updates_first = requires { requires Op::updates_first; };
     is_flat = requires { requires Op::is_flat; };
+    is_holomorphic = requires { requires Op::holomorphic; };
   }
 
   bool differentiate(GradientQuery& query) const override {
@@ -80,7 +81,8 @@ class MapOperator final : public Wrapper<Op> {
       kernel_ = erase(program);
     } else {
       // A loop on batches reads scalars and broadcast columns where they are.
-      constexpr bool repeats = sizeof...(Ts) > 1 && !std::is_void_v<BatchElement<Op, Ts...>>;
+      constexpr bool repeats =
+          sizeof...(Ts) > 1 && !std::is_void_v<BatchElement<Op, Ts...>> && !(Complex<Ts> || ...);
       using Program = Apply<Op, std::conditional_t<repeats, RepeatingInput<Ts>, Input<Ts>>...>;
       static_assert(sizeof(Program) <= sizeof room_ && alignof(Program) <= alignof(Held<Op>));
       const Program& program = *new (room_.data()) Program{this->op_, {}};
@@ -105,19 +107,23 @@ class ConstantOperator final : public Operator {
  public:
   explicit ConstantOperator(T value)
       : Operator(Kind::constant, "scalar", &type_key<Constant<T>>), program_{value} {
-    number = static_cast<double>(value);
+    if constexpr (!Complex<T>) number = static_cast<double>(value);
   }
 
   const void* attributes() const override { return &program_; }
-  bool equals(const Operator& other) const override { return hash() == other.hash(); }
-  std::size_t hash() const override {
-    std::size_t bits = 0;
-    std::memcpy(&bits, &program_.value, sizeof(T));
-    return bits;
+  bool equals(const Operator& other) const override {
+    return bits() == static_cast<const ConstantOperator&>(other).bits();
   }
+  std::size_t hash() const override { return mix(bits()[0], bits()[1]); }
   MapKernel kernel() const override { return erase(program_); }
 
  private:
+  std::array<std::size_t, 2> bits() const {
+    std::array<std::size_t, 2> words{};
+    std::memcpy(words.data(), &program_.value, sizeof(T));
+    return words;
+  }
+
   Constant<T> program_;
 };
 

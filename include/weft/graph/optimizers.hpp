@@ -61,7 +61,7 @@ inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& param
     for (const Array* other :
          {&gradients[k], state.empty() ? &parameter : &std::as_const(state)[k]}) {
       if (other->shape() == parameter.shape() && other->dtype() == parameter.dtype() &&
-          category(other->dtype()) == 2)
+          is_floating(other->dtype()))
         continue;
       fail(optimizer, ": parameter ", k + 1, " is ", name_of(parameter.dtype()), " ",
            parameter.shape(), ", but its gradient or state is ", name_of(other->dtype()), " ",

@@ -17,9 +17,7 @@ template <class F, class T, std::size_t... Ranks>
 struct TypedNode {
   using Result = std::invoke_result_t<const F&, View<const T, Ranks>...>;
   using R = typename Result::value_type;
-  static_assert(ArrayElement<R>,
-                "weft: an Array holds bool, uint8, int32, int64, float or double.");
-
+  static_assert(ArrayElement<R>, "weft: an Array holds integers under their <cstdint> names.");
   static constexpr std::string_view name = "typed_node";
 
   /// Building the expression over stand-ins gives its shape and computes nothing.

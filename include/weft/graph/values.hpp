@@ -49,13 +49,11 @@ struct Services<ThisIsa> {
 
   template <class S>
   static NodePtr from_scalar(S scalar) {
-    return constant(weak_value<GraphType<S>>("Array", scalar));
+    return Argument(scalar).as(dtype_for<GraphType<S>>, "Array");
   }
 
   template <class T, std::size_t N>
   static Tensor<T, N> to_tensor(const Array& array) {
-    static_assert(std::same_as<T, long long> || ArrayElement<T>,
-                  "weft: an Array holds bool, uint8, int32, int64, float or double.");
     const NodePtr node = operand_node(array);
     if (node->dtype != dtype_for<GraphType<T>> || node->shape().size() != N) {
       fail("to: the Array is ", name_of(node->dtype), " of shape ", node->shape(), ", not ",

@@ -27,7 +27,9 @@ struct Imported {
   Dims strides;
   std::byte* first = nullptr;  // Null if there are no elements.
 
-  bool is_aligned() const { return std::bit_cast<std::uintptr_t>(first) % array.type.bytes == 0; }
+  bool is_aligned() const {
+    return std::bit_cast<std::uintptr_t>(first) % array.type.part_bytes() == 0;
+  }
 };
 
 inline StoredType imported_type(unsigned code, unsigned bits, unsigned lanes) {
@@ -149,7 +151,7 @@ View<T, N> from_dlpack(M* managed) {
 
 inline namespace WEFT_ISA {
 
-/// The same as an Array, which shares row-major memory of its own dtypes and copies any other.
+/// The same as an Array, which shares row-major numbers and copies any other memory.
 /// Nobody may change shared memory while the Array is in use.
 template <detail::dlpack::Managed M>
 Array from_dlpack(M* managed) {

@@ -33,11 +33,12 @@ inline constexpr std::uint32_t major_version = 1;
 inline constexpr std::uint64_t read_only_flag = 1;
 inline constexpr std::int32_t cpu_device = 1;
 
-inline constexpr std::array<std::pair<StoredType::Kind, std::uint8_t>, 5> type_codes{{
+inline constexpr std::array<std::pair<StoredType::Kind, std::uint8_t>, 6> type_codes{{
     {StoredType::Kind::integer, 0},
     {StoredType::Kind::unsigned_integer, 1},
     {StoredType::Kind::floating, 2},
     {StoredType::Kind::brain_floating, 4},
+    {StoredType::Kind::complex, 5},
     {StoredType::Kind::boolean, 6},
 }};
 

@@ -35,7 +35,7 @@ inline namespace WEFT_ISA {
 
 template <class Stored>
 Array read_array_of(ByteSource& input, const StoredArray& array, Loading loading) {
-  using T = GraphType<decltype(decode(Stored{}))>;
+  using T = decltype(decode(Stored{}));
   graph::Data data{nullptr, row_major(array.shape), {}, {}};
   if (loading == Loading::map && array.is_stored_as<T>() && !array.column_major) {
     data.owner = input.map(size_of<T>);
@@ -49,7 +49,6 @@ Array read_array_of(ByteSource& input, const StoredArray& array, Loading loading
   return graph::Handle::array(graph::make_leaf(dtype_for<T>, std::move(data)));
 }
 
-/// An Array of the narrowest dtype that holds the stored type's values.
 template <class Delayed = ThisIsa>
 Array read_array(ByteSource& input, const StoredArray& array, Loading loading = Loading::copy) {
   require_values(input, array);

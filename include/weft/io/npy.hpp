@@ -56,7 +56,7 @@ View<const T, N> map_npy(const std::filesystem::path& path) {
 
 inline namespace WEFT_ISA {
 
-/// Reads an .npy file of any rank and dtype. A dtype that Array lacks is widened.
+/// Reads an .npy file of any rank and dtype.
 template <std::same_as<Array> A = Array>
 A load_npy(const std::filesystem::path& path) {
   detail::NpyFile file(detail::open_file("load_npy", path));

@@ -20,6 +20,8 @@ namespace weft::detail {
 inline constexpr char native_order_mark = std::endian::native == std::endian::little ? '<' : '>';
 
 inline std::string format_npy_dictionary(StoredType type, const Dims& shape) {
+  if (type.kind == StoredType::Kind::brain_floating)
+    fail("NumPy's files have no bfloat16; cast it to float, or save it as safetensors");
   const std::string prefix{type.bytes == 1 ? '|' : native_order_mark, static_cast<char>(type.kind)};
   return join("{'descr': '", prefix, type.bytes, "', 'fortran_order': False, 'shape': ", shape,
               ", }");
@@ -117,7 +119,7 @@ class NpyDictionaryParser {
     return shape;
   }
 
-  /// An optional byte order, a letter for the kind and a digit for the size.
+  /// An optional byte order, a letter for the kind and the size.
   StoredType dtype() {
     if (accept("[") || accept("(")) input_.refuse("holds a structured dtype, which no tensor can");
     const std::string_view text = string();
@@ -126,14 +128,14 @@ class NpyDictionaryParser {
     if (code.starts_with('O')) input_.refuse("holds pickled Python objects, which no tensor can");
     if (code == "?") code = "b1";
 
-    if (code.size() == 2 && code.find_first_of("biuf") == 0) {
-      StoredType type{static_cast<StoredType::Kind>(code[0]), code[1] - '0'};
+    if (code == "c16" || (code.size() == 2 && code.find_first_of("biufc") == 0)) {
+      StoredType type{static_cast<StoredType::Kind>(code[0]), code == "c16" ? 16 : code[1] - '0'};
       type.swapped =
           type.bytes > 1 && text.find_first_of("<>") == 0 && text[0] != native_order_mark;
       if (is_supported(type)) return type;
     }
     input_.refuse("holds dtype ", excerpt(text),
-                  ", not bools, integers or floats of up to 64 bits");
+                  ", not bools, or integers, floats or complex numbers of up to 64 bits");
   }
 
   std::string_view rest_;

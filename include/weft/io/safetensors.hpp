@@ -42,13 +42,18 @@ inline std::string code_of(StoredType type) {
   using enum StoredType::Kind;
   if (type.kind == boolean) return "BOOL";
   if (type.kind == brain_floating) return "BF16";
+  if (type.kind == complex) {
+    if (type.bytes > 8)
+      fail("safetensors has no complex128; cast it to std::complex<float>, or save it as .npz");
+    return "C64";
+  }
   return join(type.kind == floating ? "F" : type.kind == integer ? "I" : "U", 8 * type.bytes);
 }
 
 inline std::optional<StoredType> type_of(std::string_view code) {
   using enum StoredType::Kind;
   for (const StoredType::Kind kind :
-       {floating, brain_floating, integer, unsigned_integer, boolean}) {
+       {floating, brain_floating, integer, unsigned_integer, boolean, complex}) {
     for (const Index bytes : {4, 2, 8, 1}) {
       const StoredType type{kind, bytes};
       if (is_supported(type) && code_of(type) == code) return type;

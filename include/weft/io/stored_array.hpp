@@ -89,7 +89,7 @@ template <Element T, Element From>
                                           From value) {
   std::ostringstream text;
   text.imbue(std::locale::classic());
-  text.precision(std::numeric_limits<From>::max_digits10);
+  text.precision(std::numeric_limits<Unpacked<RealOf<From>>>::max_digits10);
   text << +value;
   input.refuse("holds ", array.description(), ", whose value ", text.str(), " would change as ",
                dtype_name<T>());
@@ -98,7 +98,20 @@ template <Element T, Element From>
 /// Whether `converted` may stand for `value`: floats may round, but not overflow.
 template <Element From, Element T>
 constexpr bool keeps_value(From value, T converted) {
-  if constexpr (std::integral<From> || std::integral<T>) {
+  if constexpr (Complex<From> && Complex<T>) {
+    return keeps_value(value.real(), converted.real()) &&
+           keeps_value(value.imag(), converted.imag());
+  } else if constexpr (Complex<From>) {
+    return value.imag() == 0 && keeps_value(value.real(), converted);
+  } else if constexpr (Complex<T>) {
+    return keeps_value(value, converted.real());
+  } else if constexpr (AnyHalf<T>) {
+    const float wide = converted;
+    return std::integral<From> ? keeps_value(value, wide)
+                               : !__builtin_isinf(wide) || __builtin_isinf(convert<double>(value));
+  } else if constexpr (AnyHalf<From>) {
+    return keeps_value(static_cast<float>(value), converted);
+  } else if constexpr (std::integral<From> || std::integral<T>) {
     return same_number(value, converted);
   } else {
     return sizeof(T) >= sizeof(From) || !__builtin_isinf(converted) || __builtin_isinf(value);
@@ -123,7 +136,11 @@ void read_converting(ByteSource& input, const StoredArray& array, T* to) {
     chunk.resize(static_cast<std::size_t>(std::min(chunk_size, size - done)));
     input.read(chunk.data(), std::ssize(chunk) * size_of<Stored>, "the data");
     if (array.type.swapped) {
-      for (Bytes& bytes : chunk) std::reverse(bytes.begin(), bytes.end());
+      for (Bytes& bytes : chunk) {
+        std::reverse(bytes.begin(), bytes.end());
+        if constexpr (Complex<Stored>)
+          std::rotate(bytes.begin(), bytes.begin() + sizeof(Stored) / 2, bytes.end());
+      }
     }
     if (array.column_major) {
       for (const Bytes bytes : chunk) to[walk.next()] = value_of(bytes);

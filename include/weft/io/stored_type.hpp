@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bit>
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <string>
@@ -20,6 +20,7 @@ struct StoredType {
     integer = 'i',
     unsigned_integer = 'u',
     floating = 'f',
+    complex = 'c',
     brain_floating = 0,
   };
 
@@ -29,22 +30,16 @@ struct StoredType {
 
   bool operator==(const StoredType&) const = default;
 
+  /// The bytes of each number, of which a complex element has two.
+  Index part_bytes() const { return kind == Kind::complex ? bytes / 2 : bytes; }
+
   std::string name() const {
     if (kind == Kind::boolean) return "bool";
     if (kind == Kind::floating) return join("float", 8 * bytes);
+    if (kind == Kind::complex) return join("complex", 8 * bytes);
     if (kind == Kind::brain_floating) return join("bfloat", 8 * bytes);
     return join(kind == Kind::integer ? "int" : "uint", 8 * bytes);
   }
-};
-
-/// IEEE 754 binary16, which tensors do not hold but files do.
-struct Half {
-  std::uint16_t bits;
-};
-
-/// bfloat16: the upper half of a float.
-struct BrainHalf {
-  std::uint16_t bits;
 };
 
 /// A bool in a file, where any byte but zero means true. Such a byte must never be read as a bool.
@@ -59,10 +54,10 @@ constexpr StoredType stored_type_of() {
     return {boolean, 1};
   } else if constexpr (std::integral<T>) {
     return {std::is_signed_v<T> ? integer : unsigned_integer, size_of<T>};
-  } else if constexpr (std::same_as<T, BrainHalf>) {
+  } else if constexpr (std::same_as<T, bfloat16>) {
     return {brain_floating, 2};
   } else {
-    return {floating, size_of<T>};
+    return {Complex<T> ? complex : floating, size_of<T>};
   }
 }
 
@@ -74,8 +69,8 @@ bool visit_stored_type(StoredType type, Visit visit) {
     return ((type == stored_type_of<decltype(candidates)>() && (visit(candidates), true)) || ...);
   };
   return visit_one_of(Flag{}, std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{},
-                      std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{}, Half{},
-                      BrainHalf{}, float{}, double{});
+                      std::uint8_t{}, std::uint16_t{}, std::uint32_t{}, std::uint64_t{}, float16{},
+                      bfloat16{}, float{}, double{}, std::complex<float>{}, std::complex<double>{});
 }
 
 inline bool is_supported(StoredType type) {
@@ -89,19 +84,5 @@ constexpr T decode(T value) {
 }
 
 constexpr bool decode(Flag flag) { return flag.byte != 0; }
-
-constexpr float decode(BrainHalf half) {
-  return std::bit_cast<float>(std::uint32_t{half.bits} << 16U);
-}
-
-constexpr float decode(Half half) {
-  const std::uint32_t exponent = (half.bits >> 10U) & 31U;
-  const std::uint32_t fraction = half.bits & 1023U;
-  const std::uint32_t float_exponent = exponent == 31 ? 255 : exponent + 127 - 15;
-  const float magnitude = exponent == 0
-                              ? static_cast<float>(fraction) * 0x1p-24F
-                              : std::bit_cast<float>(float_exponent << 23U | fraction << 13U);
-  return (half.bits & 0x8000U) != 0 ? -magnitude : magnitude;
-}
 
 }  // namespace weft::detail

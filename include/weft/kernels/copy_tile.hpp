@@ -193,12 +193,25 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   with_word(size, [&]<class Word>(Word) __attribute__((always_inline)) { copy_words<Word>(copy); });
 }
 
+/// Elements of two words each.
+[[gnu::noinline]] inline void copy_pairs(const TileCursor& to, const TileCursor& from, Index rows,
+                                         Index columns) {
+  using Pair = LaneVector<std::uint64_t, 2>;
+  Copy copy{to.data,        from.data,        rows,         to.row_step, from.row_step, columns,
+            to.column_step, from.column_step, size_of<Pair>};
+  if (columns == 1 || (rows > 1 && magnitude(to.row_step) < magnitude(to.column_step)))
+    copy.transpose();
+  const bool are_rows = copy.to_column_step == copy.size && copy.from_column_step == copy.size;
+  are_rows ? copy_bytes(copy) : copy_elements<Pair>(copy);
+}
+
 }  // namespace tile
 
-/// Copies rows x columns elements of 1, 2, 4 or 8 bytes between arrays that do not overlap.
+/// Copies rows x columns elements of 1, 2, 4, 8 or 16 bytes between arrays that do not overlap.
 [[gnu::noinline]] inline void copy_tile(const TileCursor& to, const TileCursor& from, Index rows,
                                         Index columns, Index element_size) {
   if (rows <= 0 || columns <= 0) return;
+  if (element_size > size_of<std::uint64_t>) return tile::copy_pairs(to, from, rows, columns);
   if (rows == 1 || columns == 1) {
     const Index length = rows * columns;
     const Index to_step = rows == 1 ? to.column_step : to.row_step;

@@ -98,7 +98,7 @@ inline void take_range(std::byte* to, const std::byte* source, Index size, const
   if (begin >= end) return;
   const Index row = lines.inner * size;
   auto* gather = &gather_rows<>;
-  if (lines.inner == 1)
+  if (lines.inner == 1 && size <= size_of<std::uint64_t>)
     tile::with_word(size, [&](auto word) { gather = &gather_chunks<sizeof word, true>; });
   const Index first_row = begin / lines.inner;
   const std::byte* block = source + first_row / count * lines.length * row;

@@ -2,10 +2,12 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/dtype.hpp>
 #include <weft/kernels/simd.hpp>
 
 // The compiler's own vectors, for kernels that work on integers, mix widths or move lanes. Unlike
@@ -17,7 +19,8 @@ inline constexpr Index register_lanes = size_of<Batch<float>> / size_of<T>;
 
 template <class T, Index Width>
 struct LaneVectorTrait {
-  using Lane = std::conditional_t<std::same_as<T, bool>, unsigned char, T>;
+  using Lane = std::conditional_t<std::same_as<T, bool>, unsigned char,
+                                  std::conditional_t<AnyHalf<T>, std::uint16_t, T>>;
   using type [[gnu::vector_size(Width * sizeof(T))]] = Lane;
 };
 

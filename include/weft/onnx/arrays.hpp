@@ -114,11 +114,11 @@ inline Array as_matrix(const Array& x, std::size_t row_axes) {
 }
 
 /// Floats as they are, and integers as float64, which is exact up to 2^53.
-inline Array as_reals(const Array& x) { return category(x.dtype()) == 2 ? x : cast<double>(x); }
+inline Array as_reals(const Array& x) { return is_floating(x.dtype()) ? x : cast<double>(x); }
 
 /// A real attribute as an operand beside `x`. A whole number keeps integers out of floats.
 inline Array number_beside(const Array& x, double number) {
-  if (category(x.dtype()) == 2) return full({}, number, x.dtype());
+  if (is_floating(x.dtype())) return full({}, number, x.dtype());
   const bool is_whole = std::trunc(number) == number && std::abs(number) < 0x1p63;
   return is_whole ? Array(static_cast<Index>(number)) : Array(number);
 }
@@ -127,7 +127,7 @@ inline Array number_beside(const Array& x, double number) {
 inline Array extreme_of(DType dtype, bool greatest) {
   return visit(dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
-    if constexpr (Limits::has_infinity) return Array(greatest ? T(infinity) : -T(infinity));
+    if constexpr (Inexact<T>) return Array(convert<T>(greatest ? infinity : -infinity));
     return Array(greatest ? Limits::max() : Limits::lowest());
   });
 }
@@ -202,7 +202,7 @@ std::vector<T> values_of(const Array& x) {
   std::vector<T> values(table_size(x.size()));
   // Evaluating would turn a scalar into memory.
   const std::optional<double> number = node->op ? node->op->number : std::nullopt;
-  if (number && category(node->dtype) == 2) return {convert<T>(*number)};
+  if (number && is_floating(node->dtype)) return {convert<T>(*number)};
   visit(node->dtype, [&]<class Own>(Own) {
     const auto* const own = static_cast<const Own*>(graph::evaluated(node).address);
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = convert<T>(own[i]);

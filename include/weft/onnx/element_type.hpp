@@ -24,6 +24,8 @@ enum class ElementType : unsigned char {
   float64 = 11,
   uint32 = 12,
   uint64 = 13,
+  complex64 = 14,
+  complex128 = 15,
   bfloat16 = 16,
   uint4 = 21,
   int4 = 22,
@@ -34,12 +36,12 @@ enum class ElementType : unsigned char {
 struct TypeInfo {
   ElementType type;
   std::string_view name;
-  DType carrier;  // What holds its values in an Array.
+  DType carrier;  // What holds its values inside a model.
   int bits;
   bool is_signed;
 
-  bool is_floating() const { return category(carrier) == 2; }
-  bool is_integer() const { return category(carrier) == 1; }
+  bool is_floating() const { return detail::is_floating(carrier); }
+  bool is_integer() const { return category(carrier) == integer_category; }
   /// Its carrier also holds values that it lacks.
   bool is_widened() const { return name != name_of(carrier); }
 
@@ -50,7 +52,6 @@ struct TypeInfo {
   }
 };
 
-/// The first six are in the order of DType.
 inline constexpr auto element_types = std::to_array<TypeInfo>({
     {ElementType::boolean, "bool", DType::boolean, 8, false},
     {ElementType::uint8, "uint8", DType::uint8, 8, false},
@@ -69,6 +70,8 @@ inline constexpr auto element_types = std::to_array<TypeInfo>({
     {ElementType::int16, "int16", DType::int32, 16, true},
     {ElementType::float16, "float16", DType::float32, 16, true},
     {ElementType::bfloat16, "bfloat16", DType::float32, 16, true},
+    {ElementType::complex64, "complex64", DType::complex64, 64, true},
+    {ElementType::complex128, "complex128", DType::complex128, 128, true},
 });
 
 inline const TypeInfo* find_type(Index number) {
@@ -81,7 +84,14 @@ inline const TypeInfo* find_type(Index number) {
 inline const TypeInfo& info(ElementType type) { return *find_type(static_cast<Index>(type)); }
 
 inline ElementType native_type(DType dtype) {
-  return element_types[static_cast<std::size_t>(dtype)].type;
+  return std::ranges::find(element_types, name_of(dtype), &TypeInfo::name)->type;
+}
+
+/// What a model takes and gives for a type: itself, or its carrier if an Array lacks it.
+inline DType outer_type(const TypeInfo& type) {
+  const auto* const own = std::ranges::find(ArrayTypes::infos, type.name, &ElementInfo::name);
+  return own != ArrayTypes::infos.end() ? static_cast<DType>(own - ArrayTypes::infos.begin())
+                                        : type.carrier;
 }
 
 /// Names a type that find_type does not know.
@@ -89,8 +99,6 @@ inline std::string describe_other_type(Index number) {
   constexpr auto names = std::to_array<std::pair<Index, std::string_view>>({
       {0, "undefined"},
       {8, "string"},
-      {14, "complex64"},
-      {15, "complex128"},
       {17, "float8e4m3fn"},
       {18, "float8e4m3fnuz"},
       {19, "float8e5m2"},

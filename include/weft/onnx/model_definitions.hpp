@@ -42,7 +42,7 @@ class LoadedModel {
     for (const Port& output : document_.outputs) outputs.push_back(output.declared);
     for (const auto& [name, id] : document_.initializers) {
       const Value& weight = document_.constants[id];
-      if (category(weight.dtype()) == 2) weights.emplace(name, weight.array());
+      if (is_floating(weight.dtype())) weights.emplace(name, weight.array());
     }
     graph::Origins origins;
     graph::OriginSet set(origins);
@@ -104,8 +104,7 @@ class LoadedModel {
         fail("output ", quote(port.declared.name), " is declared as ", port.declared.type,
              ", but is ", result.is_tensor() ? info(result.type()).name : "no tensor");
       }
-      const bool rounds = info(port.type).is_floating();
-      results.push_back(rounds ? admitted(result.array(), port.type) : result.array());
+      results.push_back(cast(result.array(), port.declared.dtype));
     }
     return results;
   }

@@ -14,46 +14,6 @@
 // Operations that only imported models use.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-/// The functions that weft has no SIMD kernel for, from the C library.
-struct Elementary {
-  enum Function : unsigned char { tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh };
-
-  static constexpr std::string_view name = "elementary";
-  static constexpr OpKind kind = OpKind::map;
-  static constexpr int cycles = 200;
-
-  template <std::floating_point T>
-  T operator()(T x) const {
-    return static_cast<T>(at(x));
-  }
-
-  auto gradient(const auto& b) const {
-    const Array& x = b.x();
-    if (function == tan) return b.grad * (1 + square(b.result));
-    if (function == asin) return b.grad * rsqrt(1 - square(x));
-    if (function == acos) return -b.grad * rsqrt(1 - square(x));
-    if (function == atan) return b.grad / (1 + square(x));
-    if (function == asinh) return b.grad * rsqrt(square(x) + 1);
-    if (function == acosh) return b.grad * rsqrt(square(x) - 1);
-    if (function == atanh) return b.grad / (1 - square(x));
-    return b.grad * apply_op(Elementary{function == sinh ? cosh : sinh}, x);
-  }
-  friend bool operator==(const Elementary&, const Elementary&) = default;
-
-  [[gnu::noinline]] double at(double x) const {
-    if (function == tan) return std::tan(x);
-    if (function == asin) return std::asin(x);
-    if (function == acos) return std::acos(x);
-    if (function == atan) return std::atan(x);
-    if (function == sinh) return std::sinh(x);
-    if (function == cosh) return std::cosh(x);
-    if (function == asinh) return std::asinh(x);
-    return function == acosh ? std::acosh(x) : std::atanh(x);
-  }
-
-  Function function;
-};
-
 /// scatter_add for the reductions that weft lacks. It has no gradient.
 struct ScatterReduce {
   enum class Reduction : unsigned char { product, largest, smallest };
@@ -79,8 +39,12 @@ struct ScatterReduce {
   template <class T>
   T combined(T old, T update) const {
     if (reduction == Reduction::product) return wrapping_multiply(old, update);
-    if (std::isnan(static_cast<double>(update))) return update;
-    return reduction == Reduction::largest ? std::max(old, update) : std::min(old, update);
+    if constexpr (Complex<T>) {
+      fail("complex numbers have no order");
+    } else {
+      if (std::isnan(static_cast<double>(update))) return update;
+      return reduction == Reduction::largest ? std::max(old, update) : std::min(old, update);
+    }
   }
 
   Reduction reduction;

@@ -52,7 +52,7 @@ class Signature {
       std::vector<OnnxExtent> shape;
       for (const Index extent : weight.shape()) shape.push_back({extent});
       const OnnxPort declared{name, std::string(info(weight.type()).name), weight.dtype(), shape};
-      if (category(weight.dtype()) == 2) ports_.emplace(name, Port{declared, weight.type(), id});
+      if (is_floating(weight.dtype())) ports_.emplace(name, Port{declared, weight.type(), id});
     }
   }
 
@@ -64,7 +64,7 @@ class Signature {
       const auto found = ports_.find(name);
       if (found == ports_.end()) fail("the model has no input ", quote(name), needs());
       const Port& port = found->second;
-      if (array.dtype() != port.declared.dtype) {
+      if (array.dtype() != port.declared.dtype && array.dtype() != info(port.type).carrier) {
         fail("input ", quote(name), " must be ", name_of(port.declared.dtype), ", not ",
              name_of(array.dtype()));
       }

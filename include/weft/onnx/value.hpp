@@ -98,7 +98,7 @@ class Value {
 
   /// These read the values, and so may throw ValuesNeeded.
   Integers integers() const {
-    if (category(dtype()) == 2 && size() > 0) fail("it expects integers, not ", info(type_).name);
+    if (is_floating(dtype()) && size() > 0) fail("it expects integers, not ", info(type_).name);
     return values_of<Index>(array());
   }
   Dims dims() const { return to_shape(integers()); }

@@ -24,6 +24,7 @@ struct NumberMap : Map {
 
 struct Add : Map {
   static constexpr std::string_view name = "add";
+  static constexpr bool takes_complex = true;
   static constexpr bool adds = true;
   template <class V>
   V operator()(V a, V b) const {
@@ -49,6 +50,7 @@ struct AddScaled : Map {
 
 struct Subtract : Map {
   static constexpr std::string_view name = "subtract";
+  static constexpr bool takes_complex = true;
   template <class... Ts>
   static constexpr TypeFault fault =
       fault_if(std::same_as<Promoted<Ts...>, bool>, TypeFault::bool_subtraction);
@@ -62,6 +64,8 @@ struct Subtract : Map {
 
 struct Multiply : Map {
   static constexpr std::string_view name = "multiply";
+  static constexpr bool takes_complex = true;
+  static constexpr bool holomorphic = true;
   template <class V>
   V operator()(V a, V b) const {
     return wrapping_multiply(a, b);
@@ -71,6 +75,8 @@ struct Multiply : Map {
 
 struct Divide : Map {
   static constexpr std::string_view name = "divide";
+  static constexpr bool takes_complex = true;
+  static constexpr bool holomorphic = true;
   static constexpr int cycles = 4;
   template <std::size_t, class... Ts>
   using input = QuotientOf<Promoted<Ts...>>;
@@ -103,6 +109,7 @@ struct Fma : Map {
 
 struct Negative : Map {
   static constexpr std::string_view name = "negative";
+  static constexpr bool takes_complex = true;
   template <class... Ts>
   static constexpr TypeFault fault =
       fault_if(std::same_as<Promoted<Ts...>, bool>, TypeFault::bool_subtraction);
@@ -121,6 +128,8 @@ struct Negative : Map {
 
 struct Square : NumberMap {
   static constexpr std::string_view name = "square";
+  static constexpr bool takes_complex = true;
+  static constexpr bool holomorphic = true;
   template <class V>
   V operator()(V x) const {
     return wrapping_multiply(x, x);
@@ -160,6 +169,8 @@ struct Mod : NumberMap {
 
 struct Pow : NumberMap {
   static constexpr std::string_view name = "pow";
+  static constexpr bool takes_complex = true;
+  static constexpr bool holomorphic = true;
   static constexpr int cycles = 80;
   template <class V>
   V operator()(V a, V b) const {
@@ -167,6 +178,8 @@ struct Pow : NumberMap {
       // Squares are common, and a hundred times cheaper.
       const auto squares = b == V(2);
       return xsimd::all(squares) ? a * a : xsimd::select(squares, a * a, math::pow(a, b));
+    } else if constexpr (AnyComplexBatch<V>) {
+      return math::pow(a, b);
     } else {
       if (b == 2) return wrapping_multiply(a, a);
       if constexpr (std::is_signed_v<V>) {

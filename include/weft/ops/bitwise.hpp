@@ -16,8 +16,7 @@ namespace detail::inline WEFT_ISA::ops {
 struct BitMap : Map {
   static constexpr bool takes_masks = true;
   template <class... Ts>
-  static constexpr TypeFault fault =
-      fault_if(std::floating_point<Promoted<Ts...>>, TypeFault::float_bits);
+  static constexpr TypeFault fault = fault_if(Inexact<Promoted<Ts...>>, TypeFault::float_bits);
 };
 
 struct BitwiseAnd : BitMap {

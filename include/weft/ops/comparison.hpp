@@ -29,6 +29,7 @@ struct Comparison : Map {
 
 struct Equal : Comparison {
   static constexpr std::string_view name = "equal";
+  static constexpr bool takes_complex = true;
   template <class A, class B>
   auto operator()(A a, B b) const {
     if constexpr (std::same_as<A, B>) {
@@ -65,6 +66,7 @@ struct LessEqual : Comparison {
 
 struct NotEqual : Comparison {
   static constexpr std::string_view name = "not_equal";
+  static constexpr bool takes_complex = true;
   auto operator()(auto a, auto b) const { return negated(Equal{}(a, b)); }
 };
 
@@ -80,30 +82,51 @@ struct GreaterEqual : Comparison {
 
 struct IsNan : Map {
   static constexpr std::string_view name = "isnan";
+  static constexpr bool takes_complex = true;
   auto operator()(auto x) const { return NotEqual{}(x, x); }
 };
 
 struct IsFinite : Map {
   static constexpr std::string_view name = "isfinite";
+  static constexpr bool takes_complex = true;
   template <class V>
   auto operator()(V x) const {
     if constexpr (FloatBatch<V>) {
       return math::abs(x) < V(std::numeric_limits<typename V::value_type>::infinity());
+    } else if constexpr (AnyComplexBatch<V>) {
+      return (*this)(x.re) & (*this)(x.im);
     } else {
       return true;
     }
   }
 };
 
+struct IsInf : Map {
+  static constexpr std::string_view name = "isinf";
+  static constexpr bool takes_complex = true;
+  template <class V>
+  auto operator()(V x) const {
+    if constexpr (FloatBatch<V>) {
+      return math::abs(x) == V(std::numeric_limits<typename V::value_type>::infinity());
+    } else if constexpr (AnyComplexBatch<V>) {
+      return (*this)(x.re) | (*this)(x.im);
+    } else {
+      return false;
+    }
+  }
+};
+
 struct IsClose : Map {
   static constexpr std::string_view name = "isclose";
+  static constexpr bool takes_complex = true;
   template <std::size_t, class... Ts>
   using input = QuotientOf<Promoted<Ts...>>;
 
-  template <FloatBatch V>
+  template <InexactBatch V>
   auto operator()(V a, V b) const {
-    using T = typename V::value_type;
-    const V tolerance = V(static_cast<T>(atol)) + rounded(V(static_cast<T>(rtol)) * math::abs(b));
+    using T = RealOf<typename V::value_type>;
+    const Batch<T> tolerance =
+        Batch<T>(static_cast<T>(atol)) + rounded(Batch<T>(static_cast<T>(rtol)) * math::abs(b));
     return ((math::abs(a - b) <= tolerance) & IsFinite{}(b)) | (a == b);
   }
 
@@ -159,6 +182,11 @@ constexpr auto isnan(X&& x) {
 template <Operand X>
 constexpr auto isfinite(X&& x) {
   return detail::make(detail::ops::IsFinite{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto isinf(X&& x) {
+  return detail::make(detail::ops::IsInf{}, std::forward<X>(x));
 }
 
 /// |a - b| <= atol + rtol * |b|. An infinity is close only to itself, and NaN to nothing.

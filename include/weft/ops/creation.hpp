@@ -76,6 +76,20 @@ auto ones_like(const X& x) {
   return full_like<T>(x, true);
 }
 
+/// No tensor ever shows memory that was not written, so these give zeros.
+template <Element T, detail::IndexArray A = Shape<0>>
+auto empty(const A& shape) {
+  return zeros<T>(shape);
+}
+template <Element T, std::size_t N>
+Tensor<T, N> empty(const detail::Braces<N>& shape) {
+  return zeros<T>(shape);
+}
+template <detail::ElementOrVoid T = void, detail::Typed X>
+auto empty_like(const X& x) {
+  return zeros_like<T>(x);
+}
+
 /// start, start + step, ... up to but not including stop. Unless given, the element type is int64
 /// for integer arguments and otherwise double.
 template <detail::ElementOrVoid T = void, Scalar Start, Scalar Stop, Scalar Step = int>
@@ -110,12 +124,13 @@ auto arange(Stop stop) {
   return arange<T>(0, stop);
 }
 
-/// `count` evenly spaced values from start to stop, both included.
-template <std::floating_point T = double>
-Tensor<T, 1> linspace(double start, double stop, Index count = 50) {
-  const double step = (stop - start) / static_cast<double>(std::max<Index>(count - 1, 1));
+/// `count` evenly spaced values from start to stop, which is among them unless `has_stop` is false.
+template <detail::Inexact T = double>
+Tensor<T, 1> linspace(double start, double stop, Index count = 50, bool has_stop = true) {
+  const Index last = has_stop ? count - 1 : count;
+  const double step = (stop - start) / static_cast<double>(std::max<Index>(last, 1));
   return detail::generate<T, 1>({count}, [=](Index i) {
-    return static_cast<T>(i > 0 && i == count - 1 ? stop : start + static_cast<double>(i) * step);
+    return detail::convert<T>(i > 0 && i == last ? stop : start + static_cast<double>(i) * step);
   });
 }
 

@@ -61,6 +61,7 @@ struct ArgMin : Reduce {
 
 struct Any : Reduce {
   static constexpr std::string_view name = "any";
+  static constexpr bool takes_complex = true;
   template <std::size_t, class T>
   using input = bool;
   template <class T>
@@ -71,6 +72,7 @@ struct Any : Reduce {
 
 struct All : Reduce {
   static constexpr std::string_view name = "all";
+  static constexpr bool takes_complex = true;
   template <std::size_t, class T>
   using input = bool;
   template <class T>

@@ -25,6 +25,11 @@ struct HighestTier<A, B, Rest...>
 template <class... Xs>
 using FactoryFor = Factory<typename HighestTier<TierOf<Xs>...>::type>;
 
+namespace ops {
+/// Never called. Lookup finds it for the operations of this namespace alone.
+void is_built_in(const auto& op);
+}  // namespace ops
+
 /// A result rank that the call's spelling fixes, as the braces of a reshape do.
 template <std::size_t N>
 struct FixedRank {

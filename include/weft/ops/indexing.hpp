@@ -32,6 +32,7 @@ namespace ops {
 struct Indexed {
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool keeps_first_type = true;
+  static constexpr bool takes_complex = true;
 
   template <std::size_t I, class T, class...>
   using input = std::conditional_t<I == 1, std::int64_t, T>;
@@ -64,6 +65,7 @@ struct Indexed {
 
 struct Take : Indexed {
   static constexpr std::string_view name = "take";
+  static constexpr bool only_moves = true;
   static constexpr bool adds_nests = true;
 
   template <std::size_t N, std::size_t K>
@@ -152,7 +154,7 @@ struct AddAlongAxis : Indexed {
 
   Dims shape(const Dims& /*values*/, const Dims& /*indices*/) const { return source; }
 
-  template <std::floating_point T>
+  template <Inexact T>
   void compute(const Strided<T>& sums, const Strided<const T>& values,
                const Indices& indices) const {
     checked_lines(Forward::name, source, indices);

@@ -23,6 +23,8 @@ namespace ops {
 template <bool NewAxis>
 struct Join {
   static constexpr std::string_view name = NewAxis ? "stack" : "concatenate";
+  static constexpr bool takes_complex = true;
+  static constexpr bool only_moves = true;
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool adds_nests = true;
   static constexpr bool has_pieces = true;

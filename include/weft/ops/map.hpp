@@ -23,6 +23,7 @@ struct Map {
 template <class To>
 struct Cast : Map {
   static constexpr std::string_view name = "cast";
+  static constexpr bool takes_complex = true;
   template <class From>
   To operator()(From value) const {
     return convert<To>(value);
@@ -40,6 +41,7 @@ inline constexpr bool is_cast<Cast<To>> = true;
 template <class F>
 struct UserMap {
   static constexpr std::string_view name = "map";
+  static constexpr bool takes_complex = true;
   static constexpr OpKind kind = OpKind::map;
   static constexpr int cycles = 8;
 
@@ -64,14 +66,15 @@ struct UserMap {
 
 struct Where : Map {
   static constexpr std::string_view name = "where";
+  static constexpr bool takes_complex = true;
   static constexpr bool takes_wide_bools = true;  // As integers, they need no other lane width.
   template <std::size_t I, class, class A, class B>
   using input = std::conditional_t<I == 0, bool, Promoted<A, B>>;
 
   template <class Condition, class V>
   V operator()(Condition condition, V a, V b) const {
-    if constexpr (FloatBatch<V>) {
-      return xsimd::select(condition, a, b);
+    if constexpr (InexactBatch<V>) {
+      return blend(condition, a, b);
     } else {
       return condition ? a : b;
     }
@@ -113,7 +116,8 @@ template <class V>
 
 inline namespace WEFT_ISA {
 
-/// Floats saturate into integers, and NaN becomes 0; integers wrap.
+/// Floats saturate into integers, and NaN becomes 0; integers wrap. A complex number that is to be
+/// real loses its imaginary part.
 template <Element T, Operand X>
 constexpr auto cast(X&& x) {
   return detail::make(detail::ops::Cast<T>{}, std::forward<X>(x));

@@ -42,6 +42,7 @@ struct After {
 /// Copies a view, so that it stops holding on to the memory it is a view of.
 struct Copy : Map {
   static constexpr std::string_view name = "copy";
+  static constexpr bool takes_complex = true;
 
   auto operator()(auto x) const { return x; }
   auto gradient(const auto& b) const { return b.grad; }

@@ -11,6 +11,8 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct Materialize {
   static constexpr std::string_view name = "materialize";
+  static constexpr bool takes_complex = true;
+  static constexpr bool only_moves = true;
   static constexpr OpKind kind = OpKind::opaque;
 
   template <class T>

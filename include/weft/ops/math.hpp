@@ -13,42 +13,75 @@ namespace detail::inline WEFT_ISA::ops {
 
 /// A map that computes in floats whatever it is given, so that it only ever sees batches.
 struct FloatMap : Map {
-  template <std::size_t, class T>
-  using input = FloatFor<T>;
+  template <std::size_t, class... Ts>
+  using input = FloatFor<Promoted<Ts...>>;
 };
 
-struct Exp : FloatMap {
+/// One that complex numbers have too.
+struct AnalyticMap : FloatMap {
+  static constexpr bool takes_complex = true;
+  static constexpr bool holomorphic = true;
+};
+
+struct Exp : AnalyticMap {
   static constexpr std::string_view name = "exp";
   static constexpr int cycles = 8;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::exp(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::exp(x); }
   auto gradient(const auto& b) const { return b.grad * b.result; }
 };
 
-struct Expm1 : FloatMap {
+struct Expm1 : AnalyticMap {
   static constexpr std::string_view name = "expm1";
   static constexpr int cycles = 12;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::expm1(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::expm1(x); }
   auto gradient(const auto& b) const { return b.grad * exp(b.x()); }
 };
 
-struct Log : FloatMap {
+struct Log : AnalyticMap {
   static constexpr std::string_view name = "log";
   static constexpr int cycles = 12;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::log(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::log(x); }
   auto gradient(const auto& b) const { return b.grad / b.x(); }
 };
 
-struct Log1p : FloatMap {
+struct Log1p : AnalyticMap {
   static constexpr std::string_view name = "log1p";
   static constexpr int cycles = 14;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::log1p(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::log1p(x); }
   auto gradient(const auto& b) const { return b.grad / (b.x() + 1); }
 };
 
-struct Sqrt : FloatMap {
+struct Log2 : AnalyticMap {
+  static constexpr std::string_view name = "log2";
+  static constexpr int cycles = 16;
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::log2(x); }
+  auto gradient(const auto& b) const { return std::numbers::log2e * b.grad / b.x(); }
+};
+
+struct Log10 : AnalyticMap {
+  static constexpr std::string_view name = "log10";
+  static constexpr int cycles = 16;
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::log10(x); }
+  auto gradient(const auto& b) const { return std::numbers::log10e * b.grad / b.x(); }
+};
+
+struct LogAddExp : FloatMap {
+  static constexpr std::string_view name = "logaddexp";
+  static constexpr int cycles = 24;
+  template <FloatBatch V>
+  [[gnu::always_inline]] V operator()(V a, V b) const {
+    return math::logaddexp(a, b);
+  }
+  auto gradient(const auto& b) const {
+    const auto &own = b.inputs[b.wrt], &other = b.inputs[1 - b.wrt];
+    return b.grad * sigmoid(where(own == other, 0, own - other));
+  }
+};
+
+struct Sqrt : AnalyticMap {
   static constexpr std::string_view name = "sqrt";
   static constexpr int cycles = 5;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sqrt(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::sqrt(x); }
   auto gradient(const auto& b) const { return b.grad / (2 * b.result); }
 };
 
@@ -59,22 +92,22 @@ struct Rsqrt : FloatMap {
   auto gradient(const auto& b) const { return -0.5 * b.grad * b.result / b.x(); }
 };
 
-struct Sin : FloatMap {
+struct Sin : AnalyticMap {
   static constexpr std::string_view name = "sin";
   static constexpr int cycles = 14;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::sin(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::sin(x); }
   auto gradient(const auto& b) const { return b.grad * cos(b.x()); }
 };
 
-struct Cos : FloatMap {
+struct Cos : AnalyticMap {
   static constexpr std::string_view name = "cos";
   static constexpr int cycles = 14;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::cos(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::cos(x); }
   auto gradient(const auto& b) const { return -b.grad * sin(b.x()); }
 };
 
 /// The derivative of the sigmoid. One taken from the result would cancel to zero as that nears one.
-struct SigmoidSlope : FloatMap {
+struct SigmoidSlope : AnalyticMap {
   static constexpr std::string_view name = "sigmoid_slope";
   static constexpr int cycles = 12;
   template <FloatBatch V>
@@ -82,13 +115,18 @@ struct SigmoidSlope : FloatMap {
     const V odds = rounded(math::exp_of_bounded(-math::abs(x)));
     return math::divide(odds, (odds + V(1)) * (odds + V(1)));
   }
+  template <AnyComplexBatch V>
+  V operator()(V z) const {
+    const V odds = math::exp(blend(z.re > 0, -z, z));
+    return math::divide(odds, (odds + V(1)) * (odds + V(1)));
+  }
   auto gradient(const auto& b) const { return -b.grad * b.result * tanh(b.x() * 0.5); }
 };
 
-struct Tanh : FloatMap {
+struct Tanh : AnalyticMap {
   static constexpr std::string_view name = "tanh";
   static constexpr int cycles = 10;
-  [[gnu::always_inline]] auto operator()(FloatBatch auto x) const { return math::tanh(x); }
+  [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::tanh(x); }
   auto gradient(const auto& b) const { return b.grad * (4 * make(SigmoidSlope{}, 2 * b.x())); }
 };
 
@@ -144,6 +182,23 @@ constexpr auto log(X&& x) {
 template <Operand X>
 constexpr auto log1p(X&& x) {
   return detail::make(detail::ops::Log1p{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto log2(X&& x) {
+  return detail::make(detail::ops::Log2{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto log10(X&& x) {
+  return detail::make(detail::ops::Log10{}, std::forward<X>(x));
+}
+
+/// log(exp(a) + exp(b)) without overflow.
+template <class A, class B>
+  requires Operands<A, B>
+constexpr auto logaddexp(A&& a, B&& b) {
+  return detail::make(detail::ops::LogAddExp{}, std::forward<A>(a), std::forward<B>(b));
 }
 
 template <Operand X>

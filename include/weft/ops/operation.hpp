@@ -35,6 +35,8 @@ enum class OpKind : unsigned char {
 ///   static constexpr bool adds_nests    `plan` adds nests, which may share a pass [false]
 ///   static constexpr bool has_pieces    `plan` makes Pieces [false]
 ///   static constexpr bool takes_batches a generic `operator()` gets floats as batches [false]
+///   static constexpr bool takes_complex it may be given complex operands [false]
+///   static constexpr bool holomorphic   `gradient` is the real formula, to be conjugated [false]
 ///   static constexpr ScalarRole scalars what a plain scalar beside the operands is [value]
 ///   static constexpr int cycles         what a map costs per batch; see costly_cycles [1]
 ///   Array gradient(const Backward&)     what flows back to one operand; it may be broadcast
@@ -43,7 +45,8 @@ enum class OpKind : unsigned char {
 /// The library's own may also declare these, each explained where it is first used:
 ///   fault, keeps_first_type, updates_first, add_gradient       typing, and updates in place
 ///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
-///   takes_masks, takes_wide_bools                              how else a body takes bools
+///   only_moves, is_composed_for, compose                       types that need no kernel of its
+///   own takes_masks, takes_wide_bools                              how else a body takes bools
 ///   adds, adds_scaled, rectifies                               what a loop's body is
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
@@ -54,7 +57,15 @@ concept Operation = std::copy_constructible<Op> && requires {
 namespace detail::inline WEFT_ISA {
 
 /// Why an operation refuses some element types; it declares this as `fault<Ts...>`.
-enum class TypeFault : unsigned char { none, bool_subtraction, float_bits, bad_indices, narrowing };
+enum class TypeFault : unsigned char {
+  none,
+  bool_subtraction,
+  float_bits,
+  bad_indices,
+  narrowing,
+  complex,
+  half
+};
 
 constexpr TypeFault fault_if(bool condition, TypeFault fault) {
   return condition ? fault : TypeFault::none;
@@ -62,9 +73,22 @@ constexpr TypeFault fault_if(bool condition, TypeFault fault) {
 
 template <class Op, class... Ts>
 constexpr TypeFault type_fault() {
-  if constexpr (requires { Op::template fault<Ts...>; }) return Op::template fault<Ts...>;
-  return TypeFault::none;
+  if constexpr ((Complex<Ts> || ...) && !requires { requires Op::takes_complex; }) {
+    return TypeFault::complex;
+  } else if constexpr (requires { Op::template fault<Ts...>; }) {
+    return Op::template fault<Ts...>;
+  } else {
+    return TypeFault::none;
+  }
 }
+
+/// Whether Op never looks at its operands' values, and so takes every type as it is stored.
+template <class Op>
+concept OnlyMoves = requires { requires Op::only_moves; };
+
+/// Whether for operands that promote to T, Op is `compose<Ranks>(operands...)`: other operations.
+template <class Op, class T>
+concept ComposedFor = requires { requires Op::template is_composed_for<T>; };
 
 template <class Op, std::size_t I, class... Ts>
 constexpr auto input_type() {
@@ -106,8 +130,11 @@ concept MayExceed = Integer<S> && !std::same_as<Promoted<S, T>, T>;
 template <class Op, class S, class Strong>
 constexpr auto weak_type() {
   constexpr bool compares = scalar_role<Op>() == ScalarRole::compared;
-  if constexpr (category_of<S> > category_of<Strong>) {
-    return std::conditional_t<Integer<S>, std::int64_t, std::conditional_t<compares, double, S>>{};
+  if constexpr (Complex<S> && Inexact<Strong>) {
+    return ComplexFor<Strong>{};
+  } else if constexpr (category_of<S> > category_of<Strong>) {
+    return std::conditional_t<Integer<S>, std::int64_t,
+                              std::conditional_t<compares, Promoted<double, S>, S>>{};
   } else if constexpr (!compares || !MayExceed<S, Strong>) {
     return Strong{};
   } else if constexpr (sizeof(Strong) < 8) {

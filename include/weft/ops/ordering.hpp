@@ -6,6 +6,8 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/math.hpp>
+#include <weft/ops/arithmetic.hpp>
+#include <weft/ops/comparison.hpp>
 #include <weft/ops/map.hpp>
 
 namespace weft {
@@ -57,6 +59,7 @@ struct Relu : Map {
 
 struct Abs : Map {
   static constexpr std::string_view name = "abs";
+  static constexpr bool takes_complex = true;
   template <class V>
   V operator()(V x) const {
     if constexpr (FloatBatch<V>) {
@@ -67,11 +70,21 @@ struct Abs : Map {
       return x;
     }
   }
+  template <class T>
+  Batch<T> operator()(ComplexBatch<T> z) const {
+    return math::abs(z);
+  }
   auto gradient(const auto& b) const { return b.grad * sign(b.x()); }
 };
 
 struct Sign : Map {
   static constexpr std::string_view name = "sign";
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+  template <class Ranks>
+  static auto compose(const auto& z) {
+    return z / where(z == 0, 1, make(Abs{}, z));
+  }
   template <class V>
   V operator()(V x) const {
     if constexpr (FloatBatch<V>) {
@@ -112,11 +125,25 @@ struct Ceil : Map {
   static constexpr bool is_flat = true;
 };
 
-struct Round : Map {
-  static constexpr std::string_view name = "round";
+struct Trunc : Map {
+  static constexpr std::string_view name = "trunc";
   template <class V>
   V operator()(V x) const {
     if constexpr (FloatBatch<V>) {
+      return math::trunc(x);
+    } else {
+      return x;
+    }
+  }
+  static constexpr bool is_flat = true;
+};
+
+struct Round : Map {
+  static constexpr std::string_view name = "round";
+  static constexpr bool takes_complex = true;
+  template <class V>
+  V operator()(V x) const {
+    if constexpr (InexactBatch<V>) {
       return math::round(x);
     } else {
       return x;
@@ -171,6 +198,11 @@ constexpr auto floor(X&& x) {
 template <Operand X>
 constexpr auto ceil(X&& x) {
   return detail::make(detail::ops::Ceil{}, std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto trunc(X&& x) {
+  return detail::make(detail::ops::Trunc{}, std::forward<X>(x));
 }
 
 /// Halves go to the even neighbour.

@@ -16,6 +16,8 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct Pad {
   static constexpr std::string_view name = "pad";
+  static constexpr bool takes_complex = true;
+  static constexpr bool only_moves = true;
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool adds_nests = true;
   static constexpr bool has_pieces = true;
@@ -26,6 +28,17 @@ struct Pad {
   template <class T, class Fill>
   static constexpr TypeFault fault =
       fault_if(category_of<Fill> > category_of<T>, TypeFault::narrowing);
+
+  template <std::size_t Pairs>
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+  static Pad by(const Braces<2> (&widths)[Pairs]) {
+    Pad op;
+    for (const auto& pair : widths) {
+      op.before.push_back(pair[0].value);
+      op.after.push_back(pair[1].value);
+    }
+    return op;
+  }
 
   /// A single pair of widths serves every axis.
   static Index width(const Dims& widths, std::size_t axis) {
@@ -89,6 +102,7 @@ struct PaddedRank {
 template <bool Lower>
 struct Triangle {
   static constexpr std::string_view name = Lower ? "tril" : "triu";
+  static constexpr bool takes_complex = true;
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool adds_nests = true;
 
@@ -140,12 +154,8 @@ inline namespace WEFT_ISA {
 template <Operand X, std::size_t Pairs, Scalar Fill = bool>
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
 auto pad(X&& x, const detail::Braces<2> (&widths)[Pairs], Fill fill = {}) {
-  detail::ops::Pad op;
-  for (const auto& pair : widths) {
-    op.before.push_back(pair[0].value);
-    op.after.push_back(pair[1].value);
-  }
-  return detail::make<detail::ops::PaddedRank<Pairs>>(op, std::forward<X>(x), fill);
+  return detail::make<detail::ops::PaddedRank<Pairs>>(detail::ops::Pad::by(widths),
+                                                      std::forward<X>(x), fill);
 }
 
 /// The same width on both sides of every axis.

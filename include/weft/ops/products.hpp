@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <weft/ops/arithmetic.hpp>
+#include <weft/ops/complex.hpp>
 #include <weft/ops/views.hpp>
 #include <weft/plan/product_stage.hpp>
 #include <weft/plan/schedule.hpp>
@@ -116,6 +117,12 @@ struct Product {
 
 struct Dot : Product {
   static constexpr std::string_view name = "dot";
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+  template <class Ranks>
+  auto compose(const auto& a, const auto& b) const {
+    return part_by_part<Ranks>(*this, a, b);
+  }
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {
@@ -177,6 +184,12 @@ struct Dot : Product {
 
 struct Matmul : Product {
   static constexpr std::string_view name = "matmul";
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+  template <class Ranks>
+  auto compose(const auto& a, const auto& b) const {
+    return part_by_part<Ranks>(*this, a, b);
+  }
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {

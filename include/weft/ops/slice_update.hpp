@@ -21,11 +21,12 @@ struct UpdatePart;
 /// operand free to be updated in place.
 struct ReadPart {
   static constexpr std::string_view name = "read_slice";
+  static constexpr bool takes_complex = true;
   static constexpr OpKind kind = OpKind::opaque;
 
   Dims shape(const Dims& /*whole*/) const { return part.shape; }
 
-  template <std::floating_point T>
+  template <Inexact T>
   void compute(const Strided<T>& result, const Strided<const T>& whole) const {
     if (part.size() > 0)
       copy(result, Strided<const T>{whole.data + part.offset, part.shape, part.strides});
@@ -44,6 +45,7 @@ struct ReadPart {
 template <bool Adds>
 struct UpdatePart {
   static constexpr std::string_view name = Adds ? "add_to_slice" : "set_slice";
+  static constexpr bool takes_complex = true;
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool any_strides = true;
   static constexpr bool keeps_first_type = true;

@@ -6,6 +6,7 @@
 
 #include <weft/kernels/sort/sort_lines.hpp>
 #include <weft/ops/along_axis.hpp>
+#include <weft/ops/composing.hpp>
 #include <weft/ops/indexing.hpp>
 
 namespace weft {
@@ -79,6 +80,17 @@ constexpr auto sort(X&& x, Index axis = -1) {
 template <Operand X>
 constexpr auto argsort(X&& x, Index axis = -1) {
   return detail::make(detail::ops::ArgSort{{axis}}, std::forward<X>(x));
+}
+
+/// The same from the largest down, with NaN first.
+template <Operand X>
+auto sort(X&& x, Index axis, detail::Descending /*order*/) {
+  return flip(sort(std::forward<X>(x), axis), axis);
+}
+template <Operand X>
+auto argsort(X&& x, Index axis, detail::Descending /*order*/) {
+  const Index count = detail::extent_of("argsort", x, axis);
+  return detail::make(detail::ops::ArgTopK{{axis}, count}, std::forward<X>(x));
 }
 
 /// The `k` largest values, largest first, and their positions. NaN counts as the largest, and of

@@ -7,6 +7,7 @@
 #include <weft/kernels/reduce/extreme.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/math.hpp>
+#include <weft/ops/ordering.hpp>
 #include <weft/ops/totals.hpp>
 #include <weft/ops/views.hpp>
 
@@ -28,6 +29,7 @@ struct FiniteMax : Reduce {
 /// The logarithm of a logsumexp's sum, which is zero where every value is masked. No gradient
 /// passes there.
 struct LogOfSum : Log {
+  static constexpr bool takes_complex = false;
   auto gradient(const auto& b) const { return b.grad / where(b.x() == 0, infinity, b.x()); }
 };
 
@@ -36,6 +38,12 @@ template <bool Divides, bool Roots>
 struct SecondMoment : Reduce {
   static constexpr std::string_view name = !Divides ? "norm" : Roots ? "stddev" : "var";
   static constexpr bool takes_ddof = Divides;
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+  template <class Ranks>
+  auto compose(const auto& z) const {
+    return make<Ranks>(*this, make(Abs{}, z));
+  }
 
   template <std::size_t, class T>
   using input = QuotientOf<T>;

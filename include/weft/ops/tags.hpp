@@ -10,6 +10,7 @@ struct None {};
 struct NewAxis {};
 struct KeepDims {};
 struct WholeAxis {};
+struct Descending {};
 struct Ddof {
   Index value;
 };
@@ -24,6 +25,9 @@ inline constexpr detail::NewAxis newaxis;
 
 /// Keeps the reduced axes, with extent one.
 inline constexpr detail::KeepDims keepdims;
+
+/// Reverses the order of sort and argsort.
+inline constexpr detail::Descending descending;
 
 /// Makes var and stddev divide by the count less `n`.
 template <detail::Integer I>

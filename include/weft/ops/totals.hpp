@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <weft/kernels/reduce/moments.hpp>
+#include <weft/ops/complex.hpp>
 #include <weft/ops/reduce.hpp>
 
 namespace weft {
@@ -15,6 +16,12 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Sum : Reduce {
   static constexpr std::string_view name = "sum";
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+  template <class Ranks>
+  auto compose(const auto& z) const {
+    return part_by_part<Ranks>(*this, z);
+  }
   template <std::size_t, class T>
   using input = TotalOf<T>;
   template <class T>
@@ -26,6 +33,8 @@ struct Sum : Reduce {
 
 struct Prod : Reduce {
   static constexpr std::string_view name = "prod";
+  static constexpr bool takes_complex = true;
+  static constexpr bool holomorphic = true;
   template <std::size_t, class T>
   using input = TotalOf<T>;
   template <class T>
@@ -52,7 +61,7 @@ struct Prod : Reduce {
     const auto whole = prod(factors, along, keepdims);
     const auto is_normal = isfinite(whole) && isfinite(4 / whole);
     const auto roots = sqrt(abs(factors));
-    const auto signs = prod(sign(factors), along, keepdims) * sign(factors);
+    const auto signs = prod(sign(factors), along, keepdims) / sign(factors);
     return where(is_normal, where(is_normal, whole, 1) / factors,
                  signs * square(prod(roots, along, keepdims) / roots));
   }
@@ -60,6 +69,12 @@ struct Prod : Reduce {
 
 struct Mean : Reduce {
   static constexpr std::string_view name = "mean";
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+  template <class Ranks>
+  auto compose(const auto& z) const {
+    return part_by_part<Ranks>(*this, z);
+  }
 
   template <std::size_t, class T>
   using input = QuotientOf<T>;

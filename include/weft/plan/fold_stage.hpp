@@ -83,7 +83,7 @@ class FoldStage final : public Reduction {
   void finish(const void* erased, Index terms, const Segment& segment) const override {
     const auto* const states = static_cast<const State*>(erased);
     Index i = 0;
-    if constexpr (!std::floating_point<Result> || std::same_as<State, Result>) {
+    if constexpr (!Inexact<Result> || (std::same_as<State, Result> && !Complex<Result>)) {
       // Whole blocks take vectors. The sums of floats have `reduce_columns` for that.
       constexpr Index block = 64;
       for (; segment.step == size_of<Result> && !accumulates && i + block <= segment.length;

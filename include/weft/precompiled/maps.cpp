@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include <weft/graph/build_definitions.hpp>
-#include <weft/graph/factory.hpp>
+#include <weft/graph/creation.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 

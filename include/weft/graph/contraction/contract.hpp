@@ -160,7 +160,7 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Labelled<A>>
 template <class A>
 A contract(std::vector<Labelled<A>> operands, const Labels& result) {
   DType common = DType::boolean;
-  for (const Labelled<A>& operand : operands) common = std::max(common, operand.value.dtype());
+  for (const Labelled<A>& operand : operands) common = promoted(common, operand.value.dtype());
   for (std::size_t i = 0; i < operands.size(); ++i) {
     operands[i].value = cast(operands[i].value, common);
     operands[i].sum_all_but(needed_without(operands, result, i, i));

@@ -11,26 +11,6 @@
 
 namespace weft {
 namespace detail::inline WEFT_ISA {
-namespace ops {
-
-/// Walks two axes of equal extent together, in the place of the first.
-struct Diagonal : ViewOp {
-  static constexpr std::string_view name = "diagonal";
-
-  bool apply(Layout& layout) const {
-    layout.strides[first] += layout.strides[second];
-    layout.shape = layout.shape.without(second);
-    layout.strides = layout.strides.without(second);
-    return true;
-  }
-  friend bool operator==(const Diagonal&, const Diagonal&) = default;
-
-  std::size_t first;
-  std::size_t second;
-};
-
-}  // namespace ops
-
 namespace graph {
 
 /// Takes the diagonals of repeated labels, and drops the axes that are broadcast.
@@ -45,7 +25,8 @@ Labelled<A> labelled(A value, Labels labels, const std::map<char, Index>& extent
         subscripts.refuse("the diagonal '", Subscripts::spelled(labels[axis]),
                           "' needs equal extents, not ", shape[first], " and ", shape[axis]);
       }
-      value = make(ops::Diagonal{{}, first, axis}, value);
+      const auto kept = static_cast<Index>(first);
+      value = moveaxis(diagonal(value, 0, kept, static_cast<Index>(axis)), -1, kept);
     } else if (shape[axis] != extents.at(labels[axis])) {
       value = squeeze(value, axis);
     } else {

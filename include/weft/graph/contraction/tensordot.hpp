@@ -118,4 +118,9 @@ Array batched_tensordot(A&& a, B&& b, const detail::graph::AxisList& a_axes,
 }
 
 }  // namespace WEFT_ISA
+
+namespace linalg {
+using weft::tensordot;
+}  // namespace linalg
+
 }  // namespace weft

@@ -102,7 +102,10 @@ class BackwardPass {
   }
 
   void pass_through_operation(const NodePtr& node, const Flow& arrived) {
-    const Array& gradient = arrived.raw;
+    // The gradient of a real loss is that of its real part plus i times that of its imaginary part,
+    // so it is multiplied by the conjugate of a derivative.
+    const bool conjugates = node->op->is_holomorphic && is_complex(node->dtype);
+    const Array gradient = conjugates ? conj(arrived.raw) : arrived.raw;
     const NodePtr forward = forward_.of(node, Handle::node(gradient));
     Arrays inputs;
     for (const NodePtr& input : forward->inputs) inputs.push_back(Handle::array(input));
@@ -116,7 +119,8 @@ class BackwardPass {
         query.add_to = adding_at(view_layout(*node), gradient);
       }
       if (query.gradient) {
-        Flow flow = onwards(arrived, *forward, k, *query.gradient);
+        Flow flow =
+            onwards(arrived, *forward, k, conjugates ? conj(*query.gradient) : *query.gradient);
         if (flow.selection && !flow.selection->suits(input->shape())) flow = {flow.values()};
         flow.raw = fitted(flow.raw, input->dtype, input->shape(), node->op->name);
         totals_[input.get()].add(flow);

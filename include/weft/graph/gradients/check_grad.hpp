@@ -35,7 +35,9 @@ GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& 
   std::vector<std::size_t> floating;
   Arrays variables;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (detail::category(inputs[k].dtype()) != 2) continue;
+    if (detail::is_complex(inputs[k].dtype()))
+      detail::fail("check_grad: input ", k + 1, " is complex; give its parts as two inputs");
+    if (!detail::is_floating(inputs[k].dtype())) continue;
     inputs[k] = eval(cast<double>(inputs[k]));
     floating.push_back(k);
     variables.push_back(inputs[k]);
@@ -43,12 +45,16 @@ GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& 
   if (floating.empty()) detail::fail("check_grad: no input is floating");
 
   // Random weights, since equal ones would hide a gradient that is right only in its sum.
-  const Array output = f(std::as_const(inputs));
+  const auto real_output = [&](const Arrays& at) {
+    const Array result = f(at);
+    return detail::is_complex(result.dtype()) ? stack(real(result), imag(result)) : result;
+  };
+  const Array output = real_output(inputs);
   Random random(1);
   const Array weights =
       reshape(Array(uniform<double>(random, {output.size()}, 0.5, 1.5)), output.shape());
   const Arrays analytic = eval(grad<F>(sum(output * weights), variables, {.allow_unused = true}));
-  const auto loss = compile([&](const Arrays& at) { return sum(Array(f(at)) * weights); });
+  const auto loss = compile([&](const Arrays& at) { return sum(real_output(at) * weights); });
 
   GradientCheck check;
   for (std::size_t v = 0; v < floating.size(); ++v) {

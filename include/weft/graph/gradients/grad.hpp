@@ -33,7 +33,7 @@ Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents
                  cotangents.size());
   }
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (detail::category(inputs[k].dtype()) != 2) {
+    if (!detail::is_inexact(inputs[k].dtype())) {
       detail::fail("grad: input ", k + 1, " is ", name_of(inputs[k].dtype()),
                    ", but only floats have gradients");
     }
@@ -69,7 +69,7 @@ extern template Arrays vjp<void>(const Arrays&, const Arrays&, const Arrays&, co
 /// The gradients of a 0-d floating loss. They can be differentiated again.
 template <class Lazy = void>
 Arrays grad(const Array& loss, const Arrays& inputs, const GradOptions& options = {}) {
-  if (loss.rank() != 0 || detail::category(loss.dtype()) != 2) {
+  if (loss.rank() != 0 || !detail::is_floating(loss.dtype())) {
     detail::fail("grad: the loss must be 0-d and floating, not ", name_of(loss.dtype()),
                  " of shape ", loss.shape());
   }

@@ -107,7 +107,7 @@ struct Grouping {
   std::size_t find_accumulator(std::size_t i) const {
     const Node& node = *items[i].node;
     const bool adds = node.is<ops::Add>();
-    if (!accumulates_ || category(node.dtype) != 2 || !(adds || node.is<ops::Subtract>()))
+    if (!accumulates_ || !is_floating(node.dtype) || !(adds || node.is<ops::Subtract>()))
       return nobody;
     for (std::size_t side = 0; side < (adds ? 2U : 1U); ++side) {
       const std::size_t other = inputs(i)[side];

@@ -138,7 +138,7 @@ class GraphMatch {
         return (entry->rank == any_rank || entry->rank == node->shape().size()) &&
                entry->dtype.value_or(node->dtype) == node->dtype && bind(entry->id, node);
       case Type::number:
-        return node->is(Operator::Kind::constant) && bind(entry->id, node);
+        return node->op && node->op->number && bind(entry->id, node);
       case Type::literal:
         return node->op && node->op->number == entry->value;
       case Type::both:

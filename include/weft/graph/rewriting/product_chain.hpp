@@ -36,7 +36,7 @@ class ChainFinder {
   NodePtr reordered(const NodePtr& root) const {
     if (factors_.size() < 3 || !costs_.has_cheaper_order()) return nullptr;
     const Chain chain{costs_.written};
-    if (category(root->dtype) == 2)
+    if (is_floating(root->dtype))
       return make_node(make_operator<ChainOperator>(chain), factors_, root->dtype, root->shape());
     // Integers wrap alike in every order.
     return costs_.cheapest().first.product(

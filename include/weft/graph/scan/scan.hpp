@@ -39,7 +39,7 @@ inline Index scan_length(const Arrays& sequences, std::optional<Index> steps) {
 inline void prepare_for_gradients(const NodePtr& scan) {
   const auto& op = static_cast<const MultiOperator&>(*scan->op);
   std::vector<bool> wanted;
-  for (const NodePtr& input : scan->inputs) wanted.push_back(category(input->dtype) == 2);
+  for (const NodePtr& input : scan->inputs) wanted.push_back(is_inexact(input->dtype));
   Gradients any(op.output_count());
   for (std::size_t k = 0; k < any.size(); ++k) any[k] = Handle::array(output_of(scan, k));
   try {

@@ -92,7 +92,7 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
   namespace graph = detail::graph;
   using A = detail::Dependent<Array, Push>;
   const A& actions = transitions;
-  if (actions.rank() != 2 || detail::category(actions.dtype()) > 1 || inputs.rank() < 2 ||
+  if (actions.rank() != 2 || detail::is_inexact(actions.dtype()) || inputs.rank() < 2 ||
       inputs.shape().part(0, 2) != actions.shape()) {
     detail::fail(
         "shift_reduce: it takes integer or bool transitions of shape (steps, batch) and inputs "

@@ -10,11 +10,13 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
+#include <weft/kernels/complex_batch.hpp>
 #include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/simd.hpp>
 
 // A fused loop may mix element types, whose batches differ in length. So it advances by packs:
-// W values of any type. Floats sit in batches, comparisons of floats in masks, the rest in arrays.
+// W values of any type. Floats and complex numbers sit in batches, comparisons of floats in masks,
+// the rest in arrays.
 namespace weft::detail::inline WEFT_ISA {
 
 template <class Part, std::size_t Count>
@@ -26,6 +28,9 @@ template <class T, std::size_t W>
 struct PackTrait : std::type_identity<std::array<T, W>> {};
 template <std::floating_point T, std::size_t W>
 struct PackTrait<T, W> : std::type_identity<Parts<Batch<T>, W / Batch<T>::size>> {};
+template <class T, std::size_t W>
+struct PackTrait<std::complex<T>, W>
+    : std::type_identity<Parts<ComplexBatch<T>, W / Batch<T>::size>> {};
 
 template <class T, std::size_t W>
 using Pack = typename PackTrait<T, W>::type;
@@ -51,8 +56,8 @@ template <class F, std::size_t Count, class... Ps>
   }
 }
 
-template <class T, std::size_t Count>
-[[gnu::always_inline]] inline Parts<Batch<T>, Count> rounded(Parts<Batch<T>, Count> pack) {
+template <InexactBatch V, std::size_t Count>
+[[gnu::always_inline]] inline Parts<V, Count> rounded(Parts<V, Count> pack) {
   pack.part[0] = rounded(pack.part[0]);
   if constexpr (Count == 2) pack.part[1] = rounded(pack.part[1]);
   return pack;
@@ -70,7 +75,12 @@ template <class T>
 
 template <std::size_t W, class T>
 [[gnu::always_inline]] inline Pack<T, W> load_pack(const T* from, Full /*count*/) {
-  if constexpr (!std::floating_point<T>) {
+  if constexpr (Complex<T>) {
+    Pack<T, W> pack;
+    pack.part[0] = load_complex(from);
+    if constexpr (W > lanes<RealOf<T>>) pack.part[1] = load_complex(from + W / 2);
+    return pack;
+  } else if constexpr (!std::floating_point<T>) {
     // A register at a time: memcpy would go in halves, and a load of the whole must wait for those.
     constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
     Pack<T, W> pack;
@@ -87,7 +97,13 @@ template <std::size_t W, class T>
 
 template <std::size_t W, class T>
 [[gnu::always_inline]] inline Pack<T, W> load_pack(const T* from, Index count) {
-  if constexpr (!std::floating_point<T>) {
+  if constexpr (Complex<T>) {
+    const Index first = std::min(count, lanes<RealOf<T>>);
+    Pack<T, W> pack;
+    pack.part[0] = load_complex(from, first);
+    if constexpr (W > lanes<RealOf<T>>) pack.part[1] = load_complex(from + first, count - first);
+    return pack;
+  } else if constexpr (!std::floating_point<T>) {
     Pack<T, W> pack{};
     std::memcpy(pack.data(), from, static_cast<std::size_t>(count) % W * sizeof(T));
     return pack;
@@ -133,11 +149,30 @@ template <class T, std::size_t Count>
   store_first(to, pack.part[0], count);
 }
 
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline void store_pack(std::complex<T>* to,
+                                              const Parts<ComplexBatch<T>, Count>& pack,
+                                              Full /*count*/) {
+  store_complex(to, pack.part[0]);
+  if constexpr (Count == 2) store_complex(to + lanes<T>, pack.part[1]);
+}
+
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline void store_pack(std::complex<T>* to,
+                                              const Parts<ComplexBatch<T>, Count>& pack,
+                                              Index count) {
+  const Index first = std::min(count, lanes<T>);
+  store_complex(to, pack.part[0], first);
+  if constexpr (Count == 2) store_complex(to + first, pack.part[1], count - first);
+}
+
 template <std::size_t W, class T>
 [[gnu::always_inline]] inline Pack<T, W> fill_pack(T value) {
   Pack<T, W> pack;
   if constexpr (std::floating_point<T>) {
     pack.part.front() = pack.part.back() = Batch<T>(value);
+  } else if constexpr (Complex<T>) {
+    pack.part.front() = pack.part.back() = ComplexBatch<RealOf<T>>(value);
   } else {
     if constexpr (sizeof(T) == 1) {
       std::memset(pack.data(), value, W);
@@ -150,7 +185,7 @@ template <std::size_t W, class T>
 
 template <class T, std::size_t W>
 [[gnu::always_inline]] inline Pack<T, W> from_lanes(const std::array<T, W>& lanes) {
-  if constexpr (std::floating_point<T>) {
+  if constexpr (std::floating_point<T> || Complex<T>) {
     return load_pack<W>(lanes.data(), Full{});
   } else {
     return lanes;
@@ -182,7 +217,21 @@ template <class To, class From, std::size_t W>
 /// `convert` for every lane. GCC turns a wider jump than one step into scalar code.
 template <class To, class From, std::size_t W>
 [[gnu::always_inline]] inline std::array<To, W> convert_lanes(const std::array<From, W>& from) {
-  if constexpr (category_of<To> < category_of<From>) {
+  if constexpr (AnyHalf<From>) {
+    // A program that holds 16-bit floats advances by one batch of floats.
+    const auto words = lanes_as<std::uint32_t>(load_lanes<LaneVector<From, W>>(from.data()));
+    std::array<float, W> floats;
+    store_lanes(floats.data(), float_from_half<From::exponent_bits, LaneVector<float, W>>(words));
+    return convert_lanes<To>(floats);
+  } else if constexpr (AnyHalf<To> && std::same_as<From, float>) {
+    const auto words = half_from_float<To::exponent_bits, LaneVector<std::uint32_t, W>>(
+        load_lanes<LaneVector<float, W>>(from.data()));
+    std::array<To, W> to;
+    store_lanes(to.data(), lanes_as<std::uint16_t>(words));
+    return to;
+  } else if constexpr (AnyHalf<To> && sizeof(From) < sizeof(float)) {
+    return convert_lanes<To>(convert_lanes<float>(from));
+  } else if constexpr (AnyHalf<To> || category_of<To> < category_of<From>) {
     std::array<To, W> to;
     for (std::size_t i = 0; i < W; ++i) to[i] = convert<To>(from[i]);
     return to;
@@ -210,9 +259,10 @@ template <class T, std::size_t W>
   return pack;
 }
 
-template <class T, std::size_t Count>
-[[gnu::always_inline]] inline auto to_lanes(const Parts<Batch<T>, Count>& pack) {
-  std::array<T, Count * Batch<T>::size> values;
+template <InexactBatch V, std::size_t Count>
+[[gnu::always_inline]] inline auto to_lanes(const Parts<V, Count>& pack) {
+  using T = typename V::value_type;
+  std::array<T, Count * Batch<RealOf<T>>::size> values;
   store_pack(values.data(), pack, Full{});
   return values;
 }
@@ -271,6 +321,22 @@ template <class To, std::size_t W, class P>
 [[gnu::always_inline]] inline Pack<To, W> convert_pack(const P& pack) {
   if constexpr (std::same_as<P, Pack<To, W>>) {
     return pack;
+  } else if constexpr (requires { pack.part[0].im; }) {
+    const auto re = for_parts([](auto z) { return z.re; }, pack);
+    const auto im = for_parts([](auto z) { return z.im; }, pack);
+    if constexpr (Complex<To>) {
+      using T = RealOf<To>;
+      return for_parts([](Batch<T> a, Batch<T> b) { return ComplexBatch<T>(a, b); },
+                       convert_pack<T, W>(re), convert_pack<T, W>(im));
+    } else if constexpr (std::same_as<To, bool>) {
+      return to_lanes(for_parts([](auto z) { return ~(z == decltype(z)(0)); }, pack));
+    } else {
+      return convert_pack<To, W>(re);
+    }
+  } else if constexpr (Complex<To>) {
+    using T = RealOf<To>;
+    return for_parts([](Batch<T> re) { return ComplexBatch<T>(re, Batch<T>(0)); },
+                     convert_pack<T, W>(pack));
   } else if constexpr (requires { saturated<To>(pack); }) {
     return saturated<To>(pack);
   } else if constexpr (requires {
@@ -285,10 +351,12 @@ template <class To, std::size_t W, class P>
   }
 }
 
-/// A pack as the operand of an operation on batches of F: a pack of F stays, bools become masks.
+/// A pack as the operand of an operation on batches of F: a pack of F or of complex F stays,
+/// and bools become masks.
 template <class F, std::size_t W, class P>
 [[gnu::always_inline]] inline auto as_batches(const P& pack) {
-  if constexpr (std::same_as<P, Pack<F, W>> || std::same_as<P, MaskPack<F, W>>) {
+  if constexpr (std::same_as<P, Pack<F, W>> || std::same_as<P, MaskPack<F, W>> ||
+                std::same_as<P, Pack<std::complex<F>, W>>) {
     return pack;
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
   } else if constexpr (std::same_as<P, std::array<bool, Batch<F>::size>>) {

@@ -68,8 +68,9 @@ struct Listing {
 };
 
 template <class T>
-inline constexpr ProgramFacts holding{.has_float = std::same_as<T, float>,
-                                      .has_double = std::same_as<T, double>};
+inline constexpr ProgramFacts holding{.uses_batches = Complex<T>,
+                                      .has_float = std::same_as<Unpacked<RealOf<T>>, float>,
+                                      .has_double = std::same_as<RealOf<T>, double>};
 
 template <class T>
 struct Input {
@@ -122,8 +123,7 @@ struct Constant {
 template <class To, class Arg>
 struct Convert {
   using value_type = To;
-  static constexpr bool needs_packs =
-      std::floating_point<To> || std::floating_point<typename Arg::value_type>;
+  static constexpr bool needs_packs = Inexact<To> || Inexact<typename Arg::value_type>;
   static constexpr ProgramFacts facts =
       Arg::facts + holding<To> +
       ProgramFacts{.operations = 1, .cycles = 1, .uses_batches = needs_packs};
@@ -145,7 +145,8 @@ struct Convert {
 };
 
 template <class F, class T>
-using BatchOrMask = std::conditional_t<std::same_as<T, bool>, BatchMask<F>, Batch<F>>;
+using BatchOrMask = std::conditional_t<std::same_as<T, bool>, BatchMask<F>,
+                                       std::conditional_t<Complex<T>, ComplexBatch<F>, Batch<F>>>;
 
 /// Whether Op's body is given one element at a time. One that could take either gets batches only
 /// if it asks for them, since a branch on a batch may compile, and then takes one side for every
@@ -154,13 +155,16 @@ template <class Op, class... Ts>
 concept TakesScalars = !requires { requires Op::takes_batches; } &&
                        Element<std::remove_cvref_t<std::invoke_result_t<const Op&, Ts...>>>;
 
+template <class V, class F>
+concept BatchOf =
+    std::same_as<V, Batch<F>> || std::same_as<V, BatchMask<F>> || std::same_as<V, ComplexBatch<F>>;
+
 /// Whether Op's body takes batches of F for operands of types Ts, with masks for the bools.
 template <class Op, class F, class... Ts>
 concept TakesBatchesOf =
-    (std::same_as<Ts, F> || ...) && ((std::same_as<Ts, F> || std::same_as<Ts, bool>) && ...) &&
-    !TakesScalars<Op, Ts...> &&
-    (std::same_as<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, Batch<F>> ||
-     std::same_as<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, BatchMask<F>>);
+    (std::same_as<RealOf<Ts>, F> || ...) &&
+    ((std::same_as<RealOf<Ts>, F> || std::same_as<Ts, bool>) && ...) && !TakesScalars<Op, Ts...> &&
+    BatchOf<std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>, F>;
 
 /// The float type in whose batches Op runs, or void when it runs on one element at a time.
 template <class Op, class... Ts>
@@ -177,7 +181,7 @@ constexpr auto map_result() {
     return std::remove_cvref_t<std::invoke_result_t<const Op&, Ts...>>{};
   } else {
     using Result = std::invoke_result_t<const Op&, BatchOrMask<F, Ts>...>;
-    return std::conditional_t<std::same_as<Result, Batch<F>>, F, bool>{};
+    return std::conditional_t<InexactBatch<Result>, typename Result::value_type, bool>{};
   }
 }
 
@@ -222,7 +226,7 @@ struct Apply {
   /// Every float that an operation gives passes through a pack, where it is `rounded`. And the
   /// compiler would not widen bools in memory to masks by itself.
   static constexpr bool needs_packs =
-      !std::is_void_v<F> || std::floating_point<value_type> ||
+      !std::is_void_v<F> || Inexact<value_type> ||
       (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, Input<bool>> || ...));
   static constexpr ProgramFacts facts =
       holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);

@@ -67,4 +67,36 @@ template <FloatBatch V>
   }
 }
 
+template <FloatBatch V>
+[[gnu::always_inline]] inline V trunc(V x) {
+  return flip_sign(math::floor(math::abs(x)), x);
+}
+
+/// Operands whose squares would leave the range are scaled first.
+template <FloatBatch V>
+[[gnu::always_inline]] inline V hypot(V a, V b) {
+  constexpr auto bound = by_precision<V>(0x1p50f, 0x1p480);
+  constexpr auto scale = by_precision<V>(0x1p90f, 0x1p600);
+  const auto plain = [](V x, V y) __attribute__((always_inline)) {
+    return math::sqrt(multiply_add(x, x, rounded(y * y)));
+  };
+  const V size = math::abs(a) + math::abs(b);
+  if (xsimd::all((size <= V(bound)) & (size >= V(1 / bound)))) [[likely]]
+    return plain(a, b);
+  const V factor = xsimd::select(size > V(bound), V(1 / scale),
+                                 xsimd::select(size < V(1 / bound), V(scale), V(1)));
+  const V infinity(Format<V>::infinity);
+  return xsimd::select((math::abs(a) == infinity) | (math::abs(b) == infinity), infinity,
+                       math::divide(plain(a * factor, b * factor), factor));
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V nextafter(V from, V to) {
+  const V start = xsimd::select(from == V(0), math::copysign(V(0), to), from);
+  const auto grows = (from == V(0)) | ((from < to) ^ (from < V(0)));
+  const V next =
+      xsimd::select(grows, from_bits<V>(bits_of(start) + 1), from_bits<V>(bits_of(start) - 1));
+  return xsimd::select((from < to) | (from > to), next, xsimd::select(from == to, to, from + to));
+}
+
 }  // namespace weft::detail::inline WEFT_ISA::math

@@ -51,15 +51,53 @@ template <FloatBatch V>
 #endif
 }
 
+/// The logarithm of a mantissa as f + s * rest.
+template <FloatBatch V>
+struct MantissaLog {
+  /// log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2s = f - sf, the leading term is exact.
+  [[gnu::always_inline]] explicit MantissaLog(V mantissa)
+      : f(mantissa - V(1)),
+        s(math::divide(f, mantissa + V(1))),
+        rest(multiply_add(s * s, polynomial(s * s, log_series<V>), -f)) {}
+
+  V f;
+  V s;
+  V rest;
+};
+
 template <FloatBatch V>
 [[gnu::always_inline]] inline V log(V x) {
   const auto [mantissa, exponent] = decompose(x);
-  // log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2s = f - sf, the leading term is exact.
-  const V f = mantissa - V(1);
-  const V s = math::divide(f, mantissa + V(1));
-  const V s2 = s * s;
-  const V log_mantissa = multiply_add(s, multiply_add(s2, polynomial(s2, log_series<V>), -f), f);
-  return multiply_add(exponent, V(ln2<V>), log_mantissa);
+  const MantissaLog<V> log(mantissa);
+  return multiply_add(exponent, V(ln2<V>), multiply_add(log.s, log.rest, log.f));
+}
+
+/// The logarithm to a base in which those of 2 and of e are given, in two parts each. The sum is
+/// precise enough that powers of the base give whole numbers.
+template <FloatBatch V>
+[[gnu::always_inline]] inline V log_to_base(V x, V of_two, V of_two_low, V of_e, V of_e_low) {
+  const auto [mantissa, exponent] = decompose(x);
+  const MantissaLog<V> log(mantissa);
+  const V whole = rounded(exponent * of_two), linear = rounded(log.f * of_e);
+  const V high = whole + linear;
+  V low = ((whole - high) + linear) + multiply_add(log.f, of_e, -linear);
+  low = multiply_add(exponent, of_two_low, multiply_add(log.f, of_e_low, low));
+  low = multiply_add(log.s * log.rest, of_e, low);
+  return high + zero_where(math::abs(high) == V(Format<V>::infinity), low);
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V log2(V x) {
+  return log_to_base(x, V(1), V(0), V(log2e<V>),
+                     V(by_precision<V>(0x1.4ae0cp-26f, 0x1.777d0ffda0d24p-56)));
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V log10(V x) {
+  return log_to_base(x, V(by_precision<V>(0x1.344p-2f, 0x1.34413509f8p-2)),
+                     V(by_precision<V>(0x1.3509f8p-18f, -0x1.80433b83b532ap-44)),
+                     V(by_precision<V>(0x1.bcb7b2p-2f, 0x1.bcb7b1526e50ep-2)),
+                     V(by_precision<V>(-0x1.5b235ep-27f, 0x1.95355baaafad3p-57)));
 }
 
 template <FloatBatch V>
@@ -69,6 +107,13 @@ template <FloatBatch V>
   const V correction = math::divide(x - (sum - V(1)), sum);
   return math::copysign(math::log(sum) + xsimd::select(correction == correction, correction, V(0)),
                         x);
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V logaddexp(V a, V b) {
+  // Equal infinities have no difference.
+  const V distance = zero_where(a == b, math::abs(a - b));
+  return at_least(a, b) + math::log1p(exp_of_bounded(-distance));
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math

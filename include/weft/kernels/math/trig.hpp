@@ -5,7 +5,7 @@
 
 #include <weft/kernels/math/primitives.hpp>
 
-// sin and cos, from |x| = n pi/2 + r with n an integer and |r| about pi/4 at most.
+// sin, cos and tan, from |x| = n pi/2 + r with n an integer and |r| about pi/4 at most.
 namespace weft::detail::inline WEFT_ISA::math {
 
 /// (sin(r) / r - 1) / r^2 as a polynomial in r^2, on |r| <= 0.81. Leaves 4.6e-9 and 5.3e-18.
@@ -41,10 +41,27 @@ inline constexpr auto half_pi_parts = [] {
   }
 }();
 
-/// sin(x + Quarters * pi/2), for x from zero to reduction_limit.
-template <int Quarters, FloatBatch V>
-[[gnu::always_inline]] inline V shifted_sin(V x) {
-  const V rounder(Format<V>::rounder + Quarters);
+/// The sine and cosine of r, and n in the low bits of `quadrant`.
+template <FloatBatch V>
+struct ReducedAngle {
+  /// sin(r + (n + Quarters) pi/2). The four quadrants take sin r, cos r, -sin r and -cos r.
+  template <unsigned Quarters>
+  [[gnu::always_inline]] V shifted_sin() const {
+    const Bits<V> turns = quadrant + Quarters;
+    const Bits<V> odd = -(turns & 1);
+    return flip_sign(from_bits<V>((cosine & odd) | (sine & ~odd)),
+                     from_bits<V>(turns << (Format<V>::width - 2)));
+  }
+
+  Bits<V> sine;
+  Bits<V> cosine;
+  Bits<V> quadrant;
+};
+
+/// For x from zero to reduction_limit.
+template <FloatBatch V>
+[[gnu::always_inline]] inline ReducedAngle<V> reduced_angle(V x) {
+  const V rounder(Format<V>::rounder);
   const V shifted = multiply_add(x, V(static_cast<Lane<V>>(0.6366197723675814)), rounder);
   const V minus_n = rounder - shifted;
   V r = x;
@@ -52,33 +69,36 @@ template <int Quarters, FloatBatch V>
   for (const Lane<V> part : half_pi_parts<V>) r = multiply_add(minus_n, V(part), r);
 
   const V r2 = r * r;
-  const Bits<V> sine = bits_of(multiply_add(r * r2, polynomial(r2, sin_series<V>), r));
-  const Bits<V> cosine = bits_of(multiply_add(r2, polynomial(r2, cos_series<V>), V(1)));
-  // The four quadrants take sin r, cos r, -sin r and -cos r.
-  const Bits<V> quadrant = bits_of(shifted);
-  const Bits<V> odd = -(quadrant & 1);
-  return flip_sign(from_bits<V>((cosine & odd) | (sine & ~odd)),
-                   from_bits<V>(quadrant << (Format<V>::width - 2)));
+  return {bits_of(multiply_add(r * r2, polynomial(r2, sin_series<V>), r)),
+          bits_of(multiply_add(r2, polynomial(r2, cos_series<V>), V(1))), bits_of(shifted)};
+}
+
+/// `result`, but from the C library where x is too large to be reduced.
+template <FloatBatch V, class Function>
+[[gnu::always_inline]] inline V unless_huge(V result, V x, Function from_libm) {
+  const auto huge = math::abs(x) > V(reduction_limit<V>);
+  if (xsimd::any(huge)) [[unlikely]]
+    return xsimd::select(huge, per_lane(from_libm, x), result);
+  return result;
 }
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V sin(V x) {
-  const V result = flip_sign(shifted_sin<0>(math::abs(x)), x);
-  const auto huge = math::abs(x) > V(reduction_limit<V>);
-  if (xsimd::any(huge)) [[unlikely]] {
-    return xsimd::select(huge, per_lane([](Lane<V> value) { return std::sin(value); }, x), result);
-  }
-  return result;
+  return unless_huge(flip_sign(reduced_angle(math::abs(x)).template shifted_sin<0>(), x), x,
+                     [](Lane<V> value) { return std::sin(value); });
 }
 
 template <FloatBatch V>
 [[gnu::always_inline]] inline V cos(V x) {
-  const V result = shifted_sin<1>(math::abs(x));
-  const auto huge = math::abs(x) > V(reduction_limit<V>);
-  if (xsimd::any(huge)) [[unlikely]] {
-    return xsimd::select(huge, per_lane([](Lane<V> value) { return std::cos(value); }, x), result);
-  }
-  return result;
+  return unless_huge(reduced_angle(math::abs(x)).template shifted_sin<1>(), x,
+                     [](Lane<V> value) { return std::cos(value); });
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V tan(V x) {
+  const ReducedAngle<V> angle = reduced_angle(math::abs(x));
+  const V ratio = math::divide(angle.template shifted_sin<0>(), angle.template shifted_sin<1>());
+  return unless_huge(flip_sign(ratio, x), x, [](Lane<V> value) { return std::tan(value); });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math

@@ -232,7 +232,7 @@ struct SumFold<T, Kind> {
 
 template <class T>
 struct ProductFold {
-  using Total = std::conditional_t<std::floating_point<T>, double, T>;
+  using Total = std::conditional_t<Inexact<T>, Promoted<T, double>, T>;
 
   Total start() const { return 1; }
   void add(Total& total, Total value, Index /*position*/) const {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include <weft/kernels/sort/network.hpp>
@@ -35,6 +36,13 @@ class Quicksort {
     std::copy_n(keys, count, padded.data());
     sort_by_network(padded.data(), size);
     std::copy_n(padded.data(), count, keys);
+  }
+
+  /// Puts the keys of these increasing ranks where a sort would, with none larger before any of
+  /// them and none smaller after.
+  static void select(K* keys, Index count, std::span<const Index> ranks) {
+    const int splits = 2 * static_cast<int>(std::bit_width(static_cast<std::size_t>(count)));
+    select_in({keys, count, splits}, keys, ranks);
   }
 
  private:
@@ -96,6 +104,18 @@ class Quicksort {
     if (part.count < 2) return;
     const Index size = network_size<K>(part.count);
     sort_by_network(end - part.keys < size ? end - size : part.keys, size);
+  }
+
+  /// Ranks count from `origin`.
+  static void select_in(const Part& part, const K* origin, std::span<const Index> ranks) {
+    const auto from = [&](Index offset) {
+      return std::ranges::lower_bound(ranks, part.keys - origin + offset);
+    };
+    ranks = {from(0), from(part.count)};
+    if (ranks.empty()) return;
+    if (part.count <= largest_network<K> || part.splits == 0)
+      return sort_with_splits(part.keys, part.count, 0);
+    for (const Part& half : split(part)) select_in(half, origin, ranks);
   }
 
   static void share(const Part& whole) {

@@ -22,6 +22,15 @@ inline graph::ScanBody body_of(const graph::Node& scan) {
   return static_cast<const graph::ScanOperator<void>&>(*scan.op).body();
 }
 
+/// The standard operators only move complex numbers.
+inline bool computes_on_complex(const graph::Node& node) {
+  const bool moves = node.is(Kind::view) || node.is(Kind::constant) || node.is<ops::Take>() ||
+                     node.is<ops::Join<false>>() || node.is<ops::Join<true>>() ||
+                     node.is<ops::Where>() || node.is<ops::Copy>() || node.is<graph::Pin>();
+  const auto holds_complex = [](const NodePtr& input) { return is_complex(input->dtype); };
+  return !moves && (is_complex(node.dtype) || std::ranges::any_of(node.inputs, holds_complex));
+}
+
 /// Replaces every built-in operation by the operators of a file. What remains besides those is
 /// leaves, parameters, scans, custom operators and whatever cannot be saved.
 class Lowering {
@@ -66,7 +75,7 @@ class Lowering {
     const graph::Operator& op = *node.op;
     if (node.is(Kind::output)) return rewritten_output(node);
     const Spelling spelling = find_spelling(op);
-    if (spelling == nullptr) return std::nullopt;
+    if (spelling == nullptr || computes_on_complex(node)) return std::nullopt;
 
     Applied a{{}, node.dtype, node.shape()};
     for (const NodePtr& input : node.inputs) a.operands.push_back(graph::Handle::array(input));

@@ -51,7 +51,8 @@ inline Array standard(std::string_view op, const Arrays& inputs, DType dtype, co
 struct Applied {
   const Array& operator[](std::size_t k) const { return operands[k]; }
   bool takes(DType type) const { return operands[0].dtype() == type; }
-  bool takes_floats() const { return category(operands[0].dtype()) == 2; }
+  bool takes_unsigned() const { return takes(DType::uint8) || takes(DType::uint64); }
+  bool takes_floats() const { return is_floating(operands[0].dtype()); }
 
   /// A standard operator with this result: of these operands, or of others.
   Array as(std::string_view op, AttributeList attributes = {}) const {

@@ -82,7 +82,9 @@ class Writer {
     } else if (node->is(Kind::parameter)) {
       draft_.refusals.insert("a traced value that is none of the inputs");
     } else {
-      draft_.refusals.insert(join("operation ", printable(node->op->name), ": it is not built in"));
+      draft_.refusals.insert(join("operation ", printable(node->op->name),
+                                  computes_on_complex(*node) ? ": ONNX has no complex arithmetic"
+                                                             : ": ONNX has no operators for it"));
     }
     return {};
   }

@@ -11,14 +11,14 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// The remainder that has the sign of the dividend, as in C.
 inline Array truncated_remainder(const Array& a, const Array& b) {
-  if (category(a.dtype()) == 2) return where(a < 0, -mod(-a, abs(b)), mod(a, abs(b)));
+  if (is_floating(a.dtype())) return where(a < 0, -mod(-a, abs(b)), mod(a, abs(b)));
   const Array remainder = mod(a, b);
   return where(remainder != 0 && (a < 0) != (b < 0), remainder - b, remainder);
 }
 
 /// Integers round toward zero.
 inline Array quotient(const Array& a, const Array& b) {
-  return category(a.dtype()) == 2 ? a / b : floor_divide(a - truncated_remainder(a, b), b);
+  return is_floating(a.dtype()) ? a / b : floor_divide(a - truncated_remainder(a, b), b);
 }
 
 /// Floats to the power of integers. float32 would round an exponent above 2^24, and float64 still
@@ -46,8 +46,8 @@ inline Value import_pow(const Call& call) {
   const auto result = [&](const Array& power) { return operands.result(power, call[0].type()); };
   if (number == 2) return result(square(base));
   if (number == 3) return result(square(base) * base);
-  const bool is_real = category(base.dtype()) == 2;
-  if (is_real == (category(exponent.dtype()) == 2)) return result(pow(base, exponent));
+  const bool is_real = is_floating(base.dtype());
+  if (is_real == (is_floating(exponent.dtype()))) return result(pow(base, exponent));
   if (!is_real) return result(power_of_integers(base, exponent, call[0].type()));
   if (number && std::abs(*number) <= 0x1p24) return result(pow(base, number.value_or(0)));
   return result(power_by_integers(base, exponent));

@@ -28,7 +28,7 @@ inline Value import_constant_of_shape(const Call& call) {
 }
 
 inline Index range_length(const Call& call) {
-  if (category(call[0].dtype()) == 2) {
+  if (is_floating(call[0].dtype())) {
     const double steps = (call[1].real() - call[0].real()) / call[2].real();
     if (!std::isfinite(steps)) fail("its number of elements is not finite");
     return convert<Index>(std::max(std::ceil(steps), 0.0));
@@ -61,7 +61,7 @@ inline Value import_eye_like(const Call& call) {
 inline Value import_one_hot(const Call& call) {
   const auto depth = convert<Index>(call[1].real());
   Array given = cast<std::int64_t>(call[0].array());
-  if (category(call[0].dtype()) == 2) given = where(isnan(call[0].array()), depth, given);
+  if (is_floating(call[0].dtype())) given = where(isnan(call[0].array()), depth, given);
   const Array labels = call.node.opset < 11 ? given : where(given < 0, given + depth, given);
   const Array values = call[2].array();
   if (values.shape() != Dims{2}) fail("it needs two values, not shape ", values.shape());

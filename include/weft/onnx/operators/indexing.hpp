@@ -24,7 +24,7 @@ inline Value scattered(const Call& call, const Array& row_numbers, std::size_t r
     if (mode == "none") return put(target, rows, updates);
     if (mode == "add") return scatter_add(target, rows, updates);
     if (mode == "mean") {
-      if (category(target.dtype()) != 2) unsupported("the mean of integers");
+      if (!is_floating(target.dtype())) unsupported("the mean of integers");
       const Array ones = full({target.shape()[0], 1}, 1, target.dtype());
       return scatter_add(target, rows, updates) / scatter_add(ones, rows, 1);
     }

@@ -11,7 +11,8 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 /// `logs` has the shape of the first input, with the classes along axis 1.
 inline Value likelihood_loss(const Call& call, const Array& logs) {
   const Dims shape = logs.shape();
-  if (shape.size() < 2 || call[1].shape() != shape.without(1) || category(call[1].dtype()) != 1)
+  if (shape.size() < 2 || call[1].shape() != shape.without(1) ||
+      category(call[1].dtype()) != integer_category)
     fail("scores of shape ", shape, " need integer labels of that shape without the classes");
   const Array given = cast<std::int64_t>(call[1].array());
   const Array counts = call.attributes.has("ignore_index")

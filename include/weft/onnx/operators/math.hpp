@@ -1,16 +1,9 @@
 #pragma once
 
-#include <weft/onnx/operations.hpp>
 #include <weft/onnx/operators/elementwise.hpp>
 
 // Mathematical functions of one operand.
 namespace weft::detail::inline WEFT_ISA::onnx {
-
-inline Importer elementary(Elementary::Function function) {
-  return [function](const Call& call) {
-    return Values{call[0].computed_in_order(apply_op(Elementary{function}, call[0].stored()))};
-  };
-}
 
 inline Value import_is_inf(const Call& call) {
   const Array& x = call[0].stored();
@@ -37,15 +30,15 @@ WEFT_COMPILED void add_math(Table& table) {
   table.add("Sin", 1, "", unary([](In x) { return sin(x); }));
   table.add("Cos", 1, "", unary([](In x) { return cos(x); }));
   table.add("Tanh", 1, "", unary([](In x) { return tanh(x); }));
-  table.add("Tan", 1, "", elementary(Elementary::tan));
-  table.add("Asin", 1, "", elementary(Elementary::asin));
-  table.add("Acos", 1, "", elementary(Elementary::acos));
-  table.add("Atan", 1, "", elementary(Elementary::atan));
-  table.add("Sinh", 1, "", elementary(Elementary::sinh));
-  table.add("Cosh", 1, "", elementary(Elementary::cosh));
-  table.add("Asinh", 1, "", elementary(Elementary::asinh));
-  table.add("Acosh", 1, "", elementary(Elementary::acosh));
-  table.add("Atanh", 1, "", elementary(Elementary::atanh));
+  table.add("Tan", 1, "", unary([](In x) { return tan(x); }));
+  table.add("Asin", 1, "", unary([](In x) { return asin(x); }));
+  table.add("Acos", 1, "", unary([](In x) { return acos(x); }));
+  table.add("Atan", 1, "", unary([](In x) { return atan(x); }));
+  table.add("Sinh", 1, "", unary([](In x) { return sinh(x); }));
+  table.add("Cosh", 1, "", unary([](In x) { return cosh(x); }));
+  table.add("Asinh", 1, "", unary([](In x) { return asinh(x); }));
+  table.add("Acosh", 1, "", unary([](In x) { return acosh(x); }));
+  table.add("Atanh", 1, "", unary([](In x) { return atanh(x); }));
   table.add("IsInf", 1, "detect_negative detect_positive", import_is_inf);
   table.add("IsNaN", 1, "", [](const Call& call) {
     return Value(isnan(call[0].stored()), ElementType::boolean, call[0].order());

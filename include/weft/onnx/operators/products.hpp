@@ -7,7 +7,7 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 /// Scales in the operand's own type, and adds no node for a factor of one.
 inline Array scaled_by(const Array& x, double factor) {
   if (factor == 1) return x;
-  return category(x.dtype()) == 2 ? factor * x : number_beside(x, factor) * x;
+  return is_floating(x.dtype()) ? factor * x : number_beside(x, factor) * x;
 }
 
 inline Value import_gemm(const Call& call) {

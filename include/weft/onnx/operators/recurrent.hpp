@@ -88,7 +88,7 @@ class Recurrence {
         activations_(activations_of(call.attributes, cell_.activations, directions_)) {
     if (call[0].rank() != 3 || call[2].rank() != 3)
       fail("X of shape ", call[0].shape(), " and R of shape ", call[2].shape(), " need 3 axes");
-    if (category(call[0].dtype()) != 2) fail("it expects floats");
+    if (!is_floating(call[0].dtype())) fail("it expects floats");
     x_ = time_first(call[0].array());
     hidden_ = call[2].shape()[2];
     if (call.attributes.integer("hidden_size", hidden_) != hidden_)

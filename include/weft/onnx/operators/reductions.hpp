@@ -102,7 +102,7 @@ inline Array log_add_exp(const Array& a, const Array& b) {
 
 /// The positions of the `k` smallest values. NaN counts as the largest, as it does for top_k.
 inline Array smallest_positions(const Array& x, Index k, Index axis) {
-  if (category(x.dtype()) != 2) return top_k(~x, k, axis).indices;
+  if (!is_floating(x.dtype())) return top_k(~x, k, axis).indices;
   const auto [keys, by_value] = top_k(where(isnan(x), -infinity, -x), k, axis);
   // Infinity and NaN tie there. Both orders put them last, and this one tells them apart.
   const Array kinds = cast<std::int32_t>(x < infinity) + cast<std::int32_t>(x <= infinity);
@@ -121,7 +121,7 @@ inline Values import_top_k(const Call& call) {
 
 /// That of integers is exact, and rounds toward zero.
 inline Array reduce_mean(const Array& x, const Dims& axes) {
-  if (category(x.dtype()) == 2 || x.size() == 0) return mean(x, axes, keepdims);
+  if (is_floating(x.dtype()) || x.size() == 0) return mean(x, axes, keepdims);
   Index count = 1;
   for (const Index axis : axes) count *= extent_along(x, axis);
   // Quotients and remainders are summed apart, since the sum of the values may overflow.

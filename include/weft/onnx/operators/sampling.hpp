@@ -70,7 +70,7 @@ inline Value import_grid_sample(const Call& call) {
   const Dims space = space_of(shape);
   Array grid = call[1].array();
   if (grid.rank() != shape.size() || grid.shape()[0] != shape[0] || space.product() == 0 ||
-      grid.shape().back() != std::ssize(space) || category(grid.dtype()) != 2) {
+      grid.shape().back() != std::ssize(space) || !is_floating(grid.dtype())) {
     fail("a grid of shape ", grid.shape(), " does not suit images ", shape);
   }
   if (space.size() > 3) unsupported("sampling in more than 3 dimensions");

@@ -80,7 +80,7 @@ inline Values import_unique(const Call& call) {
   const Lines x(call);
   const Array rows = as_matrix(move_axis(x.array, x.axis, 0), 1);
   std::vector<Integers> groups =
-      category(rows.dtype()) == 2 ? equal_rows<double>(rows) : equal_rows<Index>(rows);
+      is_floating(rows.dtype()) ? equal_rows<double>(rows) : equal_rows<Index>(rows);
   if (!call.attributes.flag("sorted", true)) std::sort(groups.begin(), groups.end());
   Integers firsts;
   Integers counts;

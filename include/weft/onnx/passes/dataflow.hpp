@@ -54,7 +54,7 @@ class Dataflow {
   /// The value of a floating 0-d constant.
   std::optional<double> number(Id id) const {
     const Value* const value = constant(id);
-    if (value == nullptr || value->rank() != 0 || category(value->dtype()) != 2) return {};
+    if (value == nullptr || value->rank() != 0 || !is_floating(value->dtype())) return {};
     return value->real();
   }
 

@@ -38,7 +38,7 @@ inline Port read_port(const ::onnx::ValueInfoProto& proto, Id id, std::set<std::
   }
   port.type = type->type;
   port.declared.type = type->name;
-  port.declared.dtype = type->carrier;
+  port.declared.dtype = outer_type(*type);
   if (!tensor.has_shape()) return port;
   std::vector<OnnxExtent>& shape = port.declared.shape.emplace();
   for (const auto& extent : tensor.shape().dim()) {

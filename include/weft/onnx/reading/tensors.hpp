@@ -17,7 +17,6 @@
 
 #include <weft/io/file_format.hpp>
 #include <weft/io/paths.hpp>
-#include <weft/io/stored_type.hpp>
 #include <weft/onnx/reading/skimming.hpp>
 #include <weft/onnx/value.hpp>
 
@@ -32,8 +31,10 @@ T from_bits(std::uint64_t bits, const TypeInfo& type) {
     return bits != 0;
   } else if constexpr (std::floating_point<T>) {
     const auto low = static_cast<std::uint16_t>(bits);
-    if (type.type == ElementType::float16) return decode(Half{low});
-    return decode(BrainHalf{low});
+    if (type.type == ElementType::float16) return float16::from_bits(low);
+    return bfloat16::from_bits(low);
+  } else if constexpr (Inexact<T>) {
+    fail(type.name, " is not stored as integers");
   } else {
     const int unused = 64 - type.bits;
     if (type.is_signed) return static_cast<T>(static_cast<std::int64_t>(bits << unused) >> unused);
@@ -115,7 +116,16 @@ class TensorReader {
   Value from_fields() const {
     const auto copied = [&](const auto& field) {
       check_size(field.size(), count_, "values");
-      return filled([&](auto values) { std::copy(field.begin(), field.end(), values.begin()); });
+      return filled([&](auto values) {
+        std::transform(field.begin(), field.end(), values.begin(),
+                       [](auto x) { return convert<typename decltype(values)::value_type>(x); });
+      });
+    };
+    const auto paired = [&](const auto& field) {
+      check_size(field.size(), 2 * count_, "values");
+      return from_bytes([&](char* to, Index count) {
+        std::copy_n(reinterpret_cast<const char*>(field.data()), count, to);
+      });
     };
     const auto unpacked = [&](const auto& field) {
       check_size(field.size(), std::min(count_, bytes_), "values");
@@ -127,6 +137,10 @@ class TensorReader {
         return copied(proto_.float_data());
       case ElementType::float64:
         return copied(proto_.double_data());
+      case ElementType::complex64:
+        return paired(proto_.float_data());
+      case ElementType::complex128:
+        return paired(proto_.double_data());
       case ElementType::int64:
         return copied(proto_.int64_data());
       case ElementType::uint32:

@@ -150,7 +150,7 @@ struct ModelTensor {
 
 struct Model {
   Index bytes_of(DType dtype) const {
-    return category(dtype) == 2 && float_bytes > 0 ? float_bytes : info_of(dtype).size;
+    return is_floating(dtype) && float_bytes > 0 ? float_bytes : info_of(dtype).size;
   }
   Index element_bytes(Id tensor) const { return tensors[tensor].info.element_bytes; }
 

@@ -25,7 +25,7 @@ class Work {
       : layer_(layer),
         chip_(chip),
         head_bytes_(model.bytes_of(layer.head_dtype)),
-        on_matrix_unit_(layer.is_product && category(layer.head_dtype) == 2 && head_bytes_ <= 2 &&
+        on_matrix_unit_(layer.is_product && is_floating(layer.head_dtype) && head_bytes_ <= 2 &&
                         chip.flops_per_cycle_16bit > 0),
         map_count_(std::ranges::count_if(layer.maps,
                                          [](const MapStep& map) { return !map.inputs.empty(); }) +

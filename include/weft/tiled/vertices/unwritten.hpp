@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -12,12 +13,14 @@
 // Finds the elements of its outputs that a vertex's function leaves out.
 namespace weft::detail::inline WEFT_ISA::manycore::vertices {
 
-/// Calls `use(mark)` with an integer of an element's size that a function is unlikely to write. As
-/// either float it is a NaN, which `+=` keeps.
+/// Calls `use(mark)` with a pattern of an element's size that a function is unlikely to write. As
+/// any float it is a NaN, which `+=` keeps.
 template <class Use>
 void with_mark(DType dtype, unsigned round, const Use& use) {
   const std::uint64_t bits = 0x7FFA'5A5A'7FE5'A5A0U + round;
+  if (info_of(dtype).size == 16) return use(std::array{bits, bits});
   if (info_of(dtype).size == 8) return use(bits);
+  if (info_of(dtype).size == 2) return use(static_cast<std::uint16_t>(0x7FE0U + round));
   if (info_of(dtype).size == 4) return use(static_cast<std::uint32_t>(bits));
   use(static_cast<std::uint8_t>(bits));
 }

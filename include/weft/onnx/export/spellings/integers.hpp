@@ -34,7 +34,7 @@ inline Array spell(const ops::FloorDivide& /*op*/, const Applied& a) {
     return where(a[1] == 0, a[0] / a[1], below + (nearly_whole - below > 0.5));
   }
   // Dividing by 0 traps, and so may dividing by -1. In both cases the product is the answer.
-  const Array traps = a.takes(DType::uint8) ? a[1] == 0 : (a[1] == 0) | (a[1] == -1);
+  const Array traps = a.takes_unsigned() ? a[1] == 0 : (a[1] == 0) | (a[1] == -1);
   const Array divisor = where(traps, 1, a[1]);
   const Array quotient = a.from("Div", {a[0], divisor});
   return where(traps, a[0] * a[1], quotient - rounded_up(a[0] - quotient * divisor, divisor));
@@ -51,7 +51,7 @@ inline Index bits_in(DType dtype) { return info(native_type(dtype)).bits; }
 /// Runtimes raise integers in floating point, which neither is exact nor wraps.
 inline Array spell(const ops::Pow& /*op*/, const Applied& a) {
   if (a.takes_floats()) return a.as("Pow");
-  const Index value_bits = bits_in(a.dtype) - (a.takes(DType::uint8) ? 0 : 1);
+  const Index value_bits = bits_in(a.dtype) - (a.takes_unsigned() ? 0 : 1);
   Array power = full({}, 1, a.dtype);
   Array factor = a[0];
   for (Index bit = 0; bit < value_bits; ++bit) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
+#include <limits>
 #include <numbers>
 #include <string_view>
 
 #include <weft/onnx/export/standard.hpp>
-#include <weft/onnx/operations.hpp>
 
 // Elementwise operations. Spellings keep to the element types that ONNX Runtime has kernels for.
 namespace weft::detail::inline WEFT_ISA::onnx::saving {
@@ -21,7 +20,7 @@ inline Array spell(const ops::Divide& /*op*/, const Applied& a) { return a.as("D
 inline Array spell(const ops::Fma& /*op*/, const Applied& a) { return a[0] * a[1] + a[2]; }
 inline Array spell(const ops::Square& /*op*/, const Applied& a) { return a[0] * a[0]; }
 inline Array spell(const ops::Negative& /*op*/, const Applied& a) {
-  return a.takes(DType::uint8) ? 0 - a[0] : a.as("Neg");
+  return a.takes_unsigned() ? 0 - a[0] : a.as("Neg");
 }
 
 inline Array spell(const ops::Maximum& /*op*/, const Applied& a) {
@@ -59,6 +58,21 @@ inline Array spell(const ops::Rsqrt& /*op*/, const Applied& a) { return 1 / sqrt
 inline Array spell(const ops::Sin& /*op*/, const Applied& a) { return a.as("Sin"); }
 inline Array spell(const ops::Cos& /*op*/, const Applied& a) { return a.as("Cos"); }
 inline Array spell(const ops::Tanh& /*op*/, const Applied& a) { return a.as("Tanh"); }
+inline Array spell(const ops::Tan& /*op*/, const Applied& a) { return a.as("Tan"); }
+inline Array spell(const ops::Asin& /*op*/, const Applied& a) { return a.as("Asin"); }
+inline Array spell(const ops::Acos& /*op*/, const Applied& a) { return a.as("Acos"); }
+inline Array spell(const ops::Atan& /*op*/, const Applied& a) { return a.as("Atan"); }
+inline Array spell(const ops::Sinh& /*op*/, const Applied& a) { return a.as("Sinh"); }
+inline Array spell(const ops::Cosh& /*op*/, const Applied& a) { return a.as("Cosh"); }
+inline Array spell(const ops::Asinh& /*op*/, const Applied& a) { return a.as("Asinh"); }
+inline Array spell(const ops::Acosh& /*op*/, const Applied& a) { return a.as("Acosh"); }
+inline Array spell(const ops::Atanh& /*op*/, const Applied& a) { return a.as("Atanh"); }
+inline Array spell(const ops::Log2& /*op*/, const Applied& a) {
+  return log(a[0]) / std::numbers::ln2;
+}
+inline Array spell(const ops::Log10& /*op*/, const Applied& a) {
+  return log(a[0]) / std::numbers::ln10;
+}
 inline Array spell(const ops::Sigmoid& /*op*/, const Applied& a) { return a.as("Sigmoid"); }
 inline Array spell(const ops::SigmoidSlope& /*op*/, const Applied& a) {
   return sigmoid(a[0]) * sigmoid(-a[0]);
@@ -93,6 +107,36 @@ inline Array spell(const ops::Gelu& /*op*/, const Applied& a) {
   return where(a[0] < -9, 0, a[0] * (0.5 + 0.5 * erf(a[0] / std::numbers::sqrt2)));
 }
 
+inline Array spell(const ops::Trunc& /*op*/, const Applied& a) {
+  return where(a[0] < 0, ceil(a[0]), floor(a[0]));
+}
+
+/// The reciprocal tells the zeros apart. Nothing tells the sign of a NaN.
+inline Array has_sign_bit(const Array& x) { return (x < 0) | (1 / x < 0); }
+
+inline Array spell(const ops::CopySign& /*op*/, const Applied& a) {
+  return abs(a[0]) * where(has_sign_bit(a[1]), full({}, -1, a.dtype), 1);
+}
+
+inline Array spell(const ops::LogAddExp& /*op*/, const Applied& a) {
+  const Array distance = where(a[0] == a[1], 0, abs(a[0] - a[1]));
+  return where(a[0] > a[1], a[0], a[1]) + log1p(exp(-distance));
+}
+
+inline Array spell(const ops::Hypot& /*op*/, const Applied& a) {
+  const Array larger = where(abs(a[0]) > abs(a[1]), abs(a[0]), abs(a[1]));
+  const Array scale = where(larger > 0, larger, 1);
+  const Array length = scale * sqrt(square(a[0] / scale) + square(a[1] / scale));
+  return where(isinf(a[0]) | isinf(a[1]), infinity, length);
+}
+
+inline Array spell(const ops::Atan2& /*op*/, const Applied& a) {
+  const Array up = abs(a[0]), across = abs(a[1]);
+  const Array slope = where(up == across, cast(up > 0, a.dtype), up / across);
+  const Array angle = atan(slope);
+  return copysign(where(has_sign_bit(a[1]), std::numbers::pi - angle, angle), a[0]);
+}
+
 inline Array compared(std::string_view op, const Applied& a) {
   return a.from(op, {as_number(a[0]), as_number(a[1])});
 }
@@ -112,6 +156,9 @@ inline Array spell(const ops::IsNan& /*op*/, const Applied& a) {
 inline Array spell(const ops::IsFinite& /*op*/, const Applied& a) {
   return a.takes_floats() ? abs(a[0]) < infinity : full(a.shape, true, a.dtype);
 }
+inline Array spell(const ops::IsInf& /*op*/, const Applied& a) {
+  return a.takes_floats() ? abs(a[0]) == infinity : full(a.shape, false, a.dtype);
+}
 inline Array spell(const ops::IsClose& op, const Applied& a) {
   return ((abs(a[0] - a[1]) <= op.atol + op.rtol * abs(a[1])) & isfinite(a[1])) | (a[0] == a[1]);
 }
@@ -129,22 +176,12 @@ template <class To>
 Array spell(const ops::Cast<To>& /*op*/, const Applied& a) {
   const Array& x = a[0];
   if (!a.takes_floats() || !Integer<To>) return converted(x, native_type(a.dtype), a.dtype);
-  const Array least = extreme_of(a.dtype, false);
-  const Array greatest = extreme_of(a.dtype, true);
+  // Few runtimes choose among narrow integers.
+  const Array least = cast(extreme_of(a.dtype, false), computed_type(a.dtype));
+  const Array greatest = cast(extreme_of(a.dtype, true), computed_type(a.dtype));
   const Array fits = (x > least) & (x < greatest);
-  const Array inside = converted(where(fits, x, 0), native_type(a.dtype), a.dtype);
-  return where(x >= greatest, greatest, where(x <= least, least, inside));
-}
-
-inline Array spell(const Elementary& op, const Applied& a) {
-  static constexpr std::array names{"Tan",  "Asin",  "Acos",  "Atan", "Sinh",
-                                    "Cosh", "Asinh", "Acosh", "Atanh"};
-  return a.as(names.at(op.function));
-}
-
-inline Array spell(const RoundToHalf& op, const Applied& a) {
-  const ElementType half = op.is_bfloat16 ? ElementType::bfloat16 : ElementType::float16;
-  return converted(converted(a[0], half, a.dtype), ElementType::float32, a.dtype);
+  const Array inside = converted(where(fits, x, 0), native_type(least.dtype()), least.dtype());
+  return cast(where(x >= greatest, greatest, where(x <= least, least, inside)), a.dtype);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx::saving

@@ -40,12 +40,12 @@ inline Array spell(const ops::Sum& op, const Applied& a) {
 }
 inline Array spell(const ops::Prod& op, const Applied& a) {
   if (a.takes_floats()) return reduced("ReduceProd", op, a[0]);
-  Array rows = reduced_rows(op, a[0]);
+  Array rows = cast(reduced_rows(op, a[0]), DType::int64);
   for (Index length = rows.shape()[1]; length > 1; length = rows.shape()[1]) {
     rows = padded_along(rows, 1, 0, length % 2, Array(true));
     rows = slice_along(rows, 1, range(0, none, 2)) * slice_along(rows, 1, range(1, none, 2));
   }
-  return with_shape(rows, a.shape);
+  return cast(with_shape(rows, a.shape), a.dtype);
 }
 inline Array spell(const ops::Mean& op, const Applied& a) {
   return reduced("ReduceMean", op, a[0]);
@@ -63,7 +63,7 @@ Array spell(const ops::SecondMoment<Divides, Roots>& op, const Applied& a) {
 
 inline Array extreme(std::string_view standard_op, const ops::Reduce& op, const Array& x) {
   Array best = cast(reduced(standard_op, op, as_number(x)), x.dtype());
-  if (category(x.dtype()) != 2) return best;
+  if (!is_floating(x.dtype())) return best;
   return where(reduced("ReduceMax", op, as_number(isnan(x))), not_a_number, best);
 }
 inline Array spell(const ops::Max& op, const Applied& a) { return extreme("ReduceMax", op, a[0]); }
@@ -94,14 +94,26 @@ inline Array spell(const ops::ArgMin& op, const Applied& a) {
 }
 
 inline Array spell(const ops::CumSum& op, const Applied& a) {
+  if (a.takes(DType::uint64)) return cast(make(op, cast(a[0], DType::int64)), a.dtype);
   return a.from("CumSum", {a[0], Array(resolved(op.axis, a[0]))});
+}
+
+/// Each round doubles the run of factors that a product holds.
+inline Array spell(const ops::CumProd& op, const Applied& a) {
+  if (a.takes(DType::uint64)) return cast(make(op, cast(a[0], DType::int64)), a.dtype);
+  Array products = a[0];
+  for (Index run = 1; run < extent_along(products, op.axis); run *= 2)
+    products = products * padded_along(products, op.axis, run, -run, Array(true));
+  return products;
 }
 
 /// The positions of the first `count` keys in a stable order. None may be NaN.
 inline Array ranked(const Array& keys, Index axis, Index count, bool descends) {
   Dims shape = keys.shape();
   shape[checked_axis("axis", axis, shape)] = count;
-  const Array numbers = cast(keys, std::max(keys.dtype(), DType::int32));
+  const Array numbers = keys.dtype() == DType::uint64
+                            ? cast(keys, DType::int64) ^ std::numeric_limits<Index>::min()
+                            : cast(keys, promoted(keys.dtype(), DType::int32));
   return standard("TopK", {numbers, literal(Dims{count})}, DType::int64, shape,
                   {{"axis", resolved(axis, keys)}, {"largest", Index{descends}}});
 }

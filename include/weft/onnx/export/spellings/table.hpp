@@ -10,6 +10,7 @@
 #include <weft/onnx/export/spellings/maps.hpp>
 #include <weft/onnx/export/spellings/products.hpp>
 #include <weft/onnx/export/spellings/reductions.hpp>
+#include <weft/onnx/export/spellings/searches.hpp>
 #include <weft/onnx/export/spellings/views.hpp>
 #include <weft/onnx/export/spellings/windows.hpp>
 
@@ -23,10 +24,13 @@ Array spell(const Constant<T>& scalar, const Applied& /*a*/) {
   return literal(stored_scalar(scalar.value));
 }
 
+template <template <class> class Op, class... Ts>
+constexpr auto for_each_of(ElementList<Ts...> /*types*/) {
+  return graph::taking<1, Op<Ts>...>;
+}
+
 template <template <class> class Op>
-inline constexpr auto for_each_dtype =
-    graph::taking<1, Op<bool>, Op<std::uint8_t>, Op<std::int32_t>, Op<std::int64_t>, Op<float>,
-                  Op<double>>;
+inline constexpr auto for_each_dtype = for_each_of<Op>(ArrayTypes{});
 
 template <class... Ops, std::size_t... Operands>
 std::unordered_map<const void*, Spelling> spellings_of(
@@ -35,15 +39,15 @@ std::unordered_map<const void*, Spelling> spellings_of(
            [](const graph::Operator& op, const Applied& a) { return spell(op.as<Ops>(), a); }}...};
 }
 
-/// Null for a user's operation. A built-in one without a spelling does not compile.
+/// Null for a user's operation and for `unsaved_maps`. Any other without a spelling does not
+/// compile.
 inline Spelling find_spelling(const graph::Operator& op) {
-  static const auto table =
-      spellings_of(graph::built_in_maps + graph::built_in_kernels + for_each_dtype<Constant> +
-                   for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
-                   graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided,
-                                 ops::StopGradient, ops::After, graph::Pin, ops::Join<true>,
-                                 ops::Join<false>, RoundToHalf, Elementary, OutputOf<CheckRange>,
-                                 OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>);
+  static const auto table = spellings_of(
+      graph::saved_maps + graph::built_in_kernels + for_each_dtype<Constant> +
+      for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
+      graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided, ops::StopGradient,
+                    ops::After, graph::Pin, ops::Join<true>, ops::Join<false>, OutputOf<CheckRange>,
+                    OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>);
   if (const auto found = table.find(op.type); found != table.end()) return found->second;
   return op.is_plain_view ? spell_view : nullptr;
 }

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include <weft/core/dtype.hpp>
+#include <weft/kernels/lane_vector.hpp>
+#include <weft/kernels/lines.hpp>
+#include <weft/kernels/threads.hpp>
+
+namespace weft::detail::inline WEFT_ISA {
+
+/// For each value, how many of the `sorted` ones are below it, or with `Right` not above it. NaN is
+/// above all else.
+template <bool Right, Element T>
+void search_sorted(std::span<const T> sorted, std::span<const T> values, std::int64_t* places) {
+  const auto is_number = [](T x) { return x == x; };
+  const Index numbers = std::ranges::partition_point(sorted, is_number) - sorted.begin();
+  const auto passes = [](T entry, T value) { return Right ? entry <= value : entry < value; };
+  // The searches of a group take their steps together, so that their loads wait together.
+  constexpr Index group = 16;
+  const auto search = [&](Index first, Index last) {
+    for (Index start = first * group; start < last * group; start += group) {
+      const Index used = std::min(group, std::ssize(values) - start);
+      std::array<T, group> sought{};
+      std::copy_n(values.data() + start, used, sought.data());
+      std::array<Index, group> at{};
+      for (Index left = numbers; left > 1; left -= left / 2) {
+        const T* const middle = sorted.data() + left / 2 - 1;
+#pragma GCC unroll 16
+        for (Index k = 0; k < group; ++k)
+          at[k] += left / 2 & -Index{passes(middle[at[k]], sought[k])};
+      }
+      for (Index k = 0; k < used; ++k) {
+        const Index among_numbers = at[k] + (numbers > 0 && passes(sorted[at[k]], sought[k]));
+        places[start + k] = is_number(sought[k]) ? among_numbers
+                            : Right              ? std::ssize(sorted)
+                                                 : numbers;
+      }
+    }
+  };
+  constexpr double cycles_per_value = 40;
+  parallel_for(ceil_div(std::ssize(values), group),
+               cycles_per_value * static_cast<double>(values.size()), search);
+}
+
+/// Counts the values from each of two or more rising edges up to the next. The last bin has its
+/// upper edge too.
+template <std::floating_point T>
+void count_between(std::span<const T> edges, std::span<const T> values, std::int64_t* counts) {
+  const Index bins = std::ssize(edges) - 1;
+  const T low = edges.front(), high = edges.back();
+  const double bins_per_unit = static_cast<double>(bins) / (static_cast<double>(high) - low);
+  std::fill_n(counts, bins, 0);
+  std::mutex adding;
+  const auto count = [&](Index first, Index last) {
+    std::vector<std::int64_t> own(static_cast<std::size_t>(bins));
+    for (Index i = first; i < last; ++i) {
+      const T value = values[i];
+      if (!(value >= low && value <= high)) continue;
+      // Edges are mostly even, and then this guess is mostly right.
+      const double guess = (static_cast<double>(value) - low) * bins_per_unit;
+      Index bin = guess < static_cast<double>(bins) ? static_cast<Index>(guess) : bins - 1;
+      if (value < edges[bin] || value >= edges[bin + 1]) [[unlikely]]
+        bin = std::ranges::upper_bound(edges.first(bins), value) - edges.begin() - 1;
+      ++own[bin];
+    }
+    const std::scoped_lock turn(adding);
+    for (Index bin = 0; bin < bins; ++bin) counts[bin] += own[bin];
+  };
+  constexpr double cycles_per_value = 4;
+  parallel_for(std::ssize(values), cycles_per_value * static_cast<double>(values.size()), count);
+}
+
+inline Index count_true(std::span<const bool> mask) {
+  Index count = 0;
+  for (Index start = 0; start < std::ssize(mask); start += 128) {
+    unsigned char few = 0;
+    const auto* const bytes = reinterpret_cast<const unsigned char*>(mask.data() + start);
+    in_blocks(std::min<Index>(128, std::ssize(mask) - start), [&](Index i) { few += bytes[i]; });
+    count += few;
+  }
+  return count;
+}
+
+/// `places` has room for exactly those at which the mask is true.
+inline void find_true(std::span<const bool> mask, std::span<std::int64_t> places) {
+  // Each place is written, and only a true one moves on, so nothing branches on the mask.
+  std::int64_t* next = places.data();
+  const std::int64_t* const end = next + places.size();
+  Index i = 0;
+  for (; end - next >= 8; i += 8) {
+    if (load_lanes<std::uint64_t>(&mask[i]) == 0) continue;
+#pragma GCC unroll 8
+    for (Index k = i; k < i + 8; ++k) {
+      *next = k;
+      next += static_cast<Index>(mask[k]);
+    }
+  }
+  for (; next != end; ++i) {
+    if (mask[i]) *next++ = i;
+  }
+}
+
+}  // namespace weft::detail::inline WEFT_ISA

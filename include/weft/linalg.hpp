@@ -1,0 +1,12 @@
+#pragma once
+
+// Linear algebra on the last two axes, for both tiers. Typed operands give Tensors at once.
+#pragma push_macro("I")  // See <weft/weft.hpp>.
+#undef I
+
+#include <weft/linalg/decompositions.hpp>
+#include <weft/linalg/least_squares.hpp>
+#include <weft/linalg/norms.hpp>
+#include <weft/linalg/solving.hpp>
+
+#pragma pop_macro("I")

@@ -1,0 +1,219 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <weft/ops/bitwise.hpp>
+#include <weft/ops/composing.hpp>
+#include <weft/ops/extremes.hpp>
+#include <weft/ops/ordering.hpp>
+#include <weft/ops/statistics.hpp>
+
+// Reductions that pass over NaN. nanmedian and nanquantile are in quantiles.hpp.
+namespace weft {
+namespace detail::inline WEFT_ISA::ops {
+
+/// Its first operand, unless its second says somewhere that a line had nothing but NaN.
+struct UnlessAllNan {
+  static constexpr std::string_view name = "nanargmax or nanargmin";
+  static constexpr OpKind kind = OpKind::opaque;
+  template <std::size_t I, class...>
+  using input = std::conditional_t<I == 0, std::int64_t, bool>;
+
+  void compute(const Strided<std::int64_t>& result, const Strided<const std::int64_t>& places,
+               const Strided<const bool>& is_all_nan) const {
+    if (std::ranges::count(span_of(is_all_nan), true) > 0)
+      fail(name, ": a line holds nothing but NaN, so there is no answer");
+    std::ranges::copy(span_of(places), result.data);
+  }
+};
+
+}  // namespace detail::inline WEFT_ISA::ops
+
+namespace detail::inline WEFT_ISA {
+
+template <class X>
+auto nan_as(X&& x, double replacement) {
+  const auto values = reusable(std::forward<X>(x));
+  return where(isnan(values), scalar_like(values, replacement), values);
+}
+
+template <class X, class A, class... Options>
+auto nan_mean(const X& x, const A& axes, Options... options) {
+  return sum(nan_as(x, 0), axes, options...) / sum(!isnan(x), axes, options...);
+}
+
+template <class X, class A, class... Options>
+auto nan_variance(const X& x, const A& axes, Options... options) {
+  const auto along = [&](const auto& terms, auto... keep) {
+    if constexpr (ReduceOption<A>) {
+      return sum(terms, none, keep...);
+    } else {
+      return sum(terms, axes, keep...);
+    }
+  };
+  const auto total = [&](const auto& terms) {
+    if constexpr (keeps_dims<A, Options...>) {
+      return along(terms, keepdims);
+    } else {
+      return along(terms);
+    }
+  };
+  const auto centre = along(nan_as(x, 0), keepdims) / along(!isnan(x), keepdims);
+  const auto freedom = total(!isnan(x)) - reduction<ops::Variance>(axes, options...).ddof;
+  const auto variance = total(square(abs(where(isnan(x), 0, x - centre)))) / freedom;
+  return where(freedom > 0, variance, std::numeric_limits<float>::quiet_NaN());
+}
+
+template <class Op, class X, class A, class... Options>
+auto nan_extreme(X&& x, const A& axes, Options... options) {
+  constexpr bool is_largest = std::same_as<Op, ops::Max> || std::same_as<Op, ops::ArgMax>;
+  const auto values = reusable(std::forward<X>(x));
+  auto best =
+      reduce<Op>(nan_as(values, is_largest ? -ops::infinity : ops::infinity), axes, options...);
+  auto is_all_nan = all(isnan(values), axes, options...);
+  if constexpr (std::derived_from<Op, ops::Extremum>) {
+    return where(std::move(is_all_nan),
+                 scalar_like(values, std::numeric_limits<double>::quiet_NaN()), std::move(best));
+  } else {
+    return make(ops::UnlessAllNan{}, std::move(best), std::move(is_all_nan));
+  }
+}
+
+}  // namespace detail::inline WEFT_ISA
+
+inline namespace WEFT_ISA {
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nansum(X&& x, const A& axes, Options... options) {
+  return sum(detail::nan_as(std::forward<X>(x), 0), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nansum(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nansum(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nansum(X&& x) {
+  return nansum(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanprod(X&& x, const A& axes, Options... options) {
+  return prod(detail::nan_as(std::forward<X>(x), 1), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanprod(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanprod(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanprod(X&& x) {
+  return nanprod(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanmean(X&& x, const A& axes, Options... options) {
+  const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
+  return detail::cast_like(
+      detail::nan_mean(detail::as_type<detail::Unpacked>(values), axes, options...), values);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanmean(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanmean(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanmean(X&& x) {
+  return nanmean(std::forward<X>(x), none);
+}
+
+/// NaN where no more values are left than ddof.
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanvar(X&& x, const A& axes, Options... options) {
+  const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
+  return detail::cast_like(
+      detail::nan_variance(detail::as_type<detail::Unpacked>(values), axes, options...),
+      real(values));
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanvar(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanvar(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanvar(X&& x) {
+  return nanvar(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanstd(X&& x, const A& axes, Options... options) {
+  return sqrt(nanvar(std::forward<X>(x), axes, options...));
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanstd(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanstd(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanstd(X&& x) {
+  return nanstd(std::forward<X>(x), none);
+}
+
+/// NaN where there is nothing else.
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanmax(X&& x, const A& axes, Options... options) {
+  return detail::nan_extreme<detail::ops::Max>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanmax(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanmax(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanmax(X&& x) {
+  return nanmax(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanmin(X&& x, const A& axes, Options... options) {
+  return detail::nan_extreme<detail::ops::Min>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanmin(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanmin(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanmin(X&& x) {
+  return nanmin(std::forward<X>(x), none);
+}
+
+/// Throws where there is nothing but NaN.
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanargmax(X&& x, const A& axes, Options... options) {
+  return detail::nan_extreme<detail::ops::ArgMax>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanargmax(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanargmax(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanargmax(X&& x) {
+  return nanargmax(std::forward<X>(x), none);
+}
+
+template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
+auto nanargmin(X&& x, const A& axes, Options... options) {
+  return detail::nan_extreme<detail::ops::ArgMin>(std::forward<X>(x), axes, options...);
+}
+template <Operand X, std::size_t K, detail::ReduceOption... Options>
+auto nanargmin(X&& x, const detail::Braces<K>& axes, Options... options) {
+  return nanargmin(std::forward<X>(x), detail::to_shape(axes), options...);
+}
+template <Operand X>
+auto nanargmin(X&& x) {
+  return nanargmin(std::forward<X>(x), none);
+}
+
+}  // namespace WEFT_ISA
+}  // namespace weft
