@@ -3,7 +3,8 @@
 //
 //     accuracy [stride [function...]]
 //
-// Floats: every stride-th bit pattern, by default all. Doubles, and pairs for pow: seeded samples.
+// Floats: every stride-th bit pattern, by default all. Doubles, and pairs of arguments: seeded
+// samples.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -156,6 +157,23 @@ int main(int argc, char** argv) {
   table.row("sqrt", [](auto x) { return math::sqrt(x); }, [](auto x) { return std::sqrt(x); });
   table.row(
       "rsqrt", [](auto x) { return math::rsqrt(x); }, [](auto x) { return 1 / std::sqrt(x); });
+  table.row("log2", [](auto x) { return math::log2(x); }, [](auto x) { return std::log2(x); });
+  table.row("log10", [](auto x) { return math::log10(x); }, [](auto x) { return std::log10(x); });
+  table.row("tan", [](auto x) { return math::tan(x); }, [](auto x) { return std::tan(x); });
+  table.row("asin", [](auto x) { return math::asin(x); }, [](auto x) { return std::asin(x); });
+  table.row("acos", [](auto x) { return math::acos(x); }, [](auto x) { return std::acos(x); });
+  table.row("atan", [](auto x) { return math::atan(x); }, [](auto x) { return std::atan(x); });
+  table.row("sinh", [](auto x) { return math::sinh(x); }, [](auto x) { return std::sinh(x); });
+  table.row("cosh", [](auto x) { return math::cosh(x); }, [](auto x) { return std::cosh(x); });
+  table.row("asinh", [](auto x) { return math::asinh(x); }, [](auto x) { return std::asinh(x); });
+  table.row("acosh", [](auto x) { return math::acosh(x); }, [](auto x) { return std::acosh(x); });
+  table.row("atanh", [](auto x) { return math::atanh(x); }, [](auto x) { return std::atanh(x); });
+  table.row(
+      "atan2", [](auto x, auto y) { return math::atan2(x, y); },
+      [](auto x, auto y) { return std::atan2(x, y); });
+  table.row(
+      "hypot", [](auto x, auto y) { return math::hypot(x, y); },
+      [](auto x, auto y) { return std::hypot(x, y); });
   table.row(
       "pow", [](auto x, auto y) { return math::pow(x, y); },
       [](auto x, auto y) { return std::pow(x, y); });

@@ -1,4 +1,5 @@
-# Each file is a program that checks its own results and exits with 0 if they are right.
+# Each file is a program that checks its own results and exits with 0 if they are right, or
+# that has a NumPy version beside it to check them.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
@@ -12,7 +13,12 @@ foreach(source IN LISTS sources)
   add_executable(example_${name} "${source}")
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(example_${name} PRIVATE weft_program weft::precompiled weft_steering)
-  add_test(NAME examples/${name} COMMAND example_${name})
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${name}.py")
+    add_test(NAME examples/${name} COMMAND sh -c [["${WEFT_TEST_PYTHON:-python3}" "$0" "$1"]]
+      "${CMAKE_CURRENT_SOURCE_DIR}/${name}.py" $<TARGET_FILE:example_${name}>)
+  else()
+    add_test(NAME examples/${name} COMMAND example_${name})
+  endif()
   set_tests_properties(examples/${name} PROPERTIES RUN_SERIAL TRUE)
 endforeach()
 

@@ -3,8 +3,6 @@
 // What the programs that run a model share: reading inputs, writing outputs, and failing.
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -51,10 +49,13 @@ int run_program(std::string_view program, const Body& body) {
 inline weft::Array converted(const weft::Array& values, const weft::OnnxPort& input) {
   using weft::DType;
   if (values.dtype() == input.dtype) return values;
-  if (input.type == "bfloat16" && values.dtype() < DType::float32)
+  const auto is_float = [](DType dtype) {
+    return name_of(dtype).find("float") != std::string_view::npos;
+  };
+  if (input.dtype == DType::bfloat16 && !is_float(values.dtype()))
     throw weft::Error("input '" + input.name + "' is bfloat16: give its values, not their bits");
   const weft::Array result = cast(values, input.dtype);
-  const bool may_round = values.dtype() >= DType::float32 && input.dtype >= DType::float32;
+  const bool may_round = is_float(values.dtype()) && is_float(input.dtype);
   const weft::Array is_kept =
       may_round ? isfinite(result) == isfinite(values) : cast(result, values.dtype()) == values;
   if (!weft::all(is_kept)) {
@@ -104,48 +105,17 @@ inline std::string file_name(std::string_view name, std::size_t position) {
   return file + ".npy";
 }
 
-/// The bits of a float that float16 holds exactly.
-inline weft::detail::Half to_half(float value) {
-  const std::uint32_t bits = std::bit_cast<std::uint32_t>(value);
-  const float size = std::abs(value);
-  std::uint32_t half = ((bits & 0x7FFFFFFFU) >> 13U) - ((127U - 15U) << 10U);
-  if (size < 0x1p-14F) half = static_cast<std::uint32_t>(size * 0x1p24F);
-  if (!std::isfinite(value)) half = std::isnan(value) ? 0x7E00U : 0x7C00U;
-  return {static_cast<std::uint16_t>(half | ((bits >> 16U) & 0x8000U))};
-}
-
-template <class Stored, class Held, class Narrow>
-void save_as(const std::filesystem::path& path, const weft::Array& values, Narrow narrow) {
-  const weft::Tensor<Held, 1> held = reshape(values, {values.size()}).to<Held, 1>();
-  std::vector<Stored> stored(static_cast<std::size_t>(held.size()));
-  std::transform(held.begin(), held.end(), stored.begin(), narrow);
-  const weft::detail::StoredArray header{weft::detail::stored_type_of<Stored>(), values.shape()};
-  weft::detail::write_npy(path, {header, stored.data(), {}, {}});
-}
-
-/// Writes values in the type that the model declares, if NumPy has it, or else as they are held.
-inline void save_output(const std::filesystem::path& path, const weft::Array& values,
-                        const std::string& type) {
-  const auto as_integers = [&]<class T>(T) {
-    save_as<T, std::int64_t>(path, cast<std::int64_t>(values),
-                             [](std::int64_t value) { return static_cast<T>(value); });
-  };
-  if (type == "int8") return as_integers(std::int8_t{});
-  if (type == "int16") return as_integers(std::int16_t{});
-  if (type == "uint16") return as_integers(std::uint16_t{});
-  if (type == "uint32") return as_integers(std::uint32_t{});
-  if (type == "uint64") return as_integers(std::uint64_t{});
-  if (type == "float16") return save_as<weft::detail::Half, float>(path, values, to_half);
-  weft::save_npy(path, values);
-}
-
 /// Writes each output into `folder`, which is made if necessary.
 inline void write_outputs(const weft::OnnxModel& model, const weft::OnnxModel::Named& outputs,
                           const std::filesystem::path& folder) {
   std::filesystem::create_directories(folder);
   std::size_t position = 0;
-  for (const weft::OnnxPort& port : model.outputs())
-    save_output(folder / file_name(port.name, position++), outputs.at(port.name), port.type);
+  for (const weft::OnnxPort& port : model.outputs()) {
+    const weft::Array& values = outputs.at(port.name);
+    const bool numpy_lacks_it = values.dtype() == weft::DType::bfloat16;
+    save_npy(folder / file_name(port.name, position++),
+             numpy_lacks_it ? cast<float>(values) : values);
+  }
 }
 
 }  // namespace model_io

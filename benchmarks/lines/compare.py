@@ -108,9 +108,9 @@ def agree(row: str, ours: Array, theirs: Array) -> bool:
         return False
     if row in CHECKED_BY_MOMENTS:
         return np.allclose(moments(ours), moments(theirs), rtol=0.02, atol=0.02)
-    if ours.dtype.kind != "f":
+    if ours.dtype.kind not in "fc":
         return np.array_equal(ours, theirs)
-    tolerance = 1e-4 if ours.dtype == np.float32 else 1e-9
+    tolerance = 1e-4 if ours.real.dtype == np.float32 else 1e-9
     return np.allclose(ours, theirs, rtol=tolerance, atol=tolerance * np.abs(theirs).mean())
 
 

@@ -21,7 +21,11 @@ auto input(const weft::Index (&shape)[N], double low = -1, double high = 1) {
   static weft::Random random(N);
   auto values = weft::zeros<T>(std::to_array(shape));
   for (T& value : std::span(values.data(), values.size())) {
-    value = static_cast<T>(low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53);
+    const auto draw = [&] {
+      return low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
+    };
+    value = weft::detail::convert<T>(draw());
+    if constexpr (weft::detail::Complex<T>) value.imag(draw());
   }
   return values;
 }
@@ -29,7 +33,10 @@ auto input(const weft::Index (&shape)[N], double low = -1, double high = 1) {
 template <class Tensor>
 void save(const std::string& name, const Tensor& tensor) {
   using T = typename Tensor::value_type;
-  const char kind = std::is_floating_point_v<T> ? 'f' : std::is_signed_v<T> ? 'i' : 'u';
+  const char kind = weft::detail::Complex<T>      ? 'c'
+                    : std::is_floating_point_v<T> ? 'f'
+                    : std::is_signed_v<T>         ? 'i'
+                                                  : 'u';
   save_array(name, kind + std::to_string(sizeof(T)), tensor.shape(),
              std::as_bytes(std::span(tensor.data(), tensor.size())));
 }

@@ -18,6 +18,8 @@ import everyday_pytorch
 import scientific_jax
 import scientific_numpy
 import small_numpy
+import vocabulary_numpy
+import vocabulary_shared
 
 # Returns the inputs that weft's kernel changes, and then its result.
 Kernel = Callable[..., object]
@@ -65,15 +67,25 @@ def start_peers() -> list[Peer]:
                 "everyday": [everyday_numpy],
                 "scientific": [scientific_numpy],
                 "small": [small_numpy],
+                "vocabulary": [vocabulary_numpy, vocabulary_shared],
             },
             np.copy,
         ),
         Peer(
             "JAX",
             jax.numpy,
-            {"everyday": [everyday_jax, everyday_numpy], "scientific": [scientific_jax]},
+            {
+                "everyday": [everyday_jax, everyday_numpy],
+                "scientific": [scientific_jax],
+                "vocabulary": [vocabulary_shared],
+            },
             lambda array: jax.numpy.array(array).block_until_ready(),
             jit,
         ),
-        Peer("PyTorch", torch, {"everyday": [everyday_pytorch, everyday_numpy]}, torch.tensor),
+        Peer(
+            "PyTorch",
+            torch,
+            {"everyday": [everyday_pytorch, everyday_numpy], "vocabulary": [vocabulary_shared]},
+            torch.tensor,
+        ),
     ]

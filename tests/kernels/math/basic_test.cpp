@@ -39,3 +39,11 @@ TEST_CASE_TEMPLATE("maximum and minimum propagate NaN from either side", T, floa
   check_binary<T>([](auto a, auto b) { return math::minimum(a, b); },
                   [](T a, T b) { return std::isnan(b) ? b : std::min(a, b); }, 0);
 }
+
+TEST_CASE_TEMPLATE("hypot is within 2 ULP, and trunc and nextafter are exact", T, float, double) {
+  check_binary<T>([](auto x, auto y) { return math::hypot(x, y); },
+                  [](long double x, long double y) { return std::hypot(x, y); }, 2);
+  check_unary<T>([](auto x) { return math::trunc(x); }, [](auto x) { return std::trunc(x); }, 0);
+  check_binary<T>([](auto x, auto y) { return math::nextafter(x, y); },
+                  [](T x, T y) { return std::nextafter(x, y); }, 0);
+}

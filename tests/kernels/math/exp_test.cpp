@@ -1,4 +1,5 @@
 #include <weft/kernels/math/exp.hpp>
+#include <weft/kernels/math/hyperbolic.hpp>
 
 #include <cmath>
 #include <limits>
@@ -52,4 +53,12 @@ TEST_CASE_TEMPLATE("the exp family is exact at zero, at subnormals and at infini
   CHECK(math::sigmoid(Batch<T>(0)).data[0] == T{0.5});
   CHECK(math::sigmoid(infinity).data[0] == 1);
   CHECK(math::sigmoid(-infinity).data[0] == 0);
+}
+
+TEST_CASE_TEMPLATE("the hyperbolic functions are within 4 ULP", T, float, double) {
+  check_unary<T>([](auto x) { return math::sinh(x); }, [](auto x) { return std::sinh(x); }, 4);
+  check_unary<T>([](auto x) { return math::cosh(x); }, [](auto x) { return std::cosh(x); }, 4);
+  check_unary<T>([](auto x) { return math::asinh(x); }, [](auto x) { return std::asinh(x); }, 4);
+  check_unary<T>([](auto x) { return math::acosh(x); }, [](auto x) { return std::acosh(x); }, 4);
+  check_unary<T>([](auto x) { return math::atanh(x); }, [](auto x) { return std::atanh(x); }, 4);
 }

@@ -1,3 +1,4 @@
+#include <weft/kernels/math/inverse_trig.hpp>
 #include <weft/kernels/math/trig.hpp>
 
 #include <cmath>
@@ -31,4 +32,13 @@ TEST_CASE_TEMPLATE("sin and cos keep their accuracy beside their zeros", T, floa
   check_unary<T>([](auto x) { return math::sin(x); }, [](auto x) { return std::sin(x); }, 4, xs);
   check_unary<T>([](auto x) { return math::cos(x); }, [](auto x) { return std::cos(x); }, 4, xs);
   CHECK(math::cos(Batch<T>(0)).data[0] == 1);
+}
+
+TEST_CASE_TEMPLATE("tan and the inverse functions are within 4 ULP", T, float, double) {
+  check_unary<T>([](auto x) { return math::tan(x); }, [](auto x) { return std::tan(x); }, 4);
+  check_unary<T>([](auto x) { return math::asin(x); }, [](auto x) { return std::asin(x); }, 4);
+  check_unary<T>([](auto x) { return math::acos(x); }, [](auto x) { return std::acos(x); }, 4);
+  check_unary<T>([](auto x) { return math::atan(x); }, [](auto x) { return std::atan(x); }, 4);
+  check_binary<T>([](auto x, auto y) { return math::atan2(x, y); },
+                  [](long double x, long double y) { return std::atan2(x, y); }, 4);
 }
