@@ -6,13 +6,15 @@ Parsing weft's common headers takes most of the time. So each file starts from a
 of the largest common header that it includes anyway, which declares nothing that it would not see.
 
 Searching those headers again takes most of clang-tidy's. So to a test of the whole library they are
-system headers; the other sources, which include the library's own, check them.
+system headers; the other sources, which include the library's own, check them. Test files go in
+batches, as they do to the compiler.
 """
 
 import functools
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +24,7 @@ COMPILER = "clang++-22"
 # WEFT_PRECOMPILED takes the `inline` off definitions. The lint of header-only use has this check.
 TIDY = ("clang-tidy-22", "--quiet", "--checks=-misc-definitions-in-headers")
 OUTPUT = Path("build/lint")
+BATCH = 12
 SEARCHED = (Path("include"), Path("tests"), Path("examples"))
 BASES = tuple(
     Path("include/weft") / name
@@ -90,9 +93,27 @@ def base_of(file: Path) -> Base | None:
     return Base(header, is_test and header.parent.name == "weft")
 
 
-def commands(files: Sequence[Path], flags: Sequence[str]) -> Iterator[list[str]]:
-    for file in sorted(files, key=lambda file: file.suffix):
-        base = base_of(file)
+def in_batches(files: Sequence[Path]) -> Iterator[tuple[Path, Base | None]]:
+    """The files to check, each with its base. A batch starts from the largest of its members'."""
+    folders: dict[str, list[Path]] = defaultdict(list)
+    for file in files:
+        if file.parts[0] == "tests" and file.name.endswith("_test.cpp"):
+            folders[file.parts[1]].append(file)
+        else:
+            yield file, base_of(file)
+    for folder, tests in folders.items():
+        count = -(-len(tests) // BATCH)
+        for k in range(count):
+            batch, members = OUTPUT / f"{folder}_{k}.cpp", tests[k::count]
+            subprocess.run([sys.executable, "tests/batch.py", batch, *members], check=True)
+            bases = filter(None, map(base_of, members))
+            yield batch, max(bases, key=lambda base: len(includes(base.header)), default=None)
+
+
+def commands(
+    files: Sequence[tuple[Path, Base | None]], flags: Sequence[str]
+) -> Iterator[list[str]]:
+    for file, base in sorted(files, key=lambda pair: pair[0].suffix):
         own = [*flags, *base.flags(), "-include-pch", base.precompiled()] if base else [*flags]
         if file.suffix == ".cpp":
             yield [*TIDY, str(file), "--", *own]
@@ -120,9 +141,9 @@ def run_all(jobs: int, work: Sequence[list[str]]) -> bool:
 def main(arguments: Sequence[str]) -> int:
     end = arguments.index("--")
     jobs = int(arguments[0])
-    files = [Path(name) for name in arguments[1:end]]
+    files = list(in_batches([Path(name) for name in arguments[1:end]]))
     flags = arguments[end + 1 :]
-    bases = {base for file in files if (base := base_of(file))}
+    bases = {base for _, base in files if base}
     precompile = [COMPILER, *flags, "-fpch-instantiate-templates", "-xc++-header"]
     work = [[*precompile, *b.flags(), b.source(), "-o", b.precompiled()] for b in bases]
     if not run_all(jobs, work):

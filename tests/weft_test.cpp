@@ -12,9 +12,9 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using checks::agrees;
-using checks::values;
-using checks::Values;
+using expr_checks::agrees;
+using expr_checks::values;
+using expr_checks::Values;
 
 static_assert(std::derived_from<Error, std::exception>);
 static_assert(std::same_as<Index, std::ptrdiff_t>);
@@ -122,17 +122,17 @@ TEST_CASE("views rearrange a tensor without copying it") {
 }
 
 TEST_CASE("matmul batches, and dot contracts a last axis with a second to last") {
-  const auto p = checks::filled<3>({2, 3, 4}, 1);
-  const auto q = checks::matrix(4, 5, 2);
-  const Values expected = values(checks::product(reshape(p, {6, 4}), q));
+  const auto p = expr_checks::filled<3>({2, 3, 4}, 1);
+  const auto q = expr_checks::matrix(4, 5, 2);
+  const Values expected = values(expr_checks::product(reshape(p, {6, 4}), q));
   CHECK(values(eval(matmul(p, q))) == expected);
   CHECK(values(eval(dot(p, q))) == expected);
 }
 
 TEST_CASE("a convolution can be named or spelled out") {
-  const auto x = checks::filled<4>({2, 6, 6, 3}, 1);
-  const auto w = checks::filled<4>({3, 3, 3, 16}, 2);
-  const Values expected = values(checks::convolution(x, w));
+  const auto x = expr_checks::filled<4>({2, 6, 6, 3}, 1);
+  const auto w = expr_checks::filled<4>({3, 3, 3, 16}, 2);
+  const Values expected = values(expr_checks::convolution(x, w));
   const ConvOptions o{.strides = {1, 1}, .padding = Padding::same()};
 
   Tensor<float, 4> y = conv2d(x, w, o);
@@ -148,7 +148,7 @@ TEST_CASE("deferred assignments are explained, then run") {
   const Tensor<float, 2> g{{1, 2}, {3, 4}};
   Tensor<float, 2> m{{10, 10}, {10, 10}};
   const auto update = (defer(m) += dot(g, g));
-  CHECK(checks::mentions(explain(update), "gemm"));
+  CHECK(expr_checks::mentions(explain(update), "gemm"));
   CHECK(m(0, 0) == 10);
   run(update);
   CHECK(values(m) == Values{17, 20, 25, 32});

@@ -15,7 +15,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 static_assert(std::ranges::contiguous_range<Grid>);
 static_assert(std::is_nothrow_move_constructible_v<Grid>);

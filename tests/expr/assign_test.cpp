@@ -6,7 +6,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 TEST_CASE("a tensor can be assigned an expression over its own transpose") {
   Grid a{{1, 2}, {3, 4}};

@@ -15,7 +15,7 @@
 #include <weft/weft.hpp>
 
 // Test data and plain loops. Tensors serve here only as containers.
-namespace checks {
+namespace expr_checks {
 
 using weft::Index;
 using Grid = weft::Tensor<float, 2>;
@@ -108,12 +108,12 @@ inline bool mentions(const weft::Plan& plan, std::string_view text) {
   return plan.str().find(text) != std::string::npos;
 }
 
-}  // namespace checks
+}  // namespace expr_checks
 
 /// Shows the first few values when a comparison fails.
 template <>
-struct doctest::StringMaker<checks::Values> {
-  static String convert(const checks::Values& values) {
+struct doctest::StringMaker<expr_checks::Values> {
+  static String convert(const expr_checks::Values& values) {
     String text = "{";
     for (std::size_t i = 0; i < std::min<std::size_t>(values.size(), 16); ++i) {
       text += i == 0 ? "" : ", ";

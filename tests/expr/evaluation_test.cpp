@@ -13,7 +13,7 @@
 #include "support/allocations.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 using support::allocations_of;
 
 TEST_CASE("a fused map into an existing tensor allocates nothing") {

@@ -8,7 +8,7 @@
 #include "expr/checks.hpp"
 
 // Statements on matrices that lie anywhere in one buffer, against plain loops.
-namespace checks {
+namespace expr_checks {
 
 using Window = weft::View<float, 2>;
 
@@ -124,4 +124,4 @@ inline double ab(const Windows& w, Index i, Index j) {
   return total(w.a.shape()[1], [&](Index k) { return w.a(i, k) * w.b(k, j); });
 }
 
-}  // namespace checks
+}  // namespace expr_checks

@@ -5,7 +5,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 TEST_CASE_TEMPLATE("a light map updates each element once where its last batches overlap", T, float,
                    double) {

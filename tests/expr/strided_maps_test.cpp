@@ -5,7 +5,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 TEST_CASE("a small map reads operands of any steps, and writes nothing beside its destination") {
   for (const Index rows : {1, 2, 5, 19}) {

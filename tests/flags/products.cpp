@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <future>
 
-#include <weft/weft.hpp>
+#include <weft/linalg.hpp>
 
 using namespace weft;
 
@@ -45,4 +45,16 @@ TEST_CASE("stacks of products are right on weft's threads and on the user's") {
   auto other = std::async(std::launch::async, count_wrong_products, 64, 32, 300);
   CHECK(count_wrong_products(64, 32, 300) == 0);
   CHECK(other.get() == 0);
+}
+
+TEST_CASE("LAPACK finishes, alone and on several threads") {
+  const auto solved = [](Index count, Index size) {
+    const Tensor<float, 3> a = broadcast_to(2 * eye<float>(size), {count, size, size});
+    const auto x = linalg::solve(a, ones<float>({size}));
+    return std::count(x.begin(), x.end(), 0.5F) == count * size;
+  };
+  CHECK(solved(1, 512));
+  auto other = std::async(std::launch::async, solved, 200, 40);
+  CHECK(solved(200, 40));
+  CHECK(other.get());
 }

@@ -73,12 +73,14 @@ TEST_CASE("a typed expression becomes a lazy graph over copies of its operands")
   expect(y, {2, 2}, {-2, 1, 7, 14});
 }
 
-TEST_CASE("integer types that an Array lacks are widened") {
-  const Tensor<std::int8_t, 1> small{100, 100};
-  CHECK(Array(small).dtype() == int32);
-  expect(sum(Array(small)), {}, {200});
-  expect(Array(small + small), {2}, {-56, -56});
-  expect_error([] { Array(Tensor<std::uint64_t, 1>{~std::uint64_t{0}}); }, {"does not fit"});
+TEST_CASE("an Array keeps narrow and unsigned integers, and wraps as they do") {
+  const Array small(Tensor<std::int8_t, 1>{100, 100});
+  CHECK(small.dtype() == DType::int8);
+  expect(sum(small), {}, {200});
+  expect(small + small, {2}, {-56, -56});
+  expect((small + small) / 2, {2}, {-28, -28});
+  const Array largest(Tensor<std::uint64_t, 1>{~std::uint64_t{0}});
+  CHECK(item<std::uint64_t>(largest - 1) == ~std::uint64_t{1});
 }
 
 TEST_CASE("an Array sees its inputs as they were when it was built") {

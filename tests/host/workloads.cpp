@@ -3,6 +3,9 @@
 #include <cmath>
 #include <utility>
 
+#include <weft/fft.hpp>
+#include <weft/linalg.hpp>
+
 namespace weft::host {
 namespace {
 
@@ -36,6 +39,14 @@ float convolution() {
 }
 
 float sorting() { return eval(sort(flip(reshape(arange<float>(40'000), {40, 1000})), 1))(0, 0); }
+
+/// By LAPACK with its threads, and then a batch on weft's.
+float systems() {
+  const auto large = linalg::solve(2 * eye<float>(256), ones<float>({256}));
+  return item(sum(large) + sum(linalg::inv(broadcast_to(4 * eye<float>(4), {4000, 4, 4}))));
+}
+
+float spectra() { return item(sum(real(fft::rfft(ones<float>({128, 512}))))); }
 
 float convolution_gradients() {
   const Array images(ones<float>({1, 4, 4, 2}));
@@ -76,6 +87,8 @@ std::vector<Workload> all_workloads() {
           {"large product", 512, large_product},
           {"convolution", 3 * 3 * 32, convolution},
           {"sorting", 39'000, sorting},
+          {"systems", 128 + 4000, systems},
+          {"spectra", 128 * 512, spectra},
           {"convolution's gradients", 2 * (2 * 2 * 5) * (3 * 3 * 2), convolution_gradients},
           {"compiled function", 2 * 9 * (4 + 1), compiled_function},
           {"scan's gradient", 3 * (2 * 2 + 1), scan_gradient},

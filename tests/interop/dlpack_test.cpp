@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <bit>
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -83,19 +85,30 @@ TEST_CASE("from_dlpack follows strides and the byte offset") {
   CHECK(from_dlpack<const float, 0>(&producer.managed)() == 2);
 }
 
-TEST_CASE("an Array copies and widens what no view can show") {
+TEST_CASE("16-bit floats and complex numbers pass as themselves") {
   Producer<DLManagedTensor> producer;
-  std::array<std::uint8_t, 8> bytes{0, 0, 0xC0, 0x3F, 0x00, 0xC0};
-  producer.shape = {1, 2};
-  producer.tensor.data = bytes.data();
-  producer.tensor.byte_offset = 2;
-  producer.tensor.dtype = {kDLBfloat, 16, 1};
-  const Array widened = from_dlpack(&producer.managed);
-  CHECK(producer.deletions == 1);
-  CHECK(elements(widened.to<float, 2>()) == Floats{1.5, -2});
+  const auto passed = [&](DLDataType dtype) {
+    producer.shape = {1, 2};
+    producer.tensor.dtype = dtype;
+    const Array x = from_dlpack(&producer.managed);
+    const auto returned = received(to_dlpack<Versioned>(x));
+    CHECK(returned->dl_tensor.data == producer.values.data());
+    CHECK(returned->dl_tensor.dtype.code == dtype.code);
+    CHECK(returned->dl_tensor.dtype.bits == dtype.bits);
+    return x;
+  };
+  using Complex = std::complex<float>;
+  CHECK(elements(passed({kDLComplex, 64, 1}).to<Complex, 2>()) ==
+        std::vector<Complex>{{0, 1}, {2, 3}});
+  producer.values[0] = std::bit_cast<float>(0xC0003FC0U);
+  CHECK(elements(cast<float>(passed({kDLBfloat, 16, 1})).to<float, 2>()) == Floats{1.5, -2});
+  CHECK(elements(cast<float>(passed({kDLFloat, 16, 1})).to<float, 2>()) == Floats{1.9375, -2});
+}
 
+TEST_CASE("an Array copies what no view can show") {
+  Producer<DLManagedTensor> producer;
+  producer.tensor.byte_offset = 2;
   producer.shape = {1, 1};
-  producer.tensor.data = producer.values.data();
   producer.tensor.dtype = {kDLInt, 32, 1};
   CHECK_THROWS_WITH((from_dlpack<int, 2>(producer.tensor)), Contains("not aligned for int32"));
   CHECK(item<int>(from_dlpack(&producer.managed)) == 0);
@@ -116,7 +129,7 @@ TEST_CASE("from_dlpack refuses what it cannot use, and still calls the deleter")
   refuses("device type 2, not the CPU", [](auto& p) { p.tensor.device.device_type = kDLCUDA; });
   refuses("version 2 is not 1", [](auto& p) { p.managed.version.major = 2; });
   refuses("read-only", [](auto& p) { p.managed.flags = 1; });
-  refuses("code 5, bits 64", [](auto& p) { p.tensor.dtype = {kDLComplex, 64, 1}; });
+  refuses("code 5, bits 32", [](auto& p) { p.tensor.dtype = {kDLComplex, 32, 1}; });
   refuses("bits 12", [](auto& p) { p.tensor.dtype = {kDLInt, 12, 1}; });
   refuses("lanes 4", [](auto& p) { p.tensor.dtype.lanes = 4; });
   refuses("rank 17", [](auto& p) { p.tensor.ndim = 17; });

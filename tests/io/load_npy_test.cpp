@@ -137,7 +137,7 @@ TEST_CASE("load_npy says what a file holds when it cannot be the tensor asked fo
   CHECK(refusal(
             npy_with_header("{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': (1,)}", ""))
             .starts_with("holds a structured dtype"));
-  for (const std::string dtype : {"<c8", "<U3", "<f16", "<M8[ns]", "<i3", "|f1", "<", ""}) {
+  for (const std::string dtype : {"<c32", "<U3", "<f16", "<M8[ns]", "<i3", "|f1", "<", ""}) {
     CHECK(refusal(npy(dtype, "(0,)", "")).starts_with("holds dtype '" + dtype + "'"));
   }
   CHECK(refusal(npy("<f4", "(1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1)", one_to_six)) ==

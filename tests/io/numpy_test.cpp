@@ -37,8 +37,8 @@ TEST_CASE("arrays of every dtype and form go from NumPy through weft and back") 
   const ScratchFolder folder;
   run_python(folder, R"(
 rng = np.random.default_rng(0)
-for name in 'bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64'.split():
-    dtype = np.dtype(name)
+for dtype in map(np.dtype, '?bhiqBHIQefdFD'):
+    name = dtype.name
     bits = rng.integers(0, 2 if name == 'bool' else 256, (23, 29, 31 * dtype.itemsize), np.uint8)
     x = bits.view(dtype)
     np.save(name + '-plain', x)
@@ -52,10 +52,11 @@ for name in 'bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 floa
 )");
   std::apply([&](auto... types) { (copy_every_form<decltype(types)>(folder), ...); },
              std::tuple<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
-                        std::uint16_t, std::uint32_t, std::uint64_t, float, double>{});
+                        std::uint16_t, std::uint32_t, std::uint64_t, float16, float, double,
+                        std::complex<float>, std::complex<double>>{});
   run_python(folder, R"(
 names = glob.glob('*.npy')
-assert len(names) == 77
+assert len(names) == 98
 for name in names:
     sent, returned = np.load(name), np.load(name[:-4] + '.out')
     assert returned.dtype == sent.dtype.newbyteorder('='), name
@@ -75,6 +76,63 @@ assert np.array_equal(np.signbit(widened), np.signbit(expected))
 )");
 }
 
+TEST_CASE("floats round to float16 and bfloat16 as in NumPy and ml_dtypes, at every tie") {
+  const ScratchFolder folder;
+  const std::string values = R"(
+import ml_dtypes
+np.seterr(all='ignore')
+starts = np.arange(0, 2**32, 2**12, dtype='u4')
+x = np.concatenate([starts - 1, starts, starts + 1]).view('f4')
+near = starts.view('f4').astype('f8')
+doubles = np.concatenate([np.nextafter(near, -np.inf), near, np.nextafter(near, np.inf)])
+)";
+  run_python(folder, values + "np.save('x', x); np.save('doubles', doubles)");
+  const Array x = load_npy(folder / "x.npy");
+  save_npy(folder / "half.out", cast<float16>(x));
+  save_npy(folder / "brain.out", cast<float>(eval(cast<bfloat16>(x))));
+  save_npy(folder / "doubles.out", cast<float16>(load_npy(folder / "doubles.npy")));
+  run_python(folder, values + R"(
+for name, expected in dict(half=x.astype('f2'), brain=x.astype(ml_dtypes.bfloat16).astype('f4'),
+                           doubles=doubles.astype('f2')).items():
+    rounded = np.load(name + '.out')
+    assert rounded.dtype == expected.dtype and np.array_equal(rounded, expected, equal_nan=True), name
+    assert (np.signbit(rounded) == np.signbit(expected))[rounded == 0].all(), name
+)");
+}
+
+TEST_CASE("an Array of any dtype casts to any other as in NumPy") {
+  const ScratchFolder folder;
+  const std::string values = R"(
+import warnings
+warnings.simplefilter('ignore')
+names = [np.dtype(code).name for code in '?bhiqBHIQefdFD']
+def sample(name):
+    kind = np.dtype(name).kind
+    if kind in 'iu':
+        return np.random.default_rng(0).integers(0, 256, 8 * 67, 'u1').view(name)[:67]
+    return (np.arange(67) * (1.875 + (0.5j if kind == 'c' else 0))).astype(name)
+)";
+  run_python(folder, values + "for name in names: np.save(name, sample(name))");
+  std::vector<DType> dtypes;
+  for (unsigned char k = 0; k < detail::ArrayTypes::infos.size(); ++k) dtypes.push_back(DType{k});
+  std::erase(dtypes, DType::bfloat16);
+  for (const DType from : dtypes) {
+    const Array x = load_npy(folder / detail::join(name_of(from), ".npy"));
+    for (const DType to : dtypes) {
+      if (detail::is_complex(from) && !detail::is_complex(to) && to != DType::boolean) continue;
+      save_npy(folder / detail::join(name_of(from), "-", name_of(to), ".out"), cast(x, to));
+    }
+  }
+  run_python(folder, values + R"(
+results = glob.glob('*.out')
+assert len(results) == 174
+for result in results:
+    source, target = result[:-4].split('-')
+    returned = np.load(result)
+    assert returned.dtype == target and np.array_equal(returned, sample(source).astype(target)), result
+)");
+}
+
 TEST_CASE("what NumPy saves but no tensor holds is refused by name") {
   const ScratchFolder folder;
   run_python(folder, R"(
@@ -89,18 +147,15 @@ np.savez('archive', x=np.zeros(2))
   CHECK_THROWS_WITH(load("archive.npz"), doctest::Contains("archive.npz: a zip archive"));
 }
 
-TEST_CASE("an Array takes a file's dtype, or the narrowest of its own that holds the values") {
+TEST_CASE("an Array takes a file's dtype") {
   const ScratchFolder folder;
-  const std::string dtypes = R"(
-wider = dict(bool='bool', uint8='uint8', int8='int32', int16='int32', uint16='int32', int32='int32',
-             uint32='int64', int64='int64', uint64='int64', float16='float32', float32='float32',
-             float64='float64')
-)";
-  run_python(folder, dtypes + R"(
-for name in wider:
+  run_python(folder, R"(
+for name in (np.dtype(code).name for code in '?bhiqBHIQefdFD'):
     x = np.arange(6).astype(name)
     if x.dtype.kind in 'iu':
-        x[:2] = np.iinfo(name).min, min(np.iinfo(name).max, 2**63 - 1)
+        x[:2] = np.iinfo(name).min, np.iinfo(name).max
+    if x.dtype.kind == 'c':
+        x *= 1 - 2j
     x = x.reshape(2, 3)
     for i, form in enumerate([x, x.T, x.astype(x.dtype.newbyteorder()), x[0, 1], x[:0]]):
         np.save(f'{name}-{i}', form)
@@ -112,21 +167,27 @@ for name in wider:
     save_npy(file.string() + ".loaded", load_npy(file));
     save_npy(file.string() + ".mapped", map_npy(file));
   }
-  run_python(folder, dtypes + R"(
+  run_python(folder, R"(
 names = glob.glob('*.npy')
-assert len(names) == 60
+assert len(names) == 70
 for name in names:
     sent = np.load(name)
     for returned in np.load(name + '.loaded'), np.load(name + '.mapped'):
-        assert returned.dtype == wider[sent.dtype.name], name
+        assert returned.dtype == sent.dtype.name, name
         assert returned.shape == sent.shape and returned.tolist() == sent.tolist(), name
 np.save('huge', np.array([1, 2**63], np.uint64))
 np.save('vast', np.array([np.inf, 1e39]))
 )");
-  CHECK_THROWS_WITH(load_npy(folder / "huge.npy"),
+  CHECK_THROWS_WITH((load_npy<std::int64_t, 1>(folder / "huge.npy")),
                     doctest::Contains("value 9223372036854775808 would change as int64"));
   CHECK_THROWS_WITH((load_npy<float, 1>(folder / "vast.npy")),
                     doctest::Contains("e+38 would change as float32"));
+  CHECK_THROWS_WITH((load_npy<float16, 1>(folder / "vast.npy")),
+                    doctest::Contains("would change as float16"));
+  CHECK_THROWS_WITH((load_npy<double, 2>(folder / "complex128-0.npy")),
+                    doctest::Contains("would change as float64"));
+  CHECK_THROWS_WITH(save_npy(folder / "x.out", zeros<bfloat16>({2})),
+                    doctest::Contains("bfloat16"));
 }
 
 TEST_CASE("a mapping lives as long as what uses it") {

@@ -41,11 +41,8 @@ TEST_CASE("tensors of every dtype go from safetensors through weft and back") {
   const std::string tensors = R"(
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-wider = dict(bool='bool', uint8='uint8', int8='int32', int16='int32', uint16='int32', int32='int32',
-             uint32='int64', int64='int64', uint64='int64', float16='float32', float32='float32',
-             float64='float64')
-tensors = {name: np.arange(-7, 8).astype(name).reshape(3, 5) for name in wider}
-tensors['uint64'] >>= 1
+tensors = {np.dtype(c).name: np.arange(-7, 8).astype(c).reshape(3, 5) for c in '?bhiqBHIQefdF'}
+tensors['complex64'] *= 1 - 2j
 tensors.update({'0-d': np.array(2.5), 'empty': np.zeros((2, 0), 'f4'), '"\\\n</ü😀': np.ones(1)})
 metadata = {'format': 'np', 'quote"': 'line\nbreak ü'}
 )";
@@ -76,7 +73,7 @@ for name in 'loaded.out', 'mapped.out':
     returned = load_file(name)
     assert returned.keys() == tensors.keys()
     for key, sent in tensors.items():
-        assert returned[key].dtype == wider[sent.dtype.name], key
+        assert returned[key].dtype == sent.dtype, key
         assert returned[key].shape == sent.shape and returned[key].tolist() == sent.tolist(), key
 assert load_file('none.out') == {}
 narrow = load_file('narrow.out')
@@ -85,7 +82,7 @@ for key in 'int8', 'uint16':
 )");
 }
 
-TEST_CASE("every bfloat16 widens as in ml_dtypes") {
+TEST_CASE("every bfloat16 is kept, and widens as in ml_dtypes") {
   const ScratchFolder folder;
   const std::string values = R"(
 import ml_dtypes
@@ -93,9 +90,15 @@ from safetensors.numpy import load_file, save_file
 x = np.arange(65536).astype('u2').view(ml_dtypes.bfloat16)
 )";
   run_python(folder, values + "save_file({'x': x}, 'x.safetensors')");
-  save_safetensors(folder / "x.out", load_safetensors(folder / "x.safetensors"));
-  run_python(folder,
-             values + "assert load_file('x.out')['x'].tobytes() == x.astype('f4').tobytes()");
+  const Array x = open_safetensors(folder / "x.safetensors").load("x");
+  save_safetensors(folder / "x.out", {{"same", x}, {"wider", cast<float>(x)}});
+  run_python(folder, values + R"(
+same, wider = (load_file('x.out')[name] for name in ('same', 'wider'))
+assert same.dtype == x.dtype and same.tobytes() == x.tobytes()
+assert wider.tobytes() == x.astype('f4').tobytes()
+)");
+  CHECK_THROWS_WITH(save_safetensors(folder / "x.out", {{"z", cast(x, DType::complex128)}}),
+                    Contains("complex128"));
 }
 
 TEST_CASE("unaligned values are copied, and saved so that they need not be") {

@@ -6,7 +6,9 @@
 
 #include "numpy/rows.hpp"
 
-namespace numpy_rows {
+namespace {
+
+using namespace numpy_rows;
 
 using fft::Norm;
 
@@ -41,11 +43,11 @@ TEST_CASE("transforms of every kind of length are those of NumPy") {
                                fft::fftn(a), fft::ifftn(a, {3, 4}, {1, 0}, Norm::ortho),
                                fft::fft2(a), fft::ifft2(a), fft::irfftn(a), fft::irfft2(a, {2, 5}));
                          }),
-      row<Matrix>({"image", "hD", "fft.fftshift(a), fft.ifftshift(a, 0), fft.fftshift(a, (0, -1))"},
-                  [](const auto& a) {
-                    return std::tuple(fft::fftshift(a), fft::ifftshift(a, 0),
-                                      fft::fftshift(a, {0, -1}));
-                  }),
+      row<Matrix>(
+          {"image", "hdD", "fft.fftshift(a), fft.ifftshift(a, 0), fft.fftshift(a, (0, -1))"},
+          [](const auto& a) {
+            return std::tuple(fft::fftshift(a), fft::ifftshift(a, 0), fft::fftshift(a, {0, -1}));
+          }),
       row<Vector>({"vector", "d", "fft.fftfreq(a.size + 1, 0.1), fft.rfftfreq(a.size + 1)",
                    Gradient::unchecked},
                   [](const auto& a) {
@@ -54,4 +56,4 @@ TEST_CASE("transforms of every kind of length are those of NumPy") {
   });
 }
 
-}  // namespace numpy_rows
+}  // namespace

@@ -7,7 +7,9 @@
 
 #include "numpy/rows.hpp"
 
-namespace numpy_rows {
+namespace {
+
+using namespace numpy_rows;
 
 namespace la = linalg;
 
@@ -144,4 +146,4 @@ TEST_CASE("norms are those of NumPy") {
   });
 }
 
-}  // namespace numpy_rows
+}  // namespace

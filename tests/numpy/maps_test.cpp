@@ -5,7 +5,9 @@
 
 #include "numpy/rows.hpp"
 
-namespace numpy_rows {
+namespace {
+
+using namespace numpy_rows;
 
 TEST_CASE("the functions of one number are those of NumPy") {
   compare({
@@ -162,4 +164,4 @@ TEST_CASE("scalars are weak beside every type") {
   });
 }
 
-}  // namespace numpy_rows
+}  // namespace

@@ -4,7 +4,9 @@
 
 #include "numpy/rows.hpp"
 
-namespace numpy_rows {
+namespace {
+
+using namespace numpy_rows;
 
 TEST_CASE("axes move, repeat and join as in NumPy") {
   compare({
@@ -28,7 +30,7 @@ TEST_CASE("axes move, repeat and join as in NumPy") {
                           [](const auto& a, const auto& b) {
                             return std::tuple(diag(a), diag(b, 2), diag(b, -1));
                           }),
-      row<Matrix>({"square", "hD", "[a, *np.unstack(a, axis=-1)]"},
+      row<Matrix>({"square", "hdD", "[a, *np.unstack(a, axis=-1)]"},
                   [](const auto& a) { return std::tuple(a, unstack(a, -1)); }),
       row<Matrix, Vector>({"two", every_type, "np.broadcast_arrays(a, b)"},
                           [](const auto& a, const auto& b) { return broadcast_arrays(a, b); }),
@@ -125,4 +127,4 @@ TEST_CASE("masks and counts select as in NumPy") {
   });
 }
 
-}  // namespace numpy_rows
+}  // namespace

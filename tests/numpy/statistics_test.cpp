@@ -4,7 +4,9 @@
 
 #include "numpy/rows.hpp"
 
-namespace numpy_rows {
+namespace {
+
+using namespace numpy_rows;
 
 TEST_CASE("sums and products are those of NumPy, in every type") {
   compare({
@@ -137,4 +139,4 @@ TEST_CASE("differences, interpolation and covariances are those of NumPy") {
   });
 }
 
-}  // namespace numpy_rows
+}  // namespace

@@ -62,7 +62,7 @@ inline std::string difference(const Array& actual, const OnnxPort& port,
                               const detail::onnx::Value& expected, const Tolerance& tolerance) {
   using detail::join;
   using detail::onnx::values_of;
-  if (port.type != info(expected.type()).name || actual.dtype() != expected.dtype())
+  if (port.type != info(expected.type()).name || actual.dtype() != port.dtype)
     return join("type ", port.type, " for ", info(expected.type()).name);
   if (actual.shape() != expected.shape())
     return join("shape ", actual.shape(), " for ", expected.shape());

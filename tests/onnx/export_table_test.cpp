@@ -121,26 +121,14 @@ void check_operation(SavedGraphs& saved, const Operation& op) {
 struct Driver {
   template <class Ts, class F, class... Args>
   void operator()(const Row<Ts, F, Args...>& row) const {
-    // The table's cast is to int16, which no Array holds.
-    if constexpr (!casts_to_int16<Ts, F, Args...>) {
-      const auto call = [](const Arrays& inputs) {
-        return [&]<std::size_t... Is>(std::index_sequence<Is...>) -> Array {
-          return F{}(inputs[Is]...);
-        }(std::index_sequence_for<Args...>{});
-      };
-      check_operation(saved,
-                      {row.spec, call, {!std::is_void_v<typename Args::template Type<void>>...}});
-    }
+    const auto call = [](const Arrays& inputs) {
+      return [&]<std::size_t... Is>(std::index_sequence<Is...>) -> Array {
+        return F{}(inputs[Is]...);
+      }(std::index_sequence_for<Args...>{});
+    };
+    check_operation(saved,
+                    {row.spec, call, {!std::is_void_v<typename Args::template Type<void>>...}});
   }
-
-  template <class Ts, class F, class... Args>
-  static constexpr bool casts_to_int16 = [] {
-    if constexpr (std::same_as<Ts, Types<float>> && (std::same_as<Args, Arg<2>> && ...)) {
-      using Typed = std::invoke_result_t<F, View<const float, Args::rank>...>;
-      return std::same_as<typename Typed::value_type, std::int16_t>;
-    }
-    return false;
-  }();
 
   SavedGraphs& saved;
 };
@@ -195,4 +183,70 @@ TEST_CASE("saved casts saturate, and saved orders know where NaN and the infinit
                {"max_pool", max_pool(x, {2, 2}, {.padding = Padding::same()})}});
   }
   saved.check_in_onnx_runtime();
+}
+
+TEST_CASE("saved angles, searches and order statistics keep their values") {
+  SavedGraphs saved;
+  std::minstd_rand random(1);
+  const Array x = drawn({5, 7}, {-0.9, 0.9}, DType::float32, random);
+  const Array y = drawn({5, 7}, {-3, 3}, DType::float32, random);
+  const auto maps = [](const Array& a, const Array& b) -> Named {
+    return {{"tan", tan(a)},
+            {"asin", asin(a)},
+            {"acos", acos(a)},
+            {"atan", atan(b)},
+            {"sinh", sinh(b)},
+            {"cosh", cosh(b)},
+            {"asinh", asinh(b)},
+            {"acosh", acosh(b + 4.5)},
+            {"atanh", atanh(a)},
+            {"log2", log2(b + 4)},
+            {"log10", log10(b + 4)},
+            {"trunc", trunc(b)},
+            {"hypot", hypot(a, b)},
+            {"atan2", atan2(a, b)},
+            {"copysign", copysign(a, b)},
+            {"isinf", isinf(b)},
+            {"logaddexp", logaddexp(a, b)},
+            {"fma", fma(a, b, a)}};
+  };
+  saved.add_with_gradients("maps", {{"x", x}, {"y", y}}, maps(x, y));
+  const Array odd_x = with_edge_values(x, random), odd_y = with_edge_values(y, random);
+  saved.add("maps of edge values", {{"x", odd_x}, {"y", odd_y}}, maps(odd_x, odd_y));
+
+  const Array knots = sort(slice(y, 0), 0);
+  saved.add_with_gradients("data work", {{"x", x}, {"y", y}},
+                           {{"median", median(x, 1)},
+                            {"quantile", quantile(x, 0.3)},
+                            {"nanmedian", nanmedian(where(y > 2, checks::nan, x), 0)},
+                            {"searchsorted", searchsorted(knots, x)},
+                            {"interp", interp(x, knots, slice(y, 1))},
+                            {"histogram", histogram(x, 4, -0.5, 0.7).counts},
+                            {"convolve", convolve(slice(x, 0), slice(y, 0, range(0, 3)))},
+                            {"cumprod", cumprod(y, 1)},
+                            {"pad", pad(x, 2, PadMode::reflect)},
+                            {"cov", cov(x)}});
+  saved.check_in_onnx_runtime();
+}
+
+TEST_CASE("every element type is saved as itself") {
+  SavedGraphs saved;
+  const auto moved = [](const Array& x) { return take(transpose(x), arange(1, 3), 0); };
+  const Array counts(reshape(arange<int>(6), {2, 3}) * 25);
+  for (const DType dtype :
+       {DType::int8, DType::int16, DType::uint16, DType::uint32, DType::uint64, DType::float16}) {
+    const Array x = eval(cast(counts, dtype));
+    saved.add(std::string(name_of(dtype)), {{"x", x}},
+              {{"moved", moved(x)}, {"wrapped", x * x - x}, {"real", cast<float>(x)}});
+  }
+  saved.check_in_onnx_runtime();
+
+  // ONNX Runtime gives NumPy none of these.
+  for (const DType dtype : {DType::bfloat16, DType::complex64, DType::complex128}) {
+    const Array x = eval(cast(counts, dtype)), weights = eval(x * x);
+    const Named outputs{{"moved", moved(concatenate(Arrays{x, weights}, 0))}};
+    check_same(parse_onnx(serialize_onnx({{"x", x}}, outputs))({{"x", x}}), outputs);
+  }
+  const Array z = eval(cast(counts, DType::complex64));
+  checks::expect_error([&] { serialize_onnx({{"z", z}}, {{"y", z * z}}); }, {"multiply"});
 }

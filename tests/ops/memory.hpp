@@ -42,7 +42,7 @@ inline constexpr Codec codec{detail::dtype_name<T>(), sizeof(T),
                              [](const std::byte* from) {
                                T stored{};
                                std::memcpy(&stored, from, sizeof(T));
-                               return static_cast<double>(stored);
+                               return detail::convert<double>(stored);
                              }};
 
 enum class Order { row_major, transposed, reversed, gaps, padded_rows, same_rows, same_columns };

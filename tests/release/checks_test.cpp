@@ -3,7 +3,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 TEST_CASE("these tests are built with NDEBUG") {
 #ifndef NDEBUG

@@ -7,7 +7,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 TEST_CASE("an expression holds its scalars and shares its temporaries") {
   const auto make = [](float scale) { return Vector{1, 2} * scale; };

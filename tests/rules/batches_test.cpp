@@ -9,7 +9,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 // Fusions over three axes, where kernels and loops can disagree about the order of the elements.
 namespace {

@@ -7,7 +7,7 @@
 #include "support/allocations.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 namespace {
 

@@ -6,7 +6,7 @@
 #include "expr/checks.hpp"
 
 using namespace weft;
-using namespace checks;
+using namespace expr_checks;
 
 TEST_CASE("gemm: a scaled product is added to its destination by one kernel") {
   const Grid a = matrix(5, 7, 1);

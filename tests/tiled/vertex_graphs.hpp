@@ -61,7 +61,7 @@ inline std::vector<std::vector<Interval>> tiles_of(const Dims& shape, Index rows
   return tiles;
 }
 
-inline void multiply(const Ports& ports) {
+inline void multiply_blocks(const Ports& ports) {
   const auto a = ports.in<double, 2>("a");
   const auto b = ports.in<double, 2>("b");
   const auto c = ports.out<double, 2>("c");
@@ -81,7 +81,7 @@ inline void add_product(VertexGraph& graph, const std::string& name, const Slice
                {{"a", a.slice({tile[0]})}, {"b", b.slice({{0, depth}, tile[1]})}},
                {{"c", c.slice(tile)}},
                2 * depth * c.slice(tile).shape().product(),
-               multiply});
+               multiply_blocks});
   }
 }
 

@@ -227,7 +227,8 @@ TEST_CASE("vertices: mistakes are named") {
   expect_error(running({{"v", {}, {{"out", top}}}, {"w", {}, {{"out", t}}}, last}),
                {"(v)", "(w)", "both write t[0:1, 0:4]"});
   expect_error(running({{"v", {{"in", y}}, {{"out", t}}}, last}), {"cycle"});
-  expect_error(running({{"v", {{"a", x}}, {{"c", y}}, 1, multiply}}), {"vertex v has no input b"});
+  expect_error(running({{"v", {{"a", x}}, {{"c", y}}, 1, multiply_blocks}}),
+               {"vertex v has no input b"});
   expect_error(
       running({{"v", {}, {{"c", y}}, 1, [](const Ports& ports) { ports.out<float, 2>("c"); }}}),
       {"output c is float64 of shape (2, 4), not float32"});

@@ -131,7 +131,8 @@ auto bincount(const X& x, const Weights& weights, Index least = 0) {
     detail::fail("bincount: shapes ", x.shape(), " and ", weights.shape(), " differ");
   const auto terms = detail::as_type<detail::InDouble>(weights);
   return detail::settled(
-      scatter_add(detail::as_type<detail::InDouble>(bincount(x, least) * 0, terms), x, terms));
+      scatter_add(detail::as_type<detail::InDouble>(bincount(x, least) * 0, terms),
+                  cast<std::int64_t>(x), terms));
 }
 
 }  // namespace WEFT_ISA
