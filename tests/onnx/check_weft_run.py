@@ -59,7 +59,7 @@ usage = run("--help")
 for option in ("input", "output", "explain", "profile", "repeat", "threads"):
     assert f"--{option}" in usage, usage
 
-# Types that an Array lacks are read and written as declared.
+# Narrow types are read and written as declared.
 narrow = "(float16[3] h, int8[3] i) => (float16[3] s, int8[3] t) { s = Mul(h, h) t = Add(i, i) }"
 onnx.save(model_of(narrow), "narrow.onnx")
 h, i = np.float16([0.1, 3e-3, -np.inf]), np.int8([100, -3, -128])
@@ -69,7 +69,7 @@ np.save("large.npy", [1, 2, 300])
 run("narrow.onnx", "--input", "h=h.npy", "--input", "i=i.npy", "--output", "narrow")
 np.testing.assert_array_equal(np.load("narrow/s.npy"), h * h, strict=True)
 np.testing.assert_array_equal(np.load("narrow/t.npy"), i + i, strict=True)
-refused("300 does not fit int8", "narrow.onnx", "--input", "h=h.npy", "--input", "i=large.npy")
+refused("int8, which cannot hold", "narrow.onnx", "--input", "h=h.npy", "--input", "i=large.npy")
 
 # Names never become paths, and never collide.
 names = ["../up", str(Path("absolute").resolve()), "a/b", "a%2Fb", "..", "line\nbreak"]

@@ -243,7 +243,7 @@ TEST_CASE("every element type is saved as itself") {
 
   // ONNX Runtime gives NumPy none of these.
   for (const DType dtype : {DType::bfloat16, DType::complex64, DType::complex128}) {
-    const Array x = eval(cast(counts, dtype)), weights = eval(x * x);
+    const Array x = eval(cast(counts, dtype)), weights = eval(cast(counts + 1, dtype));
     const Named outputs{{"moved", moved(concatenate(Arrays{x, weights}, 0))}};
     check_same(parse_onnx(serialize_onnx({{"x", x}}, outputs))({{"x", x}}), outputs);
   }

@@ -11,6 +11,7 @@
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -158,11 +159,10 @@ inline Members read_file_or_shards(const BlobPtr& file, const std::filesystem::p
 /// In this order every tensor is aligned, and so can be mapped.
 inline std::vector<const NamedValues*> widest_first(const std::vector<NamedValues>& entries) {
   std::vector<const NamedValues*> ordered;
-  for (const Index bytes : {8, 4, 2, 1}) {
-    for (const NamedValues& entry : entries) {
-      if (entry.values.array.type.bytes == bytes) ordered.push_back(&entry);
-    }
-  }
+  ordered.reserve(entries.size());
+  for (const NamedValues& entry : entries) ordered.push_back(&entry);
+  std::ranges::stable_sort(ordered, std::greater{},
+                           [](const NamedValues* entry) { return entry->values.array.type.bytes; });
   return ordered;
 }
 

@@ -22,7 +22,7 @@ struct OwnOperator {
 
   bool serves(DType dtype) const {
     if (types == For::floats || types == For::integers)
-      return (is_floating(dtype)) == (types == For::floats);
+      return is_floating(dtype) == (types == For::floats);
     if (types == For::float64) return dtype == DType::float64;
     return types == For::all || dtype != DType::float32;
   }

@@ -29,22 +29,18 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
     return Layering(graph::nodes_of(parameters), inputs, options).run(roots);
   };
   std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs));
-  if (bytes == 1 || bytes == 2) {
-    // Imported models emulate 16-bit floats by rounding wider ones, which such a chip need not do.
-    roots = respelled(roots, [](const graph::Node& node) -> std::optional<Array> {
-      if (!node.op || node.op->name != "round_to_half") return std::nullopt;
-      return graph::Handle::array(node.inputs[0]);
-    });
-  }
+  // Where all floats count as narrow, none is ever widened or rounded.
+  const std::vector<graph::NodePtr> exact = roots;
+  if (bytes == 1 || bytes == 2) roots = respelled(roots, without_half_conversion);
   Model model = layers_of(roots);
   const tiled::LowerBound bound = lower_bound(model, chip);
   if (const auto spelled = with_long_lines_spelled(roots, model, chip); spelled != roots)
     model = layers_of(spelled);
   add_resident_copies(model, chip);
-  const bool timing_only =
-      options.timing_only || std::ranges::any_of(model.tensors, [](const ModelTensor& tensor) {
-        return tensor.info.element_bytes != info_of(tensor.info.dtype).size;
-      });
+  const bool timing_only = options.timing_only || roots != exact ||
+                           std::ranges::any_of(model.tensors, [](const ModelTensor& tensor) {
+                             return tensor.info.element_bytes != info_of(tensor.info.dtype).size;
+                           });
   return ProgramAccess::make(Scheduler(std::move(model), chip, timing_only).run(), bound);
 }
 
