@@ -91,13 +91,14 @@ template <class T>
 void transform_in_lanes(const Transform<T>& job, const ComplexBatch<T>* factors = nullptr) {
   using V = ComplexBatch<T>;
   constexpr Index width = lanes<T>, cache_bytes = Index{256} * 1024;
+  constexpr Index stagger = 17;  // Or a stage's loads and stores would share their cache sets.
   const Index n = job.length;
   const auto stages = KeptTables::get<Stages<T>>(n);
   const bool has_columns = job.from.line_step == 1 || job.to.line_step == 1;
   const Index together = has_columns ? std::clamp<Index>(cache_bytes / (n * size_of<V>), 1, 4) : 1;
   parallel_for(
       ceil_div(job.count, width), transform_cycles(n, job.count), [&](Index first, Index last) {
-        const OffStackArray<V> groups((together + 1) * n);
+        const OffStackArray<V> groups((together + 1) * n + stagger);
         for (; first < last; first += together) {
           const Index count =
               std::min(std::min(together, last - first) * width, job.count - first * width);
@@ -105,7 +106,7 @@ void transform_in_lanes(const Transform<T>& job, const ComplexBatch<T>* factors 
           for (Index group = 0; group * width < count; ++group) {
             V* const lines = groups.data() + group * n;
             for (Index i = 0; job.is_inverse && i < n; ++i) std::swap(lines[i].re, lines[i].im);
-            const V* const results = stages->run(lines, groups.data() + together * n);
+            const V* const results = stages->run(lines, groups.data() + together * n + stagger);
             if (results == lines && factors == nullptr && !job.is_inverse && job.scale == 1)
               continue;
             for (Index i = 0; i < n; ++i) {
@@ -269,7 +270,8 @@ void transform(const Transform<T>& job) {
   if (job.length > largest_radix && radices_of(job.length).empty()) return transform_by_chirp(job);
   const bool folds =
       2 * job.count <= lanes<T> || job.length * size_of<ComplexBatch<T>> > cache_bytes;
-  folds&& job.length >= shortest_folded ? transform_folded(job) : transform_in_lanes(job);
+  if (folds && job.length >= shortest_folded) return transform_folded(job);
+  transform_in_lanes(job);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::fourier

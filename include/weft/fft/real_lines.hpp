@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <complex>
+#include <utility>
 #include <vector>
 
 #include <weft/fft/complex_lines.hpp>
@@ -33,28 +34,31 @@ void untangle(const std::complex<T>* from, std::complex<T>* to, Index half,
               const std::complex<T>* turns, T scale) {
   using V = ComplexBatch<T>;
   constexpr Index width = lanes<T>;
+  // Gives the results at the places of `own` and of `mirror`.
   const auto combined = [scale](V own, V mirror, V turn) __attribute__((always_inline)) {
+    const V total(own.re + mirror.re, own.im - mirror.im);
     const V gap(own.re - mirror.re, own.im + mirror.im);
     const V turned = times(gap, Inverse ? V(turn.re, Batch<T>(0) - turn.im) : turn);
-    return V((own.re + mirror.re + turned.re) * scale, (own.im - mirror.im + turned.im) * scale);
+    return std::pair(V((total.re + turned.re) * scale, (total.im + turned.im) * scale),
+                     V((total.re - turned.re) * scale, (turned.im - total.im) * scale));
   };
-  const auto reversed = [](Batch<T> batch) __attribute__((always_inline)) {
-    const LaneVector<T> values = batch.data;
-    return Batch<T>(pick_lanes<opposite_lane<width>>(values, values));
+  const auto reversed = [](V z) __attribute__((always_inline)) {
+    const LaneVector<T> re = z.re.data, im = z.im.data;
+    return V(pick_lanes<opposite_lane<width>>(re, re), pick_lanes<opposite_lane<width>>(im, im));
   };
   if (half <= width) {
     std::array<std::complex<T>, width> mirrors{};
     std::reverse_copy(from + 1, from + half, mirrors.begin());
-    const V results = combined(load_complex(from + 1, half - 1), load_complex(mirrors.data()),
-                               load_complex(turns + 1, half - 1));
-    return store_complex(to + 1, results, half - 1);
+    const auto results = combined(load_complex(from + 1, half - 1), load_complex(mirrors.data()),
+                                  load_complex(turns + 1, half - 1));
+    return store_complex(to + 1, results.first, half - 1);
   }
-  for (Index next = 1; next < half; next += width) {
-    const Index k = std::min(next, half - width);
-    const V mirror = load_complex(from + half - k - (width - 1));
-    store_complex(to + k,
-                  combined(load_complex(from + k), {reversed(mirror.re), reversed(mirror.im)},
-                           load_complex(turns + k)));
+  for (Index k = 1; k <= half / 2; k += width) {
+    const Index opposite = half - k - (width - 1);
+    const auto results = combined(load_complex(from + k), reversed(load_complex(from + opposite)),
+                                  load_complex(turns + k));
+    store_complex(to + opposite, reversed(results.second));
+    store_complex(to + k, results.first);
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <complex>
+#include <cstddef>
+#include <numbers>
 #include <utility>
 #include <vector>
 
@@ -18,10 +21,14 @@ inline constexpr Index largest_radix = 61;
 /// The radices whose product is `n`, or none if one would be too large.
 inline std::vector<Index> radices_of(Index n) {
   std::vector<Index> radices;
+  // A last stage multiplies by no factors, and so has the registers for a radix of 8.
+  const bool ends_with_8 = n % 8 == 0 && std::countr_zero(static_cast<std::size_t>(n)) % 2 != 0;
+  if (ends_with_8) n /= 8;
   for (; n % 4 == 0; n /= 4) radices.push_back(4);
   for (Index radix = 2; radix <= largest_radix && n > 1; ++radix) {
     for (; n % radix == 0; n /= radix) radices.push_back(radix);
   }
+  if (ends_with_8) radices.push_back(8);
   return n == 1 ? radices : std::vector<Index>();
 }
 
@@ -57,6 +64,7 @@ class Stages {
     for (const Index radix : radices_) {
       const Index groups = length_ / stride / radix;
       const auto stage = radix == 4   ? &run_stage<4>
+                         : radix == 8 ? &run_stage<8>
                          : radix == 2 ? &run_stage<2>
                          : radix == 3 ? &run_stage<3>
                          : radix == 5 ? &run_stage<5>
@@ -92,6 +100,19 @@ class Stages {
       put(0, (first + c) + (b + d));
       put(2, (first + c) - (b + d));
       put_pair(1, first - c, b - d);
+    } else if constexpr (Radix == 8) {
+      const auto ends = [&](Index j) __attribute__((always_inline)) { return get(j) + get(j + 4); };
+      const auto gap = [&](Index j) __attribute__((always_inline)) { return get(j) - get(j + 4); };
+      put(0, (ends(0) + ends(2)) + (ends(1) + ends(3)));
+      put(4, (ends(0) + ends(2)) - (ends(1) + ends(3)));
+      put_pair(2, ends(0) - ends(2), ends(1) - ends(3));
+      const auto shrunk = [](V z) __attribute__((always_inline)) {
+        const Batch<T> factor(std::numbers::sqrt2_v<T> / 2);
+        return rounded(V(z.re * factor, z.im * factor));
+      };
+      const V along = shrunk(gap(1) - gap(3)), across = shrunk(gap(1) + gap(3));
+      put_pair(1, gap(0) + along, across + gap(2));
+      put_pair(3, gap(0) - along, across - gap(2));
     } else {
       std::array<V, (Radix > 0 ? Radix : largest_radix) / 2> sums, gaps;
       V total = first;

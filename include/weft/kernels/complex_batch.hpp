@@ -18,6 +18,15 @@ struct ComplexBatch {
       : re(real), im(imaginary) {}
   [[gnu::always_inline]] explicit ComplexBatch(std::complex<T> value)
       : re(value.real()), im(value.imag()) {}
+  // GCC makes a trivial copy through the stack in narrower moves, which stall the loads after them.
+  // NOLINTBEGIN(modernize-use-equals-default)
+  [[gnu::always_inline]] ComplexBatch(const ComplexBatch& z) : re(z.re.data), im(z.im.data) {}
+  [[gnu::always_inline]] ComplexBatch& operator=(ComplexBatch z) {
+    re.data = z.re.data;
+    im.data = z.im.data;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default)
 
   /// From two batches as they lie in memory.
   [[gnu::always_inline]] static ComplexBatch from_pairs(Batch<T> low, Batch<T> high) {

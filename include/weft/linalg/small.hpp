@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <concepts>
 #include <initializer_list>
@@ -40,19 +41,20 @@ class LaneMatrix {
 
   /// Reads `count` matrices into the columns from `left` on. Returns the lanes that are not finite.
   Mask read(const Stack<T>& stack, Index first, Index count, Index left, Entries entries) const {
-    for (Index lane = 0; lane < width; ++lane) {
-      const GemmMatrix<const T> matrix = stack[first + std::min(lane, count - 1)];
-      for (Index row = 0; row < rows; ++row) {
-        for (Index column = 0; column < matrix.columns; ++column)
-          set((*this)(row, left + column), lane, matrix(row, column));
-      }
-    }
+    std::array<const T*, width> starts;
+    for (Index lane = 0; lane < width; ++lane)
+      starts[lane] = stack[first + std::min(lane, count - 1)].data;
+    const GemmMatrix<const T> layout = stack[first];
     Mask finite(true);
-    for (Index row = 0; row < rows; ++row) {
-      for (Index column = 0; column < stack.columns; ++column) {
-        V& cell = (*this)(row, left + column);
-        if (!counts(entries, row, column)) cell = V(0);
+    for (Index row = 0; row < layout.rows; ++row) {
+      V* const cells = &(*this)(row, left);
+      for (Index column = 0; column < layout.columns; ++column) {
+        const Index offset = row * layout.row_stride + column * layout.column_stride;
+        const V cell = counts(entries, row, column)
+                           ? gathered(starts, offset, tile::Positions<width>{})
+                           : V(0);
         finite = finite & (cell - cell == V(0));
+        cells[column] = cell;
       }
     }
     return ~finite;
@@ -60,10 +62,14 @@ class LaneMatrix {
 
   /// Writes the columns from `left` on of `count` matrices, in row-major order.
   void write(T* to, Index count, Index left) const {
-    for (Index lane = 0; lane < count; ++lane) {
-      for (Index row = 0; row < rows; ++row) {
-        for (Index column = left; column < columns; ++column)
-          *to++ = at((*this)(row, column), lane);
+    const Index length = columns - left, size = rows * length;
+    for (Index row = 0; row < rows; ++row) {
+      const V* const cells = &(*this)(row, left);
+      for (Index column = 0; column < length; ++column, ++to) {
+#pragma GCC unroll 16
+        for (Index lane = 0; lane < width; ++lane) {
+          if (lane < count) to[lane * size] = at(cells[column], lane);
+        }
       }
     }
   }
@@ -142,10 +148,14 @@ class LaneMatrix {
   Index columns;
 
  private:
-  static void set(V& cell, Index lane, T value) {
-    auto* const parts = reinterpret_cast<Real*>(&cell);
-    parts[lane] = std::real(value);
-    if constexpr (Complex<T>) parts[width + lane] = value.imag();
+  template <Index... Lane>
+  [[gnu::always_inline]] static V gathered(const std::array<const T*, width>& starts, Index offset,
+                                           std::integer_sequence<Index, Lane...> /*lanes*/) {
+    const Batch<Real> real(LaneVector<Real>{std::real(starts[Lane][offset])...});
+    if constexpr (Complex<T>)
+      return {real, Batch<Real>(LaneVector<Real>{starts[Lane][offset].imag()...})};
+    else
+      return real;
   }
   static Batch<Real> real_part(V x) {
     if constexpr (Complex<T>)

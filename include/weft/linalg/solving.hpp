@@ -73,7 +73,10 @@ auto solved(std::string_view operation, const A& a, const B& b, Entries entries)
 
 template <class A>
 auto inverse(std::string_view operation, const A& a) {
-  return solved(operation, a, identity_beside(a, square_extents(operation, a).rows), Entries::all);
+  // Converted before it is broadcast over the batch.
+  const auto identity =
+      settled(as_type<QuotientOf>(identity_beside(a, square_extents(operation, a).rows), a));
+  return solved(operation, a, identity, Entries::all);
 }
 
 struct Cholesky : MatrixOp {
