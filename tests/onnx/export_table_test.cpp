@@ -237,7 +237,10 @@ TEST_CASE("every element type is saved as itself") {
        {DType::int8, DType::int16, DType::uint16, DType::uint32, DType::uint64, DType::float16}) {
     const Array x = eval(cast(counts, dtype));
     saved.add(std::string(name_of(dtype)), {{"x", x}},
-              {{"moved", moved(x)}, {"wrapped", x * x - x}, {"real", cast<float>(x)}});
+              {{"moved", moved(x)},
+               {"wrapped", x * x - x},
+               {"real", cast<float>(x)},
+               {"diagonal", diagonal(x)}});
   }
   saved.check_in_onnx_runtime();
 
@@ -249,4 +252,19 @@ TEST_CASE("every element type is saved as itself") {
   }
   const Array z = eval(cast(counts, DType::complex64));
   checks::expect_error([&] { serialize_onnx({{"z", z}}, {{"y", z * z}}); }, {"multiply"});
+}
+
+TEST_CASE("saved uint64 values have their whole range") {
+  const Array pixels(Tensor<std::uint8_t, 2>{{200, 3}, {100, 4}});
+  const Array totals = sum(pixels, 0), wrapped = 7 - sum(pixels, 1) * 3;
+  const Named outputs{{"wrapped", wrapped},
+                      {"quotient", floor_divide(wrapped, totals)},
+                      {"rest", wrapped % 1000},
+                      {"power", pow(totals, 9)},
+                      {"left", left_shift(wrapped, 5)},
+                      {"right", right_shift(wrapped, 63)},
+                      {"less", totals < wrapped},
+                      {"saturated", cast<std::uint64_t>(pixels * 1e17)}};
+  const Named inputs{{"pixels", pixels}};
+  check_same(parse_onnx(serialize_onnx(inputs, outputs))(inputs), outputs);
 }

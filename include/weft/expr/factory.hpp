@@ -240,10 +240,13 @@ struct Factory<TypedTier> {
       constexpr bool unpacks =
           (AnyHalf<InputType<Op, Is, typename Seen::template Of<Xs>...>> || ...);
       if constexpr (unpacks && !OnlyMoves<Op> && !ops::is_cast<Op>) {
-        return repacked<Promoted<InputType<Op, Is, typename Seen::template Of<Xs>...>...>>(
-            node<Ranks>(std::move(op),
-                        unpacked_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
-                            Op::name, std::forward<Xs>(xs), scalar_role<Op>())...));
+        using Packed =
+            std::conditional_t<requires { requires Op::keeps_first_type; },
+                               InputType<Op, 0, typename Seen::template Of<Xs>...>,
+                               Promoted<InputType<Op, Is, typename Seen::template Of<Xs>...>...>>;
+        return repacked<Packed>(node<Ranks>(
+            std::move(op), unpacked_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(
+                               Op::name, std::forward<Xs>(xs), scalar_role<Op>())...));
       } else {
         return node<Ranks>(std::move(op),
                            held_as<InputType<Op, Is, typename Seen::template Of<Xs>...>>(

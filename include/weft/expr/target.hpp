@@ -159,6 +159,7 @@ auto reducing_update(std::uint64_t id, const Target& target, X&& x) {
   using T = typename Target::value_type;
   static_assert(std::floating_point<T>,
                 "weft: <<= sums into its destination, which must be float or double.");
+  if constexpr (!Scalar<X>) check_assignable<T, ValueOf<X>>();
   decltype(auto) source = held_as<T>("<<=", std::forward<X>(x));
   broadcast_all("<<=", target.shape(), source.shape());
   return assignment<ops::Write::reduce>(id, target, target.shape(),

@@ -4,6 +4,7 @@
 #include <complex>
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -14,10 +15,10 @@
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
-/// An operand, or a plain scalar that has yet to learn its type.
-struct Argument {
+/// An operand, or without a node a plain scalar.
+struct Argument : PlainScalar {
   template <Scalar S>
-  Argument(S scalar) : own_type(dtype_for<GraphType<S>>) {
+  Argument(S scalar) : PlainScalar{dtype_for<GraphType<S>>} {
     if constexpr (Inexact<S>) {
       number = convert<std::complex<double>>(scalar);
     } else {
@@ -41,30 +42,23 @@ struct Argument {
                                         ScalarRole role) const {
     if (node)
       return cast_node(is_inexact(dtype) ? cast_node(node, dtype) : node, computed_type(dtype));
-    return visit(dtype, [&]<class T>(T) {
-      const T value = is_inexact(own_type) ? convert<T>(number)
-                      : own_type == DType::uint64 && whole < 0
-                          ? weak_value<T>(operation, static_cast<std::uint64_t>(whole))
-                          : weak_value<T>(operation, whole, role);
-      return constant(convert<ComputeType<T>>(value));
-    });
+    return scalar_node(*this, dtype, operation, role);
   }
 
   /// Whether it is an integer scalar that the integer type lacks.
   bool lies_beyond(DType dtype) const {
-    return visit(dtype, [&]<class T>(T) {
-      if constexpr (Integer<T>) {
-        if (own_type == DType::uint64) return !std::in_range<T>(static_cast<std::uint64_t>(whole));
-        return !std::in_range<T>(whole);
-      }
-      return false;
-    });
+    static constexpr auto ranges = tabulate(
+        []<class T>(T) -> std::pair<std::int64_t, std::uint64_t> {
+          if constexpr (Integer<T>)
+            return {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+          return {INT64_MIN, UINT64_MAX};
+        },
+        ArrayTypes{});
+    if (whole < 0 && own_type != DType::uint64) return whole < ranges[dtype].first;
+    return static_cast<std::uint64_t>(whole) > ranges[dtype].second;
   }
 
   NodePtr node;
-  DType own_type = DType::boolean;  // Of a scalar.
-  std::int64_t whole = 0;
-  std::complex<double> number;
 };
 
 /// Scalars count as in WeakType.

@@ -51,10 +51,12 @@ Array reduced_into(const Array& old, const Array& right) {
     fail("<<=: it sums into its destination, which must be floating, not ", name_of(old.dtype()));
   }
   const Dims joint = broadcast_shapes("<<=", old.shape(), right.shape());
-  const Array values = cast(right, old.dtype());
-  if (joint == old.shape()) return old + values;
+  check_storable("<<=", right.dtype(), category(old.dtype()), name_of(old.dtype()));
+  const Array values = cast(right, computed_type(old.dtype()));
+  if (joint == old.shape()) return combined<ops::Add>(old, values);
   const Array whole = joint == values.shape() ? values : broadcast_to(values, joint);
-  return old + reshape(sum(whole, broadcast_axes(old.shape(), joint)), old.shape());
+  return combined<ops::Add>(old,
+                            reshape(sum(whole, broadcast_axes(old.shape(), joint)), old.shape()));
 }
 
 /// What `defer` returns for an Array: its operators give the assignment as a lazy Array.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <complex>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -9,6 +11,7 @@
 #include <vector>
 
 #include <weft/core/linkage.hpp>
+#include <weft/core/scalar.hpp>
 #include <weft/graph/operators.hpp>
 #include <weft/ops/as_strided.hpp>
 #include <weft/ops/markers.hpp>
@@ -32,9 +35,20 @@ namespace weft::detail::inline WEFT_ISA::graph {
 }
 
 template <ArrayElement T>
-NodePtr constant(T value) {
+[[gnu::noinline]] NodePtr constant(T value) {
   return make_node(make_operator<ConstantOperator<T>>(value), {}, dtype_for<T>, {});
 }
+
+/// A scalar that has yet to learn its type.
+struct PlainScalar {
+  DType own_type = DType::boolean;
+  std::int64_t whole = 0;
+  std::complex<double> number = {};
+};
+
+/// The value that it has as a `dtype`, in the type that kernels compute that in.
+WEFT_COMPILED NodePtr scalar_node(const PlainScalar& scalar, DType dtype,
+                                  std::string_view operation, ScalarRole role);
 
 WEFT_COMPILED NodePtr cast_node(const NodePtr& node, DType dtype);
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -36,31 +37,55 @@ constexpr auto cast_step() {
   }
 }
 
+struct CastStep {
+  std::shared_ptr<const Operator> (*make)(MapKernel kernel) = nullptr;
+  MapKernel (*kernel)() = nullptr;
+  DType result = {};
+};
+
+template <class To>
+std::shared_ptr<const Operator> cast_operator(MapKernel kernel) {
+  return owned(new MapOperator<ops::Cast<To>, 1>({}, kernel));
+}
+
 template <class From, class To>
-NodePtr cast_once(const NodePtr& node) {
-  return make_node(operator_for<From>(ops::Cast<To>{}), {node}, dtype_for<To>, node->shape());
+MapKernel cast_kernel() {
+  static constexpr Convert<To, Input<From>> program{};
+  return erase(program);
+}
+
+template <class From, class To>
+constexpr CastStep first_step() {
+  if constexpr (std::same_as<From, To>) {
+    return {};
+  } else {
+    using Next = decltype(cast_step<From, To>());
+    return {&cast_operator<Next>, &cast_kernel<From, Next>, dtype_for<Next>};
+  }
 }
 
 template <class... Ts>
-constexpr auto cast_steps(ElementList<Ts...> /*types*/) {
-  using Step = NodePtr (*)(const NodePtr&);
-  const auto step = []<class From, class To>(From, To) -> Step {
-    if constexpr (std::same_as<From, To>) {
-      return nullptr;
-    } else {
-      return &cast_once<From, decltype(cast_step<From, To>())>;
-    }
-  };
-  const auto row = [step](auto from) { return std::array{step(from, Ts{})...}; };
-  return std::array{row(Ts{})...};
+constexpr auto cast_steps(ElementList<Ts...> types) {
+  return tabulate(
+      []<class From>(From) { return DTypeTable<CastStep>{{first_step<From, Ts>()...}}; }, types);
 }
 
 WEFT_COMPILED NodePtr cast_node(const NodePtr& node, DType dtype) {
   static constexpr auto steps = cast_steps(ArrayTypes{});
   if (node->dtype == dtype) return node;
-  const auto step =
-      steps[static_cast<std::size_t>(node->dtype)].at(static_cast<std::size_t>(dtype));
-  return cast_node(step(node), dtype);
+  const CastStep& step = steps[node->dtype][dtype];
+  return cast_node(make_node(step.make(step.kernel()), {node}, step.result, node->shape()), dtype);
+}
+
+WEFT_COMPILED NodePtr scalar_node(const PlainScalar& scalar, DType dtype,
+                                  std::string_view operation, ScalarRole role) {
+  return visit(dtype, [&]<class T>(T) {
+    const T value = is_inexact(scalar.own_type) ? convert<T>(scalar.number)
+                    : scalar.own_type == DType::uint64 && scalar.whole < 0
+                        ? weak_value<T>(operation, static_cast<std::uint64_t>(scalar.whole))
+                        : weak_value<T>(operation, scalar.whole, role);
+    return constant(convert<ComputeType<T>>(value));
+  });
 }
 
 WEFT_COMPILED NodePtr copy_node(const NodePtr& view) {

@@ -74,12 +74,13 @@ inline constexpr DType dtype_for = [] {
 
 namespace detail {
 
-template <class F, class... Ts>
-decltype(auto) visit_among(DType dtype, const F& f, ElementList<Ts...> /*types*/) {
-  using Result = decltype(f(bool{}));
-  static constexpr std::array<Result (*)(const F&), sizeof...(Ts)> calls{
-      [](const F& each) -> Result { return each(Ts{}); }...};
-  return calls[std::min(static_cast<std::size_t>(dtype), calls.size() - 1)](f);
+template <class F, class T, class... Rest>
+[[gnu::always_inline]] inline decltype(auto) visit_among(DType dtype, const F& f,
+                                                         ElementList<T, Rest...> /*types*/) {
+  if constexpr (sizeof...(Rest) > 0) {
+    if (dtype != dtype_for<T>) return visit_among(dtype, f, ElementList<Rest...>{});
+  }
+  return f(T{});
 }
 
 /// Calls `f` with a value of the type that `dtype` names.
@@ -88,26 +89,39 @@ decltype(auto) visit(DType dtype, const F& f) {
   return visit_among(dtype, f, ArrayTypes{});
 }
 
+/// Something for each DType.
+template <class Entry>
+struct DTypeTable {
+  constexpr const Entry& operator[](DType dtype) const {
+    return entries[std::min(static_cast<std::size_t>(dtype), entries.size() - 1)];
+  }
+  std::array<Entry, ArrayTypes::infos.size()> entries;
+};
+
+/// What `f` gives for a value of each type. Unlike with `visit`, no code is generated for `f`.
+template <class F, class... Ts>
+constexpr auto tabulate(const F& f, ElementList<Ts...> /*types*/) {
+  return DTypeTable<decltype(f(bool{}))>{{f(Ts{})...}};
+}
+
+template <template <class> class Type>
+inline constexpr auto dtypes_by =
+    tabulate([]<class T>(T) { return dtype_for<GraphType<Type<T>>>; }, ArrayTypes{});
+
 template <class... Ts>
-constexpr auto promotions_among(ElementList<Ts...> /*types*/) {
-  const auto row = []<class A>(A) { return std::array{dtype_for<Promoted<A, Ts>>...}; };
-  return std::array{row(Ts{})...};
+constexpr auto promotions_among(ElementList<Ts...> types) {
+  return tabulate([]<class A>(A) { return DTypeTable<DType>{{dtype_for<Promoted<A, Ts>>...}}; },
+                  types);
 }
 
 /// Promoted, ComputeType, RealOf and ComplexFor, at run time.
 inline DType promoted(DType a, DType b) {
   static constexpr auto table = promotions_among(ArrayTypes{});
-  return table[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];
+  return table[a][b];
 }
-inline DType computed_type(DType dtype) {
-  return visit(dtype, []<class T>(T) { return dtype_for<ComputeType<T>>; });
-}
-inline DType real_type(DType dtype) {
-  return visit(dtype, []<class T>(T) { return dtype_for<RealOf<T>>; });
-}
-inline DType complex_type(DType dtype) {
-  return visit(dtype, []<class T>(T) { return dtype_for<ComplexFor<T>>; });
-}
+inline DType computed_type(DType dtype) { return dtypes_by<ComputeType>[dtype]; }
+inline DType real_type(DType dtype) { return dtypes_by<RealOf>[dtype]; }
+inline DType complex_type(DType dtype) { return dtypes_by<ComplexFor>[dtype]; }
 
 }  // namespace detail
 

@@ -21,12 +21,13 @@ namespace weft::detail::inline WEFT_ISA {
 namespace graph {
 
 /// An operation's choice of Operator for one common element type. That may work in a wider type
-/// than the operands and the result have.
+/// than the operands and the result have. It is a constant, so that only the distinct kernels cost
+/// any code.
 struct Overload {
-  std::shared_ptr<const Operator> op;
-  DType result;
-  std::span<const DType> inputs;  // The last stands for any further ones.
-  bool widens = false;            // The operator takes the types that `inputs` are computed in.
+  std::shared_ptr<const Operator> (*make)(const void* op) = nullptr;  // Null for a refused type.
+  DType result = {};
+  std::span<const DType> inputs = {};  // The last stands for any further ones.
+  bool widens = false;  // The operator takes the types that `inputs` are computed in.
   DType computed_result = result;
 };
 
@@ -78,44 +79,53 @@ constexpr auto stored_result() {
   }
 }
 
-template <class... Ts, class Op>
-Overload overload_on(const Op& op, DType common) {
-  if constexpr (!is_callable<Op, KernelType<Op, Ts>...>()) {
-    refuse_type(Op::name, common);
-  } else {
-    using Computed = ResultType<Op, KernelType<Op, Ts>...>;
-    if constexpr (!ArrayElement<Computed>) {
-      fail(Op::name, ": an Array cannot hold ", dtype_name<Computed>());
-    } else {
-      static constexpr std::array inputs{dtype_for<Ts>...};
-      return {operator_for<KernelType<Op, Ts>...>(op),
-              dtype_for<decltype(stored_result<Op, Computed, Ts...>())>, inputs, !OnlyMoves<Op>,
-              dtype_for<Computed>};
-    }
-  }
+template <class Op, class... Ts>
+std::shared_ptr<const Operator> operator_from(const void* op) {
+  return operator_for<Ts...>(*static_cast<const Op*>(op));
 }
 
-template <class T, class Op, std::size_t... Is>
-Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
+template <class... Ts>
+inline constexpr std::array dtypes_for{dtype_for<Ts>...};
+
+template <class Op, class... Ts>
+constexpr Overload overload_on() {
+  if constexpr (is_callable<Op, KernelType<Op, Ts>...>()) {
+    using Computed = ResultType<Op, KernelType<Op, Ts>...>;
+    if constexpr (ArrayElement<Computed>) {
+      return {&operator_from<Op, KernelType<Op, Ts>...>,
+              dtype_for<decltype(stored_result<Op, Computed, Ts...>())>, dtypes_for<Ts...>,
+              !OnlyMoves<Op>, dtype_for<Computed>};
+    }
+  }
+  return {};
+}
+
+template <class Op, class T, std::size_t... Is>
+constexpr Overload overload_for(std::index_sequence<Is...> /*operands*/) {
   constexpr TypeFault fault = type_fault<Op, Dependent<T, decltype(Is)>...>();
   if constexpr (ComposedFor<Op, T> || fault == TypeFault::complex ||
                 (fault != TypeFault::none && !KeepsFirstType<Op>) ||
                 (is_user_map<Op> && !std::floating_point<ComputeType<T>>) ||
                 (!BuiltIn<Op> && std::same_as<T, std::uint64_t>)) {
-    refuse_type(Op::name, dtype_for<T>);
+    return {};
   } else {
-    return overload_on<GraphType<InputType<Op, Is, Dependent<T, decltype(Is)>...>>...>(
-        op, dtype_for<T>);
+    return overload_on<Op, GraphType<InputType<Op, Is, Dependent<T, decltype(Is)>...>>...>();
   }
+}
+
+template <class Op, std::size_t N, class... Ts>
+constexpr DTypeTable<Overload> overloads_of(ElementList<Ts...> /*types*/) {
+  return {{overload_for<Op, Ts>(std::make_index_sequence<N>{})...}};
 }
 
 /// Casts the arguments to what the overload takes. With `strict`, as for the indices and the rows
 /// of a put, no cast may change a value's kind for a lower one.
-[[gnu::noinline]] inline NodePtr apply_overload(Overload overload,
+[[gnu::noinline]] inline NodePtr apply_overload(const Overload& overload,
+                                                std::shared_ptr<const Operator> op,
                                                 std::span<const Argument> arguments,
                                                 const Dims& shape, bool strict,
                                                 ScalarRole role = ScalarRole::value) {
-  const std::string_view name = overload.op->name;
+  const std::string_view name = op->name;
   std::vector<NodePtr> inputs;
   inputs.reserve(arguments.size());
   for (const Argument& argument : arguments) {
@@ -126,9 +136,8 @@ Overload overload_for(const Op& op, std::index_sequence<Is...> /*operands*/) {
     inputs.push_back(overload.widens ? argument.computed_as(wanted, name, role)
                                      : argument.as(wanted, name, role));
   }
-  return cast_node(
-      make_node(std::move(overload.op), std::move(inputs), overload.computed_result, shape),
-      overload.result);
+  return cast_node(make_node(std::move(op), std::move(inputs), overload.computed_result, shape),
+                   overload.result);
 }
 
 [[gnu::noinline]] inline Dims joint_shape(std::string_view name,
@@ -169,7 +178,9 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   const DType common =
       KeepsFirstType<Op> ? arguments[0].node->dtype : common_type(arguments, scalar_role<Op>());
   if constexpr (requires { Op::template is_composed_for<bool>; }) {
-    if (visit(common, []<class T>(T) { return ComposedFor<Op, T>; })) {
+    static constexpr auto is_composed =
+        tabulate([]<class T>(T) { return ComposedFor<Op, T>; }, ArrayTypes{});
+    if (is_composed[common]) {
       return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
         return Handle::node(
             op.template compose<Op>(Handle::array(arguments[Is].as(common, Op::name))...));
@@ -178,8 +189,11 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   }
   if constexpr (std::derived_from<Op, ops::Comparison>)
     refuse_mixed_signs(Op::name, arguments, common);
-  return apply_overload(visit(common, [&]<class T>(T) { return overload_for<T>(op, operands); }),
-                        arguments, shape, KeepsFirstType<Op>, scalar_role<Op>());
+  static constexpr auto overloads = overloads_of<Op, N>(ArrayTypes{});
+  const Overload& overload = overloads[common];
+  if (overload.make == nullptr) refuse_type(Op::name, common);
+  return apply_overload(overload, overload.make(&op), arguments, shape, KeepsFirstType<Op>,
+                        scalar_role<Op>());
 }
 
 /// `apply` with its operation and its arguments erased.
@@ -226,8 +240,8 @@ NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   for (const Argument& argument : arguments) shapes.push_back(argument.shape());
   const Dims shape = op.shape(std::span<const Dims>(shapes));
   const DType common = common_type(arguments);
-  return apply_overload({make_operator<ListOperator<Op>>(op), common, {&common, 1}}, arguments,
-                        shape, false);
+  return apply_overload({nullptr, common, {&common, 1}}, make_operator<ListOperator<Op>>(op),
+                        arguments, shape, false);
 }
 
 /// In a graph every value that a kernel reads is a buffer already; it only must stay one.
@@ -264,9 +278,8 @@ struct Factory<GraphTier> {
   static Array as_type(const Array& x, const Others&... others) {
     DType common = x.dtype();
     ((common = promoted(common, dtype_of_operand(others))), ...);
-    const DType wanted = visit(common, []<class T>(T) { return dtype_for<GraphType<Type<T>>>; });
     return graph::built_from(std::array{graph::variable_address(x)},
-                             graph::cast_node(graph::operand_node(x), wanted));
+                             graph::cast_node(graph::operand_node(x), dtypes_by<Type>[common]));
   }
   static Array scalar_like(const Array& x, double value) {
     return graph::Handle::array(graph::Argument(value).as(x.dtype(), "cast"));

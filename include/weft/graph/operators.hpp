@@ -76,23 +76,22 @@ class MapOperator final : public Wrapper<Op> {
   MapOperator(Op op, ElementList<Ts...> /*inputs*/)
       : Wrapper<Op>(Operator::Kind::map, std::move(op)) {
     using Result = ResultType<Op, Ts...>;
-    if constexpr (ops::is_cast<Op>) {
-      static constexpr Convert<Result, Input<Ts>...> program{};
-      kernel_ = erase(program);
-    } else {
-      // A loop on batches reads scalars and broadcast columns where they are.
-      constexpr bool repeats =
-          sizeof...(Ts) > 1 && !std::is_void_v<BatchElement<Op, Ts...>> && !(Complex<Ts> || ...);
-      using Program = Apply<Op, std::conditional_t<repeats, RepeatingInput<Ts>, Input<Ts>>...>;
-      static_assert(sizeof(Program) <= sizeof room_ && alignof(Program) <= alignof(Held<Op>));
-      const Program& program = *new (room_.data()) Program{this->op_, {}};
-      // Sums of products are what the gradients of broadcast factors come to.
-      kernel_ = erase_for_fold<
-          std::conditional_t<std::same_as<Op, ops::Multiply>, SumFold<Result>, void>>(program);
-      if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>)
-        kernel_.run = &select_tile<Program>;
-    }
+    // A loop on batches reads scalars and broadcast columns where they are.
+    constexpr bool repeats =
+        sizeof...(Ts) > 1 && !std::is_void_v<BatchElement<Op, Ts...>> && !(Complex<Ts> || ...);
+    using Program = Apply<Op, std::conditional_t<repeats, RepeatingInput<Ts>, Input<Ts>>...>;
+    static_assert(sizeof(Program) <= sizeof room_ && alignof(Program) <= alignof(Held<Op>));
+    const Program& program = *new (room_.data()) Program{this->op_, {}};
+    // Sums of products are what the gradients of broadcast factors come to.
+    kernel_ =
+        erase_for_fold<std::conditional_t<std::same_as<Op, ops::Multiply>, SumFold<Result>, void>>(
+            program);
+    if constexpr (std::same_as<Op, ops::Where> && std::floating_point<Result>)
+      kernel_.run = &select_tile<Program>;
   }
+  /// With a kernel that holds nothing of the operation.
+  MapOperator(Op op, MapKernel given)
+      : Wrapper<Op>(Operator::Kind::map, std::move(op)), kernel_(given) {}
 
   MapKernel kernel() const override { return kernel_; }
 

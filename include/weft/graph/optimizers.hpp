@@ -58,6 +58,10 @@ inline Arrays prepared_gradients(std::string_view optimizer, const Arrays& param
   }
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     const Array& parameter = parameters[k];
+    if (is_floating(parameter.dtype()) && computed_type(parameter.dtype()) != parameter.dtype()) {
+      fail(optimizer, ": parameter ", k + 1, " is ", name_of(parameter.dtype()),
+           ", in which small steps are lost; cast it to float32");
+    }
     for (const Array* other :
          {&gradients[k], state.empty() ? &parameter : &std::as_const(state)[k]}) {
       if (other->shape() == parameter.shape() && other->dtype() == parameter.dtype() &&

@@ -153,6 +153,8 @@ T item(const A& array) {
   if (node->shape().product() != 1) {
     detail::fail("item: shape ", node->shape(), " does not hold exactly one element");
   }
+  if (detail::is_complex(node->dtype) && !detail::Complex<T>)
+    detail::fail("item: the Array is complex; write item<std::complex<double>>, or take real()");
   const void* const address = detail::graph::evaluated(node).address;
   return detail::visit(node->dtype, [&]<class Own>(Own) {
     return detail::convert<T>(*static_cast<const Own*>(address));

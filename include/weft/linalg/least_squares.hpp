@@ -93,15 +93,21 @@ template <Operand A, Operand B>
 auto lstsq(const A& a, const B& b, std::optional<double> rtol = {}) {
   const detail::matrices::MinimumNorm op{{{"lstsq"}},
                                          detail::matrices::cutoff_for("lstsq", a, rtol)};
+  // The rank is among the kernel's results, and 16 bits would round it.
+  const auto wide_a = detail::as_type<detail::Unpacked>(a);
+  const auto wide_b = detail::as_type<detail::Unpacked>(b);
+  const auto model = detail::as_type<detail::QuotientOf>(a, b);
   return detail::matrices::with_right_side(
-      "lstsq", a, b, [&](const auto& left, const auto& right, const auto& finish) {
+      "lstsq", wide_a, wide_b, [&](const auto& left, const auto& right, const auto& finish) {
+        using detail::cast_like;
         const detail::matrices::Extents extents("lstsq", left);
         detail::matrices::Unpacker parts(detail::settled(detail::make(op, left, right)));
-        auto s = detail::settled(real(parts.next(extents.least())));
+        auto s = detail::settled(real(cast_like(parts.next(extents.least()), model)));
         auto rank = detail::settled(cast<std::int64_t>(parts.next()));
         const auto columns = parts.next(extents.columns, Dims(right.shape()).back());
-        auto residuals = detail::settled(sum(square(abs(right - matmul(left, columns))), -2));
-        auto x = finish(columns);
+        auto residuals = detail::settled(
+            cast_like(sum(square(abs(right - matmul(left, columns))), -2), real(model)));
+        auto x = finish(cast_like(columns, model));
         return LeastSquares<decltype(x), decltype(residuals), decltype(rank), decltype(s)>{
             std::move(x), std::move(residuals), std::move(rank), std::move(s)};
       });
@@ -116,7 +122,7 @@ auto pinv(const A& a, std::optional<double> rtol = {}) {
 template <Operand A>
 auto matrix_rank(const A& a, std::optional<double> rtol = {}) {
   const double cutoff = detail::matrices::cutoff_for("matrix_rank", a, rtol);
-  const auto values = svdvals(a);
+  const auto values = svdvals(detail::as_type<detail::Unpacked>(a));
   return detail::settled(sum(values > cutoff * detail::part_along(values, -1, range(0, 1)), -1));
 }
 

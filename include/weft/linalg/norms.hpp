@@ -40,7 +40,6 @@ inline namespace WEFT_ISA {
 using weft::cross;
 using weft::matmul;
 using weft::matrix_transpose;
-using weft::norm;
 using weft::outer;
 using weft::vecdot;
 
@@ -59,7 +58,7 @@ template <Operand X, detail::AxesOrOption A = Shape<0>, std::same_as<detail::Kee
   requires(!detail::ReduceOption<A>)
 auto vector_norm(const X& x, const A& axes, double order = 2, Keep... keep) {
   using detail::settled;
-  if (order == 2) return settled(norm(x, axes, keep...));
+  if (order == 2) return settled(weft::norm(x, axes, keep...));
   if (std::isnan(order)) detail::fail("vector_norm: the order is NaN");
   const auto sizes = settled(abs(detail::as_type<detail::QuotientOf>(x)));
   if (order == 0) return settled(detail::cast_like(count_nonzero(sizes, axes, keep...), sizes));
@@ -70,25 +69,29 @@ auto vector_norm(const X& x, const A& axes, double order = 2, Keep... keep) {
   };
   if (std::isinf(order)) return extreme(keep...);
   // Scaled, so that no power leaves the range.
-  const auto peak = extreme(keepdims);
+  const auto peak = detail::as_type<detail::Unpacked>(extreme(keepdims));
   const auto scale = settled(where(isfinite(peak) && peak > 0, peak, 1));
-  return settled(
-      sum(pow(sum(pow(sizes / scale, order), axes, keepdims), 1 / order) * scale, axes, keep...));
+  const auto norms = pow(sum(pow(sizes / scale, order), axes, keepdims), 1 / order) * scale;
+  return settled(detail::cast_like(sum(norms, axes, keep...), sizes));
 }
 template <Operand X, std::size_t K, std::same_as<detail::KeepDims>... Keep>
 auto vector_norm(const X& x, const detail::Braces<K>& axes, double order = 2, Keep... keep) {
   return vector_norm(x, detail::to_shape(axes), order, keep...);
 }
 template <Operand X>
+auto vector_norm(const X& x, std::floating_point auto order) {
+  return vector_norm(x, none, order);
+}
+template <Operand X>
 auto vector_norm(const X& x) {
-  return detail::settled(norm(x));
+  return detail::settled(weft::norm(x));
 }
 
 /// The Frobenius norm of the last two axes.
 template <Operand X, std::same_as<detail::KeepDims>... Keep>
 auto matrix_norm(const X& x, Keep... keep) {
   const detail::matrices::Extents extents("matrix_norm", x);
-  return detail::settled(norm(x, {-2, -1}, keep...));
+  return detail::settled(weft::norm(x, {-2, -1}, keep...));
 }
 
 template <Operand X, std::same_as<detail::KeepDims>... Keep>
@@ -113,12 +116,31 @@ auto matrix_norm(const X& x, double order, Keep... keep) {
       keep...);
 }
 
+/// As in NumPy the second argument is the order, of a vector's norm or of a matrix's. That of
+/// weft::norm is an axis.
+template <Operand X>
+auto norm(const X& x, double order) {
+  const Dims shape = x.shape();
+  if (shape.size() != 1 && shape.size() != 2)
+    detail::fail("linalg::norm: an order needs a vector or a matrix, not shape ", shape);
+  if constexpr (detail::rank_of<X> == 2 || !detail::Typed<X>) {
+    if (shape.size() == 2) return matrix_norm(x, order);
+  }
+  return vector_norm(x, none, order);
+}
+template <Operand X>
+auto norm(const X& x) {
+  return vector_norm(x);
+}
+
 /// The largest singular value over the smallest.
 template <Operand X>
 auto cond(const X& x) {
-  const auto values = svdvals(x);
+  const auto values = svdvals(detail::as_type<detail::Unpacked>(x));
   const auto smallest = min(values, -1);
-  return detail::settled(where(smallest == 0, detail::ops::infinity, max(values, -1) / smallest));
+  return detail::settled(
+      detail::cast_like(where(smallest == 0, detail::ops::infinity, max(values, -1) / smallest),
+                        real(detail::as_type<detail::QuotientOf>(x))));
 }
 
 }  // namespace WEFT_ISA

@@ -204,9 +204,12 @@ BatchMask<T> diagonalize(const LaneMatrix<T>& a, const LaneMatrix<T>& vectors) {
                            rounded(tiny * math::abs(a(p, p))) + rounded(tiny * math::abs(a(q, q)));
         if (xsimd::none(turns)) continue;
         moved = moved | turns;
-        const V gap = rounded(a(q, q) * V(0.5)) - rounded(a(p, p) * V(0.5));
+        const V half_gap = rounded(a(q, q) * V(0.5)) - rounded(a(p, p) * V(0.5));
+        // Only their ratio counts, and the sum below must not overflow.
+        const V scale = xsimd::select(math::abs(half_gap) + math::abs(off) > V(1), V(0.25), V(1));
+        const V gap = rounded(half_gap * scale), rise = rounded(off * scale);
         const V tangent = math::zero_where(
-            ~turns, math::divide(off, gap + math::copysign(math::hypot(gap, off), gap)));
+            ~turns, math::divide(rise, gap + math::copysign(math::hypot(gap, rise), gap)));
         const V cosine = math::rsqrt(math::multiply_add(tangent, tangent, V(1))),
                 sine = tangent * cosine;
         const auto rotate = [&](V& x, V& y) {

@@ -218,6 +218,9 @@ auto matrix_power(const A& a, Index power) {
   }
   return product;
 }
+/// A fraction would be cut off.
+template <Operand A>
+void matrix_power(const A& a, std::floating_point auto power) = delete;
 
 }  // namespace WEFT_ISA
 }  // namespace linalg

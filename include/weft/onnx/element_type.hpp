@@ -45,7 +45,7 @@ struct TypeInfo {
   /// Its carrier also holds values that it lacks.
   bool is_widened() const { return name != name_of(carrier); }
 
-  /// The range of an integer type. That of uint64 ends where its carrier's does.
+  /// The range of an integer type. That of uint64 is cut off where an Index ends.
   Index lowest() const { return is_signed ? -highest() - 1 : 0; }
   Index highest() const {
     return static_cast<Index>((1ULL << std::min(bits - (is_signed ? 1 : 0), 63)) - 1);
@@ -63,7 +63,7 @@ inline constexpr auto element_types = std::to_array<TypeInfo>({
     {ElementType::uint4, "uint4", DType::uint8, 4, false},
     {ElementType::uint16, "uint16", DType::int32, 16, false},
     {ElementType::uint32, "uint32", DType::int64, 32, false},
-    {ElementType::uint64, "uint64", DType::int64, 64, false},
+    {ElementType::uint64, "uint64", DType::uint64, 64, false},
     {ElementType::int2, "int2", DType::int32, 2, true},
     {ElementType::int4, "int4", DType::int32, 4, true},
     {ElementType::int8, "int8", DType::int32, 8, true},

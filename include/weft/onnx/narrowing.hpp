@@ -9,8 +9,7 @@
 // cast or returned.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-/// Converts to the carrier of `type`, and wraps integers as `type` would. A uint64 that its carrier
-/// cannot hold throws when it is computed.
+/// Converts to the carrier of `type`, and wraps integers as `type` would.
 WEFT_COMPILED Array narrowed(const Array& x, ElementType type);
 
 /// Gives only values of `type`: floats are rounded, and an integer outside its range throws when it

@@ -8,8 +8,8 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 WEFT_COMPILED Array admitted(const Array& x, ElementType type) {
   const TypeInfo& target = info(type);
   if (!target.is_widened()) return cast(x, target.carrier);
-  // An integer of the type itself needs no check, unless its carrier is too small.
-  if (target.is_floating() || (name_of(x.dtype()) == target.name && type != ElementType::uint64))
+  // An integer of the type itself needs no check.
+  if (target.is_floating() || name_of(x.dtype()) == target.name)
     return cast(cast(x, outer_type(target)), target.carrier);
   return cast(apply_custom(CheckRange{type}, {cast(x, DType::int64)})[0], target.carrier);
 }
@@ -21,10 +21,6 @@ WEFT_COMPILED Array narrowed(const Array& x, ElementType type) {
   // ONNX leaves floats that are out of range undefined, but its cases of these types expect zero.
   if (target.bits < 8 && is_floating(x.dtype()))
     return where(whole >= target.lowest() && whole <= target.highest(), whole, 0);
-  if (type == ElementType::uint64) {
-    // Converting would saturate what the check must see.
-    return admitted(is_floating(x.dtype()) ? where(x >= 0x1p63, -1, whole) : whole, type);
-  }
   if (!target.is_signed) return whole & target.highest();
   return ((whole - target.lowest()) & (2 * target.highest() + 1)) + target.lowest();
 }

@@ -60,7 +60,6 @@ struct CheckRange {
     const TypeInfo& range = info(type);
     auto next = outputs[0].span<std::int64_t>().begin();
     for (const std::int64_t value : inputs[0].span<std::int64_t>()) {
-      if (value < 0 && type == ElementType::uint64) unsupported("a uint64 outside [0, 2^63)");
       if (value < range.lowest() || value > range.highest())
         fail("the value ", value, " does not fit ", range.name);
       *next++ = value;

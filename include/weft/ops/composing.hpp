@@ -95,6 +95,15 @@ void require_axes(std::string_view operation, const X& x, std::size_t count) {
     fail(operation, ": shape ", shape, " does not have ", count, count == 1 ? " axis" : " axes");
 }
 
+/// Only a C array deduces the length of a braced list.
+template <class T, std::size_t K>
+using ValueList = T[K];  // NOLINT(modernize-avoid-c-arrays)
+
+template <class T, std::size_t K>
+Tensor<T, 1> listed_vector(const ValueList<T, K>& values) {
+  return view(+values, {K});
+}
+
 /// 0, 1, and so on.
 inline Dims first_axes(std::size_t count) {
   Dims axes;

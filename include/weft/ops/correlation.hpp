@@ -98,11 +98,21 @@ template <Operand A, Operand B>
 auto convolve(const A& a, const B& b, ConvolveMode mode = ConvolveMode::full) {
   return detail::slid_along("convolve", a, flip(b), mode, false);
 }
+template <Operand A, std::size_t K>
+auto convolve(const A& a, const detail::ValueList<double, K>& b,
+              ConvolveMode mode = ConvolveMode::full) {
+  return convolve(a, detail::listed_vector(b), mode);
+}
 
 /// The same without reversing `b`, which is conjugated.
 template <Operand A, Operand B>
 auto correlate(const A& a, const B& b, ConvolveMode mode = ConvolveMode::valid) {
   return detail::slid_along("correlate", a, conj(b), mode, true);
+}
+template <Operand A, std::size_t K>
+auto correlate(const A& a, const detail::ValueList<double, K>& b,
+               ConvolveMode mode = ConvolveMode::valid) {
+  return correlate(a, detail::listed_vector(b), mode);
 }
 
 /// The sum of conj(a) * b along an axis.
@@ -147,6 +157,10 @@ auto cov(const X& x, bool of_rows = true, detail::Ddof freedom = ddof(1)) {
       detail::shaped<rank>(detail::covariances(rows, freedom.value),
                            Dims(x.shape()).size() == 2 ? Dims{count, count} : Dims{}));
 }
+template <Operand X>
+auto cov(const X& x, detail::Ddof freedom) {
+  return cov(x, true, freedom);
+}
 
 /// The same for the variables of `x` followed by those of `y`.
 template <Operand X, Operand Y>
@@ -162,10 +176,9 @@ auto corrcoef(const X& x, bool of_rows = true) {
   const auto covariances = detail::covariances(detail::variables_in("corrcoef", x, of_rows), 0);
   const auto spreads = detail::settled(sqrt(diagonal(covariances)));
   const auto coefficients = clip(covariances / expand_dims(spreads, 1) / spreads, -1, 1);
-  return detail::settled(
-      detail::shaped < detail::rank_of<X> == 2
-          ? 2
-          : 0 > (coefficients, Dims(x.shape()).size() == 2 ? Dims(covariances.shape()) : Dims{}));
+  constexpr std::size_t rank = detail::rank_of<X> == 2 ? 2 : 0;
+  return detail::settled(detail::shaped<rank>(
+      coefficients, Dims(x.shape()).size() == 2 ? Dims(covariances.shape()) : Dims{}));
 }
 template <Operand X, Operand Y>
 auto corrcoef(const X& x, const Y& y, bool of_rows = true) {

@@ -2,23 +2,33 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <utility>
 
 #include <weft/ops/arithmetic.hpp>
+#include <weft/ops/comparison.hpp>
 #include <weft/ops/composing.hpp>
 #include <weft/ops/joining.hpp>
 
 namespace weft {
 inline namespace WEFT_ISA {
 
-/// Each entry along an axis, less the one before it.
+/// Each entry along an axis, less the one before it. Of bools, whether they differ.
 template <Operand X>
 auto diff(X&& x, Index axis = -1) {
   detail::extent_of("diff", x, axis);
   const auto values = detail::reusable(std::forward<X>(x));
-  return detail::part_along(values, axis, range(1, none)) -
-         detail::part_along(values, axis, range(0, -1));
+  auto after = detail::part_along(values, axis, range(1, none));
+  auto before = detail::part_along(values, axis, range(0, -1));
+  if constexpr (!detail::Typed<X>) {
+    return &detail::element_of(values) == &detail::dtype_of<bool> ? after != before
+                                                                  : after - before;
+  } else if constexpr (std::same_as<typename decltype(after)::value_type, bool>) {
+    return std::move(after) != std::move(before);
+  } else {
+    return std::move(after) - std::move(before);
+  }
 }
 
 /// The same, `order` times over.
@@ -34,7 +44,8 @@ auto diff(const X& x, Index axis, Index order) {
 /// The slope along an axis, from both neighbours and at the ends from one. `spacing` is the step
 /// between samples, or a vector of their coordinates.
 template <Operand X, OperandOrScalar Spacing>
-auto gradient(X&& x, const Spacing& spacing, Index axis) {
+auto gradient(X&& x, const Spacing& spacing, detail::Integer auto given_axis) {
+  const Index axis = detail::to_index(given_axis);
   const Dims shape = x.shape();
   const Index extent = detail::extent_of("gradient", x, axis);
   if (extent < 2)
@@ -45,7 +56,7 @@ auto gradient(X&& x, const Spacing& spacing, Index axis) {
   };
   if constexpr (Scalar<Spacing>) {
     return concatenate((part(y, 1, 2) - part(y, 0, 1)) / spacing,
-                       (part(y, 2, none) - part(y, 0, -2)) / (2.0 * spacing),
+                       (part(y, 2, none) - part(y, 0, -2)) * 0.5 / spacing,
                        (part(y, -1, none) - part(y, -2, -1)) / spacing, axis);
   } else {
     if (Dims(spacing.shape()) != Dims{extent})
@@ -77,6 +88,17 @@ auto gradient(X&& x, const Spacing& spacing = 1.0) {
     if (Dims(x.shape()).size() != 1) detail::fail("gradient: shape ", x.shape(), " needs an axis");
     return gradient(std::forward<X>(x), spacing, 0);
   }
+}
+
+/// A std::array of the slopes along each axis, with a spacing for each.
+template <Operand X, OperandOrScalar First, OperandOrScalar Second, OperandOrScalar... Rest>
+  requires(!detail::Integer<Second> || sizeof...(Rest) > 0)
+auto gradient(const X& x, const First& first, const Second& second, const Rest&... rest) {
+  detail::require_axes("gradient", x, 2 + sizeof...(Rest));
+  Index axis = 0;
+  return std::array{detail::settled(gradient(x, first, axis++)),
+                    detail::settled(gradient(x, second, axis++)),
+                    detail::settled(gradient(x, rest, axis++))...};
 }
 
 }  // namespace WEFT_ISA

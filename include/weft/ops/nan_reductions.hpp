@@ -120,7 +120,7 @@ template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... 
 auto nanmean(X&& x, const A& axes, Options... options) {
   const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
   return detail::cast_like(
-      detail::nan_mean(detail::as_type<detail::Unpacked>(values), axes, options...), values);
+      detail::nan_mean(detail::as_type<detail::InDouble>(values), axes, options...), values);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanmean(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -136,7 +136,7 @@ template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... 
 auto nanvar(X&& x, const A& axes, Options... options) {
   const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
   return detail::cast_like(
-      detail::nan_variance(detail::as_type<detail::Unpacked>(values), axes, options...),
+      detail::nan_variance(detail::as_type<detail::InDouble>(values), axes, options...),
       real(values));
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
@@ -150,7 +150,10 @@ auto nanvar(X&& x) {
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto nanstd(X&& x, const A& axes, Options... options) {
-  return sqrt(nanvar(std::forward<X>(x), axes, options...));
+  const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
+  return detail::cast_like(
+      sqrt(detail::nan_variance(detail::as_type<detail::InDouble>(values), axes, options...)),
+      real(values));
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanstd(X&& x, const detail::Braces<K>& axes, Options... options) {

@@ -147,12 +147,10 @@ template <Operand X, OperandOrScalar Q>
 auto quantile(X&& x, const Q& q) {
   return quantile(std::forward<X>(x), q, none);
 }
-// NOLINTBEGIN(modernize-avoid-c-arrays)
 template <Operand X, std::size_t K, detail::AxesOrOption... Rest>
-auto quantile(X&& x, const double (&q)[K], const Rest&... rest) {
-  return quantile(std::forward<X>(x), Tensor<double, 1>(view(+q, {K})), rest...);
+auto quantile(X&& x, const detail::ValueList<double, K>& q, const Rest&... rest) {
+  return quantile(std::forward<X>(x), detail::listed_vector(q), rest...);
 }
-// NOLINTEND(modernize-avoid-c-arrays)
 
 /// The same without the NaN.
 template <Operand X, OperandOrScalar Q, detail::AxesOrOption A = Shape<0>,
@@ -168,12 +166,10 @@ template <Operand X, OperandOrScalar Q>
 auto nanquantile(X&& x, const Q& q) {
   return nanquantile(std::forward<X>(x), q, none);
 }
-// NOLINTBEGIN(modernize-avoid-c-arrays)
 template <Operand X, std::size_t K, detail::AxesOrOption... Rest>
-auto nanquantile(X&& x, const double (&q)[K], const Rest&... rest) {
-  return nanquantile(std::forward<X>(x), Tensor<double, 1>(view(+q, {K})), rest...);
+auto nanquantile(X&& x, const detail::ValueList<double, K>& q, const Rest&... rest) {
+  return nanquantile(std::forward<X>(x), detail::listed_vector(q), rest...);
 }
-// NOLINTEND(modernize-avoid-c-arrays)
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto median(X&& x, const A& axes, Options... options) {

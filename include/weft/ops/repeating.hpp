@@ -170,6 +170,7 @@ auto repeat(X&& x, Index count, Index axis) {
   constexpr std::size_t rank = detail::rank_of<X>;
   Dims merged = x.shape();
   const std::size_t along = detail::checked_axis("repeat", axis, merged);
+  if (count < 0) detail::fail("repeat: the count ", count, " is negative");
   Dims spread = merged;
   spread.insert(along + 1, count);
   detail::checked_count("repeat", spread);
@@ -197,6 +198,10 @@ template <Operand X, class Counts>
   requires Operand<Counts> || detail::Integer<Counts>
 auto repeat(X&& x, const Counts& counts) {
   return repeat(detail::flat(std::forward<X>(x)), counts, 0);
+}
+template <Operand X, std::size_t K, detail::Integer... Axis>
+auto repeat(const X& x, const detail::ValueList<Index, K>& counts, Axis... axis) {
+  return repeat(x, detail::listed_vector(counts), axis...);
 }
 
 /// Pads with values of `x` itself. The widths may exceed its extents.

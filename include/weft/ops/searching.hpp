@@ -83,6 +83,8 @@ struct CountBetween {
   template <std::floating_point T>
   void compute(const Strided<std::int64_t>& counts, const Strided<const T>& edges,
                const Strided<const T>& values) const {
+    if (std::isnan(edges.data[0]))
+      fail(name, ": its first edge is NaN; give low and high for values that are not all finite");
     check_rising(name, span_of(edges));
     count_between(span_of(edges), span_of(values), counts.data);
   }
@@ -127,6 +129,10 @@ auto isin(const X& x, const Candidates& candidates) {
   return detail::settled((places < sorted.size()) &
                          (take(pad(sorted, {{0, 1}}), places, 0) == values));
 }
+template <Operand X, Element T, std::size_t K>
+auto isin(const X& x, const detail::ValueList<T, K>& candidates) {
+  return isin(x, detail::listed_vector(candidates));
+}
 
 /// The counts between rising edges. Each bin has its lower edge, and the last its upper one too.
 template <Operand X, Operand Edges>
@@ -134,6 +140,10 @@ auto histogram(const X& x, const Edges& edges) {
   auto kept = detail::settled(detail::beside<X>(edges));
   auto counts = detail::settled(detail::make(detail::ops::CountBetween{}, kept, x));
   return Histogram<decltype(counts), decltype(kept)>{std::move(counts), std::move(kept)};
+}
+template <Operand X, std::size_t K>
+auto histogram(const X& x, const detail::ValueList<double, K>& edges) {
+  return histogram(x, detail::listed_vector(edges));
 }
 
 /// The same in equal bins. Values outside them are not counted.
@@ -152,6 +162,9 @@ auto histogram(const X& x, Index bins = 10) {
   return detail::histogram_between(values, bins, detail::settled(cast<double>(min(values))),
                                    detail::settled(cast<double>(max(values))));
 }
+/// A number of bins is no width.
+template <Operand X>
+void histogram(const X& x, std::floating_point auto bins) = delete;
 
 /// The line through the points (xp, fp), at `x`. It is level beyond both ends, and `xp` must rise.
 template <OperandOrScalar X, Operand Xp, Operand Fp>
@@ -175,9 +188,10 @@ auto interp(const X& x, const Xp& xp, const Fp& fp) {
     const auto right = detail::settled(minimum(after, count - 1));
     const auto x0 = detail::settled(take(knots, left, 0));
     const auto y0 = detail::settled(take(heights, left, 0));
-    const auto is_level = detail::settled((left == right || at == x0) && !isnan(at));
-    const auto slope =
-        (take(heights, right, 0) - y0) / where(is_level, 1, take(knots, right, 0) - x0);
+    const auto y1 = detail::settled(take(heights, right, 0));
+    const auto is_level =
+        detail::settled((left == right || at == x0 || (y0 == y1 && !isfinite(y0))) && !isnan(at));
+    const auto slope = (y1 - y0) / where(is_level, 1, take(knots, right, 0) - x0);
     return detail::settled(where(is_level, y0, slope * (at - x0) + y0));
   }
 }

@@ -123,6 +123,9 @@ auto bincount(const X& x, Index least = 0) {
   detail::require_axes("bincount", x, 1);
   return detail::found_by(detail::Occurrences{least}, x);
 }
+/// One weight is no least length.
+template <Operand X>
+void bincount(const X& x, std::floating_point auto weight) = delete;
 
 /// The sum of the weights in each of those bins.
 template <Operand X, Operand Weights>

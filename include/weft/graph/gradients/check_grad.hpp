@@ -4,6 +4,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -54,7 +55,13 @@ GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& 
   const Array weights =
       reshape(Array(uniform<double>(random, {output.size()}, 0.5, 1.5)), output.shape());
   const Arrays analytic = eval(grad<F>(sum(output * weights), variables, {.allow_unused = true}));
-  const auto loss = compile([&](const Arrays& at) { return sum(real_output(at) * weights); });
+  const auto eager_loss = [&](const Arrays& at) { return sum(real_output(at) * weights); };
+  std::function<Array(const Arrays&)> loss = compile(eager_loss);
+  try {
+    loss(inputs);
+  } catch (const Error&) {
+    loss = eager_loss;  // It ran above, so it only cannot be traced: it reads values.
+  }
 
   GradientCheck check;
   for (std::size_t v = 0; v < floating.size(); ++v) {

@@ -48,6 +48,8 @@ Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents
       detail::fail("vjp: a cotangent of shape ", cotangents[k].shape(),
                    " does not match its output of shape ", outputs[k].shape());
     }
+    if (detail::is_complex(cotangents[k].dtype()) && !detail::is_complex(outputs[k].dtype()))
+      detail::fail("vjp: cotangent ", k + 1, " is complex, but its output is not");
     pass.add(results[k], cast(cotangents[k], outputs[k].dtype()));
   }
   pass.run();

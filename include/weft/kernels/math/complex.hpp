@@ -47,7 +47,11 @@ template <class T>
   using V = Batch<T>;
   // Where the imaginary part is the larger, both are turned by a right angle.
   const auto is_flat = math::abs(b.re) >= math::abs(b.im);
+  // Both are halved where a sum of their parts could overflow.
+  const V extent = math::abs(a.re) + math::abs(a.im) + math::abs(b.re) + math::abs(b.im);
+  const V scale = xsimd::select(extent == V(Format<V>::infinity), V(0.5), V(1));
   const auto turned = [&](ComplexBatch<T> z) __attribute__((always_inline)) {
+    z = rounded(ComplexBatch<T>(z.re * scale, z.im * scale));
     return blend(is_flat, z, ComplexBatch<T>(z.im, flip_sign(z.re, V(-1))));
   };
   const ComplexBatch<T> top = turned(a), bottom = turned(b);

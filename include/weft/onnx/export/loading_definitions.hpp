@@ -51,7 +51,9 @@ inline Arrays operands_of(const Call& call, std::size_t first, std::size_t last)
 }
 
 inline Values apply_loaded(const LoadedOperator& op, const Call& call, std::size_t count) {
-  const Arrays operands = operands_of(call, 0, count);
+  Arrays operands;
+  for (std::size_t k = 0; k < count; ++k)
+    operands.push_back(cast(call[k].array(), outer_type(info(call[k].type()))));
   const Arrays results = op(operands, operands_of(call, count, call.inputs.size()));
   for (const Array& result : results) {
     if (graph::Handle::node(result)->shape_known) continue;
@@ -60,7 +62,12 @@ inline Values apply_loaded(const LoadedOperator& op, const Call& call, std::size
       if (is_traced(input.stored())) values_of<double>(input.stored());
     }
   }
-  return {results.begin(), results.end()};
+  Values values;
+  for (const Array& result : results) {
+    const ElementType type = native_type(result.dtype());
+    values.emplace_back(cast(result, info(type).carrier), type);
+  }
+  return values;
 }
 
 inline std::optional<OperatorEntry> custom_entry(const Node& node) {
@@ -82,7 +89,7 @@ inline std::optional<OperatorEntry> own_entry(const Node& node) {
       fail("it takes ", own.operands, " inputs, not ", node.inputs.size());
     if (node.outputs.size() != 1) fail("it has one output, not ", node.outputs.size());
     const auto import = [op = own.read(node.attributes)](const Call& call) {
-      return Values{Value(op(operands_of(call, 0, call.inputs.size())))};
+      return Values{Value(op(operands_of(call, 0, call.inputs.size())), call[0].type())};
     };
     return OperatorEntry{own.operands, own.attribute_names(), import};
   }

@@ -47,7 +47,11 @@ inline Value import_pow(const Call& call) {
   if (number == 2) return result(square(base));
   if (number == 3) return result(square(base) * base);
   const bool is_real = is_floating(base.dtype());
-  if (is_real == (is_floating(exponent.dtype()))) return result(pow(base, exponent));
+  // No integer type holds both uint64 and a signed one, but their products wrap alike.
+  if (!is_real && !is_floating(exponent.dtype()) &&
+      is_floating(promoted(base.dtype(), exponent.dtype())))
+    return result(pow(cast<Index>(base), cast<Index>(exponent)));
+  if (is_real == is_floating(exponent.dtype())) return result(pow(base, exponent));
   if (!is_real) return result(power_of_integers(base, exponent, call[0].type()));
   if (number && std::abs(*number) <= 0x1p24) return result(pow(base, number.value_or(0)));
   return result(power_by_integers(base, exponent));

@@ -51,11 +51,9 @@ inline Importer extreme_reduction(bool is_largest) {
   return [import, is_largest](const Call& call) {
     const TypeInfo& type = info(call[0].type());
     Values results = import(call);
-    if (call[0].size() > 0 || !type.is_integer()) return results;
+    if (call[0].size() > 0 || !type.is_integer() || !type.is_widened()) return results;
     // The extreme of a narrow type is not that of its carrier.
     const Array none_seen = cast(Array(is_largest ? type.lowest() : type.highest()), type.carrier);
-    if (type.type == ElementType::uint64 && !is_largest && results[0].size() > 0)
-      unsupported("the least of no uint64 values, which is above 2^63 - 1");
     return Values{call[0].moved(broadcast_to(none_seen, results[0].shape()))};
   };
 }

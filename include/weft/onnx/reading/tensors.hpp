@@ -38,7 +38,6 @@ T from_bits(std::uint64_t bits, const TypeInfo& type) {
   } else {
     const int unused = 64 - type.bits;
     if (type.is_signed) return static_cast<T>(static_cast<std::int64_t>(bits << unused) >> unused);
-    if (type.bits == 64 && bits >> 63U != 0) unsupported("the uint64 ", bits, ", above 2^63 - 1");
     return static_cast<T>(bits << unused >> unused);
   }
 }

@@ -55,18 +55,19 @@ inline Array spell(const ops::Pow& /*op*/, const Applied& a) {
   Array power = full({}, 1, a.dtype);
   Array factor = a[0];
   for (Index bit = 0; bit < value_bits; ++bit) {
-    power = where((a[1] & (Index{1} << bit)) == 0, power, power * factor);
+    power = where((a[1] & (std::uint64_t{1} << bit)) == 0, power, power * factor);
     factor = square(factor);
   }
   return where((a[1] >= 0) | (abs(a[0]) == 1), power, 0);
 }
 
-/// As int64, and wrapped. BitShift takes only unsigned types.
+/// As int64 and wrapped, or for uint64 as that. BitShift takes only unsigned types.
 inline Array two_to_the(const Array& exponent) {
   Integers powers(64);
   for (std::size_t k = 0; k < powers.size(); ++k)
     powers[k] = static_cast<Index>(std::uint64_t{1} << k);
-  return take(literal(array_of(powers)), exponent, 0);
+  const Array power = take(literal(array_of(powers)), exponent, 0);
+  return exponent.dtype() == DType::uint64 ? cast<std::uint64_t>(power) : power;
 }
 
 inline Array spell(const ops::LeftShift& /*op*/, const Applied& a) {
@@ -76,9 +77,9 @@ inline Array spell(const ops::LeftShift& /*op*/, const Applied& a) {
 
 /// In int64, a shift by 63 or more leaves only the sign, whatever the type was.
 inline Array spell(const ops::RightShift& /*op*/, const Applied& a) {
-  const Array is_near = (a[1] >= 0) & (a[1] < 63);
+  const Array is_near = (a[1] >= 0) & (a[1] < (a.takes(DType::uint64) ? 64 : 63));
   const Array shifted = floor_divide(a[0], two_to_the(where(is_near, a[1], 0)));
-  return cast(where(is_near, shifted, where(a[0] < 0, -1, 0)), a.dtype);
+  return cast(where(is_near, shifted, cast(where(a[0] < 0, -1, 0), shifted.dtype())), a.dtype);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx::saving
