@@ -113,8 +113,8 @@ def sample(name):
     return (np.arange(67) * (1.875 + (0.5j if kind == 'c' else 0))).astype(name)
 )";
   run_python(folder, values + "for name in names: np.save(name, sample(name))");
-  std::vector<DType> dtypes;
-  for (unsigned char k = 0; k < detail::ArrayTypes::infos.size(); ++k) dtypes.push_back(DType{k});
+  std::vector<DType> dtypes(detail::ArrayTypes::infos.size());
+  for (std::size_t k = 0; k < dtypes.size(); ++k) dtypes[k] = static_cast<DType>(k);
   std::erase(dtypes, DType::bfloat16);
   for (const DType from : dtypes) {
     const Array x = load_npy(folder / detail::join(name_of(from), ".npy"));

@@ -1,8 +1,8 @@
 """Usage: cases.py FOLDER
 
-For each line "family; type letters; expression" of FOLDER/rows.txt, evaluates the expression on that
-family's operands a, b and c in each type. Writes FOLDER/cases.npz, with members "row case in0",
-"row case out0" and so on. A case that NumPy refuses has no outputs.
+For each line "family; type letters; expression" of FOLDER/rows.txt, evaluates the expression on
+that family's operands a, b and c in each type. Writes FOLDER/cases.npz, with members
+"row case in0", "row case out0" and so on. A case that NumPy refuses has no outputs.
 """
 
 import sys
@@ -33,7 +33,9 @@ def special(t):
     if t.kind == "c":
         return np.array([0, 1, -1, 1j, -2j, 3 + 4j, 1e-9 - 1e-9j, complex(np.nan, np.nan)], t)
     limits = np.finfo(t)
-    sizes = np.array([0, 0.5, 1, 2.5, limits.tiny, limits.smallest_subnormal, limits.max, np.inf], t)
+    sizes = np.array(
+        [0, 0.5, 1, 2.5, limits.tiny, limits.smallest_subnormal, limits.max, np.inf], t
+    )
     return np.concatenate([sizes, -sizes, np.array([np.nan], t)])
 
 
@@ -49,18 +51,63 @@ def definite(t, *shape):
 
 
 def regular(t, *shape):
-    """Far from singular, with its largest entries off the diagonal, so that rows must be swapped."""
+    """Far from singular, with its largest entries off the diagonal, so that rows are swapped."""
     return (draw(t, *shape) + 30 * np.roll(np.eye(shape[-1]), 1, 0)).astype(t)
 
 
 def other_type(t):
     """A second type, for which weft's promotion is NumPy's."""
-    return np.dtype({"?": "f", "b": "B", "B": "h", "i": "I", "f": "d", "e": "f", "F": "d"}.get(t.char, t))
+    return np.dtype(
+        {"?": "f", "b": "B", "B": "h", "i": "I", "f": "d", "e": "f", "F": "d"}.get(t.char, t)
+    )
 
 
-SQUARES = [(3, 3), (1, 1), (0, 0), (19, 4, 4), (2, 3, 7, 7), (12, 12), (13, 13), (3, 20, 20), (0, 2, 2)]
-OBLONGS = [(4, 3), (3, 4), (3, 3), (1, 1), (5, 2, 3), (2, 40, 17), (17, 40), (0, 3), (3, 0), (0, 2, 2)]
-LENGTHS = [6, 1, 2, 3, 4, 5, 7, 8, 17, 30, 61, 64, 67, 134, 243, 400, 1001, 1009, 4096, 10007, 16384]
+SQUARES = [
+    (3, 3),
+    (1, 1),
+    (0, 0),
+    (19, 4, 4),
+    (2, 3, 7, 7),
+    (12, 12),
+    (13, 13),
+    (3, 20, 20),
+    (0, 2, 2),
+]
+OBLONGS = [
+    (4, 3),
+    (3, 4),
+    (3, 3),
+    (1, 1),
+    (5, 2, 3),
+    (2, 40, 17),
+    (17, 40),
+    (0, 3),
+    (3, 0),
+    (0, 2, 2),
+]
+LENGTHS = [
+    6,
+    1,
+    2,
+    3,
+    4,
+    5,
+    7,
+    8,
+    17,
+    30,
+    61,
+    64,
+    67,
+    134,
+    243,
+    400,
+    1001,
+    1009,
+    4096,
+    10007,
+    16384,
+]
 
 FAMILIES = {
     "one": lambda t: [(draw(t, *s),) for s in SHAPES] + [(special(t),)],
@@ -72,18 +119,30 @@ FAMILIES = {
         (draw(t, 5, 1), draw(other_type(t), 19)),
         (special(t)[:, None], special(t)),
     ],
-    "lines": lambda t: [(draw(t, *s),) for s in [(3, 4), (2, 3, 4), (1, 1), (0, 3), (3, 0), (70, 300)]],
-    "holes": lambda t: [(draw(t, 3, 4),)]
-    + [(with_nans(draw(t, *s), p),) for s, p in [((6, 9), 0.3), ((2, 3, 4), 0.8), ((3, 700), 0.001)]]
-    + [(draw(t, 0, 3),)],
+    "lines": lambda t: [
+        (draw(t, *s),) for s in [(3, 4), (2, 3, 4), (1, 1), (0, 3), (3, 0), (70, 300)]
+    ],
+    "holes": lambda t: (
+        [(draw(t, 3, 4),)]
+        + [
+            (with_nans(draw(t, *s), p),)
+            for s, p in [((6, 9), 0.3), ((2, 3, 4), 0.8), ((3, 700), 0.001)]
+        ]
+        + [(draw(t, 0, 3),)]
+    ),
     "vector": lambda t: [(draw(t, n),) for n in (5, 0, 1, 2, 3000)],
     "ragged": lambda t: [(draw(t, 4, 5),), (draw(t, 0),), (draw(t),), (special(t).repeat(2),)],
     "vectors": lambda t: [
-        (draw(t, m), draw(t, n)) for m, n in [(6, 3), (3, 6), (7, 4), (4, 7), (1, 1), (300, 260), (0, 2)]
+        (draw(t, m), draw(t, n))
+        for m, n in [(6, 3), (3, 6), (7, 4), (4, 7), (1, 1), (300, 260), (0, 2)]
     ],
     "samples": lambda t: [(draw(t, *s), draw(t, *s)) for s in [(4, 3), (2, 5, 3), (3,), (0, 3)]],
     "paired": lambda t: [(draw(t, *s), draw(t, *s)) for s in [(3, 5), (9,), (2, 200)]],
-    "mixed": lambda t: [(draw(t, 2, 3), draw(t, 4)), (draw(t, 2), draw(t, 2, 1, 2)), (draw(t), draw(t, 0))],
+    "mixed": lambda t: [
+        (draw(t, 2, 3), draw(t, 4)),
+        (draw(t, 2), draw(t, 2, 1, 2)),
+        (draw(t), draw(t, 0)),
+    ],
     "sorted": lambda t: [
         (np.sort(draw(t, 9)), draw(t, 2, 3)),
         (np.sort(draw(t, 1000)), draw(t, 41)),
@@ -97,15 +156,23 @@ FAMILIES = {
     ],
     "square": lambda t: [(regular(t, *s),) for s in SQUARES],
     "definite": lambda t: [(definite(t, *s),) for s in SQUARES],
-    "system": lambda t: [(regular(t, *s), draw(t, *s[:-1], 2)) for s in SQUARES]
-    + [(regular(t, 2, 3, 3), draw(t, 3)), (regular(t, 4, 4), draw(t, 2, 1, 4, 15))],
+    "system": lambda t: (
+        [(regular(t, *s), draw(t, *s[:-1], 2)) for s in SQUARES]
+        + [(regular(t, 2, 3, 3), draw(t, 3)), (regular(t, 4, 4), draw(t, 2, 1, 4, 15))]
+    ),
     "oblong": lambda t: [(draw(t, *s),) for s in OBLONGS],
-    "fit": lambda t: [(draw(t, m, n), draw(t, m, *k)) for m, n, k in [(5, 2, ()), (3, 4, (2,)), (90, 30, (3,))]]
-    + [(draw(t, 6, 1).repeat(2, 1), draw(t, 6))],
-    "signal": lambda t: [(draw(t, 2, 5),)]
-    + [(draw(t, *rows, n),) for n in LENGTHS for rows in [(), (19,)] if n < 500 or not rows]
-    + [(draw(t, 0, 4),), (draw(t, 2, 0),)],
-    "image": lambda t: [(draw(t, *s),) for s in [(3, 4), (67, 2), (128, 3), (2, 35, 18), (2, 2, 2, 2)]],
+    "fit": lambda t: (
+        [(draw(t, m, n), draw(t, m, *k)) for m, n, k in [(5, 2, ()), (3, 4, (2,)), (90, 30, (3,))]]
+        + [(draw(t, 6, 1).repeat(2, 1), draw(t, 6))]
+    ),
+    "signal": lambda t: (
+        [(draw(t, 2, 5),)]
+        + [(draw(t, *rows, n),) for n in LENGTHS for rows in [(), (19,)] if n < 500 or not rows]
+        + [(draw(t, 0, 4),), (draw(t, 2, 0),)]
+    ),
+    "image": lambda t: [
+        (draw(t, *s),) for s in [(3, 4), (67, 2), (128, 3), (2, 35, 18), (2, 2, 2, 2)]
+    ],
 }
 
 
@@ -125,7 +192,9 @@ def inexact(x):
 
 def outputs(expression, operands):
     names = dict(zip("abc", operands, strict=False))
-    names.update(np=np, la=np.linalg, fft=np.fft, floats=floats, hermitian=hermitian, inexact=inexact)
+    names.update(
+        np=np, la=np.linalg, fft=np.fft, floats=floats, hermitian=hermitian, inexact=inexact
+    )
     try:
         results = eval(f"({expression})", names)
     except (ValueError, IndexError, np.linalg.LinAlgError):
@@ -142,7 +211,9 @@ def main():
         types = [np.dtype(letter) for letter in TYPE_ORDER if letter in letters]
         for case, operands in enumerate(x for t in types for x in FAMILIES[family](t)):
             members |= {f"{row} {case} in{k}": x for k, x in enumerate(operands)}
-            members |= {f"{row} {case} out{k}": x for k, x in enumerate(outputs(expression, operands))}
+            members |= {
+                f"{row} {case} out{k}": x for k, x in enumerate(outputs(expression, operands))
+            }
     np.savez(folder / "cases.npz", **members)
 
 

@@ -95,6 +95,7 @@ using bfloat16 = HalfFloat<8>;
 }  // namespace weft
 
 template <int ExponentBits>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): it is for a type of our own.
 class std::numeric_limits<weft::HalfFloat<ExponentBits>> : public std::numeric_limits<float> {
   using Half = weft::HalfFloat<ExponentBits>;
   static constexpr unsigned one_binade = 1U << (15 - ExponentBits);

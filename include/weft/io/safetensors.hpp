@@ -11,7 +11,6 @@
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -161,8 +160,9 @@ inline std::vector<const NamedValues*> widest_first(const std::vector<NamedValue
   std::vector<const NamedValues*> ordered;
   ordered.reserve(entries.size());
   for (const NamedValues& entry : entries) ordered.push_back(&entry);
-  std::ranges::stable_sort(ordered, std::greater{},
-                           [](const NamedValues* entry) { return entry->values.array.type.bytes; });
+  std::ranges::sort(ordered, {}, [&](const NamedValues* entry) {
+    return std::pair(-entry->values.array.type.bytes, entry - entries.data());
+  });
   return ordered;
 }
 

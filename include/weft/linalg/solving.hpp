@@ -47,7 +47,7 @@ auto with_right_side(std::string_view operation, const A& a, const B& b, const F
     fail(operation, ": a right side of shape ", given, " does not suit shape ", Dims(a.shape()));
   const Dims columns = right.with({right.rows, right.columns});
   left.batch = right.batch = broadcast_shapes(operation, left.batch, right.batch);
-  const auto finish = [is_vector]<class X>(X&& x) {
+  const auto finish = [=]<class X>(X&& x) {
     if constexpr (!is_typed) {
       return is_vector ? squeeze(x, -1) : x;
     } else if constexpr (rank_of<B> == 1) {

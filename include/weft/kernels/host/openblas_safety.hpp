@@ -39,7 +39,7 @@ class Library {
   bool is_serial() const { return threading_ == Threading::none; }
 
   /// To hold during each call.
-  std::unique_lock<std::mutex> turn() {
+  std::unique_lock<std::mutex> turn() const {
     return is_serial() ? std::unique_lock(turns()) : std::unique_lock<std::mutex>();
   }
 

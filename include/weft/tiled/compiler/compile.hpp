@@ -31,7 +31,7 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
   std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs));
   // Where all floats count as narrow, none is ever widened or rounded.
   const std::vector<graph::NodePtr> exact = roots;
-  if (bytes == 1 || bytes == 2) roots = respelled(roots, without_half_conversion);
+  if (bytes == 1 || bytes == 2) roots = without_half_conversions(roots);
   Model model = layers_of(roots);
   const tiled::LowerBound bound = lower_bound(model, chip);
   if (const auto spelled = with_long_lines_spelled(roots, model, chip); spelled != roots)

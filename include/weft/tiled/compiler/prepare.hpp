@@ -62,11 +62,13 @@ inline std::optional<Array> spelled_second_moment(const graph::Node& node) {
   return node.is<ops::Variance>() ? moment : weft::sqrt(moment);
 }
 
-inline std::optional<Array> without_half_conversion(const graph::Node& node) {
-  if (!is_any<ops::Cast<float>, ops::Cast<float16>, ops::Cast<bfloat16>>(node)) return std::nullopt;
-  const graph::NodePtr& input = node.inputs[0];
-  if (computed_type(input->dtype) != DType::float32) return std::nullopt;
-  return graph::Handle::array(input);
+inline std::vector<graph::NodePtr> without_half_conversions(std::span<const graph::NodePtr> roots) {
+  return respelled(roots, [](const graph::Node& node) -> std::optional<Array> {
+    if (!is_any<ops::Cast<float>, ops::Cast<float16>, ops::Cast<bfloat16>>(node) ||
+        computed_type(node.inputs[0]->dtype) != DType::float32)
+      return std::nullopt;
+    return graph::Handle::array(node.inputs[0]);
+  });
 }
 
 /// Unrolls scans, refuses what has no fixed schedule, applies the rules that keep the order of
