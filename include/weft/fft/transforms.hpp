@@ -5,7 +5,6 @@
 #include <complex>
 #include <concepts>
 #include <cstddef>
-#include <optional>
 #include <string_view>
 
 #include <weft/fft/real_lines.hpp>
@@ -20,8 +19,9 @@ enum class Norm : unsigned char { backward, ortho, forward };
 /// The length of a transform, to which the operand is cut or padded with zeros; or `none`.
 struct Length {
   constexpr Length(detail::None /*none*/) {}
-  constexpr Length(detail::Integer auto given) : value(detail::to_index(given)) {}
-  std::optional<Index> value;
+  constexpr Length(detail::Integer auto given) : value(detail::to_index(given)), is_given(true) {}
+  Index value = 0;
+  bool is_given = false;
 };
 
 }  // namespace fft
@@ -130,7 +130,7 @@ struct InverseRealTransform {
 struct Request {
   /// `natural` is the length if none was given.
   Index length_or(Index natural) const {
-    const Index n = length.value.value_or(natural);
+    const Index n = length.is_given ? length.value : natural;
     if (n < 1 || n > max_elements) fail(operation, ": ", n, " is no length for a transform");
     return n;
   }
