@@ -32,7 +32,8 @@ template <FloatBatch V>
   V eighths = zero_where(~is_diagonal, V(1));
   eighths = xsimd::select(is_steep, V(2) - eighths, eighths);
   eighths = xsimd::select(is_left, V(4) - eighths, eighths);
-  t = flip_sign(t, xsimd::select(is_steep ^ is_left, V(-1), V(1)));
+  // Not by the masks' ^, which xsimd 8 computes as | on AVX-512.
+  t = flip_sign(t, xsimd::select(is_steep, V(-1), V(1)) * xsimd::select(is_left, V(-1), V(1)));
   const V t2 = t * t;
   const V rest = multiply_add(t * t2, polynomial(t2, atan_series<V>), eighths * V(eighth_turn_low));
   return multiply_add(eighths, V(eighth_turn), t + rest);
