@@ -115,6 +115,11 @@ TEST_CASE("arguments mean what they mean in NumPy") {
   CHECK(check_grad([](const Arrays& x) { return extract(x[0] > 1, x[0] * x[0]); }, {v}));
 }
 
+TEST_CASE("of two comparisons that both hold, the exclusive or does not") {
+  const Tensor<float, 1> x{1, 1, -1, -1}, y{1, -1, 1, -1};
+  expect(Array(eval((x > 0) ^ (y > 0))), {4}, {0, 1, 1, 0});
+}
+
 TEST_CASE("a result in range survives a step on the way that is not") {
   const auto ratio = [](const Array& got, double wanted) { return item(got) / wanted; };
   const auto one = doctest::Approx(1).epsilon(1e-3);

@@ -39,7 +39,11 @@ struct BitwiseXor : BitMap {
   static constexpr std::string_view name = "xor";
   template <class V>
   V operator()(V a, V b) const {
-    return static_cast<V>(a ^ b);
+    if constexpr (std::integral<V>) {
+      return static_cast<V>(a ^ b);
+    } else {
+      return (a | b) & negated(a & b);  // On AVX-512, xsimd 8 computes the masks' own ^ as |.
+    }
   }
 };
 

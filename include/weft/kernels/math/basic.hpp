@@ -93,7 +93,7 @@ template <FloatBatch V>
 template <FloatBatch V>
 [[gnu::always_inline]] inline V nextafter(V from, V to) {
   const V start = xsimd::select(from == V(0), math::copysign(V(0), to), from);
-  const auto grows = (from == V(0)) | ((from < to) ^ (from < V(0)));
+  const auto grows = ((from >= V(0)) & (from < to)) | ((from <= V(0)) & (from > to));
   const V next =
       xsimd::select(grows, from_bits<V>(bits_of(start) + 1), from_bits<V>(bits_of(start) - 1));
   return xsimd::select((from < to) | (from > to), next, xsimd::select(from == to, to, from + to));
