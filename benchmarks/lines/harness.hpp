@@ -15,6 +15,9 @@
 // that are not const, and then whatever it returns.
 namespace lines {
 
+template <class T>
+inline constexpr bool is_complex = requires(T value) { value.imag(); };
+
 /// Uniform in [low, high).
 template <class T, std::size_t N>
 auto input(const weft::Index (&shape)[N], double low = -1, double high = 1) {
@@ -25,7 +28,7 @@ auto input(const weft::Index (&shape)[N], double low = -1, double high = 1) {
       return low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
     };
     value = weft::detail::convert<T>(draw());
-    if constexpr (weft::detail::Complex<T>) value.imag(draw());
+    if constexpr (is_complex<T>) value.imag(draw());
   }
   return values;
 }
@@ -33,7 +36,7 @@ auto input(const weft::Index (&shape)[N], double low = -1, double high = 1) {
 template <class Tensor>
 void save(const std::string& name, const Tensor& tensor) {
   using T = typename Tensor::value_type;
-  const char kind = weft::detail::Complex<T>      ? 'c'
+  const char kind = is_complex<T>                 ? 'c'
                     : std::is_floating_point_v<T> ? 'f'
                     : std::is_signed_v<T>         ? 'i'
                                                   : 'u';
