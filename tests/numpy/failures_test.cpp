@@ -2,14 +2,33 @@
 #include <weft/fft.hpp>
 #include <weft/linalg.hpp>
 
+#include <dlfcn.h>
+
 #include <array>
 #include <complex>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
+#include <memory>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 #include <doctest/doctest.h>
 
 #include "graph/arrays.hpp"
+
+float syevd_fails_from = std::numeric_limits<float>::infinity();
+
+/// No finite matrix is known to make LAPACK fail, so this stands in front of it and says that it
+/// has, for a matrix with so large an eigenvalue.
+extern "C" void ssyevd_(char* job, char* part, int* n, float* a, int* pitch, float* values,
+                        float* work, int* size, int* integers, int* count, int* info,
+                        std::size_t job_length, std::size_t part_length) {
+  static const auto real = reinterpret_cast<decltype(&ssyevd_)>(dlsym(RTLD_NEXT, "ssyevd_"));
+  real(job, part, n, a, pitch, values, work, size, integers, count, info, job_length, part_length);
+  if (*size != -1 && values[*n - 1] >= syevd_fails_from) *info = 1;
+}
 
 namespace {
 
@@ -67,6 +86,14 @@ TEST_CASE("no function of linalg takes NaN or an infinity") {
   }
 }
 
+TEST_CASE("an iteration that fails to converge is an error, and not a result") {
+  const Array a = cast(Array(spoiled(20, 2)), DType::float32);
+  const auto working = std::exchange(syevd_fails_from, 2);
+  expect_error([&] { eval(linalg::eigvalsh(a)); }, {"eigvalsh: matrix (1, 7)", "fail to converge"});
+  syevd_fails_from = working;
+  CHECK(item(max(linalg::eigvalsh(a))) == 2);
+}
+
 TEST_CASE("linalg and fft refuse shapes that do not suit them") {
   const Array oblong(ones<double>({2, 3})), vector(ones<double>({3}));
   expect_error([&] { linalg::inv(oblong); }, {"inv", "(2, 3)", "not square"});
@@ -115,6 +142,25 @@ TEST_CASE("arguments mean what they mean in NumPy") {
   CHECK(check_grad([](const Arrays& x) { return extract(x[0] > 1, x[0] * x[0]); }, {v}));
 }
 
+TEST_CASE("a huge unsigned index does not count from the end") {
+  const Tensor<std::uint64_t, 1> at{0, UINT64_MAX};
+  const Tensor<double, 1> v{1, 2};
+  expect_error([&] { eval(take(v, at)); }, {"take", "out of range"});
+  expect_error([&] { eval(take(v, Array(at))); }, {"take", "out of range"});
+  expect_error([&] { eval(take_along_axis(Array(v), at)); }, {"out of range"});
+  expect_error([&] { eval(put(v, Array(at), 0)); }, {"put", "out of range"});
+  expect(take(v, Array(at) % 2), {2}, {1, 2});
+}
+
+TEST_CASE("complex infinities have a sign, and complex NaN is one value to unique") {
+  using Z = std::complex<double>;
+  const Array z(Tensor<Z, 1>{Z(checks::inf, 5), Z(-3, -checks::inf), Z(3, 4)});
+  expect(real(sign(z)), {3}, {1, 0, 0.6});
+  expect(imag(sign(z)), {3}, {0, -1, 0.8});
+  const Array holes(Tensor<Z, 1>{Z(checks::nan, 0), Z(2, 1), Z(1, checks::nan), Z(2, -1), Z(2, 1)});
+  expect(imag(unique(holes)), {3}, {-1, 1, checks::nan});
+}
+
 TEST_CASE("of two comparisons that both hold, the exclusive or does not") {
   const Tensor<float, 1> x{1, 1, -1, -1}, y{1, -1, 1, -1};
   expect(Array(eval((x > 0) ^ (y > 0))), {4}, {0, 1, 1, 0});
@@ -128,6 +174,14 @@ TEST_CASE("a result in range survives a step on the way that is not") {
   CHECK(ratio(nanmean(vector_of({3e38, checks::nan, 3e38})), 3e38) == one);
   for (const double size : {1e20, 1e-30})
     CHECK(ratio(nanstd(vector_of({size, checks::nan, -size})), size) == one);
+  const Array vast = vector_of({1.5e308, checks::nan, 1.5e308}, DType::float64);
+  CHECK(ratio(nanmean(vast), 1.5e308) == one);
+  for (const double size : {1.5e308, 1e-200}) {
+    const Array apart = vector_of({size, checks::nan, -size}, DType::float64);
+    CHECK(ratio(nanstd(apart), size) == one);
+  }
+  const Array wide = vector_of({1.2e154, checks::nan, -1.2e154}, DType::float64);
+  CHECK(ratio(nanvar(wide), 1.44e308) == one);
   const Array z(std::complex<float>(3e38F, 3e38F));
   CHECK(item(real(z / z)) == 1);
   const Array level = vector_of({checks::inf, checks::inf});
@@ -153,6 +207,18 @@ TEST_CASE("the tables that fft keeps are bounded") {
   CHECK(with_a_long_one >= 10'007 * sizeof(double));
   for (Index length = 2; length < 100; ++length) transform(length);
   CHECK(KeptTables::bytes() < with_a_long_one);
+
+  struct Table {
+    explicit Table(Index length) : values(length) {}
+    std::vector<char> values;
+  };
+  constexpr auto third = static_cast<Index>(KeptTables::most_bytes / 3);
+  const std::weak_ptr oldest = KeptTables::get<Table>(third);
+  for (const Index length : {third + 1, third + 2, 4 * third}) {
+    KeptTables::get<Table>(length);
+    CHECK(KeptTables::bytes() <= KeptTables::most_bytes);
+    CHECK(oldest.expired() == (length > third + 1));
+  }
 }
 
 }  // namespace

@@ -110,7 +110,16 @@ TEST_CASE("masks and counts select as in NumPy") {
                     return listed(std::tuple(values, indices, inverse, counts,
                                              unique_inverse(a).inverse_indices));
                   }),
-      row<Vector, Matrix>({"sorted", reals,
+      row<ComplexMatrix>(
+          {"ragged", "FD",
+           "np.sort(a.ravel()), np.argsort(a.ravel(), stable=True), *np.unique_all(a)",
+           Gradient::unchecked},
+          [](const auto& a) {
+            const auto [values, indices, inverse, counts] = unique_all(a);
+            return listed(
+                std::tuple(sort(ravel(a)), argsort(ravel(a)), values, indices, inverse, counts));
+          }),
+      row<Vector, Matrix>({"sorted", every_type,
                            "np.searchsorted(a, b), np.searchsorted(a, b, 'right'), "
                            "np.searchsorted(a, 1.5), np.isin(b, a)",
                            Gradient::unchecked},

@@ -233,8 +233,7 @@ struct Factory<TypedTier> {
     using Seen = SeenTypes<Op, Xs...>;
     using Common = Promoted<typename Seen::template Of<Xs>...>;
     if constexpr (ComposedFor<Op, Common>) {
-      return op.template compose<Ranks>(
-          reusable(held_as<Common>(Op::name, std::forward<Xs>(xs)))...);
+      return composed<Ranks>(op, reusable(held_as<Common>(Op::name, std::forward<Xs>(xs)))...);
     } else {
       check_types<type_fault<Op, typename Seen::template Of<Xs>...>()>();
       constexpr bool unpacks =

@@ -177,13 +177,12 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   }
   const DType common =
       KeepsFirstType<Op> ? arguments[0].node->dtype : common_type(arguments, scalar_role<Op>());
-  if constexpr (requires { Op::template is_composed_for<bool>; }) {
+  if constexpr (ComposedFor<Op, bool> || ComposedFor<Op, std::complex<float>>) {
     static constexpr auto is_composed =
         tabulate([]<class T>(T) { return ComposedFor<Op, T>; }, ArrayTypes{});
     if (is_composed[common]) {
       return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-        return Handle::node(
-            op.template compose<Op>(Handle::array(arguments[Is].as(common, Op::name))...));
+        return Handle::node(composed<Op>(op, Handle::array(arguments[Is].as(common, Op::name))...));
       }(operands);
     }
   }

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include <weft/core/dtype.hpp>
@@ -46,6 +48,22 @@ void search_sorted(std::span<const T> sorted, std::span<const T> values, std::in
   constexpr double cycles_per_value = 40;
   parallel_for(ceil_div(std::ssize(values), group),
                cycles_per_value * static_cast<double>(values.size()), search);
+}
+
+/// The same in the order that `sort` gives complex numbers.
+template <bool Right, Element T>
+  requires Complex<T>
+void search_sorted(std::span<const T> sorted, std::span<const T> values, std::int64_t* places) {
+  const auto key = [](T z) {
+    const auto part = [](auto x) { return std::pair(x != x, x != x ? 0 : x); };
+    return std::tuple(z != z, part(z.real()), part(z.imag()));
+  };
+  for (const T value : values) {
+    const auto passes = [&](T entry) {
+      return Right ? key(entry) <= key(value) : key(entry) < key(value);
+    };
+    *places++ = std::ranges::partition_point(sorted, passes) - sorted.begin();
+  }
 }
 
 /// Counts the values from each of two or more rising edges up to the next. The last bin has its

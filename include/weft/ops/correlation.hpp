@@ -27,12 +27,7 @@ namespace detail::inline WEFT_ISA::ops {
 struct Correlate {
   static constexpr std::string_view name = "correlate";
   static constexpr OpKind kind = OpKind::opaque;
-  template <class T>
-  static constexpr bool is_composed_for = Complex<T>;
-  template <class Ranks>
-  auto compose(const auto& signal, const auto& taps) const {
-    return part_by_part<Ranks>(*this, signal, taps);
-  }
+  static constexpr bool is_linear = true;
 
   static Dims shape(const Dims& signal, const Dims& taps) { return {signal[0] - taps[0] + 1}; }
   template <class T>

@@ -20,12 +20,7 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct CumSum : AlongAxis {
   static constexpr std::string_view name = "cumsum";
-  template <class T>
-  static constexpr bool is_composed_for = Complex<T>;
-  template <class Ranks>
-  auto compose(const auto& z) const {
-    return part_by_part<Ranks>(*this, z);
-  }
+  static constexpr bool is_linear = true;
   template <std::size_t, class T>
   using input = TotalOf<T>;
 
@@ -96,7 +91,7 @@ constexpr auto cumsum(X&& x, Index axis) {
 /// Without an axis, `x` is flattened first.
 template <Operand X>
 constexpr auto cumsum(X&& x) {
-  return cumsum(reshape(std::forward<X>(x), {-1}), 0);
+  return cumsum(detail::flat(std::forward<X>(x)), 0);
 }
 
 template <Operand X>
@@ -105,7 +100,7 @@ constexpr auto cumprod(X&& x, Index axis) {
 }
 template <Operand X>
 constexpr auto cumprod(X&& x) {
-  return cumprod(reshape(std::forward<X>(x), {-1}), 0);
+  return cumprod(detail::flat(std::forward<X>(x)), 0);
 }
 
 /// The array API standard's forms, which need an axis for anything but a vector.

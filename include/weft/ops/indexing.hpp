@@ -11,6 +11,8 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/ops/composing.hpp>
+#include <weft/ops/ordering.hpp>
 #include <weft/ops/views.hpp>
 #include <weft/plan/gather.hpp>
 #include <weft/plan/schedule.hpp>
@@ -24,6 +26,21 @@ Tensor<std::int64_t, 1> index_tensor(const Braces<K>& indices) {
   Tensor<std::int64_t, 1> tensor(Uninitialized{}, {K});
   for (std::size_t i = 0; i < K; ++i) tensor(i) = indices[i].value;
   return tensor;
+}
+
+/// Indices of uint64 must saturate on their way to int64, or huge ones would count from the end.
+template <class I>
+constexpr decltype(auto) signed_indices(I&& indices) {
+  if constexpr (requires { indices.dtype(); }) {
+    const bool wraps = &element_of(indices) == &dtype_of<std::uint64_t>;
+    return wraps ? cast<std::int64_t>(cast<double>(indices)) : reusable(indices);
+  } else if constexpr (requires {
+                         requires ops::MixedSigns<typename std::remove_cvref_t<I>::value_type, int>;
+                       }) {
+    return minimum(std::forward<I>(indices), std::numeric_limits<std::int64_t>::max());
+  } else {
+    return std::forward<I>(indices);
+  }
 }
 
 namespace ops {
@@ -246,7 +263,8 @@ inline namespace WEFT_ISA {
 /// The entries of `x` at `indices` along an axis, whose place the axes of `indices` take.
 template <Operand X, Operand I>
 constexpr auto take(X&& x, I&& indices, Index axis) {
-  return detail::make(detail::ops::Take{{axis}}, std::forward<X>(x), std::forward<I>(indices));
+  return detail::make(detail::ops::Take{{axis}}, std::forward<X>(x),
+                      detail::signed_indices(std::forward<I>(indices)));
 }
 template <Operand X, std::size_t K>
 auto take(X&& x, const detail::Braces<K>& indices, Index axis) {
@@ -267,14 +285,14 @@ auto take(X&& x, const detail::Braces<K>& indices) {
 template <Operand X, Operand I>
 constexpr auto take_along_axis(X&& x, I&& indices, Index axis = -1) {
   return detail::make(detail::ops::TakeAlongAxis{{axis}}, std::forward<X>(x),
-                      std::forward<I>(indices));
+                      detail::signed_indices(std::forward<I>(indices)));
 }
 
 /// A new value: `x` with `rows` where take would read. Of repeated indices the last wins.
 template <Operand X, Operand I, OperandOrScalar Rows>
 constexpr auto put(X&& x, I&& indices, Rows&& rows, Index axis = 0) {
   return detail::make(detail::ops::UpdateRows<false>{{axis}}, std::forward<X>(x),
-                      std::forward<I>(indices), std::forward<Rows>(rows));
+                      detail::signed_indices(std::forward<I>(indices)), std::forward<Rows>(rows));
 }
 template <Operand X, std::size_t K, OperandOrScalar Rows>
 auto put(X&& x, const detail::Braces<K>& indices, Rows&& rows, Index axis = 0) {
@@ -285,7 +303,7 @@ auto put(X&& x, const detail::Braces<K>& indices, Rows&& rows, Index axis = 0) {
 template <Operand X, Operand I, OperandOrScalar Rows>
 constexpr auto scatter_add(X&& x, I&& indices, Rows&& rows, Index axis = 0) {
   return detail::make(detail::ops::UpdateRows<true>{{axis}}, std::forward<X>(x),
-                      std::forward<I>(indices), std::forward<Rows>(rows));
+                      detail::signed_indices(std::forward<I>(indices)), std::forward<Rows>(rows));
 }
 template <Operand X, std::size_t K, OperandOrScalar Rows>
 auto scatter_add(X&& x, const detail::Braces<K>& indices, Rows&& rows, Index axis = 0) {

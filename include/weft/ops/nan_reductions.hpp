@@ -44,31 +44,51 @@ auto nan_as(X&& x, double replacement) {
   return where(isnan(values), scalar_like(values, replacement), values);
 }
 
+/// Plain sums are exact for whole numbers. Where they leave the range, `mean` does not.
 template <class X, class A, class... Options>
 auto nan_mean(const X& x, const A& axes, Options... options) {
-  return sum(nan_as(x, 0), axes, options...) / sum(!isnan(x), axes, options...);
+  const auto terms = nan_as(x, 0);
+  const auto count = sum(!isnan(x), axes, options...);
+  const auto plain = sum(terms, axes, options...) / count;
+  const auto length = reduction<ops::Sum>(axes).divisor(x.shape());
+  return where(isfinite(plain), plain, mean(terms, axes, options...) * (length / count));
 }
 
-template <class X, class A, class... Options>
-auto nan_variance(const X& x, const A& axes, Options... options) {
-  const auto along = [&](const auto& terms, auto... keep) {
+/// The same for the variance, or with `Roots` the standard deviation.
+template <bool Roots, class X, class A, class... Options>
+auto nan_spread(const X& x, const A& given, Options... options) {
+  const auto axes = [&] {
     if constexpr (ReduceOption<A>) {
-      return sum(terms, none, keep...);
+      return none;
     } else {
-      return sum(terms, axes, keep...);
+      return given;
     }
-  };
-  const auto total = [&](const auto& terms) {
+  }();
+  const auto total = [&]<class Op>(Op /*kind*/, const auto& terms) {
     if constexpr (keeps_dims<A, Options...>) {
-      return along(terms, keepdims);
+      return reduce<Op>(terms, axes, keepdims);
     } else {
-      return along(terms);
+      return reduce<Op>(terms, axes);
     }
   };
-  const auto centre = along(nan_as(x, 0), keepdims) / along(!isnan(x), keepdims);
-  const auto freedom = total(!isnan(x)) - reduction<ops::Variance>(axes, options...).ddof;
-  const auto variance = total(square(abs(where(isnan(x), 0, x - centre)))) / freedom;
-  return where(freedom > 0, variance, std::numeric_limits<float>::quiet_NaN());
+  const auto distances = abs(where(isnan(x), 0, x - nan_mean(x, axes, keepdims)));
+  const auto settings = reduction<ops::Variance>(given, options...);
+  const auto freedom = total(ops::Sum{}, !isnan(x)) - settings.ddof;
+  const auto finished = [](const auto& variance) {
+    if constexpr (Roots) {
+      return sqrt(variance);
+    } else {
+      return variance;
+    }
+  };
+  const auto plain = total(ops::Sum{}, square(distances)) / freedom;
+  const auto length = reduction<ops::Sum>(axes).divisor(x.shape());
+  const auto careful =
+      total(ops::SecondMoment<true, Roots>{}, distances) * finished(length / freedom);
+  constexpr double least_trusted = 0x1p-960;  // A smaller one may lack squares that underflowed.
+  const auto is_trusted = isfinite(plain) && plain > least_trusted;
+  return where(freedom > 0, where(is_trusted, finished(plain), careful),
+               std::numeric_limits<float>::quiet_NaN());
 }
 
 template <class Op, class X, class A, class... Options>
@@ -136,7 +156,7 @@ template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... 
 auto nanvar(X&& x, const A& axes, Options... options) {
   const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
   return detail::cast_like(
-      detail::nan_variance(detail::as_type<detail::InDouble>(values), axes, options...),
+      detail::nan_spread<false>(detail::as_type<detail::InDouble>(values), axes, options...),
       real(values));
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
@@ -152,7 +172,7 @@ template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... 
 auto nanstd(X&& x, const A& axes, Options... options) {
   const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
   return detail::cast_like(
-      sqrt(detail::nan_variance(detail::as_type<detail::InDouble>(values), axes, options...)),
+      detail::nan_spread<true>(detail::as_type<detail::InDouble>(values), axes, options...),
       real(values));
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>

@@ -45,8 +45,8 @@ enum class OpKind : unsigned char {
 /// The library's own may also declare these, each explained where it is first used:
 ///   fault, keeps_first_type, updates_first, add_gradient       typing, and updates in place
 ///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
-///   only_moves, is_composed_for, compose                       types that need no kernel of its
-///   own takes_masks, takes_wide_bools                              how else a body takes bools
+///   only_moves, is_linear, is_composed_for, compose            types that need no kernel
+///   takes_masks, takes_wide_bools                              how else a body takes bools
 ///   adds, adds_scaled, rectifies                               what a loop's body is
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
@@ -88,7 +88,18 @@ concept OnlyMoves = requires { requires Op::only_moves; };
 
 /// Whether for operands that promote to T, Op is `compose<Ranks>(operands...)`: other operations.
 template <class Op, class T>
-concept ComposedFor = requires { requires Op::template is_composed_for<T>; };
+concept ComposedFor = requires { requires Op::template is_composed_for<T>; } ||
+                      requires { requires Op::is_linear && Complex<T>; };
+
+/// An operation that is linear in each operand takes the parts of complex ones alone.
+template <class Ranks, class Op, class... Xs>
+constexpr auto composed(const Op& op, const Xs&... xs) {
+  if constexpr (requires { Op::is_linear; }) {
+    return part_by_part<Ranks>(op, xs...);
+  } else {
+    return op.template compose<Ranks>(xs...);
+  }
+}
 
 template <class Op, std::size_t I, class... Ts>
 constexpr auto input_type() {

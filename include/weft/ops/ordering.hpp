@@ -8,6 +8,7 @@
 #include <weft/kernels/math.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/comparison.hpp>
+#include <weft/ops/complex.hpp>
 #include <weft/ops/map.hpp>
 
 namespace weft {
@@ -83,7 +84,10 @@ struct Sign : Map {
   static constexpr bool is_composed_for = Complex<T>;
   template <class Ranks>
   static auto compose(const auto& z) {
-    return z / where(z == 0, 1, make(Abs{}, z));
+    const auto re = make(Real{}, z), im = make(Imag{}, z);
+    const auto pole = [](const auto& part) { return where(part > 0, 1.F, -1.F) * isinf(part); };
+    return where(isinf(re) != isinf(im), make(FromParts{}, pole(re), pole(im)),
+                 z / where(z == 0, 1, make(Abs{}, z)));
   }
   template <class V>
   V operator()(V x) const {

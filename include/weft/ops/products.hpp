@@ -117,12 +117,7 @@ struct Product {
 
 struct Dot : Product {
   static constexpr std::string_view name = "dot";
-  template <class T>
-  static constexpr bool is_composed_for = Complex<T>;
-  template <class Ranks>
-  auto compose(const auto& a, const auto& b) const {
-    return part_by_part<Ranks>(*this, a, b);
-  }
+  static constexpr bool is_linear = true;
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {
@@ -184,12 +179,7 @@ struct Dot : Product {
 
 struct Matmul : Product {
   static constexpr std::string_view name = "matmul";
-  template <class T>
-  static constexpr bool is_composed_for = Complex<T>;
-  template <class Ranks>
-  auto compose(const auto& a, const auto& b) const {
-    return part_by_part<Ranks>(*this, a, b);
-  }
+  static constexpr bool is_linear = true;
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {

@@ -200,8 +200,8 @@ auto repeat(X&& x, const Counts& counts) {
   return repeat(detail::flat(std::forward<X>(x)), counts, 0);
 }
 template <Operand X, std::size_t K, detail::Integer... Axis>
-auto repeat(const X& x, const detail::ValueList<Index, K>& counts, Axis... axis) {
-  return repeat(x, detail::listed_vector(counts), axis...);
+auto repeat(const X& x, const detail::Braces<K>& counts, Axis... axis) {
+  return repeat(x, detail::index_tensor(counts), axis...);
 }
 
 /// Pads with values of `x` itself. The widths may exceed its extents.

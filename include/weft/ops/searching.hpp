@@ -43,6 +43,7 @@ struct SearchSorted {
   static constexpr std::string_view name = "searchsorted";
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr ScalarRole scalars = ScalarRole::compared;
+  static constexpr bool takes_complex = true;
   template <class...>
   using result = std::int64_t;
 
@@ -58,9 +59,16 @@ struct SearchSorted {
   template <class T>
   void compute(const Strided<std::int64_t>& places, const Strided<const T>& sorted,
                const Strided<const T>& values) const {
-    if (!checked_for.empty()) check_rising(checked_for, span_of(sorted));
-    const auto search = side == Side::right ? &search_sorted<true, T> : &search_sorted<false, T>;
-    search(span_of(sorted), span_of(values), places.data);
+    if (!checked_for.empty()) {
+      if constexpr (Complex<T>) {
+        fail(checked_for, ": its positions must be real");
+      } else {
+        check_rising(checked_for, span_of(sorted));
+      }
+    }
+    if (side == Side::right)
+      return search_sorted<true>(span_of(sorted), span_of(values), places.data);
+    search_sorted<false>(span_of(sorted), span_of(values), places.data);
   }
   friend bool operator==(const SearchSorted&, const SearchSorted&) = default;
 

@@ -6,14 +6,49 @@
 
 #include <weft/kernels/sort/sort_lines.hpp>
 #include <weft/ops/along_axis.hpp>
+#include <weft/ops/comparison.hpp>
+#include <weft/ops/complex.hpp>
 #include <weft/ops/composing.hpp>
 #include <weft/ops/indexing.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
 
+struct ArgSort : AlongAxis {
+  static constexpr std::string_view name = "argsort";
+  template <class>
+  using result = std::int64_t;
+
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+
+  /// By real parts and then imaginary ones, with NaN in either last: stable sorts, the last first.
+  template <class Ranks>
+  auto compose(const auto& z) const {
+    const auto then_by = [&](const auto& order, const auto& key) {
+      return take_along_axis(order, make(*this, take_along_axis(key, order, axis)), axis);
+    };
+    return then_by(then_by(make(*this, imag(z)), real(z)), isnan(z));
+  }
+
+  Dims shape(const Dims& input) const { return checked(name, input); }
+  template <class T>
+  void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
+    const Lines along = lines(name, x.shape);
+    order_lines(x.data, along, along.length, false, order.data);
+  }
+};
+
 struct Sort : AlongAxis {
   static constexpr std::string_view name = "sort";
+
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
+
+  template <class Ranks>
+  auto compose(const auto& z) const {
+    return take_along_axis(z, make(ArgSort{{axis}}, z), axis);
+  }
 
   Dims shape(const Dims& input) const { return checked(name, input); }
   template <class T>
@@ -22,19 +57,6 @@ struct Sort : AlongAxis {
   }
   auto gradient(const auto& b) const {
     return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, argsort(b.x(), axis));
-  }
-};
-
-struct ArgSort : AlongAxis {
-  static constexpr std::string_view name = "argsort";
-  template <class>
-  using result = std::int64_t;
-
-  Dims shape(const Dims& input) const { return checked(name, input); }
-  template <class T>
-  void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
-    const Lines along = lines(name, x.shape);
-    order_lines(x.data, along, along.length, false, order.data);
   }
 };
 
@@ -70,7 +92,7 @@ struct TopK {
 
 inline namespace WEFT_ISA {
 
-/// Ascending, with NaN last.
+/// Ascending, with NaN last. Complex numbers go by their real parts first.
 template <Operand X>
 constexpr auto sort(X&& x, Index axis = -1) {
   return detail::make(detail::ops::Sort{{axis}}, std::forward<X>(x));

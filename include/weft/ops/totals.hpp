@@ -16,12 +16,7 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Sum : Reduce {
   static constexpr std::string_view name = "sum";
-  template <class T>
-  static constexpr bool is_composed_for = Complex<T>;
-  template <class Ranks>
-  auto compose(const auto& z) const {
-    return part_by_part<Ranks>(*this, z);
-  }
+  static constexpr bool is_linear = true;
   template <std::size_t, class T>
   using input = TotalOf<T>;
   template <class T>
@@ -69,12 +64,7 @@ struct Prod : Reduce {
 
 struct Mean : Reduce {
   static constexpr std::string_view name = "mean";
-  template <class T>
-  static constexpr bool is_composed_for = Complex<T>;
-  template <class Ranks>
-  auto compose(const auto& z) const {
-    return part_by_part<Ranks>(*this, z);
-  }
+  static constexpr bool is_linear = true;
 
   template <std::size_t, class T>
   using input = QuotientOf<T>;
