@@ -6,26 +6,20 @@
 
 #include <eigen3/Eigen/Core>
 
+#include <weft/interop/eigen.hpp>
 #include <weft/weft.hpp>
 
 #include "check.hpp"
 
 using namespace weft;
 
-/// A matrix or a block of one, in either storage order.
-template <class Matrix>
-auto view_eigen(Matrix& m) {
-  return view(m.data(), {m.rows(), m.cols()}, {m.rowStride(), m.colStride()});
-}
-
 /// Writes a product of two column-major matrices into a block of a third.
 void multiply_eigen_matrices(Check& check) {
   const Eigen::MatrixXf a = Eigen::MatrixXf::Random(30, 20);
   const Eigen::MatrixXf b = Eigen::MatrixXf::Random(20, 10);
   Eigen::MatrixXf whole = Eigen::MatrixXf::Zero(40, 40);
-  auto block = whole.block(5, 7, 30, 10);
 
-  view_eigen(block) = dot(view_eigen(a), view_eigen(b));
+  view(whole.block(5, 7, 30, 10)) = dot(view(a), b);
 
   for (Index i = 0; i < 40; ++i) {
     for (Index j = 0; j < 40; ++j) {

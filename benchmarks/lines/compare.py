@@ -132,12 +132,12 @@ def time_row(program: str, row: str, peers: Sequence[Peer]) -> dict[str, float]:
     example = load_example(program, row)
     kernels = [(peer, peer.find_kernel(row)) for peer in peers]
     trials = [checked_trial(row, peer, kernel, example) for peer, kernel in kernels if kernel]
-    if not trials:
-        sys.exit(f"{row}: no peer has this row")
     best: dict[str, float] = {}
     for _ in range(TURNS):
         times = time_program(program, row) | {t.peer.name: t.best_microseconds() for t in trials}
         best = {side: min(value, best.get(side, math.inf)) for side, value in times.items()}
+    if len(best) < 2:
+        sys.exit(f"{row}: no peer has this row")
     return best
 
 

@@ -1,11 +1,8 @@
 // Statements on a few doubles, beside Eigen's matrices of run-time size.
 #include <Eigen/Core>
-#include <stdexcept>
-#include <tuple>
-#include <type_traits>
 #include <weft/weft.hpp>
 
-#include "harness.hpp"
+#include "beside_eigen.hpp"
 
 namespace lines {
 namespace {
@@ -76,42 +73,6 @@ void kalman(Vector& x, Matrix& p, const Matrix& f, const Matrix& q, const Matrix
 
 using with_weft::Matrix;
 using with_weft::Vector;
-
-Eigen::VectorXd to_eigen(const Vector& v) { return Eigen::VectorXd::Map(v.data(), v.size()); }
-
-Eigen::MatrixXd to_eigen(const Matrix& m) {
-  return Eigen::MatrixXd::Map(m.data(), m.shape()[1], m.shape()[0]).transpose();
-}
-
-/// Each call continues from the last, since restoring the inputs would take as long as a call.
-template <class Kernel, class... Inputs>
-Batch steps(Kernel kernel, Inputs&... inputs) {
-  return [kernel, &inputs...](long calls) -> Duration {
-    const auto start = Clock::now();
-    for (long call = 0; call < calls; ++call) {
-      kernel(inputs...);
-      keep(call);
-    }
-    return Clock::now() - start;
-  };
-}
-
-template <class... Parameters, class... EigenParameters>
-Times measure_beside_eigen(void (*kernel)(Parameters&...),
-                           void (*eigen_kernel)(EigenParameters&...),
-                           std::remove_const_t<Parameters>... inputs) {
-  if (is_saving()) return measure(kernel, inputs...);
-  return [&](std::remove_const_t<EigenParameters>... eigen_inputs) {
-    const Batch weft = steps(kernel, inputs...);
-    const Batch eigen = steps(eigen_kernel, eigen_inputs...);
-    weft(3);
-    eigen(3);
-    if (!(to_eigen(inputs).isApprox(eigen_inputs, 1e-10) && ...)) {
-      throw std::runtime_error("Eigen's values differ from weft's");
-    }
-    return race(weft, eigen);
-  }(to_eigen(inputs)...);
-}
 
 Vector vector(weft::Index size) { return input<double>({size}); }
 

@@ -6,6 +6,7 @@
 #undef I
 
 #include <weft/interop/dlpack.hpp>
+#include <weft/interop/eigen.hpp>
 #include <weft/interop/mdspan.hpp>
 #include <weft/interop/ranges.hpp>
 #include <weft/interop/xtensor.hpp>

@@ -5,6 +5,7 @@
 #undef I
 
 #include <weft/linalg/decompositions.hpp>
+#include <weft/linalg/fixed/functions.hpp>
 #include <weft/linalg/least_squares.hpp>
 #include <weft/linalg/norms.hpp>
 #include <weft/linalg/solving.hpp>

@@ -6,6 +6,8 @@
 #pragma push_macro("I")
 #undef I
 
+#include <weft/core/fixed.hpp>
+#include <weft/core/ref.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/core/view.hpp>
 #include <weft/expr/assign.hpp>

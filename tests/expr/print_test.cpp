@@ -22,11 +22,27 @@ std::string printed(const Pieces&... pieces) {
 
 TEST_CASE("tensors, views and expressions print as nested brackets") {
   const Tensor<float, 2> a{{1, 2.5}, {3, 4}};
-  CHECK(printed(a) == "[[1, 2.5],\n [3, 4]]");
-  CHECK(printed(transpose(a)) == "[[1, 3],\n [2.5, 4]]");
-  CHECK(printed(a > 2) == "[[false, true],\n [true, true]]");
+  CHECK(printed(a) == "[[1. , 2.5],\n [3. , 4. ]]");
+  CHECK(printed(transpose(a)) == "[[1. , 3. ],\n [2.5, 4. ]]");
+  CHECK(printed(a > 2) == "[[false,  true],\n [ true,  true]]");
   CHECK(printed(slice(a, 1, 0)) == "3");
   CHECK(printed(Tensor<std::int8_t, 3>{{{65}}, {{-1}}}) == "[[[65]],\n\n [[-1]]]");
+}
+
+TEST_CASE("columns line up at their points, and long rows wrap") {
+  const Fixed<double, 2, 2> m{{-100.25, 1}, {1.0 / 3, 20}};
+  CHECK(printed(std::setprecision(5), m) ==
+        "[[-100.25   ,    1.     ],\n [   0.33333,   20.     ]]");
+  CHECK(printed(std::fixed, std::setprecision(1), m) == "[[-100.2,    1.0],\n [   0.3,   20.0]]");
+  CHECK(printed(cast<int>(m)) == "[[-100,    1],\n [   0,   20]]");
+  CHECK(printed(arange(0, 200, 10)) ==
+        "[  0,  10,  20,  30,  40,  50,  60,  70,  80,  90, 100, 110, 120, 130, 140,\n"
+        " 150, 160, 170, 180, 190]");
+}
+
+TEST_CASE("shapes print as tuples") {
+  CHECK(printed(zeros<float>({2, 3}).shape(), Shape<1>{4}, Shape<0>{}, Dims{5, 6}) ==
+        "(2, 3)(4,)()(5, 6)");
 }
 
 TEST_CASE("an empty tensor prints its shape where brackets cannot show it") {

@@ -1,7 +1,6 @@
-// error: conver
+// error: weft: an operand with axes is neither true nor false; write all(x) or any(x).
 #include <weft/weft.hpp>
 
 using namespace weft;
 
-// Compilers word this differently: "cannot convert", "no viable conversion".
-bool equal_sums(const Tensor<float, 1>& a, const Tensor<float, 1>& b) { return sum(a) == sum(b); }
+int sign(const Tensor<float, 1>& a) { return a > 0 ? 1 : -1; }

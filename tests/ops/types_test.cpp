@@ -51,7 +51,8 @@ static_assert(holds<decltype(argmax(some<float>)), int64_t>);
 static_assert(holds<decltype(dot(some<int8_t>, some<float>)), float>);
 static_assert(holds<decltype(concatenate(some<int8_t>, some<uint8_t>)), int16_t>);
 
-static_assert(!std::convertible_to<decltype(sum(some<float>) == 0), bool>);
+static_assert(std::convertible_to<decltype(sum(some<float>) == 0), bool>);
+static_assert(!std::convertible_to<decltype(some<float> == 0), bool>);
 static_assert(std::convertible_to<decltype(all(some<float> == 0)), bool>);
 
 template <class T, std::size_t N>

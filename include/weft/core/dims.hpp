@@ -72,6 +72,13 @@ class Dims {
     dims.append(part(position + 1, size_));
     return dims;
   }
+  constexpr bool are_all(Index wanted) const {
+    for (const Index value : *this) {
+      if (value != wanted) return false;
+    }
+    return true;
+  }
+
   constexpr Index product() const {
     Index product = 1;
     for (const Index value : *this) product *= value;
@@ -125,7 +132,7 @@ constexpr bool same_shape(const Shape<N>& a, const Shape<N>& b) {
 inline constexpr Index max_elements = Index{1} << 56;
 
 /// Refuses negative extents and shapes beyond max_elements; returns the element count.
-inline Index checked_count(std::string_view operation, IndexSpan shape) {
+constexpr Index checked_count(std::string_view operation, IndexSpan shape) {
   Index count = 1;
   bool empty = false;
   for (const Index extent : shape) {
@@ -140,7 +147,7 @@ inline Index checked_count(std::string_view operation, IndexSpan shape) {
 }
 
 /// Resolves an axis that may count from the end.
-inline std::size_t checked_axis(std::string_view operation, Index axis, const Dims& shape) {
+constexpr std::size_t checked_axis(std::string_view operation, Index axis, const Dims& shape) {
   const auto rank = static_cast<Index>(shape.size());
   if (axis < -rank || axis >= rank) {
     fail(operation, ": axis ", axis, " is out of range for shape ", shape);

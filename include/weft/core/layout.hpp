@@ -75,8 +75,8 @@ template <class A, class B>
   fail(operation, ": shapes ", a, " and ", b, " do not broadcast together");
 }
 
-[[gnu::noinline]] inline Dims broadcast_shapes(std::string_view operation, const Dims& a,
-                                               const Dims& b) {
+[[gnu::noinline]] constexpr Dims broadcast_shapes(std::string_view operation, const Dims& a,
+                                                  const Dims& b) {
   Dims result = a.size() >= b.size() ? a : b;
   const Dims& shorter = a.size() >= b.size() ? b : a;
   for (std::size_t axis = 0; axis < shorter.size(); ++axis) {

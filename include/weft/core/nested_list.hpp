@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <initializer_list>
+#include <span>
+#include <vector>
 
-#include <weft/core/error.hpp>
+#include <weft/core/scalar.hpp>
 
 namespace weft::detail {
 
@@ -20,6 +23,40 @@ struct NestedListTrait<T, 0> {
 template <class T, std::size_t Depth>
 using NestedList = typename NestedListTrait<T, Depth>::type;
 
+/// How deep standard containers lie in one another, and what the innermost hold.
+template <class T>
+struct Nesting {
+  using Value = T;
+  static constexpr std::size_t depth = 0;
+};
+
+template <class Entry>
+struct NestingAround : Nesting<Entry> {
+  static constexpr std::size_t depth = Nesting<Entry>::depth + 1;
+};
+
+template <class T, class Allocator>
+struct Nesting<std::vector<T, Allocator>> : NestingAround<T> {};
+template <class T, std::size_t N>
+struct Nesting<std::array<T, N>> : NestingAround<T> {};
+template <class T, std::size_t N>
+struct Nesting<std::span<T, N>> : NestingAround<std::remove_const_t<T>> {};
+
+template <class List>
+concept Container = (Nesting<List>::depth > 0) && Element<typename Nesting<List>::Value>;
+
+/// Stops, in one sentence, what cannot fill a Tensor<T, N>. Returns whether all is well.
+template <class T, std::size_t N, class List>
+constexpr bool check_container() {
+  constexpr bool is_shape =
+      requires { requires std::same_as<List, Shape<std::tuple_size<List>::value>>; };
+  static_assert(!is_shape, "weft: a Tensor is not made from a shape; write zeros<T>(shape).");
+  static_assert(is_shape || Nesting<List>::depth == N,
+                "weft: a Tensor takes one level of containers for each axis; write view(values, "
+                "{rows, columns}).");
+  return check_assignable<T, typename Nesting<List>::Value>() && Nesting<List>::depth == N;
+}
+
 /// Fills in the extents from `Axis` on, as the first list at each depth gives them.
 template <std::size_t Axis, std::size_t N, class List>
 void measure_list(const List& list, Shape<N>& shape) {
@@ -33,7 +70,7 @@ void measure_list(const List& list, Shape<N>& shape) {
 template <std::size_t Axis, std::size_t N, class List, class T>
 T* copy_list(const List& list, const Shape<N>& shape, T* to) {
   if constexpr (Axis == N) {
-    *to++ = list;
+    *to++ = static_cast<T>(list);
   } else {
     if (static_cast<Index>(list.size()) != shape[Axis]) {
       fail("Tensor: ragged braces: along axis ", Axis, " one list has ", shape[Axis],

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include <weft/core/dtype.hpp>
+#include <weft/core/index.hpp>
 
 namespace weft {
 
@@ -14,6 +15,13 @@ class Tensor;
 template <class T, std::size_t N>
   requires Element<std::remove_const_t<T>>
 class View;
+
+template <class T, std::size_t N>
+  requires Element<std::remove_const_t<T>>
+class Ref;
+
+template <Element T, Index... Extents>
+class Fixed;
 
 /// The base of operands that live in weft::detail, through which lookup finds weft's operators.
 /// It stands outside weft::detail for that alone, and is not for users' code.
@@ -36,6 +44,15 @@ struct TierTrait<Tensor<T, N>> : std::type_identity<TypedTier> {};
 
 template <class T, std::size_t N>
 struct TierTrait<View<T, N>> : std::type_identity<TypedTier> {};
+template <class T, std::size_t N>
+struct TierTrait<Ref<T, N>> : std::type_identity<TypedTier> {};
+
+/// An operand whose values lie inside it, in row-major order, as a base of type InlineValues.
+template <class X>
+concept Inline = requires { typename std::remove_cvref_t<X>::InlineValues; };
+
+template <Inline X>
+struct TierTrait<X> : std::type_identity<TypedTier> {};
 
 /// Specialised for other libraries' containers (X has no const or reference), with
 /// `static auto view(X&)` and `static auto view(const X&)` that return a View. Only named
@@ -67,6 +84,20 @@ template <class X>
 inline constexpr bool is_view = false;
 template <class T, std::size_t N>
 inline constexpr bool is_view<View<T, N>> = true;
+template <class T, std::size_t N>
+inline constexpr bool is_view<Ref<T, N>> = true;
+
+template <class X>
+inline constexpr bool is_fixed = false;
+template <class T, Index... Extents>
+inline constexpr bool is_fixed<Fixed<T, Extents...>> = true;
+
+template <class X>
+concept AnyFixed = is_fixed<typename std::remove_cvref_t<X>::InlineValues>;
+
+/// A typed operand without axes, which converts to its value.
+template <class X>
+concept ZeroD = Typed<X> && std::remove_cvref_t<X>::rank == 0;
 
 template <class X>
 concept AnyTensor = is_tensor<std::remove_cvref_t<X>>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
@@ -41,10 +42,28 @@ class Tensor {
 
   Tensor(detail::Uninitialized /*tag*/, const Shape<N>& shape) : shape_(shape) { allocate(); }
 
-  Tensor(detail::NestedList<T, N> values) {
-    detail::measure_list<0>(values, shape_);
+  Tensor(detail::NestedList<T, N> values) { take_list(values); }
+
+  /// The values of a std::vector, span or array, nested for more axes.
+  template <detail::Container List>
+  Tensor(const List& values) {
+    if constexpr (detail::check_container<T, N, List>()) take_list(values);
+  }
+
+  /// Zeros of this shape.
+  template <detail::Integer... Extents>
+    requires(N > 0 && sizeof...(Extents) == N)
+  explicit Tensor(Extents... extents) : shape_{detail::to_index(extents)...} {
     allocate();
-    detail::copy_list<0>(values, shape_, data_);
+    std::fill(begin(), end(), T{});
+  }
+
+  template <Scalar S>
+    requires(N > 1)
+  Tensor(std::initializer_list<S> /*values*/) {
+    static_assert(N == 1,
+                  "weft: braces hold values, with one level for each axis; for a shape write "
+                  "zeros<T>({3, 3}).");
   }
 
   /// Evaluates an expression, or copies a view or a tensor of another element type.
@@ -89,6 +108,13 @@ class Tensor {
     return *this;
   }
 
+  template <detail::Container List>
+  Tensor& operator=(const List& values) {
+    const Tensor listed(values);
+    *this = listed;
+    return *this;
+  }
+
   /// Takes the shape of an operand of equal rank; a scalar fills the tensor.
   template <OperandOrScalar X, class Isa = detail::ThisIsa>
     requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
@@ -109,6 +135,7 @@ class Tensor {
   }
 
   Shape<N> shape() const { return shape_; }
+  Index shape(Index axis) const { return detail::extent_at(shape_, axis); }
   Shape<N> strides() const { return detail::row_major_strides(shape_); }
   Index size() const { return detail::element_count(shape_); }
 
@@ -119,13 +146,28 @@ class Tensor {
   T* end() { return data_ + size(); }
   const T* end() const { return data_ + size(); }
 
-  template <detail::Integer... Is>
+  template <detail::Position... Is>
   T& operator()(Is... indices) {
     return data_[detail::row_major_position(shape_, detail::element_index(shape_, indices...))];
   }
-  template <detail::Integer... Is>
+  template <detail::Position... Is>
   const T& operator()(Is... indices) const {
     return data_[detail::row_major_position(shape_, detail::element_index(shape_, indices...))];
+  }
+
+  decltype(auto) operator[](const auto& index) { return detail::subscripted(*this, index); }
+  decltype(auto) operator[](const auto& index) const { return detail::subscripted(*this, index); }
+
+  operator detail::Unpacked<T>() const
+    requires(N == 0)
+  {
+    return *data();
+  }
+
+  explicit operator bool() const
+    requires(N > 0)
+  {
+    return detail::refuse_truth<Tensor>();
   }
 
  private:
@@ -136,6 +178,13 @@ class Tensor {
     data_ = static_cast<T*>(storage_.memory());
     record_ = storage_.lease().record;
     update_lent();
+  }
+
+  template <class List>
+  void take_list(const List& values) {
+    detail::measure_list<0>(values, shape_);
+    allocate();
+    detail::copy_list<0>(values, shape_, data_);
   }
 
   void update_lent() noexcept {
@@ -162,5 +211,8 @@ class Tensor {
 
 template <Operand X>
 Tensor(X&&) -> Tensor<typename std::remove_cvref_t<X>::value_type, std::remove_cvref_t<X>::rank>;
+
+template <detail::Container List>
+Tensor(const List&) -> Tensor<typename detail::Nesting<List>::Value, detail::Nesting<List>::depth>;
 
 }  // namespace weft

@@ -72,6 +72,18 @@ struct Access {
     return {&value, ones, ones, {&value, 1, {}, {}}};
   }
 
+  /// A view of memory that nothing tracks.
+  template <class T, std::size_t N>
+  [[gnu::always_inline]] static View<T, N> unowned(T* data, const Shape<N>& shape) {
+    return {data, shape, row_major_strides(shape), {data, element_count(shape), {}, {}}};
+  }
+
+  template <class T, std::size_t N>
+  static View<T, N> unowned(T* data, const Shape<N>& shape, const Shape<N>& strides) {
+    const Footprint reach = footprint(shape, strides, 0);
+    return {data, shape, strides, {data + reach.begin, reach.end - reach.begin, {}, {}}};
+  }
+
   /// A view whose layout counts from the start of `backing`.
   template <class T, std::size_t N>
   static View<T, N> view(Backing backing, const Layout& layout) {
@@ -155,7 +167,32 @@ class View {
     return *this;
   }
 
+  /// Braces with one level for each axis, or one row for all.
+  template <class Isa = detail::ThisIsa>
+    requires(N > 1)
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  const View& operator=(detail::NestedList<value_type, N> values) const& {
+    return *this = Tensor<value_type, N>(values);
+  }
+
+  template <Scalar S, class Isa = detail::ThisIsa>
+    requires(N > 1)
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  const View& operator=(std::initializer_list<S> row) const& {
+    return *this = detail::Access::unowned(row.begin(), Shape<1>{std::ssize(row)});
+  }
+
+  template <class Isa = detail::ThisIsa>
+    requires(N == 1)
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  const View& operator=(std::initializer_list<value_type> values) const& {
+    detail::Assigner<detail::TypedTier, Isa>::assign(
+        *this, detail::Access::unowned(values.begin(), Shape<1>{std::ssize(values)}));
+    return *this;
+  }
+
   Shape<N> shape() const { return shape_; }
+  Index shape(Index axis) const { return detail::extent_at(shape_, axis); }
   Shape<N> strides() const { return strides_; }
   Index size() const { return detail::element_count(shape_); }
 
@@ -168,13 +205,27 @@ class View {
   auto begin() const { return iterator_at(0); }
   auto end() const { return iterator_at(size()); }
 
-  template <detail::Integer... Is>
+  template <detail::Position... Is>
   T& operator()(Is... indices) const {
     backing_.lease.check();
     const Shape<N> index = detail::element_index(shape_, indices...);
     Index offset = 0;
     for (std::size_t axis = 0; axis != N; ++axis) offset += index[axis] * strides_[axis];
     return data_[offset];
+  }
+
+  decltype(auto) operator[](const auto& index) const { return detail::subscripted(*this, index); }
+
+  operator detail::Unpacked<value_type>() const
+    requires(N == 0)
+  {
+    return *data();
+  }
+
+  explicit operator bool() const
+    requires(N > 0)
+  {
+    return detail::refuse_truth<View>();
   }
 
  private:

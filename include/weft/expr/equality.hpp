@@ -12,7 +12,7 @@ namespace weft::inline WEFT_ISA {
 
 /// Whether the shapes and all the values are equal. NaN equals nothing.
 template <Operand A, OperandOrForeign B>
-bool array_equal(A&& a, B&& b) {
+constexpr bool array_equal(A&& a, B&& b) {
   const auto left = detail::reusable(std::forward<A>(a));
   const auto right = detail::reusable(std::forward<B>(b));
   return Dims(left.shape()) == Dims(right.shape()) && static_cast<bool>(all(left == right));

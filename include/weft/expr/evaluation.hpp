@@ -161,13 +161,13 @@ class Evaluation {
  private:
   template <class X>
   [[gnu::cold, gnu::noinline]] void report(const X& leaf) const {
-    constexpr Index size = size_of<typename X::value_type>;
+    [[maybe_unused]] constexpr Index size = size_of<typename X::value_type>;
     if constexpr (AnyTensor<X>) {
       report(held(leaf));
     } else if constexpr (AnyView<X>) {
       report(leaf.data(), {leaf.shape(), leaf.strides()}, size, Access::backing(leaf).lease,
              nullptr);
-    } else {
+    } else if constexpr (BorrowedLeaf<X>) {
       report(leaf.data(), {leaf.shape(), leaf.strides()}, size, leaf.lease, leaf.data());
     }
   }

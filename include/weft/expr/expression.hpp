@@ -8,6 +8,7 @@
 #include <weft/core/children.hpp>
 #include <weft/expr/leaves.hpp>
 #include <weft/ops/comparison.hpp>
+#include <weft/ops/slice.hpp>
 #include <weft/rules/pattern.hpp>
 
 namespace weft::detail {
@@ -78,6 +79,17 @@ constexpr int view_count() {
 template <class... Xs>
 inline constexpr bool is_small = (sizeof(Xs) + ...) <= 1024 && (view_count<Xs>() + ...) <= 2;
 
+/// Whether X holds more than maps and views of operands that may be large.
+template <class X>
+inline constexpr bool runs_kernels = false;
+template <IsBoxed X>
+inline constexpr bool runs_kernels<X> = runs_kernels<typename X::Content>;
+
+template <class X>
+inline constexpr bool reads_only_copies = Inline<X> || NumberLeaf<X>;
+template <IsBoxed X>
+inline constexpr bool reads_only_copies<X> = reads_only_copies<typename X::Content>;
+
 namespace typed {
 
 /// The one node of the typed tier: an operation and its operands, by value. Nothing is computed
@@ -123,13 +135,20 @@ struct Expression : OperandBase {
   = default;
 
   [[gnu::always_inline]] Shape<N> shape() const { return extents; }
+  Index shape(Index axis) const { return extent_at(extents, axis); }
   Index size() const { return element_count(extents); }
 
-  /// `if (all(a == b))` evaluates. A comparison itself never converts, whatever its rank.
-  template <std::same_as<bool> Bool, class Isa = ThisIsa>
-    requires(N == 0 && std::same_as<T, bool> && !std::derived_from<Op, ops::Comparison>)
-  operator Bool() const {
-    return single_value<bool>(*this);
+  /// `double s = sum(v)` and `if (norm(v) < 1)` evaluate.
+  [[gnu::always_inline]] operator Unpacked<T>() const
+    requires(N == 0)
+  {
+    return single_value<T>(*this);
+  }
+
+  explicit operator bool() const
+    requires(N > 0)
+  {
+    return refuse_truth<Expression>();
   }
 
   // A place acts as the View it stands for.
@@ -150,6 +169,14 @@ struct Expression : OperandBase {
     return *this;
   }
 
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  const Expression& operator=(NestedList<T, N> values) const&
+    requires(place && N > 0)
+  {
+    resolve(*this) = values;
+    return *this;
+  }
+
   template <class U>
     requires(place && std::same_as<std::remove_const_t<U>, T> &&
              std::convertible_to<decltype(resolve(std::declval<Nth<0, Args...>>()).data()), U*> &&
@@ -161,10 +188,32 @@ struct Expression : OperandBase {
     return resolve(*this);
   }
 
-  template <Integer... Is>
+  template <Position... Is>
     requires place
-  auto& operator()(Is... indices) const {
+  auto& operator()(Is... indices) const& {
     return element_at(*this, row_major_position(extents, element_index(extents, indices...)));
+  }
+
+  /// Computes one element. Maps and views compute no others, but a kernel computes all of its own.
+  template <Position... Is>
+    requires(!place)
+  T operator()(Is... indices) const&& {
+    element_index(extents, indices...);
+    return single_value<T>(slice(*this, indices...));
+  }
+
+  template <Position... Is>
+    requires(!place)
+  T operator()(Is... indices) const& {
+    static_assert(!runs_kernels<Expression>,
+                  "weft: this would compute the whole product or reduction again for each element; "
+                  "index eval(x).");
+    return std::move(*this)(indices...);
+  }
+
+  decltype(auto) operator[](const auto& index) const& { return subscripted(*this, index); }
+  decltype(auto) operator[](const auto& index) const&& {
+    return subscripted(std::move(*this), index);
   }
   auto* data() const
     requires place
@@ -195,6 +244,15 @@ struct Expression : OperandBase {
 }  // namespace typed
 
 using typed::Expression;
+
+template <class Op, class T, std::size_t N, class... Args>
+inline constexpr bool reads_only_copies<Expression<Op, T, N, Args...>> =
+    (reads_only_copies<Args> && ...);
+
+template <class Op, class T, std::size_t N, class... Args>
+inline constexpr bool runs_kernels<Expression<Op, T, N, Args...>> =
+    Op::kind == OpKind::map || Op::kind == OpKind::view ? (runs_kernels<Args> || ...)
+                                                        : !(reads_only_copies<Args> && ...);
 
 template <class X>
 inline constexpr bool has_assignment = false;

@@ -12,6 +12,7 @@
 #include <weft/core/scalar.hpp>
 #include <weft/expr/boxed.hpp>
 #include <weft/expr/evaluation.hpp>
+#include <weft/expr/fixed/parts.hpp>
 #include <weft/ops/as_strided.hpp>
 #include <weft/ops/map.hpp>
 
@@ -76,23 +77,35 @@ template <std::size_t Rank, class Op, class... Shapes>
 }
 
 template <class Ranks, class Op, class... Args>
+constexpr std::size_t node_rank() {
+  if constexpr (Op::kind == OpKind::map) {
+    return std::max({Args::rank...});
+  } else {
+    return result_rank<Ranks, Args::rank...>();
+  }
+}
+
+template <class Ranks, class Op, class... Args>
+[[gnu::always_inline]] constexpr auto node_shape(const Op& op, const Args&... args) {
+  if constexpr (Op::kind == OpKind::map) {
+    return broadcast_all(Op::name, args.shape()...);
+  } else if constexpr (requires { Op::matrix_shape(Op::name, args.shape()...); }) {
+    return Op::matrix_shape(Op::name, args.shape()...);
+  } else {
+    Shape<result_rank<Ranks, Args::rank...>()> result{};
+    if constexpr (requires { op.fixed_shape(result, args.shape()...); }) {
+      if (op.fixed_shape(result, args.shape()...)) [[likely]]
+        return result;
+    }
+    return checked_shape<result.size()>(op, args.shape()...);
+  }
+}
+
+template <class Ranks, class Op, class... Args>
 [[gnu::always_inline]] inline auto inline_node(Op op, Args&&... args) {
   using T = ResultType<Op, typename std::remove_cvref_t<Args>::value_type...>;
   static_assert(Element<T>, "weft: an operation must give an element type.");
-  const auto shape = [&]() __attribute__((always_inline)) {
-    if constexpr (Op::kind == OpKind::map) {
-      return broadcast_all(Op::name, args.shape()...);
-    } else if constexpr (requires { Op::matrix_shape(Op::name, args.shape()...); }) {
-      return Op::matrix_shape(Op::name, args.shape()...);
-    } else {
-      Shape<result_rank<Ranks, std::remove_cvref_t<Args>::rank...>()> result{};
-      if constexpr (requires { op.fixed_shape(result, args.shape()...); }) {
-        if (op.fixed_shape(result, args.shape()...)) [[likely]]
-          return result;
-      }
-      return checked_shape<result.size()>(op, args.shape()...);
-    }
-  }();
+  const auto shape = node_shape<Ranks>(op, args...);
   return Expression<Op, T, shape.size(), OperandAs<Args>...>(
       shape, std::move(op), as_operand(std::forward<Args>(args))...);
 }
@@ -102,10 +115,26 @@ template <class Ranks, class Op, class... Args>
   return inline_node<Ranks>(std::move(op), std::forward<Args>(args)...);
 }
 
-/// A node over operands that are already held and of the right types.
 template <class Ranks, class Op, class... Args>
-[[gnu::always_inline]] inline auto node(Op op, Args&&... args) {
-  if constexpr (is_small<std::remove_cvref_t<Args>...>) {
+concept GivesFixed = fixed::Alone<Args...> &&
+                     fixed::has_known_shape<Ranks, Op, node_rank<Ranks, Op, Args...>(), Args...>();
+
+template <class Ranks, class Op, class... Args>
+[[gnu::always_inline]] constexpr auto fixed_value(const Op& op, const Args&... args) {
+  using T = ResultType<Op, typename Args::value_type...>;
+  using Result = fixed::ResultOf<T, Ranks, Op, node_rank<Ranks, Op, Args...>(), Args...>;
+  return fixed::computed<Result>(
+      op, [](const auto&... all) __attribute__((always_inline)) { node_shape<Ranks>(all...); },
+      [](const auto&... all) { return called_node<Ranks>(all...); }, args...);
+}
+
+/// A node over operands that are already held and of the right types; or if those are Fixed, and
+/// so is the result's shape, its value.
+template <class Ranks, class Op, class... Args>
+[[gnu::always_inline]] constexpr auto node(Op op, Args&&... args) {
+  if constexpr (GivesFixed<Ranks, Op, std::remove_cvref_t<Args>...>) {
+    return fixed_value<Ranks>(op, args...);
+  } else if constexpr (is_small<std::remove_cvref_t<Args>...>) {
     return inline_node<Ranks>(std::move(op), std::forward<Args>(args)...);
   } else {
     return called_node<Ranks>(std::move(op), std::forward<Args>(args)...);
@@ -114,8 +143,8 @@ template <class Ranks, class Op, class... Args>
 
 /// An operand or a scalar, held and with elements of type T.
 template <class T, class X>
-[[gnu::always_inline]] inline decltype(auto) held_as(std::string_view operation, X&& x,
-                                                     ScalarRole role = ScalarRole::value) {
+[[gnu::always_inline]] constexpr decltype(auto) held_as(std::string_view operation, X&& x,
+                                                        ScalarRole role = ScalarRole::value) {
   if constexpr (Scalar<X>) {
     return leaf::Number<T>{{}, weak_value<T>(operation, x, role)};
   } else if constexpr (std::same_as<ValueOf<X>, T>) {
@@ -167,7 +196,7 @@ struct SeenTypes {
 template <>
 struct Factory<TypedTier> {
   template <class Ranks, class Op, class... Xs>
-  [[gnu::always_inline]] static auto make(Op op, Xs&&... xs) {
+  [[gnu::always_inline]] static constexpr auto make(Op op, Xs&&... xs) {
     if constexpr (Op::kind == OpKind::view || std::same_as<Op, ops::AsStrided>) {
       return make_view<Ranks>(std::move(op), std::forward<Xs>(xs)...);
     } else {
@@ -177,7 +206,7 @@ struct Factory<TypedTier> {
   }
 
   template <class X>
-  static auto reusable(X&& x) {
+  static constexpr auto reusable(X&& x) {
     return HeldAs<X>(held(std::forward<X>(x)));
   }
 
@@ -228,8 +257,8 @@ struct Factory<TypedTier> {
 
  private:
   template <class Ranks, std::size_t... Is, class Op, class... Xs>
-  [[gnu::always_inline]] static auto make_node(std::index_sequence<Is...> /*operands*/, Op op,
-                                               Xs&&... xs) {
+  [[gnu::always_inline]] static constexpr auto make_node(std::index_sequence<Is...> /*operands*/,
+                                                         Op op, Xs&&... xs) {
     using Seen = SeenTypes<Op, Xs...>;
     using Common = Promoted<typename Seen::template Of<Xs>...>;
     if constexpr (ComposedFor<Op, Common>) {
@@ -257,14 +286,17 @@ struct Factory<TypedTier> {
   /// A view of memory is made at once, unless it may need a copy: that must wait for evaluation,
   /// to see the values of that moment.
   template <class Ranks, class Op, class X>
-  [[gnu::always_inline]] static auto make_view(Op op, X&& x) {
+  [[gnu::always_inline]] static constexpr auto make_view(Op op, X&& x) {
     constexpr bool restrides = std::same_as<Op, ops::AsStrided>;
     if constexpr (restrides && is_place<std::remove_cvref_t<X>>() && !InMemory<X>) {
       using Plain = std::remove_cvref_t<X>;
       return make_view<Ranks>(std::move(op),
                               View<const typename Plain::value_type, Plain::rank>(x));
+    } else if constexpr (AnyFixed<X> && requires { requires Op::takes_part; }) {
+      constexpr std::size_t rank = result_rank<Ranks, std::remove_cvref_t<X>::rank>();
+      return fixed::part_of<Ranks, rank>(op, std::forward<X>(x));
     } else if constexpr (!InMemory<X>) {
-      return node<Ranks>(std::move(op), std::forward<X>(x));
+      return node<Ranks>(std::move(op), held(std::forward<X>(x)));
     } else if constexpr (requires { requires Op::may_copy && !AnyTensor<X>; }) {
       return node<Ranks>(std::move(op), view_of(std::forward<X>(x)));
     } else {

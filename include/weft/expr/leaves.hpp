@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/fixed.hpp>
 #include <weft/core/view.hpp>
 
 namespace weft::detail {
@@ -68,8 +69,10 @@ auto view_of(X&& x) {
 /// An operand as an expression holds it: named tensors are borrowed, temporary ones shared, and
 /// everything else copied.
 template <OperandOrForeign X>
-[[gnu::always_inline]] inline decltype(auto) held(X&& x) {
-  if constexpr (AnyTensor<X> && std::is_lvalue_reference_v<X>) {
+[[gnu::always_inline]] constexpr decltype(auto) held(X&& x) {
+  if constexpr (Inline<X>) {
+    return static_cast<const typename std::remove_cvref_t<X>::InlineValues&>(x);
+  } else if constexpr (AnyTensor<X> && std::is_lvalue_reference_v<X>) {
     return leaf::Borrowed(x);
   } else if constexpr (InMemory<X>) {
     using Source = decltype(view_of(std::forward<X>(x)));

@@ -1,59 +1,156 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstddef>
 #include <ostream>
-#include <span>
-#include <utility>
+#include <sstream>
+#include <string>
+#include <vector>
 
 #include <weft/expr/run.hpp>
 
 namespace weft {
 namespace detail {
 
-/// Nested brackets. Of a tensor above 1000 elements, only three at each end of each axis.
-[[gnu::cold]] inline void print_axis(std::ostream& stream, FunctionRef<void(Index)> print_at,
-                                     Index offset, const Layout& layout, std::size_t axis) {
-  if (layout.size() == 0)
-    return void(stream << (layout.rank() == 1 ? "[]" : join("[] of shape ", layout.shape)));
-  if (axis == layout.rank()) return print_at(offset);
-  constexpr Index edge = 3;
-  const Index extent = layout.shape[axis];
-  const bool abridged = layout.size() > 1000 && extent > 2 * edge;
-  const std::size_t below = layout.rank() - axis - 1;
-  const std::string separator =
-      below == 0 ? ", " : "," + std::string(below, '\n') + std::string(axis + 1, ' ');
-  stream << '[';
-  for (Index i = 0; i < extent; ++i) {
-    if (i > 0) stream << separator;
-    if (abridged && i == edge) {
-      stream << "..." << separator;
-      i = extent - edge;
-    }
-    print_axis(stream, print_at, offset + i * layout.strides[axis], layout, axis + 1);
+/// Nested brackets around aligned columns. Of a tensor above 1000 elements, only three at each end
+/// of each axis.
+class Printer {
+ public:
+  Printer(const Layout& layout, FunctionRef<std::string(Index)> text_at) : layout_(layout) {
+    collect(text_at, 0, 0);
   }
-  stream << ']';
-}
+
+  /// `is_decimal` asks that where one number has a point, all get one.
+  [[gnu::cold]] void print(std::ostream& stream, bool is_decimal) {
+    const std::streamsize width = stream.width(0);
+    if (layout_.size() == 0)
+      return void(stream << (layout_.rank() == 1 ? "[]" : join("[] of shape ", layout_.shape)));
+    for (std::string& cell : cells_)
+      cell.insert(0, std::max<Index>(width - std::ssize(cell), 0), stream.fill());
+    std::string text = laid_out();
+    if (text.find('\n') != std::string::npos) {
+      align(is_decimal);
+      text = laid_out();
+    }
+    stream << text;
+  }
+
+ private:
+  static constexpr Index edge = 3;
+  static constexpr std::size_t line_width = 75;
+
+  bool skips_from(std::size_t axis, Index i) const {
+    return layout_.size() > 1000 && layout_.shape[axis] > 2 * edge && i == edge;
+  }
+
+  [[gnu::cold]] void collect(FunctionRef<std::string(Index)> text_at, std::size_t axis,
+                             Index offset) {
+    if (layout_.size() == 0) return;
+    if (axis == layout_.rank()) return cells_.push_back(text_at(offset));
+    for (Index i = 0; i < layout_.shape[axis]; ++i) {
+      if (skips_from(axis, i)) i = layout_.shape[axis] - edge;
+      collect(text_at, axis + 1, offset + i * layout_.strides[axis]);
+    }
+  }
+
+  /// Gives all cells one width, with their points or exponents above one another.
+  [[gnu::cold]] void align(bool is_decimal) {
+    const auto whole_part = [&](const std::string& cell) {
+      return is_decimal ? std::min(cell.find_first_of(".eE"), cell.size()) : cell.size();
+    };
+    const bool has_points = is_decimal && std::ranges::any_of(cells_, [](const std::string& cell) {
+                              return cell.find('.') != std::string::npos;
+                            });
+    std::size_t left = 0, right = 0;
+    for (std::string& cell : cells_) {
+      if (has_points && cell.find_first_not_of(" +-0123456789") == std::string::npos) cell += '.';
+      left = std::max(left, whole_part(cell));
+      right = std::max(right, cell.size() - whole_part(cell));
+    }
+    for (std::string& cell : cells_) {
+      cell.insert(0, left - whole_part(cell), ' ');
+      cell.resize(left + right, ' ');
+    }
+  }
+
+  [[gnu::cold]] std::string laid_out() const {
+    std::string text;
+    const std::string* next = cells_.data();
+    append_axis(text, next, 0);
+    return text;
+  }
+
+  [[gnu::cold]] void append_axis(std::string& text, const std::string*& next,
+                                 std::size_t axis) const {
+    if (axis == layout_.rank()) return void(text += *next++);
+    const std::size_t below = layout_.rank() - axis - 1;
+    const auto separate = [&](std::size_t length) {
+      const std::size_t used = text.size() - (text.rfind('\n') + 1);
+      const bool wraps = used + 2 + length + layout_.rank() > line_width;
+      text += below == 0 && !wraps ? ", "
+                                   : "," + std::string(std::max<std::size_t>(below, 1), '\n') +
+                                         std::string(axis + 1, ' ');
+    };
+    text += '[';
+    for (Index i = 0; i < layout_.shape[axis]; ++i) {
+      if (skips_from(axis, i)) {
+        separate(3);
+        text += "...";
+        i = layout_.shape[axis] - edge;
+      }
+      if (i > 0) separate(next->size());
+      append_axis(text, next, axis + 1);
+    }
+    text += ']';
+  }
+
+  const Layout& layout_;
+  std::vector<std::string> cells_;
+};
 
 template <class T>
 void print(std::ostream& stream, const T* data, const Layout& layout) {
-  const std::streamsize width = stream.width(0);
-  const auto print_at = [&](Index offset) {
-    stream.width(width);
+  std::ostringstream cell;
+  cell.imbue(stream.getloc());
+  cell.flags(stream.flags());
+  cell.precision(stream.precision());
+  const auto text_at = [&](Index offset) {
     if constexpr (std::same_as<T, bool>) {
-      stream << (data[offset] ? "true" : "false");
+      cell << (data[offset] ? "true" : "false");
     } else if constexpr (Complex<T>) {
       const RealOf<T> imaginary = data[offset].imag();
-      stream << data[offset].real() << (std::signbit(imaginary) ? '-' : '+') << std::abs(imaginary)
-             << 'j';
+      cell << data[offset].real() << (std::signbit(imaginary) ? '-' : '+') << std::abs(imaginary)
+           << 'j';
     } else {
-      stream << +data[offset];  // The plus makes int8 a number and not a character.
+      cell << +data[offset];  // The plus makes int8 a number and not a character.
     }
+    std::string text = cell.str();
+    cell.str({});
+    return text;
   };
-  print_axis(stream, print_at, 0, layout, 0);
+  Printer(layout, text_at).print(stream, category_of<T> == floating_category);
 }
 
+template <class List>
+concept AnyShape =
+    std::same_as<List, Dims> || std::same_as<List, Shape<std::tuple_size<List>::value>>;
+
 }  // namespace detail
+
+namespace detail::shape_printing {
+
+/// Prints a shape as NumPy does. It is less specialised than any overload for std::array, so that
+/// a program's own is preferred.
+template <detail::AnyShape List>
+std::ostream& operator<<(std::ostream& stream, const List& shape) {
+  return stream << detail::join(shape);
+}
+
+}  // namespace detail::shape_printing
+
+using detail::shape_printing::operator<<;
 
 inline namespace WEFT_ISA {
 
@@ -61,7 +158,7 @@ inline namespace WEFT_ISA {
 template <detail::Typed X>
   requires(!Statement<X>)
 std::ostream& operator<<(std::ostream& stream, const X& x) {
-  if constexpr (detail::InMemory<X>) {
+  if constexpr (detail::InMemory<X> || detail::Inline<X>) {
     const auto values = view(x);
     detail::print(stream, values.data(), {values.shape(), values.strides()});
     return stream;
@@ -72,3 +169,6 @@ std::ostream& operator<<(std::ostream& stream, const X& x) {
 
 }  // namespace WEFT_ISA
 }  // namespace weft
+
+// A Shape is a std::array, for which lookup would not search weft.
+using weft::detail::shape_printing::operator<<;

@@ -117,22 +117,34 @@ auto eval(const Rules& rule_set, X&& x) {
   return result;
 }
 template <detail::Typed X>
-auto eval(X&& x) {
-  return Tensor<detail::ValueOf<X>, detail::HeldAs<X>::rank>(std::forward<X>(x));
+constexpr auto eval(X&& x) {
+  if constexpr (detail::AnyFixed<X>) {
+    return detail::reusable(x);
+  } else {
+    return Tensor<detail::ValueOf<X>, detail::HeldAs<X>::rank>(std::forward<X>(x));
+  }
 }
 
 /// The value of an operand that has exactly one element, converted as by `cast` if T is given.
 template <class T = void, detail::Typed X>
   requires Element<T> || std::is_void_v<T>
-[[gnu::always_inline]] inline auto item(const X& x) {
+[[gnu::always_inline]] constexpr auto item(const X& x) {
   using Own = typename X::value_type;
   if (x.size() != 1) detail::fail("item: shape ", x.shape(), " does not hold exactly one element");
   using Result = std::conditional_t<std::is_void_v<T>, Own, T>;
-  if constexpr (detail::InMemory<X>) {
+  if constexpr (detail::Inline<X>) {
+    return detail::convert<Result>(*x.data());
+  } else if constexpr (detail::InMemory<X>) {
     return detail::convert<Result>(*detail::view_of(x).begin());
   } else {
     return detail::convert<Result>(detail::single_value<Own>(x));
   }
+}
+
+template <class T = void, Element S>
+  requires Element<T> || std::is_void_v<T>
+constexpr auto item(S scalar) {
+  return detail::convert<std::conditional_t<std::is_void_v<T>, S, T>>(scalar);
 }
 
 }  // namespace WEFT_ISA

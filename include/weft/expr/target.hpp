@@ -59,6 +59,11 @@ template <OperandOrForeign X>
   using Plain = std::remove_cvref_t<X>;
   if constexpr (std::same_as<X, Plain&> && AnyTensor<X>) {
     return TensorTarget<typename Plain::value_type, Plain::rank>{&x};
+  } else if constexpr (Inline<X>) {
+    static_assert(
+        !Inline<X>,
+        "weft: a Fixed is computed at once, so it cannot be deferred; assign to it directly.");
+    return refused_target<typename Plain::value_type, Plain::rank>();
   } else if constexpr (!InMemory<X> && !is_place<Plain>()) {
     static_assert(is_place<Plain>(), "weft: only a tensor or a view of one can be assigned to.");
     return refused_target<typename Plain::value_type, Plain::rank>();

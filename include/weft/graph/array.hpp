@@ -82,6 +82,23 @@ class Array {
     return current->shape();
   }
 
+  Index shape(Index axis) const { return detail::extent_at(shape(), axis); }
+
+  template <class... Is>
+  double operator()(const Is&... /*indices*/) const
+    requires(detail::Integer<Is> && ...)
+  {
+    static_assert(sizeof...(Is) > max_rank,
+                  "weft: an Array has no elements to index; write item(slice(a, i, j)), or index "
+                  "a.to<T, N>().");
+    return 0;
+  }
+
+  template <detail::Integer I>
+  double operator[](I index) const {
+    return (*this)(index);
+  }
+
   /// Evaluates, and returns a copy of the values. A wrong element type or rank throws.
   template <Element T, std::size_t N, class Isa = detail::ThisIsa>
   Tensor<T, N> to() const {

@@ -33,6 +33,8 @@ Lent lent(const X& x) {
   const auto lease = [&] {
     if constexpr (BorrowedLeaf<X>) {
       return x.lease;
+    } else if constexpr (Inline<X>) {
+      return Lease{};
     } else {
       return Access::backing(x).lease;
     }
@@ -149,7 +151,7 @@ NodePtr typed_to_node(X&& x) {
   } else if constexpr (InMemory<X>) {
     return copied_leaf(held(std::as_const(x)));
   } else {
-    return TypedConverter().node(x);
+    return TypedConverter().node(held(x));
   }
 }
 

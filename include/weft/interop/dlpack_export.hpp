@@ -91,7 +91,7 @@ template <detail::dlpack::Managed M = ::DLManagedTensor, OperandOrForeign X>
           values.data(), owner, std::is_const_v<T>);
     }
   } else {
-    return to_dlpack<M>(eval(std::forward<X>(x)));
+    return to_dlpack<M>(Tensor(std::forward<X>(x)));
   }
 }
 

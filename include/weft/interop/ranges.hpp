@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <weft/core/view.hpp>
+#include <weft/interop/eigen.hpp>
 #include <weft/interop/xtensor_traits.hpp>
 #include <weft/io/kept_alive.hpp>
 
@@ -18,7 +19,7 @@ namespace detail {
 
 /// std::vector, std::span, std::array and the like, but nothing that has a shape of its own.
 template <class R>
-concept FlatRange = !Operand<R> && !XtensorExpression<R> &&
+concept FlatRange = !Operand<R> && !XtensorExpression<R> && !EigenExpression<R> &&
                     std::is_class_v<std::remove_cvref_t<R>> && std::ranges::contiguous_range<R> &&
                     std::ranges::sized_range<R> && Element<std::ranges::range_value_t<R>>;
 

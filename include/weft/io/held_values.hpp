@@ -61,7 +61,7 @@ HeldValues hold_values(X&& x) {
             std::make_shared<Storage>(backing.owner),
             !AnyTensor<X> || std::is_lvalue_reference_v<X>};
   } else {
-    return hold_values(eval(std::forward<X>(x)));
+    return hold_values(Tensor(std::forward<X>(x)));
   }
 }
 

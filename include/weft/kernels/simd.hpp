@@ -36,7 +36,7 @@ concept FloatBatch = std::same_as<V, Batch<float>> || std::same_as<V, Batch<doub
 /// The same values, with their origin hidden from the compiler. It would otherwise contract a
 /// product and a later sum into one instruction that rounds only once. This costs no instruction.
 template <class V>
-[[gnu::always_inline]] inline V rounded(V values) {
+[[gnu::always_inline]] constexpr V rounded(V values) {
   if constexpr (FloatBatch<V>) {
 #ifdef __SSE2__
     __asm__("" : "+v"(values.data));

@@ -22,12 +22,12 @@ struct NumberMap : Map {
       std::conditional_t<std::same_as<Promoted<Ts...>, bool>, std::int8_t, Promoted<Ts...>>;
 };
 
-struct Add : Map {
+struct Add : PlainMap {
   static constexpr std::string_view name = "add";
   static constexpr bool takes_complex = true;
   static constexpr bool adds = true;
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     return wrapping_add(a, b);
   }
   auto gradient(const auto& b) const { return b.grad; }
@@ -48,7 +48,7 @@ struct AddScaled : Map {
   T beta;
 };
 
-struct Subtract : Map {
+struct Subtract : PlainMap {
   static constexpr std::string_view name = "subtract";
   static constexpr bool takes_complex = true;
   template <class... Ts>
@@ -56,24 +56,24 @@ struct Subtract : Map {
       fault_if(std::same_as<Promoted<Ts...>, bool>, TypeFault::bool_subtraction);
 
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     return wrapping_subtract(a, b);
   }
   auto gradient(const auto& b) const { return b.wrt == 0 ? b.grad : -b.grad; }
 };
 
-struct Multiply : Map {
+struct Multiply : PlainMap {
   static constexpr std::string_view name = "multiply";
   static constexpr bool takes_complex = true;
   static constexpr bool holomorphic = true;
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     return wrapping_multiply(a, b);
   }
   auto gradient(const auto& b) const { return b.grad * b.inputs[1 - b.wrt]; }
 };
 
-struct Divide : Map {
+struct Divide : PlainMap {
   static constexpr std::string_view name = "divide";
   static constexpr bool takes_complex = true;
   static constexpr bool holomorphic = true;
@@ -82,7 +82,7 @@ struct Divide : Map {
   using input = QuotientOf<Promoted<Ts...>>;
 
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     return math::divide(a, b);
   }
   auto gradient(const auto& b) const {
@@ -107,7 +107,7 @@ struct Fma : Map {
   auto gradient(const auto& b) const { return b.wrt == 2 ? b.grad : b.grad * b.inputs[1 - b.wrt]; }
 };
 
-struct Negative : Map {
+struct Negative : PlainMap {
   static constexpr std::string_view name = "negative";
   static constexpr bool takes_complex = true;
   template <class... Ts>
@@ -115,7 +115,7 @@ struct Negative : Map {
       fault_if(std::same_as<Promoted<Ts...>, bool>, TypeFault::bool_subtraction);
 
   template <class V>
-  V operator()(V x) const {
+  constexpr V operator()(V x) const {
     // xsimd 8 negates by subtracting from zero, which gives zero the wrong sign.
     if constexpr (FloatBatch<V>) {
       return x ^ V(-0.0F);
@@ -128,10 +128,11 @@ struct Negative : Map {
 
 struct Square : NumberMap {
   static constexpr std::string_view name = "square";
+  static constexpr bool is_plain = true;
   static constexpr bool takes_complex = true;
   static constexpr bool holomorphic = true;
   template <class V>
-  V operator()(V x) const {
+  constexpr V operator()(V x) const {
     return wrapping_multiply(x, x);
   }
   auto gradient(const auto& b) const { return 2 * b.x() * b.grad; }

@@ -16,6 +16,7 @@ namespace detail::inline WEFT_ISA::ops {
 /// Removes two axes, and adds a last one along their diagonal.
 struct Diagonal : ViewOp {
   static constexpr std::string_view name = "diagonal";
+  static constexpr bool takes_part = true;
 
   bool apply(Layout& layout) const {
     const AxisSet both = checked_axes(name, {down, across}, layout.shape);
@@ -34,11 +35,25 @@ struct Diagonal : ViewOp {
     layout = result;
     return true;
   }
+  [[gnu::always_inline]] constexpr bool apply_fixed(const FixedLayout<2>& from,
+                                                    FixedLayout<1>& to) const {
+    to = {{std::min(from.shape[0], from.shape[1])}, {from.strides[0] + from.strides[1]}, 0};
+    return offset == 0 && down == 0 && across == 1;
+  }
+
   friend bool operator==(const Diagonal&, const Diagonal&) = default;
 
   Index offset;
   Index down;
   Index across;
+};
+
+struct MainDiagonal : ChangedRank<2, 2, 1> {
+  static constexpr Dims known_shape(std::size_t /*rank*/, const Dims& x) {
+    Dims result = x.part(2, x.size());
+    result.push_back(std::min(x[0], x[1]));
+    return result;
+  }
 };
 
 }  // namespace detail::inline WEFT_ISA::ops
@@ -105,22 +120,32 @@ auto swapaxes(X&& x, Index first, Index second) {
 
 /// Swaps the last two axes.
 template <Operand X>
-auto matrix_transpose(X&& x) {
-  if (const Dims shape = x.shape(); shape.size() < 2)
-    detail::fail("matrix_transpose: shape ", shape, " has fewer than two axes");
-  return swapaxes(std::forward<X>(x), -1, -2);
+constexpr auto matrix_transpose(X&& x) {
+  if constexpr (detail::rank_of<X> == 2) {
+    return transpose(std::forward<X>(x));
+  } else {
+    if (const Dims shape = x.shape(); shape.size() < 2)
+      detail::fail("matrix_transpose: shape ", shape, " has fewer than two axes");
+    return swapaxes(std::forward<X>(x), -1, -2);
+  }
 }
 
 template <Operand X>
-auto ravel(X&& x) {
+constexpr auto ravel(X&& x) {
   return detail::flat(std::forward<X>(x));
 }
 
 /// The `k`-th diagonal of two axes, as a last axis. Of a tensor it is a view that can be written.
 template <Operand X>
-auto diagonal(X&& x, Index k = 0, Index first = 0, Index second = 1) {
+auto diagonal(X&& x, Index k, Index first = 0, Index second = 1) {
   return detail::make<detail::ChangedRank<2, 2, 1>>(detail::ops::Diagonal{{}, k, first, second},
                                                     std::forward<X>(x));
+}
+
+template <Operand X>
+constexpr auto diagonal(X&& x) {
+  return detail::make<detail::ops::MainDiagonal>(detail::ops::Diagonal{{}, 0, 0, 1},
+                                                 std::forward<X>(x));
 }
 
 /// A std::vector of the slices along an axis, without that axis.

@@ -22,7 +22,7 @@ struct BitMap : Map {
 struct BitwiseAnd : BitMap {
   static constexpr std::string_view name = "and";
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     return static_cast<V>(a & b);
   }
 };
@@ -30,7 +30,7 @@ struct BitwiseAnd : BitMap {
 struct BitwiseOr : BitMap {
   static constexpr std::string_view name = "or";
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     return static_cast<V>(a | b);
   }
 };
@@ -38,7 +38,7 @@ struct BitwiseOr : BitMap {
 struct BitwiseXor : BitMap {
   static constexpr std::string_view name = "xor";
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     if constexpr (std::integral<V>) {
       return static_cast<V>(a ^ b);
     } else {
@@ -50,7 +50,7 @@ struct BitwiseXor : BitMap {
 struct Invert : BitMap {
   static constexpr std::string_view name = "not";
   template <class V>
-  V operator()(V x) const {
+  constexpr V operator()(V x) const {
     if constexpr (Integer<V>) {
       return static_cast<V>(~x);
     } else {
@@ -88,6 +88,13 @@ struct RightShift : Shift {
 };
 
 }  // namespace detail::inline WEFT_ISA::ops
+
+namespace detail {
+
+template <class A, class B>
+concept PlainCondition = (Scalar<A> && ZeroD<B>) || (ZeroD<A> && Scalar<B>);
+
+}  // namespace detail
 
 inline namespace WEFT_ISA {
 
@@ -150,15 +157,16 @@ constexpr auto logical_not(X&& x) {
   return ~detail::truth(std::forward<X>(x));
 }
 
-/// Elementwise, so both sides are always evaluated.
+/// Elementwise, so both sides are always evaluated. But between a plain scalar and a 0-d operand
+/// these are C++'s own, so that `i < n && norm(v[i]) > 0` stops early.
 template <class A, class B>
-  requires Operands<A, B>
+  requires Operands<A, B> && (!detail::PlainCondition<A, B>)
 constexpr auto operator&&(A&& a, B&& b) {
   return logical_and(std::forward<A>(a), std::forward<B>(b));
 }
 
 template <class A, class B>
-  requires Operands<A, B>
+  requires Operands<A, B> && (!detail::PlainCondition<A, B>)
 constexpr auto operator||(A&& a, B&& b) {
   return logical_or(std::forward<A>(a), std::forward<B>(b));
 }

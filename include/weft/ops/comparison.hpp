@@ -18,7 +18,7 @@ namespace detail::inline WEFT_ISA::ops {
 template <class A, class B>
 concept MixedSigns = Integer<A> && Integer<B> && std::floating_point<Promoted<A, B>>;
 
-struct Comparison : Map {
+struct Comparison : PlainMap {
   static constexpr ScalarRole scalars = ScalarRole::compared;
   template <std::size_t I, class A, class B>
   using input = std::conditional_t<
@@ -31,7 +31,7 @@ struct Equal : Comparison {
   static constexpr std::string_view name = "equal";
   static constexpr bool takes_complex = true;
   template <class A, class B>
-  auto operator()(A a, B b) const {
+  constexpr auto operator()(A a, B b) const {
     if constexpr (std::same_as<A, B>) {
       return a == b;
     } else {
@@ -43,7 +43,7 @@ struct Equal : Comparison {
 struct Less : Comparison {
   static constexpr std::string_view name = "less";
   template <class A, class B>
-  auto operator()(A a, B b) const {
+  constexpr auto operator()(A a, B b) const {
     if constexpr (std::same_as<A, B>) {
       return a < b;
     } else {
@@ -55,7 +55,7 @@ struct Less : Comparison {
 struct LessEqual : Comparison {
   static constexpr std::string_view name = "less_equal";
   template <class A, class B>
-  auto operator()(A a, B b) const {
+  constexpr auto operator()(A a, B b) const {
     if constexpr (std::same_as<A, B>) {
       return a <= b;
     } else {
@@ -67,17 +67,17 @@ struct LessEqual : Comparison {
 struct NotEqual : Comparison {
   static constexpr std::string_view name = "not_equal";
   static constexpr bool takes_complex = true;
-  auto operator()(auto a, auto b) const { return negated(Equal{}(a, b)); }
+  constexpr auto operator()(auto a, auto b) const { return negated(Equal{}(a, b)); }
 };
 
 struct Greater : Comparison {
   static constexpr std::string_view name = "greater";
-  auto operator()(auto a, auto b) const { return Less{}(b, a); }
+  constexpr auto operator()(auto a, auto b) const { return Less{}(b, a); }
 };
 
 struct GreaterEqual : Comparison {
   static constexpr std::string_view name = "greater_equal";
-  auto operator()(auto a, auto b) const { return LessEqual{}(b, a); }
+  constexpr auto operator()(auto a, auto b) const { return LessEqual{}(b, a); }
 };
 
 struct IsNan : Map {

@@ -63,14 +63,18 @@ const ElementInfo& element_of(const X& x) {
 }
 
 template <std::size_t Rank, class X>
-auto shaped(X&& x, const Dims& shape) {
+constexpr auto shaped(X&& x, const Dims& shape) {
   return make<FixedRank<Rank>>(ops::Reshape{{}, shape}, std::forward<X>(x));
 }
 
 template <class X>
-auto flat(X&& x) {
-  const Index size = x.size();
-  return shaped<1>(std::forward<X>(x), {size});
+[[gnu::always_inline]] constexpr auto flat(X&& x) {
+  if constexpr (AnyFixed<X> && rank_of<X> == 1) {
+    return reusable(x);
+  } else {
+    const Index size = x.size();
+    return shaped<1>(std::forward<X>(x), {size});
+  }
 }
 
 template <std::size_t Rank, class X>

@@ -72,47 +72,47 @@ class DeferredUpdates {
 inline namespace WEFT_ISA {
 
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator+=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator+=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Add>("+=", destination, std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator-=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator-=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Subtract>("-=", destination,
                                                                   std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator*=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator*=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Multiply>("*=", destination,
                                                                   std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator/=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator/=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Divide>("/=", destination,
                                                                 std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator%=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator%=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Mod>("%=", destination, std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator&=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator&=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseAnd>("&=", destination,
                                                                     std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator|=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator|=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseOr>("|=", destination,
                                                                    std::forward<X>(x));
   return std::forward<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
-[[gnu::always_inline]] inline D operator^=(D&& destination, X&& x) {
+[[gnu::always_inline]] constexpr D operator^=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseXor>("^=", destination,
                                                                     std::forward<X>(x));
   return std::forward<D>(destination);

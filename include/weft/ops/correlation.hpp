@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/sentence.hpp>
 #include <weft/kernels/correlate.hpp>
 #include <weft/ops/axes.hpp>
 #include <weft/ops/complex.hpp>
@@ -136,10 +137,29 @@ auto cross(const A& a, const B& b, Index axis = -1) {
   return detail::settled(stack(crossed(1, 2), crossed(2, 0), crossed(0, 1), axis));
 }
 
+template <Operand A, Operand B>
+  requires(detail::AnyFixed<A> && detail::AnyFixed<B> && A::rank == 1 && B::rank == 1)
+[[gnu::always_inline]] constexpr auto cross(const A& a, const B& b, Index axis = -1) {
+  if constexpr (A::size() != 3 || B::size() != 3) {
+    detail::refuse<detail::Sentence("weft: cross: shapes ", A::shape(), " and ", B::shape(),
+                                    " do not both have 3 values")>();
+  }
+  if (axis != 0 && axis != -1) detail::checked_axis("cross", axis, A::shape());
+  const auto crossed = [&](Index i, Index j) __attribute__((always_inline)) {
+    return slice(a, i) * slice(b, j) - slice(a, j) * slice(b, i);
+  };
+  return stack(crossed(1, 2), crossed(2, 0), crossed(0, 1));
+}
+
 /// The sum of the `k`-th diagonal of two axes.
 template <Operand X>
-auto trace(X&& x, Index k = 0, Index first = 0, Index second = 1) {
+auto trace(X&& x, Index k, Index first = 0, Index second = 1) {
   return sum(diagonal(std::forward<X>(x), k, first, second), -1);
+}
+
+template <Operand X>
+constexpr auto trace(X&& x) {
+  return sum(diagonal(std::forward<X>(x)), -1);
 }
 
 /// The covariances of the rows of a matrix, or of its columns. A vector gives its variance.

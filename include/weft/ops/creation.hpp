@@ -7,10 +7,12 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
+#include <weft/core/fixed.hpp>
 #include <weft/core/scalar.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/kernels/unrolled/rows.hpp>
 
-// These all return a Tensor at once.
+// These all return a Tensor or a Fixed at once.
 namespace weft {
 namespace detail {
 
@@ -64,15 +66,21 @@ Tensor<T, N> ones(const detail::Braces<N>& shape) {
 
 /// The shape of `x`, and its element type unless another is given. `x` is not evaluated.
 template <detail::ElementOrVoid T = void, detail::Typed X, Scalar S>
-auto full_like(const X& x, S value) {
-  return full<detail::Or<T, typename X::value_type>>(x.shape(), value);
+constexpr auto full_like(const X& x, S value) {
+  using Result = detail::Or<T, typename X::value_type>;
+  if constexpr (detail::AnyFixed<X>) {
+    detail::FixedOf<Result, X::shape()> filled;
+    return filled = value;
+  } else {
+    return full<Result>(x.shape(), value);
+  }
 }
 template <detail::ElementOrVoid T = void, detail::Typed X>
-auto zeros_like(const X& x) {
+constexpr auto zeros_like(const X& x) {
   return full_like<T>(x, false);
 }
 template <detail::ElementOrVoid T = void, detail::Typed X>
-auto ones_like(const X& x) {
+constexpr auto ones_like(const X& x) {
   return full_like<T>(x, true);
 }
 
@@ -86,7 +94,7 @@ Tensor<T, N> empty(const detail::Braces<N>& shape) {
   return zeros<T>(shape);
 }
 template <detail::ElementOrVoid T = void, detail::Typed X>
-auto empty_like(const X& x) {
+constexpr auto empty_like(const X& x) {
   return zeros_like<T>(x);
 }
 
@@ -149,4 +157,15 @@ Tensor<T, 2> eye(Index size) {
   return eye<T>(size, size);
 }
 
+inline namespace WEFT_ISA {
+
+template <Element T, Index Rows, Index Columns = Rows>
+[[gnu::always_inline]] constexpr Fixed<T, Rows, Columns> eye() {
+  Fixed<T, Rows, Columns> matrix{detail::Uninitialized{}};
+  detail::unrolled::write_values<Rows, Columns>(
+      matrix.data(), [](Index row, Index column) { return T(row == column ? 1 : 0); });
+  return matrix;
+}
+
+}  // namespace WEFT_ISA
 }  // namespace weft

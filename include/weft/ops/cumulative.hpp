@@ -20,6 +20,7 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct CumSum : AlongAxis {
   static constexpr std::string_view name = "cumsum";
+  static constexpr bool keeps_shape = true;
   static constexpr bool is_linear = true;
   template <std::size_t, class T>
   using input = TotalOf<T>;
@@ -35,6 +36,7 @@ struct CumSum : AlongAxis {
 
 struct CumProd : AlongAxis {
   static constexpr std::string_view name = "cumprod";
+  static constexpr bool keeps_shape = true;
   static constexpr bool takes_complex = true;
   static constexpr bool holomorphic = true;
   template <std::size_t, class T>

@@ -24,7 +24,7 @@ struct Extremum : Reduce {
 struct Max : Extremum {
   static constexpr std::string_view name = "max";
   template <class T>
-  ExtremeFold<T, Extreme::max> fold() const {
+  constexpr ExtremeFold<T, Extreme::max> fold() const {
     return {};
   }
 };
@@ -32,7 +32,7 @@ struct Max : Extremum {
 struct Min : Extremum {
   static constexpr std::string_view name = "min";
   template <class T>
-  ExtremeFold<T, Extreme::min> fold() const {
+  constexpr ExtremeFold<T, Extreme::min> fold() const {
     return {};
   }
 };
@@ -43,7 +43,7 @@ struct ArgMax : Reduce {
   template <class>
   using result = std::int64_t;
   template <class T>
-  ArgExtremeFold<T, Extreme::max> fold() const {
+  constexpr ArgExtremeFold<T, Extreme::max> fold() const {
     return {};
   }
 };
@@ -54,7 +54,7 @@ struct ArgMin : Reduce {
   template <class>
   using result = std::int64_t;
   template <class T>
-  ArgExtremeFold<T, Extreme::min> fold() const {
+  constexpr ArgExtremeFold<T, Extreme::min> fold() const {
     return {};
   }
 };
@@ -65,7 +65,7 @@ struct Any : Reduce {
   template <std::size_t, class T>
   using input = bool;
   template <class T>
-  ExtremeFold<T, Extreme::max> fold() const {
+  constexpr ExtremeFold<T, Extreme::max> fold() const {
     return {};
   }
 };
@@ -76,7 +76,7 @@ struct All : Reduce {
   template <std::size_t, class T>
   using input = bool;
   template <class T>
-  ExtremeFold<T, Extreme::min> fold() const {
+  constexpr ExtremeFold<T, Extreme::min> fold() const {
     return {};
   }
 };

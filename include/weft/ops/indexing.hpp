@@ -131,6 +131,7 @@ template <bool Adds>
 struct UpdateRows : Indexed {
   static constexpr bool updates_first = true;
   static constexpr std::string_view name = Adds ? "scatter_add" : "put";
+  static constexpr bool keeps_shape = true;
 
   Layout row_layout(const Dims& target, const Dims& indices, const Dims& rows) const {
     Layout layout = row_major(rows);

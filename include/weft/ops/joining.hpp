@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -36,7 +37,7 @@ struct Join {
     return First + (NewAxis ? 1 : 0);
   }
 
-  [[gnu::noinline]] Dims shape(std::span<const Dims> parts) const {
+  [[gnu::noinline]] constexpr Dims shape(std::span<const Dims> parts) const {
     if (parts.empty()) fail(name, ": there is nothing to join");
     Dims joined = parts[0];
     if constexpr (NewAxis) joined.push_back(0);
@@ -54,8 +55,14 @@ struct Join {
     return joined;
   }
   template <std::same_as<Dims>... Shapes>
-  Dims shape(const Shapes&... parts) const {
+  constexpr Dims shape(const Shapes&... parts) const {
     return shape(std::array{parts...});
+  }
+
+  template <std::same_as<Dims>... Shapes>
+  static constexpr std::optional<Dims> known_shape(std::size_t rank, const Shapes&... parts) {
+    if (rank > 1 && !(NewAxis && (parts.are_all(sizeof...(parts)) && ...))) return std::nullopt;
+    return Join{0}.shape(parts...);
   }
 
   [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
@@ -118,6 +125,18 @@ struct Join {
 
 }  // namespace ops
 
+template <class Op>
+struct AlongFirstAxis {
+  template <std::size_t... Ranks>
+  static constexpr std::size_t rank() {
+    return Op::template rank<Ranks...>();
+  }
+
+  static constexpr Dims known_shape(std::size_t /*rank*/, const auto&... parts) {
+    return Op{0}.shape(parts...);
+  }
+};
+
 /// Operands, then optionally an axis.
 template <class... Arguments>
 concept JoinArguments = sizeof...(Arguments) > 0 && [] {
@@ -128,10 +147,10 @@ concept JoinArguments = sizeof...(Arguments) > 0 && [] {
 }();
 
 template <class Op, class... Arguments>
-auto join_arguments(Arguments&&... arguments) {
+constexpr auto join_arguments(Arguments&&... arguments) {
   constexpr std::size_t last = sizeof...(Arguments) - 1;
   if constexpr ((Operand<Arguments> && ...)) {
-    return make(Op{0}, std::forward<Arguments>(arguments)...);
+    return make<AlongFirstAxis<Op>>(Op{0}, std::forward<Arguments>(arguments)...);
   } else {
     const Children<std::remove_reference_t<Arguments>*...> all{{&arguments}...};
     return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
@@ -172,7 +191,7 @@ inline namespace WEFT_ISA {
 /// concatenate(a, b, ...) along axis 0, or concatenate(a, b, ..., axis).
 template <class... Arguments>
   requires detail::JoinArguments<Arguments...>
-auto concatenate(Arguments&&... arguments) {
+constexpr auto concatenate(Arguments&&... arguments) {
   return detail::join_arguments<detail::ops::Join<false>>(std::forward<Arguments>(arguments)...);
 }
 /// Of a list of typed operands, whose length is no part of its type, this gives a Tensor at once.
@@ -188,7 +207,7 @@ auto concatenate(std::initializer_list<X> parts, Index axis = 0) {
 /// As concatenate, for operands of one shape and along a new axis.
 template <class... Arguments>
   requires detail::JoinArguments<Arguments...>
-auto stack(Arguments&&... arguments) {
+constexpr auto stack(Arguments&&... arguments) {
   return detail::join_arguments<detail::ops::Join<true>>(std::forward<Arguments>(arguments)...);
 }
 template <detail::OperandList List>

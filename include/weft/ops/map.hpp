@@ -20,12 +20,18 @@ struct Map {
   static constexpr bool takes_batches = true;
 };
 
+/// A map whose body is also right for one real number, in a constant expression too; and for the
+/// compiler's vectors, if it takes and gives one type.
+struct PlainMap : Map {
+  static constexpr bool is_plain = true;
+};
+
 template <class To>
 struct Cast : Map {
   static constexpr std::string_view name = "cast";
   static constexpr bool takes_complex = true;
   template <class From>
-  To operator()(From value) const {
+  constexpr To operator()(From value) const {
     return convert<To>(value);
   }
   template <class>
@@ -49,7 +55,7 @@ struct UserMap {
   /// stays float.
   template <class V, class... Vs>
     requires std::is_invocable_v<const F&, V, Vs...>
-  [[gnu::always_inline]] auto operator()(V first, Vs... others) const {
+  [[gnu::always_inline]] constexpr auto operator()(V first, Vs... others) const {
     const auto result = f(first, others...);
     if constexpr (requires {
                     requires std::floating_point<V> && std::floating_point<decltype(result)>;
@@ -64,7 +70,7 @@ struct UserMap {
   [[no_unique_address]] F f;
 };
 
-struct Where : Map {
+struct Where : PlainMap {
   static constexpr std::string_view name = "where";
   static constexpr bool takes_complex = true;
   static constexpr bool takes_wide_bools = true;  // As integers, they need no other lane width.
@@ -72,7 +78,7 @@ struct Where : Map {
   using input = std::conditional_t<I == 0, bool, Promoted<A, B>>;
 
   template <class Condition, class V>
-  V operator()(Condition condition, V a, V b) const {
+  constexpr V operator()(Condition condition, V a, V b) const {
     if constexpr (InexactBatch<V>) {
       return blend(condition, a, b);
     } else {
@@ -104,7 +110,7 @@ constexpr auto truth(X&& x) {
 
 /// Logical not, of a bool or of a mask.
 template <class V>
-[[gnu::always_inline]] inline V negated(V truth) {
+[[gnu::always_inline]] constexpr V negated(V truth) {
   if constexpr (std::same_as<V, bool>) {
     return !truth;
   } else {

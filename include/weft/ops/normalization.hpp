@@ -18,6 +18,7 @@ namespace detail::inline WEFT_ISA::ops {
 template <bool Log>
 struct Softmax : AlongAxis {
   static constexpr std::string_view name = Log ? "log_softmax" : "softmax";
+  static constexpr bool keeps_shape = true;
   template <std::size_t, class T>
   using input = FloatFor<T>;
 
@@ -55,6 +56,7 @@ auto reciprocal_spread(const auto& deviation, double epsilon) {
 
 struct LayerNorm {
   static constexpr std::string_view name = "layer_norm";
+  static constexpr bool keeps_shape = true;
   static constexpr OpKind kind = OpKind::opaque;
   template <std::size_t, class... Ts>
   using input = QuotientOf<Promoted<Ts...>>;

@@ -47,6 +47,7 @@ enum class OpKind : unsigned char {
 ///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
 ///   only_moves, is_linear, is_composed_for, compose            types that need no kernel
 ///   takes_masks, takes_wide_bools                              how else a body takes bools
+///   known_shape, keeps_shape, takes_part, is_plain             results of Fixed operands
 ///   adds, adds_scaled, rectifies                               what a loop's body is
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {

@@ -15,7 +15,7 @@ namespace weft {
 namespace detail::inline WEFT_ISA::ops {
 
 /// Picks one of two operands; where they tie, each gets half of the gradient.
-struct Choice : Map {
+struct Choice : PlainMap {
   auto gradient(const auto& b) const {
     const auto share = where(b.inputs[0] == b.inputs[1], b.grad * 0.5, b.grad);
     return where(b.inputs[b.wrt] == b.result, share, 0);
@@ -26,11 +26,11 @@ struct Maximum : Choice {
   static constexpr std::string_view name = "maximum";
   static constexpr ScalarRole scalars = ScalarRole::lower_bound;
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
       return math::maximum(a, b);
     } else {
-      return a > b ? a : b;
+      return b > a || b != b ? b : a;
     }
   }
 };
@@ -39,11 +39,11 @@ struct Minimum : Choice {
   static constexpr std::string_view name = "minimum";
   static constexpr ScalarRole scalars = ScalarRole::upper_bound;
   template <class V>
-  V operator()(V a, V b) const {
+  constexpr V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
       return math::minimum(a, b);
     } else {
-      return a < b ? a : b;
+      return b < a || b != b ? b : a;
     }
   }
 };
@@ -58,17 +58,17 @@ struct Relu : Map {
   auto gradient(const auto& b) const { return where(b.result > 0, b.grad, 0); }
 };
 
-struct Abs : Map {
+struct Abs : PlainMap {
   static constexpr std::string_view name = "abs";
   static constexpr bool takes_complex = true;
   template <class V>
-  V operator()(V x) const {
+  constexpr V operator()(V x) const {
     if constexpr (FloatBatch<V>) {
       return math::abs(x);
-    } else if constexpr (std::is_signed_v<V>) {
-      return x < 0 ? wrapping_negate(x) : x;
-    } else {
+    } else if constexpr (std::is_unsigned_v<V>) {
       return x;
+    } else {
+      return x > 0 ? x : wrapping_subtract(V{}, x);
     }
   }
   template <class T>

@@ -113,7 +113,9 @@ struct Triangle {
     return std::max<std::size_t>(N, 2);
   }
 
-  static Dims shape(const Dims& x) {
+  static constexpr Dims known_shape(std::size_t /*rank*/, const Dims& x) { return shape(x); }
+
+  static constexpr Dims shape(const Dims& x) {
     if (x.empty()) fail(name, ": shape () has no axis");
     return x.size() == 1 ? Dims{x[0], x[0]} : x;
   }

@@ -7,6 +7,7 @@
 
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/complex.hpp>
+#include <weft/ops/composing.hpp>
 #include <weft/ops/views.hpp>
 #include <weft/plan/product_stage.hpp>
 #include <weft/plan/schedule.hpp>
@@ -74,7 +75,7 @@ Value add_matmul(Schedule& schedule, IndexSpan shape, const Value& a, const Valu
 namespace ops {
 
 /// The axis of the right operand that a product sums over.
-inline std::size_t summed_axis(const Dims& right) {
+constexpr std::size_t summed_axis(const Dims& right) {
   return right.size() > 1 ? right.size() - 2 : 0;
 }
 
@@ -87,7 +88,7 @@ inline Dims summed_first(const Dims& right) {
   return order;
 }
 
-inline void check_summed_axes(std::string_view operation, const Dims& a, const Dims& b) {
+constexpr void check_summed_axes(std::string_view operation, const Dims& a, const Dims& b) {
   if (a.back() != b[summed_axis(b)]) {
     fail(operation, ": shapes ", a, " and ", b, " do not align: ", a.back(),
          " != ", b[summed_axis(b)]);
@@ -124,12 +125,16 @@ struct Dot : Product {
     return A == 0 || B == 0 ? A + B : A + B - 2;
   }
 
-  [[gnu::noinline]] static Dims shape(const Dims& a, const Dims& b) {
+  [[gnu::noinline]] static constexpr Dims shape(const Dims& a, const Dims& b) {
     if (a.empty() || b.empty()) return a.empty() ? b : a;
     check_summed_axes(name, a, b);
     Dims result = a.without(a.size() - 1);
     result.append(b.without(summed_axis(b)));
     return result;
+  }
+
+  static constexpr Dims known_shape(std::size_t /*rank*/, const Dims& a, const Dims& b) {
+    return shape(a, b);
   }
 
   /// Rearranges the operands so that their matmul holds the values of their dot.
@@ -187,7 +192,7 @@ struct Matmul : Product {
     return std::max({A, B, std::size_t{2}}) - (A == 1 ? 1 : 0) - (B == 1 ? 1 : 0);
   }
 
-  [[gnu::noinline]] static Dims shape(const Dims& a, const Dims& b) {
+  [[gnu::noinline]] static constexpr Dims shape(const Dims& a, const Dims& b) {
     if (a.empty() || b.empty()) fail(name, ": shapes ", a, " and ", b, " include a 0-d one");
     check_summed_axes(name, a, b);
     const Dims a_batch = a.part(0, summed_axis(a));
@@ -203,6 +208,10 @@ struct Matmul : Product {
     if (a.size() > 1) result.push_back(a[a.size() - 2]);
     if (b.size() > 1) result.push_back(b.back());
     return result;
+  }
+
+  static constexpr Dims known_shape(std::size_t /*rank*/, const Dims& a, const Dims& b) {
+    return shape(a, b);
   }
 
   template <class T>
@@ -246,7 +255,11 @@ constexpr auto matmul(A&& a, B&& b) {
 /// Every element of `a` times every element of `b`, both flattened.
 template <Operand A, Operand B>
 constexpr auto outer(A&& a, B&& b) {
-  return reshape(std::forward<A>(a), {-1, 1}) * reshape(std::forward<B>(b), {1, -1});
+  if constexpr (detail::AnyFixed<A> && detail::AnyFixed<B>) {
+    return slice(detail::flat(a), detail::WholeAxis{}, newaxis) * detail::flat(b);
+  } else {
+    return reshape(std::forward<A>(a), {-1, 1}) * reshape(std::forward<B>(b), {1, -1});
+  }
 }
 
 }  // namespace WEFT_ISA

@@ -20,6 +20,7 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct Partition : AlongAxis {
   static constexpr std::string_view name = "partition";
+  static constexpr bool keeps_shape = true;
 
   Dims shape(const Dims& x) const {
     const Index extent = x[checked_axis(name, axis, x)];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -35,7 +36,7 @@ struct Reduce {
 
   /// The same among N axes, without the checks: an axis out of range, or past the Nth, adds none.
   template <std::size_t N>
-  [[gnu::always_inline]] AxisSet reduced_among() const {
+  [[gnu::always_inline]] constexpr AxisSet reduced_among() const {
     if (every_axis) return AxisSet::first(N);
     AxisSet set;
 #pragma GCC unroll 16
@@ -50,7 +51,7 @@ struct Reduce {
 
   /// `shape` in nanoseconds, or false for anything unusual.
   template <std::size_t N, std::size_t M>
-  [[gnu::always_inline]] bool fixed_shape(Shape<M>& result, const Shape<N>& input) const {
+  [[gnu::always_inline]] constexpr bool fixed_shape(Shape<M>& result, const Shape<N>& input) const {
     const AxisSet set = reduced_among<N>();
     std::size_t next = 0;
     std::size_t count = 0;
@@ -62,6 +63,12 @@ struct Reduce {
         result[next++] = set.contains(axis) ? 1 : input[axis];
     }
     return every_axis || count == axes.size();
+  }
+
+  /// The shape where `rank` and the operand's tell it, whatever the arguments are.
+  static constexpr std::optional<Dims> known_shape(std::size_t rank, const Dims& input) {
+    if (rank == input.size() || !input.are_all(input[0])) return std::nullopt;
+    return Dims::filled(rank, input[0]);
   }
 
   /// The result's shape with the reduced axes kept.
@@ -120,6 +127,12 @@ struct Reduce {
 
 }  // namespace ops
 
+struct AllAxesKept : ChangedRank<0, 0> {
+  static constexpr Dims known_shape(std::size_t rank, const Dims& /*input*/) {
+    return Dims::filled(rank, 1);
+  }
+};
+
 template <bool Allowed, class... Arguments>
 constexpr void check_ddof() {
   static_assert(Allowed || !(std::same_as<Arguments, Ddof> || ...),
@@ -152,7 +165,7 @@ template <class Op, class X, class A, class... Options>
     using Ranks = ChangedRank<length_of<A>, keep ? 0 : length_of<A>>;
     return make<Ranks>(reduction<Op>(axes, options...), std::forward<X>(x));
   } else {
-    using Ranks = std::conditional_t<keep, ChangedRank<0, 0>, FixedRank<0>>;
+    using Ranks = std::conditional_t<keep, AllAxesKept, FixedRank<0>>;
     return make<Ranks>(reduction<Op>(axes, options...), std::forward<X>(x));
   }
 }

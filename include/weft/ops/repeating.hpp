@@ -230,7 +230,7 @@ auto pad(const X& x, Width width, PadMode mode) {
 
 /// Of a matrix, its `k`-th diagonal; of a vector, the matrix that has it there and zeros elsewhere.
 template <Operand X>
-auto diag(X&& x, Index k = 0) {
+auto diag(X&& x, Index k) {
   if constexpr (!detail::Typed<X>) {
     if (x.rank() == 1) return detail::on_diagonal(std::forward<X>(x), k);
     if (x.rank() != 2) detail::fail("diag: shape ", x.shape(), " is neither a vector nor a matrix");
@@ -240,6 +240,17 @@ auto diag(X&& x, Index k = 0) {
   } else {
     static_assert(detail::rank_of<X> == 2, "weft: diag takes a vector or a matrix.");
     return diagonal(std::forward<X>(x), k);
+  }
+}
+
+template <Operand X>
+constexpr auto diag(X&& x) {
+  if constexpr (detail::AnyFixed<X> && detail::rank_of<X> == 1) {
+    return where(eye<bool, std::remove_cvref_t<X>::size()>(), x, false);
+  } else if constexpr (detail::rank_of<X> == 2) {
+    return diagonal(std::forward<X>(x));
+  } else {
+    return diag(std::forward<X>(x), 0);
   }
 }
 

@@ -5,9 +5,12 @@
 #include <concepts>
 #include <cstddef>
 #include <limits>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
+#include <weft/core/element_access.hpp>
 #include <weft/ops/tags.hpp>
 #include <weft/ops/views.hpp>
 
@@ -28,8 +31,8 @@ template <class E>
 concept RangeEnd = Integer<E> || std::same_as<E, None>;
 
 template <class S>
-concept Subscript = Integer<S> || std::same_as<S, Range> || std::same_as<S, NewAxis> ||
-                    std::derived_from<S, WholeAxis>;
+concept Subscript = Position<S> || std::same_as<S, Ellipsis> || std::same_as<S, Range> ||
+                    std::same_as<S, NewAxis> || std::derived_from<S, WholeAxis>;
 
 /// Ends are clamped to the axis, so an open end is one beyond any axis.
 template <RangeEnd E>
@@ -53,14 +56,15 @@ constexpr Range range(Start start, Stop stop, Step step = 1) {
 namespace detail::inline WEFT_ISA::ops {
 
 struct SliceEntry {
-  enum class Type : unsigned char { range, index, new_axis };
+  enum class Type : unsigned char { range, index, new_axis, ellipsis };
 
   constexpr SliceEntry() = default;
   constexpr SliceEntry(const Range& given) : span(given) {}
   constexpr SliceEntry(WholeAxis /*tag*/) {}
   constexpr SliceEntry(NewAxis /*tag*/) : type(Type::new_axis) {}
-  template <Integer I>
-  constexpr SliceEntry(I index) : type(Type::index), span{to_index(index), 0, 0} {}
+  constexpr SliceEntry(Ellipsis /*tag*/) : type(Type::ellipsis) {}
+  template <Position I>
+  constexpr SliceEntry(const I& index) : type(Type::index), span{index_from(index), 0, 0} {}
 
   friend bool operator==(const SliceEntry&, const SliceEntry&) = default;
 
@@ -93,6 +97,16 @@ inline void narrow(Layout& layout, std::size_t axis, const Range& span) {
       result.add_axis(1, 0);
       continue;
     }
+    if (entry->type == SliceEntry::Type::ellipsis) {
+      std::size_t later = 0;
+      for (const SliceEntry& next : std::span(entry + 1, entries + count)) {
+        if (next.type == SliceEntry::Type::ellipsis) fail("slice: there is more than one ellipsis");
+        later += next.type == SliceEntry::Type::new_axis ? 0 : 1;
+      }
+      for (; axis + later < layout.rank(); ++axis)
+        result.add_axis(layout.shape[axis], layout.strides[axis]);
+      continue;
+    }
     if (axis == layout.rank()) fail("slice: too many indices for rank ", layout.rank());
     const Index extent = layout.shape[axis];
     if (entry->type == SliceEntry::Type::range) {
@@ -114,6 +128,7 @@ inline void narrow(Layout& layout, std::size_t axis, const Range& span) {
 template <std::size_t Count>
 struct Slice : ViewOp {
   static constexpr std::string_view name = "slice";
+  static constexpr bool takes_part = true;  // It reads no value twice, and is often assigned to.
 
   bool apply(Layout& layout) const {
     apply_slice(layout, entries.data(), Count);
@@ -121,7 +136,8 @@ struct Slice : ViewOp {
   }
   template <std::size_t N, std::size_t M>
     requires(N > 0)
-  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<M>& to) const {
+  [[gnu::always_inline]] constexpr bool apply_fixed(const FixedLayout<N>& from,
+                                                    FixedLayout<M>& to) const {
     constexpr std::size_t steps = Count + N;
     std::size_t axis = 0;
     std::size_t next = 0;
@@ -176,19 +192,72 @@ struct SliceAlong : ViewOp {
   Range span;
 };
 
+template <class Kind, class... Subscripts>
+inline constexpr std::size_t count_of = (std::size_t{0} + ... + std::same_as<Subscripts, Kind>);
+
+template <class... Subscripts>
+inline constexpr std::size_t axes_named_by =
+    sizeof...(Subscripts) - count_of<NewAxis, Subscripts...> - count_of<Ellipsis, Subscripts...>;
+
+template <class... Subscripts>
+struct SlicedRank
+    : ChangedRank<axes_named_by<Subscripts...>, (std::size_t{0} + ... + Position<Subscripts>),
+                  count_of<NewAxis, Subscripts...>> {
+  static constexpr std::optional<Dims> known_shape(std::size_t /*rank*/, const Dims& x) {
+    if (count_of<Range, Subscripts...> > 0 || axes_named_by<Subscripts...> > x.size())
+      return std::nullopt;
+    Dims result;
+    std::size_t axis = 0;
+    [[maybe_unused]] const auto add = [&](bool is_new, bool is_index) {
+      if (!is_index) result.push_back(is_new ? 1 : x[axis]);
+      axis += is_new ? 0 : 1;
+    };
+    (add(std::same_as<Subscripts, NewAxis>, Position<Subscripts>), ...);
+    result.append(x.part(axis, x.size()));
+    return result;
+  }
+};
+
+template <class X, class... Subscripts>
+[[gnu::always_inline]] constexpr auto sliced(X&& x, const Subscripts&... subscripts) {
+  static_assert(count_of<Ellipsis, Subscripts...> <= 1, "weft: slice takes at most one ellipsis.");
+  if constexpr (Typed<X> && count_of<Ellipsis, Subscripts...> == 1) {
+    // The rank is known, so the ellipsis is spelled out.
+    constexpr std::size_t rank = std::remove_cvref_t<X>::rank;
+    constexpr std::size_t whole = rank - std::min(rank, axes_named_by<Subscripts...>);
+    constexpr std::size_t place = [] {
+      std::size_t before = 0;
+      static_cast<void>(((!std::same_as<Subscripts, Ellipsis> && ++before) && ...));
+      return before;
+    }();
+    const Children<Subscripts..., WholeAxis> given{{subscripts}..., {}};
+    return [&]<std::size_t... Is>(std::index_sequence<Is...>) __attribute__((always_inline)) {
+      return sliced(std::forward<X>(x), child<(Is < place           ? Is
+                                               : Is < place + whole ? sizeof...(Subscripts)
+                                                                    : Is + 1 - whole)>(given)...);
+    }(std::make_index_sequence<sizeof...(Subscripts) - 1 + whole>{});
+  } else {
+    return make<SlicedRank<Subscripts...>>(
+        Slice<sizeof...(Subscripts)>{{}, {SliceEntry(subscripts)...}}, std::forward<X>(x));
+  }
+}
+
 }  // namespace detail::inline WEFT_ISA::ops
 
 inline namespace WEFT_ISA {
 
-/// NumPy's basic indexing: each subscript is an index, a range, `all` or `newaxis`. Axes that are
-/// left out stay whole.
+/// NumPy's basic indexing: each subscript is an index, a range, `all`, `newaxis` or `ellipsis`.
+/// Axes that are left out stay whole.
 template <Operand X, detail::Subscript... Subscripts>
+  requires(!detail::AnyFixed<X>)
 [[gnu::noinline]] constexpr auto slice(X&& x, Subscripts... subscripts) {
-  constexpr auto added = (std::size_t{0} + ... + std::same_as<Subscripts, detail::NewAxis>);
-  constexpr auto removed = (std::size_t{0} + ... + detail::Integer<Subscripts>);
-  return detail::make<detail::ChangedRank<sizeof...(Subscripts) - added, removed, added>>(
-      detail::ops::Slice<sizeof...(Subscripts)>{{}, {detail::ops::SliceEntry(subscripts)...}},
-      std::forward<X>(x));
+  return detail::ops::sliced(std::forward<X>(x), subscripts...);
+}
+
+template <Operand X, detail::Subscript... Subscripts>
+  requires detail::AnyFixed<X>
+[[gnu::always_inline]] constexpr auto slice(X&& x, Subscripts... subscripts) {
+  return detail::ops::sliced(std::forward<X>(x), subscripts...);
 }
 
 }  // namespace WEFT_ISA

@@ -45,6 +45,7 @@ struct ReadPart {
 template <bool Adds>
 struct UpdatePart {
   static constexpr std::string_view name = Adds ? "add_to_slice" : "set_slice";
+  static constexpr bool keeps_shape = true;
   static constexpr bool takes_complex = true;
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool any_strides = true;

@@ -16,6 +16,7 @@ namespace detail::inline WEFT_ISA::ops {
 
 struct ArgSort : AlongAxis {
   static constexpr std::string_view name = "argsort";
+  static constexpr bool keeps_shape = true;
   template <class>
   using result = std::int64_t;
 
@@ -41,6 +42,7 @@ struct ArgSort : AlongAxis {
 
 struct Sort : AlongAxis {
   static constexpr std::string_view name = "sort";
+  static constexpr bool keeps_shape = true;
 
   template <class T>
   static constexpr bool is_composed_for = Complex<T>;

@@ -20,7 +20,7 @@ struct FiniteMax : Reduce {
   template <std::size_t, class T>
   using input = FloatFor<T>;
   template <class T>
-  FiniteMaxFold<T> fold() const {
+  constexpr FiniteMaxFold<T> fold() const {
     return {};
   }
   static constexpr bool is_flat = true;  // It cancels.
@@ -48,7 +48,7 @@ struct SecondMoment : Reduce {
   template <std::size_t, class T>
   using input = QuotientOf<T>;
   template <class T>
-  MomentFold<T, Terms::squares> fold() const {
+  constexpr MomentFold<T, Terms::squares> fold() const {
     return {{}, {Divides, Roots, ddof}};
   }
   /// Like abs, a root has the gradient zero at zero.

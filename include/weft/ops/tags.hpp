@@ -8,6 +8,7 @@ namespace detail {
 
 struct None {};
 struct NewAxis {};
+struct Ellipsis {};
 struct KeepDims {};
 struct WholeAxis {};
 struct Descending {};
@@ -22,6 +23,9 @@ inline constexpr detail::None none;
 
 /// In a slice, a new axis of extent one.
 inline constexpr detail::NewAxis newaxis;
+
+/// In a slice, as many whole axes as the other subscripts leave.
+inline constexpr detail::Ellipsis ellipsis;
 
 /// Keeps the reduced axes, with extent one.
 inline constexpr detail::KeepDims keepdims;

@@ -20,7 +20,7 @@ struct Sum : Reduce {
   template <std::size_t, class T>
   using input = TotalOf<T>;
   template <class T>
-  SumFold<T> fold() const {
+  constexpr SumFold<T> fold() const {
     return {};
   }
   auto gradient(const auto& b) const { return broadcast_to(kept(b, b.grad), b.shape()); }
@@ -33,7 +33,7 @@ struct Prod : Reduce {
   template <std::size_t, class T>
   using input = TotalOf<T>;
   template <class T>
-  ProductFold<T> fold() const {
+  constexpr ProductFold<T> fold() const {
     return {};
   }
   /// The product of the others, without dividing by zero. Where just one of them is zero it stays
@@ -69,7 +69,7 @@ struct Mean : Reduce {
   template <std::size_t, class T>
   using input = QuotientOf<T>;
   template <class T>
-  MomentFold<T, Terms::values> fold() const {
+  constexpr MomentFold<T, Terms::values> fold() const {
     return {{}, {.divides = true}};
   }
   auto gradient(const auto& b) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -42,7 +43,8 @@ struct Transpose : ViewOp {
     return true;
   }
   template <std::size_t N>
-  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<N>& to) const {
+  [[gnu::always_inline]] constexpr bool apply_fixed(const FixedLayout<N>& from,
+                                                    FixedLayout<N>& to) const {
     AxisSet seen;
 #pragma GCC unroll 16
     for (std::size_t i = 0; i != N; ++i) {
@@ -54,6 +56,10 @@ struct Transpose : ViewOp {
     }
     return true;
   }
+  static constexpr std::optional<Dims> known_shape(std::size_t /*rank*/, const Dims& x) {
+    return x.are_all(x[0]) ? std::optional(x) : std::nullopt;
+  }
+
   auto gradient(const auto& b) const {
     const Dims forward = order(b.shape());
     Dims inverse = forward;
@@ -65,6 +71,14 @@ struct Transpose : ViewOp {
 
   bool reverse;
   AxisList axes;
+};
+
+struct ReversedAxes {
+  static constexpr Dims known_shape(std::size_t /*rank*/, const Dims& x) {
+    Dims reversed;
+    for (const Index extent : x) reversed.insert(0, extent);
+    return reversed;
+  }
 };
 
 template <std::size_t K>
@@ -97,7 +111,8 @@ struct Reshape : ViewOp {
     return try_reshape(layout, resolved);
   }
   template <std::size_t N, std::size_t M>
-  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<M>& to) const {
+  [[gnu::always_inline]] constexpr bool apply_fixed(const FixedLayout<N>& from,
+                                                    FixedLayout<M>& to) const {
     Index count = 1;
 #pragma GCC unroll 16
     for (std::size_t i = 0; i != M; ++i) {
@@ -108,6 +123,10 @@ struct Reshape : ViewOp {
     to.strides = row_major_strides(to.shape);
     return is_row_major(from.shape, from.strides);
   }
+  static constexpr std::optional<Dims> known_shape(std::size_t rank, const Dims& x) {
+    return rank == 1 ? std::optional(Dims{x.product()}) : std::nullopt;
+  }
+
   friend bool operator==(const Reshape&, const Reshape&) = default;
 
   Dims target;
@@ -183,6 +202,7 @@ struct ExpandDims : ViewOp {
 
 struct Flip : ViewOp {
   static constexpr std::string_view name = "flip";
+  static constexpr bool keeps_shape = true;
 
   bool apply(Layout& layout) const {
     const AxisSet flipped =
@@ -195,7 +215,8 @@ struct Flip : ViewOp {
     return true;
   }
   template <std::size_t N>
-  [[gnu::always_inline]] bool apply_fixed(const FixedLayout<N>& from, FixedLayout<N>& to) const {
+  [[gnu::always_inline]] constexpr bool apply_fixed(const FixedLayout<N>& from,
+                                                    FixedLayout<N>& to) const {
     to = from;
 #pragma GCC unroll 16
     for (std::size_t axis = 0; axis != N; ++axis) {
@@ -218,7 +239,8 @@ inline namespace WEFT_ISA {
 /// Reverses the order of the axes.
 template <Operand X>
 [[gnu::always_inline]] constexpr auto transpose(X&& x) {
-  return detail::make(detail::ops::Transpose{{}, true, {}}, std::forward<X>(x));
+  return detail::make<detail::ops::ReversedAxes>(detail::ops::Transpose{{}, true, {}},
+                                                 std::forward<X>(x));
 }
 /// Axis `i` of the result is axis `axes[i]` of `x`.
 template <Operand X, detail::IndexArray A = Shape<0>>

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstring>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -61,6 +63,9 @@ bool same_value(const X& a, const X& b) {
     // By bits, since 0.0 and -0.0 are equal but not interchangeable.
     // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
     return std::memcmp(&a.value, &b.value, sizeof a.value) == 0;
+  } else if constexpr (Inline<X>) {
+    return same_shape(a.shape(), b.shape()) &&
+           std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
   } else {
     return a.data() == b.data() && same_shape(a.shape(), b.shape()) &&
            same_shape(a.strides(), b.strides());

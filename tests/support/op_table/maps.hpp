@@ -34,22 +34,24 @@ using Formula = double (*)(double, double, double);
 }
 
 template <class... Ts, class Call, class F>
-Row<Types<Ts...>, Call, Arg<2>> unary(std::string_view name, Domain domain, Call call, F /*f*/) {
+Row<Types<Ts...>, Call, Sized<3, 7>> unary(std::string_view name, Domain domain, Call call,
+                                           F /*f*/) {
   return {map_spec(name, {domain}, [](double a, double, double) -> double { return F{}(a); }),
           call};
 }
 
 template <class... Ts, class Call, class F>
-Row<Types<Ts...>, Call, Arg<2>, Arg<2>> binary(std::string_view name, Domain left, Domain right,
-                                               Call call, F /*f*/) {
+Row<Types<Ts...>, Call, Sized<3, 7>, Sized<1, 7>> binary(std::string_view name, Domain left,
+                                                         Domain right, Call call, F /*f*/) {
   return {
       map_spec(name, {left, right}, [](double a, double b, double) -> double { return F{}(a, b); }),
       call};
 }
 
 template <class... Ts, class Call>
-Row<Types<Ts...>, Call, Arg<2>, Arg<2>, Arg<2>> ternary(std::string_view name, Domain domain,
-                                                        Call call, Formula formula) {
+Row<Types<Ts...>, Call, Sized<2, 15>, Sized<2, 1>, Sized<1, 15>> ternary(std::string_view name,
+                                                                         Domain domain, Call call,
+                                                                         Formula formula) {
   return {map_spec(name, {domain, domain, domain}, formula), call};
 }
 

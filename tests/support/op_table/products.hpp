@@ -98,12 +98,12 @@ Line naive_softmax(Line x) {
 // clang-format off
 template <class Visit>
 void for_each_product(Visit visit) {
-  visit(row<Types<float, double, int32_t>, Arg<2>, Arg<2>>("dot of matrices",
+  visit(row<Types<float, double, int32_t>, Sized<2, 5>, Sized<5, 7>>("dot of matrices",
       cases({{{2, 3}, {3, 4}}, {{5, 5}, {5, 5}}, {{1, 1}, {1, 1}}, {{1, 19}, {19, 7}},
              {{7, 19}, {19, 1}}, {{9, 1}, {1, 35}}, {{17, 21}, {21, 35}},
              {{2, 0}, {0, 2}}, {{0, 2}, {2, 3}}, {{40, 33}, {33, 50}}}),
       {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
-  visit(row<Types<float>, Arg<1>, Arg<1>>("dot of vectors",
+  visit(row<Types<float>, Sized<19>, Sized<19>>("dot of vectors",
       cases({{{1}, {1}}, {{3}, {3}}, {{67}, {67}}, {{0}, {0}}}),
       {reals, reals}, [](auto&& a, auto&& b) { return dot(a, b); }, naive_dot));
   visit(row<Types<float>, Arg<3>, Arg<1>>("dot with a vector",
@@ -141,11 +141,11 @@ void for_each_network_operation(Visit visit) {
              {{0, 3, 3, 2}, {2, 2, 2, 3}}, {{1, 3, 3, 0}, {2, 2, 0, 3}}}), {reals, reals},
       [](auto&& x, auto&& w) { return conv2d(x, w, {.strides = {1, 2}}); },
       [](const Inputs& x) { return naive_conv2d(x, {}, {2}); }));
-  visit(row<Types<float>, Arg<4>, Arg<4>>("conv2d with SAME padding",
+  visit(row<Types<float>, Arg<4>, Sized<3, 4, 3, 3>>("conv2d with SAME padding",
       cases({{{2, 4, 5, 3}, {3, 4, 3, 3}}, {{1, 1, 1, 2}, {3, 4, 2, 17}}}), {reals, reals},
       [](auto&& x, auto&& w) { return conv2d(x, w, {.padding = Padding::same()}); },
       [](const Inputs& x) { return naive_conv2d(x, {1, 1, 1}, {1, 1, 2}); }));
-  visit(row<Types<float>, Arg<4>, Arg<4>>("conv2d with dilations and groups",
+  visit(row<Types<float>, Arg<4>, Sized<2, 2, 1, 3>>("conv2d with dilations and groups",
       cases({{{2, 5, 6, 6}, {2, 2, 2, 9}}, {{1, 6, 7, 3}, {3, 2, 1, 3}},
              {{1, 4, 4, 3}, {2, 2, 1, 6}}}),
       {reals, reals},

@@ -49,11 +49,18 @@ template <class... Ts>
 struct Types {};
 
 /// An input's rank, and its element type where that is not the row's, as for indices.
-template <std::size_t Rank, class Fixed = void>
+template <std::size_t Rank, class Own = void>
 struct Arg {
   static constexpr std::size_t rank = Rank;
+  static constexpr auto fixed_shape = detail::to_shape<Rank>(Dims::filled(Rank, 3));
   template <class T>
-  using Type = std::conditional_t<std::is_void_v<Fixed>, T, Fixed>;
+  using Type = std::conditional_t<std::is_void_v<Own>, T, Own>;
+};
+
+/// An input that has these extents when it is a Fixed.
+template <Index... Extents>
+struct Sized : Arg<sizeof...(Extents)> {
+  static constexpr Shape<sizeof...(Extents)> fixed_shape{Extents...};
 };
 
 /// `call` is a generic lambda over the inputs that uses public functions only.

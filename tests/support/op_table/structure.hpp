@@ -64,7 +64,7 @@ template <class Visit>
 void for_each_view(Visit visit) {
   using naive::generate;
   const Cases any_size = matrices();
-  visit(row<Types<float, uint8_t>, Arg<2>>("transpose", any_size, {wide},
+  visit(row<Types<float, uint8_t>, Sized<3, 5>>("transpose", any_size, {wide},
       [](auto&& x) { return transpose(x); },
       [](const Inputs& x) {
         return generate({x[0].shape[1], x[0].shape[0]},
@@ -77,7 +77,7 @@ void for_each_view(Visit visit) {
         return generate({x[0].shape[2], x[0].shape[0], x[0].shape[1]},
                         [&](const Dims& at) { return -x[0][{at[1], at[2], at[0]}]; });
       }));
-  visit(row<Types<float>, Arg<2>>("reshape",
+  visit(row<Types<float>, Sized<3, 4>>("reshape",
       cases({{{2, 3}}, {{3, 4}}, {{6, 1}}, {{4, 33}}, {{0, 5}}}), {wide},
       [](auto&& x) { return reshape(x, {-1, 2, 3}); },
       [](const Inputs& x) { return Values{{x[0].shape.product() / 6, 2, 3}, x[0].data}; }));
@@ -105,13 +105,13 @@ void for_each_view(Visit visit) {
         return generate({x[0].shape[0]},
                         [&](const Dims& at) { return -x[0][{at[0], x[0].shape[1] - 1}]; });
       }));
-  visit(row<Types<float>, Arg<2>>("broadcast_to", cases({{{3, 19}}, {{1, 19}}, {{3, 1}}, {{1, 1}}}),
+  visit(row<Types<float>, Sized<3, 1>>("broadcast_to", cases({{{3, 19}}, {{1, 19}}, {{3, 1}}, {{1, 1}}}),
       {wide},
       [](auto&& x) { return broadcast_to(x, {2, 3, 19}); },
       [](const Inputs& x) {
         return generate({2, 3, 19}, [&](const Dims& at) { return x[0][at]; });
       }));
-  visit(row<Types<float>, Arg<3>>("squeeze", cases({{{3, 1, 5}}, {{1, 1, 1}}, {{0, 1, 2}}}), {wide},
+  visit(row<Types<float>, Sized<3, 1, 5>>("squeeze", cases({{{3, 1, 5}}, {{1, 1, 1}}, {{0, 1, 2}}}), {wide},
       [](auto&& x) { return squeeze(x, 1); },
       [](const Inputs& x) { return Values{x[0].shape.without(1), x[0].data}; }));
   visit(row<Types<float>, Arg<2>>("expand_dims", any_size, {wide},
@@ -218,10 +218,10 @@ void for_each_rearrangement(Visit visit) {
       {wide, indices, wide},
       [](auto&& x, auto&& at, auto&& rows) { return scatter_add(x, at, rows); },
       updated_rows<true>));
-  visit(row<Types<float>, Arg<2>, Arg<2>>("set_slice", slice_updates, {wide, wide},
+  visit(row<Types<float>, Sized<3, 5>, Sized<2, 3>>("set_slice", slice_updates, {wide, wide},
       [](auto&& x, auto&& v) { return set_slice(x, v, range(1, none), range(none, none, -2)); },
       updated_slice<false>));
-  visit(row<Types<float>, Arg<2>, Arg<2>>("add_to_slice", slice_updates, {wide, wide},
+  visit(row<Types<float>, Sized<3, 5>, Sized<2, 3>>("add_to_slice", slice_updates, {wide, wide},
       [](auto&& x, auto&& v) { return add_to_slice(x, v, range(1, none), range(none, none, -2)); },
       updated_slice<true>));
   visit(row<Types<float>, Arg<2>>("sort", any_size, {wide},

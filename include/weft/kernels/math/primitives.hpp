@@ -111,7 +111,7 @@ template <FloatBatch V>
 
 /// Correctly rounded, which xsimd's `/` of floats on NEON is not: it multiplies by an estimate.
 template <class V>
-[[gnu::always_inline]] inline V divide(V a, V b) {
+[[gnu::always_inline]] constexpr V divide(V a, V b) {
   if constexpr (FloatBatch<V>) {
     return a.data / b.data;
   } else {

@@ -18,14 +18,14 @@ enum class Extreme : unsigned char { min, max };
 /// The smallest or largest value; NaN beats everything.
 template <class T, Extreme Which>
 struct ExtremeFold {
-  static bool beats(T challenger, T holder) {
+  static constexpr bool beats(T challenger, T holder) {
     if constexpr (std::floating_point<T>) {
       if (__builtin_isnan(challenger)) return !__builtin_isnan(holder);
     }
     return Which == Extreme::max ? challenger > holder : challenger < holder;
   }
 
-  T start() const {
+  constexpr T start() const {
     using Limits = std::numeric_limits<T>;
     if constexpr (Limits::has_infinity) {
       return Which == Extreme::max ? -Limits::infinity() : Limits::infinity();
@@ -33,9 +33,11 @@ struct ExtremeFold {
       return Which == Extreme::max ? Limits::min() : Limits::max();
     }
   }
-  void add(T& best, T value, Index /*position*/) const { best = beats(value, best) ? value : best; }
+  constexpr void add(T& best, T value, Index /*position*/) const {
+    best = beats(value, best) ? value : best;
+  }
   void merge(T& best, T later) const { add(best, later, 0); }
-  T finish(T best, Index /*count*/) const { return best; }
+  constexpr T finish(T best, Index /*count*/) const { return best; }
 
   [[gnu::always_inline]] void add_row(T& best, const T* values, Index count,
                                       Index /*position*/) const {
@@ -135,7 +137,9 @@ struct ExtremeFold {
 /// The largest value where that is finite, and otherwise zero: a safe shift for exponentials.
 template <std::floating_point T>
 struct FiniteMaxFold : ExtremeFold<T, Extreme::max> {
-  T finish(T best, Index /*count*/) const { return __builtin_isfinite(best) ? best : T{0}; }
+  constexpr T finish(T best, Index /*count*/) const {
+    return __builtin_isfinite(best) ? best : T{0};
+  }
 };
 
 /// The position of the first extreme value.
@@ -149,13 +153,13 @@ struct ArgExtremeFold {
   static constexpr bool ordered = true;
 
   /// Position zero is right when no value ever beats the worst there is.
-  Best start() const { return {Values{}.start(), 0}; }
-  void add(Best& best, T value, Index position) const {
+  constexpr Best start() const { return {Values{}.start(), 0}; }
+  constexpr void add(Best& best, T value, Index position) const {
     const bool wins = Values::beats(value, best.value);
     best = {wins ? value : best.value, wins ? position : best.position};
   }
   void merge(Best& best, const Best& later) const { add(best, later.value, later.position); }
-  std::int64_t finish(const Best& best, Index /*count*/) const { return best.position; }
+  constexpr std::int64_t finish(const Best& best, Index /*count*/) const { return best.position; }
 
   /// Finds each block's extreme with SIMD, and searches only the block that wins.
   void add_row(Best& best, const T* values, Index count, Index position) const {

@@ -17,7 +17,7 @@ namespace weft::detail::inline WEFT_ISA {
 /// What turns a sum of `count` terms into a result.
 struct Finishing {
   template <std::floating_point V>
-  [[gnu::always_inline]] V operator()(V sum, Index count) const {
+  [[gnu::always_inline]] constexpr V operator()(V sum, Index count) const {
     // Like NumPy's, the divisor is never negative.
     if (divides) sum /= static_cast<V>(std::max<Index>(count - ddof, 0));
     return roots ? std::sqrt(sum) : sum;
@@ -34,12 +34,14 @@ template <std::floating_point T, Terms Kind>
 struct RoomyMomentFold {
   using Total = Roomy<T>;
 
-  Total start() const { return 0; }
-  void add(Total& total, Total value, Index /*position*/) const {
+  constexpr Total start() const { return 0; }
+  constexpr void add(Total& total, Total value, Index /*position*/) const {
     total += Kind == Terms::squares ? value * value : value;
   }
   void merge(Total& total, Total later) const { total += later; }
-  T finish(Total total, Index count) const { return static_cast<T>(finishing(total, count)); }
+  constexpr T finish(Total total, Index count) const {
+    return static_cast<T>(finishing(total, count));
+  }
 
   void add_row(Total& total, const T* values, Index count, Index /*position*/) const {
     constexpr Index block = 512;
@@ -118,10 +120,10 @@ struct RoomyMomentFold {
 /// Sums in T at full speed. A result that it `doubts` is computed again by the `careful` fold.
 template <std::floating_point T, Terms Kind>
 struct MomentFold : SumFold<T, Kind> {
-  T finish(const WideSum<T>& total, Index count) const {
+  constexpr T finish(const WideSum<T>& total, Index count) const {
     return static_cast<T>(finishing(static_cast<double>(total), count));
   }
-  T finish_few(T sum, Index count) const { return finishing(sum, count); }
+  constexpr T finish_few(T sum, Index count) const { return finishing(sum, count); }
   void finish_few(T* sums, Index length, Index count) const {
     const Batch<T> divisor(static_cast<T>(std::max<Index>(count - finishing.ddof, 0)));
     Index i = 0;
@@ -148,7 +150,7 @@ struct MomentFold : SumFold<T, Kind> {
   }
   /// A smaller root may lack the squares that underflowed.
   T least() const { return finishing.roots ? (std::same_as<T, float> ? 0x1p-50 : 0x1p-480) : 0; }
-  RoomyMomentFold<T, Kind> careful() const { return {finishing}; }
+  constexpr RoomyMomentFold<T, Kind> careful() const { return {finishing}; }
 
   Finishing finishing;
 };

@@ -17,18 +17,18 @@ struct CompensatedSum {
   double sum = 0;
   double error = 0;
 
-  void operator+=(double value) {
+  constexpr void operator+=(double value) {
     const double total = sum + value;
     const double part = total - sum;
     error += (sum - (total - part)) + (value - part);
     sum = total;
   }
-  void operator+=(const CompensatedSum& other) {
+  constexpr void operator+=(const CompensatedSum& other) {
     *this += other.sum;
     error += other.error;
   }
   /// Once the sum is infinite the error is NaN and means nothing.
-  explicit operator double() const { return __builtin_isfinite(sum) ? sum + error : sum; }
+  constexpr explicit operator double() const { return __builtin_isfinite(sum) ? sum + error : sum; }
 };
 
 /// A running total with far more precision than T.
@@ -40,10 +40,12 @@ enum class Terms : unsigned char { values, squares };
 
 template <class T, Terms Kind = Terms::values>
 struct SumFold {
-  T start() const { return 0; }
-  void add(T& total, T value, Index /*position*/) const { total = wrapping_add(total, value); }
+  constexpr T start() const { return 0; }
+  constexpr void add(T& total, T value, Index /*position*/) const {
+    total = wrapping_add(total, value);
+  }
   void merge(T& total, T later) const { add(total, later, 0); }
-  T finish(T total, Index /*count*/) const { return total; }
+  constexpr T finish(T total, Index /*count*/) const { return total; }
 
   void add_row(T& total, const T* values, Index count, Index /*position*/) const
     requires Integer<T>
@@ -66,15 +68,15 @@ struct SumFold<T, Kind> {
   using Summing = SumFold;
 
   template <class V>
-  [[gnu::always_inline]] static V term(V value) {
+  [[gnu::always_inline]] static constexpr V term(V value) {
     if constexpr (Kind == Terms::squares) return rounded(value * value);
     return value;
   }
 
-  Total start() const { return {}; }
-  void add(Total& total, T value, Index /*position*/) const { total += term(value); }
+  constexpr Total start() const { return {}; }
+  constexpr void add(Total& total, T value, Index /*position*/) const { total += term(value); }
   void merge(Total& total, const Total& later) const { total += later; }
-  T finish(const Total& total, Index /*count*/) const {
+  constexpr T finish(const Total& total, Index /*count*/) const {
     return static_cast<T>(static_cast<double>(total));
   }
 
@@ -88,7 +90,7 @@ struct SumFold<T, Kind> {
 
   /// So few values need no wide total.
   static constexpr Index few = 64;
-  T finish_few(T sum, Index /*count*/) const { return sum; }
+  constexpr T finish_few(T sum, Index /*count*/) const { return sum; }
   void finish_few(T* /*sums*/, Index /*length*/, Index /*count*/) const {}
 
   [[gnu::always_inline]] static T sum_of_few(const T* values, Index count) {
@@ -234,12 +236,12 @@ template <class T>
 struct ProductFold {
   using Total = std::conditional_t<Inexact<T>, Promoted<T, double>, T>;
 
-  Total start() const { return 1; }
-  void add(Total& total, Total value, Index /*position*/) const {
+  constexpr Total start() const { return 1; }
+  constexpr void add(Total& total, Total value, Index /*position*/) const {
     total = wrapping_multiply(total, value);
   }
   void merge(Total& total, Total later) const { add(total, later, 0); }
-  T finish(Total total, Index /*count*/) const { return static_cast<T>(total); }
+  constexpr T finish(Total total, Index /*count*/) const { return static_cast<T>(total); }
 };
 
 }  // namespace weft::detail::inline WEFT_ISA

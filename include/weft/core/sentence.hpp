@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <weft/core/dims.hpp>
+
+// A static_assert can only show fixed text. These let a compiler's error show shapes too.
+namespace weft::detail {
+
+/// Text that can be a template argument, joined from words and shapes.
+struct Sentence {
+  template <class... Pieces>
+  consteval Sentence(const Pieces&... pieces) {
+    std::size_t size = 0;
+    (append(size, pieces), ...);
+  }
+
+  char text[192]{};  // NOLINT(modernize-avoid-c-arrays): compilers print only this as a string.
+
+ private:
+  constexpr void append(std::size_t& size, std::string_view words) {
+    for (const char letter : words.substr(0, sizeof text - 1 - size)) text[size++] = letter;
+  }
+
+  constexpr void append(std::size_t& size, Index number) {
+    if (number >= 10) append(size, number / 10);
+    append(size, std::string_view("0123456789").substr(static_cast<std::size_t>(number % 10), 1));
+  }
+
+  constexpr void append(std::size_t& size, const Dims& shape) {
+    append(size, "(");
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (axis > 0) append(size, ", ");
+      append(size, shape[axis]);
+    }
+    append(size, shape.size() == 1 ? ",)" : ")");
+  }
+};
+
+template <Sentence Why>
+struct Refused;
+
+/// Stops the build with one error, which holds the sentence.
+template <Sentence Why>
+constexpr void refuse() {
+  static_cast<void>(sizeof(Refused<Why>));
+}
+
+}  // namespace weft::detail
