@@ -5,13 +5,13 @@
 
 #include <weft/core/dims.hpp>
 
-// A static_assert can only show fixed text. These let a compiler's error show shapes too.
+// In C++20 a static_assert can only show fixed text. These let a compiler's error show shapes too.
 namespace weft::detail {
 
 /// Text that can be a template argument, joined from words and shapes.
 struct Sentence {
   template <class... Pieces>
-  consteval Sentence(const Pieces&... pieces) {
+  constexpr Sentence(const Pieces&... pieces) {
     std::size_t size = 0;
     (append(size, pieces), ...);
   }
@@ -38,13 +38,27 @@ struct Sentence {
   }
 };
 
+#if __cpp_static_assert >= 202306L
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wc++26-extensions"
+template <Sentence Why>
+struct Refusing {
+  static_assert(Why.text[0] == 0, std::string_view(Why.text));
+};
+#pragma GCC diagnostic pop
+#else
 template <Sentence Why>
 struct Refused;
+
+/// The error for a missing base quotes it, and no other error follows.
+template <Sentence Why>
+struct Refusing : Refused<Why> {};
+#endif
 
 /// Stops the build with one error, which holds the sentence.
 template <Sentence Why>
 constexpr void refuse() {
-  static_cast<void>(sizeof(Refused<Why>));
+  static_cast<void>(sizeof(Refusing<Why>));
 }
 
 }  // namespace weft::detail
