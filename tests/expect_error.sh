@@ -18,7 +18,9 @@ if output=$(LC_ALL=C "$@" -fsyntax-only -fdiagnostics-color=never "$source" 2>&1
   exit 1
 fi
 
-first_error=$(printf '%s\n' "$output" | sed -En 's/^[^ ].*: (fatal )?error: //p' | sed -n 1p)
+# Clang is given a sentence that holds shapes in several parts.
+first_error=$(printf '%s\n' "$output" | sed -En 's/^[^ ].*: (fatal )?error: //p' |
+  sed -n '1s/"}, Sentence{"//g;1p')
 case $first_error in
   *"$sentence"*) ;;
   *)

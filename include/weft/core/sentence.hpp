@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <string_view>
+#include <utility>
 
 #include <weft/core/dims.hpp>
 
-// In C++20 a static_assert can only show fixed text. These let a compiler's error show shapes too.
+// A static_assert can only show fixed text. These let a compiler's error show shapes too.
 namespace weft::detail {
 
 /// Text that can be a template argument, joined from words and shapes.
@@ -38,22 +39,23 @@ struct Sentence {
   }
 };
 
-#if __cpp_static_assert >= 202306L
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wc++26-extensions"
-template <Sentence Why>
-struct Refusing {
-  static_assert(Why.text[0] == 0, std::string_view(Why.text));
-};
-#pragma GCC diagnostic pop
-#else
-template <Sentence Why>
+template <Sentence... Why>
 struct Refused;
 
-/// The error for a missing base quotes it, and no other error follows.
-template <Sentence Why>
-struct Refusing : Refused<Why> {};
+#ifdef __clang__
+inline constexpr std::size_t longest_quoted = 32;  // It abridges longer text.
+#else
+inline constexpr std::size_t longest_quoted = sizeof(Sentence);
 #endif
+
+/// The error for a missing base quotes it, and no other error follows.
+template <Sentence Why, class Parts = std::make_index_sequence<
+                            (std::string_view(Why.text).size() - 1) / longest_quoted + 1>>
+struct Refusing;
+template <Sentence Why, std::size_t... Parts>
+struct Refusing<Why, std::index_sequence<Parts...>>
+    : Refused<Sentence(
+          std::string_view(Why.text).substr(Parts* longest_quoted, longest_quoted))...> {};
 
 /// Stops the build with one error, which holds the sentence.
 template <Sentence Why>
