@@ -20,7 +20,7 @@ fi
 
 # Clang is given a sentence that holds shapes in several parts.
 first_error=$(printf '%s\n' "$output" | sed -En 's/^[^ ].*: (fatal )?error: //p' |
-  sed -n '1s/"}, Sentence{"//g;1p')
+  sed -n '1s/"}, [^"]*{"//g;1p')
 case $first_error in
   *"$sentence"*) ;;
   *)

@@ -2,6 +2,7 @@
 #include <complex>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <doctest/doctest.h>
@@ -99,6 +100,9 @@ TEST_CASE("a result never changes with its operands, or outlives them") {
     return mean(slice(local, all, range(1, 3)), 0);
   };
   expect(of_a_local(), {2}, {3.5, 4.5});
+  auto before = slice(m, 0);
+  m = 1;
+  expect(view(std::move(before)), {3}, {0, 0, 0});
 }
 
 TEST_CASE("rows, columns, diagonals and blocks can be assigned to") {
@@ -122,6 +126,21 @@ TEST_CASE("rows, columns, diagonals and blocks can be assigned to") {
   kept = 0;
   transpose(view(m)) += view(m);
   expect(m, {3, 3}, {14, 8, 10, 8, 0, 2, 10, 2, 6});
+}
+
+TEST_CASE("a part of a part is assigned to, and a vector comes apart") {
+  Matrix m = counted;
+  slice(m, all, 2).block<2>(1) = -ones<double, 2>();
+  expect(m, {3, 3}, {1, 2, 3, 4, 5, -1, 7, 8, -1});
+  expect((slice(m, 0) += 1) *= 2, {3}, {4, 6, 8});
+  expect(slice(m, 0, range(0, 2)) -= Tensor<double, 1>{3, 4}, {2}, {1, 2});
+  ravel(m).block<1>(2) = 3;
+  auto named = slice(m, 0);
+  static_assert(!std::is_assignable_v<decltype(named.block<2>(0)), int>);
+  const auto [x, y, z] = cross(slice(m, range(0, 3), 0), point);
+  auto [first, second, third] = slice(m, 1);
+  expect(Vector{x + first, y + second, z + third}, {3}, {2, 9, -3});
+  CHECK((x < 0 ? norm(zeros<double, 2, 2>()) : 1.0) == 0);
 }
 
 TEST_CASE("what types cannot check is checked when it runs") {
@@ -151,8 +170,8 @@ TEST_CASE("a Fixed mixes with tensors and views, as operand and as destination")
   centre <<= points;
   slice(points, 0) = centre;
   expect(points, {2, 3}, {-1, 9.5, 12, -1, 2, 3});
-  CHECK(explain(defer(points) = exp(points + point) / sum(exp(points + point))).kernels.size() ==
-        3);
+  expect(dot(points, point) - dot(points, -point), {2}, {108, 24});
+  CHECK(explain(dot(points, point) * dot(points, point)).kernels.size() == 2);
 }
 
 TEST_CASE("reductions of a Fixed keep NaN, and stay in range") {
@@ -160,7 +179,7 @@ TEST_CASE("reductions of a Fixed keep NaN, and stay in range") {
   expect(Vector{max(hole), min(hole), maximum(hole, 2)[1]}, {3},
          {checks::nan, checks::nan, checks::nan});
   expect(minimum(2, hole), {3}, {1, checks::nan, 2});
-  CHECK(!std::signbit(abs(Vector{-0.0, 0, 0})[0]));
+  CHECK(!any(signbit(abs(Vector{-0.0, -checks::nan, -checks::nan}))));
   CHECK(norm(Vector{3e200, 4e200, 0}) / 5e200 == doctest::Approx(1));
   CHECK(item(norm(Fixed<float, 2>{3e-30, 4e-30})) / 5e-30 == doctest::Approx(1));
   CHECK(mean(Vector{1.5e308, 1.5e308, 1.5e308}) == 1.5e308);
@@ -172,6 +191,12 @@ TEST_CASE("complex numbers and large products work on a Fixed too") {
   using Z = std::complex<double>;
   const Fixed<Z, 2> z{Z(1, 2), Z(3, -1)};
   CHECK(item(dot(z, conj(z) * 2)) == Z(30, 0));
+  static_assert(!std::is_assignable_v<decltype(conj(z)[0]), Z>);
+  Z total;
+  total -= dot(z, z);
+  CHECK(total == Z(-5, 2));
+  const float16 half = sum(Fixed<float16, 2>{1, 2});
+  CHECK(half == 3);
   const Fixed<float, 20, 20> big = reshape(arange<float>(400), {20, 20});
   CHECK(array_equal(dot(big, 2 * eye<float, 20>()), big + big));
 }

@@ -58,6 +58,7 @@ TEST_CASE("a tensor of more than a thousand elements prints its ends") {
 TEST_CASE("the stream's width and precision apply to each element") {
   CHECK(printed(std::setprecision(2), std::setw(5), Tensor<float, 1>{0.126F, 3}, 7) ==
         "[ 0.13,     3]7");
+  CHECK(printed(std::left, std::setfill('_'), std::setw(3), Tensor<int, 1>{1, -2}) == "[1__, -2_]");
 }
 
 TEST_CASE("a plan prints its kernels, its rules, and each temporary with its reason") {

@@ -32,7 +32,7 @@ TEST_CASE("a result without axes converts to its value") {
   CHECK((norm(v) < 5.5 ? 1 : 2) + (norm(v) < 4.5 ? 10 : 20) == 21);
   expect(Tensor<double, 1>{sum(v), eval(max(v))}, {2}, {7, 4});
   CHECK(v[argmin(v)] + a(argmax(v), 0) == 6);
-  expect(slice(a, argmax(v)), {2}, {3, 4});
+  expect(slice(a, argmax(v), range(argmax(v), none)), {1}, {4});
 }
 
 TEST_CASE("a condition that starts with a plain bool stops early") {
@@ -81,9 +81,12 @@ TEST_CASE("a Tensor is made from extents or from containers") {
   expect_error([] { Tensor<int, 2>(std::vector<std::vector<int>>{{1, 2}, {3}}); }, {"ragged"});
 }
 
+static_assert(!std::is_convertible_v<std::vector<double>, Tensor<double, 2>>);
+static_assert(!std::is_convertible_v<Shape<1>, Tensor<double, 1>>);
+
 TEST_CASE("braces are assigned to a view") {
   Tensor<double, 2> a(2, 3);
-  slice(a) = {7, 8, 9};
+  slice(a) = {7, 8.0, 9};
   slice(a, 0) = {1, 2.5, 3};
   expect(a, {2, 3}, {1, 2.5, 3, 7, 8, 9});
   slice(a, all, range(0, 2)) = {{1}, {2}};

@@ -34,6 +34,9 @@ TEST_CASE("Eigen's matrices, maps and blocks are viewed in place") {
   expect_error([&] { weft::view(m) = weft::zeros<double>({3, 3}); }, {"(3, 3)", "(2, 3)"});
 }
 
+static_assert(weft::detail::OwnsValues<Eigen::Matrix3d> &&
+              weft::detail::OwnsValues<Eigen::Ref<const Eigen::MatrixXd>>);
+
 double total(weft::Ref<const double, 2> m) { return sum(m); }
 void clear(weft::Ref<double, 1> v) { v = 0; }
 

@@ -61,6 +61,14 @@ struct StandardMdspan : Mdspan<T> {
   using accessor_type = A;
 };
 
+TEST_CASE("a vector of Fixed points is viewed as a matrix") {
+  std::vector<weft::Fixed<float, 3>> points{{1, 2, 3}, {3, 6, 9}};
+  weft::view(points) -= mean(weft::view(std::as_const(points)), 0);
+  CHECK(array_equal(points[1], weft::Fixed<float, 3>{1, 2, 3}));
+  points.clear();
+  CHECK(weft::view(points).shape() == weft::Shape<2>{0, 3});
+}
+
 TEST_CASE("an mdspan's own accessor decides where its elements are") {
   Floats values{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
   const auto through = [&](Position position) {

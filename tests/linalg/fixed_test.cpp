@@ -140,6 +140,8 @@ TEST_CASE("the other functions take a Fixed as they take a Tensor") {
   expect(linalg::lstsq(tall, Fixed<double, 3>{1, 3, 5}).x, {2}, {1, 2}, 1e-14);
   const auto [q, r] = linalg::qr(tall);
   CHECK(misfit(q, r, tall) < 1e-14);
+  const Matrix stretch = diag(Fixed<double, 3>{4, 2, 1});
+  CHECK(item(linalg::cond(stretch)) == linalg::svdvals(stretch)[0]);
   CHECK(item(linalg::matrix_rank(tall)) == 2);
   expect(linalg::matrix_power(swapping, 2), {2, 2}, {8, 4, 8, 12});
 }

@@ -182,7 +182,8 @@ class Generator {
       case 8:
         return layer_norm(x, leaf({width}), leaf({width}), 0.1);
       case 9: {
-        const auto twin = std::ranges::find(values_, x.shape(), &Array::shape);
+        const auto twin =
+            std::ranges::find(values_, x.shape(), [](const Array& a) { return a.shape(); });
         return x * leaf({width}) + (twin == values_.end() ? x : *twin);
       }
       case 10:

@@ -22,6 +22,10 @@ template <Position I>
   }
 }
 
+/// An element as a result that cannot be assigned to, as a plain number cannot anyway.
+template <class T>
+using ReadOnly = std::conditional_t<std::is_class_v<T>, const T, T>;
+
 /// `a.shape(axis)`.
 template <class List>
 [[gnu::always_inline]] constexpr Index extent_at(const List& shape, Index axis) {

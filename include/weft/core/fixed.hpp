@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -43,6 +44,10 @@ consteval Sentence does_not_fit() {
           std::remove_cvref_t<From>::shape()};
 }
 
+/// A part of a named Fixed that has no name itself, and so may write to where it came from.
+template <class X>
+concept FreshPart = Inline<X> && requires(X&& part) { std::forward<X>(part).origin(); };
+
 /// Gives `block`, in expr/fixed/parts.hpp.
 template <class Isa>
 struct Blocks;
@@ -72,7 +77,7 @@ class Fixed {
   /// {1, 2, 3}.
   template <detail::SingleValue... Values>
     requires(sizeof...(Values) == count && (rank == 1 || (rank == 0 && (Scalar<Values> && ...))))
-  constexpr Fixed(const Values&... values) : values_{stored(values)...} {}
+  constexpr explicit(rank == 0) Fixed(const Values&... values) : values_{stored(values)...} {}
 
   template <detail::SingleValue First, detail::SingleValue... Rest,
             detail::Sentence Why = detail::does_not_fit<Fixed<T, 1 + sizeof...(Rest)>, Fixed>()>
@@ -127,9 +132,10 @@ class Fixed {
   template <detail::OtherExtents<Fixed> X, detail::Sentence Why = detail::does_not_fit<X, Fixed>()>
   Fixed& operator=(X&&) & = delete;
 
-  template <class X = Fixed, detail::Sentence Why =
-                                 "weft: this Fixed is a computed value, so a write to it would be "
-                                 "lost; write through view(m), as in transpose(view(m)) = x">
+  template <class X = Fixed,
+            detail::Sentence Why =
+                "weft: this Fixed is a computed value or a part of a const one, so a write to it "
+                "would be lost; write to a part of a named Fixed, or through view(m)">
   Fixed& operator=(X&&) const&& = delete;
 
   static constexpr Shape<rank> shape() { return {Extents...}; }
@@ -155,7 +161,7 @@ class Fixed {
   }
 
   template <detail::Position... Is>
-  [[gnu::always_inline]] constexpr T operator()(Is... indices) const&& {
+  [[gnu::always_inline]] constexpr detail::ReadOnly<T> operator()(Is... indices) const&& {
     return data()[position(indices...)];
   }
 
@@ -165,7 +171,23 @@ class Fixed {
   constexpr decltype(auto) operator[](const auto& index) const& {
     return detail::subscripted(*this, index);
   }
-  constexpr T operator[](const auto& index) const&& { return detail::subscripted(*this, index); }
+  constexpr detail::ReadOnly<T> operator[](const auto& index) const&& {
+    return detail::subscripted(*this, index);
+  }
+
+  /// For `auto [x, y, z] = p`.
+  template <std::size_t I>
+  constexpr T& get() & {
+    return std::get<I>(values_);
+  }
+  template <std::size_t I>
+  constexpr const T& get() const& {
+    return std::get<I>(values_);
+  }
+  template <std::size_t I>
+  constexpr T&& get() && {
+    return std::move(std::get<I>(values_));
+  }
 
   constexpr operator detail::Unpacked<T>() const
     requires(rank == 0)
@@ -181,12 +203,12 @@ class Fixed {
 
   /// The part with these extents that starts at these indices. Like a slice, it can be assigned to.
   template <Index... Sizes, class Isa = detail::ThisIsa>
-  [[gnu::always_inline]] constexpr auto block(detail::Integer auto... starts) & {
+  [[gnu::always_inline]] constexpr auto block(detail::Position auto... starts) & {
     return detail::Blocks<Isa>::template of<Sizes...>(*this, starts...);
   }
 
   template <Index... Sizes, class Isa = detail::ThisIsa>
-  [[gnu::always_inline]] constexpr auto block(detail::Integer auto... starts) const& {
+  [[gnu::always_inline]] constexpr auto block(detail::Position auto... starts) const& {
     return detail::Blocks<Isa>::template of<Sizes...>(*this, starts...);
   }
 
@@ -241,16 +263,21 @@ class Fixed {
   std::array<T, static_cast<std::size_t>(count)> values_;
 };
 
-/// A view of a named Fixed, which borrows as std::span does. Of a temporary it owns a copy.
+/// A view of a named Fixed, which borrows as std::span does. Of a temporary it is a read-only copy.
 template <detail::Inline X>
 auto view(X&& whole) {
-  if constexpr (requires { std::forward<X>(whole).place(); }) {
-    return std::forward<X>(whole).place();
-  } else if constexpr (std::is_lvalue_reference_v<X>) {
+  if constexpr (std::is_lvalue_reference_v<X>) {
     return detail::Access::unowned(whole.data(), whole.shape());
   } else {
-    return view(Tensor<typename X::value_type, X::rank>(std::forward<X>(whole)));
+    using T = typename X::value_type;
+    return View<const T, X::rank>(Tensor<T, X::rank>(std::forward<X>(whole)));
   }
 }
 
 }  // namespace weft
+
+template <class T, weft::Index N>
+struct std::tuple_size<weft::Fixed<T, N>> : std::integral_constant<std::size_t, N> {};
+
+template <std::size_t I, class T, weft::Index N>
+struct std::tuple_element<I, weft::Fixed<T, N>> : std::type_identity<T> {};

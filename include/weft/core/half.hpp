@@ -72,6 +72,11 @@ struct HalfFloat {
   template <int Other>
   constexpr explicit HalfFloat(HalfFloat<Other> other) : HalfFloat(static_cast<float>(other)) {}
 
+  /// From an operand without axes, such as a sum.
+  template <class X>
+    requires(X::rank == 0 && std::same_as<typename X::value_type, HalfFloat>)
+  constexpr HalfFloat(const X& operand) : HalfFloat(operand.operator float()) {}
+
   static constexpr HalfFloat from_bits(std::uint16_t bits) {
     return std::bit_cast<HalfFloat>(bits);
   }

@@ -23,6 +23,22 @@ struct NestedListTrait<T, 0> {
 template <class T, std::size_t Depth>
 using NestedList = typename NestedListTrait<T, Depth>::type;
 
+/// What a view can be assigned: braces with one level for each axis, or one row for all.
+template <class T, std::size_t N>
+struct Braced {
+  Braced(NestedList<T, N> values)
+    requires(N > 1)
+      : nested(values) {}
+
+  /// A template, so that {{1}, {2}} is two rows.
+  template <class = void>
+  Braced(std::initializer_list<T> values) : row(values), is_row(true) {}
+
+  NestedList<T, N> nested{};
+  std::initializer_list<T> row;
+  bool is_row = false;
+};
+
 /// How deep standard containers lie in one another, and what the innermost hold.
 template <class T>
 struct Nesting {
@@ -45,12 +61,16 @@ struct Nesting<std::span<T, N>> : NestingAround<std::remove_const_t<T>> {};
 template <class List>
 concept Container = (Nesting<List>::depth > 0) && Element<typename Nesting<List>::Value>;
 
+template <class List>
+concept AnyShape = std::same_as<List, Shape<std::tuple_size<List>::value>>;
+
 /// Stops, in one sentence, what cannot fill a Tensor<T, N>. Returns whether all is well.
 template <class T, std::size_t N, class List>
 constexpr bool check_container() {
-  constexpr bool is_shape =
-      requires { requires std::same_as<List, Shape<std::tuple_size<List>::value>>; };
-  static_assert(!is_shape, "weft: a Tensor is not made from a shape; write zeros<T>(shape).");
+  constexpr bool is_shape = AnyShape<List>;
+  static_assert(!is_shape,
+                "weft: a std::array of Index is a shape; write zeros<T>(shape), or view(values) "
+                "for its values.");
   static_assert(is_shape || Nesting<List>::depth == N,
                 "weft: a Tensor takes one level of containers for each axis; write view(values, "
                 "{rows, columns}).");

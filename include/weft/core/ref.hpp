@@ -11,26 +11,18 @@
 namespace weft {
 namespace detail {
 
-/// The view that a Ref can take of an X without copying it.
-template <class X>
-auto lent_view(X&& x) {
-  if constexpr (Adapted<X>) {
-    return Adapter<std::remove_cvref_t<X>>::view(x);
-  } else if constexpr (std::is_lvalue_reference_v<X> && (AnyTensor<X> || AnyView<X> || Inline<X>)) {
-    return view(x);
-  } else if constexpr (AnyView<X>) {
-    return view(std::forward<X>(x));
-  } else if constexpr (requires { std::forward<X>(x).place(); }) {
-    return std::forward<X>(x).place();
-  } else if constexpr (requires { requires std::remove_cvref_t<X>::place; }) {
-    using Writable =
-        View<typename std::remove_cvref_t<X>::value_type, std::remove_cvref_t<X>::rank>;
-    if constexpr (std::convertible_to<X, Writable>) return Writable(x);
-  }
-}
-
+/// Whether X has memory that outlasts it, of which a View<T, N> can be made.
 template <class X, class T, std::size_t N>
-concept Lends = std::convertible_to<decltype(lent_view(std::declval<X>())), View<T, N>>;
+concept Lends = requires(X&& x) {
+  requires Adapted<X>;
+  { Adapter<std::remove_cvref_t<X>>::view(x) } -> std::convertible_to<View<T, N>>;
+} || requires(X&& x) {
+  requires Inline<X> && std::is_lvalue_reference_v<X>;
+  { view(x) } -> std::convertible_to<View<T, N>>;
+} || requires(X&& x) {
+  requires !std::is_const_v<T>;
+  { std::forward<X>(x).origin() } -> std::convertible_to<View<T, N>>;
+} || (std::convertible_to<X, View<T, N>> && (std::is_lvalue_reference_v<X> || !AnyTensor<X>));
 
 /// An Array may turn out to have any type and rank.
 template <class X, class T, std::size_t N>
@@ -66,7 +58,7 @@ class Ref : public View<T, N> {
   Ref& operator=(const Ref&) = delete;
 
   /// Writes through, broadcasting the source.
-  template <class X = detail::NestedList<Own, N>, class Isa = detail::ThisIsa>
+  template <class X = detail::Braced<Own, N>, class Isa = detail::ThisIsa>
     requires(!std::same_as<std::remove_cvref_t<X>, Ref>)
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
   const Ref& operator=(X&& source) const {
@@ -77,13 +69,16 @@ class Ref : public View<T, N> {
  private:
   template <class X, class Isa = detail::ThisIsa>
   static View<T, N> viewed(X&& source) {
-    if constexpr (std::is_const_v<T> && std::convertible_to<X, View<T, N>>) {
-      return std::forward<X>(source);
-    } else if constexpr (detail::Lends<X, T, N> &&
-                         !(std::is_const_v<T> && !std::is_lvalue_reference_v<X>)) {
-      return detail::lent_view(std::forward<X>(source));
-    } else {
+    if constexpr (!detail::Lends<X, T, N>) {
       return Tensor<Own, N>(std::forward<X>(source));
+    } else if constexpr (detail::Adapted<X>) {
+      return detail::Adapter<std::remove_cvref_t<X>>::view(source);
+    } else if constexpr (detail::FreshPart<X>) {
+      return std::forward<X>(source).origin();
+    } else if constexpr (detail::Inline<X>) {
+      return view(source);
+    } else {
+      return std::forward<X>(source);
     }
   }
 };

@@ -39,23 +39,35 @@ struct Sentence {
   }
 };
 
-template <Sentence... Why>
+/// Part of a sentence, with no room to spare: Clang prints only that as text.
+template <std::size_t Length>
+struct Quote {
+  constexpr explicit Quote(std::string_view words) { words.copy(text, Length); }
+
+  char text[Length + 1]{};  // NOLINT(modernize-avoid-c-arrays)
+};
+
+template <auto... Why>
 struct Refused;
 
 #ifdef __clang__
-inline constexpr std::size_t longest_quoted = 32;  // It abridges longer text.
+inline constexpr std::size_t longest_quoted = 24;  // It abridges longer text.
 #else
 inline constexpr std::size_t longest_quoted = sizeof(Sentence);
 #endif
+
+template <Sentence Why, std::size_t Part>
+inline constexpr auto quote_of = [] {
+  constexpr auto words = std::string_view(Why.text).substr(Part * longest_quoted, longest_quoted);
+  return Quote<words.size()>(words);
+}();
 
 /// The error for a missing base quotes it, and no other error follows.
 template <Sentence Why, class Parts = std::make_index_sequence<
                             (std::string_view(Why.text).size() - 1) / longest_quoted + 1>>
 struct Refusing;
 template <Sentence Why, std::size_t... Parts>
-struct Refusing<Why, std::index_sequence<Parts...>>
-    : Refused<Sentence(
-          std::string_view(Why.text).substr(Parts* longest_quoted, longest_quoted))...> {};
+struct Refusing<Why, std::index_sequence<Parts...>> : Refused<quote_of<Why, Parts>...> {};
 
 /// Stops the build with one error, which holds the sentence.
 template <Sentence Why>

@@ -46,7 +46,7 @@ class Tensor {
 
   /// The values of a std::vector, span or array, nested for more axes.
   template <detail::Container List>
-  Tensor(const List& values) {
+  explicit(detail::Nesting<List>::depth != N || detail::AnyShape<List>) Tensor(const List& values) {
     if constexpr (detail::check_container<T, N, List>()) take_list(values);
   }
 
@@ -58,7 +58,8 @@ class Tensor {
     std::fill(begin(), end(), T{});
   }
 
-  template <Scalar S>
+  /// Keeps braces from the constructor above.
+  template <detail::Integer S>
     requires(N > 1)
   Tensor(std::initializer_list<S> /*values*/) {
     static_assert(N == 1,

@@ -167,27 +167,17 @@ class View {
     return *this;
   }
 
-  /// Braces with one level for each axis, or one row for all.
   template <class Isa = detail::ThisIsa>
-    requires(N > 1)
+    requires(N > 0)
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
-  const View& operator=(detail::NestedList<value_type, N> values) const& {
-    return *this = Tensor<value_type, N>(values);
-  }
-
-  template <Scalar S, class Isa = detail::ThisIsa>
-    requires(N > 1)
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
-  const View& operator=(std::initializer_list<S> row) const& {
-    return *this = detail::Access::unowned(row.begin(), Shape<1>{std::ssize(row)});
-  }
-
-  template <class Isa = detail::ThisIsa>
-    requires(N == 1)
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
-  const View& operator=(std::initializer_list<value_type> values) const& {
-    detail::Assigner<detail::TypedTier, Isa>::assign(
-        *this, detail::Access::unowned(values.begin(), Shape<1>{std::ssize(values)}));
+  const View& operator=(const detail::Braced<value_type, N>& braces) const& {
+    using Assigner = detail::Assigner<detail::TypedTier, Isa>;
+    Shape<N> shape;
+    shape.fill(1);
+    shape.back() = std::ssize(braces.row);
+    Assigner::assign(*this, braces.is_row
+                                ? detail::Access::unowned(braces.row.begin(), shape)
+                                : View<const value_type, N>(Tensor<value_type, N>(braces.nested)));
     return *this;
   }
 

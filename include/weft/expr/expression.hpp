@@ -170,7 +170,7 @@ struct Expression : OperandBase {
   }
 
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
-  const Expression& operator=(NestedList<T, N> values) const&
+  const Expression& operator=(const Braced<T, N>& values) const&
     requires(place && N > 0)
   {
     resolve(*this) = values;
@@ -197,14 +197,14 @@ struct Expression : OperandBase {
   /// Computes one element. Maps and views compute no others, but a kernel computes all of its own.
   template <Position... Is>
     requires(!place)
-  T operator()(Is... indices) const&& {
+  ReadOnly<T> operator()(Is... indices) const&& {
     element_index(extents, indices...);
     return single_value<T>(slice(*this, indices...));
   }
 
   template <Position... Is>
     requires(!place)
-  T operator()(Is... indices) const& {
+  ReadOnly<T> operator()(Is... indices) const& {
     static_assert(!runs_kernels<Expression>,
                   "weft: this would compute the whole product or reduction again for each element; "
                   "index eval(x).");

@@ -24,11 +24,8 @@ class Printer {
 
   /// `is_decimal` asks that where one number has a point, all get one.
   [[gnu::cold]] void print(std::ostream& stream, bool is_decimal) {
-    const std::streamsize width = stream.width(0);
     if (layout_.size() == 0)
       return void(stream << (layout_.rank() == 1 ? "[]" : join("[] of shape ", layout_.shape)));
-    for (std::string& cell : cells_)
-      cell.insert(0, std::max<Index>(width - std::ssize(cell), 0), stream.fill());
     std::string text = laid_out();
     if (text.find('\n') != std::string::npos) {
       align(is_decimal);
@@ -65,7 +62,8 @@ class Printer {
                             });
     std::size_t left = 0, right = 0;
     for (std::string& cell : cells_) {
-      if (has_points && cell.find_first_not_of(" +-0123456789") == std::string::npos) cell += '.';
+      const bool is_whole = cell.find_first_not_of(" +-0123456789") == std::string::npos;
+      if (has_points && is_whole && cell.back() != ' ') cell += '.';
       left = std::max(left, whole_part(cell));
       right = std::max(right, cell.size() - whole_part(cell));
     }
@@ -116,7 +114,10 @@ void print(std::ostream& stream, const T* data, const Layout& layout) {
   cell.imbue(stream.getloc());
   cell.flags(stream.flags());
   cell.precision(stream.precision());
+  cell.fill(stream.fill());
+  const std::streamsize width = stream.width(0);
   const auto text_at = [&](Index offset) {
+    cell.width(width);
     if constexpr (std::same_as<T, bool>) {
       cell << (data[offset] ? "true" : "false");
     } else if constexpr (Complex<T>) {
@@ -133,19 +134,21 @@ void print(std::ostream& stream, const T* data, const Layout& layout) {
   Printer(layout, text_at).print(stream, category_of<T> == floating_category);
 }
 
-template <class List>
-concept AnyShape =
-    std::same_as<List, Dims> || std::same_as<List, Shape<std::tuple_size<List>::value>>;
-
 }  // namespace detail
 
 namespace detail::shape_printing {
 
-/// Prints a shape as NumPy does. It is less specialised than any overload for std::array, so that
-/// a program's own is preferred.
-template <detail::AnyShape List>
-std::ostream& operator<<(std::ostream& stream, const List& shape) {
-  return stream << detail::join(shape);
+/// It takes a conversion, so that any operator of the program's own is preferred.
+struct Printed {
+  template <class List>
+    requires AnyShape<List> || std::same_as<List, Dims>
+  Printed(const List& shape) : text(join(shape)) {}
+
+  std::string text;
+};
+
+inline std::ostream& operator<<(std::ostream& stream, const Printed& shape) {
+  return stream << shape.text;
 }
 
 }  // namespace detail::shape_printing

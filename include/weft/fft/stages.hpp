@@ -115,20 +115,21 @@ class Stages {
       put_pair(3, gap(0) - along, across - gap(2));
     } else {
       std::array<V, (Radix > 0 ? Radix : largest_radix) / 2> sums, gaps;
+      const Index half = radix / 2;
       V total = first;
 #pragma GCC unroll 2
-      for (Index j = 1; j <= radix / 2; ++j) {
+      for (Index j = 1; j <= half; ++j) {
         sums[j - 1] = get(j) + get(radix - j);
         gaps[j - 1] = get(j) - get(radix - j);
         total = total + sums[j - 1];
       }
       put(0, total);
 #pragma GCC unroll 2
-      for (Index k = 1; k <= radix / 2; ++k) {
+      for (Index k = 1; k <= half; ++k) {
         V even = first, odd(0);
         Index turn = 0;
 #pragma GCC unroll 2
-        for (Index j = 0; j < radix / 2; ++j) {
+        for (Index j = 0; j < half; ++j) {
           turn += turn + k < radix ? k : k - radix;
           const Batch<T> cosine(roots[turn].real()), sine(-roots[turn].imag());
           even = {math::multiply_add(cosine, sums[j].re, even.re),

@@ -28,9 +28,10 @@ concept StridedEigen = EigenExpression<X> && requires(std::remove_cvref_t<X> x) 
   requires(decltype(x)::Flags & 0x40) != 0;
 };
 
-/// Only matrices and arrays can be resized.
+/// A matrix, an array or a Ref, which may hold a copy: whatever a temporary matrix converts to.
 template <class X>
-concept OwnsValues = requires(std::remove_cvref_t<X> x) { x.conservativeResize(1, 1); };
+concept OwnsValues =
+    std::is_convertible_v<typename std::remove_cvref_t<X>::PlainObject, std::remove_cvref_t<X>>;
 
 /// What is a vector by its type has one axis, and all else two.
 template <StridedEigen X>

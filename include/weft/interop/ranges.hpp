@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/fixed.hpp>
 #include <weft/core/view.hpp>
 #include <weft/interop/eigen.hpp>
 #include <weft/interop/xtensor_traits.hpp>
@@ -45,7 +46,18 @@ auto view(R&& range) {
   return detail::view_range(std::forward<R>(range), shape);
 }
 
-/// The same in row-major order. Throws unless the shape has as many elements as the range.
+/// A view of a named range of Fixed values, such as a std::vector of points, with one more axis.
+template <std::ranges::contiguous_range R>
+  requires std::ranges::borrowed_range<R> && detail::is_fixed<std::ranges::range_value_t<R>>
+auto view(R&& range) {
+  using Entry = std::ranges::range_value_t<R>;
+  Dims shape = Entry::shape();
+  shape.insert(0, std::ranges::ssize(range));
+  return view(std::ranges::empty(range) ? nullptr : std::ranges::data(range)->data(),
+              detail::to_shape<Entry::rank + 1>(shape));
+}
+
+/// A flat range in row-major order. Throws unless the shape has as many elements as the range.
 template <detail::FlatRange R, detail::IndexArray A = Shape<0>>
 auto view(R&& range, const A& shape) {
   return detail::view_range(std::forward<R>(range), detail::to_shape(shape));

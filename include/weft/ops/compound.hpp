@@ -118,6 +118,27 @@ template <Operand D, OperandOrScalar X>
   return std::forward<D>(destination);
 }
 
+/// std::complex deduces the type of its own right sides, so a 0-d operand would not convert.
+template <detail::Complex Z, detail::ZeroD X>
+Z& operator+=(Z& destination, const X& x) {
+  return destination += static_cast<Z>(x.operator detail::Unpacked<typename X::value_type>());
+}
+
+template <detail::Complex Z, detail::ZeroD X>
+Z& operator-=(Z& destination, const X& x) {
+  return destination -= static_cast<Z>(x.operator detail::Unpacked<typename X::value_type>());
+}
+
+template <detail::Complex Z, detail::ZeroD X>
+Z& operator*=(Z& destination, const X& x) {
+  return destination *= static_cast<Z>(x.operator detail::Unpacked<typename X::value_type>());
+}
+
+template <detail::Complex Z, detail::ZeroD X>
+Z& operator/=(Z& destination, const X& x) {
+  return destination /= static_cast<Z>(x.operator detail::Unpacked<typename X::value_type>());
+}
+
 /// Adds `x` after summing it over the axes along which the destination would be broadcast.
 template <Operand D, OperandOrScalar X>
 D operator<<=(D&& destination, X&& x) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/core/sentence.hpp>
+#include <weft/core/fixed.hpp>
 #include <weft/kernels/correlate.hpp>
 #include <weft/ops/axes.hpp>
 #include <weft/ops/complex.hpp>
@@ -149,6 +149,16 @@ template <Operand A, Operand B>
     return slice(a, i) * slice(b, j) - slice(a, j) * slice(b, i);
   };
   return stack(crossed(1, 2), crossed(2, 0), crossed(0, 1));
+}
+
+/// A range of a Fixed is checked when it runs, and gives a Fixed too.
+template <Operand A, Operand B>
+  requires(detail::Inline<A> && detail::Inline<B> &&
+           !(detail::AnyFixed<A> && detail::AnyFixed<B>) && A::rank == 1 && B::rank == 1)
+constexpr auto cross(const A& a, const B& b, Index axis = -1) {
+  if (a.size() != 3 || b.size() != 3)
+    detail::fail("cross: shapes ", a.shape(), " and ", b.shape(), " do not both have 3 values");
+  return cross(Fixed<typename A::value_type, 3>(a), Fixed<typename B::value_type, 3>(b), axis);
 }
 
 /// The sum of the `k`-th diagonal of two axes.

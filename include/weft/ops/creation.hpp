@@ -157,6 +157,16 @@ Tensor<T, 2> eye(Index size) {
   return eye<T>(size, size);
 }
 
+template <Element T, Index First, Index... Rest>
+constexpr Fixed<T, First, Rest...> zeros() {
+  return {};
+}
+
+template <Element T, Index First, Index... Rest>
+constexpr Fixed<T, First, Rest...> ones() {
+  return ones_like(Fixed<T, First, Rest...>{});
+}
+
 inline namespace WEFT_ISA {
 
 template <Element T, Index Rows, Index Columns = Rows>

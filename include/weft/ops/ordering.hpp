@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -67,8 +68,12 @@ struct Abs : PlainMap {
       return math::abs(x);
     } else if constexpr (std::is_unsigned_v<V>) {
       return x;
+    } else if constexpr (Integer<V>) {
+      return x < 0 ? wrapping_negate(x) : x;
     } else {
-      return x > 0 ? x : wrapping_subtract(V{}, x);
+      using Bits =
+          std::conditional_t<std::floating_point<V>, SignedOfSize<sizeof(V)>, decltype(x < 0)>;
+      return std::bit_cast<V>(std::bit_cast<Bits>(x) & ~std::bit_cast<Bits>(-V{}));
     }
   }
   template <class T>

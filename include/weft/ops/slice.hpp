@@ -28,7 +28,7 @@ struct Range {
 namespace detail {
 
 template <class E>
-concept RangeEnd = Integer<E> || std::same_as<E, None>;
+concept RangeEnd = Position<E> || std::same_as<E, None>;
 
 template <class S>
 concept Subscript = Position<S> || std::same_as<S, Ellipsis> || std::same_as<S, Range> ||
@@ -37,8 +37,8 @@ concept Subscript = Position<S> || std::same_as<S, Ellipsis> || std::same_as<S, 
 /// Ends are clamped to the axis, so an open end is one beyond any axis.
 template <RangeEnd E>
 constexpr Index range_end(E end, bool high) {
-  if constexpr (Integer<E>) {
-    return to_index(end);
+  if constexpr (Position<E>) {
+    return index_from(end);
   } else {
     return high ? std::numeric_limits<Index>::max() : -std::numeric_limits<Index>::max();
   }

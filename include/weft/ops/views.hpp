@@ -93,6 +93,7 @@ struct PermutedRank {
 struct Reshape : ViewOp {
   static constexpr std::string_view name = "reshape";
   static constexpr bool may_copy = true;
+  static constexpr bool takes_part = true;
 
   [[gnu::noinline]] bool apply(Layout& layout) const {
     Dims resolved = target;

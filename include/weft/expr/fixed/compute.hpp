@@ -164,7 +164,7 @@ template <std::size_t Rank, class X, bool IsComplete = false, class Op>
       return layout;
     if constexpr (IsComplete && X::size() > 0) {
       checked_layout<Rank>(op, X::shape());
-      __builtin_unreachable();
+      fail(Op::name, ": its arguments do not suit shape ", X::shape());
     }
   }
   return checked_layout<Rank>(op, X::shape());

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -41,11 +42,11 @@ class Bounded : public OperandBase {
   constexpr const T* end() const { return data() + size(); }
 
   template <Position... Is>
-  constexpr T operator()(Is... indices) const {
+  constexpr ReadOnly<T> operator()(Is... indices) const {
     return values_[row_major_position(shape_, element_index(shape_, indices...))];
   }
 
-  constexpr T operator[](const auto& index) const { return subscripted(*this, index); }
+  constexpr ReadOnly<T> operator[](const auto& index) const { return subscripted(*this, index); }
 
  private:
   std::array<T, static_cast<std::size_t>(Capacity)> values_{};
@@ -56,7 +57,7 @@ class Bounded : public OperandBase {
 template <class Values>
 class Part : public Values {
   using T = typename Values::value_type;
-  using Listed = std::conditional_t<AnyFixed<Values>, Values, NestedList<T, Values::rank>>;
+  using Listed = std::conditional_t<AnyFixed<Values>, Values, Braced<T, Values::rank>>;
 
  public:
   constexpr Part(const Values& values, T* origin, const Shape<Values::rank>& steps)
@@ -69,10 +70,39 @@ class Part : public Values {
   constexpr const T* data() const { return Values::data(); }
   constexpr const T* begin() const { return Values::begin(); }
   constexpr const T* end() const { return Values::end(); }
-  constexpr T operator()(Position auto... indices) const { return Values::operator()(indices...); }
-  constexpr T operator[](const auto& index) const { return Values::operator[](index); }
+  constexpr ReadOnly<T> operator()(Position auto... indices) const {
+    return Values::operator()(indices...);
+  }
+  constexpr ReadOnly<T> operator[](const auto& index) const { return Values::operator[](index); }
 
-  View<T, Values::rank> place() && { return Access::unowned(origin_, this->shape(), steps_); }
+  template <std::size_t I>
+  constexpr T get() const {
+    return Values::template get<I>();
+  }
+
+  template <Index... Sizes>
+  [[gnu::always_inline]] constexpr auto block(Position auto... starts) const& {
+    return Values::template block<Sizes...>(starts...);
+  }
+
+  template <Index... Sizes>
+  [[gnu::always_inline]] constexpr auto block(Position auto... starts) && {
+    const auto values = block<Sizes...>(starts...);
+    Index offset = 0;
+    std::size_t axis = 0;
+    ((offset += index_from(starts) * steps_[axis++]), ...);
+    return Part<Fixed<T, Sizes...>>(values, origin_ + (values.size() == 0 ? 0 : offset), steps_);
+  }
+
+  /// Reads the origin again, after a write to it.
+  [[gnu::always_inline]] constexpr void refresh() {
+    T* const copy = const_cast<T*>(data());
+    const Index count = this->size();
+#pragma GCC unroll 16
+    for (Index i = 0; i < count; ++i) copy[i] = origin_[offset_at(this->shape(), steps_, i)];
+  }
+
+  View<T, Values::rank> origin() && { return Access::unowned(origin_, this->shape(), steps_); }
 
   /// Writes through, broadcasting the source.
   template <class X = Listed, class Isa = ThisIsa>
@@ -86,7 +116,7 @@ class Part : public Values {
                     }) {
         if (same_shape(source.shape(), this->shape())) return scatter(source);
       }
-      std::move(*this).place() = std::forward<X>(source);
+      std::move(*this).origin() = std::forward<X>(source);
     }
   }
 
@@ -98,7 +128,7 @@ class Part : public Values {
                   "slice(view(m), ...).");
   }
 
-  Part& operator=(const Part&) & = delete;
+  Part& operator=(const Part&) const& = delete;
 
  private:
   template <class X>
@@ -137,7 +167,7 @@ template <class Ranks, std::size_t Rank, class Op, class X>
   using Whole = typename std::remove_cvref_t<X>::InlineValues;
   using T = typename Whole::value_type;
   constexpr bool is_known = has_known_shape<Ranks, Op, Rank, Whole>();
-  const auto layout = layout_under<Rank, Whole, is_known>(op);
+  const auto layout = layout_under<Rank, Whole, (is_known && !Op::may_copy)>(op);
   const T* const first = whole.data() + layout.offset;
   if constexpr (is_known) {
     return tied_to(std::forward<X>(whole), layout,
@@ -158,23 +188,28 @@ struct UpdaterFor<D, X> {
     if constexpr (AnyFixed<D> && (AnyFixed<X> || Scalar<X>)) {
       std::forward<D>(destination) = make(Op{}, destination, x);
     } else {
-      const auto target = place_of(destination);
+      const auto target = target_in(destination);
       UpdaterFor<decltype(target)&, X>::template apply<Op>(symbol, target, std::forward<X>(x));
     }
+    if constexpr (FreshPart<D>) destination.refresh();
   }
 
   static void reduce(D& destination, X&& x) {
-    const auto target = place_of(destination);
+    const auto target = target_in(destination);
     UpdaterFor<decltype(target)&, X>::reduce(target, std::forward<X>(x));
+    if constexpr (FreshPart<D>) destination.refresh();
   }
 
  private:
-  static auto place_of(D& destination) {
-    static_assert(
-        std::is_lvalue_reference_v<D> || requires { std::forward<D>(destination).place(); },
-        "weft: this Fixed is a computed value, so a write to it would be lost; write through "
-        "view(m).");
-    return view(std::forward<D>(destination));
+  static auto target_in(D& destination) {
+    if constexpr (FreshPart<D>) {
+      return std::move(destination).origin();
+    } else {
+      static_assert(std::is_lvalue_reference_v<D>,
+                    "weft: this Fixed is a computed value, so a write to it would be lost; write "
+                    "through view(m).");
+      return view(destination);
+    }
   }
 };
 
@@ -192,7 +227,7 @@ struct Blocks<ThisIsa> {
       refuse<Sentence("weft: a block of shape ", Values::shape(), " does not fit in shape ",
                       X::shape())>();
     }
-    const Shape<X::rank> corner{to_index(starts)...};
+    const Shape<X::rank> corner{index_from(starts)...};
     if (!lies_within(Values::shape(), corner, X::shape()))
       fail("block: shape ", Values::shape(), " at ", corner, " does not fit in shape ", X::shape());
     const FixedLayout<X::rank> layout{
@@ -234,3 +269,11 @@ struct Blocks<ThisIsa> {
 };
 
 }  // namespace weft::detail
+
+template <class T, weft::Index N>
+struct std::tuple_size<weft::detail::leaf::Part<weft::Fixed<T, N>>>
+    : std::tuple_size<weft::Fixed<T, N>> {};
+
+template <std::size_t I, class T, weft::Index N>
+struct std::tuple_element<I, weft::detail::leaf::Part<weft::Fixed<T, N>>>
+    : std::type_identity<const T> {};

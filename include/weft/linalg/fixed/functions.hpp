@@ -5,6 +5,7 @@
 
 #include <weft/linalg/decompositions.hpp>
 #include <weft/linalg/fixed/rotations.hpp>
+#include <weft/linalg/least_squares.hpp>
 #include <weft/linalg/norms.hpp>
 
 // The functions that give a Fixed for one small, real Fixed matrix.
@@ -66,7 +67,8 @@ Diagonalized<T, N, IsSymmetric> diagonalized(std::string_view operation, const F
 
 }  // namespace detail::inline WEFT_ISA::matrices
 
-namespace linalg::inline WEFT_ISA {
+// GCC leaves constraints out of symbols, so these need a namespace to differ from the general ones.
+namespace linalg::inline WEFT_ISA::inline on_fixed {
 
 template <Operand A, Operand B>
   requires detail::matrices::SmallMatrix<A> && detail::matrices::RightSide<B>
@@ -168,5 +170,5 @@ auto vector_norm(const X& x) {
   return weft::norm(x);
 }
 
-}  // namespace linalg::inline WEFT_ISA
+}  // namespace linalg::inline WEFT_ISA::inline on_fixed
 }  // namespace weft
