@@ -103,6 +103,15 @@ TEST_CASE("a Fixed and a Tensor are solved to the same bits") {
   CHECK(array_equal(linalg::cholesky(definite), linalg::cholesky(Tensor(definite))));
 }
 
+TEST_CASE("one typed system may have any strides and types") {
+  const Tensor<int, 2> a{{0, 4}, {2, 2}};
+  const Tensor<float, 2> b{{2, 9}, {6, 9}};
+  expect(linalg::solve(transpose(a), slice(b, all, 0)), {2}, {1, 1});
+  expect(linalg::solve(a * 0.5, flip(b, 1)), {2, 2}, {4.5, 5, 4.5, 1});
+  expect_error([&] { linalg::solve(a, ones<double>({3})); }, {"solve", "(3,)", "(2, 2)"});
+  expect_error([&] { linalg::solve(ones<double>({2, 3}), b); }, {"(2, 3)", "not square"});
+}
+
 TEST_CASE("triangles are read and made as asked") {
   using linalg::Part;
   const Matrix upper{{4, 2, 2}, {checks::nan, 10, 4}, {checks::nan, checks::nan, 6}};

@@ -34,6 +34,11 @@ struct Solve : MatrixOp {
   Entries entries;
 };
 
+[[noreturn]] inline void refuse_right_side(std::string_view operation, const Dims& a,
+                                           const Dims& b) {
+  fail(operation, ": a right side of shape ", b, " does not suit shape ", a);
+}
+
 /// Calls `f(a, b, finish)` with both broadcast to one batch, and a vector `b` as a column, which
 /// `finish` takes from a result again.
 template <class A, class B, class F>
@@ -43,8 +48,7 @@ auto with_right_side(std::string_view operation, const A& a, const B& b, const F
   const Dims given = b.shape();
   const bool is_vector = given.size() == 1;
   Extents left(operation, a), right(operation, is_vector ? Dims{given[0], 1} : given);
-  if (left.rows != right.rows)
-    fail(operation, ": a right side of shape ", given, " does not suit shape ", Dims(a.shape()));
+  if (left.rows != right.rows) refuse_right_side(operation, a.shape(), given);
   const Dims columns = right.with({right.rows, right.columns});
   left.batch = right.batch = broadcast_shapes(operation, left.batch, right.batch);
   const auto finish = [=]<class X>(X&& x) {
@@ -62,21 +66,63 @@ auto with_right_side(std::string_view operation, const A& a, const B& b, const F
            finish);
 }
 
+/// Whether types tell that there is one system and no batch, in a type that the kernel takes.
+template <class A, class B>
+concept OneSystem =
+    rank_of<A> == 2 && rank_of<B> - 1 < 2 && !AnyHalf<Promoted<ValueOf<A>, ValueOf<B>>>;
+
+/// A typed operand's values as T, where they are if that is possible.
+template <class T, class X>
+View<const T, X::rank> values_as(const X& x) {
+  const Ref<const T, X::rank> values = [&]() -> decltype(auto) {
+    if constexpr (std::same_as<typename X::value_type, T>) {
+      return (x);
+    } else {
+      return cast<T>(x);
+    }
+  }();
+  if (read_observer != nullptr)
+    read_observer(values.data(), {values.shape(), values.strides()}, size_of<T>,
+                  Access::backing(values).lease);
+  return values;
+}
+
 template <class A, class B>
 auto solved(std::string_view operation, const A& a, const B& b, Entries entries) {
-  square_extents(operation, a);
-  return with_right_side(operation, a, b,
-                         [&](const auto& left, const auto& right, const auto& finish) {
-                           return finish(make(Solve{{operation}, entries}, left, right));
-                         });
+  if constexpr (OneSystem<A, B>) {
+    // Broadcasting and planning would take longer than solving a small one.
+    using T = QuotientOf<Promoted<typename A::value_type, typename B::value_type>>;
+    const Index n = a.shape(0), sides = B::rank == 2 ? b.shape().back() : 1;
+    if (n != a.shape(1)) square_extents(operation, a);
+    if (n != b.shape(0)) refuse_right_side(operation, a.shape(), b.shape());
+    const auto left = values_as<T>(a);
+    const auto right = values_as<T>(b);
+    Tensor<T, B::rank> x(Uninitialized{}, b.shape());
+    solve_each(operation,
+               Stack(GemmMatrix<const T>{left.data(), n, n, left.strides()[0], left.strides()[1]}),
+               entries,
+               Stack(GemmMatrix<const T>{right.data(), n, sides, right.strides().front(),
+                                         right.strides().back()}),
+               x.data());
+    return x;
+  } else {
+    square_extents(operation, a);
+    return with_right_side(operation, a, b,
+                           [&](const auto& left, const auto& right, const auto& finish) {
+                             return finish(make(Solve{{operation}, entries}, left, right));
+                           });
+  }
 }
 
 template <class A>
 auto inverse(std::string_view operation, const A& a) {
+  const Index n = square_extents(operation, a).rows;
   // Converted before it is broadcast over the batch.
-  const auto identity =
-      settled(as_type<QuotientOf>(identity_beside(a, square_extents(operation, a).rows), a));
-  return solved(operation, a, identity, Entries::all);
+  if constexpr (Typed<A>) {
+    return solved(operation, a, eye<QuotientOf<typename A::value_type>>(n), Entries::all);
+  } else {
+    return solved(operation, a, as_type<QuotientOf>(identity_beside(a, n), a), Entries::all);
+  }
 }
 
 struct Cholesky : MatrixOp {

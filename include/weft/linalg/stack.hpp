@@ -39,6 +39,13 @@ struct Stack {
         row_stride(values.strides[batch.size()]),
         column_stride(values.strides.back()) {}
 
+  explicit Stack(const GemmMatrix<const T>& one)
+      : data(one.data),
+        rows(one.rows),
+        columns(one.columns),
+        row_stride(one.row_stride),
+        column_stride(one.column_stride) {}
+
   Index count() const { return batch.product(); }
   GemmMatrix<const T> operator[](Index i) const {
     const Index offset =
