@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -31,6 +32,22 @@ struct AdamOptions {
   double epsilon = 1e-8;
 };
 
+/// Some of an optimizer's parameters, by their places in its list, and what differs for them.
+struct ParameterGroup {
+  std::vector<std::size_t> parameters = {};
+  double rate_factor = 1;
+  std::optional<double> weight_decay = {};
+};
+
+struct AdamWOptions {
+  double rate = 0.001;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0.01;
+  std::vector<ParameterGroup> groups = {};
+};
+
 namespace detail::inline WEFT_ISA::graph {
 
 inline void check_options(const SgdOptions& options) {
@@ -44,6 +61,58 @@ inline void check_options(const AdamOptions& options) {
     fail("Adam: beta1 and beta2 must be at least 0 and below 1");
   if (!std::isfinite(options.rate) || !std::isfinite(options.epsilon) || options.epsilon < 0)
     fail("Adam: rate and epsilon must be finite, and epsilon not negative");
+}
+
+inline void check_options(const AdamWOptions& options) {
+  check_options(AdamOptions{options.rate, options.beta1, options.beta2, options.epsilon});
+  const auto check = [](double value) {
+    if (!std::isfinite(value) || value < 0)
+      fail("AdamW: weight_decay and rate_factor must be finite, and not negative");
+  };
+  check(options.weight_decay);
+  for (const ParameterGroup& group : options.groups) {
+    check(group.rate_factor);
+    check(group.weight_decay.value_or(0));
+  }
+}
+
+/// One parameter's rate, and the share of its value that it keeps in a step.
+struct Pace {
+  double rate;
+  double kept;
+};
+
+inline std::vector<Pace> paces_of(const AdamOptions& options, std::size_t count) {
+  std::vector<Pace> paces(count, {options.rate, 1});
+  return paces;
+}
+
+inline std::vector<Pace> paces_of(const AdamWOptions& options, std::size_t count) {
+  std::vector<Pace> paces(count, {options.rate, 1 - options.rate * options.weight_decay});
+  std::vector<bool> is_grouped(count);
+  for (const ParameterGroup& group : options.groups) {
+    const double rate = options.rate * group.rate_factor;
+    for (const std::size_t k : group.parameters) {
+      if (k >= count)
+        fail("AdamW: a group names place ", k, ", but there are ", count, " parameters");
+      if (is_grouped[k]) fail("AdamW: the groups name place ", k, " twice");
+      is_grouped[k] = true;
+      paces[k] = {rate, 1 - rate * group.weight_decay.value_or(options.weight_decay)};
+    }
+  }
+  return paces;
+}
+
+/// The count of steps that an optimizer's state starts with. `lists` of equal Arrays follow it.
+inline Index steps_in(std::string_view optimizer, const Arrays& state, std::size_t lists) {
+  bool fits = state.size() % lists == 1 % lists && !state.empty() &&
+              state[0].dtype() == DType::int64 && state[0].rank() == 0 &&
+              item<Index>(state[0]) >= 0;
+  for (std::size_t count = state.size() / lists, k = 1; fits && k + count < state.size(); ++k)
+    fits = state[k].dtype() == state[k + count].dtype() &&
+           state[k].shape() == state[k + count].shape();
+  if (!fits) fail(optimizer, ": this is not the state of such an optimizer");
+  return item<Index>(state[0]);
 }
 
 /// Checks everything and evaluates the gradients, so that nothing can fail once parameters change.
@@ -130,8 +199,8 @@ class Successor {
   NodePtr next_;
 };
 
-/// Calls `statements` with each gradient, flat, and the Updated Arrays at its place in the lists.
-/// All memory is found first, so that running out of it changes nothing.
+/// Calls `statements` with each place, its gradient, flat, and the Updated Arrays there in the
+/// lists. All memory is found first, so that running out of it changes nothing.
 template <class Statements, std::same_as<Arrays>... Lists>
 void update_all(const Statements& statements, const Arrays& gradients, Lists&... lists) {
   std::vector<std::array<Successor, sizeof...(Lists)>> successors;
@@ -141,7 +210,8 @@ void update_all(const Statements& statements, const Arrays& gradients, Lists&...
     const Data& gradient = *Handle::node(gradients[k])->data();
     const auto update = [&](const auto&... next) {
       const auto as = [&]<class T>(T /*type*/) {
-        statements(view(static_cast<const T*>(gradient.address), Shape<1>{gradient.layout.size()}),
+        statements(k,
+                   view(static_cast<const T*>(gradient.address), Shape<1>{gradient.layout.size()}),
                    next.template values<T>()...);
       };
       gradients[k].dtype() == DType::float32 ? as(float{}) : as(double{});
@@ -164,54 +234,104 @@ class Sgd {
     gradients = prepared_gradients("Sgd", parameters, gradients, velocities_,
                                    options.momentum != 0 ? &list_ : nullptr);
     list_.prepare(parameters);
-    const auto statements = [&](const auto& gradient, const auto& parameter, const auto& velocity) {
+    const auto statements = [&](std::size_t /*place*/, const auto& gradient, const auto& parameter,
+                                const auto& velocity) {
       run(defer(velocity.next) = options.momentum * velocity.now + gradient,
           defer(parameter.next) = parameter.now - options.rate * velocity.next);
     };
     update_all(statements, gradients, parameters, velocities_);
     list_.remember(parameters);
+    ++steps_;
   }
 
+  Index steps() const { return steps_; }
+
+  /// The count of steps, then the velocities.
+  std::vector<A> state() const {
+    std::vector<A> all{A(steps_)};
+    all.insert(all.end(), velocities_.begin(), velocities_.end());
+    return all;
+  }
+
+  /// The next step may be given any parameters that suit this state.
+  void restore(const std::vector<A>& saved) {
+    const Index count = steps_in("Sgd", saved, 1);
+    velocities_ = eval(std::vector<A>(saved.begin() + 1, saved.end()));
+    list_ = {};
+    steps_ = count;
+  }
+
+  static constexpr std::string_view family = "sgd";
   SgdOptions options;
 
  private:
   std::vector<A> velocities_;
   ParameterList list_;
+  Index steps_ = 0;
 };
 
-template <class A>
+template <class A, class Options>
 class Adam {
- public:
-  explicit Adam(const AdamOptions& given = {}) : options(given) { check_options(options); }
+  static constexpr std::string_view name = std::same_as<Options, AdamOptions> ? "Adam" : "AdamW";
 
-  /// Kingma and Ba's update, with both moments corrected for their start at zero.
+ public:
+  explicit Adam(Options given = {}) : options(std::move(given)) { check_options(options); }
+
+  /// Kingma and Ba's update, with both moments corrected for their start at zero, after Loshchilov
+  /// and Hutter's decay.
   void step(std::vector<A>& parameters, std::vector<A> gradients) {
     check_options(options);
-    gradients = prepared_gradients("Adam", parameters, gradients, means_, &list_);
+    const std::vector<Pace> paces = paces_of(options, parameters.size());
+    gradients = prepared_gradients(name, parameters, gradients, means_, &list_);
     list_.prepare(parameters);
     if (squares_.empty()) squares_ = Arrays(means_);
-    const double beta1 = options.beta1, beta2 = options.beta2;
-    const double spread = std::sqrt(1 - std::pow(beta2, steps_ + 1));
-    const double rate = options.rate * spread / (1 - std::pow(beta1, steps_ + 1));
-    const auto statements = [&](const auto& gradient, const auto& parameter, const auto& mean,
-                                const auto& squares) {
+    const double beta1 = options.beta1, beta2 = options.beta2,
+                 count = static_cast<double>(steps_) + 1;
+    const double spread = std::sqrt(1 - std::pow(beta2, count));
+    const auto statements = [&](std::size_t k, const auto& gradient, const auto& parameter,
+                                const auto& mean, const auto& squares) {
+      const double rate = paces[k].rate * spread / (1 - std::pow(beta1, count));
       run(defer(mean.next) = beta1 * mean.now + (1 - beta1) * gradient,
           defer(squares.next) = beta2 * squares.now + (1 - beta2) * square(gradient),
           defer(parameter.next) =
-              parameter.now - rate * mean.next / (sqrt(squares.next) + options.epsilon * spread));
+              paces[k].kept * parameter.now -
+              rate * mean.next / (sqrt(squares.next) + options.epsilon * spread));
     };
     update_all(statements, gradients, parameters, means_, squares_);
     list_.remember(parameters);
     ++steps_;
   }
 
-  AdamOptions options;
+  Index steps() const { return steps_; }
+
+  /// The count of steps, then the first moments, then the second.
+  std::vector<A> state() const {
+    std::vector<A> all{A(steps_)};
+    all.insert(all.end(), means_.begin(), means_.end());
+    const std::vector<A>& second = squares_.empty() ? means_ : squares_;
+    all.insert(all.end(), second.begin(), second.end());
+    return all;
+  }
+
+  /// The next step may be given any parameters that suit this state.
+  void restore(const std::vector<A>& saved) {
+    const Index count = steps_in(name, saved, 2);
+    const auto middle = saved.begin() + 1 + std::ssize(saved) / 2;
+    std::vector<A> means = eval(std::vector<A>(saved.begin() + 1, middle));
+    squares_ = eval(std::vector<A>(middle, saved.end()));
+    means_ = std::move(means);
+    list_ = {};
+    steps_ = count;
+  }
+
+  static constexpr std::string_view family = "adam";
+  Options options;
 
  private:
   std::vector<A> means_;
   std::vector<A> squares_;
   ParameterList list_;
-  double steps_ = 0;
+  Index steps_ = 0;
 };
 
 }  // namespace detail::inline WEFT_ISA::graph
@@ -219,7 +339,8 @@ class Adam {
 inline namespace WEFT_ISA {
 
 using Sgd = detail::graph::Sgd<Array>;
-using Adam = detail::graph::Adam<Array>;
+using Adam = detail::graph::Adam<Array, AdamOptions>;
+using AdamW = detail::graph::Adam<Array, AdamWOptions>;
 
 }  // namespace WEFT_ISA
 }  // namespace weft
