@@ -86,7 +86,7 @@ endforeach()
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
   set(base typed_base)
-  if(folder MATCHES "^(graph|host|interop|io|numpy|onnx|tiled)$")
+  if(folder MATCHES "^(graph|host|interop|io|nn|numpy|onnx|tiled)$")
     set(base graph_base)
   elseif(folder STREQUAL "kernels")
     set(base kernel_base)
@@ -130,6 +130,7 @@ set(mpirun "${MPIEXEC_EXECUTABLE}" --allow-run-as-root --oversubscribe --bind-to
   --mca plm isolated --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo
   --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -x OMP_NUM_THREADS=1
   -x LSAN_OPTIONS=detect_leaks=0)
+set(weft_test_mpirun ${mpirun} PARENT_SCOPE)
 list(JOIN mpirun " " mpirun_line)
 set_tests_properties(onnx tiled PROPERTIES ENVIRONMENT
   "WEFT_RUN=$<TARGET_FILE:weft-run>;WEFT_SIM=$<TARGET_FILE:weft-sim>;WEFT_MPIRUN=${mpirun_line}")

@@ -2,6 +2,7 @@
 // rank fails in that way in the middle of a run, and the job must end with a message.
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/nn/data_parallel.hpp>
 #include <weft/tiled/mpi.hpp>
 
 #include "support/allocations.hpp"
@@ -162,6 +164,36 @@ void a_failure_reaches_every_rank() {
   check_as_alone(sound, {column()}, "a run after failed ones");
 }
 
+void ranks_average_and_broadcast() {
+  data_parallel(MPI_COMM_WORLD, [](const Ranks& ranks) {
+    const double own = ranks.rank(), middle = (rank_count - 1) / 2.0;
+    const Array matrix(Tensor<double, 2>{{own, 6}, {-3, 2 * own}});
+    const Arrays means = ranks.average({transpose(matrix), Array(3e38F), zeros<float>({0})});
+    check(allclose(to<double, 2>(means[0]), Tensor<double, 2>{{middle, -3}, {6, 2 * middle}}),
+          "the mean of a transposed matrix");
+    check(std::abs(item(means[1]) / 3e38 - 1) < 1e-6, "a mean whose sum would overflow");
+    check(item(slice(matrix, 0, 0)) == own, "the operand is as it was");
+    check(item<Index>(ranks.broadcast({Array(7 + ranks.rank())})[0]) == 7, "the first rank's");
+  });
+}
+
+void a_failure_ends_training_on_every_rank() {
+  const auto train = [](const std::function<void(const Ranks&)>& on_the_last) {
+    data_parallel(MPI_COMM_WORLD, [&](const Ranks& ranks) {
+      ranks.average({Array(1.0)});
+      if (own_rank == rank_count - 1) return on_the_last(ranks);
+      ranks.average({Array(1.0)});
+    });
+  };
+  check_error([&] { train([](const Ranks&) { throw_fault(); }); },
+              join("rank ", rank_count - 1, ": a fault"));
+  check_error([&] { train([](const Ranks& ranks) { ranks.average({Array(1)}); }); }, "not int32");
+  if (rank_count == 1) return;
+  check_error([&] { train([](const Ranks&) {}); }, "has ended its work");
+  check_error([&] { train([](const Ranks& ranks) { ranks.average({Array(1.F)}); }); },
+              "the ranks differ");
+}
+
 int run(std::string_view mode) {
   if (!mode.empty()) {
     const auto die = [] { std::raise(SIGKILL); };
@@ -172,6 +204,8 @@ int run(std::string_view mode) {
   results_equal_the_single_process();
   each_rank_holds_only_its_own_arenas();
   a_failure_reaches_every_rank();
+  ranks_average_and_broadcast();
+  a_failure_ends_training_on_every_rank();
   std::cout << join("rank ", own_rank, " of ", rank_count, ": ", failures, " of ", checks,
                     " checks failed\n");
   return failures == 0 ? 0 : 1;

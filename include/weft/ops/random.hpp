@@ -34,6 +34,9 @@ class Random {
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return std::numeric_limits<result_type>::max(); }
 
+  /// The seed of a generator that would go on as this one will.
+  constexpr std::uint64_t seed() const { return state_; }
+
   constexpr result_type operator()() {
     if (!std::is_constant_evaluated()) ++detail::random_draws;
     return detail::draw_bits(state_);
@@ -46,6 +49,24 @@ class Random {
 };
 
 namespace detail {
+
+inline void check_uniform(double low, double high) {
+  if (!(low <= high) || !std::isfinite(high - low))
+    fail("uniform: the bounds must be finite, with low at most high");
+}
+
+inline void check_normal(double stddev) {
+  if (!(stddev >= 0)) fail("normal: the standard deviation must not be negative or NaN");
+}
+
+/// How many integers lie in [low, high), all of which T must hold.
+template <Integer T>
+std::uint64_t checked_width(std::int64_t low, std::int64_t high) {
+  if (low >= high) fail("randint: the range [", low, ", ", high, ") is empty");
+  weak_value<T>("randint", low);
+  weak_value<T>("randint", high - 1);
+  return static_cast<std::uint64_t>(wrapping_subtract(high, low));
+}
 
 struct BulkDraws {
   /// Calls `kernel(state, values, count, arguments...)`, which returns the next state.
@@ -72,9 +93,7 @@ inline namespace WEFT_ISA {
 /// Uniform in [low, high).
 template <std::floating_point T, detail::IndexArray A = Shape<0>>
 auto uniform(Random& random, const A& shape, double low = 0, double high = 1) {
-  if (!(low <= high) || !std::isfinite(high - low)) {
-    detail::fail("uniform: the bounds must be finite, with low at most high");
-  }
+  detail::check_uniform(low, high);
   return detail::BulkDraws::fresh<T>(detail::to_shape(shape), random, detail::fill_uniform<T>, low,
                                      high);
 }
@@ -87,7 +106,7 @@ Tensor<T, N> uniform(Random& random, const detail::Braces<N>& shape, double low 
 /// Normally distributed, by the Box-Muller transform.
 template <std::floating_point T, detail::IndexArray A = Shape<0>>
 auto normal(Random& random, const A& shape, double mean = 0, double stddev = 1) {
-  if (!(stddev >= 0)) detail::fail("normal: the standard deviation must not be negative or NaN");
+  detail::check_normal(stddev);
   return detail::BulkDraws::fresh<T>(detail::to_shape(shape), random, detail::fill_normal<T>, mean,
                                      stddev);
 }
@@ -102,10 +121,7 @@ Tensor<T, N> normal(Random& random, const detail::Braces<N>& shape, double mean 
 /// Uniform integers in [low, high).
 template <detail::Integer T = std::int64_t, detail::IndexArray A = Shape<0>>
 auto randint(Random& random, const A& shape, std::int64_t low, std::int64_t high) {
-  if (low >= high) detail::fail("randint: the range [", low, ", ", high, ") is empty");
-  detail::weak_value<T>("randint", low);
-  detail::weak_value<T>("randint", high - 1);
-  const auto width = static_cast<std::uint64_t>(detail::wrapping_subtract(high, low));
+  const std::uint64_t width = detail::checked_width<T>(low, high);
   return detail::BulkDraws::fresh<T>(detail::to_shape(shape), random, detail::fill_integers<T>,
                                      static_cast<std::uint64_t>(low), width);
 }

@@ -11,8 +11,8 @@
 #include <string_view>
 
 #include <weft/io/held_values.hpp>
+#include <weft/kernels/host/communicator.hpp>
 #include <weft/tiled.hpp>
-#include <weft/tiled/ranks/communicator.hpp>
 
 // The simulator on MPI ranks: see docs/weft-sim.md.
 namespace weft {

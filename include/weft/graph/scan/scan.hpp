@@ -101,7 +101,7 @@ std::pair<Arrays, Arrays> scan(Body body, const Arrays& initial, const Arrays& s
   if (detail::random_draws != draws) {
     detail::fail(
         "scan: the body draws random numbers, but is called once, so every step would get the same "
-        "ones; draw them before the scan, with a leading axis of steps, and pass them as a "
+        "ones; draw them from a Generator of <weft/nn.hpp>, or before the scan and pass them as a "
         "sequence");
   }
   graph::check_carried(initial, results.first);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -17,7 +18,7 @@
 #include <weft/core/function_ref.hpp>
 #include <weft/core/isa.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ISA {
 
 /// Ranks that fail together. A rank that throws cannot just leave, since the others would wait for
 /// its messages for ever. So all communication starts with a roll call, and the rank that has
@@ -30,8 +31,8 @@ class Communicator {
     int ended = 0;
     check(MPI_Initialized(&started));
     check(MPI_Finalized(&ended));
-    if (started == 0 || ended != 0) fail("run: MPI is not initialised");
-    if (ranks == MPI_COMM_NULL) fail("run: the communicator is MPI_COMM_NULL");
+    if (started == 0 || ended != 0) fail("MPI is not initialised");
+    if (ranks == MPI_COMM_NULL) fail("the communicator is MPI_COMM_NULL");
     check(MPI_Comm_rank(ranks, &rank_));
     check(MPI_Comm_size(ranks, &count_));
     check(MPI_Comm_dup(ranks, &ranks_));
@@ -55,7 +56,7 @@ class Communicator {
     } catch (...) {
       failure = "an exception of unknown type";
     }
-    roll_call(failure);
+    roll_call(failure, true);
   }
 
   /// Only within `together`.
@@ -66,10 +67,27 @@ class Communicator {
     return least[0] == ~least[1];
   }
 
+  /// Only after `all_have` has said that all ranks will do the same.
+  template <std::floating_point T>
+  void sum(T* values, Index count) {
+    for (Index done = 0; done < count; done += most_per_call) {
+      check(MPI_Allreduce(MPI_IN_PLACE, values + done,
+                          static_cast<int>(std::min(count - done, most_per_call)),
+                          std::same_as<T, float> ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, ranks_));
+    }
+  }
+
+  /// Likewise, from rank 0.
+  void broadcast(std::byte* bytes, Index count) {
+    for (Index done = 0; done < count; done += most_per_call)
+      check(MPI_Bcast(bytes + done, static_cast<int>(std::min(count - done, most_per_call)),
+                      MPI_BYTE, 0, ranks_));
+  }
+
   /// Only within `together`. Both lists have an entry of the right size for each rank.
   void exchange(std::span<const std::vector<std::byte>> outgoing,
                 std::span<std::vector<std::byte>> incoming) {
-    constexpr std::size_t most_per_message = std::size_t{1} << 30U;  // MPI counts in int.
+    constexpr auto most_per_message = static_cast<std::size_t>(most_per_call);
     std::vector<MPI_Request> requests;
     std::size_t messages = 0;
     for (int other = 0; other < count_; ++other) {
@@ -93,6 +111,8 @@ class Communicator {
   }
 
  private:
+  static constexpr Index most_per_call = Index{1} << 27;  // MPI counts in int, at times even bytes.
+
   /// One that no roll call can or need spread.
   struct SharedFailure : Error {
     using Error::Error;
@@ -107,9 +127,14 @@ class Communicator {
     throw SharedFailure(join("MPI: ", text.data()));
   }
 
-  void roll_call(const std::optional<std::string>& failure) {
-    int failed = failure ? rank_ : count_;
-    check(MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MIN, ranks_));
+  /// A rank that `is_last` has ended its work, and will answer no other call.
+  void roll_call(const std::optional<std::string>& failure, bool is_last = false) {
+    std::array lowest{failure ? rank_ : count_, is_last ? rank_ : count_, is_last ? count_ : rank_};
+    check(MPI_Allreduce(MPI_IN_PLACE, lowest.data(), 3, MPI_INT, MPI_MIN, ranks_));
+    const auto [failed, ended, going_on] = lowest;
+    if (failed == count_ && ended < count_ && going_on < count_)
+      throw SharedFailure(
+          join("rank ", ended, " has ended its work, but rank ", going_on, " still waits for it"));
     if (failed == count_) return;
     std::array<char, 4096> message{};
     if (failure) failure->copy(message.data(), message.size() - 1);
@@ -122,4 +147,4 @@ class Communicator {
   int count_ = 1;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ISA

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <concepts>
+
+#include <weft/graph.hpp>
+
+namespace weft::inline WEFT_ISA {
+
+/// The Euclidean norm of all the values of all the Arrays, as a 0-d float64.
+template <std::same_as<Arrays> List = Arrays>
+Array global_norm(const List& arrays) {
+  List norms{Array(0.0)};
+  for (const auto& array : arrays)
+    norms.push_back(cast<double>(norm(detail::as_type<detail::Unpacked>(array))));
+  return norm(stack(norms));
+}
+
+/// The Arrays, all scaled by one factor so that their global norm is at most `largest`.
+template <std::same_as<Arrays> List = Arrays>
+Arrays clip_by_global_norm(const List& arrays, double largest) {
+  if (!(largest > 0)) detail::fail("clip_by_global_norm: the largest norm must be positive");
+  const auto total = global_norm(arrays);
+  const auto factor = where(total > largest, largest / total, 1);
+  List clipped;
+  for (const auto& array : arrays) {
+    if (!detail::is_floating(array.dtype()))
+      detail::fail("clip_by_global_norm: it takes floats, not ", name_of(array.dtype()));
+    const auto values = detail::as_type<detail::Unpacked>(array);
+    clipped.push_back(detail::cast_like(values * detail::cast_like(factor, values), array));
+  }
+  return clipped;
+}
+
+}  // namespace weft::inline WEFT_ISA
