@@ -45,6 +45,7 @@ function(add_installed_program name folder)
 endfunction()
 
 find_package(CLI11 QUIET)
+add_subdirectory(gpt)
 add_installed_program(weft-run weft_run weft::onnx)
 add_installed_program(weft-sim weft_sim weft::onnx weft::tiled)
 if(TARGET weft-sim AND TARGET weft::mpi)
