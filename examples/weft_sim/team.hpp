@@ -58,7 +58,7 @@ class Team {
   }
 
  private:
-  std::optional<weft::detail::manycore::Communicator> ranks_;
+  std::optional<weft::detail::Communicator> ranks_;
 };
 
 #else

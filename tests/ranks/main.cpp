@@ -169,7 +169,7 @@ void ranks_average_and_broadcast() {
     const double own = ranks.rank(), middle = (rank_count - 1) / 2.0;
     const Array matrix(Tensor<double, 2>{{own, 6}, {-3, 2 * own}});
     const Arrays means = ranks.average({transpose(matrix), Array(3e38F), zeros<float>({0})});
-    check(allclose(to<double, 2>(means[0]), Tensor<double, 2>{{middle, -3}, {6, 2 * middle}}),
+    check(allclose(means[0].to<double, 2>(), Tensor<double, 2>{{middle, -3}, {6, 2 * middle}}),
           "the mean of a transposed matrix");
     check(std::abs(item(means[1]) / 3e38 - 1) < 1e-6, "a mean whose sum would overflow");
     check(item(slice(matrix, 0, 0)) == own, "the operand is as it was");

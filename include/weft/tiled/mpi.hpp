@@ -47,7 +47,7 @@ namespace tiled::inline WEFT_ISA {
 inline Arrays run(const Program& program, const Arrays& inputs, MPI_Comm ranks) {
   using namespace detail::manycore;
   const Code& code = ProgramAccess::code(program);
-  Communicator communicator(ranks);
+  detail::Communicator communicator(ranks);
   Arrays outputs;
   communicator.together([&] {
     if (!communicator.all_have(fingerprint(code, inputs))) {
