@@ -47,8 +47,9 @@ auto view(R&& range) {
 }
 
 /// A view of a named range of Fixed values, such as a std::vector of points, with one more axis.
-template <std::ranges::contiguous_range R>
-  requires std::ranges::borrowed_range<R> && detail::is_fixed<std::ranges::range_value_t<R>>
+template <std::ranges::borrowed_range R>  // Contiguity last: asking it of some xtensors is an
+                                          // error.
+  requires detail::is_fixed<std::ranges::range_value_t<R>> && std::ranges::contiguous_range<R>
 auto view(R&& range) {
   using Entry = std::ranges::range_value_t<R>;
   Dims shape = Entry::shape();
