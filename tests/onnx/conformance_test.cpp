@@ -10,6 +10,7 @@
 #include <set>
 #include <sstream>
 #include <string>
+#include <utility>
 
 #include <weft/onnx/table.hpp>
 
@@ -70,6 +71,14 @@ TEST_CASE("conformance: combinations that ONNX's cases lack, against ONNX Runtim
   CHECK(tally.passed == tally.total);
 }
 
+TEST_CASE("conformance: ONNX Runtime's own operators") {
+  const weft::test::ScratchFolder folder;
+  weft::test::run_script("contrib_cases.py", folder);
+  const Tally tally = checked(folder.path(), true);
+  CHECK(tally.total > 60);
+  CHECK(tally.passed == tally.total);
+}
+
 TEST_CASE("conformance: NaN, large integers, odd padding and empty batches") {
   const weft::test::ScratchFolder folder;
   weft::test::run_script("edge_cases.py", folder);
@@ -96,18 +105,23 @@ TEST_CASE("conformance: cases of the onnx package" * doctest::skip()) {
 }
 
 TEST_CASE("the manual lists exactly the supported operators") {
-  std::ifstream manual(fs::path(__FILE__).parent_path() / "../../docs/onnx.md");
-  REQUIRE(manual.is_open());
-  std::set<std::string> listed;
-  bool is_in_section = false;
-  for (std::string line; std::getline(manual, line);) {
-    if (line.starts_with("#")) is_in_section = line == "## Operators";
-    if (!is_in_section || !line.starts_with("| ") || line.starts_with("| family")) continue;
-    std::ranges::replace(line, ',', ' ');
-    std::istringstream names(line.substr(line.find('|', 1) + 1));
-    for (std::string name; names >> name && name != "|";) listed.insert(name);
+  namespace onnx = weft::detail::onnx;
+  for (const auto& [heading, table] :
+       {std::pair("## Operators", &onnx::standard_operators()),
+        std::pair("### ONNX Runtime's own", &onnx::contrib_operators())}) {
+    std::ifstream manual(fs::path(__FILE__).parent_path() / "../../docs/onnx.md");
+    REQUIRE(manual.is_open());
+    std::set<std::string> listed;
+    bool is_in_section = false;
+    for (std::string line; std::getline(manual, line);) {
+      if (line.starts_with("#")) is_in_section = line == heading;
+      if (!is_in_section || !line.starts_with("| ") || line.starts_with("| family")) continue;
+      std::ranges::replace(line, ',', ' ');
+      std::istringstream names(line.substr(line.find('|', 1) + 1));
+      for (std::string name; names >> name && name != "|";) listed.insert(name);
+    }
+    for (const auto& [name, entry] : table->entries)
+      CHECK_MESSAGE(listed.erase(name) == 1, name << " is not listed");
+    for (const std::string& name : listed) FAIL_CHECK(name << " is not supported");
   }
-  for (const auto& [name, entry] : weft::detail::onnx::standard_operators().entries)
-    CHECK_MESSAGE(listed.erase(name) == 1, name << " is not listed");
-  for (const std::string& name : listed) FAIL_CHECK(name << " is not supported");
 }

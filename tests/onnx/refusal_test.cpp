@@ -65,14 +65,15 @@ TestModel with_external_weight(const std::string& location, const std::string& o
 }  // namespace
 
 TEST_CASE("all that is unsupported is listed at once, from subgraphs too") {
-  const TestModel branch = TestModel().node("Det", "x", "d").output("d");
+  const TestModel branch = TestModel().node("DeformConv", "x", "d").output("d");
   TestModel model;
   model.input("x", "2").input("text", "2", Proto::STRING).output("y");
   model.node("Frob", "x", "a").node("Frob", "a", "b").node("Relu", "b", "c").with("slope", 1);
   model.node("If", "c", "e").with_graph("then_branch", branch).node("Relu", "e", "y");
   model.graph().mutable_node(4)->set_domain("com.example");
   check_not_loaded(
-      "not supported: attribute slope of Relu; element type string; operator Det; operator Frob; "
+      "not supported: attribute slope of Relu; element type string; operator DeformConv; operator "
+      "Frob; "
       "operator com.example.Relu",
       model);
 

@@ -7,31 +7,7 @@ earlier node has left with their channels last.
 import itertools
 
 import numpy as np
-import onnx
-import onnxruntime
-from case_files import model_of, write_case
-
-random = np.random.default_rng(6)
-
-
-def floats(*shape):
-    return random.standard_normal(shape).astype(np.float32)
-
-
-def case(body, inputs, constants=None, outputs="y", opset=19):
-    """`body` is in ONNX's text syntax. An output is float unless its name says otherwise."""
-    types = {
-        name: getattr(onnx.TensorProto, name.upper(), onnx.TensorProto.FLOAT)
-        for name in outputs.split()
-    }
-    model = model_of(body, inputs, constants or {}, types, opset)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
-    name = model.graph.node[-1].op_type
-    write_case(name, model.SerializeToString(), inputs.values(), results, 1e-4, 2e-5)
+from runtime import case, floats, integers
 
 
 def on_images(body, outputs="y", opset=19, **constants):
@@ -164,16 +140,28 @@ def control_flow():
 
 
 def quantized():
-    def integers(dtype, *shape):
-        limits = np.iinfo(dtype)
-        return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
-
     inputs = {"a": integers(np.uint8, 2, 3, 600), "az": integers(np.uint8)}
     weights = {"b": integers(np.uint8, 600, 5), "bz": integers(np.uint8, 5)}
     case("int32 = MatMulInteger(a, b, az, bz)", inputs, weights, "int32")
     weights = {"q": integers(np.int8, 5, 4, 2, 2), "s": abs(floats(5)) / 99, "z": np.int8([0] * 5)}
     on_images("w = DequantizeLinear<axis = 0>(q, s, z) y = Conv(h, w)", **weights)
     on_images("int8 = QuantizeLinear(h, s, z)", "int8", s=floats(4) / 9, z=integers(np.int8, 4))
+
+
+def signals():
+    for parts, inverse, length in itertools.product((1, 2), (0, 1), (5, 16)):
+        given = {"x": floats(2, 7, 3, parts)}
+        case(f"y = DFT<inverse = {inverse}>(x, n)", given, {"n": length})
+        case(f"y = DFT<inverse = {inverse}>(x, n, a)", given, {"n": length, "a": -2}, opset=20)
+    case("y = DFT<onesided = 1>(x)", {"x": floats(2, 9, 1)})
+    for shape, half in (((2, 50, 1), 1), ((2, 50), 1), ((2, 50, 1), 0), ((1, 50, 2), 0)):
+        case(f"y = STFT<onesided = {half}>(x, s, , n)", {"x": floats(*shape)}, {"s": 7, "n": 16})
+    # Where the length is no power of two, ONNX Runtime leaves 2e-5 in the place of exact zeros.
+    case("y = STFT(x, s, w)", {"x": floats(2, 50)}, {"s": 5, "w": floats(20)}, atol=1e-4)
+    for bins, length in ((80, 400), (10, 511)):
+        edges = {"b": bins, "r": 16000, "low": np.float32(20), "high": np.float32(7600)}
+        case("y = MelWeightMatrix(b, n, r, low, high)", {"n": np.array(length)}, edges)
+    case("y = Det(x)", {"x": floats(2, 3, 5, 5)})
 
 
 def spelled_out():
@@ -190,5 +178,5 @@ def spelled_out():
     on_images("p = Exp(h) s = ReduceSum<axes = [1]>(p) l = Log(s) y = Sub(h, l)", opset=11)
 
 
-for family in (images, sampling, recurrent, control_flow, quantized, spelled_out):
+for family in (images, sampling, recurrent, control_flow, quantized, signals, spelled_out):
     family()

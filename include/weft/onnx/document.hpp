@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include <weft/nn/generator.hpp>
 #include <weft/onnx/attributes.hpp>
 #include <weft/onnx/model.hpp>
 
@@ -37,6 +38,7 @@ struct Node {
   std::vector<Id> outputs;
   Attributes attributes;
   Importer import;
+  std::shared_ptr<Generator> generator = {};  // If it draws random values.
 };
 
 struct Graph {

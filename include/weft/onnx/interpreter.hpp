@@ -121,8 +121,8 @@ inline void Interpreter::run(const Node& node, const Graph& graph) {
   try {
     const Call call(node, graph, std::move(inputs), *this);
     const auto import = [&] { return node.import(call); };
-    // A subgraph reads more than the inputs, and a custom operator may have state.
-    const bool is_pure = node.domain.empty() && subgraphs_of(node).empty();
+    // A subgraph reads more than the inputs, and a generator or a custom operator has state.
+    const bool is_pure = node.domain.empty() && !node.generator && subgraphs_of(node).empty();
     Values outputs = is_pure ? shared.get(&node, call.inputs, import) : import();
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k] == omitted) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -40,6 +41,8 @@ struct OnnxOptions {
   std::size_t cache_size = 32;
   /// Folds constant batch normalizations into the convolutions before them, which changes weights.
   bool fold_batch_norm = true;
+  /// Of the random operators that have no seed of their own.
+  std::uint64_t seed = 0;
 };
 
 namespace detail::inline WEFT_ISA::onnx {

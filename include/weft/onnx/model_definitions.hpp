@@ -10,6 +10,7 @@
 
 #include <weft/onnx/model.hpp>
 #include <weft/onnx/passes/constants.hpp>
+#include <weft/onnx/passes/seeds.hpp>
 #include <weft/onnx/passes/spelled_out.hpp>
 #include <weft/onnx/plans.hpp>
 #include <weft/onnx/reading/read.hpp>
@@ -28,6 +29,7 @@ inline Document simplified(Document document, const OnnxOptions& options) {
   if (options.fold_batch_norm) fold_batch_norms(document);
   remove_dead_code(document);
   reorder_filters(document);
+  seed_random_nodes(document, options.seed);
   return document;
 }
 

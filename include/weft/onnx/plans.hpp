@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <list>
 #include <memory>
@@ -44,7 +45,8 @@ class Plans {
       const auto is_large = [&](const Argument& argument) {
         return decisive.contains(argument.id) && argument.array.size() > largest_key;
       };
-      if (std::ranges::any_of(arguments, is_large)) return action.unplanned(build(arguments));
+      if (follows_draws_ || std::ranges::any_of(arguments, is_large))
+        return action.unplanned(build(arguments));
       is_done = attempt(arguments, memory, decisive, build, action);
     }
   }
@@ -83,7 +85,8 @@ class Plans {
         decisive_.insert(arguments[k].id);
         is_ours = true;
       }
-      if (!is_ours) throw;
+      if (!is_ours && !needed.parameters.empty()) throw;
+      if (!is_ours) follows_draws_ = true;
       return false;
     }
   }
@@ -123,7 +126,8 @@ class Plans {
   std::shared_ptr<graph::SharedMemory> memory_ = std::make_shared<graph::SharedMemory>();
   std::mutex mutex_;
   std::set<Id> decisive_;
-  std::list<Entry> entries_;  // The most recently used first.
+  std::atomic<bool> follows_draws_ = false;  // Importing has to read random values.
+  std::list<Entry> entries_;                 // The most recently used first.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -9,6 +9,7 @@
 #include <weft/onnx/export/loading_definitions.hpp>
 #include <weft/onnx/operators/common_definitions.hpp>
 #include <weft/onnx/operators/further_definitions.hpp>
+#include <weft/onnx/operators/rare_definitions.hpp>
 #endif
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -21,7 +22,7 @@ WEFT_COMPILED const Table& standard_operators() {
           add_creation,    add_indexing,   add_losses,       add_math,         add_normalization,
           add_pooling,     add_products,   add_quantization, add_recurrent,    add_reductions,
           add_resizing,    add_sampling,   add_selection,    add_sequences,    add_shapes,
-          add_slicing}) {
+          add_slicing,     add_signals,    add_matrices,     add_random}) {
       add(table);
     }
     return table;
@@ -29,10 +30,22 @@ WEFT_COMPILED const Table& standard_operators() {
   return standard;
 }
 
+WEFT_COMPILED const Table& contrib_operators() {
+  static const Table contrib = [] {
+    Table table;
+    for (const auto add : {add_contrib_attention, add_contrib_fused, add_contrib_quantized})
+      add(table);
+    return table;
+  }();
+  return contrib;
+}
+
 WEFT_COMPILED std::optional<OperatorEntry> find_operator(const Node& node) {
   if (is_own_domain(node.domain)) return find_own_operator(node);
-  if (!node.domain.empty()) return std::nullopt;
-  const auto& entries = standard_operators().entries;
+  // ONNX Runtime writes this one of its own into the standard domain.
+  const bool is_contrib = node.domain == "com.microsoft" || node.is("SimplifiedLayerNormalization");
+  if (!is_contrib && !node.domain.empty()) return std::nullopt;
+  const auto& entries = (is_contrib ? contrib_operators() : standard_operators()).entries;
   const auto found = entries.find(node.op);
   return found == entries.end() ? std::nullopt : std::optional(found->second);
 }

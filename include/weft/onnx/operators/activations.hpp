@@ -41,16 +41,6 @@ inline Value import_prelu(const Call& call) {
   return operands.result(where(x < 0, operands[1] * x, x), call[0].type());
 }
 
-inline Values import_dropout(const Call& call) {
-  const bool trains = call.node.opset < 7 ? !call.attributes.flag("is_test")
-                                          : call.has(2) && call[2].integer() != 0;
-  if (trains && (call.has(1) ? call[1].real() : call.attributes.real("ratio", 0.5)) != 0)
-    unsupported("training mode");
-  const Value& x = call[0];
-  const Value kept(full(x.shape(), true, DType::boolean));
-  return {x, call.node.opset < 10 ? x.computed(kept.array()) : kept};
-}
-
 /// Before opset 13 these work on all the axes from `axis` on, as if they were one.
 inline Importer along_axis(Array (*function)(const Array&, Index)) {
   return [function](const Call& call) {
@@ -107,7 +97,6 @@ WEFT_COMPILED void add_activations(Table& table) {
               const Array bound = number_beside(x, given.real("lambd", 0.5));
               return where(x < -bound, x + bias, where(x > bound, x - bias, 0));
             }));
-  table.add("Dropout", 3, "is_test ratio seed", import_dropout);
   table.add("Softmax", 1, "axis",
             along_axis([](In x, Index axis) { return weft::softmax(x, axis); }));
   table.add("LogSoftmax", 1, "axis", along_axis(log_probabilities));

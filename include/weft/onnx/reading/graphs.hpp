@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include <weft/onnx/contrib/expansion.hpp>
 #include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/reading/order.hpp>
 #include <weft/onnx/reading/scope.hpp>
@@ -222,6 +223,7 @@ class GraphReader {
         if (!entry->takes_attribute(attribute))
           missing.insert(join("attribute ", printable(attribute), " of ", name));
       }
+      if (entry->expand) return add_expansion(node, entry->expand, graph);
       node.import = entry->import;
     } else {
       missing.insert("operator " + name +
@@ -230,6 +232,22 @@ class GraphReader {
     if (node.domain.empty() && node.opset > newest_opset)
       missing.insert(join("opset ", node.opset, " (the newest is ", newest_opset, ")"));
     graph.nodes.push_back(std::move(node));
+  }
+
+  void add_expansion(const Node& node, const Expander& expand, Graph& graph) {
+    const auto define_value = [&](const Value& value) {
+      count_work();
+      constants.push_back(value);
+      return constants.size() - 1;
+    };
+    // Steps copy the attributes, and every pass would walk each copy of a graph.
+    if (!subgraphs_of(node).empty()) fail(describe(node), ": it takes no graph");
+    Expansion expansion(node, define_value, graph.nodes);
+    try {
+      expand(expansion);
+    } catch (const Error& error) {
+      fail(join(describe(node), ": ", error.what()));
+    }
   }
 
   void add_call(Node call, Function& called, const Scope& scope, Graph& graph) {

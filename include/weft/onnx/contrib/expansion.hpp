@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include <weft/onnx/table.hpp>
+
+// The operators of ONNX Runtime's own domain become standard ones while a model is read. So the
+// passes, the sharing of constants and the rules apply to them unchanged.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Writes the nodes that take the place of one.
+class Expansion {
+ public:
+  using Ids = std::vector<Id>;
+  using Settings = decltype(Attributes::all);
+
+  /// `define` gives a new Id to a constant, or to an absent Value that a node will compute.
+  Expansion(const Node& replaced, FunctionRef<Id(const Value&)> define, std::vector<Node>& nodes)
+      : node(replaced), attributes(replaced.attributes), define_(define), nodes_(nodes) {}
+
+  bool has(std::size_t k) const { return node.input(k) != omitted; }
+  Id operator[](std::size_t k) const {
+    if (!has(k)) fail("input ", k + 1, " is missing");
+    return node.input(k);
+  }
+
+  /// Those of the named attributes that the node has.
+  Settings passed_on(std::initializer_list<const char*> names) const {
+    Settings settings;
+    for (const char* const name : names) {
+      if (attributes.has(name)) settings.insert(*attributes.all.find(name));
+    }
+    return settings;
+  }
+
+  /// The first `count` outputs of a standard operator.
+  Ids outputs(std::size_t count, const char* op, Ids inputs, Settings settings = {}) {
+    return append(count, op, std::move(inputs), std::move(settings),
+                  standard_operators().entries.at(op).import);
+  }
+  Id operator()(const char* op, Ids inputs, Settings settings = {}) {
+    return outputs(1, op, std::move(inputs), std::move(settings))[0];
+  }
+
+  /// A step that depends on shapes or types. It sees the node's attributes.
+  Id computed(Ids inputs, const std::function<Value(const Call&)>& import) {
+    return append(1, node.op.c_str(), std::move(inputs), attributes.all,
+                  [import](const Call& call) { return Values{import(call)}; })[0];
+  }
+
+  /// A number of the type of `like`.
+  Id number(double value, Id like) {
+    return (*this)("CastLike", {define_(Value(Array(value))), like});
+  }
+
+  /// `x` plus input `k`, if that is given.
+  Id plus_input(Id x, std::size_t k) { return has(k) ? (*this)("Add", {x, node.input(k)}) : x; }
+
+  /// The node's outputs. It must not name one that is `omitted` here.
+  void give(const Ids& results) {
+    for (std::size_t k = 0; k < node.outputs.size(); ++k) {
+      if (node.outputs[k] == omitted) continue;
+      if (k >= results.size() || results[k] == omitted) unsupported("its output ", k + 1);
+      (*this)("Identity", {results[k]});
+      nodes_.back().outputs = {node.outputs[k]};
+    }
+  }
+
+  const Node& node;
+  const Attributes& attributes;
+
+ private:
+  /// The last in which an Attention mask only broadcasts.
+  static constexpr Index opset = 23;
+
+  Ids append(std::size_t count, const char* op, Ids inputs, Settings settings, Importer import) {
+    Ids results(count);
+    for (Id& id : results) id = define_({});
+    nodes_.push_back({op,
+                      "",
+                      opset,
+                      node.name,
+                      std::move(inputs),
+                      results,
+                      {std::move(settings)},
+                      std::move(import)});
+    return results;
+  }
+
+  FunctionRef<Id(const Value&)> define_;
+  std::vector<Node>& nodes_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <memory>
+
+#include <weft/nn/generator.hpp>
+#include <weft/onnx/passes/dataflow.hpp>
+#include <weft/onnx/table.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Gives each node that draws a generator, which all plans share.
+inline void seed_random_nodes(Document& document, std::uint64_t seed) {
+  const auto& entries = standard_operators().entries;
+  for_each_graph(document.main, [&](Graph& graph) {
+    for (Node& node : graph.nodes) {
+      const auto entry = node.domain.empty() ? entries.find(node.op) : entries.end();
+      if (entry == entries.end() || !entry->second.takes_attribute("seed")) continue;
+      std::uint64_t own = draw_bits(seed);
+      if (node.attributes.has("seed")) {
+        own = node.is("Dropout") ? static_cast<std::uint64_t>(node.attributes.integer("seed"))
+                                 : std::bit_cast<std::uint64_t>(node.attributes.real("seed"));
+      }
+      node.generator = std::make_shared<Generator>(own);
+    }
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx
