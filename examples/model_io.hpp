@@ -65,6 +65,14 @@ inline weft::Array converted(const weft::Array& values, const weft::OnnxPort& in
   return eval(result);
 }
 
+inline void add_input(const weft::OnnxModel& model, weft::OnnxModel::Named& inputs,
+                      const std::string& name, const weft::Array& values) {
+  const auto port = std::ranges::find(model.inputs(), name, &weft::OnnxPort::name);
+  if (!inputs.emplace(name, port != model.inputs().end() ? converted(values, *port) : values)
+           .second)
+    throw weft::Error("input '" + name + "' is given twice");
+}
+
 /// Loads the files of arguments such as "images=x.npy", in the model's element types.
 inline weft::OnnxModel::Named read_inputs(const weft::OnnxModel& model,
                                           const std::vector<std::string>& arguments) {
@@ -79,10 +87,7 @@ inline weft::OnnxModel::Named read_inputs(const weft::OnnxModel& model,
     const std::size_t end = port != nullptr ? port->name.size() : argument.find('=');
     if (end == std::string::npos)
       throw weft::Error("--input " + argument + " is not NAME=FILE.npy");
-    const std::string name = argument.substr(0, end);
-    const weft::Array values = weft::load_npy(argument.substr(end + 1));
-    if (!inputs.emplace(name, port != nullptr ? converted(values, *port) : values).second)
-      throw weft::Error("input '" + name + "' is given twice");
+    add_input(model, inputs, argument.substr(0, end), weft::load_npy(argument.substr(end + 1)));
   }
   return inputs;
 }

@@ -55,9 +55,28 @@ call = ("layer.onnx", "--input", "x=x.npy")
 assert re.search(r"kernels: 1\n.*gemm.*\n.*epilogue: map \[relu\]", run(*call, "--explain"))
 assert re.search(r"[\d.]+ us: gemm", run(*call, "--profile"))
 assert re.search(r"3 runs: median [\d.e-]+ ms", run(*call, "--repeat", "3", "--threads", "2"))
+assert re.search(r"by kind:\n  gemm: [\d.e-]+ ms in 1\n$", run(*call, "--profile"))
+assert re.search(r"loading [\d.e-]+ ms, planning [\d.e-]+ ms, first run", run(*call, "--times"))
+assert run("layer.onnx", "--list") == "input x: float32 (N, 3)\noutput y: float32 (N, 200)\n"
 usage = run("--help")
 for option in ("input", "output", "explain", "profile", "repeat", "threads"):
     assert f"--{option}" in usage, usage
+
+# Inputs from an archive, and random ones.
+np.savez_compressed("all.npz", x=x.astype(np.float64))
+run("layer.onnx", "--inputs", "all.npz", "--output", "archived")
+np.testing.assert_array_equal(np.load("archived/y.npy"), np.load("new/0/y.npy"))
+refused("given twice", *call, "--inputs", "all.npz")
+ports = "(float[N, 3] x, int8[N, M] i) => (float[N, 3] y, int8[N, M] j)"
+onnx.save(model_of(ports + "{ y = Identity(x) j = Identity(i) }"), "both.onnx")
+assert run("both.onnx", "--random") == "y: float32 (1, 3)\nj: int8 (1, 1)\n"
+run("both.onnx", "--random", "--input", "x=x.npy", "--extent", "M=40", "--output", "drawn")
+np.testing.assert_array_equal(np.load("drawn/y.npy"), x)
+drawn = np.load("drawn/j.npy")
+assert drawn.shape == (5, 40) and set(drawn.flat) == {0, 1}, drawn
+refused("no input has an extent 'K'", "both.onnx", "--random", "--extent", "K=2")
+for wrong in ("M", "M=", "M=-1", "M=2x"):
+    refused("is not SYMBOL=N", "both.onnx", "--random", "--extent", wrong)
 
 # Narrow types are read and written as declared.
 narrow = "(float16[3] h, int8[3] i) => (float16[3] s, int8[3] t) { s = Mul(h, h) t = Add(i, i) }"
@@ -90,13 +109,13 @@ assert Path("named/..%2Fup.npy") in written
 
 # Each failure is one line, and writes nothing.
 Path("cut.onnx").write_bytes(Path("layer.onnx").read_bytes()[:999])
-onnx.save(model_of("(float[3] x) => (float[3] y) { a = Det(x) y = Frob(a) }"), "other.onnx")
+onnx.save(model_of("(float[3] x) => (float[3] y) { a = Erfc(x) y = Frob(a) }"), "other.onnx")
 refused("model is required")
 refused("--frob", *call, "--frob")
 refused("--repeat", *call, "--repeat", "0")
 refused("absent.onnx", "absent.onnx")
 refused("truncated", "cut.onnx")
-refused("operator Det; operator Frob", "other.onnx")
+refused("operator Erfc; operator Frob", "other.onnx")
 refused("input 'x' is missing", "layer.onnx", "--output", "nothing")
 refused("no input 'z'", *call, "--input", "z=x.npy", "--output", "nothing")
 refused("given twice", *call, "--input", "x=x.npy")
