@@ -171,7 +171,8 @@ TEST_CASE("a Fixed mixes with tensors and views, as operand and as destination")
   slice(points, 0) = centre;
   expect(points, {2, 3}, {-1, 9.5, 12, -1, 2, 3});
   expect(dot(points, point) - dot(points, -point), {2}, {108, 24});
-  CHECK(explain(dot(points, point) * dot(points, point)).kernels.size() == 2);
+  // One product, shared, with the square as its epilogue.
+  CHECK(explain(dot(points, point) * dot(points, point)).kernels.size() == 1);
 }
 
 TEST_CASE("reductions of a Fixed keep NaN, and stay in range") {

@@ -71,6 +71,14 @@ TEST_CASE("draws are fresh for each call and node, and repeat from a seed") {
   CHECK(array_equal(first.at("seeded"), other.at("seeded")));
 }
 
+TEST_CASE("a model draws afresh in a compiled function, even one that loads it") {
+  TestModel model;
+  model.input("x", "N").node("RandomNormalLike", "x", "y").output("y");
+  const auto noise = compile([&](const Array& x) { return model.load()({{"x", x}}).at("y"); });
+  const Array x = constant(0), first = noise(x);
+  CHECK(std::abs(item(mean(first * noise(x)))) < 0.03);
+}
+
 TEST_CASE("a shape may follow from random values") {
   TestModel model;
   model.weight("p", floats({500}, test::Numbers(500, 0.5))).output("b");

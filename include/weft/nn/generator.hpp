@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weft/graph.hpp>
@@ -98,6 +99,9 @@ class Generator {
           "capture one by reference");
     }
   }
+
+  /// For a model, which owns its state wherever it is loaded.
+  explicit Generator(detail::KeySource source) : source_(std::move(source)) {}
 
   Generator(const Generator& other) : Generator(other.seed()) {}
   ~Generator() = default;

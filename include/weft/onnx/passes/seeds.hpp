@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <memory>
@@ -22,7 +23,8 @@ inline void seed_random_nodes(Document& document, std::uint64_t seed) {
         own = node.is("Dropout") ? static_cast<std::uint64_t>(node.attributes.integer("seed"))
                                  : std::bit_cast<std::uint64_t>(node.attributes.real("seed"));
       }
-      node.generator = std::make_shared<Generator>(own);
+      node.generator =
+          std::make_shared<Generator>(std::make_shared<std::atomic<std::uint64_t>>(own));
     }
   });
 }
