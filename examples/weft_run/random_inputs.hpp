@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <string>
+#include <vector>
 
 #include <weft/nn/generator.hpp>
 #include <weft/onnx.hpp>
@@ -17,9 +18,10 @@ inline Extents known_extents(const weft::OnnxModel& model, const weft::OnnxModel
   Extents known = chosen, unused = chosen;
   for (const weft::OnnxPort& port : model.inputs()) {
     if (!port.shape) continue;
+    const std::vector<weft::OnnxExtent>& shape = *port.shape;
     const auto input = given.find(port.name);
-    for (std::size_t axis = 0; axis < port.shape->size(); ++axis) {
-      const std::string& symbol = (*port.shape)[axis].symbol;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::string& symbol = shape[axis].symbol;
       if (symbol.empty()) continue;
       unused.erase(symbol);
       if (input != given.end() && axis < input->second.rank())

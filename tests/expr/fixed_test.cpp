@@ -102,6 +102,7 @@ TEST_CASE("a result never changes with its operands, or outlives them") {
   expect(of_a_local(), {2}, {3.5, 4.5});
   auto before = slice(m, 0);
   m = 1;
+  // NOLINTNEXTLINE(performance-move-const-arg): the overload for temporaries is what is tested.
   expect(view(std::move(before)), {3}, {0, 0, 0});
 }
 

@@ -22,6 +22,7 @@ float syevd_fails_from = std::numeric_limits<float>::infinity();
 
 /// No finite matrix is known to make LAPACK fail, so this stands in front of it and says that it
 /// has, for a matrix with so large an eigenvalue.
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" void ssyevd_(char* job, char* part, int* n, float* a, int* pitch, float* values,
                         float* work, int* size, int* integers, int* count, int* info,
                         std::size_t job_length, std::size_t part_length) {

@@ -275,9 +275,10 @@ auto view(X&& whole) {
 }
 
 }  // namespace weft
-
+// NOLINTBEGIN(bugprone-std-namespace-modification): these are the means of structured bindings.
 template <class T, weft::Index N>
 struct std::tuple_size<weft::Fixed<T, N>> : std::integral_constant<std::size_t, N> {};
 
 template <std::size_t I, class T, weft::Index N>
 struct std::tuple_element<I, weft::Fixed<T, N>> : std::type_identity<T> {};
+// NOLINTEND(bugprone-std-namespace-modification)

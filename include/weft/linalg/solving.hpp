@@ -74,7 +74,7 @@ concept OneSystem =
 /// A typed operand's values as T, where they are if that is possible.
 template <class T, class X>
 View<const T, X::rank> values_as(const X& x) {
-  const Ref<const T, X::rank> values = [&]() -> decltype(auto) {
+  Ref<const T, X::rank> values = [&]() -> decltype(auto) {
     if constexpr (std::same_as<typename X::value_type, T>) {
       return (x);
     } else {

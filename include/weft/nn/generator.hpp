@@ -159,7 +159,7 @@ Array randint(Generator& generator, const Dims& shape, std::int64_t low, std::in
 template <Operand X>
 Array dropout(const X& x, double rate, Generator& generator) {
   if (!(rate >= 0 && rate <= 1)) detail::fail("dropout: the rate must lie between 0 and 1");
-  const Array values = detail::beside<Array>(x);
+  Array values = detail::beside<Array>(x);
   if (!detail::is_inexact(values.dtype()))
     detail::fail("dropout: it takes floats, not ", name_of(values.dtype()));
   if (rate == 0) return values;

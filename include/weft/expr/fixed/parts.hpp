@@ -269,7 +269,7 @@ struct Blocks<ThisIsa> {
 };
 
 }  // namespace weft::detail
-
+// NOLINTBEGIN(bugprone-std-namespace-modification): these are the means of structured bindings.
 template <class T, weft::Index N>
 struct std::tuple_size<weft::detail::leaf::Part<weft::Fixed<T, N>>>
     : std::tuple_size<weft::Fixed<T, N>> {};
@@ -277,3 +277,4 @@ struct std::tuple_size<weft::detail::leaf::Part<weft::Fixed<T, N>>>
 template <std::size_t I, class T, weft::Index N>
 struct std::tuple_element<I, weft::detail::leaf::Part<weft::Fixed<T, N>>>
     : std::type_identity<const T> {};
+// NOLINTEND(bugprone-std-namespace-modification)
