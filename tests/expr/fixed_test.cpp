@@ -100,6 +100,14 @@ TEST_CASE("a result never changes with its operands, or outlives them") {
     return mean(slice(local, all, range(1, 3)), 0);
   };
   expect(of_a_local(), {2}, {3.5, 4.5});
+  const auto row_of_a_local = [] {
+    Oblong local = oblong;
+    return slice(local, 1);
+  };
+  expect(row_of_a_local(), {3}, {4, 5, 6});
+  static_assert(!std::is_convertible_v<decltype(row_of_a_local()), Ref<double, 1>> &&
+                std::is_convertible_v<decltype(slice(m, 1)), Ref<double, 1>>);
+  static_assert(!std::is_assignable_v<decltype(row_of_a_local().block<2>(0)), int>);
   auto before = slice(m, 0);
   m = 1;
   // NOLINTNEXTLINE(performance-move-const-arg): the overload for temporaries is what is tested.
@@ -136,6 +144,8 @@ TEST_CASE("a part of a part is assigned to, and a vector comes apart") {
   expect((slice(m, 0) += 1) *= 2, {3}, {4, 6, 8});
   expect(slice(m, 0, range(0, 2)) -= Tensor<double, 1>{3, 4}, {2}, {1, 2});
   ravel(m).block<1>(2) = 3;
+  slice(m, ellipsis, 2) += 1;
+  reshape(m, {9}) -= Fixed<double, 9>{0, 0, 1, 0, 0, 1, 0, 0, 1};
   auto named = slice(m, 0);
   static_assert(!std::is_assignable_v<decltype(named.block<2>(0)), int>);
   const auto [x, y, z] = cross(slice(m, range(0, 3), 0), point);

@@ -44,7 +44,7 @@ consteval Sentence does_not_fit() {
           std::remove_cvref_t<From>::shape()};
 }
 
-/// A part of a named Fixed that has no name itself, and so may write to where it came from.
+/// A part of a named Fixed in the expression that made it, where it may write to its origin.
 template <class X>
 concept FreshPart = Inline<X> && requires(X&& part) { std::forward<X>(part).origin(); };
 
@@ -203,7 +203,7 @@ class Fixed {
 
   /// The part with these extents that starts at these indices. Like a slice, it can be assigned to.
   template <Index... Sizes, class Isa = detail::ThisIsa>
-  [[gnu::always_inline]] constexpr auto block(detail::Position auto... starts) & {
+  [[gnu::always_inline]] constexpr decltype(auto) block(detail::Position auto... starts) & {
     return detail::Blocks<Isa>::template of<Sizes...>(*this, starts...);
   }
 

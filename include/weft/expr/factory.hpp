@@ -196,7 +196,7 @@ struct SeenTypes {
 template <>
 struct Factory<TypedTier> {
   template <class Ranks, class Op, class... Xs>
-  [[gnu::always_inline]] static constexpr auto make(Op op, Xs&&... xs) {
+  [[gnu::always_inline]] static constexpr decltype(auto) make(Op op, Xs&&... xs) {
     if constexpr (Op::kind == OpKind::view || std::same_as<Op, ops::AsStrided>) {
       return make_view<Ranks>(std::move(op), std::forward<Xs>(xs)...);
     } else {
@@ -286,7 +286,7 @@ struct Factory<TypedTier> {
   /// A view of memory is made at once, unless it may need a copy: that must wait for evaluation,
   /// to see the values of that moment.
   template <class Ranks, class Op, class X>
-  [[gnu::always_inline]] static constexpr auto make_view(Op op, X&& x) {
+  [[gnu::always_inline]] static constexpr decltype(auto) make_view(Op op, X&& x) {
     constexpr bool restrides = std::same_as<Op, ops::AsStrided>;
     if constexpr (restrides && is_place<std::remove_cvref_t<X>>() && !InMemory<X>) {
       using Plain = std::remove_cvref_t<X>;

@@ -131,19 +131,19 @@ constexpr auto matrix_transpose(X&& x) {
 }
 
 template <Operand X>
-constexpr auto ravel(X&& x) {
+constexpr decltype(auto) ravel(X&& x) {
   return detail::flat(std::forward<X>(x));
 }
 
 /// The `k`-th diagonal of two axes, as a last axis. Of a tensor it is a view that can be written.
 template <Operand X>
-auto diagonal(X&& x, Index k, Index first = 0, Index second = 1) {
+decltype(auto) diagonal(X&& x, Index k, Index first = 0, Index second = 1) {
   return detail::make<detail::ChangedRank<2, 2, 1>>(detail::ops::Diagonal{{}, k, first, second},
                                                     std::forward<X>(x));
 }
 
 template <Operand X>
-constexpr auto diagonal(X&& x) {
+constexpr decltype(auto) diagonal(X&& x) {
   return detail::make<detail::ops::MainDiagonal>(detail::ops::Diagonal{{}, 0, 0, 1},
                                                  std::forward<X>(x));
 }

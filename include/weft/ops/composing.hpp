@@ -63,12 +63,12 @@ const ElementInfo& element_of(const X& x) {
 }
 
 template <std::size_t Rank, class X>
-constexpr auto shaped(X&& x, const Dims& shape) {
+constexpr decltype(auto) shaped(X&& x, const Dims& shape) {
   return make<FixedRank<Rank>>(ops::Reshape{{}, shape}, std::forward<X>(x));
 }
 
 template <class X>
-[[gnu::always_inline]] constexpr auto flat(X&& x) {
+[[gnu::always_inline]] constexpr decltype(auto) flat(X&& x) {
   if constexpr (AnyFixed<X> && rank_of<X> == 1) {
     return reusable(x);
   } else {

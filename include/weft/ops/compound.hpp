@@ -3,6 +3,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/fixed.hpp>
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/bitwise.hpp>
 
@@ -19,6 +20,16 @@ struct UpdaterFor : Updater<typename HighestTier<TierOf<D>, TierOf<X>>::type> {
   static_assert(std::is_lvalue_reference_v<D> || std::is_same_v<TierOf<D>, TypedTier>,
                 "weft: an Array is a value, so a slice of one cannot be written to; use put.");
 };
+
+/// What a compound assignment gives: its destination, with the new values if that is a copy.
+template <class D>
+[[gnu::always_inline]] constexpr D after_update(D& destination) {
+  if constexpr (FreshPart<D>) {
+    return destination.read_again();
+  } else {
+    return std::forward<D>(destination);
+  }
+}
 
 template <class X, class Tier>
 concept UpToTier = OperandOrScalar<X> && TierOf<X>::priority <= Tier::priority;
@@ -74,48 +85,48 @@ inline namespace WEFT_ISA {
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator+=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Add>("+=", destination, std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator-=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Subtract>("-=", destination,
                                                                   std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator*=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Multiply>("*=", destination,
                                                                   std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator/=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Divide>("/=", destination,
                                                                 std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator%=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::Mod>("%=", destination, std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator&=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseAnd>("&=", destination,
                                                                     std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator|=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseOr>("|=", destination,
                                                                    std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator^=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::template apply<detail::ops::BitwiseXor>("^=", destination,
                                                                     std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 
 /// std::complex deduces the type of its own right sides, so a 0-d operand would not convert.
@@ -143,7 +154,7 @@ Z& operator/=(Z& destination, const X& x) {
 template <Operand D, OperandOrScalar X>
 D operator<<=(D&& destination, X&& x) {
   detail::UpdaterFor<D, X>::reduce(destination, std::forward<X>(x));
-  return std::forward<D>(destination);
+  return detail::after_update<D>(destination);
 }
 
 }  // namespace WEFT_ISA

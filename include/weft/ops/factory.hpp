@@ -51,9 +51,9 @@ struct ChangedRank {
 };
 
 /// The one factory behind every public function. The arguments decide what it returns: a typed
-/// expression, a view or a pattern.
+/// expression, a view or a pattern. A part of a Fixed can be written while it keeps its const.
 template <class Ranks = void, class Op, class... Xs>
-[[gnu::always_inline]] constexpr auto make(Op op, Xs&&... xs) {
+[[gnu::always_inline]] constexpr decltype(auto) make(Op op, Xs&&... xs) {
   return FactoryFor<Xs...>::template make<std::conditional_t<std::is_void_v<Ranks>, Op, Ranks>>(
       std::move(op), std::forward<Xs>(xs)...);
 }

@@ -219,7 +219,7 @@ struct SlicedRank
 };
 
 template <class X, class... Subscripts>
-[[gnu::always_inline]] constexpr auto sliced(X&& x, const Subscripts&... subscripts) {
+[[gnu::always_inline]] constexpr decltype(auto) sliced(X&& x, const Subscripts&... subscripts) {
   static_assert(count_of<Ellipsis, Subscripts...> <= 1, "weft: slice takes at most one ellipsis.");
   if constexpr (Typed<X> && count_of<Ellipsis, Subscripts...> == 1) {
     // The rank is known, so the ellipsis is spelled out.
@@ -231,7 +231,8 @@ template <class X, class... Subscripts>
       return before;
     }();
     const Children<Subscripts..., WholeAxis> given{{subscripts}..., {}};
-    return [&]<std::size_t... Is>(std::index_sequence<Is...>) __attribute__((always_inline)) {
+    return [&]<std::size_t... Is>(
+               std::index_sequence<Is...>) __attribute__((always_inline)) -> decltype(auto) {
       return sliced(std::forward<X>(x), child<(Is < place           ? Is
                                                : Is < place + whole ? sizeof...(Subscripts)
                                                                     : Is + 1 - whole)>(given)...);
@@ -256,7 +257,7 @@ template <Operand X, detail::Subscript... Subscripts>
 
 template <Operand X, detail::Subscript... Subscripts>
   requires detail::AnyFixed<X>
-[[gnu::always_inline]] constexpr auto slice(X&& x, Subscripts... subscripts) {
+[[gnu::always_inline]] constexpr decltype(auto) slice(X&& x, Subscripts... subscripts) {
   return detail::ops::sliced(std::forward<X>(x), subscripts...);
 }
 

@@ -257,12 +257,12 @@ template <Operand X, std::size_t K>
 /// Reads in row-major order; one extent may be -1. The reshape of a View is an expression, which
 /// copies only if the strides force it and can otherwise be written through or made a View.
 template <Operand X, detail::IndexArray A = Shape<0>>
-[[gnu::always_inline]] constexpr auto reshape(X&& x, const A& shape) {
+[[gnu::always_inline]] constexpr decltype(auto) reshape(X&& x, const A& shape) {
   return detail::make<detail::FixedRank<detail::length_of<A>>>(
       detail::ops::Reshape{{}, detail::to_shape(shape)}, std::forward<X>(x));
 }
 template <Operand X, std::size_t M>
-[[gnu::always_inline]] constexpr auto reshape(X&& x, const detail::Braces<M>& shape) {
+[[gnu::always_inline]] constexpr decltype(auto) reshape(X&& x, const detail::Braces<M>& shape) {
   return reshape(std::forward<X>(x), detail::to_shape(shape));
 }
 

@@ -53,15 +53,20 @@ class Bounded : public OperandBase {
   Shape<N> shape_;
 };
 
-/// Values, a Fixed or a Bounded, that were copied from a named Fixed.
+/// Values, a Fixed or a Bounded, that were copied from a named Fixed. Only a const rvalue writes
+/// there. That is what `slice` gives, and `auto` drops the const, so a part that a function returns
+/// cannot reach a Fixed that ended with the function.
 template <class Values>
 class Part : public Values {
   using T = typename Values::value_type;
   using Listed = std::conditional_t<AnyFixed<Values>, Values, Braced<T, Values::rank>>;
 
  public:
-  constexpr Part(const Values& values, T* origin, const Shape<Values::rank>& steps)
-      : Values(values), origin_(origin), steps_(steps) {}
+  // NOLINTNEXTLINE(readability-const-return-type)
+  [[gnu::always_inline]] static constexpr const Part fresh(const Values& values, T* origin,
+                                                           const Shape<Values::rank>& steps) {
+    return Part(values, origin, steps);
+  }
 
   constexpr Part(const Part&) = default;
   constexpr ~Part() = default;
@@ -87,27 +92,36 @@ class Part : public Values {
 
   template <Index... Sizes>
   [[gnu::always_inline]] constexpr auto block(Position auto... starts) && {
+    return block<Sizes...>(starts...);
+  }
+
+  template <Index... Sizes>
+  [[gnu::always_inline]] constexpr decltype(auto) block(Position auto... starts) const&& {
     const auto values = block<Sizes...>(starts...);
     Index offset = 0;
     std::size_t axis = 0;
     ((offset += index_from(starts) * steps_[axis++]), ...);
-    return Part<Fixed<T, Sizes...>>(values, origin_ + (values.size() == 0 ? 0 : offset), steps_);
+    return Part<Fixed<T, Sizes...>>::fresh(values, origin_ + (values.size() == 0 ? 0 : offset),
+                                           steps_);
   }
 
-  /// Reads the origin again, after a write to it.
-  [[gnu::always_inline]] constexpr void refresh() {
-    T* const copy = const_cast<T*>(data());
+  /// With the values that the origin has after a write to it.
+  [[gnu::always_inline]] constexpr Part read_again() const {
+    Part again = *this;
+    T* const copy = const_cast<T*>(again.data());
     const Index count = this->size();
 #pragma GCC unroll 16
     for (Index i = 0; i < count; ++i) copy[i] = origin_[offset_at(this->shape(), steps_, i)];
+    return again;
   }
 
-  View<T, Values::rank> origin() && { return Access::unowned(origin_, this->shape(), steps_); }
+  View<T, Values::rank> origin() const&& { return Access::unowned(origin_, this->shape(), steps_); }
+  void origin() && = delete;
 
   /// Writes through, broadcasting the source.
   template <class X = Listed, class Isa = ThisIsa>
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
-  [[gnu::always_inline]] constexpr void operator=(X&& source) && {
+  [[gnu::always_inline]] constexpr void operator=(X&& source) const&& {
     if constexpr (AnyFixed<Values> && (AnyFixed<X> || Scalar<X>)) {
       scatter(Blocks<Isa>::template filling<Values>(source));
     } else {
@@ -128,9 +142,20 @@ class Part : public Values {
                   "slice(view(m), ...).");
   }
 
+  template <class X = Listed>
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  void operator=(X&& /*source*/) && {
+    static_assert(std::is_void_v<X>,
+                  "weft: a slice of a Fixed that a function returns is a copy; to write to it, "
+                  "return slice(view(m), ...).");
+  }
+
   Part& operator=(const Part&) const& = delete;
 
  private:
+  constexpr Part(const Values& values, T* origin, const Shape<Values::rank>& steps)
+      : Values(values), origin_(origin), steps_(steps) {}
+
   template <class X>
   [[gnu::always_inline]] constexpr void scatter(const X& x) const {
     check_assignable<T, typename X::value_type>();
@@ -151,19 +176,20 @@ namespace fixed {
 
 /// `values`, which lie in `whole` as the layout says, as a Part if `whole` can be written.
 template <class X, class Values>
-[[gnu::always_inline]] constexpr auto tied_to(X&& whole, const FixedLayout<Values::rank>& layout,
-                                              const Values& values) {
+[[gnu::always_inline]] constexpr decltype(auto) tied_to(X&& whole,
+                                                        const FixedLayout<Values::rank>& layout,
+                                                        const Values& values) {
   if constexpr (std::is_lvalue_reference_v<X> &&
                 !std::is_const_v<std::remove_pointer_t<decltype(whole.data())>>) {
-    return leaf::Part<Values>(values, whole.data() + layout.offset, layout.strides);
+    return leaf::Part<Values>::fresh(values, whole.data() + layout.offset, layout.strides);
   } else {
-    return values;
+    return Values(values);
   }
 }
 
 /// A view that reads each value of `whole` at most once.
 template <class Ranks, std::size_t Rank, class Op, class X>
-[[gnu::always_inline]] constexpr auto part_of(const Op& op, X&& whole) {
+[[gnu::always_inline]] constexpr decltype(auto) part_of(const Op& op, X&& whole) {
   using Whole = typename std::remove_cvref_t<X>::InlineValues;
   using T = typename Whole::value_type;
   constexpr bool is_known = has_known_shape<Ranks, Op, Rank, Whole>();
@@ -191,13 +217,11 @@ struct UpdaterFor<D, X> {
       const auto target = target_in(destination);
       UpdaterFor<decltype(target)&, X>::template apply<Op>(symbol, target, std::forward<X>(x));
     }
-    if constexpr (FreshPart<D>) destination.refresh();
   }
 
   static void reduce(D& destination, X&& x) {
     const auto target = target_in(destination);
     UpdaterFor<decltype(target)&, X>::reduce(target, std::forward<X>(x));
-    if constexpr (FreshPart<D>) destination.refresh();
   }
 
  private:
@@ -218,7 +242,7 @@ struct UpdaterFor<D, X> {
 template <>
 struct Blocks<ThisIsa> {
   template <Index... Sizes, class X, class... Starts>
-  [[gnu::always_inline]] static constexpr auto of(X& whole, Starts... starts) {
+  [[gnu::always_inline]] static constexpr decltype(auto) of(X& whole, Starts... starts) {
     using Values = Fixed<typename X::value_type, Sizes...>;
     static_assert(
         sizeof...(Sizes) == X::rank && sizeof...(Starts) == X::rank,
