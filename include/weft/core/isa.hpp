@@ -4,14 +4,20 @@
 
 // Code that reaches SIMD lives in an inline namespace with this name, so objects built with
 // different -march flags share no symbol whose meaning depends on the register width.
-#if defined(__AVX512VBMI__)
+#if defined(__AVX512VBMI__) && defined(__AVX512VNNI__)
+#define WEFT_ISA avx512vbmi_vnni
+#elif defined(__AVX512VBMI__)
 #define WEFT_ISA avx512vbmi
+#elif defined(__AVX512BW__) && defined(__AVX512VNNI__)
+#define WEFT_ISA avx512bw_vnni
 #elif defined(__AVX512BW__)
 #define WEFT_ISA avx512bw
 #elif defined(__AVX512DQ__)
 #define WEFT_ISA avx512dq
 #elif defined(__AVX512F__)
 #define WEFT_ISA avx512f
+#elif defined(__AVXVNNI__) && defined(__FMA__)
+#define WEFT_ISA avx_vnni
 #elif defined(__AVX2__) && defined(__FMA__)
 #define WEFT_ISA avx2_fma
 #elif defined(__AVX2__)
@@ -26,6 +32,8 @@
 #define WEFT_ISA ssse3
 #elif defined(__SSE2__)
 #define WEFT_ISA sse2
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define WEFT_ISA neon_dot
 #elif defined(__ARM_NEON)
 #define WEFT_ISA neon
 #else

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include <weft/core/dtype.hpp>
+#include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/quantized/words.hpp>
+
+// Weights of few bits, stored a column after another, that widen to floats in registers.
+//
+// A column is `blocks` blocks of `units` stored units, each of which holds `fields` weights. A
+// block's `widen` gives the first field of a vector of units, then the second, and so on, all still
+// to be multiplied by its `scale`.
+namespace weft::detail::inline WEFT_ISA::quantized {
+
+template <AnyHalf T>
+struct HalfWeights {
+  static constexpr Index fields = 1;
+  static constexpr Index blocks = 1;
+
+  struct Block {
+    [[gnu::always_inline]] std::array<Floats, fields> widen(Index unit, Index count) const {
+      return {widened(values + unit, count)};
+    }
+
+    static constexpr float scale = 1;
+    const T* values;
+  };
+  [[gnu::always_inline]] Block block(Index column, Index /*number*/) const {
+    return {values + column * units};
+  }
+
+  const T* values;
+  Index units;
+};
+
+/// Unsigned levels, the low bits of a byte first, with a scale and a zero point for each block.
+template <int Bits>
+struct BlockWeights {
+  static constexpr Index fields = 8 / Bits;
+
+  struct Block {
+    [[gnu::always_inline]] std::array<Floats, fields> widen(Index unit, Index count) const {
+      Words levels = widened(bytes + unit, count);
+      std::array<Floats, fields> weights;
+#pragma GCC unroll 4
+      for (Index field = 0; field < fields; ++field, levels >>= Bits)
+        weights[field] =
+            floats_of(field + 1 < fields ? levels & ((1U << Bits) - 1) : levels) - zero;
+      return weights;
+    }
+
+    const std::uint8_t* bytes;
+    float scale;
+    float zero;
+  };
+  [[gnu::always_inline]] Block block(Index column, Index number) const {
+    return {bytes + (column * blocks + number) * units, scales(column, number),
+            zeros(column, number)};
+  }
+
+  const std::uint8_t* bytes;
+  Index blocks;
+  Index units;
+  GemmMatrix<const float> scales;
+  GemmMatrix<const float> zeros;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::quantized

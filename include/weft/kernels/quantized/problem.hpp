@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <weft/kernels/quantized/words.hpp>
+#include <weft/kernels/window.hpp>
+
+// What the integer kernels are given, and how their sums become results.
+namespace weft::detail::inline WEFT_ISA::quantized {
+
+/// A 32-bit value for each column, or with a step of zero one for all.
+template <class T>
+struct PerColumn {
+  /// Those from `first` on, of which `count` exist.
+  template <class V>
+  [[gnu::always_inline]] V at(Index first, Index count) const {
+    if (step == 1 && count >= word_lanes) return read<V>(values + first);
+    if (step == 0) return as<V>(Words{} + read<std::uint32_t>(values));
+    Words some{};
+    for (Index i = 0; i < std::min(count, word_lanes); ++i)
+      some[i] = read<std::uint32_t>(values + (first + i) * step);
+    return as<V>(some);
+  }
+
+  const T* values = nullptr;
+  Index step = 0;
+};
+
+/// Eight-bit numbers, which stand for their distance from `zero`.
+template <class Byte>
+struct Levels {
+  Byte* bytes;
+  bool is_signed;
+  std::int32_t zero;
+};
+
+/// Row-major int32 sums; or with a scale, (sum + bias) * scale as levels.
+struct Results {
+  /// A vector of columns of those, with what all its rows share.
+  class Columns {
+   public:
+    [[gnu::always_inline]] Columns(const Results& results, Index first, Index count)
+        : to_(results.levels.bytes), count_(count), is_scaled_(results.scale.values != nullptr) {
+      if (!is_scaled_) return;
+      const std::int32_t zero = results.levels.zero;
+      scale_ = results.scale.at<Floats>(first, count);
+      bias_ = results.bias.at<Floats>(first, count);
+      lowest_ += static_cast<float>((results.levels.is_signed ? -128 : 0) - zero);
+      highest_ = lowest_ + 255.0F;
+      zero_ += static_cast<std::uint32_t>(zero);
+    }
+
+    /// Rounds ties to even and saturates. NaN becomes the least level.
+    [[gnu::always_inline]] void store(Index position, Words sums) const {
+      if (is_scaled_) {
+        Floats steps = (floats_of(sums) + bias_) * scale_;
+        steps = steps > lowest_ ? steps : lowest_;
+        steps = steps < highest_ ? steps : highest_;
+        // The last place of this sum is one, so its low bits are the rounded value.
+        store_low_bytes(to_ + position, as<Words>(steps + 0x1.8p23F) + zero_, count_);
+      } else if (count_ >= word_lanes) {
+        std::memcpy(to_ + 4 * position, &sums, sizeof sums);
+      } else {
+        const Words copy = sums;  // Only this one needs an address.
+        std::memcpy(to_ + 4 * position, &copy, static_cast<std::size_t>(4 * count_));
+      }
+    }
+
+   private:
+    Floats scale_{}, bias_{}, lowest_{}, highest_{};
+    Words zero_{};
+    std::uint8_t* to_;
+    Index count_;
+    bool is_scaled_;
+  };
+
+  Levels<std::uint8_t> levels;
+  PerColumn<float> scale = {};
+  PerColumn<float> bias = {};
+};
+
+/// Convolutions of a batch of images; a matrix is a batch of single pixels. Padding stands for
+/// zero. Each image set and each group of channels has weights of its own.
+struct IntegerProduct {
+  Index rows() const { return window.images * window.y.output * window.x.output; }
+  Index depth() const { return window.y.taps * window.x.taps * window.channels / groups; }
+
+  Window window;
+  Index sets;
+  Index groups;
+  Index columns;  // Of all groups.
+  Levels<const std::uint8_t> input;
+  const std::int8_t* packed;
+  PerColumn<std::int32_t> weight_zeros;  // Of the weights as they are packed.
+  Results results;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::quantized
