@@ -10,6 +10,8 @@
 
 #include <weft/onnx/model.hpp>
 #include <weft/onnx/passes/constants.hpp>
+#include <weft/onnx/passes/narrow_weights.hpp>
+#include <weft/onnx/passes/quantized.hpp>
 #include <weft/onnx/passes/seeds.hpp>
 #include <weft/onnx/passes/spelled_out.hpp>
 #include <weft/onnx/plans.hpp>
@@ -27,8 +29,12 @@ inline Document simplified(Document document, const OnnxOptions& options) {
   fix_exponents(document);
   spelled::fuse(document);
   if (options.fold_batch_norm) fold_batch_norms(document);
+  QuantizedRules(document).run();
+  remove_dead_code(document);
+  pack_integer_weights(document);
   remove_dead_code(document);
   reorder_filters(document);
+  transpose_half_weights(document);
   seed_random_nodes(document, options.seed);
   return document;
 }
@@ -58,6 +64,10 @@ class LoadedModel {
   Arrays graph(const OnnxModel::Named& given) {
     // Gradients must find the public weights, of which some are views of the stored ones.
     Values constants = document_.constants;
+    // Nor may a kernel read around them, as it would around a cast that is still to be evaluated.
+    Values public_weights;
+    for (const auto& [name, array] : weights) public_weights.emplace_back(array);
+    compute(public_weights, {});
     for (const auto& [name, array] : weights) {
       Value& weight = constants[document_.initializers.at(name)];
       weight = weight.moved_in_order(with_axes(array, weight.order()));

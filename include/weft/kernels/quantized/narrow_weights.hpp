@@ -14,6 +14,9 @@
 // to be multiplied by its `scale`.
 namespace weft::detail::inline WEFT_ISA::quantized {
 
+/// Columns are too short for the processor to see that the next ones follow.
+inline constexpr Index lookahead_columns = 8;
+
 template <AnyHalf T>
 struct HalfWeights {
   static constexpr Index fields = 1;
@@ -21,14 +24,16 @@ struct HalfWeights {
 
   struct Block {
     [[gnu::always_inline]] std::array<Floats, fields> widen(Index unit, Index count) const {
+      fetch_ahead(values + unit, ahead);
       return {widened(values + unit, count)};
     }
 
     static constexpr float scale = 1;
     const T* values;
+    Index ahead;
   };
   [[gnu::always_inline]] Block block(Index column, Index /*number*/) const {
-    return {values + column * units};
+    return {values + column * units, lookahead_columns * units * size_of<T>};
   }
 
   const T* values;
@@ -56,8 +61,9 @@ struct BlockWeights {
     float zero;
   };
   [[gnu::always_inline]] Block block(Index column, Index number) const {
-    return {bytes + (column * blocks + number) * units, scales(column, number),
-            zeros(column, number)};
+    const std::uint8_t* const first = bytes + (column * blocks + number) * units;
+    fetch_ahead(first, lookahead_columns * blocks * units);
+    return {first, scales(column, number), zeros(column, number)};
   }
 
   const std::uint8_t* bytes;

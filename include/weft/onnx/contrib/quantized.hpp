@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <weft/onnx/contrib/fused.hpp>
+#include <weft/onnx/narrow/narrow_product.hpp>
 
 // What ONNX Runtime's quantizer writes.
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -62,46 +63,38 @@ inline void expand_dynamic_product(Expansion& e) {
   e.give({e.plus_input(rescaled(e, sums, a[1], e[2]), 4)});
 }
 
-/// The first `count` fields of each of `rows` rows of bytes, the low bits of a byte first.
-inline Array bit_fields(const Value& bytes, Index rows, Index count, Index bits) {
-  const Index per_byte = 8 / bits, width = ceil_div(count, per_byte);
-  if (bytes.type() != ElementType::uint8 || bytes.size() != Dims{rows, width}.product())
-    fail("it needs ", rows, " rows of ", width, " bytes, not shape ", bytes.shape());
-  const Array shifts = cast<std::int32_t>(positions(per_byte) * bits);
-  const Array whole = cast<std::int32_t>(reshape(bytes.array(), {rows, width, 1}));
-  const Array fields = right_shift(whole, shifts) & ((1 << bits) - 1);
-  return slice_along(reshape(fields, {rows, width * per_byte}), 1, range(0, count));
-}
-
-/// MatMulNBits' second operand, from its bytes, and a scale and a zero point for each block.
-inline Value blockwise_weights(const Call& call) {
+/// MatMulNBits without its bias.
+inline Value import_blockwise_product(const Call& call) {
   const auto extent = [&](const char* name) {
     return static_cast<Index>(table_size(call.attributes.integer(name)));
   };
   const Index depth = extent("K"), columns = extent("N"), block = extent("block_size");
   const Index bits = call.attributes.integer("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) unsupported("bits = ", bits);
-  if (block < 1) fail("block_size must be positive");
+  if (block < 1 || block * bits % 8 != 0) fail("a block of ", block, " does not fill whole bytes");
   const Index blocks = ceil_div(depth, block);
-  const auto per_block = [&](const Array& x) {
-    return cast(reshape(x, {columns, blocks, 1}), call[1].dtype());
+  const auto bytes = [&](std::size_t k, const Dims& shape) {
+    if (call[k].type() != ElementType::uint8 || call[k].size() != checked_count("weights", shape))
+      fail("input ", k + 1, " must be bytes of shape ", shape, ", not of ", call[k].shape());
+    return with_shape(call[k].array(), shape);
   };
-  Array zero = full({}, 1 << (bits - 1), call[1].dtype());
-  if (call.has(2)) {
-    zero = per_block(is_floating(call[2].dtype()) ? call[2].array()
-                                                  : bit_fields(call[2], columns, blocks, bits));
-  }
-  const Array levels =
-      reshape(bit_fields(call[0], columns, blocks * block, bits), {columns, blocks, block});
-  const Array weights = (cast(levels, call[1].dtype()) - zero) * per_block(call[1].array());
-  return call[1].computed(
-      transpose(slice_along(reshape(weights, {columns, blocks * block}), 1, range(0, depth))));
+  const auto per_block = [&](const Value& given) {
+    return given.rank() == 0 ? given.array() : with_shape(given.array(), {columns, blocks});
+  };
+  const Value zeros = call.shared({3}, [&] {
+    if (!call.has(3)) return Value(Array(static_cast<float>(1 << (bits - 1))));
+    if (is_floating(call[3].dtype())) return Value(per_block(call[3]));
+    return Value(cast<float>(
+        bit_fields(bytes(3, {columns, ceil_div(blocks * bits, Index{8})}), blocks, bits)));
+  });
+  return blockwise_product(call[0], depth, bytes(1, {columns, blocks, block * bits / 8}), bits,
+                           per_block(call[2]), zeros.stored());
 }
 
 inline void expand_blockwise_product(Expansion& e) {
   if (e.has(4)) unsupported("the input g_idx");
-  const Id weights = e.computed({e[1], e[2], e.node.input(3)}, blockwise_weights);
-  e.give({e.plus_input(e("MatMul", {e[0], weights}), 5)});
+  e.give(
+      {e.plus_input(e.computed({e[0], e[1], e[2], e.node.input(3)}, import_blockwise_product), 5)});
 }
 
 WEFT_COMPILED void add_contrib_quantized(Table& table) {

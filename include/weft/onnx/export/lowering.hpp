@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/graph/fused.hpp>
 #include <weft/onnx/export/own_operators.hpp>
 #include <weft/onnx/export/spellings/table.hpp>
 
@@ -74,6 +75,7 @@ class Lowering {
   std::optional<Array> rewritten(const graph::Node& node) const {
     const graph::Operator& op = *node.op;
     if (node.is(Kind::output)) return rewritten_output(node);
+    if (node.is<graph::FusedOperator>()) return graph::unfused(node);
     const Spelling spelling = find_spelling(op);
     if (spelling == nullptr || computes_on_complex(node)) return std::nullopt;
 

@@ -2,9 +2,17 @@
 
 #include <cstddef>
 
+#include <weft/onnx/narrow/stored_width.hpp>
 #include <weft/onnx/operators/windows.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
+
+inline ConvOptions conv_options(const Slide& y, const Slide& x, Index groups) {
+  return {.strides = {y.stride, x.stride},
+          .padding = Padding{y.before, y.after, x.before, x.after},
+          .dilations = {y.dilation, x.dilation},
+          .groups = groups};
+}
 
 /// Convolves images that have their channels last with filters in filter_order.
 inline Array convolve_channels_last(const Array& images, const Array& filters, const Slides& slides,
@@ -15,13 +23,7 @@ inline Array convolve_channels_last(const Array& images, const Array& filters, c
     return squeeze(rows, 1);
   }
   if (slides.size() == 2) {
-    const Slide& y = slides[0];
-    const Slide& x = slides[1];
-    return conv2d(images, filters,
-                  {.strides = {y.stride, x.stride},
-                   .padding = Padding{y.before, y.after, x.before, x.after},
-                   .dilations = {y.dilation, x.dilation},
-                   .groups = groups});
+    return conv2d(images, widened_for(images, filters), conv_options(slides[0], slides[1], groups));
   }
 
   // Each tap along the depth is a 2-D convolution of a batch of planes.
@@ -51,18 +53,25 @@ inline Value in_filter_order(const Value& filters) {
   return {make(ops::Copy{}, filters.in_order(order)), filters.type(), order};
 }
 
-/// The convolution of an NC... tensor with MC... filters. The result has its channels last.
-inline Array convolution(const Value& images, const Value& filters, const Attributes& attributes) {
-  const Dims shape = images.shape();
-  const Slides slides = slides_of(attributes, space_of(shape), space_of(filters.shape()));
+/// Checks NC... images against MC... filters.
+inline Slides convolution_slides(const Dims& images, const Dims& filters,
+                                 const Attributes& attributes) {
+  Slides slides = slides_of(attributes, space_of(images), space_of(filters));
   const Index groups = attributes.integer("group", 1);
-  if (groups < 1 || shape[1] % groups != 0 || shape[1] / groups != filters.shape()[1] ||
-      filters.shape()[0] % groups != 0) {
-    fail("the channels of images ", shape, " and filters ", filters.shape(),
+  if (groups < 1 || images[1] % groups != 0 || images[1] / groups != filters[1] ||
+      filters[0] % groups != 0) {
+    fail("the channels of images ", images, " and filters ", filters,
          " do not agree (group = ", groups, ")");
   }
-  return convolve_channels_last(images.in_order(channels_last(shape.size())),
-                                filters.in_order(filter_order(filters.rank())), slides, groups);
+  return slides;
+}
+
+/// The result has its channels last.
+inline Array convolution(const Value& images, const Value& filters, const Attributes& attributes) {
+  const Slides slides = convolution_slides(images.shape(), filters.shape(), attributes);
+  return convolve_channels_last(images.in_order(channels_last(images.rank())),
+                                filters.in_order(filter_order(filters.rank())), slides,
+                                attributes.integer("group", 1));
 }
 
 inline Array with_bias(const Array& images, const Value& bias) {

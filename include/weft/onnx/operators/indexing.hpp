@@ -5,6 +5,7 @@
 #include <functional>
 #include <string_view>
 
+#include <weft/onnx/narrow/stored_width.hpp>
 #include <weft/onnx/operations.hpp>
 #include <weft/onnx/table.hpp>
 
@@ -127,8 +128,10 @@ inline Value import_reverse_sequence(const Call& call) {
 
 WEFT_COMPILED void add_indexing(Table& table) {
   table.add("Gather", 2, "axis", [](const Call& call) {
-    return call[0].moved(
-        take(call[0].array(), call[1].array(), call.attributes.integer("axis", 0)));
+    const Array rows = call[0].array();
+    const Array taken = take(before_widening(rows).value_or(rows), call[1].array(),
+                             call.attributes.integer("axis", 0));
+    return call[0].moved(cast(taken, rows.dtype()));
   });
   table.add("GatherElements", 2, "axis", import_gather_elements);
   table.add("GatherND", 2, "batch_dims", import_gather_nd);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/onnx/narrow/narrow_product.hpp>
 #include <weft/onnx/table.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -18,7 +19,7 @@ inline Value import_gemm(const Call& call) {
     fail("shapes ", a.shape(), " and ", b.shape(), " are no matrices");
   if (call.attributes.integer("transA", 0) != 0 && a.rank() > 1) a = move_axis(a, -1, -2);
   if (call.attributes.integer("transB", 0) != 0) b = transpose(b);
-  const Array product = scaled_by(matmul(a, b), call.attributes.real("alpha", 1));
+  const Array product = scaled_by(product_of(a, b), call.attributes.real("alpha", 1));
   const double beta = call.attributes.real("beta", 1);
   if (!call.has(2) || beta == 0) return call[0].computed(product);
 
@@ -42,7 +43,7 @@ inline Value import_einsum(const Call& call) {
 WEFT_COMPILED void add_products(Table& table) {
   table.add("MatMul", 2, "", [](const Call& call) {
     check_same_type(call[0], call[1]);
-    return call[0].computed(matmul(call[0].array(), call[1].array()));
+    return call[0].computed(product_of(call[0].array(), call[1].array()));
   });
   table.add("Gemm", 3, "alpha beta broadcast transA transB", import_gemm);
   table.add("Einsum", any_count, "equation", import_einsum);

@@ -3,11 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <weft/onnx/operators/convolve.hpp>
-#include <weft/onnx/operators/elementwise.hpp>
+#include <weft/onnx/operators/quantized_products.hpp>
 
-// Products of quantized values are taken in float64, which is exact for them and, unlike int64,
-// has SIMD multiplication on every processor.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// A scale or zero point for the whole of the first input, for each position along an axis, or for
@@ -31,15 +28,6 @@ inline Value granular(const Call& call, std::size_t k) {
   return given.moved(take(given.array(), blocks, static_cast<Index>(axis)));
 }
 
-/// Rounds ties to even, shifts and saturates. NaN becomes the least value, as in ONNX's reference.
-inline Array quantized(const Array& steps, const Array& zero_point, ElementType type) {
-  const TypeInfo& target = info(type);
-  if (!target.is_integer()) fail("it cannot quantize to ", target.name);
-  const Array level = round(steps) + zero_point;
-  return cast(where(level > target.lowest(), minimum(level, target.highest()), target.lowest()),
-              target.carrier);
-}
-
 /// The type that an attribute names, where zero stands for none.
 inline ElementType type_or(const Call& call, const char* attribute, ElementType fallback) {
   const Index number = call.attributes.integer(attribute, 0);
@@ -53,7 +41,7 @@ inline Value import_quantize(const Call& call) {
   if (!info(precision).is_floating()) unsupported("a division in ", info(precision).name);
   const Aligned operands({call[0], granular(call, 1), granular(call, 2)});
   const Array steps = admitted(operands[0], precision) / admitted(operands[1], precision);
-  return {quantized(admitted(steps, precision), operands[2], type), type, operands.order};
+  return {as_levels(admitted(steps, precision), operands[2], type), type, operands.order};
 }
 
 inline Value import_dequantize(const Call& call) {
@@ -69,66 +57,11 @@ inline Values import_dynamic_quantize(const Call& call) {
   const Array lowest = minimum(min(seen), 0);
   const Array width = maximum(max(seen), 0) - lowest;
   const Array scale = where(width == 0, 1, width / 255);
-  const Array zero_point = quantized(-lowest / scale, Array(false), ElementType::uint8);
+  const Array zero_point = as_levels(-lowest / scale, Array(false), ElementType::uint8);
   return {
-      {quantized(x / scale, zero_point, ElementType::uint8), ElementType::uint8, call[0].order()},
+      {as_levels(x / scale, zero_point, ElementType::uint8), ElementType::uint8, call[0].order()},
       Value(scale),
       Value(zero_point)};
-}
-
-/// A scale or zero point in float64. A vector gets `trailing` axes, to lie along rows or filters.
-inline Array factor(const Call& call, std::size_t k, std::size_t trailing = 0) {
-  if (!call.has(k)) return Array(0.0);
-  const Array given = cast<double>(call[k].size() == 1 ? call[k].scalar() : call[k].array());
-  return given.rank() == 1 ? placed_at(given, 0, 1 + trailing) : given;
-}
-
-/// Input `k` less its zero point.
-inline Value centred(const Call& call, std::size_t k, const Array& zero_point) {
-  const Aligned operands({call[k], Value(zero_point)});
-  const Value result = operands.result(operands[0] - operands[1], ElementType::float64);
-  if (result.shape() != call[k].shape())
-    fail("a zero point of shape ", zero_point.shape(), " does not suit shape ", call[k].shape());
-  return result;
-}
-
-/// Where a product's second operand and the two zero points are among its inputs.
-struct Places {
-  std::size_t second;
-  std::size_t first_zero;
-  std::size_t second_zero;
-};
-inline constexpr Places integer_places{1, 2, 3};
-inline constexpr Places linear_places{3, 2, 5};
-
-inline Array integer_product(const Call& call, const Places& at) {
-  const Value weights = call.shared({at.second, at.second_zero}, [&] {
-    return centred(call, at.second, factor(call, at.second_zero));
-  });
-  return matmul(centred(call, 0, factor(call, at.first_zero, 1)).array(), weights.array());
-}
-
-inline Array integer_convolution(const Call& call, const Places& at) {
-  const std::size_t per_filter = space_of(call[at.second].shape()).size() + 1;
-  const Value filters = call.shared({at.second, at.second_zero}, [&] {
-    return in_filter_order(centred(call, at.second, factor(call, at.second_zero, per_filter)));
-  });
-  return convolution(centred(call, 0, factor(call, at.first_zero)), filters, call.attributes);
-}
-
-/// Sums wrap, as they would in 32 bits.
-inline Value as_int32(const Array& sums, const Dims& order) {
-  return {cast<std::int32_t>(cast<std::int64_t>(sums)), ElementType::int32, order};
-}
-
-inline Value requantized(const Call& call, const Array& sums, const Dims& order) {
-  const ElementType scales = call[1].type();
-  const Array scale =
-      admitted(admitted(factor(call, 1, 1) * factor(call, 4), scales) / factor(call, 6, 1), scales);
-  const Array result = quantized(sums * scale, factor(call, 7, 1), call[7].type());
-  if (!order.empty() && result.shape() != sums.shape())
-    fail("its scales and zero points do not suit a result of shape ", sums.shape());
-  return {result, call[7].type(), order};
 }
 
 WEFT_COMPILED void add_quantization(Table& table) {
@@ -136,21 +69,11 @@ WEFT_COMPILED void add_quantization(Table& table) {
             import_quantize);
   table.add("DequantizeLinear", 3, "axis block_size output_dtype", import_dequantize);
   table.add("DynamicQuantizeLinear", 1, "", import_dynamic_quantize);
-  table.add("MatMulInteger", 4, "",
-            [](const Call& call) { return as_int32(integer_product(call, integer_places), {}); });
-  table.add("QLinearMatMul", 8, "", [](const Call& call) {
-    return requantized(call, integer_product(call, linear_places), {});
-  });
+  table.add("MatMulInteger", 4, "", quantized_product(false, false));
+  table.add("QLinearMatMul", 8, "", quantized_product(false, true));
   constexpr const char* windows = "auto_pad dilations group kernel_shape pads strides";
-  table.add("ConvInteger", 4, windows, [](const Call& call) {
-    const Array sums = integer_convolution(call, integer_places);
-    return as_int32(sums, channels_last(sums.rank()));
-  });
-  table.add("QLinearConv", 9, windows, [](const Call& call) {
-    const Array sums = integer_convolution(call, linear_places);
-    return requantized(call, call.has(8) ? with_bias(sums, call[8]) : sums,
-                       channels_last(sums.rank()));
-  });
+  table.add("ConvInteger", 4, windows, quantized_product(true, false));
+  table.add("QLinearConv", 9, windows, quantized_product(true, true));
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include <weft/onnx/narrow/stored_width.hpp>
 #include <weft/onnx/operators/standardize.hpp>
 #include <weft/onnx/passes/dataflow.hpp>
 
@@ -103,8 +104,7 @@ inline void reorder_filters(Document& document) {
     if ((!node->is("Conv") && !node->is("ConvTranspose")) || node->input(1) == omitted) continue;
     Value& filters = document.constants[node->inputs[1]];
     if (!filters.is_tensor() || filters.rank() < 3 || filters.is_reordered()) continue;
-    const Dims order = filter_order(filters.rank());
-    filters = Value(eval(filters.in_order(order)), filters.type(), order);
+    filters = rearranged(filters, filter_order(filters.rank()));
   }
 }
 

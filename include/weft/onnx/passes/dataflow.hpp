@@ -87,6 +87,7 @@ inline void remove_dead_code(Document& document) {
       kept.push_back(std::move(node));
     }
     graph.nodes.assign(std::move_iterator(kept.rbegin()), std::move_iterator(kept.rend()));
+    std::erase_if(graph.captures, [&](Id id) { return !is_live[id]; });
   });
   for (Id id = 0; id < is_live.size(); ++id) {
     if (!is_live[id]) document.constants[id] = {};

@@ -17,8 +17,8 @@
 
 #include <weft/io/file_format.hpp>
 #include <weft/io/paths.hpp>
+#include <weft/onnx/narrow/stored_width.hpp>
 #include <weft/onnx/reading/skimming.hpp>
-#include <weft/onnx/value.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
@@ -67,6 +67,9 @@ class TensorReader {
   }
 
  private:
+  /// Widening a smaller tensor costs less memory than its cast would cost planning.
+  static constexpr Index fewest_kept_narrow = 256;
+
   void check_size(Index found, Index needed, const char* unit) const {
     if (found != needed)
       fail(type_.name, " of shape ", shape_, " needs ", needed, " ", unit, ", but has ", found);
@@ -91,13 +94,25 @@ class TensorReader {
   }
 
   Value from_bytes(FunctionRef<void(char*, Index)> read) const {
-    if (!type_.is_widened() && type_.type != ElementType::boolean)
-      return filled([&](auto values) { read(reinterpret_cast<char*>(values.data()), bytes_); });
+    const auto fill = [&](auto values) { read(reinterpret_cast<char*>(values.data()), bytes_); };
+    if (!type_.is_widened() && type_.type != ElementType::boolean) return filled(fill);
+    if (type_.is_widened() && count_ >= fewest_kept_narrow) {
+      if (type_.bits < 8) return from_bit_fields(filled_array<std::uint8_t>({1, bytes_}, fill));
+      const Array stored =
+          visit(outer_type(type_), [&]<class T>(T) { return filled_array<T>(shape_, fill); });
+      return {cast(stored, type_.carrier), type_.type};
+    }
     return from_units([&] {
       std::uint64_t unit = 0;
       read(reinterpret_cast<char*>(&unit), std::max(type_.bits / 8, 1));
       return unit;
     });
+  }
+
+  Value from_bit_fields(const Array& bytes) const {
+    const Array fields =
+        cast(reshape(bit_fields(bytes, count_, type_.bits), shape_), type_.carrier);
+    return {type_.is_signed ? narrowed(fields, type_.type) : fields, type_.type};
   }
 
   Value from_part(const FilePart& part) const {

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <ranges>
+#include <vector>
+
+#include <weft/onnx/value.hpp>
+
+// A narrow tensor's Array has its carrier's type, but is a cast of narrow memory that nothing has
+// evaluated. Operators that can read that memory look under the cast, and so it stays narrow.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// `x` without such a cast under its views, if it has one.
+inline std::optional<Array> before_widening(const Array& x) {
+  std::vector<graph::NodePtr> views;
+  graph::NodePtr node = graph::Handle::node(x);
+  for (; node->op && node->data() == nullptr && node->op->is_plain_view; node = node->inputs[0]) {
+    if (node->is<ops::Alias>() || node->is<ops::StopGradient>()) return std::nullopt;
+    views.push_back(node);
+  }
+  const bool is_cast = node->is<ops::Cast<float>>() || node->is<ops::Cast<std::int32_t>>();
+  if (!is_cast || node->data() != nullptr || computed_type(node->inputs[0]->dtype) != node->dtype)
+    return std::nullopt;
+  node = node->inputs[0];
+  for (const graph::NodePtr& view : views | std::views::reverse)
+    node = graph::make_node(view->op, {node}, node->dtype, view->shape());
+  return graph::Handle::array(node);
+}
+
+/// `x`, which holds values of `type`, in the narrowest Array that can.
+inline Array at_own_width(const Array& x, ElementType type) {
+  return cast(before_widening(x).value_or(x), outer_type(info(type)));
+}
+
+/// Whether the views on top of `x` leave it row-major.
+inline bool is_in_memory_order(const Array& x) {
+  return is_row_major(graph::placement_of(graph::Handle::node(x)).layout);
+}
+
+/// A constant, held anew with its axes in `order`.
+inline Value rearranged(const Value& constant, const Dims& order) {
+  const Array moved = constant.in_order(order);
+  return {cast(eval(before_widening(moved).value_or(moved)), moved.dtype()), constant.type(),
+          order};
+}
+
+/// For a kernel that takes only wide weights: narrow ones are widened each time that `reader` has
+/// been computed, and not once and for all.
+inline Array widened_for(const Array& reader, const Array& weights) {
+  const std::optional<Array> narrow = before_widening(weights);
+  if (!narrow || is_traced(weights) || !is_traced(reader)) return weights;
+  const graph::NodePtr later =
+      graph::make_node(graph::make_operator<graph::AliasOperator<ops::After>>(ops::After{}),
+                       {graph::operand_node(*narrow), graph::operand_node(reader)}, narrow->dtype(),
+                       narrow->shape());
+  return cast(graph::Handle::array(later), weights.dtype());
+}
+
+/// The first `count` fields of each row of a matrix of bytes, the low bits of a byte first.
+inline Array bit_fields(const Array& bytes, Index count, Index bits) {
+  const Index rows = bytes.shape()[0], width = bytes.shape()[1], per_byte = 8 / bits;
+  const Array shifts = cast<std::uint8_t>(positions(per_byte) * bits);
+  const Array fields = right_shift(reshape(bytes, {rows, width, 1}), shifts) & ((1 << bits) - 1);
+  return slice_along(reshape(fields, {rows, width * per_byte}), 1, range(0, count));
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx
