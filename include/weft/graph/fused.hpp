@@ -15,8 +15,8 @@ namespace weft::detail::inline WEFT_ISA::graph {
 /// those of the plain spelling.
 class FusedOperator : public Operator {
  public:
-  explicit FusedOperator(std::string_view operator_name)
-      : Operator(Kind::heavy, operator_name, &type_key<FusedOperator>) {}
+  explicit FusedOperator(std::string_view operator_name, Kind operator_kind = Kind::heavy)
+      : Operator(operator_kind, operator_name, &type_key<FusedOperator>) {}
 
   virtual Array plain(const Arrays& inputs, const Dims& shape) const = 0;
 

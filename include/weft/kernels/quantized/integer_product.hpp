@@ -34,11 +34,11 @@ template <Index Rows>
     for (Index v = 0; v < panel_vectors; ++v) column[v] = step_weights(weights + v * vector_bytes);
 #pragma GCC unroll 8
     for (Index row = 0; row < Rows; ++row) {
-      const Words repeated = Words{} + read<std::uint32_t>(terms + row * row_length);
+      const auto word = as<Words>(repeated(terms + row * row_length));
 #pragma GCC unroll 4
       for (Index v = 0; v < panel_vectors; ++v) {
         Words& sum = sums[row * panel_vectors + v];
-        sum = plus_step(sum, repeated, column[v]);
+        sum = plus_step(sum, word, column[v]);
       }
     }
   }

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include <weft/kernels/quantized/words.hpp>
+#include <weft/kernels/quantized/levels.hpp>
 #include <weft/kernels/window.hpp>
 
 // What the integer kernels are given, and how their sums become results.
@@ -18,7 +18,7 @@ struct PerColumn {
   template <class V>
   [[gnu::always_inline]] V at(Index first, Index count) const {
     if (step == 1 && count >= word_lanes) return read<V>(values + first);
-    if (step == 0) return as<V>(Words{} + read<std::uint32_t>(values));
+    if (step == 0) return as<V>(repeated(values));
     Words some{};
     for (Index i = 0; i < std::min(count, word_lanes); ++i)
       some[i] = read<std::uint32_t>(values + (first + i) * step);
@@ -45,22 +45,14 @@ struct Results {
     [[gnu::always_inline]] Columns(const Results& results, Index first, Index count)
         : to_(results.levels.bytes), count_(count), is_scaled_(results.scale.values != nullptr) {
       if (!is_scaled_) return;
-      const std::int32_t zero = results.levels.zero;
       scale_ = results.scale.at<Floats>(first, count);
       bias_ = results.bias.at<Floats>(first, count);
-      lowest_ += static_cast<float>((results.levels.is_signed ? -128 : 0) - zero);
-      highest_ = lowest_ + 255.0F;
-      zero_ += static_cast<std::uint32_t>(zero);
+      range_ = {Floats{} + static_cast<float>(results.levels.zero), results.levels.is_signed};
     }
 
-    /// Rounds ties to even and saturates. NaN becomes the least level.
     [[gnu::always_inline]] void store(Index position, Words sums) const {
       if (is_scaled_) {
-        Floats steps = (floats_of(sums) + bias_) * scale_;
-        steps = steps > lowest_ ? steps : lowest_;
-        steps = steps < highest_ ? steps : highest_;
-        // The last place of this sum is one, so its low bits are the rounded value.
-        store_low_bytes(to_ + position, as<Words>(steps + 0x1.8p23F) + zero_, count_);
+        store_low_bytes(to_ + position, range_.nearest((floats_of(sums) + bias_) * scale_), count_);
       } else if (count_ >= word_lanes) {
         std::memcpy(to_ + 4 * position, &sums, sizeof sums);
       } else {
@@ -70,8 +62,9 @@ struct Results {
     }
 
    private:
-    Floats scale_{}, bias_{}, lowest_{}, highest_{};
-    Words zero_{};
+    Floats scale_{};
+    Floats bias_{};
+    LevelRange range_;
     std::uint8_t* to_;
     Index count_;
     bool is_scaled_;

@@ -31,6 +31,11 @@ template <class V>
   return vector;
 }
 
+/// The four bytes at `from` in every lane. As a float they need only a load on AMD's processors.
+[[gnu::always_inline]] inline Floats repeated(const void* from) {
+  return as<Floats>(rounded(Batch<float>(read<float>(from))));
+}
+
 [[gnu::always_inline]] inline Floats floats_of(Words values) {
   return __builtin_convertvector(as<SignedWords>(values), Floats);
 }

@@ -8,19 +8,10 @@
 #include <weft/graph/fused.hpp>
 #include <weft/kernels/quantized/integer_depthwise.hpp>
 #include <weft/kernels/quantized/integer_product.hpp>
+#include <weft/onnx/narrow/levels.hpp>
 #include <weft/onnx/narrow/packing.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
-
-/// Rounds ties to even, shifts and saturates. NaN becomes the least value, as in ONNX's reference.
-inline Array as_levels(const Array& steps, const Array& zero_point, ElementType type) {
-  const TypeInfo& target = info(type);
-  if (!target.is_integer()) fail("it cannot quantize to ", target.name);
-  const Array level = round(steps) + zero_point;
-  const Array held =
-      where(level > target.lowest(), minimum(level, target.highest()), target.lowest());
-  return cast(cast(cast(held, target.carrier), outer_type(target)), target.carrier);
-}
 
 /// A product or a convolution of bytes, as int32 sums or requantized.
 class IntegerProduct final : public graph::FusedOperator {

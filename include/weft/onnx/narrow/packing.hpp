@@ -12,10 +12,6 @@
 // The weights of integer products, in the order that the kernel reads.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-inline bool is_byte(ElementType type) {
-  return type == ElementType::int8 || type == ElementType::uint8;
-}
-
 /// Weights as `sets` matrices, whose columns are divided among groups. It is the operator that
 /// packs them, too.
 struct WeightMatrices {
@@ -60,7 +56,8 @@ struct WeightMatrices {
     const graph::NodePtr node = graph::Handle::node(packed);
     if (node->is(graph::Operator::Kind::output) && node->inputs[0]->is<WeightMatrices>()) {
       const Array source = graph::Handle::array(node->inputs[0]->inputs[0]);
-      return reshape(as_signed(source), {sets, depth, columns});
+      const int shift = source.dtype() == DType::uint8 ? 128 : 0;
+      return reshape(cast<std::int8_t>(cast<std::int32_t>(source) - shift), {sets, depth, columns});
     }
     using quantized::panel_width, quantized::step_depth;
     const quantized::Panels each = panels();
@@ -75,12 +72,6 @@ struct WeightMatrices {
     const Array weights = reshape(own, {sets, depth, columns});
     // A saved graph then holds the weights themselves, and not this processor's packing.
     return is_traced(weights) ? weights : eval(weights);
-  }
-
-  /// Unsigned weights lose 128, as in packing.
-  static Array as_signed(const Array& weights) {
-    if (weights.dtype() == DType::int8) return weights;
-    return cast<std::int8_t>(cast<std::int32_t>(weights) - 128);
   }
 
   friend bool operator==(const WeightMatrices&, const WeightMatrices&) = default;

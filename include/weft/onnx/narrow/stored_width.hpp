@@ -11,6 +11,10 @@
 // evaluated. Operators that can read that memory look under the cast, and so it stays narrow.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
+inline bool is_byte(ElementType type) {
+  return type == ElementType::int8 || type == ElementType::uint8;
+}
+
 /// `x` without such a cast under its views, if it has one.
 inline std::optional<Array> before_widening(const Array& x) {
   std::vector<graph::NodePtr> views;

@@ -40,14 +40,17 @@ inline Value import_quantize(const Call& call) {
   const ElementType precision = type_or(call, "precision", call[1].type());
   if (!info(precision).is_floating()) unsupported("a division in ", info(precision).name);
   const Aligned operands({call[0], granular(call, 1), granular(call, 2)});
-  const Array steps = admitted(operands[0], precision) / admitted(operands[1], precision);
-  return {as_levels(admitted(steps, precision), operands[2], type), type, operands.order};
+  const Array x = admitted(operands[0], precision), scale = admitted(operands[1], precision);
+  const bool is_direct = !info(precision).is_widened() && (!call.has(2) || call[2].type() == type);
+  return {is_direct ? quantize(x, scale, operands[2], type)
+                    : as_levels(admitted(x / scale, precision), operands[2], type),
+          type, operands.order};
 }
 
 inline Value import_dequantize(const Call& call) {
   const ElementType type = type_or(call, "output_dtype", call[1].type());
   const Aligned operands({call[0], granular(call, 1), granular(call, 2)});
-  return operands.result((cast<std::int32_t>(operands[0]) - operands[2]) * operands[1], type);
+  return operands.result(dequantize(operands[0], call[0].type(), operands[1], operands[2]), type);
 }
 
 inline Values import_dynamic_quantize(const Call& call) {
@@ -58,10 +61,9 @@ inline Values import_dynamic_quantize(const Call& call) {
   const Array width = maximum(max(seen), 0) - lowest;
   const Array scale = where(width == 0, 1, width / 255);
   const Array zero_point = as_levels(-lowest / scale, Array(false), ElementType::uint8);
-  return {
-      {as_levels(x / scale, zero_point, ElementType::uint8), ElementType::uint8, call[0].order()},
-      Value(scale),
-      Value(zero_point)};
+  return {{quantize(x, scale, zero_point, ElementType::uint8), ElementType::uint8, call[0].order()},
+          Value(scale),
+          Value(zero_point)};
 }
 
 WEFT_COMPILED void add_quantization(Table& table) {

@@ -128,9 +128,9 @@ class QuantizedProduct {
   Array kernel_weights(bool is_depthwise) const {
     if (is_packed_) return at_own_width(call_[at_.second].array(), ElementType::int8);
     const auto prepared = [&] {
-      const Array bytes = at_own_width(weights(), type_);
-      return Value(is_depthwise ? as_matrix(WeightMatrices::as_signed(bytes), bytes.rank() - 1)
-                                : matrices_.packed(bytes));
+      if (!is_depthwise) return Value(matrices_.packed(at_own_width(weights(), type_)));
+      const Array taps = reshape(weights(), {matrices_.depth, matrices_.columns});
+      return Value(cast<std::int8_t>(cast<std::int32_t>(taps) - shift()));
     };
     return call_.shared({at_.second}, prepared).stored();
   }

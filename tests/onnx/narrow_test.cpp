@@ -1,0 +1,95 @@
+// Quantized and 16-bit models: their kernels, their memory, and their graphs.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+#include "onnx/conformance.hpp"
+#include "onnx/models.hpp"
+#include "onnx/scripts.hpp"
+#include "support/allocations.hpp"
+
+namespace {
+
+using namespace weft;
+
+TEST_CASE("narrow models run on narrow kernels, and their graphs give the same values") {
+  const test::ScratchFolder folder;
+  test::run_script("narrow_cases.py", folder);
+  int count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+    const std::filesystem::path& path = entry.path();
+    const test::CaseResult result = test::run_case(path);
+    INFO(result.name, ": ", result.reason);
+    REQUIRE(result.verdict == test::CaseResult::Verdict::passed);
+    const OnnxModel model = load_onnx(path / "model.onnx");
+    const Array x = detail::onnx::read_tensor(path / "test_data_set_0/input_0.pb").array();
+    const std::string wanted = result.name.substr(result.name.find('_') + 1);
+    CHECK(std::ranges::any_of(model.explain({{"x", x}}).kernels, [&](const Plan::Kernel& kernel) {
+      return kernel.name == wanted || kernel.description.find("[" + wanted) != std::string::npos;
+    }));
+    const Array y = model({{"x", x}}).at("y");
+    const OnnxModel saved = parse_onnx(serialize_onnx({{"x", x}}, model.graph({{"x", x}})));
+    CHECK(item<bool>(all(saved({{"x", x}}).at("y") == y)));
+    ++count;
+  }
+  CHECK(count > 25);
+}
+
+constexpr Index side = 512;
+
+/// Adds a square matrix "w" of this type, whose bytes all have one value.
+test::TestModel with_matrix(::onnx::TensorProto::DataType type, Index bits, char byte) {
+  test::TestModel model;
+  model.input("x", "N 512").output("y");
+  ::onnx::TensorProto& w = *model.graph().add_initializer();
+  w.set_name("w");
+  w.set_data_type(type);
+  w.add_dims(side);
+  w.add_dims(side);
+  w.set_raw_data(std::string(static_cast<std::size_t>(side * side * bits / 8), byte));
+  return model;
+}
+
+TEST_CASE("narrow weights are held once, at their own width") {
+  const auto check = [](const test::TestModel& source, Index bits, float weight) {
+    support::start_counting();
+    const OnnxModel model = source.load();
+    for (const Index rows : {1, 2, 9}) {
+      const Array y = model({{"x", full({rows, side}, 1, DType::float32)}}).at("y");
+      CHECK(item(max(abs(y / (weight * side) - 1))) < 1e-6);
+    }
+    CHECK(support::stop_counting().kept < side * side * bits / 8 + 200'000);
+  };
+  test::TestModel halves = with_matrix(::onnx::TensorProto::FLOAT16, 16, 0x3C);
+  check(halves.node("Cast", "w", "v").with("to", 1).node("MatMul", "x v", "y"), 16, 1.05859375F);
+
+  test::TestModel bytes = with_matrix(::onnx::TensorProto::INT8, 8, 3);
+  bytes.node("DynamicQuantizeLinear", "x", "q s z").node("MatMulInteger", "q w z", "i");
+  check(bytes.node("CastLike", "i x", "r").node("Mul", "r s", "y"), 8, 3);
+
+  test::TestModel nibbles = with_matrix(static_cast<::onnx::TensorProto::DataType>(22), 4, 0x33);
+  nibbles.weight("s", test::floats({}, {0.5})).node("DequantizeLinear", "w s", "v");
+  check(nibbles.node("MatMul", "x v", "y"), 4, 1.5);
+}
+
+TEST_CASE("gradients pass through narrow products, and reach 16-bit weights") {
+  const Array x = eval(full({2, side}, 1, DType::float32));
+  test::TestModel halves = with_matrix(::onnx::TensorProto::FLOAT16, 16, 0x3C);
+  const OnnxModel wide =
+      halves.node("Cast", "w", "v").with("to", 1).node("MatMul", "x v", "y").load();
+  const Array of_weights = grad(sum(wide.graph({{"x", x}}).at("y")), {wide.weights().at("w")})[0];
+  CHECK(item<bool>(all(of_weights == 2)));
+
+  test::TestModel bytes = with_matrix(::onnx::TensorProto::INT8, 8, 3);
+  bytes.weight("s", test::floats({}, {0.5})).node("DequantizeLinear", "w s", "v");
+  const OnnxModel narrow = bytes.node("MatMul", "x v", "y").load();
+  const Arrays found = grad(sum(narrow.graph({{"x", x}}).at("y")), {x, narrow.weights().at("s")});
+  CHECK(item<bool>(all(found[0] == 1.5 * side)));
+  CHECK(item(found[1]) == 2 * 3 * side * side);
+}
+
+}  // namespace
