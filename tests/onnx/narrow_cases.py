@@ -1,7 +1,7 @@
 """Writes quantized and 16-bit models, with the values of ONNX's reference: narrow_cases.py FOLDER.
 
-Each case is named after the kernel that its plan must hold. ONNX Runtime is no judge here, since its
-sums of bytes saturate on AVX2.
+Each case is named after the kernel that its plan must hold. ONNX Runtime is no judge here, since
+its sums of bytes saturate on AVX2.
 """
 
 import itertools
@@ -69,13 +69,17 @@ def integer_operators():
     start = "q = QuantizeLinear(x, s, z)"
     ends = {"s": np.float32(1 / 64), "z": np.uint8(131)}
     weights = {"w": levels(np.int8, 24, 24), "v": levels(np.int8)}
-    twice = "i = MatMulInteger(q, w, z, v) j = MatMulInteger(q, w) k = Add(i, j) y = Cast<to = 1>(k)"
+    twice = (
+        "i = MatMulInteger(q, w, z, v) j = MatMulInteger(q, w) k = Add(i, j) y = Cast<to = 1>(k)"
+    )
     case("integer_gemm", f"{start} {twice}", eighths(24), **ends, **weights)
     own = "t = Transpose<perm = [0, 2, 1]>(q) i = MatMulInteger(q, t, z, z) y = Cast<to = 1>(i)"
     case("integer_gemm", f"{start} {own}", eighths(3, 5, 20), **ends)
     by_rows = "i = MatMulInteger(q, w, r, v) y = Cast<to = 1>(i)"
     case("gemm", f"{start} {by_rows}", eighths(3, 24), **ends, **weights, r=levels(np.uint8, 3, 1))
     rows = "i = Cast<to = 7>(x) g = Gather(w, i) y = DequantizeLinear(g, s, v)"
+    case("dequantize", rows, np.float32([3, 0, -1]), s=scales(), **weights)
+    rows = "i = Cast<to = 7>(x) t = DequantizeLinear(w, s, v) y = Gather(t, i)"
     case("dequantize", rows, np.float32([3, 0, -1]), s=scales(), **weights)
 
 

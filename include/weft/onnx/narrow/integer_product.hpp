@@ -48,7 +48,7 @@ class IntegerProduct final : public graph::FusedOperator {
                               ? conv2d(left, with_shape(right, filters), *convolution_)
                               : matmul(reshape(left, joined(batch, {window_.images, depth})),
                                        reshape(right, joined(batch, {depth, columns})));
-    const Array sums = cast<std::int32_t>(cast<std::int64_t>(with_shape(product, shape)));
+    Array sums = cast<std::int32_t>(cast<std::int64_t>(with_shape(product, shape)));
     if (inputs.size() <= scale) return sums;
     const Array steps = (cast<float>(sums) + inputs[bias]) * inputs[scale];
     return at_own_width(as_levels(steps, inputs[result_zero], result_), result_);

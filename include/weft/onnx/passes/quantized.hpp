@@ -38,6 +38,7 @@ class QuantizedRules {
           replaced = has_integer_operands(*product) ? with_integers(*product, nodes)
                                                     : with_narrow_weights(*product, nodes);
         }
+        if (node.is("Gather") && node.outputs.size() == 1) with_rows_dequantized(node, nodes);
         if (!nodes.empty()) replacements[replaced] = std::move(nodes);
       }
     });
@@ -151,11 +152,6 @@ class QuantizedRules {
            product.depth() <= deepest;
   }
 
-  Id define(const Value& value) {
-    added_.push_back(value);
-    return document_.constants.size() + added_.size() - 1;
-  }
-
   /// Gives the node whose place `nodes` take.
   const Node* with_integers(const Product& product, std::vector<Node>& nodes) {
     const Node &node = *product.node, &x = *flow_.producer(node.input(0), "DequantizeLinear");
@@ -163,12 +159,11 @@ class QuantizedRules {
     const auto found = quantizers_.find(node.output(0));
     const bool requantizes = found != quantizers_.end() && is_per_tensor_in_bytes(found->second);
     const Node& last = requantizes ? *found->second : node;
-    const auto definer = [&](const Value& value) { return define(value); };
     Node named = last;
     named.name = node.name;
-    Expansion e(named, definer, nodes);
+    Expansion e(named, define_, nodes);
     const auto shaped = [&](Id id, const Integers& shape) {
-      return e("Reshape", {id, define(Value(array_of(shape)))});
+      return e("Reshape", {id, define_(Value(array_of(shape)))});
     };
     const bool convolves = node.is("Conv");
     const Expansion::Settings settings = convolves ? node.attributes.all : Expansion::Settings{};
@@ -235,13 +230,12 @@ class QuantizedRules {
       return &node;
 
     const auto [bytes, is_new] = blockwise_.try_emplace({&w, product.column_axis});
-    if (is_new) bytes->second = define(Value(in_blocks(product, block)));
-    const auto definer = [&](const Value& value) { return define(value); };
-    Expansion e(node, definer, nodes);
+    if (is_new) bytes->second = define_(Value(in_blocks(product, block)));
+    Expansion e(node, define_, nodes);
     const auto per_block = [&](Id id) {
       if (!is_whole) return product.transposes() ? id : e("Transpose", {id});
-      return e("Expand", {e("Reshape", {id, define(Value(array_of(Integers{-1, 1})))}),
-                          define(Value(array_of(Integers{columns, 1})))});
+      return e("Expand", {e("Reshape", {id, define_(Value(array_of(Integers{-1, 1})))}),
+                          define_(Value(array_of(Integers{columns, 1})))});
     };
     Id zeros = e.number(static_cast<double>(-type.lowest()), w.input(1));
     if (w.input(2) != omitted)
@@ -255,7 +249,7 @@ class QuantizedRules {
         node.outputs,
         {{{"K", depth}, {"N", columns}, {"bits", Index{type.bits}}, {"block_size", block}}},
         {}};
-    Expansion inner(blockwise, definer, nodes);
+    Expansion inner(blockwise, define_, nodes);
     contrib_operators().entries.at("MatMulNBits").expand(inner);
     // Freed now, so that two copies of all the weights never exist.
     if (flow_.uses(w.input(0)) == 1 && flow_.uses(w.output(0)) == 1)
@@ -263,12 +257,27 @@ class QuantizedRules {
     return &node;
   }
 
+  /// Dequantizes what is taken from a table, and not the table.
+  void with_rows_dequantized(const Node& node, std::vector<Node>& nodes) {
+    const Node* const table = flow_.producer(node.input(0), "DequantizeLinear");
+    if (!is_plain(table) || flow_.constant(table->input(0)) == nullptr ||
+        flow_.constant(table->input(1))->size() != 1)
+      return;
+    Expansion e(node, define_, nodes);
+    const Id rows = e("Gather", {table->input(0), node.input(1)}, node.attributes.all);
+    e.give({e("DequantizeLinear", {rows, table->input(1), table->input(2)})});
+  }
+
   Document& document_;
   Dataflow flow_;
   const Graph* graph_ = nullptr;
   std::map<Id, const Node*> quantizers_;  // Of the values that nothing else reads.
   std::map<std::pair<const Node*, std::size_t>, Id> blockwise_;  // By dequantizer and axis.
-  Values added_;
+  Values added_;  // Constants, which join the document's once nothing points at those.
+  std::function<Id(const Value&)> define_ = [this](const Value& value) {
+    added_.push_back(value);
+    return document_.constants.size() + added_.size() - 1;
+  };
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx
