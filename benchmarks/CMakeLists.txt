@@ -3,6 +3,11 @@ option(WEFT_BENCHMARK_PEERS "Also time Eigen, xtensor, OpenBLAS, oneDNN and the 
 add_executable(accuracy accuracy.cpp)
 target_link_libraries(accuracy PRIVATE weft_program)
 
+if(TARGET weft::onnx)
+  add_executable(decoding decoding.cpp)
+  target_link_libraries(decoding PRIVATE weft_program weft::onnx)
+endif()
+
 weft_require(benchmark libbenchmark-dev)
 
 # One program with one set of flags, so that every side meets the same compiler and the same threads.
