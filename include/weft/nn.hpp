@@ -5,8 +5,8 @@
 #pragma push_macro("I")  // See <weft/weft.hpp>.
 #undef I
 #include <weft/graph.hpp>
+#include <weft/io/training_file.hpp>
 #include <weft/nn/clipping.hpp>
 #include <weft/nn/generator.hpp>
 #include <weft/nn/layers.hpp>
-#include <weft/nn/training_file.hpp>
 #pragma pop_macro("I")
