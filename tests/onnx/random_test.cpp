@@ -3,6 +3,11 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <span>
+#include <string>
+
+#include <weft/onnx/passes/seeds.hpp>
+#include <weft/onnx/reading/read.hpp>
 
 #include "onnx/models.hpp"
 
@@ -54,6 +59,24 @@ TEST_CASE("Dropout in training mode scales what its mask keeps") {
   const auto result = model.load()({{"x", constant(3)}, {"on", Array(true)}});
   CHECK(std::abs(item(mean(result.at("kept"))) - 0.25) < 0.012);
   CHECK(item(max(abs(result.at("y") - 12 * result.at("kept")))) == 0);
+}
+
+TEST_CASE("a Dropout that cannot train has no generator, so plans share what it passes on") {
+  TestModel model;
+  model.input("x", "N").input("on", "", TestModel::Tensor::BOOL).weight("r", floats({}, {0.5}));
+  for (const char* const name : {"no", "yes"}) {
+    auto& mode = *model.graph().add_initializer();
+    mode.set_name(name);
+    mode.set_data_type(TestModel::Tensor::BOOL);
+    mode.add_int32_data(name == std::string("yes") ? 1 : 0);
+  }
+  model.node("Dropout", "x", "a").node("Dropout", "a r no", "b");
+  model.node("Dropout", "b r yes", "c").node("Dropout", "c r on", "y").output("y");
+  const std::string bytes = model.bytes();
+  auto document = detail::onnx::read_document(std::as_bytes(std::span(bytes)));
+  detail::onnx::seed_random_nodes(document, 0);
+  for (const auto& node : document.main.nodes)
+    CHECK((node.generator != nullptr) == (node.name == "c" || node.name == "y"));
 }
 
 TEST_CASE("draws are fresh for each call and node, and repeat from a seed") {

@@ -11,14 +11,24 @@
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
+/// Whether a Dropout is in training mode, or a call may put it there.
+inline bool may_train(const Node& dropout, const Dataflow& flow) {
+  if (dropout.opset < 7) return !dropout.attributes.flag("is_test");
+  const Value* const mode = flow.constant(dropout.input(2));
+  if (mode == nullptr) return dropout.input(2) != omitted;
+  return mode->size() != 1 || mode->real() != 0;
+}
+
 /// Gives each node that draws a generator, which all plans share.
 inline void seed_random_nodes(Document& document, std::uint64_t seed) {
   const auto& entries = standard_operators().entries;
+  const Dataflow flow(document);
   for_each_graph(document.main, [&](Graph& graph) {
     for (Node& node : graph.nodes) {
       const auto entry = node.domain.empty() ? entries.find(node.op) : entries.end();
       if (entry == entries.end() || !entry->second.takes_attribute("seed")) continue;
       std::uint64_t own = draw_bits(seed);
+      if (node.is("Dropout") && !may_train(node, flow)) continue;
       if (node.attributes.has("seed")) {
         own = node.is("Dropout") ? static_cast<std::uint64_t>(node.attributes.integer("seed"))
                                  : std::bit_cast<std::uint64_t>(node.attributes.real("seed"));
