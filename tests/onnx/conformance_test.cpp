@@ -44,6 +44,15 @@ Tally checked(const fs::path& folder, bool lists_refusals = false) {
   return tally;
 }
 
+/// The script must write more than `floor` cases, and none may be refused.
+void check_all_cases_of(const std::string& script, int floor) {
+  const weft::test::ScratchFolder folder;
+  weft::test::run_script(script, folder);
+  const Tally tally = checked(folder.path(), true);
+  CHECK(tally.total > floor);
+  CHECK(tally.passed == tally.total);
+}
+
 /// Of Debian's package libonnx-testdata.
 fs::path packaged_cases() {
   const char* const chosen = std::getenv("WEFT_ONNX_TESTDATA");
@@ -64,27 +73,15 @@ TEST_CASE("conformance: simple models") {
 }
 
 TEST_CASE("conformance: combinations that ONNX's cases lack, against ONNX Runtime") {
-  const weft::test::ScratchFolder folder;
-  weft::test::run_script("runtime_cases.py", folder);
-  const Tally tally = checked(folder.path(), true);
-  CHECK(tally.total > 100);
-  CHECK(tally.passed == tally.total);
+  check_all_cases_of("runtime_cases.py", 100);
 }
 
 TEST_CASE("conformance: ONNX Runtime's own operators") {
-  const weft::test::ScratchFolder folder;
-  weft::test::run_script("contrib_cases.py", folder);
-  const Tally tally = checked(folder.path(), true);
-  CHECK(tally.total > 60);
-  CHECK(tally.passed == tally.total);
+  check_all_cases_of("contrib_cases.py", 110);
 }
 
 TEST_CASE("conformance: NaN, large integers, odd padding and empty batches") {
-  const weft::test::ScratchFolder folder;
-  weft::test::run_script("edge_cases.py", folder);
-  const Tally tally = checked(folder.path(), true);
-  CHECK(tally.total > 50);
-  CHECK(tally.passed == tally.total);
+  check_all_cases_of("edge_cases.py", 50);
 }
 
 TEST_CASE("graphs that 0.1 saved give the same values") {

@@ -2,22 +2,24 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 from runtime import case, floats, integers
 
 
-def own(op, *operands, outputs="y", steps=False, **attributes):
-    """The first operand is an input, the others are constants, and None is left out.
+def own(op, *operands, outputs="y", steps=False, inputs=1, **attributes):
+    """The first operands are `inputs`, the others are constants, and None is left out.
 
     A result in `steps` is quantized, and may round to the neighbouring one.
     """
     names = ["" if value is None else f"v{k}" for k, value in enumerate(operands)]
-    constants = {n: value for n, value in zip(names[1:], operands[1:], strict=True) if n}
+    constants = {n: value for n, value in zip(names, operands, strict=True) if n}
+    given = {n: constants.pop(n) for n in names[:inputs] if n}
     settings = ", ".join(f"{key} = {value!r}" for key, value in attributes.items())
     call = f"com.microsoft.{op}<{settings}>({', '.join(names)})".replace("<>", "").replace("'", '"')
     body = f"q = {call} y = Cast<to = 1>(q)" if steps else f"{outputs} = {call}"
     tolerance = 1 if steps else 1e-4
-    case(body, {"v0": operands[0]}, constants, outputs.replace(",", " "), atol=tolerance)
+    case(body, given, constants, outputs.replace(",", " "), atol=tolerance)
 
 
 def fused():
@@ -67,6 +69,56 @@ def attention():
     own(op, x, -x, 2 * x, bias, None, None, *past, outputs="y, k, v", num_heads=2, unidirectional=1)
 
 
+def rotary():
+    op, places = "RotaryEmbedding", np.int64([[0, 1, 2], [5, 3, 1]])
+    whole, part = floats(2, 6, 4), floats(2, 6, 2)
+    for interleaved in (0, 1):
+        own(op, floats(2, 3, 16), places, *whole, interleaved=interleaved, inputs=2)
+        own(op, floats(2, 2, 3, 8), np.int64([2]), *whole, interleaved=interleaved, inputs=2)
+        some = {"interleaved": interleaved, "num_heads": 2, "rotary_embedding_dim": 4}
+        own(op, floats(2, 3, 16), places, *part, **some)
+        own(op, floats(2, 2, 3, 8), places, *part, **some)
+
+
+def grouped_attention():
+    def step(tokens, past, lengths, *rest, packed=False, total=None, **attributes):
+        """`lengths` count each example's earlier and new tokens. `past` is that of the buffers."""
+        batch = len(lengths)
+        qkv = [floats(batch, tokens, heads * 32) for heads in (4, 2, 2)]
+        if packed:
+            qkv = [np.concatenate(qkv, -1), None, None]
+        cache = [None, None] if past is None else floats(2, batch, 2, past, 32)
+        counts = (np.int32(lengths) - 1, np.int32(total or max(lengths)))
+        attributes |= {"num_heads": 4, "kv_num_heads": 2, "outputs": "y, k, v", "inputs": 6}
+        own("GroupQueryAttention", *qkv, *cache, *counts, *rest, **attributes)
+
+    whole, part = floats(2, 9, 16), floats(2, 9, 8)
+    prompts = [(3, None, [3, 3]), (3, 0, [3]), (3, 8, [3, 3])]
+    later = [(1, 4, [5]), (3, 4, [7]), (1, 4, [5, 2]), (1, 8, [3, 6]), (2, 8, [5])]
+    for k, sizes in enumerate(prompts + later):
+        step(*sizes, *whole, do_rotary=1, packed=k % 2 == 0, local_window_size=-1, softcap=0.0)
+        step(*sizes, local_window_size=2, scale=0.3, softcap=1.5)
+    step(1, 8, [3], total=8)
+    step(2, 3, [5], *part, do_rotary=1)
+    step(2, 3, [5], *part, do_rotary=1, rotary_interleaved=1)
+    step(2, 3, [5], *whole, np.int64([[7, 1]]), do_rotary=1)
+    step(2, 0, [2, 2], *whole, np.int64([[4, 1], [0, 2]]), do_rotary=1)
+    step(2, 3, [5], None, None, None, floats(1, 4, 2, 5))
+    step(1, 8, [5, 3], None, None, None, floats(2, 1, 1, 5))
+
+
+def blockwise_gather():
+    op, tokens = "GatherBlockQuantized", np.int64([[4, 0, -1], [2, 2, 1]])
+    for bits in (2, 4, 8):
+        given = (integers(np.uint8, 5, 6 * bits), tokens, floats(5, 3))
+        own(op, *given, bits=bits, block_size=16)
+        own(op, *given, integers(np.uint8, 5, -(-3 * bits // 8)), bits=bits, block_size=16)
+    for dtype in (ml_dtypes.int4, ml_dtypes.uint4):
+        data, zeros = (integers(np.uint8, 5, width).astype(dtype) for width in (40, 3))
+        own(op, data, tokens, floats(5, 3), block_size=16, inputs=0)
+        own(op, data, tokens, floats(5, 3), zeros, block_size=16, inputs=0)
+
+
 def quantized():
     def levels(dtype, *shape):
         return integers(dtype, *shape), np.float32(0.02), dtype(101)
@@ -110,5 +162,5 @@ def quantized():
             own("MatMulNBits", *given, floats(5, blocks), **size)
 
 
-for family in (fused, attention, quantized):
+for family in (fused, attention, rotary, grouped_attention, blockwise_gather, quantized):
     family()

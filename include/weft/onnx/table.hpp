@@ -91,6 +91,7 @@ WEFT_COMPILED void add_slicing(Table& table);
 
 // And these in contrib/.
 WEFT_COMPILED void add_contrib_attention(Table& table);
+WEFT_COMPILED void add_contrib_decoders(Table& table);
 WEFT_COMPILED void add_contrib_fused(Table& table);
 WEFT_COMPILED void add_contrib_quantized(Table& table);
 

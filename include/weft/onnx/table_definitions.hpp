@@ -33,7 +33,8 @@ WEFT_COMPILED const Table& standard_operators() {
 WEFT_COMPILED const Table& contrib_operators() {
   static const Table contrib = [] {
     Table table;
-    for (const auto add : {add_contrib_attention, add_contrib_fused, add_contrib_quantized})
+    for (const auto add :
+         {add_contrib_attention, add_contrib_decoders, add_contrib_fused, add_contrib_quantized})
       add(table);
     return table;
   }();

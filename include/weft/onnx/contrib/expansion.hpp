@@ -48,8 +48,12 @@ class Expansion {
 
   /// A step that depends on shapes or types. It sees the node's attributes.
   Id computed(Ids inputs, const std::function<Value(const Call&)>& import) {
-    return append(1, node.op.c_str(), std::move(inputs), attributes.all,
-                  [import](const Call& call) { return Values{import(call)}; })[0];
+    return computed(1, std::move(inputs),
+                    [import](const Call& call) { return Values{import(call)}; })[0];
+  }
+  /// The same with `count` results. One that is absent is an input that its readers lack.
+  Ids computed(std::size_t count, Ids inputs, Importer import) {
+    return append(count, node.op.c_str(), std::move(inputs), attributes.all, std::move(import));
   }
 
   /// A number of the type of `like`.

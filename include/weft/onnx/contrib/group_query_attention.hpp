@@ -1,0 +1,200 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <weft/onnx/contrib/rotary.hpp>
+
+// GroupQueryAttention, as the standard Attention. Each example has a length of its own, and its new
+// tokens follow its earlier ones in a cache that may be longer than both.
+namespace weft::detail::inline WEFT_ISA::onnx::grouped {
+
+/// Its inputs.
+enum Input : unsigned char {
+  query,
+  key,
+  value,
+  past_key,
+  past_value,
+  seqlens_k,
+  total_sequence_length,
+  cos_cache,
+  sin_cache,
+  position_ids,
+  attention_bias,
+  input_count
+};
+
+/// What shapes tell of a call. A step that asks has the first seven inputs of the operator.
+struct Extents {
+  explicit Extents(const Call& call)
+      : batch(call[query].shape()[0]),
+        tokens(call[query].shape()[2]),
+        past(call.has(past_key) ? extent_along(call[past_key].array(), 2) : 0),
+        total(call[total_sequence_length].integer()) {
+    if (total < tokens || total > past + tokens) {
+      fail("total_sequence_length is ", total, ", but there are ", tokens,
+           " new tokens and a past of ", past);
+    }
+  }
+
+  Index present() const { return std::max(past, total); }
+  /// Whether the new tokens follow the whole past in every example, as the longest one's do.
+  bool appends() const { return total == past + tokens && (batch == 1 || past == 0); }
+
+  Index batch;
+  Index tokens;
+  Index past;
+  Index total;
+};
+
+/// Gives 1, unless one of the int64 values is not zero.
+struct CheckAppended {
+  static constexpr std::string_view name = "check_appended";
+
+  std::vector<ArraySpec> infer(std::span<const ArraySpec> inputs) const { return {inputs[0]}; }
+
+  void run(std::span<const CustomInput> inputs, std::span<CustomOutput> outputs) const {
+    for (const std::int64_t gap : inputs[0].span<std::int64_t>()) {
+      if (gap > 0) fail("GroupQueryAttention: seqlens_k + 1 exceeds total_sequence_length");
+      if (gap < 0) {
+        unsupported(
+            "GroupQueryAttention on one sequence with a past, if seqlens_k + 1 is less "
+            "than total_sequence_length; leave out the padding");
+      }
+    }
+    std::ranges::fill(outputs[0].span<std::int64_t>(), 1);
+  }
+  friend bool operator==(const CheckAppended&, const CheckAppended&) = default;
+};
+
+/// Queries, keys and values with their heads apart. The first input may hold all three.
+inline Values heads_of(const Call& call) {
+  const Index heads = call.attributes.integer("num_heads");
+  const Index shared = call.attributes.integer("kv_num_heads");
+  if (!call.has(key) && !call.has(value)) {
+    const Integers counts{heads, shared, shared};
+    const auto all = static_cast<Index>(table_size(heads) + 2 * table_size(shared));
+    return split_into(with_heads_apart(call[query], all), 1, counts);
+  }
+  Values apart{with_heads_apart(call[query], heads), with_heads_apart(call[key], shared),
+               with_heads_apart(call[value], shared)};
+  if (apart[key].shape()[2] != apart[query].shape()[2])
+    unsupported("keys of shape ", call[key].shape(), " for queries of shape ", call[query].shape());
+  return apart;
+}
+
+/// Where each example's new tokens start, as (batch, 1). A padded prompt is shorter than they are.
+inline Array starts_of(const Call& call, const Extents& extents) {
+  if (call[seqlens_k].size() != extents.batch)
+    fail("seqlens_k has shape ", call[seqlens_k].shape(), " for a batch of ", extents.batch);
+  const Array last = cast<Index>(reshape(call[seqlens_k].array(), {extents.batch, 1}));
+  return maximum(last + (1 - extents.tokens), 0);
+}
+
+/// The positions for the rotation. Of those given with a first prompt, only the first counts.
+inline Value places_of(const Call& call) {
+  const Extents extents(call);
+  if (!call.has(position_ids)) return Value(starts_of(call, extents) + positions(extents.tokens));
+  if (extents.total != extents.tokens) return call[position_ids];
+  const Array given = reshape(call[position_ids].array(), {1, -1});
+  return Value(slice_along(given, 1, range(0, 1)) + positions(extents.tokens));
+}
+
+/// The present: each example's past, its new tokens, and zeros.
+inline Value cache_with(const Value& past, const Value& added, const Array& starts, Index length) {
+  check_same_type(past, added);
+  const auto [batch, heads, tokens, features] = to_shape<4>(added.shape());
+  if (past.rank() != 4 || past.shape().without(2) != added.shape().without(2))
+    fail("a past of shape ", past.shape(), " does not suit heads of shape ", added.shape());
+  // What lies beyond an example's length may be anything, and zero times NaN would be NaN.
+  const Array kept = where(positions(length, 1) < reshape(starts, {batch, 1, 1, 1}),
+                           padded_along(past.array(), 2, 0, length - past.shape()[2]), 0);
+  const Array slots = resolved(expand_dims(starts + positions(tokens), 1), length);
+  const Array rows = reshape(positions(batch * heads), {batch, heads, 1}) * length + slots;
+  const Array cache =
+      put(as_matrix(kept, 3), reshape(rows, {rows.size()}), as_matrix(added.array(), 3));
+  return added.moved(reshape(cache, {batch, heads, length, features}));
+}
+
+/// The inputs of the standard operator: queries, keys, values, a bias, and either the past or the
+/// lengths in a cache that has been written already.
+inline Values operands_of(const Call& call) {
+  const Extents extents(call);
+  const Array starts = starts_of(call, extents);
+  Value bias;
+  if (call.has(attention_bias)) {
+    const Array given = call[attention_bias].array();
+    if (extent_along(given, -1) < extents.total)
+      fail("a bias of shape ", given.shape(), " does not cover ", extents.total, " keys");
+    bias = call[attention_bias].moved(
+        padded_along(given, -1, 0, extents.present() - extent_along(given, -1)));
+  }
+  if (!extents.appends()) {
+    const auto present = [&](Input past, Input added) {
+      return cache_with(call[past], call[added], starts, extents.present());
+    };
+    return {call[query],
+            present(past_key, key),
+            present(past_value, value),
+            bias,
+            {},
+            {},
+            Value(squeeze(starts, 1) + extents.tokens)};
+  }
+  // The lengths come only with a call, so the queries are made to depend on a check of them.
+  const Array ones = apply_custom(CheckAppended{}, {starts - extents.past})[0];
+  const Array checked =
+      call[query].stored() * cast(reshape(ones, {extents.batch, 1, 1, 1}), call[query].dtype());
+  return {call[query].moved_in_order(checked),
+          call[key],
+          call[value],
+          bias,
+          call.inputs[past_key],
+          call.inputs[past_value],
+          {}};
+}
+
+inline void refuse_variants(const Expansion& e) {
+  for (std::size_t k = input_count; k < e.node.inputs.size(); ++k) {
+    if (e.has(k)) unsupported("its input ", k + 1);
+  }
+  // Some writers spell the default -1.
+  if (e.attributes.integer("smooth_softmax", 0) == 1) unsupported("smooth_softmax = 1");
+  if (!e.attributes.flag("causal", true)) unsupported("causal = 0");
+  if (e.attributes.flag("sliding_window_cache")) unsupported("sliding_window_cache = 1");
+  for (const char* const name : {"k_quant_type", "v_quant_type"})
+    e.attributes.choice(name, {"NONE"});
+}
+
+inline Expansion::Settings settings_of(const Attributes& attributes) {
+  Expansion::Settings settings{{"is_causal", Index{1}}, {"softcap", attributes.real("softcap", 0)}};
+  if (attributes.real("scale", 0) != 0) settings["scale"] = attributes.real("scale");
+  // This window counts the query's own token.
+  const Index window = attributes.integer("local_window_size", -1);
+  if (window == 0) fail("local_window_size must not be 0");
+  if (window > 0) settings["left_window_size"] = window - 1;
+  return settings;
+}
+
+inline void expand(Expansion& e) {
+  refuse_variants(e);
+  Expansion::Ids given = e.node.inputs;
+  given.resize(input_count, omitted);
+  std::ranges::copy(e.computed(3, {e[query], given[key], given[value]}, heads_of), given.begin());
+  if (e.attributes.flag("do_rotary")) {
+    const Rotation rotation{e[cos_cache], e[sin_cache], e.computed(given, places_of),
+                            e.attributes.flag("rotary_interleaved")};
+    for (const Input k : {query, key}) given[k] = rotated(e, given[k], rotation);
+  }
+  const Expansion::Ids y =
+      e.outputs(3, "Attention", e.computed(7, given, operands_of), settings_of(e.attributes));
+  e.give({e.computed({y[0]}, [](const Call& call) { return with_heads_joined(call[0]); }), y[1],
+          y[2]});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx::grouped

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <weft/onnx/contrib/expansion.hpp>
+#include <weft/onnx/operators/parts.hpp>
+
+// ONNX Runtime's rotary embedding, as the standard one.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// (batch, tokens, heads * features) as (batch, heads, tokens, features).
+inline Value with_heads_apart(const Value& x, Index heads) {
+  const Dims shape = x.shape();
+  if (shape.size() != 3 || heads < 1 || shape[2] % heads != 0)
+    fail("shape ", shape, " does not hold ", heads, " heads");
+  return {
+      reshape(x.array(), {shape[0], shape[1], heads, shape[2] / heads}), x.type(), {0, 2, 1, 3}};
+}
+
+inline Value with_heads_joined(const Value& x) {
+  const Dims shape = x.shape();
+  return x.moved(reshape(x.in_order({0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]}));
+}
+
+/// How many features of a head are turned by a table of cosines.
+inline Index turned_by(const Value& cosines) {
+  if (cosines.rank() != 2 || cosines.size() == 0)
+    fail("a cache of shape ", cosines.shape(), " is not (positions, pairs)");
+  return 2 * cosines.shape()[1];
+}
+
+struct Rotation {
+  Id cosines;
+  Id sines;
+  Id places;  // (batch, tokens).
+  bool is_interleaved;
+};
+
+/// Heads may have more features than are turned. The standard operator has their number as an
+/// attribute, but here only the tables tell it, so the others are set aside.
+inline Id rotated(Expansion& e, Id heads, const Rotation& by) {
+  const Expansion::Ids parts = e.computed(2, {heads, by.cosines}, [](const Call& call) {
+    const Index turned = turned_by(call[1]), features = extent_along(call[0].array(), 3);
+    if (turned > features) fail("it cannot rotate ", turned, " of ", features, " features");
+    if (turned == features) return Values{call[0], Value()};
+    return split_into(call[0], 3, {turned, features - turned});
+  });
+  const Id turned = e("RotaryEmbedding", {parts[0], by.cosines, by.sines, by.places},
+                      {{"interleaved", Index{by.is_interleaved}}});
+  return e.computed({turned, parts[1]}, [](const Call& call) {
+    return call.has(1) ? concatenated(call.inputs, 3) : call[0];
+  });
+}
+
+/// Of the input and the cosines. Unless an attribute says otherwise, whole heads are turned.
+inline Value heads_to_rotate(const Call& call) {
+  const Index turned = turned_by(call[1]);
+  const Index declared = call.attributes.integer("rotary_embedding_dim", 0);
+  if (declared != 0 && declared != turned)
+    unsupported("a cache of shape ", call[1].shape(), " for ", declared, " features");
+  Value heads = call[0];
+  if (heads.rank() != 4) {
+    const Index count = call.attributes.integer("num_heads", 0);
+    heads = with_heads_apart(
+        heads, count == 0 && declared == 0 ? extent_along(heads.array(), -1) / turned : count);
+  }
+  if (declared == 0 && heads.shape()[3] != turned)
+    fail("a cache of shape ", call[1].shape(), " does not suit heads of shape ", heads.shape());
+  return heads;
+}
+
+/// Of the heads and the given positions, where a single number is that of the first token.
+inline Value places_of_tokens(const Call& call) {
+  if (call[1].rank() > 1) return call[1];
+  return Value(expand_dims(call[1].scalar() + positions(call[0].shape()[2]), 0));
+}
+
+inline void expand_rotary_embedding(Expansion& e) {
+  if (e.attributes.flag("is_packed_batching")) unsupported("is_packed_batching = 1");
+  if (e.attributes.real("scale", 1) != 1) unsupported("a scale other than 1");
+  const Id heads = e.computed({e[0], e[2]}, heads_to_rotate);
+  const Id places = e.computed({heads, e[1]}, places_of_tokens);
+  const Id turned = rotated(e, heads, {e[2], e[3], places, e.attributes.flag("interleaved")});
+  e.give({e.computed({e[0], turned}, [](const Call& call) {
+    return call[0].rank() == 4 ? call[1] : with_heads_joined(call[1]);
+  })});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,54 @@
+// What GroupQueryAttention does with caches and lengths that ONNX Runtime's cases cannot hold.
+
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <cstdint>
+
+#include "onnx/models.hpp"
+
+namespace {
+
+using namespace weft;
+using test::check_refused, test::TestModel, test::varied;
+
+TestModel grouped_attention() {
+  TestModel model;
+  auto& opset = *model.proto.add_opset_import();
+  opset.set_domain("com.microsoft");
+  opset.set_version(1);
+  model.input("q", "1 1 8").input("kv", "1 1 4").input("past", "1 1 P 4").output("y");
+  model.input("last", "1", TestModel::Tensor::INT32).input("total", "", TestModel::Tensor::INT32);
+  model.node("GroupQueryAttention", "q kv kv past past last total", "y");
+  model.graph().mutable_node(0)->set_domain("com.microsoft");
+  return model.with("num_heads", 2).with("kv_num_heads", 1);
+}
+
+Array step(const OnnxModel& model, const Array& past, std::int32_t length, std::int32_t total) {
+  return model({{"q", varied({1, 1, 8})},
+                {"kv", varied({1, 1, 4}, 1)},
+                {"past", past},
+                {"last", full({1}, length - 1, DType::int32)},
+                {"total", full({}, total, DType::int32)}})
+      .at("y");
+}
+
+TEST_CASE("GroupQueryAttention ignores what its cache holds beyond the length") {
+  const OnnxModel model = grouped_attention().load();
+  const Array past = varied({1, 1, 3, 4}, 2);
+  const Array longer = concatenate(Arrays{past, full({1, 1, 5, 4}, NAN, DType::float32)}, 2);
+  CHECK(test::largest_difference(step(model, longer, 4, 4), step(model, past, 4, 4)) < 1e-6);
+}
+
+TEST_CASE("GroupQueryAttention refuses lengths that do not suit its cache") {
+  const OnnxModel model = grouped_attention().load();
+  const Array past = varied({1, 1, 3, 4}, 2);
+  check_refused("exceeds total_sequence_length", [&] { step(model, past, 5, 4); });
+  check_refused("leave out the padding", [&] { step(model, past, 3, 4); });
+  check_refused("total_sequence_length is 5", [&] { step(model, past, 5, 5); });
+  check_refused("out of", [&] { step(model, past, 4, 3); });
+  check_refused("not supported: smooth_softmax",
+                [] { grouped_attention().with("smooth_softmax", 1).load(); });
+}
+
+}  // namespace
