@@ -9,3 +9,4 @@
 #include <weft/onnx/operators/further_definitions.hpp>
 #include <weft/onnx/reading/read_definitions.hpp>
 #include <weft/onnx/table_definitions.hpp>
+#include <weft/onnx/write_back/definitions.hpp>

@@ -9,9 +9,13 @@
 #include <variant>
 #include <vector>
 
-#include <weft/nn/generator.hpp>
 #include <weft/onnx/attributes.hpp>
 #include <weft/onnx/model.hpp>
+#include <weft/onnx/source.hpp>
+
+namespace weft::inline WEFT_ISA {
+class Generator;
+}
 
 // A model as it is kept after reading: no protobuf, no names to look up, no functions.
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -80,6 +84,7 @@ struct Document {
   Values constants;
   /// Those of the main graph.
   std::map<std::string, Id> initializers;
+  std::shared_ptr<Source> source = std::make_shared<Source>();
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -43,6 +43,8 @@ struct OnnxOptions {
   bool fold_batch_norm = true;
   /// Of the random operators that have no seed of their own.
   std::uint64_t seed = 0;
+  /// Makes parse_onnx keep a copy of the bytes, without which the model cannot be saved.
+  bool keep_bytes = false;
 };
 
 namespace detail::inline WEFT_ISA::onnx {
@@ -77,6 +79,11 @@ class OnnxModel {
   WEFT_COMPILED Plan explain(const Named& inputs) const;
   /// Makes a call, and returns its plan with the time of each kernel.
   WEFT_COMPILED Plan profile(const Named& inputs) const;
+
+  /// Writes the model that was loaded, with these entries in the place of those of `weights()`. It
+  /// reads the model's files again, and refuses if others have changed them. `path` may be the
+  /// model's own, and is replaced atomically.
+  WEFT_COMPILED void save(const std::filesystem::path& path, const Named& weights = {}) const;
 
  private:
   std::shared_ptr<detail::onnx::LoadedModel> loaded_;

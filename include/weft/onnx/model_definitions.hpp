@@ -25,7 +25,7 @@ namespace detail::inline WEFT_ISA::onnx {
 inline Document simplified(Document document, const OnnxOptions& options) {
   hoist_constants(document);
   fix_exponents(document);
-  spelled::fuse(document);
+  fix_absorbed_numbers(document, spelled::fuse);
   if (options.fold_batch_norm) fold_batch_norms(document);
   remove_dead_code(document);
   reorder_filters(document);
@@ -91,6 +91,8 @@ class LoadedModel {
     }
     return results;
   }
+
+  Source& source() const { return *document_.source; }
 
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
@@ -159,6 +161,10 @@ WEFT_COMPILED Plan OnnxModel::profile(const Named& inputs) const {
   return plan;
 }
 
+WEFT_COMPILED void OnnxModel::save(const std::filesystem::path& path, const Named& weights) const {
+  write_back(loaded_->source(), this->weights(), weights, path);
+}
+
 WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   namespace onnx = detail::onnx;
   try {
@@ -171,7 +177,9 @@ WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path, const OnnxO
 WEFT_COMPILED OnnxModel parse_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
   namespace onnx = detail::onnx;
   try {
-    return OnnxModel(std::make_shared<onnx::LoadedModel>(onnx::read_document(bytes), options));
+    onnx::Document document = onnx::read_document(bytes);
+    if (options.keep_bytes) document.source->bytes.assign(bytes.begin(), bytes.end());
+    return OnnxModel(std::make_shared<onnx::LoadedModel>(std::move(document), options));
   } catch (const Error& error) {
     throw Error(detail::join("parse_onnx: ", error.what()));
   }

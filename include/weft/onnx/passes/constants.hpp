@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <set>
+#include <string>
 #include <utility>
 
 #include <weft/onnx/operators/standardize.hpp>
@@ -47,6 +49,19 @@ inline void fix_exponents(Document& document) {
                 [&](const auto& entry) { return fixed.contains(entry.second); });
 }
 
+/// Applies `fuse`. A number that has become part of an operation is no weight either, even if other
+/// nodes still read it: replacing it would reach only those.
+inline void fix_absorbed_numbers(Document& document, void (&fuse)(Document&)) {
+  remove_dead_code(document);
+  const Dataflow before(document);
+  fuse(document);
+  remove_dead_code(document);
+  const Dataflow after(document);
+  std::erase_if(document.initializers, [&](const auto& entry) {
+    return after.number(entry.second) && after.uses(entry.second) < before.uses(entry.second);
+  });
+}
+
 /// The convolution that `norm` can be folded into, if there is one.
 inline Node* convolution_before(const Node& norm, const Dataflow& flow) {
   if (!norm.is("BatchNormalization") || norm.outputs.size() != 1 || uses_batch_statistics(norm))
@@ -74,6 +89,8 @@ inline Node* convolution_before(const Node& norm, const Dataflow& flow) {
 /// Scales the filters, and puts the new bias in the place of the normalization's.
 inline void fold_batch_norms(Document& document) {
   const Dataflow flow(document);
+  std::map<Id, std::string> names;
+  for (const auto& [name, id] : document.initializers) names.emplace(id, name);
   for (Node* const norm : flow.nodes) {
     const Node* const conv = convolution_before(*norm, flow);
     if (conv == nullptr) continue;
@@ -88,6 +105,11 @@ inline void fold_batch_norms(Document& document) {
         eval(Arrays{filters.in_order(order) * scale, operand(2) - centre * scale});
     filters = Value(folded[0], filters.type(), order);
     *flow.constant(norm->inputs[2]) = Value(folded[1]);
+
+    if (const FoldedNorm fold{names[conv->inputs[1]], names[norm->inputs[2]]};
+        !fold.filters.empty() || !fold.bias.empty()) {
+      document.source->folded_norms.push_back(fold);
+    }
 
     Node merged = *conv;
     merged.inputs = {conv->inputs[0], conv->inputs[1], norm->inputs[2]};

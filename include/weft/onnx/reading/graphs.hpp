@@ -17,6 +17,7 @@
 
 #include <weft/onnx/contrib/expansion.hpp>
 #include <weft/onnx/export/own_domains.hpp>
+#include <weft/onnx/reading/external_data.hpp>
 #include <weft/onnx/reading/order.hpp>
 #include <weft/onnx/reading/scope.hpp>
 #include <weft/onnx/reading/tensors.hpp>
@@ -74,6 +75,7 @@ class GraphReader {
   Values constants;
   /// What the model uses and weft lacks. Reading goes on, so that all of it can be reported.
   std::set<std::string> missing;
+  Stamps external_files;
 
  private:
   struct Function {
@@ -134,6 +136,7 @@ class GraphReader {
     }
     try {
       const Value value = TensorReader(proto, path_).read(raw_data_[&proto]);
+      if (is_external(proto)) note_file(external_entry(proto, "location", ""));
       ::onnx::TensorProto emptied;
       emptied.set_name(proto.name());
       proto.Swap(&emptied);
@@ -141,6 +144,11 @@ class GraphReader {
     } catch (const Error& error) {
       fail(join("tensor ", quote(proto.name()), ": ", error.what()));
     }
+  }
+
+  void note_file(const std::string& location) {
+    const std::filesystem::path file = companion_file(*path_, "model", location);
+    external_files.emplace(file, stamp_of(file));
   }
 
   Attribute attribute(::onnx::AttributeProto& proto, const Scope& scope) {

@@ -68,6 +68,7 @@ inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesy
   Document document;
   document.main = reader.read(proto, scope);
   document.constants = std::move(reader.constants);
+  document.source->stamps = std::move(reader.external_files);
   for (const ::onnx::TensorProto& initializer : proto.initializer())
     document.initializers.emplace(initializer.name(), scope.find(initializer.name()));
   for (const ::onnx::ValueInfoProto& input : proto.input()) {
@@ -81,13 +82,17 @@ inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesy
 }
 
 WEFT_COMPILED Document read_document(const std::filesystem::path& path) {
+  const std::optional<FileStamp> stamp = stamp_of(path);
   RegularFile file(path);
   return parse_as(formats::onnx, FileBlob("", path), [&] {
     Skimmer skimmed(file);
     ::onnx::ModelProto model;
     parse(model, std::as_bytes(std::span(skimmed.rest)));
     std::string().swap(skimmed.rest);
-    return document_of(model, path, skimmed.raw_data);
+    Document document = document_of(model, path, skimmed.raw_data);
+    document.source->path = std::filesystem::absolute(path);
+    document.source->stamps[document.source->path] = stamp;
+    return document;
   });
 }
 
