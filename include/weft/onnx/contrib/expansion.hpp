@@ -46,12 +46,22 @@ class Expansion {
     return outputs(1, op, std::move(inputs), std::move(settings))[0];
   }
 
+  /// A standard operator on what `adapt` makes of the inputs, once their shapes are known.
+  Ids adapted(std::size_t count, const char* op, Ids inputs, Settings settings,
+              Values (*adapt)(const Call&)) {
+    const auto import = [adapt, standard = standard_operators().entries.at(op).import](Call call) {
+      call.inputs = adapt(call);
+      return standard(call);
+    };
+    return append(count, op, std::move(inputs), std::move(settings), import);
+  }
+
   /// A step that depends on shapes or types. It sees the node's attributes.
   Id computed(Ids inputs, const std::function<Value(const Call&)>& import) {
     return computed(1, std::move(inputs),
                     [import](const Call& call) { return Values{import(call)}; })[0];
   }
-  /// The same with `count` results. One that is absent is an input that its readers lack.
+  /// The same with `count` results.
   Ids computed(std::size_t count, Ids inputs, Importer import) {
     return append(count, node.op.c_str(), std::move(inputs), attributes.all, std::move(import));
   }

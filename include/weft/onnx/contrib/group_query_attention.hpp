@@ -13,29 +13,16 @@
 // tokens follow its earlier ones in a cache that may be longer than both.
 namespace weft::detail::inline WEFT_ISA::onnx::grouped {
 
-/// Its inputs.
-enum Input : unsigned char {
-  query,
-  key,
-  value,
-  past_key,
-  past_value,
-  seqlens_k,
-  total_sequence_length,
-  cos_cache,
-  sin_cache,
-  position_ids,
-  attention_bias,
-  input_count
-};
+/// The inputs of the steps below. The first six are in the order of the standard operator's.
+enum Input : unsigned char { query, key, value, bias, past_key, past_value, lengths, total_length };
 
-/// What shapes tell of a call. A step that asks has the first seven inputs of the operator.
+/// What is known of a call before it is planned.
 struct Extents {
   explicit Extents(const Call& call)
       : batch(call[query].shape()[0]),
         tokens(call[query].shape()[2]),
         past(call.has(past_key) ? extent_along(call[past_key].array(), 2) : 0),
-        total(call[total_sequence_length].integer()) {
+        total(call[total_length].integer()) {
     if (total < tokens || total > past + tokens) {
       fail("total_sequence_length is ", total, ", but there are ", tokens,
            " new tokens and a past of ", past);
@@ -89,20 +76,23 @@ inline Values heads_of(const Call& call) {
 }
 
 /// Where each example's new tokens start, as (batch, 1). A padded prompt is shorter than they are.
-inline Array starts_of(const Call& call, const Extents& extents) {
-  if (call[seqlens_k].size() != extents.batch)
-    fail("seqlens_k has shape ", call[seqlens_k].shape(), " for a batch of ", extents.batch);
-  const Array last = cast<Index>(reshape(call[seqlens_k].array(), {extents.batch, 1}));
-  return maximum(last + (1 - extents.tokens), 0);
+inline Array starts_of(const Value& queries, const Value& seqlens_k) {
+  const Index batch = queries.shape()[0], tokens = queries.shape()[2];
+  if (seqlens_k.size() != batch)
+    fail("seqlens_k has shape ", seqlens_k.shape(), " for a batch of ", batch);
+  return maximum(cast<Index>(reshape(seqlens_k.array(), {batch, 1})) + (1 - tokens), 0);
 }
 
-/// The positions for the rotation. Of those given with a first prompt, only the first counts.
-inline Value places_of(const Call& call) {
-  const Extents extents(call);
-  if (!call.has(position_ids)) return Value(starts_of(call, extents) + positions(extents.tokens));
-  if (extents.total != extents.tokens) return call[position_ids];
-  const Array given = reshape(call[position_ids].array(), {1, -1});
-  return Value(slice_along(given, 1, range(0, 1)) + positions(extents.tokens));
+/// The positions for the rotation, from the queries and seqlens_k.
+inline Value counted_places(const Call& call) {
+  return Value(starts_of(call[0], call[1]) + positions(call[0].shape()[2]));
+}
+
+/// From the queries, position_ids and the total length. In a first prompt only the first counts.
+inline Value given_places(const Call& call) {
+  const Index tokens = call[0].shape()[2];
+  if (call[2].integer() != tokens) return call[1];
+  return Value(slice_along(reshape(call[1].array(), {1, -1}), 1, range(0, 1)) + positions(tokens));
 }
 
 /// The present: each example's past, its new tokens, and zeros.
@@ -125,14 +115,14 @@ inline Value cache_with(const Value& past, const Value& added, const Array& star
 /// lengths in a cache that has been written already.
 inline Values operands_of(const Call& call) {
   const Extents extents(call);
-  const Array starts = starts_of(call, extents);
-  Value bias;
-  if (call.has(attention_bias)) {
-    const Array given = call[attention_bias].array();
+  const Array starts = starts_of(call[query], call[lengths]);
+  Value padded_bias;
+  if (call.has(bias)) {
+    const Array given = call[bias].array();
     if (extent_along(given, -1) < extents.total)
       fail("a bias of shape ", given.shape(), " does not cover ", extents.total, " keys");
-    bias = call[attention_bias].moved(
-        padded_along(given, -1, 0, extents.present() - extent_along(given, -1)));
+    padded_bias =
+        call[bias].moved(padded_along(given, -1, 0, extents.present() - extent_along(given, -1)));
   }
   if (!extents.appends()) {
     const auto present = [&](Input past, Input added) {
@@ -141,7 +131,7 @@ inline Values operands_of(const Call& call) {
     return {call[query],
             present(past_key, key),
             present(past_value, value),
-            bias,
+            padded_bias,
             {},
             {},
             Value(squeeze(starts, 1) + extents.tokens)};
@@ -153,14 +143,15 @@ inline Values operands_of(const Call& call) {
   return {call[query].moved_in_order(checked),
           call[key],
           call[value],
-          bias,
+          padded_bias,
           call.inputs[past_key],
           call.inputs[past_value],
           {}};
 }
 
 inline void refuse_variants(const Expansion& e) {
-  for (std::size_t k = input_count; k < e.node.inputs.size(); ++k) {
+  constexpr std::size_t known_inputs = 11;
+  for (std::size_t k = known_inputs; k < e.node.inputs.size(); ++k) {
     if (e.has(k)) unsupported("its input ", k + 1);
   }
   // Some writers spell the default -1.
@@ -183,16 +174,18 @@ inline Expansion::Settings settings_of(const Attributes& attributes) {
 
 inline void expand(Expansion& e) {
   refuse_variants(e);
-  Expansion::Ids given = e.node.inputs;
-  given.resize(input_count, omitted);
-  std::ranges::copy(e.computed(3, {e[query], given[key], given[value]}, heads_of), given.begin());
+  const Id seqlens_k = e[5], total = e[6], position_ids = e.node.input(9);
+  Expansion::Ids given = e.computed(3, {e[0], e.node.input(1), e.node.input(2)}, heads_of);
   if (e.attributes.flag("do_rotary")) {
-    const Rotation rotation{e[cos_cache], e[sin_cache], e.computed(given, places_of),
-                            e.attributes.flag("rotary_interleaved")};
+    const Id places = position_ids == omitted
+                          ? e.computed({given[query], seqlens_k}, counted_places)
+                          : e.computed({given[query], position_ids, total}, given_places);
+    const Rotation rotation{e[7], e[8], places, e.attributes.flag("rotary_interleaved")};
     for (const Input k : {query, key}) given[k] = rotated(e, given[k], rotation);
   }
-  const Expansion::Ids y =
-      e.outputs(3, "Attention", e.computed(7, given, operands_of), settings_of(e.attributes));
+  // Only this node reads the past, and in its usual place, so that it is known for a cache.
+  given.insert(given.end(), {e.node.input(10), e.node.input(3), e.node.input(4), seqlens_k, total});
+  const Expansion::Ids y = e.adapted(3, "Attention", given, settings_of(e.attributes), operands_of);
   e.give({e.computed({y[0]}, [](const Call& call) { return with_heads_joined(call[0]); }), y[1],
           y[2]});
 }

@@ -37,16 +37,17 @@ struct Rotation {
 /// Heads may have more features than are turned. The standard operator has their number as an
 /// attribute, but here only the tables tell it, so the others are set aside.
 inline Id rotated(Expansion& e, Id heads, const Rotation& by) {
-  const Expansion::Ids parts = e.computed(2, {heads, by.cosines}, [](const Call& call) {
-    const Index turned = turned_by(call[1]), features = extent_along(call[0].array(), 3);
+  const Id first = e.computed({heads, by.cosines}, [](const Call& call) {
+    const Index turned = turned_by(call[1]), features = call[0].shape()[3];
     if (turned > features) fail("it cannot rotate ", turned, " of ", features, " features");
-    if (turned == features) return Values{call[0], Value()};
-    return split_into(call[0], 3, {turned, features - turned});
+    return turned == features ? call[0] : split_into(call[0], 3, {turned, features - turned})[0];
   });
-  const Id turned = e("RotaryEmbedding", {parts[0], by.cosines, by.sines, by.places},
+  const Id result = e("RotaryEmbedding", {first, by.cosines, by.sines, by.places},
                       {{"interleaved", Index{by.is_interleaved}}});
-  return e.computed({turned, parts[1]}, [](const Call& call) {
-    return call.has(1) ? concatenated(call.inputs, 3) : call[0];
+  return e.computed({result, heads}, [](const Call& call) {
+    const Index turned = call[0].shape()[3], rest = call[1].shape()[3] - turned;
+    if (rest == 0) return call[0];
+    return concatenated({call[0], split_into(call[1], 3, {turned, rest})[1]}, 3);
   });
 }
 
