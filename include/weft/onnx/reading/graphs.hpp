@@ -136,7 +136,7 @@ class GraphReader {
     }
     try {
       const Value value = TensorReader(proto, path_).read(raw_data_[&proto]);
-      if (is_external(proto)) note_file(external_entry(proto, "location", ""));
+      note_external_file(proto);
       ::onnx::TensorProto emptied;
       emptied.set_name(proto.name());
       proto.Swap(&emptied);
@@ -146,7 +146,9 @@ class GraphReader {
     }
   }
 
-  void note_file(const std::string& location) {
+  void note_external_file(const ::onnx::TensorProto& proto) {
+    if (!path_ || !is_external(proto)) return;
+    const std::string location = external_entry(proto, "location", "");
     const std::filesystem::path file = companion_file(*path_, "model", location);
     external_files.emplace(file, stamp_of(file));
   }

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <vector>
 
+#include <weft/graph.hpp>
 #include <weft/io/blob.hpp>
 #include <weft/io/output_file.hpp>
 #include <weft/io/paths.hpp>

@@ -76,7 +76,8 @@ inline void replace_values(::onnx::TensorProto& tensor, const Array& weight,
   tensor.clear_float_data();
   tensor.clear_double_data();
   tensor.clear_int32_data();
-  is_external(tensor) ? data->add(tensor, bytes) : tensor.set_raw_data(std::string(bytes));
+  if (data && is_external(tensor)) return data->add(tensor, bytes);
+  tensor.set_raw_data(std::string(bytes));
 }
 
 /// Gives the external data to a new file beside `path`, if there is any.
