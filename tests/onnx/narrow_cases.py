@@ -81,6 +81,9 @@ def integer_operators():
     case("dequantize", rows, np.float32([3, 0, -1]), s=scales(), **weights)
     rows = "i = Cast<to = 7>(x) t = DequantizeLinear(w, s, v) y = Gather(t, i)"
     case("dequantize", rows, np.float32([3, 0, -1]), s=scales(), **weights)
+    for shape in ((20, 14), (20, 15)):
+        table = {"w": levels(ml_dtypes.int4, *shape), "v": levels(ml_dtypes.int4)}
+        case("subtract", rows, np.float32([[3, 0], [-1, 7]]), s=scales(), **table)
 
 
 def narrow_weights():

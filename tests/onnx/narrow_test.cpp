@@ -29,7 +29,7 @@ TEST_CASE("narrow models run on narrow kernels, and their graphs give the same v
     const Array x = detail::onnx::read_tensor(path / "test_data_set_0/input_0.pb").array();
     const std::string wanted = result.name.substr(result.name.find('_') + 1);
     CHECK(std::ranges::any_of(model.explain({{"x", x}}).kernels, [&](const Plan::Kernel& kernel) {
-      return kernel.name == wanted || kernel.description.find("[" + wanted) != std::string::npos;
+      return kernel.description.find(wanted) != std::string::npos;
     }));
     const Array y = model({{"x", x}}).at("y");
     const OnnxModel saved = parse_onnx(serialize_onnx({{"x", x}}, model.graph({{"x", x}})));

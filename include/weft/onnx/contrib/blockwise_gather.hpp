@@ -4,18 +4,18 @@
 #include <cstdint>
 
 #include <weft/onnx/contrib/expansion.hpp>
+#include <weft/onnx/narrow/stored_width.hpp>
 
 // GatherBlockQuantized, the embedding of a quantized decoder. Only what is taken gets dequantized.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// The levels that were taken from `data`. Bytes hold several along the last axis, low bits first.
-inline Array levels_in(const Value& data, const Array& taken, Index bits) {
-  Array levels = cast<std::int32_t>(taken);
-  if (data.type() != ElementType::uint8 || bits == 8) return levels;
-  Dims shape = taken.shape();
-  shape[shape.size() - 1] *= 8 / bits;
-  const Array shifts = cast<std::int32_t>(positions(8 / bits) * bits);
-  return reshape(right_shift(expand_dims(levels, -1), shifts) & ((1 << bits) - 1), shape);
+inline Array levels_in(const Value& data, const Array& rows, Index bits) {
+  if (data.type() != ElementType::uint8) return cast<std::int32_t>(rows);
+  Dims shape = rows.shape();
+  shape.back() *= 8 / bits;
+  return cast<std::int32_t>(
+      reshape(bit_fields(as_matrix(rows, rows.rank() - 1), shape.back(), bits), shape));
 }
 
 /// Of the data, the indices, and a scale and a zero point for each block.
@@ -31,7 +31,7 @@ inline Value gathered_blocks(const Call& call) {
       data.axis(call.attributes.integer("quantize_axis", 1)) != data.rank() - 1) {
     unsupported("other axes than the first to gather along, and the last for the blocks");
   }
-  const auto rows = [&](const Value& table) { return take(table.array(), call[1].array(), 0); };
+  const auto rows = [&](const Value& table) { return taken(table, call[1].array(), 0); };
   const Array levels = levels_in(data, rows(data), bits);
   const Index width = extent_along(levels, -1), blocks = ceil_div(width, block);
   const Dims leading = data.shape().part(0, data.rank() - 1);

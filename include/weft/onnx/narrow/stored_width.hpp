@@ -49,16 +49,19 @@ inline Value rearranged(const Value& constant, const Dims& order) {
           order};
 }
 
+/// The values of `x`, on a node that also has `earlier` as an input.
+inline Array after(const Array& x, const Array& earlier) {
+  return graph::Handle::array(graph::make_node(
+      graph::make_operator<graph::AliasOperator<ops::After>>(ops::After{}),
+      {graph::operand_node(x), graph::operand_node(earlier)}, x.dtype(), x.shape()));
+}
+
 /// For a kernel that takes only wide weights: narrow ones are widened each time that `reader` has
 /// been computed, and not once and for all.
 inline Array widened_for(const Array& reader, const Array& weights) {
   const std::optional<Array> narrow = before_widening(weights);
   if (!narrow || is_traced(weights) || !is_traced(reader)) return weights;
-  const graph::NodePtr later =
-      graph::make_node(graph::make_operator<graph::AliasOperator<ops::After>>(ops::After{}),
-                       {graph::operand_node(*narrow), graph::operand_node(reader)}, narrow->dtype(),
-                       narrow->shape());
-  return cast(graph::Handle::array(later), weights.dtype());
+  return cast(after(*narrow, reader), weights.dtype());
 }
 
 /// The first `count` fields of each row of a matrix of bytes, the low bits of a byte first.
@@ -67,6 +70,30 @@ inline Array bit_fields(const Array& bytes, Index count, Index bits) {
   const Array shifts = cast<std::uint8_t>(positions(per_byte) * bits);
   const Array fields = right_shift(reshape(bytes, {rows, width, 1}), shifts) & ((1 << bits) - 1);
   return slice_along(reshape(fields, {rows, width * per_byte}), 1, range(0, count));
+}
+
+/// A tensor of a type narrower than a byte, from one row of bytes. It keeps those at hand.
+inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
+  const Array fields = reshape(bit_fields(bytes, shape.product(), info(type).bits), shape);
+  return {after(narrowed(fields, type), bytes), type};
+}
+
+/// `take`, which widens only what it takes.
+inline Array taken(const Value& table, const Array& indices, Index axis) {
+  const Array all = table.array();
+  const graph::NodePtr node = graph::Handle::node(all);
+  const Index bits = info(table.type()).bits;
+  if (bits < 8 && node->is<ops::After>() && table.axis(axis) == 0 && all.size() > 0) {
+    const Dims row = all.shape().without(0);
+    if (row.product() * bits % 8 == 0) {
+      const Array bytes = reshape(graph::Handle::array(node->inputs[1]), {all.shape()[0], -1});
+      const Array rows = take(bytes, indices, 0);
+      return from_bit_fields(reshape(rows, {1, rows.size()}), joined(indices.shape(), row),
+                             table.type())
+          .stored();
+    }
+  }
+  return cast(take(before_widening(all).value_or(all), indices, axis), all.dtype());
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -128,10 +128,7 @@ inline Value import_reverse_sequence(const Call& call) {
 
 WEFT_COMPILED void add_indexing(Table& table) {
   table.add("Gather", 2, "axis", [](const Call& call) {
-    const Array rows = call[0].array();
-    const Array taken = take(before_widening(rows).value_or(rows), call[1].array(),
-                             call.attributes.integer("axis", 0));
-    return call[0].moved(cast(taken, rows.dtype()));
+    return call[0].moved(taken(call[0], call[1].array(), call.attributes.integer("axis", 0)));
   });
   table.add("GatherElements", 2, "axis", import_gather_elements);
   table.add("GatherND", 2, "batch_dims", import_gather_nd);

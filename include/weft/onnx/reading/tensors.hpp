@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <cstring>
@@ -18,6 +17,7 @@
 #include <weft/io/file_format.hpp>
 #include <weft/io/paths.hpp>
 #include <weft/onnx/narrow/stored_width.hpp>
+#include <weft/onnx/reading/external_data.hpp>
 #include <weft/onnx/reading/skimming.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -57,7 +57,7 @@ class TensorReader {
 
   /// `raw_data` stands for that field, if it was left in the model's file.
   Value read(const std::optional<FilePart>& raw_data = {}) const {
-    if (proto_.data_location() == ::onnx::TensorProto::EXTERNAL) return from_file();
+    if (is_external(proto_)) return from_file();
     if (raw_data) return from_part(*raw_data);
     if (!proto_.has_raw_data()) return from_fields();
     check_size(std::ssize(proto_.raw_data()), bytes_, "bytes");
@@ -97,7 +97,8 @@ class TensorReader {
     const auto fill = [&](auto values) { read(reinterpret_cast<char*>(values.data()), bytes_); };
     if (!type_.is_widened() && type_.type != ElementType::boolean) return filled(fill);
     if (type_.is_widened() && count_ >= fewest_kept_narrow) {
-      if (type_.bits < 8) return from_bit_fields(filled_array<std::uint8_t>({1, bytes_}, fill));
+      if (type_.bits < 8)
+        return from_bit_fields(filled_array<std::uint8_t>({1, bytes_}, fill), shape_, type_.type);
       const Array stored =
           visit(outer_type(type_), [&]<class T>(T) { return filled_array<T>(shape_, fill); });
       return {cast(stored, type_.carrier), type_.type};
@@ -107,12 +108,6 @@ class TensorReader {
       read(reinterpret_cast<char*>(&unit), std::max(type_.bits / 8, 1));
       return unit;
     });
-  }
-
-  Value from_bit_fields(const Array& bytes) const {
-    const Array fields =
-        cast(reshape(bit_fields(bytes, count_, type_.bits), shape_), type_.carrier);
-    return {type_.is_signed ? narrowed(fields, type_.type) : fields, type_.type};
   }
 
   Value from_part(const FilePart& part) const {
@@ -165,24 +160,8 @@ class TensorReader {
     }
   }
 
-  std::string external(std::string_view key, const std::string& fallback) const {
-    for (const auto& entry : proto_.external_data()) {
-      if (entry.key() == key) return entry.value();
-    }
-    return fallback;
-  }
-
-  Index external_number(std::string_view key, Index fallback) const {
-    const std::string text = external(key, std::to_string(fallback));
-    Index number = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc() || end != text.data() + text.size() || number < 0)
-      fail("its ", key, " ", quote(text), " is not a number of bytes");
-    return number;
-  }
-
   Value from_file() const {
-    const std::string location = external("location", "");
+    const std::string location = external_entry(proto_, "location", "");
     try {
       if (!path_) fail("a model that is read from memory has no folder");
       const std::filesystem::path data = companion_file(*path_, "model", location);
@@ -190,7 +169,8 @@ class TensorReader {
       if (format_of(FileBlob("", data)) == formats::lfs_pointer)
         fail(wrong_format(formats::lfs_pointer, "the data"));
       RegularFile file(data);
-      return from_part({&file, external_number("offset", 0), external_number("length", bytes_)});
+      return from_part(
+          {&file, external_number(proto_, "offset", 0), external_number(proto_, "length", bytes_)});
     } catch (const Error& error) {
       fail(join("external data ", quote(location), ": ", error.what()));
     }
