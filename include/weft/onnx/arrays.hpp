@@ -12,6 +12,7 @@
 
 #include <weft/graph.hpp>
 #include <weft/onnx/messages.hpp>
+#include <weft/onnx/shape_arithmetic.hpp>
 
 // Small tools on Arrays whose rank is a run-time value.
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -203,6 +204,7 @@ std::vector<T> values_of(const Array& x) {
   // Evaluating would turn a scalar into memory.
   const std::optional<double> number = node->op ? node->op->number : std::nullopt;
   if (number && is_floating(node->dtype)) return {convert<T>(*number)};
+  compute_if_shape(node);
   visit(node->dtype, [&]<class Own>(Own) {
     const auto* const own = static_cast<const Own*>(graph::evaluated(node).address);
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = convert<T>(own[i]);

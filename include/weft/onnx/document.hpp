@@ -22,7 +22,8 @@ using Id = std::size_t;
 inline constexpr Id omitted = std::numeric_limits<Id>::max();
 
 class Call;
-/// Builds a node's outputs from its inputs.
+/// Builds a node's outputs from its inputs. Nodes that agree in all but their names and Ids may
+/// share a plan, so it must hold nothing that their other members do not decide.
 using Importer = std::function<Values(const Call&)>;
 
 struct Node {
@@ -39,6 +40,7 @@ struct Node {
   Attributes attributes;
   Importer import;
   std::shared_ptr<Generator> generator = {};  // If it draws random values.
+  std::size_t step = 0;                       // Its place among those that one was expanded to.
 };
 
 struct Graph {
@@ -55,6 +57,11 @@ inline std::vector<Graph*> subgraphs_of(const Node& node) {
       graphs.push_back(held->get());
   }
   return graphs;
+}
+
+/// A subgraph reads more than the inputs, and a generator or a custom operator has state.
+inline bool is_pure(const Node& node) {
+  return node.domain.empty() && !node.generator && subgraphs_of(node).empty();
 }
 
 /// The inputs that are given, and what subgraphs capture.

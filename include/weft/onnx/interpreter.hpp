@@ -2,73 +2,96 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include <weft/onnx/document.hpp>
 #include <weft/onnx/shared_constants.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-/// Turns a model's graphs into weft's, for inputs of one set of shapes.
+/// Nodes that are still to be imported, and the values that are wanted in the end.
+struct Remainder {
+  std::span<const Node* const> nodes;
+  std::span<const Id> results;
+};
+
+inline std::vector<const Node*> nodes_in(const Graph& graph) {
+  std::vector<const Node*> nodes;
+  nodes.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) nodes.push_back(&node);
+  return nodes;
+}
+
+/// Turns a model's nodes into weft's, for inputs of one set of shapes.
 class Interpreter {
  public:
-  /// `values` has one entry for each Id.
-  Interpreter(Values values, SharedConstants& constants)
-      : shared(constants), values_(std::move(values)) {}
+  /// `constants` has one entry for each Id, and must outlive this.
+  Interpreter(const Values& constants, SharedConstants& shared_constants)
+      : shared(shared_constants), constants_(constants) {}
 
-  /// The graph's inputs must have their values already.
-  Values run(const Graph& graph) {
+  void set(Id id, Value value) { values_.insert_or_assign(id, std::move(value)); }
+  const Value& operator[](Id id) const {
+    const auto found = values_.find(id);
+    return found != values_.end() ? found->second : constants_[id];
+  }
+
+  /// What the nodes read of others must have its value already.
+  Values run(Remainder rest) {
     count_work();
-    for (const Node& node : graph.nodes) run(node, graph);
+    for (; !rest.nodes.empty(); rest.nodes = rest.nodes.subspan(1)) run_first(rest);
     Values results;
-    for (const Id id : graph.outputs) results.push_back(values_[id]);
+    for (const Id id : rest.results) results.push_back((*this)[id]);
     return results;
   }
 
   Values run(const Graph& graph, const Values& arguments) {
     if (arguments.size() != graph.inputs.size())
       fail("its subgraph takes ", graph.inputs.size(), " inputs, not ", arguments.size());
-    for (std::size_t k = 0; k < arguments.size(); ++k) values_[graph.inputs[k]] = arguments[k];
-    return run(graph);
+    for (std::size_t k = 0; k < arguments.size(); ++k) set(graph.inputs[k], arguments[k]);
+    return run({nodes_in(graph), graph.outputs});
   }
 
-  /// What `graph` still has to read after `node`, of the values that exist.
-  Values read_after(const Node& node, const Graph& graph) const {
+  /// What `rest` reads, of the values that exist.
+  Values read_by(const Remainder& rest) const {
     Values values;
-    for (const Id id : graph.outputs) values.push_back(values_[id]);
-    for (const Node* later = &node + 1; later != graph.nodes.data() + graph.nodes.size(); ++later) {
-      for (const Id id : reads_of(*later)) {
-        if (values_[id].is_tensor()) values.push_back(values_[id]);
+    for (const Id id : rest.results) values.push_back((*this)[id]);
+    for (const Node* const node : rest.nodes) {
+      for (const Id id : reads_of(*node)) {
+        if ((*this)[id].is_tensor()) values.push_back((*this)[id]);
       }
     }
-    for (const Id id : reads_of(node)) values.push_back(values_[id]);
     return values;
   }
 
   SharedConstants& shared;
 
  private:
-  void run(const Node& node, const Graph& graph);
+  void run_first(const Remainder& rest);
 
   /// Nested loops that are unrolled multiply.
   void count_work() {
     if (++work_ > std::size_t{1} << 19) unsupported("a model that unrolls to more than 2^19 nodes");
   }
 
-  Values values_;
+  const Values& constants_;
+  std::unordered_map<Id, Value> values_;
   std::size_t work_ = 0;
 };
 
 /// What an Importer is given: one node's attributes, and the values of its inputs.
 class Call {
  public:
-  Call(const Node& called, const Graph& around, Values given, Interpreter& interpreter)
-      : node(called),
-        attributes(called.attributes),
+  /// Of the first node of `rest`.
+  Call(const Remainder& rest, Values given, Interpreter& interpreter)
+      : node(*rest.nodes[0]),
+        attributes(node.attributes),
         inputs(std::move(given)),
-        graph_(around),
+        rest_(rest),
         interpreter_(interpreter) {}
 
   bool has(std::size_t k) const { return k < inputs.size() && !inputs[k].is_absent(); }
@@ -87,7 +110,7 @@ class Call {
 
   /// For an operator that is about to read data, which may have taken most of the model to compute.
   /// What later nodes need of that work is kept.
-  void compute_inputs() const { compute(inputs, interpreter_.read_after(node, graph_)); }
+  void compute_inputs() const { compute(inputs, interpreter_.read_by(rest_)); }
 
   /// A value that `make` builds from the inputs at `positions` alone. If those are constants, all
   /// plans share it. An operator may have one such value.
@@ -106,7 +129,7 @@ class Call {
   Values inputs;
 
  private:
-  const Graph& graph_;
+  const Remainder& rest_;
   Interpreter& interpreter_;
 };
 
@@ -114,20 +137,20 @@ inline std::string describe(const Node& node) {
   return node.name.empty() ? printable(node.op) : join(printable(node.op), " ", quote(node.name));
 }
 
-inline void Interpreter::run(const Node& node, const Graph& graph) {
+inline void Interpreter::run_first(const Remainder& rest) {
   count_work();
+  const Node& node = *rest.nodes[0];
   Values inputs;
-  for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : values_[id]);
+  inputs.reserve(node.inputs.size());
+  for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : (*this)[id]);
   try {
-    const Call call(node, graph, std::move(inputs), *this);
+    const Call call(rest, std::move(inputs), *this);
     const auto import = [&] { return node.import(call); };
-    // A subgraph reads more than the inputs, and a generator or a custom operator has state.
-    const bool is_pure = node.domain.empty() && !node.generator && subgraphs_of(node).empty();
-    Values outputs = is_pure ? shared.get(&node, call.inputs, import) : import();
+    Values outputs = is_pure(node) ? shared.get(&node, call.inputs, import) : import();
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k] == omitted) continue;
       if (k >= outputs.size()) fail("it has no output ", k + 1);
-      values_[node.outputs[k]] = std::move(outputs[k]);
+      set(node.outputs[k], std::move(outputs[k]));
     }
   } catch (const ValuesNeeded& needed) {
     throw ValuesNeeded(join(describe(node), ": ", needed.what()), needed.parameters);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -12,8 +13,8 @@
 #include <weft/onnx/passes/constants.hpp>
 #include <weft/onnx/passes/seeds.hpp>
 #include <weft/onnx/passes/spelled_out.hpp>
-#include <weft/onnx/plans.hpp>
 #include <weft/onnx/reading/read.hpp>
+#include <weft/onnx/segments/routes.hpp>
 
 #ifndef WEFT_PRECOMPILED
 #include <weft/onnx/reading/read_definitions.hpp>
@@ -38,8 +39,7 @@ class LoadedModel {
   LoadedModel(Document document, const OnnxOptions& options)
       : document_(simplified(std::move(document), options)),
         signature_(document_),
-        shared_(document_.constants),
-        plans_(options.cache_size) {
+        routes_(document_, options.cache_size) {
     for (const Port& input : document_.inputs) inputs.push_back(input.declared);
     for (const Port& output : document_.outputs) outputs.push_back(output.declared);
     for (const auto& [name, id] : document_.initializers) {
@@ -56,19 +56,23 @@ class LoadedModel {
   }
 
   Arrays graph(const OnnxModel::Named& given) {
+    Interpreter interpreter(document_.constants, routes_.shared_constants());
     // Gradients must find the public weights, of which some are views of the stored ones.
-    Values constants = document_.constants;
     for (const auto& [name, array] : weights) {
-      Value& weight = constants[document_.initializers.at(name)];
-      weight = weight.moved_in_order(with_axes(array, weight.order()));
+      const Id id = document_.initializers.at(name);
+      const Value& weight = document_.constants[id];
+      interpreter.set(id, weight.moved_in_order(with_axes(array, weight.order())));
     }
-    return build(std::move(constants), signature_.bind(given));
+    for (const Argument& argument : signature_.bind(given))
+      interpreter.set(argument.id, {admitted(argument.array, argument.type), argument.type});
+    Arrays results;
+    for (const Value& result : interpreter.run({nodes_in(document_.main), document_.main.outputs}))
+      results.push_back(as_output(result, document_.outputs[results.size()]));
+    return results;
   }
 
-  void perform(const OnnxModel::Named& given, const Plans::Action& action) {
-    plans_.perform(
-        signature_.bind(given),
-        [&](const Arguments& arguments) { return build(document_.constants, arguments); }, action);
+  std::vector<graph::NodePtr> run(const OnnxModel::Named& given, const Report& report = {}) {
+    return routes_.run(signature_.bind(given), report);
   }
 
   OnnxModel::Named named(const Arrays& results) const {
@@ -79,15 +83,14 @@ class LoadedModel {
 
   /// The results of a call, as values that may come from every input and every weight. Their plan
   /// cannot tell, since it holds some inputs as constants and the weights in other forms.
-  Arrays with_origins(Arrays results, const OnnxModel::Named& given) const {
-    for (Array& result : results) {
-      const graph::NodePtr node = graph::Handle::node(result);
-      auto leaf = std::make_shared<graph::Leaf>(node->dtype, graph::Data(*node->data()));
-      graph::OriginSet set(leaf->own.origins, weight_origins_);
-      for (const auto& [name, input] : given)
-        graph::add_origin(set, graph::Handle::node(input), graph::carries_gradient(*node));
-      set.finish(false);
-      result = graph::Handle::array(std::move(leaf));
+  Arrays with_origins(std::span<const graph::NodePtr> leaves, const OnnxModel::Named& given) const {
+    std::array<graph::Origins, 2> origins;  // By whether a gradient could pass.
+    Arrays results;
+    for (const graph::NodePtr& leaf : leaves) {
+      const bool passes = graph::carries_gradient(*leaf);
+      graph::Origins& own = origins[passes ? 1 : 0];
+      if (!own.is_known) find_origins(own, given, passes);
+      results.push_back(array_over(leaf->dtype, *leaf->data(), own));
     }
     return results;
   }
@@ -97,24 +100,19 @@ class LoadedModel {
   OnnxModel::Named weights;
 
  private:
-  Arrays build(Values values, const Arguments& arguments) {
-    for (const auto& [id, type, array] : arguments) values[id] = {admitted(array, type), type};
-    Arrays results;
-    for (const Value& result : Interpreter(std::move(values), shared_).run(document_.main)) {
-      const Port& port = document_.outputs[results.size()];
-      if (!result.is_tensor() || result.type() != port.type) {
-        fail("output ", quote(port.declared.name), " is declared as ", port.declared.type,
-             ", but is ", result.is_tensor() ? info(result.type()).name : "no tensor");
-      }
-      results.push_back(cast(result.array(), port.declared.dtype));
+  void find_origins(graph::Origins& origins, const OnnxModel::Named& given, bool passes) const {
+    graph::OriginSet set(origins, weight_origins_);
+    for (const auto& [name, input] : given) {
+      const graph::NodePtr node = graph::Handle::node(input);
+      set.add(node, node->serial, passes);
+      graph::add_origin(set, holder_of(node), passes);
     }
-    return results;
+    set.finish(false);
   }
 
   Document document_;
   Signature signature_;
-  SharedConstants shared_;
-  Plans plans_;
+  Routes routes_;
   std::shared_ptr<const graph::OriginList> weight_origins_;
 };
 
@@ -132,30 +130,19 @@ WEFT_COMPILED OnnxModel::Named OnnxModel::graph(const Named& inputs) const {
 
 WEFT_COMPILED OnnxModel::Named OnnxModel::operator()(const Named& inputs) const {
   if (detail::graph::trace_depth > 0) return graph(inputs);
-  Arrays results;
-  const auto planned = [&](auto& cache, auto arguments, auto tracer) {
-    cache.run(arguments, tracer, [&](Array next) { results.push_back(std::move(next)); }, nullptr);
-  };
-  loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { results = eval(lazy); }});
-  return loaded_->named(loaded_->with_origins(std::move(results), inputs));
+  return loaded_->named(loaded_->with_origins(loaded_->run(inputs), inputs));
 }
 
 WEFT_COMPILED Plan OnnxModel::explain(const Named& inputs) const {
   Plan plan;
-  const auto planned = [&](auto& cache, auto arguments, auto tracer) {
-    plan = cache.describe(arguments, tracer);
-  };
-  loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { plan = weft::explain(lazy); }});
+  loaded_->run(inputs, {.plan = &plan, .runs = false});
+  for (Plan::Kernel& kernel : plan.kernels) kernel.seconds.reset();
   return plan;
 }
 
 WEFT_COMPILED Plan OnnxModel::profile(const Named& inputs) const {
   Plan plan;
-  const auto planned = [&](auto& cache, auto arguments, auto tracer) {
-    Arrays results;
-    cache.run(arguments, tracer, [&](Array next) { results.push_back(std::move(next)); }, &plan);
-  };
-  loaded_->perform(inputs, {planned, [&](const Arrays& lazy) { plan = weft::profile(lazy); }});
+  loaded_->run(inputs, {.plan = &plan});
   return plan;
 }
 

@@ -7,127 +7,201 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <weft/onnx/signature.hpp>
+#include <weft/onnx/segments/segment_plan.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
-/// The plans of one model. Tracing finds out which arguments are *decisive*: importing has to read
-/// their values, as it does a shape's. Those are constants in a plan, and part of its key.
+/// The plans of one family of segments. Tracing finds out which operands are *decisive*: importing
+/// has to read their values, as it does a shape's, or computes on weights alone. Those are
+/// constants in a plan, and part of its key.
 class Plans {
  public:
-  using Build = FunctionRef<Arrays(const Arguments&)>;
+  /// Imports a segment, given an Array for each operand.
+  using Build = FunctionRef<Values(const Arrays&)>;
 
-  /// What to do with the arguments: on a kept plan, or else on a graph over their values.
-  struct Action {
-    FunctionRef<void(graph::PlanCache&, graph::PlanCache::Arguments, graph::PlanCache::Tracer)>
-        planned;
-    FunctionRef<void(const Arrays&)> unplanned;
-  };
+  /// `capacity` counts calls, in each of which the family has `members` segments.
+  Plans(std::size_t capacity, std::size_t members, graph::SharedMemory& memory)
+      : capacity_(capacity), members_(members), memory_(memory) {}
 
-  explicit Plans(std::size_t capacity) : capacity_(capacity) {
-    if (capacity == 0) fail("the cache must hold at least one plan");
-  }
-
-  void perform(Arguments arguments, Build build, const Action& action) {
-    std::vector<graph::CallArgument> memory;
-    for (Argument& argument : arguments) {
-      memory.push_back(graph::call_argument(std::as_const(argument.array)));
-      // A kept plan must not hold the caller's history.
-      argument.array =
-          graph::Handle::array(graph::make_leaf(memory.back().dtype, memory.back().data()));
-    }
-    for (bool is_done = false; !is_done;) {
-      const std::set<Id> decisive = decisive_ids();
-      const auto is_large = [&](const Argument& argument) {
-        return decisive.contains(argument.id) && argument.array.size() > largest_key;
-      };
-      if (follows_draws_ || std::ranges::any_of(arguments, is_large))
-        return action.unplanned(build(arguments));
-      is_done = attempt(arguments, memory, decisive, build, action);
+  /// The first results of `build` are the model's `outputs`.
+  std::vector<Held> run(Operands& operands, std::size_t outputs, Build build,
+                        const Report& report) {
+    for (;;) {
+      const std::vector<bool> is_constant = constants_among(operands);
+      bool follows_data = follows_draws_;
+      for (std::size_t k = 0; k < operands.size(); ++k) {
+        if (!is_constant[k] || operands[k].is_weight) continue;
+        follows_data |= operands[k].held.leaf->shape().product() > Key::most_elements;
+        operands[k].is_donated = false;
+      }
+      if (follows_data) return run_unplanned(operands, build, report);
+      if (const auto plan = plan_for(operands, is_constant, outputs, build))
+        return plan->run(operands, memory_, report);
     }
   }
 
  private:
-  /// Larger arguments are data, which will hardly come again.
-  static constexpr Index largest_key = 64;
+  /// What plans beyond the last two may hold in constants of their own.
+  static constexpr Index most_own_bytes = Index{8} << 20U;
 
   struct Entry {
     std::string key;
-    std::shared_ptr<graph::PlanCache> plan;
+    std::mutex tracing;
+    std::shared_ptr<SegmentPlan> plan;
+    Index own_bytes = 0;  // Under the lock of the list.
   };
 
-  /// False if more arguments turn out to be decisive.
-  bool attempt(const Arguments& arguments, graph::PlanCache::Arguments memory,
-               const std::set<Id>& decisive, Build build, const Action& action) {
+  std::vector<bool> constants_among(const Operands& operands) {
+    std::vector<bool> is_constant;
+    const std::lock_guard lock(mutex_);
+    for (const Operand& operand : operands)
+      is_constant.push_back(operand.held.is_known || decisive_.contains(operand.place));
+    return is_constant;
+  }
+
+  static std::vector<Held> run_unplanned(const Operands& operands, Build build,
+                                         const Report& report) {
+    Arrays arrays;
+    for (const Operand& operand : operands) arrays.push_back(operand.held.array());
+    const Values values = build(arrays);
+    arrays.clear();
+    for (const Value& value : values) arrays.push_back(value.stored());
+    if (report.plan != nullptr) report.add(report.runs ? profile(arrays) : explain(arrays));
+    if (!report.runs) return {};
+    std::vector<Held> results;
+    for (const Array& array : eval(arrays)) {
+      const Value& value = values[results.size()];
+      results.push_back({graph::Handle::node(array), value.type(), value.order()});
+    }
+    return results;
+  }
+
+  /// Null if more operands turn out to be decisive.
+  std::shared_ptr<SegmentPlan> plan_for(const Operands& operands,
+                                        const std::vector<bool>& is_constant, std::size_t outputs,
+                                        Build build) {
+    const std::shared_ptr<Entry> entry = entry_for(key_of(operands, is_constant));
+    const std::lock_guard only_tracer(entry->tracing);
+    if (entry->plan) return entry->plan;
+
     std::vector<graph::NodePtr> parameters;
-    const auto tracer = [&](const Arrays& stand_ins) {
-      parameters = graph::nodes_of(stand_ins);
-      Arguments traced = arguments;
-      for (std::size_t k = 0; k < traced.size(); ++k) {
-        if (!decisive.contains(traced[k].id)) traced[k].array = stand_ins[k];
+    const auto tracer = [&](Arrays arrays) {
+      parameters = graph::nodes_of(arrays);
+      for (std::size_t k = 0; k < arrays.size(); ++k) {
+        if (is_constant[k]) arrays[k] = operands[k].held.array();
       }
-      return build(traced);
+      Values results = build(arrays);
+      refuse_work_on_weights(results, operands, parameters);
+      return results;
     };
-    const std::string key = key_of(arguments, memory, decisive);
     try {
-      action.planned(*plan_for(key), memory, tracer);
-      return true;
+      entry->plan = std::make_shared<SegmentPlan>(operands, outputs, tracer, memory_);
     } catch (const ValuesNeeded& needed) {
       const std::lock_guard lock(mutex_);
-      entries_.remove_if([&](const Entry& entry) { return entry.key == key; });
-      bool is_ours = false;
-      for (std::size_t k = 0; k < parameters.size(); ++k) {
-        if (std::ranges::count(needed.parameters, parameters[k]) == 0) continue;
-        decisive_.insert(arguments[k].id);
-        is_ours = true;
+      entries_.remove(entry);
+      if (!learn(needed, operands, parameters)) throw;
+      return nullptr;
+    }
+    const std::lock_guard lock(mutex_);
+    entry->own_bytes = entry->plan->own_bytes;
+    drop_heavy_entries();
+    return entry->plan;
+  }
+
+  /// False if the values are those of the user's own trace.
+  bool learn(const ValuesNeeded& needed, const Operands& operands,
+             std::span<const graph::NodePtr> parameters) {
+    bool is_ours = needed.parameters.empty();
+    if (is_ours) follows_draws_ = true;
+    for (std::size_t k = 0; k < parameters.size(); ++k) {
+      if (std::ranges::count(needed.parameters, parameters[k]) == 0) continue;
+      decisive_.insert(operands[k].place);
+      members_differ_ |= operands[k].is_weight;
+      is_ours = true;
+    }
+    return is_ours;
+  }
+
+  /// Each call would repeat it, while on constants it is done once.
+  static void refuse_work_on_weights(const Values& results, const Operands& operands,
+                                     std::span<const graph::NodePtr> parameters) {
+    AddressMap<graph::NodePtr> weight_under;  // Of weights and their views.
+    bool has_weights = false;
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      if (operands[k].is_weight) weight_under[parameters[k].get()] = parameters[k];
+      has_weights |= operands[k].is_weight;
+    }
+    if (!has_weights) return;
+    std::vector<graph::NodePtr> roots;
+    for (const Value& result : results) roots.push_back(graph::Handle::node(result.stored()));
+    const auto is_untraced = [](const graph::Node& node) { return !node.traced; };
+    for (const graph::NodePtr& node : graph::inputs_first(roots, is_untraced)) {
+      if (!node->traced || node->op->is_traced) continue;
+      std::vector<graph::NodePtr> read;
+      for (const graph::NodePtr& input : node->inputs) {
+        if (input->traced) read.push_back(weight_under.value_or(input.get(), nullptr));
       }
-      if (!is_ours && !needed.parameters.empty()) throw;
-      if (!is_ours) follows_draws_ = true;
-      return false;
+      if (std::ranges::count(read, nullptr) > 0) continue;
+      if (!node->is(graph::Operator::Kind::view)) throw ValuesNeeded("work on weights", read);
+      weight_under[node.get()] = read[0];
     }
   }
 
-  static std::string key_of(const Arguments& arguments, graph::PlanCache::Arguments memory,
-                            const std::set<Id>& decisive) {
-    std::string key;
-    for (std::size_t k = 0; k < arguments.size(); ++k) {
-      const auto& [id, type, array] = arguments[k];
-      key += join(id, array.shape(), decisive.contains(id) ? "=" : ";");
-      if (!decisive.contains(id) || array.size() == 0) continue;
-      key.append(static_cast<const char*>(memory[k].data().address),
-                 static_cast<std::size_t>(array.size() * info_of(array.dtype()).size));
+  static std::string key_of(const Operands& operands, const std::vector<bool>& is_constant) {
+    Key key;
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      const Held& held = operands[k].held;
+      if (operands[k].is_weight) {
+        key.add(is_constant[k] ? held.leaf.get() : nullptr);
+        continue;
+      }
+      key.add(operands[k].place, held.type, held.leaf->dtype, held.leaf->shape(), held.order,
+              held.is_given, held.open_axes.bits, bool{is_constant[k]});
+      if (is_constant[k]) key.add_values(graph::Handle::node(held.array()));
     }
-    return key;
+    return std::move(key.bytes);
   }
 
-  std::set<Id> decisive_ids() {
+  std::shared_ptr<Entry> entry_for(std::string key) {
     const std::lock_guard lock(mutex_);
-    return decisive_;
-  }
-
-  std::shared_ptr<graph::PlanCache> plan_for(const std::string& key) {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(entries_, key, &Entry::key);
+    const auto found =
+        std::ranges::find_if(entries_, [&](const auto& entry) { return entry->key == key; });
     if (found != entries_.end()) {
       entries_.splice(entries_.begin(), entries_, found);
     } else {
-      entries_.push_front({key, std::make_shared<graph::PlanCache>(
-                                    graph::standard_choice(), 1, graph::Closure::closed, memory_)});
-      if (entries_.size() > capacity_) entries_.pop_back();
+      entries_.push_front(std::make_shared<Entry>());
+      entries_.front()->key = std::move(key);
+      // Even alike members may meet different shapes, and all of one call's plans must fit.
+      if (entries_.size() > members_ && (entries_.size() - 1) / plans_per_call() >= capacity_)
+        entries_.pop_back();
     }
-    return entries_.front().plan;
+    return entries_.front();
+  }
+
+  std::size_t plans_per_call() const { return members_differ_ ? members_ : 1; }
+
+  void drop_heavy_entries() {
+    Index bytes = 0;
+    std::size_t newer = 0;
+    entries_.remove_if([&](const std::shared_ptr<Entry>& entry) {
+      if (newer++ < 2 * plans_per_call()) return false;
+      return (bytes += entry->own_bytes) > most_own_bytes;
+    });
   }
 
   std::size_t capacity_;
-  std::shared_ptr<graph::SharedMemory> memory_ = std::make_shared<graph::SharedMemory>();
+  std::size_t members_;
+  graph::SharedMemory& memory_;
   std::mutex mutex_;
-  std::set<Id> decisive_;
-  std::atomic<bool> follows_draws_ = false;  // Importing has to read random values.
-  std::list<Entry> entries_;                 // The most recently used first.
+  std::set<std::size_t> decisive_;             // By place.
+  bool members_differ_ = false;                // A weight is decisive.
+  std::atomic<bool> follows_draws_ = false;    // Importing has to read random values.
+  std::list<std::shared_ptr<Entry>> entries_;  // The most recently used first.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

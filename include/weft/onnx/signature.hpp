@@ -16,6 +16,7 @@ struct Argument {
   Id id;
   ElementType type;
   Array array;
+  AxisSet open_axes;  // Those whose extent the model does not fix.
 };
 using Arguments = std::vector<Argument>;
 
@@ -69,7 +70,7 @@ class Signature {
              name_of(array.dtype()));
       }
       check_shape(port.declared, array.shape(), symbols);
-      arguments.push_back({port.id, port.type, array});
+      arguments.push_back({port.id, port.type, array, open_axes(port.declared, array.rank())});
     }
     for (const std::string& name : required_) {
       if (!given.contains(name)) fail("input ", quote(name), " is missing", needs());
@@ -80,6 +81,14 @@ class Signature {
  private:
   /// The value of each symbol, and the input that it came from.
   using Symbols = std::map<std::string, std::pair<Index, std::string>>;
+
+  static AxisSet open_axes(const OnnxPort& port, std::size_t rank) {
+    AxisSet axes;
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      if (!port.shape || !(*port.shape)[axis].value) axes.insert(axis);
+    }
+    return axes;
+  }
 
   static void check_shape(const OnnxPort& port, const Dims& shape, Symbols& symbols) {
     if (!port.shape) return;

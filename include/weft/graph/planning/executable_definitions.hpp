@@ -7,6 +7,7 @@
 #include <string>
 
 #include <weft/core/address_map.hpp>
+#include <weft/graph/planning/append.hpp>
 #include <weft/graph/planning/executable.hpp>
 #include <weft/graph/planning/lowering.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
@@ -89,6 +90,11 @@ WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
     produced_.push_back(data);
   }
   for (const std::size_t item : graph.results) {
+    if (graph.items[item].node->is<Append>()) {
+      static const Data nothing;
+      results_.push_back({arguments[graph.items[item].node->inputs[0].get()], &nothing});
+      continue;
+    }
     const Value value = lowering.result(item, [&](const Buffer& buffer) {
       return !foreign_.contains(&buffer) || constants.contains(&buffer);
     });

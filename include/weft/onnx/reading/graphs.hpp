@@ -242,12 +242,14 @@ class GraphReader {
     };
     // Steps copy the attributes, and every pass would walk each copy of a graph.
     if (!subgraphs_of(node).empty()) fail(describe(node), ": it takes no graph");
+    const std::size_t first = graph.nodes.size();
     Expansion expansion(node, define_value, graph.nodes);
     try {
       expand(expansion);
     } catch (const Error& error) {
       fail(join(describe(node), ": ", error.what()));
     }
+    for (std::size_t k = first; k < graph.nodes.size(); ++k) graph.nodes[k].step = k - first;
   }
 
   void add_call(Node call, Function& called, const Scope& scope, Graph& graph) {

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include <weft/onnx/arrays.hpp>
+#include <weft/plan/copy.hpp>
+
+// Results that are longer at each call, as a decoder's keys and values are. Each is the start of a
+// room with space behind it. Rows are written only where no value can see them, so every value
+// stays what it was. Inside a call such a value is a strided leaf; users get an Array that copies
+// it out if it is ever read.
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+struct Room {
+  Room(const Dims& shape, std::size_t growing_axis, Index element_bytes)
+      : layout(row_major(shape)),
+        axis(growing_axis),
+        storage(checked_count("a cache", shape) * element_bytes) {}
+
+  Layout layout;
+  std::size_t axis;
+  Storage storage;
+  std::mutex mutex;
+  std::multiset<Index> lengths;  // Of the values that are alive.
+};
+
+/// The first rows of a room. It is the deleter of a Data's owner, and so ends with the last copy.
+struct Rows {
+  void operator()(const void* /*address*/) const {
+    const std::lock_guard lock(room->mutex);
+    room->lengths.erase(room->lengths.find(length));
+  }
+
+  Layout layout() const {
+    Layout part = room->layout;
+    part.shape[room->axis] = length;
+    return part;
+  }
+
+  /// Takes over an entry of the room's `lengths`.
+  graph::Data data() const {
+    const void* const address = room->storage.memory();
+    return {address, layout(), {}, std::shared_ptr<const void>(address, *this)};
+  }
+
+  std::shared_ptr<Room> room;
+  Index length;
+};
+
+inline const Rows* rows_of(const graph::Data& data) { return std::get_deleter<Rows>(data.owner); }
+
+/// Where `past` goes on to `length` rows along `axis`. Only the rows of `past` have their values.
+struct Growth {
+  Growth(DType dtype, const graph::Data& past, std::size_t axis, Index length) {
+    const Rows* const rows = rows_of(past);
+    is_in_place = rows != nullptr && rows->room->axis == axis && claim(*rows, length);
+    data = is_in_place ? Rows{rows->room, length}.data() : moved(dtype, past, axis, length);
+  }
+
+  graph::Data data;
+  bool is_in_place;
+
+ private:
+  static bool claim(const Rows& past, Index length) {
+    Room& room = *past.room;
+    const std::lock_guard lock(room.mutex);
+    if (length > room.layout.shape[room.axis] || *room.lengths.rbegin() > past.length) return false;
+    room.lengths.insert(length);
+    return true;
+  }
+
+  static graph::Data moved(DType dtype, const graph::Data& past, std::size_t axis, Index length) {
+    Dims shape = past.layout.shape;
+    shape[axis] = length + length / 4 + 1;  // So a row is moved five times on average.
+    const Index size = info_of(dtype).size;
+    const Rows rows{std::make_shared<Room>(shape, axis, size), length};
+    // A saved graph holds all of a room, and must not show what the heap held before.
+    void* const memory = rows.room->storage.memory();
+    std::memset(memory, 0, static_cast<std::size_t>(shape.product() * size));
+    if (past.layout.size() > 0) {
+      visit(dtype, [&]<class T>(T) {
+        detail::copy<T>(
+            {static_cast<T*>(memory), past.layout.shape, rows.room->layout.strides},
+            {static_cast<const T*>(past.address), past.layout.shape, past.layout.strides});
+      });
+    }
+    rows.room->lengths.insert(length);
+    return rows.data();
+  }
+};
+
+/// An Array with the values of `data`. Only rows of a room take more than a leaf.
+inline Array array_over(DType dtype, graph::Data data, const graph::Origins& origins = {}) {
+  const Rows* const rows = rows_of(data);
+  if (rows != nullptr) data.layout = rows->room->layout;
+  auto leaf = std::make_shared<graph::Leaf>(dtype, std::move(data));
+  leaf->own.origins = origins;
+  if (rows == nullptr) return graph::Handle::array(std::move(leaf));
+  const ops::SliceAlong start{{}, static_cast<Index>(rows->room->axis), range(0, rows->length)};
+  // The copy keeps as_strided and the constants of traces from the rest of the room.
+  return graph::Handle::array(graph::copy_node(graph::view_node(start, leaf)));
+}
+
+/// The node that holds the memory of `node`: a room's leaf, or else `node` itself, evaluated.
+inline graph::NodePtr holder_of(const graph::NodePtr& node) {
+  if (node->is<ops::Copy>() && node->inputs[0]->is<ops::SliceAlong>()) {
+    const graph::NodePtr& leaf = node->inputs[0]->inputs[0];
+    if (!leaf->op && rows_of(*leaf->data()) != nullptr) return leaf;
+  }
+  graph::evaluated(node);
+  return node;
+}
+
+/// Undoes array_over.
+inline graph::Data data_of(const Array& array) {
+  graph::Data data = *holder_of(graph::Handle::node(array))->data();
+  if (const Rows* const rows = rows_of(data)) data.layout = rows->layout();
+  return data;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include <weft/onnx/document.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Nodes that are imported and planned together.
+struct Segment {
+  struct Input {
+    Id id;
+    bool is_last_read = false;
+  };
+
+  /// One of the model's, which leaves in its declared type and order.
+  struct Output {
+    Id id;
+    std::size_t port;
+  };
+
+  std::vector<const Node*> nodes;
+  /// From the caller, or from earlier segments.
+  std::vector<Input> inputs;
+  /// The constants in which it differs from the segments that share its plans.
+  std::vector<Id> weights;
+  std::vector<Output> outputs;
+  /// For later segments, as they are stored.
+  std::vector<Id> passed_on;
+  /// Segments of one family share their plans.
+  std::size_t family = 0;
+};
+using Segments = std::vector<Segment>;
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx
