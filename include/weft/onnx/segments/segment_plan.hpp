@@ -14,6 +14,7 @@
 #include <weft/graph/planning/append.hpp>
 #include <weft/onnx/segments/call_state.hpp>
 #include <weft/onnx/segments/key.hpp>
+#include <weft/onnx/segments/shared_heads.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
@@ -36,7 +37,7 @@ class SegmentPlan {
     graph::Trace trace(arguments_of(operands), stored_results, graph::Closure::closed,
                        graph::standard_choice(), memory);
     parameters_ = std::move(trace.parameters);
-    results_ = std::move(trace.results);
+    results_ = SharedHeads::read_in_place(std::exchange(trace.results, {}));
     grow_caches_in_place(outputs, operands);
     for (const graph::NodePtr& node : graph::inputs_first(results_)) {
       if (!node->op && node->data()->storage.is_only_owner())

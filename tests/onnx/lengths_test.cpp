@@ -1,0 +1,405 @@
+// Models on ever new lengths: segments, their shared plans, and caches that grow in place.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <future>
+#include <string>
+#include <vector>
+
+#include "onnx/models.hpp"
+#include "onnx/scripts.hpp"
+#include "ops/checks.hpp"
+#include "support/allocations.hpp"
+
+using namespace weft;
+using namespace weft::test;
+
+namespace {
+
+using Named = OnnxModel::Named;
+using detail::join;
+using Rows = std::vector<Numbers>;
+
+constexpr std::size_t width = 8;
+constexpr std::size_t head_width = 4;
+
+Array weight_of(int layer, char role) { return varied({8, 8}, layer + role) / 3; }
+
+/// Layers of attention with two heads, as PyTorch exports them.
+TestModel decoder(int layers) {
+  TestModel model;
+  model.input("x0", "1 T 8").output(join("x", layers));
+  model.node("Constant", "", "zero").with_list("value_ints", {0});
+  model.node("Constant", "", "two").with_list("value_ints", {2});
+  model.node("Constant", "", "heads").with_list("value_ints", {2, 4});
+  for (int layer = 0; layer < layers; ++layer) {
+    // Each # stands for the number of the layer.
+    const auto own = [&](std::string names) {
+      for (std::size_t at = 0; (at = names.find('#')) != std::string::npos;)
+        names.replace(at, 1, std::to_string(layer));
+      return names;
+    };
+    const auto node = [&](const char* op, const std::string& inputs,
+                          const std::string& output) -> TestModel& {
+      return model.node(op, own(inputs), own(output));
+    };
+    node("Shape", "x#", "shape#");
+    node("Slice", "shape# zero two", "tokens#");
+    node("Concat", "tokens# heads", "split#").with("axis", 0);
+    for (const std::string r : {"q", "k", "v"}) {
+      model.weight(own("w" + r + "#"), weight_of(layer, r[0]));
+      node("MatMul", "x# w" + r + "#", r + "flat#");
+      node("Reshape", r + "flat# split#", r + "split#");
+      node("Transpose", r + "split#", r + "#").with_list("perm", {0, 2, 1, 3});
+      if (r == "q") continue;
+      model.input(own("past_" + r + "#"), "1 2 P 4").output(own("present_" + r + "#"));
+      node("Concat", "past_" + r + "# " + r + "#", "present_" + r + "#").with("axis", 2);
+    }
+    node("Transpose", "present_k#", "columns#").with_list("perm", {0, 1, 3, 2});
+    node("MatMul", "q# columns#", "scores#");
+    node("Softmax", "scores#", "shares#");
+    node("MatMul", "shares# present_v#", "mixed#");
+    node("Transpose", "mixed#", "back#").with_list("perm", {0, 2, 1, 3});
+    node("Reshape", "back# shape#", "merged#");
+    model.weight(own("wo#"), weight_of(layer, 'o'));
+    node("MatMul", "merged# wo#", "change#");
+    node("Add", "x# change#", join("x", layer + 1));
+  }
+  return model;
+}
+
+Rows rows_in(const Array& x) {
+  const Numbers all = numbers_of(x);
+  Rows rows;
+  for (auto at = all.begin(); at != all.end(); at += width) rows.emplace_back(at, at + width);
+  return rows;
+}
+
+Rows times(const Rows& x, const Rows& matrix) {
+  Rows y(x.size(), Numbers(width));
+  for (std::size_t t = 0; t < x.size(); ++t) {
+    for (std::size_t i = 0; i < width * width; ++i)
+      y[t][i % width] += x[t][i / width] * matrix[i / width][i % width];
+  }
+  return y;
+}
+
+Numbers attended(const Numbers& query, const Rows& keys, const Rows& values) {
+  Numbers mixed(width);
+  for (std::size_t first = 0; first < width; first += head_width) {
+    double total = 0;
+    for (std::size_t t = 0; t < keys.size(); ++t) {
+      double score = 0;
+      for (std::size_t i = first; i < first + head_width; ++i) score += query[i] * keys[t][i];
+      total += std::exp(score);
+      for (std::size_t i = first; i < first + head_width; ++i)
+        mixed[i] += std::exp(score) * values[t][i];
+    }
+    for (std::size_t i = first; i < first + head_width; ++i) mixed[i] /= total;
+  }
+  return mixed;
+}
+
+double distance(const Rows& a, const Rows& b) {
+  double largest = a.size() == b.size() ? 0 : 1;
+  for (std::size_t i = 0; i < std::min(a.size(), b.size()) * width; ++i) {
+    const double difference = std::abs(a[i / width][i % width] - b[i / width][i % width]);
+    largest = std::isnan(difference) ? 1 : std::max(largest, difference);
+  }
+  return largest;
+}
+
+/// One line of generation: a model's caches, beside those of plain loops. A copy is a new beam.
+struct Beam {
+  Beam(OnnxModel loaded, int layers, Index past = 0) : model(std::move(loaded)) {
+    for (int layer = 0; layer < layers; ++layer) {
+      for (const char role : {'k', 'v'}) {
+        const Array rows = varied({1, past, 2, 4}, layer + role);
+        inputs[join("past_", std::string(1, role), layer)] = eval(transpose(rows, {0, 2, 1, 3}));
+        (role == 'k' ? keys : values).push_back(rows_in(rows));
+      }
+    }
+  }
+
+  /// Only the model.
+  Array call(const Array& x) {
+    inputs["x0"] = x;
+    const Named outputs = model(inputs);
+    for (const auto& [name, array] : outputs) {
+      if (name.starts_with("present")) inputs["past" + name.substr(7)] = array;
+    }
+    return outputs.at(join("x", keys.size()));
+  }
+
+  /// The error of the result.
+  double feed(Index count, double seed) {
+    const Array given = varied({1, count, 8}, seed);
+    Rows x = rows_in(given);
+    for (std::size_t layer = 0; layer < keys.size(); ++layer) {
+      const auto weight = [&](char role) { return rows_in(weight_of(int(layer), role)); };
+      for (const Numbers& row : times(x, weight('k'))) keys[layer].push_back(row);
+      for (const Numbers& row : times(x, weight('v'))) values[layer].push_back(row);
+      Rows mixed = times(x, weight('q'));
+      for (Numbers& row : mixed) row = attended(row, keys[layer], values[layer]);
+      const Rows change = times(mixed, weight('o'));
+      for (std::size_t i = 0; i < x.size() * width; ++i)
+        x[i / width][i % width] += change[i / width][i % width];
+    }
+    return distance(rows_in(call(given)), x);
+  }
+
+  double error_of_keys() const {
+    return distance(rows_in(transpose(inputs.at("past_k1"), {0, 2, 1, 3})), keys[1]);
+  }
+
+  OnnxModel model;
+  Named inputs;
+  std::vector<Rows> keys;
+  std::vector<Rows> values;
+};
+
+constexpr double tolerance = 1e-4;
+
+int kernels_with(const Plan& plan, const std::string& text) {
+  return static_cast<int>(std::ranges::count_if(plan.kernels, [&](const Plan::Kernel& kernel) {
+    return kernel.description.find(text) != std::string::npos;
+  }));
+}
+
+/// h = tanh(h w + b), or with `negates` tanh(h w - b), where the sign is a node of its own.
+TestModel perceptron(int layers, const std::string& rows, bool negates = false) {
+  TestModel model;
+  model.input("h0", rows + " 8").output(join("h", layers));
+  for (int k = 0; k < layers; ++k) {
+    model.weight(join("w", k), weight_of(k, 'w')).weight(join("b", k), varied({8}, k));
+    model.node(negates ? "Neg" : "Identity", join("b", k), join("c", k));
+    model.node("MatMul", join("h", k, " w", k), join("p", k));
+    model.node("Add", join("p", k, " c", k), join("s", k));
+    model.node("Tanh", join("s", k), join("h", k + 1));
+  }
+  return model;
+}
+
+Rows perceptron_of(Rows h, int layers, double sign) {
+  for (int k = 0; k < layers; ++k) {
+    const Numbers bias = numbers_of(varied({8}, k));
+    h = times(h, rows_in(weight_of(k, 'w')));
+    for (Numbers& row : h) {
+      for (std::size_t i = 0; i < width; ++i) row[i] = std::tanh(row[i] + sign * bias[i]);
+    }
+  }
+  return h;
+}
+
+}  // namespace
+
+TEST_CASE("a decoder is right while its cache outgrows one room after another") {
+  Beam beam(decoder(2).load({.cache_size = 1}), 2);
+  for (const Index count : {3, 1, 1, 1, 1, 2, 1, 0, 1, 30, 1, 1})
+    CHECK(beam.feed(count, static_cast<double>(beam.keys[0].size())) < tolerance);
+  CHECK(beam.error_of_keys() < tolerance);
+}
+
+TEST_CASE("beams that share a past leave it, and each other, as they are") {
+  Beam root(decoder(2).load(), 2, 20);
+  CHECK(root.feed(1, 0) < tolerance);
+  const auto follow = [&root](double seed) {
+    Beam beam = root;
+    CHECK(beam.feed(1, seed) < tolerance);
+    CHECK(beam.feed(1, seed + 1) < tolerance);
+    return beam;
+  };
+  std::future<Beam> other = std::async(std::launch::async, follow, 10);
+  const std::vector<Beam> beams{follow(20), other.get(), follow(30)};
+  for (const Beam& beam : beams) CHECK(beam.error_of_keys() < tolerance);
+  CHECK(root.error_of_keys() < tolerance);
+}
+
+TEST_CASE("a step writes only the new rows, unless a longer cache is alive") {
+  Beam beam(decoder(2).load(), 2, 4000);
+  const Array x = varied({1, 1, 8});
+  beam.inputs["x0"] = x;
+  CHECK(kernels_with(beam.model.explain(beam.inputs), "into a new cache") == 4);
+  beam.call(x);
+  constexpr std::size_t cache_bytes = 4000 * width * sizeof(float);
+  const auto step = [&](Beam copy) { return support::allocations_of([&] { copy.call(x); }); };
+  for (int retry = 0; retry < 2; ++retry) CHECK(step(beam).largest < cache_bytes);
+
+  const Plan plan = beam.model.profile(beam.inputs);
+  CHECK(kernels_with(plan, "into a new cache") == 0);
+  CHECK(kernels_with(plan, "into float32 (1, 2, 4002, 4)") == 0);
+  CHECK(std::ranges::count(plan.rules, "grow_in_place") == 1);
+  CHECK(std::ranges::all_of(plan.kernels, [](const auto& k) { return k.seconds.has_value(); }));
+  CHECK(beam.model.explain(beam.inputs).kernels.size() == plan.kernels.size());
+
+  Beam longer = beam;
+  longer.call(x);
+  CHECK(step(beam).largest > cache_bytes);
+}
+
+TEST_CASE("a cache is an Array like any other") {
+  Beam beam(decoder(2).load(), 2, 20);
+  beam.feed(1, 0);
+  const Array past = beam.inputs.at("past_k1");
+  beam.feed(1, 1);
+  const Array cache = beam.inputs.at("past_k1");
+  const Rows expected = beam.keys[1];
+  const auto check = [&](const Array& heads) {
+    CHECK(distance(rows_in(transpose(heads, {0, 2, 1, 3})), expected) < tolerance);
+  };
+  const ScratchFolder folder;
+  const Array one = floats({}, {1});
+  save_onnx(folder.path() / "captured.onnx", {{"one", one}}, {{"y", one * cache}});
+  beam.feed(1, 2);
+  check(load_onnx(folder.path() / "captured.onnx")({{"one", one}}).at("y"));
+  check(grad(sum(square(cache)), {cache})[0] / 2);
+  checks::expect_error([&] { grad(sum(cache) + sum(past), {past}); }, {"grad", "graph()"});
+  check(compile([&](const Array& x) { return x * cache; })(one));
+  check(compile([](const Array& x) { return x + 0; })(Array(cache)));
+  check(cache.to<float, 4>());
+}
+
+TEST_CASE("a cache grows along any open axis, under a map that reads it") {
+  TestModel model;
+  model.input("past", "A B").input("new", "C D").output("present").output("y");
+  for (const Index axis : {0, 1}) {
+    TestModel along = model;
+    along.node("Concat", "past new", "present").with("axis", axis).node("Neg", "present", "y");
+    const OnnxModel loaded = along.load();
+    const Dims line = axis == 0 ? Dims{1, 3000} : Dims{3000, 1};
+    Array past = full(line, 0, DType::float32);
+    for (int step = 1; step < 10; ++step) {
+      const Named outputs = loaded({{"past", past}, {"new", full(line, step, DType::float32)}});
+      past = outputs.at("present");
+      Numbers expected;
+      for (int k = 0; k <= step; ++k) expected.push_back(-3000.0 * k);
+      CHECK(numbers_of(sum(outputs.at("y"), 1 - axis)) == expected);
+    }
+  }
+}
+
+TEST_CASE("keys and values that several heads share are not repeated in memory") {
+  TestModel model;
+  model.input("q", "B 6 T 4").input("k", "B 2 S 4").input("v", "B 2 S 4").input("mask", "B H T S");
+  model.weight("scale", Array(0.5)).output("y");
+  model.node("Constant", "", "two").with_list("value_ints", {2});
+  model.node("Constant", "", "thrice").with_list("value_ints", {3, 1, 1});
+  model.node("Constant", "", "heads").with_list("value_ints", {0, 6, -1, 4});
+  for (const std::string r : {"k", "v"}) {
+    model.node("Unsqueeze", r + " two", r + "1").node("Expand", r + "1 thrice", r + "3");
+    model.node("Reshape", r + "3 heads", r + "6");
+  }
+  model.node("Transpose", "k6", "kt").with_list("perm", {0, 1, 3, 2}).node("Mul", "kt scale", "ks");
+  model.node("MatMul", "q ks", "raw").node("Add", "mask raw", "scores");
+  const OnnxModel loaded = model.node("Softmax", "scores", "p").node("MatMul", "p v6", "y").load();
+  for (const Index masks : {1, 6}) {
+    const Array q = varied({2, 6, 3, 4}), k = varied({2, 2, 5, 4}, 1), v = varied({2, 2, 5, 4}, 2);
+    const Array mask = varied({2, masks, 3, 5}, 3);
+    const Named inputs{{"q", q}, {"k", k}, {"v", v}, {"mask", mask}};
+    const Array group = integers({0, 0, 0, 1, 1, 1});
+    const Array scores = matmul(q, transpose(take(k, group, 1), {0, 1, 3, 2})) / 2 + mask;
+    CHECK(largest_difference(loaded(inputs).at("y"), matmul(softmax(scores), take(v, group, 1))) <
+          tolerance);
+    CHECK(kernels_with(loaded.explain(inputs), "copy") == 0);
+  }
+}
+
+TEST_CASE("planning a new length takes no more for many layers than for few") {
+  const auto planning_for = [](int layers) {
+    Beam beam(decoder(layers).load(), layers, 40);
+    const Array x = varied({1, 1, 8});
+    beam.call(x);
+    const auto step = [&](Beam copy) {
+      return static_cast<double>(support::allocations_of([&] { copy.call(x); }).count);
+    };
+    const double with_planning = step(beam);
+    return with_planning - step(beam);
+  };
+  const double few = planning_for(2);
+  CHECK(few > 0);
+  CHECK(planning_for(12) < 1.1 * few);
+}
+
+TEST_CASE("layers that share a plan keep their own weights, and their kernels") {
+  constexpr int layers = 12;
+  for (const bool negates : {false, true}) {
+    const OnnxModel model = perceptron(layers, "N", negates).load();
+    for (const Index count : {3, 5, 3}) {
+      const Array x = varied({count, 8});
+      const Array y = model({{"h0", x}}).at("h12");
+      CHECK(distance(rows_in(y), perceptron_of(rows_in(x), layers, negates ? -1 : 1)) < tolerance);
+    }
+    const Named inputs{{"h0", varied({3, 8})}};
+    const Plan cut = model.explain(inputs);
+    const Plan whole = perceptron(layers, "3", negates).load().explain(inputs);
+    CHECK(cut.temporaries.back().reason == "passed to a later segment");
+    CHECK(std::ranges::equal(cut.kernels, whole.kernels, {}, &Plan::Kernel::description,
+                             &Plan::Kernel::description));
+    const Array zeros = full({8, 8}, 0, DType::float32);
+    CHECK(numbers_of(model({{"h0", varied({1, 8})}, {"w11", zeros}}).at("h12"))[0] ==
+          doctest::Approx(std::tanh((negates ? -1 : 1) * std::sin(12.0))));
+  }
+}
+
+TEST_CASE("layers whose attributes differ do not share a plan") {
+  TestModel model;
+  model.input("h0", "N 1").output("h24");
+  double expected = -1;
+  for (int k = 0; k < 24; ++k) {
+    model.weight(join("w", k), floats({1, 1}, {1 + k / 64.0}));
+    model.node("MatMul", join("h", k, " w", k), join("p", k));
+    model.node("LeakyRelu", join("p", k), join("h", k + 1));
+    ::onnx::AttributeProto& alpha = *model.graph().mutable_node()->rbegin()->add_attribute();
+    alpha.set_name("alpha");
+    alpha.set_f(k % 2 == 0 ? 0.5F : 1.5F);
+    expected *= (1 + k / 64.0) * static_cast<double>(alpha.f());
+  }
+  CHECK(item(model.load()({{"h0", floats({1, 1}, {-1})}}).at("h24")) == doctest::Approx(expected));
+}
+
+TEST_CASE("the branches of a merged decoder are cut too") {
+  TestModel branch = decoder(2);
+  TestModel model = branch;
+  branch.graph().clear_input();
+  branch.graph().clear_initializer();
+  model.graph().clear_node();
+  std::string outputs;
+  for (::onnx::ValueInfoProto& output : *model.graph().mutable_output()) {
+    output.set_name("outer_" + output.name());
+    outputs += output.name() + " ";
+  }
+  TestModel other = branch;
+  other.graph().mutable_node()->rbegin()->set_op_type("Sub");
+  model.input("go", "1", ::onnx::TensorProto::BOOL).node("If", "go", outputs);
+  const OnnxModel merged =
+      model.with_graph("then_branch", branch).with_graph("else_branch", other).load();
+  Beam beam(decoder(2).load(), 2, 20);
+  CHECK(beam.feed(1, 0) < tolerance);
+  Named inputs = beam.inputs;
+  const Array expected = beam.model(inputs).at("x2");
+  for (const bool go : {true, false}) {
+    inputs["go"] = full({1}, go, DType::boolean);
+    CHECK((largest_difference(merged(inputs).at("outer_x2"), expected) == 0) == go);
+    const Plan plan = merged.explain(inputs);
+    CHECK(std::ranges::count(plan.temporaries, "passed to a later segment",
+                             &Plan::Temporary::reason) > 0);
+  }
+}
+
+TEST_CASE("plans do not pile up the masks of many lengths") {
+  TestModel model;
+  model.input("x", "N 1").output("y").node("Shape", "x", "n").with("end", 1);
+  model.node("Concat", "n n", "square").with("axis", 0).node("ConstantOfShape", "square", "zeros");
+  const OnnxModel loaded = model.node("Exp", "zeros", "ones")
+                               .node("Trilu", "ones", "mask")
+                               .node("MatMul", "mask x", "y")
+                               .load();
+  const auto used = support::allocations_of([&] {
+    for (Index length = 1000; length < 1012; ++length)
+      CHECK(item(max(loaded({{"x", full({length, 1}, 1, DType::float32)}}).at("y"))) == length);
+  });
+  CHECK(used.kept < 20'000'000);
+}
