@@ -37,7 +37,7 @@ struct OnnxPort {
 };
 
 struct OnnxOptions {
-  /// How many plans are kept. The least recently used goes first.
+  /// For how many sets of shapes plans are kept. The least recently used goes first.
   std::size_t cache_size = 32;
   /// Folds constant batch normalizations into the convolutions before them, which changes weights.
   bool fold_batch_norm = true;
@@ -73,7 +73,7 @@ class OnnxModel {
   /// The outputs as lazy Arrays, to differentiate, compile or build on.
   WEFT_COMPILED Named graph(const Named& inputs) const;
 
-  /// The plan that a call with these inputs follows.
+  /// The plan that a call with these inputs follows. Of a model in segments, all but the last run.
   WEFT_COMPILED Plan explain(const Named& inputs) const;
   /// Makes a call, and returns its plan with the time of each kernel.
   WEFT_COMPILED Plan profile(const Named& inputs) const;
