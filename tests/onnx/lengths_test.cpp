@@ -281,6 +281,26 @@ TEST_CASE("a cache grows along any open axis, under a map that reads it") {
   }
 }
 
+TEST_CASE("the caches of the operator Attention grow in place too") {
+  TestModel model(23);
+  model.input("x", "2 2 T 4").input("k", "2 2 P 4").input("v", "2 2 P 4");
+  model.node("Attention", "x x x", "y next_k next_v").with("is_causal", 1);
+  for (const char* name : {"", "k", "v"}) model.graph().mutable_node(0)->add_input(name);
+  const OnnxModel loaded = model.output("y").output("next_k").output("next_v").load();
+  const Array tokens = varied({2, 2, 12, 4});
+  const auto part = [&](Index from, Index to) { return slice(tokens, all, all, range(from, to)); };
+  Named inputs{{"k", part(0, 8)}, {"v", part(0, 8)}};
+  for (Index t = 8; t < 12; ++t) {
+    inputs["x"] = part(t, t + 1);
+    CHECK(kernels_with(loaded.explain(inputs), "into a new cache") == (t % 4 == 0 ? 2 : 0));
+    const Named outputs = loaded(inputs);
+    const Array seen = part(0, t + 1);
+    const Array shares = softmax(matmul(inputs["x"], transpose(seen, {0, 1, 3, 2})) / 2);
+    CHECK(largest_difference(outputs.at("y"), matmul(shares, seen)) < tolerance);
+    inputs = {{"k", outputs.at("next_k")}, {"v", outputs.at("next_v")}};
+  }
+}
+
 TEST_CASE("keys and values that several heads share are not repeated in memory") {
   TestModel model;
   model.input("q", "B 6 T 4").input("k", "B 2 S 4").input("v", "B 2 S 4").input("mask", "B H T S");

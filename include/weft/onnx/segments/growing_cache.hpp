@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -9,6 +8,7 @@
 
 #include <weft/onnx/arrays.hpp>
 #include <weft/plan/copy.hpp>
+#include <weft/plan/pieces.hpp>
 
 // Results that are longer at each call, as a decoder's keys and values are. Each is the start of a
 // room with space behind it. Rows are written only where no value can see them, so every value
@@ -77,18 +77,20 @@ struct Growth {
   static graph::Data moved(DType dtype, const graph::Data& past, std::size_t axis, Index length) {
     Dims shape = past.layout.shape;
     shape[axis] = length + length / 4 + 1;  // So a row is moved five times on average.
-    const Index size = info_of(dtype).size;
-    const Rows rows{std::make_shared<Room>(shape, axis, size), length};
-    // A saved graph holds all of a room, and must not show what the heap held before.
-    void* const memory = rows.room->storage.memory();
-    std::memset(memory, 0, static_cast<std::size_t>(shape.product() * size));
-    if (past.layout.size() > 0) {
-      visit(dtype, [&]<class T>(T) {
+    const Rows rows{std::make_shared<Room>(shape, axis, info_of(dtype).size), length};
+    const Layout& whole = rows.room->layout;
+    const Layout spare = Pieces::part_of(whole, axis, length, shape[axis] - length);
+    visit(dtype, [&]<class T>(T) {
+      const T zero{};
+      T* const memory = static_cast<T*>(rows.room->storage.memory());
+      if (past.layout.size() > 0) {
         detail::copy<T>(
-            {static_cast<T*>(memory), past.layout.shape, rows.room->layout.strides},
+            {memory, past.layout.shape, whole.strides},
             {static_cast<const T*>(past.address), past.layout.shape, past.layout.strides});
-      });
-    }
+      }
+      // A saved graph holds all of a room, and must not show what the heap held before.
+      detail::copy<T>({memory + spare.offset, spare.shape, spare.strides}, {&zero, {}, {}});
+    });
     rows.room->lengths.insert(length);
     return rows.data();
   }

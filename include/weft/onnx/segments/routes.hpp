@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <utility>
@@ -21,17 +22,6 @@ class Routes {
   Routes(const Document& document, std::size_t cache_size)
       : common_{document, cache_size}, whole_({whole(document)}, common_) {
     if (cache_size == 0) fail("the cache must hold at least one plan");
-    const auto is_open = [](const Port& input) { return has_open_extent(input.declared); };
-    if (std::ranges::none_of(document.inputs, is_open) || !holds_only_tensors(document.main))
-      return;
-    const Node* const choice = final_choice(document);
-    if (choice == nullptr) {
-      cut(0, nodes_in(document.main), document.main.outputs);
-      return;
-    }
-    condition_ = choice->inputs[0];
-    cut_branch(0, *choice, choice->attributes.graph("else_branch"));
-    cut_branch(1, *choice, choice->attributes.graph("then_branch"));
   }
 
   std::vector<graph::NodePtr> run(const Arguments& arguments, const Report& report) {
@@ -93,6 +83,21 @@ class Routes {
     return suits ? &last : nullptr;
   }
 
+  void find_cuts() {
+    const Document& document = common_.document;
+    const auto is_open = [](const Port& input) { return has_open_extent(input.declared); };
+    if (std::ranges::none_of(document.inputs, is_open) || !holds_only_tensors(document.main))
+      return;
+    const Node* const choice = final_choice(document);
+    if (choice == nullptr) {
+      cut(0, nodes_in(document.main), document.main.outputs);
+      return;
+    }
+    condition_ = choice->inputs[0];
+    cut_branch(0, *choice, choice->attributes.graph("else_branch"));
+    cut_branch(1, *choice, choice->attributes.graph("then_branch"));
+  }
+
   void cut_branch(std::size_t route, const Node& choice, const Graph& branch) {
     std::vector<const Node*> nodes = nodes_in(common_.document.main);
     nodes.pop_back();
@@ -112,6 +117,11 @@ class Routes {
   }
 
   Pipeline& pipeline_for(const Arguments& arguments) {
+    // Not when loading, which must be quick for any file.
+    if (const std::lock_guard lock(mutex_); !has_cuts_) {
+      find_cuts();
+      has_cuts_ = true;
+    }
     std::size_t route = 0;
     for (const Argument& argument : arguments) {
       // The cuts take every initializer for a constant.
@@ -125,6 +135,8 @@ class Routes {
 
   Pipeline::Common common_;
   Pipeline whole_;
+  std::mutex mutex_;
+  bool has_cuts_ = false;
   Id condition_ = omitted;
   std::array<std::optional<Pipeline>, 2> cut_;  // By the condition, if there is one.
 };
