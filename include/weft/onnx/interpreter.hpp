@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -13,12 +15,6 @@
 #include <weft/onnx/shared_constants.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
-
-/// Nodes that are still to be imported, and the values that are wanted in the end.
-struct Remainder {
-  std::span<const Node* const> nodes;
-  std::span<const Id> results;
-};
 
 inline std::vector<const Node*> nodes_in(const Graph& graph) {
   std::vector<const Node*> nodes;
@@ -40,12 +36,18 @@ class Interpreter {
     return found != values_.end() ? found->second : constants_[id];
   }
 
-  /// What the nodes read of others must have its value already.
-  Values run(Remainder rest) {
+  /// What the nodes read of others must have its value already. What they make is let go of after
+  /// its last reader.
+  Values run(std::span<const Node* const> nodes, std::span<const Id> wanted) {
     count_work();
-    for (; !rest.nodes.empty(); rest.nodes = rest.nodes.subspan(1)) run_first(rest);
+    std::vector<std::pair<const Node*, Id>> ends = last_uses(nodes, wanted);
+    for (const Node* const node : nodes) {
+      run(*node);
+      for (; !ends.empty() && ends.back().first == node; ends.pop_back())
+        values_.erase(ends.back().second);
+    }
     Values results;
-    for (const Id id : rest.results) results.push_back((*this)[id]);
+    for (const Id id : wanted) results.push_back((*this)[id]);
     return results;
   }
 
@@ -53,25 +55,37 @@ class Interpreter {
     if (arguments.size() != graph.inputs.size())
       fail("its subgraph takes ", graph.inputs.size(), " inputs, not ", arguments.size());
     for (std::size_t k = 0; k < arguments.size(); ++k) set(graph.inputs[k], arguments[k]);
-    return run({nodes_in(graph), graph.outputs});
+    return run(nodes_in(graph), graph.outputs);
   }
 
-  /// What `rest` reads, of the values that exist.
-  Values read_by(const Remainder& rest) const {
+  /// Those that may still be read.
+  Values live_values() const {
     Values values;
-    for (const Id id : rest.results) values.push_back((*this)[id]);
-    for (const Node* const node : rest.nodes) {
-      for (const Id id : reads_of(*node)) {
-        if ((*this)[id].is_tensor()) values.push_back((*this)[id]);
-      }
-    }
+    for (const auto& [id, value] : values_) values.push_back(value);
     return values;
   }
 
   SharedConstants& shared;
 
  private:
-  void run_first(const Remainder& rest);
+  void run(const Node& node);
+
+  /// For each value that `nodes` make, the last of them to touch it; the latest first.
+  static std::vector<std::pair<const Node*, Id>> last_uses(std::span<const Node* const> nodes,
+                                                           std::span<const Id> wanted) {
+    std::unordered_set<Id> made;
+    for (const Node* const node : nodes) made.insert(node->outputs.begin(), node->outputs.end());
+    for (const Id id : wanted) made.erase(id);
+    std::vector<std::pair<const Node*, Id>> ends;
+    for (const Node* const node : nodes | std::views::reverse) {
+      for (const std::vector<Id>& ids : {node->outputs, reads_of(*node)}) {
+        for (const Id id : ids) {
+          if (made.erase(id) > 0) ends.emplace_back(node, id);
+        }
+      }
+    }
+    return ends;
+  }
 
   /// Nested loops that are unrolled multiply.
   void count_work() {
@@ -86,12 +100,10 @@ class Interpreter {
 /// What an Importer is given: one node's attributes, and the values of its inputs.
 class Call {
  public:
-  /// Of the first node of `rest`.
-  Call(const Remainder& rest, Values given, Interpreter& interpreter)
-      : node(*rest.nodes[0]),
-        attributes(node.attributes),
+  Call(const Node& called, Values given, Interpreter& interpreter)
+      : node(called),
+        attributes(called.attributes),
         inputs(std::move(given)),
-        rest_(rest),
         interpreter_(interpreter) {}
 
   bool has(std::size_t k) const { return k < inputs.size() && !inputs[k].is_absent(); }
@@ -110,7 +122,7 @@ class Call {
 
   /// For an operator that is about to read data, which may have taken most of the model to compute.
   /// What later nodes need of that work is kept.
-  void compute_inputs() const { compute(inputs, interpreter_.read_by(rest_)); }
+  void compute_inputs() const { compute(inputs, interpreter_.live_values()); }
 
   /// A value that `make` builds from the inputs at `positions` alone. If those are constants, all
   /// plans share it. An operator may have one such value.
@@ -129,7 +141,6 @@ class Call {
   Values inputs;
 
  private:
-  const Remainder& rest_;
   Interpreter& interpreter_;
 };
 
@@ -137,14 +148,13 @@ inline std::string describe(const Node& node) {
   return node.name.empty() ? printable(node.op) : join(printable(node.op), " ", quote(node.name));
 }
 
-inline void Interpreter::run_first(const Remainder& rest) {
+inline void Interpreter::run(const Node& node) {
   count_work();
-  const Node& node = *rest.nodes[0];
   Values inputs;
   inputs.reserve(node.inputs.size());
   for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : (*this)[id]);
   try {
-    const Call call(rest, std::move(inputs), *this);
+    const Call call(node, std::move(inputs), *this);
     const auto import = [&] { return node.import(call); };
     Values outputs = is_pure(node) ? shared.get(&node, call.inputs, import) : import();
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {

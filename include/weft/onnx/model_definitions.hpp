@@ -66,7 +66,7 @@ class LoadedModel {
     for (const Argument& argument : signature_.bind(given))
       interpreter.set(argument.id, {admitted(argument.array, argument.type), argument.type});
     Arrays results;
-    for (const Value& result : interpreter.run({nodes_in(document_.main), document_.main.outputs}))
+    for (const Value& result : interpreter.run(nodes_in(document_.main), document_.main.outputs))
       results.push_back(as_output(result, document_.outputs[results.size()]));
     return results;
   }

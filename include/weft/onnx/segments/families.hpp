@@ -32,9 +32,16 @@ class Structure {
   /// Equal for equal tensors, unless they are large ones in different memory.
   static Key values_key(const Value& tensor) {
     Key key;
-    const graph::NodePtr node = graph::Handle::node(tensor.stored());
-    key.add(tensor.size() <= Key::most_elements);
-    tensor.size() <= Key::most_elements ? key.add_values(node) : key.add(node.get());
+    graph::NodePtr node = graph::Handle::node(tensor.stored());
+    // A narrow tensor is held as a cast, which must stay unevaluated.
+    for (; node->is(graph::Operator::Kind::map) && node->op->kernel().only_converts;
+         node = node->inputs[0]) {
+      key.add(node->dtype);
+    }
+    const bool is_compared = tensor.size() <= Key::most_elements &&
+                             (node->data() != nullptr || node->is(graph::Operator::Kind::constant));
+    key.add(node->dtype, is_compared);
+    is_compared ? key.add_values(node) : key.add(node.get());
     return key;
   }
 

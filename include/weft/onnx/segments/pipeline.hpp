@@ -111,7 +111,7 @@ class Pipeline {
     std::vector<Id> wanted;
     for (const Segment::Output& output : segment.outputs) wanted.push_back(output.id);
     wanted.insert(wanted.end(), segment.passed_on.begin(), segment.passed_on.end());
-    Values results = interpreter.run({segment.nodes, wanted});
+    Values results = interpreter.run(segment.nodes, wanted);
     for (std::size_t k = 0; k < segment.outputs.size(); ++k) {
       const Port& port = common_.document.outputs[segment.outputs[k].port];
       results[k] = Value(as_output(results[k], port), port.type);
