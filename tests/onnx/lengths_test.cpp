@@ -56,7 +56,7 @@ TestModel decoder(int layers) {
       node("Transpose", r + "split#", r + "#").with_list("perm", {0, 2, 1, 3});
       if (r == "q") continue;
       model.input(own("past_" + r + "#"), "1 2 P 4").output(own("present_" + r + "#"));
-      node("Concat", "past_" + r + "# " + r + "#", "present_" + r + "#").with("axis", 2);
+      node("Concat", join("past_", r, "# ", r, "#"), "present_" + r + "#").with("axis", 2);
     }
     node("Transpose", "present_k#", "columns#").with_list("perm", {0, 1, 3, 2});
     node("MatMul", "q# columns#", "scores#");

@@ -109,6 +109,7 @@ class Pipeline {
                                        held.type, held.order});
     }
     std::vector<Id> wanted;
+    wanted.reserve(segment.outputs.size() + segment.passed_on.size());
     for (const Segment::Output& output : segment.outputs) wanted.push_back(output.id);
     wanted.insert(wanted.end(), segment.passed_on.begin(), segment.passed_on.end());
     Values results = interpreter.run(segment.nodes, wanted);

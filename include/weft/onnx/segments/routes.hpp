@@ -130,7 +130,8 @@ class Routes {
       if (argument.array.size() != 1) return whole_;
       route = item<bool>(argument.array) ? 1 : 0;
     }
-    return cut_[route] ? *cut_[route] : whole_;
+    std::optional<Pipeline>& chosen = cut_[route];
+    return chosen ? *chosen : whole_;
   }
 
   Pipeline::Common common_;
