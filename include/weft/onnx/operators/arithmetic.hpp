@@ -42,7 +42,8 @@ inline Value import_pow(const Call& call) {
   const Array& base = operands[0];
   const Array& exponent = operands[1];
   const auto& op = graph::Handle::node(exponent)->op;
-  const std::optional<double> number = op ? op->number : std::nullopt;
+  // NaN, which passes none of the tests below, unless the exponent is a plain number.
+  const double number = op && op->number ? *op->number : std::numeric_limits<double>::quiet_NaN();
   const auto result = [&](const Array& power) { return operands.result(power, call[0].type()); };
   if (number == 2) return result(square(base));
   if (number == 3) return result(square(base) * base);
@@ -53,7 +54,7 @@ inline Value import_pow(const Call& call) {
     return result(pow(cast<Index>(base), cast<Index>(exponent)));
   if (is_real == is_floating(exponent.dtype())) return result(pow(base, exponent));
   if (!is_real) return result(power_of_integers(base, exponent, call[0].type()));
-  if (number && std::abs(*number) <= 0x1p24) return result(pow(base, number.value_or(0)));
+  if (std::abs(number) <= 0x1p24) return result(pow(base, number));
   return result(power_by_integers(base, exponent));
 }
 
