@@ -1,4 +1,4 @@
-// Part of weft::precompiled: products, convolutions, and the other operations on Arrays.
+// Part of weft::precompiled: products, convolutions, attention, and the other operations on Arrays.
 
 #include <cstddef>
 #include <cstdint>
@@ -15,7 +15,12 @@ template void convolve(const Convolution<float>&, RangeDone);
 template void convolve(const Convolution<double>&, RangeDone);
 template void convolve(const Convolution<std::int64_t>&, RangeDone);
 
+template void attention::attend(const attention::Problem&, float*);
+template void attention::attend(const attention::Problem&, double*);
+
 namespace graph {
+
+template void register_attention<void>();
 
 ErasedApply precompiled_kernel(std::size_t position) {
   return erased_apply(built_in_kernels, position);

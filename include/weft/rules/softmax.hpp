@@ -32,9 +32,8 @@ bool is_along_one_axis(const M& match) {
 }
 
 template <class M>
-auto as_softmax(const M& match) {
-  const AxisSet axes = op_of<ops::Max>(match[top]).reduced(match[x].shape());
-  return softmax(match[x], std::countr_zero(axes.bits));
+Index axis_of(const M& match) {
+  return std::countr_zero(op_of<ops::Max>(match[top]).reduced(match[x].shape()).bits);
 }
 
 }  // namespace detail::inline WEFT_ISA::softmaxes
@@ -46,7 +45,7 @@ inline constexpr auto spelled_softmax = [] {
   using namespace detail::softmaxes;
   return rule(
       "spelled_softmax", formula, [](const auto& match) { return is_along_one_axis(match); },
-      [](const auto& match) { return as_softmax(match); });
+      [](const auto& match) { return softmax(match[x], axis_of(match)); });
 }();
 
 }  // namespace rules::inline WEFT_ISA

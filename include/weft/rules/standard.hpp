@@ -2,6 +2,7 @@
 
 #include <boost/hana/tuple.hpp>
 
+#include <weft/rules/attention.hpp>
 #include <weft/rules/convolution.hpp>
 #include <weft/rules/fusions.hpp>
 #include <weft/rules/identities.hpp>
@@ -17,11 +18,12 @@ constexpr RuleSet<Rules...> rule_set(const Rules&... each) {
   return {hana::make_tuple(each...)};
 }
 
-inline constexpr auto standard_list = rule_set(
-    rules::identity_cast, rules::double_negation, rules::double_transpose, rules::gemm,
-    rules::sum_products, rules::convolution, rules::reorder_chain, rules::spelled_softmax,
-    rules::fuse_maps, rules::fuse_into_reduction, rules::fuse_rows, rules::fuse_epilogue,
-    rules::fuse_statements, rules::merge_assignments, rules::share_duplicates, rules::winograd);
+inline constexpr auto standard_list =
+    rule_set(rules::identity_cast, rules::double_negation, rules::double_transpose, rules::gemm,
+             rules::sum_products, rules::convolution, rules::attention, rules::reorder_chain,
+             rules::spelled_softmax, rules::fuse_maps, rules::fuse_into_reduction, rules::fuse_rows,
+             rules::fuse_epilogue, rules::fuse_statements, rules::merge_assignments,
+             rules::share_duplicates, rules::winograd);
 
 /// A short name for the list, which would otherwise fill every symbol and error message.
 struct StandardRules : std::remove_const_t<decltype(standard_list)> {};

@@ -24,7 +24,15 @@ struct Registered {
     bool is_standard;  // Then it applies only if the rule set names it.
   };
 
+  /// A standard rule that replaces several nodes at once, and so is given the whole graph: it
+  /// maps the roots to new ones.
+  struct PassEntry {
+    std::string_view name;
+    std::vector<NodePtr> (*apply)(const std::vector<NodePtr>& roots);
+  };
+
   std::forward_list<RuleEntry> rules;
+  std::forward_list<PassEntry> passes;
   std::forward_list<std::function<NodePtr(const NodePtr&)>> implementations;
 
   void add(const GraphRule& rule, bool is_standard) {

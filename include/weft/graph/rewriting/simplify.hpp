@@ -111,6 +111,15 @@ class Simplifier {
       if (node != original) uses_[node.get()] += uses_.value_or(original.get(), 0);
       return node;
     });
+    // A rule may have made the first use of an operation that a pass needs.
+    const std::shared_ptr<const Registered> latest = Registry::snapshot();
+    for (const auto& [name, pass] : latest->passes) {
+      if (!choice_.allows(name)) continue;
+      if (std::vector<NodePtr> changed = pass(results); changed != results) {
+        report(name);
+        results = std::move(changed);
+      }
+    }
     if (registered_->implementations.empty()) return results;
     return transform(results, inputs_first(results),
                      [&](const NodePtr&, NodePtr node) { return implemented(std::move(node)); });

@@ -2,6 +2,7 @@
 
 #include <concepts>
 
+#include <weft/graph/rewriting/attention.hpp>
 #include <weft/graph/rewriting/product_chain.hpp>
 #include <weft/graph/rewriting/registry.hpp>
 #include <weft/weft.hpp>
@@ -33,12 +34,28 @@ inline void register_chain_rule() {
   [[maybe_unused]] static const bool done = register_standard(chain_rule());
 }
 
+template <class Lazy>
+void register_attention() {
+  [[maybe_unused]] static const bool done = [] {
+    Registry::change([](Registered& all) {
+      all.passes.push_front({rules::attention.name, &AttentionFinder<Lazy>::fused});
+    });
+    return true;
+  }();
+}
+
+#ifdef WEFT_PRECOMPILED
+extern template void register_attention<void>();
+#endif
+
 /// Registering a rule at the first use of Op keeps its kernels out of programs that could never
 /// reach them.
 template <class Op>
 void register_rules_needing() {
   if constexpr (std::same_as<Op, ops::Dot> || std::same_as<Op, ops::Matmul>) {
     register_chain_rule();
+  } else if constexpr (std::same_as<Op, ops::Softmax<false>>) {
+    register_attention<Dependent<void, Op>>();
   } else if constexpr (Rule<decltype(rule_needing<Op>())>) {
     [[maybe_unused]] static const bool done = register_standard(lower_rule(rule_needing<Op>()));
   }

@@ -71,13 +71,13 @@ inline std::optional<Array> attention_bias(const Call& call, const Dims& shape) 
   return bias;
 }
 
-/// A query that sees no key gets zeros. The softmax stays finite, for the sake of gradients.
-inline Array attention_weights(const Array& scores, const std::optional<Array>& bias) {
-  if (!bias) return weft::softmax(scores, -1);
+/// Which queries see a key, unless all are known to. The others get zeros.
+inline std::optional<Array> seeing_queries(const std::optional<Array>& bias) {
+  if (!bias) return std::nullopt;
   const Array is_seen = *bias != -infinity;
   const Array sees_any = is_seen.rank() == 0 ? is_seen : any(is_seen, -1, keepdims);
-  if (!is_traced(sees_any) && item<bool>(weft::all(sees_any))) return weft::softmax(scores, -1);
-  return where(sees_any, weft::softmax(where(sees_any, scores, 0), -1), 0);
+  if (!is_traced(sees_any) && item<bool>(weft::all(sees_any))) return std::nullopt;
+  return sees_any;
 }
 
 inline Values import_attention(const Call& call) {
@@ -98,27 +98,42 @@ inline Values import_attention(const Call& call) {
          " do not agree");
   }
 
-  // Heads that share their keys are more rows of one product, so nothing is repeated.
-  const auto times = [&, b = batch, h = heads, t = tokens](const Array& x, const Array& y) {
-    const Array rows = with_shape(x, {b, shared, h / shared * t, x.shape()[3]});
-    return with_shape(matmul(rows, y), {b, h, t, y.shape()[3]});
+  // Heads that share their keys get an axis of their own, so nothing is repeated. From the first
+  // product to the second, this is the formula that rules::attention knows.
+  const bool has_groups = shared != heads;
+  const auto grouped = [&](const Array& x) {
+    if (!has_groups || x.rank() < 3) return x;
+    const Dims shape = x.shape();
+    const std::size_t axis = shape.size() - 3;
+    const Index groups = shape[axis] == 1 ? 1 : shared;
+    return reshape(x, joined(joined(shape.part(0, axis), {groups, shape[axis] / groups}),
+                             shape.part(axis + 1, axis + 3)));
+  };
+  const auto ungrouped = [&, b = batch, h = heads, t = tokens](const Array& x) {
+    return with_shape(x, {b, h, t, x.shape().back()});
   };
   const double scale = call.attributes.real("scale", 1 / std::sqrt(static_cast<double>(features)));
-  const Array raw = scale * times(queries.array(), keys.in_order({0, 1, 3, 2}));
+  const Array raw = scale * matmul(grouped(queries.array()), grouped(keys.in_order({0, 1, 3, 2})));
   const double cap = call.attributes.real("softcap", 0);
   const Array capped = cap > 0 ? cap * tanh(raw / cap) : raw;
-  const std::optional<Array> bias = attention_bias(call, raw.shape());
+  std::optional<Array> bias = attention_bias(call, {batch, heads, tokens, total});
+  if (bias) bias = grouped(*bias);
   const Array scores = bias ? capped + *bias : capped;
+  const std::optional<Array> sees = seeing_queries(bias);
+  const auto if_seeing = [&](const Array& x) { return sees ? where(*sees, x, 0) : x; };
+  // The softmax stays finite, for the sake of gradients.
+  const Array finite = if_seeing(scores);
   const bool is_wide =
       call.attributes.integer("softmax_precision", 0) == static_cast<Index>(ElementType::float64);
   const Array weights =
-      cast(attention_weights(is_wide ? cast<double>(scores) : scores, bias), scores.dtype());
+      cast(weft::softmax(is_wide ? cast<double>(finite) : finite), scores.dtype());
+  const Array y = if_seeing(matmul(weights, grouped(values.array())));
 
   const Index stage = call.attributes.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) unsupported("qk_matmul_output_mode = ", stage);
-  const Arrays stages{raw, capped, scores, weights};
-  return {queries.computed(merge_heads(call, times(weights, values.array()))), keys, values,
-          queries.computed(stages[static_cast<std::size_t>(stage)])};
+  const Arrays stages{raw, capped, scores, if_seeing(weights)};
+  return {queries.computed(merge_heads(call, ungrouped(y))), keys, values,
+          queries.computed(ungrouped(stages[static_cast<std::size_t>(stage)]))};
 }
 
 inline Value import_rotary_embedding(const Call& call) {

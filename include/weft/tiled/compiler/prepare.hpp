@@ -82,7 +82,8 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
     if (node->is(graph::Operator::Kind::output) && !node->shape_known)
       fail("tiled::compile: the shape of ", node->inputs[0]->op->name, " depends on its values");
   }
-  const graph::RuleChoice choice(rules::exact);
+  // As products and a softmax, attention splits over the cores.
+  const graph::RuleChoice choice(rules::exact.without(rules::attention));
   std::vector<std::string> fired;
   return respelled(graph::Simplifier(choice, fired).run(unrolled), [](const graph::Node& node) {
     std::optional<Array> spelled = spelled_wide_join(node);

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <weft/core/address_map.hpp>
+#include <weft/graph/node.hpp>
+
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// The graph with some nodes replaced. A substitute may read any node of the graph, even one that
+/// the original does not depend on; if that leads back to the original, it is kept for that use.
+inline std::vector<NodePtr> substituted(std::span<const NodePtr> roots,
+                                        const AddressMap<NodePtr>& substitutes) {
+  struct Visit {
+    const Node* original;
+    NodePtr node;
+    std::size_t next_input;
+  };
+  AddressMap<NodePtr> done;
+  std::vector<Visit> path;
+  const auto enter = [&](const NodePtr& node) {
+    if (done.contains(node.get())) return;
+    done[node.get()] = node;
+    path.push_back({node.get(), substitutes.value_or(node.get(), node), 0});
+  };
+  const auto current = [&](const NodePtr& node) { return done[node.get()]; };
+  std::vector<NodePtr> results;
+  for (const NodePtr& root : roots) {
+    for (enter(root); !path.empty();) {
+      NodePtr node = path.back().node;
+      if (path.back().next_input < node->inputs.size()) {
+        enter(node->inputs[path.back().next_input++]);
+        continue;
+      }
+      if (std::ranges::any_of(node->inputs, [&](const NodePtr& x) { return current(x) != x; })) {
+        const std::shared_ptr<Node> fresh = rebuilt_through(*node, current);
+        fresh->serial = node->serial;
+        node = fresh;
+      }
+      done[path.back().original] = std::move(node);
+      path.pop_back();
+    }
+    results.push_back(current(root));
+  }
+  return results;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+
+#include <weft/kernels/attention/score_steps.hpp>
+#include <weft/kernels/off_stack.hpp>
+#include <weft/kernels/softmax.hpp>
+
+// Attention for one query at a time, with its whole row of weights and the operands where they are.
+// It serves decoding, which is bound by memory, and follows the formula to the letter.
+namespace weft::detail::inline WEFT_ISA::attention {
+
+/// The keys that each query of a group reads before the next one has its turn.
+inline constexpr Index turn_keys = 8;
+
+/// sums += x @ m, for an `m` with contiguous columns.
+template <class T, Index Columns = 4>
+void add_inner_products(const T* x, const GemmMatrix<const T>& m, T* sums, Index column = 0) {
+  for (; column + Columns <= m.columns; column += Columns) {
+    const T* const first = &m(0, column);
+    std::array<Batch<T>, Columns> totals;
+#pragma GCC unroll 4
+    for (Batch<T>& total : totals) total = Batch<T>(0);
+    rowwise::for_each_part<T>(0, m.rows, [&](auto part) __attribute__((always_inline)) {
+      const Batch<T> left = part.read(x);
+#pragma GCC unroll 4
+      for (Index c = 0; c < Columns; ++c)
+        totals[c] = math::multiply_add(left, part.read(first + c * m.column_stride), totals[c]);
+    });
+#pragma GCC unroll 4
+    for (Index c = 0; c < Columns; ++c) sums[column + c] += add_lanes(totals[c]);
+  }
+  if constexpr (Columns > 1) add_inner_products<T, 1>(x, m, sums, column);
+}
+
+/// sums += x @ m, for an `m` with contiguous rows.
+template <class T, Index Rows = turn_keys>
+void add_scaled_rows(const T* x, const GemmMatrix<const T>& m, T* sums, Index row = 0) {
+  for (const Index stride = m.row_stride; row + Rows <= m.rows; row += Rows) {
+    const T* const first = &m(row, 0);
+    std::array<Batch<T>, Rows> weights;
+#pragma GCC unroll 8
+    for (Index r = 0; r < Rows; ++r) weights[r] = Batch<T>(x[row + r]);
+    rowwise::for_each_part<T>(0, m.columns, [&](auto part) __attribute__((always_inline)) {
+      Batch<T> total(0);
+#pragma GCC unroll 8
+      for (Index r = 0; r < Rows; ++r)
+        total = math::multiply_add(weights[r], part.read(first + r * stride), total);
+      part.write(sums, part.read(sums) + total);
+    });
+  }
+  if constexpr (Rows > 1) add_scaled_rows<T, 1>(x, m, sums, row);
+}
+
+template <class T>
+[[gnu::noinline, gnu::flatten]] void add_row_product(const T* x, const GemmMatrix<const T>& m,
+                                                     T* sums) {
+  if (m.column_stride == 1 && m.columns > 1) return add_scaled_rows(x, m, sums);
+  if (m.row_stride == 1) return add_inner_products(x, m, sums);
+  for (Index row = 0; row < m.rows; ++row) {
+    for (Index column = 0; column < m.columns; ++column) sums[column] += x[row] * m(row, column);
+  }
+}
+
+/// Computes some rows of the result, which are numbered through all heads. They go through the keys
+/// side by side, so that memory which they share or interleave is read once and in order.
+template <class T>
+[[gnu::noinline]] void attend_by_rows(const Problem& p, Interval rows, T* result) {
+  struct Row {
+    GemmMatrix<const T> keys;
+    GemmMatrix<const T> values;
+  };
+  const Index count = rows.size();
+  const Index length = round_up(p.key_count, lanes<T>);
+  const OffStackArray<Row> each(count);
+  const OffStackArray<T> queries(count * p.features);
+  const OffStackArray<T> weights(count * length);
+  T* const sums = result + rows.first * p.channels;
+  std::fill_n(weights.data(), count * length, T{0});
+  std::fill_n(sums, count * p.channels, T{0});
+  for (Index r = 0; r < count; ++r) {
+    const Index head = (rows.first + r) / p.query_count, query = (rows.first + r) % p.query_count;
+    each[r] = {p.keys.matrix<T>(head, p.key_count, p.features),
+               p.values.matrix<T>(head, p.key_count, p.channels)};
+    copy_matrix<T>(
+        {&queries[r * p.features], 1, p.features, p.features, 1},
+        rows_of(p.queries.matrix<T>(head, p.query_count, p.features), {query, query + 1}));
+  }
+
+  const Interval all{0, p.key_count};
+  const auto turn_for = [&](const GemmMatrix<const T>& m) {
+    return m.row_stride == 1 ? p.key_count : turn_keys;
+  };
+  for (Index key = 0, turn = turn_for(each[0].keys); key < all.last; key += turn) {
+    for (Index r = 0; r < count; ++r) {
+      add_row_product(&queries[r * p.features],
+                      products::transposed(rows_of(each[r].keys, all.piece(key, turn))),
+                      &weights[r * length + key]);
+    }
+  }
+  for (Index r = 0; r < count; ++r) {
+    const Index query = (rows.first + r) % p.query_count;
+    T* const row = &weights[r * length];
+    ScoreSteps<T> steps;
+    steps.bind(p.steps, nullptr, (rows.first + r) / p.query_count, {query, query + 1}, 1);
+    take_step(StepKind::multiply, steps.factor(), nullptr, row, length);
+    steps.apply(row, all);
+    rowwise::softmax_row<false>(row, row, p.key_count);
+    // Softmax gives NaN to all of a row or to none of it.
+    if (p.zeroes_nan_weights && std::isnan(row[0])) std::fill_n(row, length, T{0});
+  }
+  for (Index key = 0, turn = turn_for(each[0].values); key < all.last; key += turn) {
+    for (Index r = 0; r < count; ++r) {
+      add_row_product(&weights[r * length + key], rows_of(each[r].values, all.piece(key, turn)),
+                      sums + r * p.channels);
+    }
+  }
+}
+
+/// All rows, in groups whose keys start within one key of each other.
+template <class T>
+void attend_by_rows(const Problem& p, T* result) {
+  constexpr Index most_weights = Index{1} << 18;
+  const Index most_rows = std::clamp<Index>(most_weights / p.key_count, 8, 64);
+  parallel_for(p.heads * p.query_count, 4 * p.cycles(lanes<T>), [&](Index first, Index last) {
+    for (Index end = first; first < last; first = end) {
+      const TileCursor keys = p.keys.cursor(first / p.query_count);
+      const auto is_near = [&](Index row) {
+        return magnitude(p.keys.cursor(row / p.query_count).data - keys.data) <
+               magnitude(keys.row_step);
+      };
+      do {
+        ++end;
+      } while (end < std::min(last, first + most_rows) && is_near(end));
+      attend_by_rows(p, {first, end}, result);
+    }
+  });
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::attention

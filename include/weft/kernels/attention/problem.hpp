@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+#include <weft/core/dims.hpp>
+#include <weft/core/layout.hpp>
+#include <weft/kernels/copy_tile.hpp>
+#include <weft/kernels/product/matrix.hpp>
+
+// What the attention kernels are given.
+namespace weft::detail::inline WEFT_ISA::attention {
+
+using products::Interval;
+
+/// What may be done to the scores between their product and their softmax.
+enum class StepKind : unsigned char {
+  multiply,    // x * number
+  divide,      // x / number
+  add,         // x + mask
+  subtract,    // x - mask
+  keep_where,  // where(mask, x, number)
+  hide_where,  // where(mask, number, x)
+  tanh,
+};
+
+inline constexpr std::size_t most_steps = 6;
+
+constexpr bool selects(StepKind kind) {
+  return kind == StepKind::keep_where || kind == StepKind::hide_where;
+}
+constexpr bool has_mask(StepKind kind) {
+  return selects(kind) || kind == StepKind::add || kind == StepKind::subtract;
+}
+constexpr bool has_number(StepKind kind) {
+  return selects(kind) || kind == StepKind::multiply || kind == StepKind::divide;
+}
+
+/// A matrix for each head. The heads are all positions along the leading axes, in row-major order.
+struct Stack {
+  std::byte* data = nullptr;
+  IndexSpan heads;
+  const Index* steps = nullptr;  // In bytes: along the leading axes, the rows and the columns.
+
+  TileCursor cursor(Index head) const {
+    return {data + offset_at(heads, IndexSpan(steps, heads.size()), head), steps[heads.size()],
+            steps[heads.size() + 1]};
+  }
+  template <class T>
+  GemmMatrix<const T> matrix(Index head, Index rows, Index columns) const {
+    const TileCursor at = cursor(head);
+    return {reinterpret_cast<const T*>(at.data), rows, columns, at.row_step / size_of<T>,
+            at.column_step / size_of<T>};
+  }
+};
+
+/// A mask has a row for each query and a column for each key. A number is one for each head.
+struct Step {
+  StepKind kind = {};
+  Stack mask;
+  Stack number;
+};
+
+/// softmax(steps(queries @ keys')) @ values for each head. No extent is zero.
+struct Problem {
+  Index heads;
+  Index query_count;
+  Index key_count;
+  Index features;  // Of a query or a key.
+  Index channels;  // Of a value.
+  Stack queries;
+  Stack keys;
+  Stack values;
+  std::span<const Step> steps;
+  /// Whether a row of weights that would be NaN is zero instead.
+  bool zeroes_nan_weights = false;
+
+  double cycles(Index vector_lanes) const {
+    return static_cast<double>(heads * query_count) * static_cast<double>(key_count) *
+           static_cast<double>(features + channels) / static_cast<double>(vector_lanes);
+  }
+};
+
+template <class T>
+TileCursor cursor_of(const GemmMatrix<T>& m) {
+  return {reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(m.data)),
+          m.row_stride * size_of<T>, m.column_stride * size_of<T>};
+}
+
+/// Copies `from` to the corner of `to`.
+template <class T, class From>
+void copy_matrix(const GemmMatrix<T>& to, const GemmMatrix<From>& from) {
+  copy_tile(cursor_of(to), cursor_of(from), from.rows, from.columns, size_of<T>);
+}
+
+template <class T>
+GemmMatrix<T> rows_of(const GemmMatrix<T>& m, Interval rows) {
+  return products::submatrix(m, rows, {0, m.columns});
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::attention
