@@ -1,5 +1,6 @@
 // Lines of the kinds that NumPy programs are full of. everyday_numpy.py has the originals.
 #include <cstdint>
+#include <limits>
 #include <weft/weft.hpp>
 
 #include "harness.hpp"
@@ -127,6 +128,14 @@ Matrix heap_layer_norm(const Matrix& a, const Vector& gain, const Vector& bias) 
   return layer_norm(a, gain, bias);
 }
 
+using Heads = Tensor<float, 4>;
+
+Heads causal_attention(const Heads& q, const Heads& k, const Heads& v) {
+  const auto is_past = tril(full<bool>({q.shape(2), k.shape(2)}, true));
+  const auto scores = matmul(q, matrix_transpose(k)) / 8;
+  return matmul(softmax(where(is_past, scores, -std::numeric_limits<float>::infinity())), v);
+}
+
 /// Without ties, which only a stable sort orders as weft does.
 Vector distinct_values(Index count) {
   Random random(1);
@@ -138,6 +147,7 @@ void free_a_large_tensor() { keep(input<float>({7 << 20})); }
 
 Vector vector(Index size) { return input<float>({size}); }
 Matrix matrix(Index rows, Index columns) { return input<float>({rows, columns}); }
+Heads heads(Index length) { return input<float>({1, 12, length, 64}); }
 Indices indices(Index size, double end) { return input<std::int64_t>({size}, 0, end); }
 
 const Group everyday(
@@ -176,6 +186,8 @@ const Group everyday(
      {"turn_each",
       [] { return measure(turn_each, input<double>({20000, 3, 3}), input<double>({20000, 3})); }},
      {"symmetric_parts", [] { return measure(symmetric_parts, input<double>({20000, 3, 3})); }},
+     {"causal_attention",
+      [] { return measure(causal_attention, heads(2048), heads(2048), heads(2048)); }},
      {"heap_bias_relu",
       [] {
         free_a_large_tensor();

@@ -128,6 +128,13 @@ def symmetric_parts(r: Array) -> object:
     return 0.5 * (r + r.swapaxes(1, 2))
 
 
+def causal_attention(q: Array, k: Array, v: Array, xp: ModuleType = np) -> object:
+    is_past = xp.tril(xp.ones((q.shape[2], k.shape[2]), bool))
+    scores = xp.where(is_past, q @ k.swapaxes(2, 3) / 8, -np.inf)
+    powers = xp.exp(scores - scores.max(3, keepdims=True))
+    return powers / powers.sum(3, keepdims=True) @ v
+
+
 def heap_bias_relu(a: Array, bias: Array, xp: ModuleType = np) -> object:
     return xp.maximum(a + bias, 0)
 

@@ -47,6 +47,10 @@ def grey_levels(image: Tensor) -> Tensor:
     return 0.299 * r + 0.587 * g + 0.114 * b
 
 
+def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
 def heap_bias_relu(a: Tensor, bias: Tensor) -> Tensor:
     return (a + bias).relu_()
 

@@ -230,8 +230,8 @@ void check_graph(const Heads& x, const Spelling& spelling, DType dtype,
 }  // namespace
 
 TEST_CASE("attention and its gradients agree with loops in every spelling") {
-  for (const Sizes& sizes : {Sizes{2, 2, 1, 203, 9, 17}, Sizes{1, 3, 3, 5, 1, 1},
-                             Sizes{2, 1, 21, 33, 8, 5}, Sizes{1, 2, 147, 230, 7, 18}}) {
+  for (const Sizes& sizes : {Sizes{2, 2, 1, 203, 9, 17}, Sizes{1, 3, 3, 45, 1, 1},
+                             Sizes{2, 1, 21, 65, 8, 5}, Sizes{1, 2, 147, 230, 7, 18}}) {
     const Heads x(sizes);
     for (const Spelling& spelling : spellings) {
       for (const DType dtype : {DType::float32, DType::float64}) check_graph(x, spelling, dtype);
@@ -241,7 +241,7 @@ TEST_CASE("attention and its gradients agree with loops in every spelling") {
 
 TEST_CASE("attention reads operands of any strides") {
   for (const Index queries : {1, 40}) {
-    const Heads x({3, 2, queries, 101, 19, 10});
+    const Heads x({3, 2, queries, 131, 19, 10});
     for (const Dims& order : {Dims{2, 0, 1, 3}, Dims{0, 1, 3, 2}, Dims{3, 2, 1, 0}})
       check_graph(x, causal, DType::float32, order);
   }
@@ -290,7 +290,7 @@ TEST_CASE("attention holds no scores, and gives the same bits on any number of t
 }
 
 TEST_CASE("attention is left as written where its weights or their shapes are needed") {
-  const Array q = sample({2, 6, 4}), v = sample({2, 6, 3}, 2), bias = sample({6, 6}, 3);
+  const Array q = sample({2, 40, 4}), v = sample({2, 40, 3}, 2), bias = sample({40, 40}, 3);
   const Array products = matmul(q, matrix_transpose(q));
   const Array weights = softmax(products + bias), y = matmul(weights, v);
   CHECK(is_fused(explain(y)));
@@ -298,8 +298,8 @@ TEST_CASE("attention is left as written where its weights or their shapes are ne
   for (const Arrays& results :
        {Arrays{y, weights}, Arrays{y, products}, grad(sum(square(y)), {q, bias}),
         Arrays{matmul(softmax(products, 1), v)}, Arrays{matmul(softmax(products * bias), v)},
-        Arrays{matmul(softmax(products), sample({5, 1, 6, 3}))},
-        Arrays{matmul(softmax(products), sample({2, 6, 0}))}}) {
+        Arrays{matmul(softmax(products), sample({5, 1, 40, 3}))},
+        Arrays{matmul(softmax(products), sample({2, 40, 0}))}}) {
     CHECK_FALSE(fired(explain(results), "attention"));
   }
 }
@@ -307,7 +307,7 @@ TEST_CASE("attention is left as written where its weights or their shapes are ne
 TEST_CASE(
     "stacked attention of matrices has first and second derivatives, under a checkpoint too") {
   const auto layer = [](const Array& x) { return dot(softmax(dot(x, transpose(x)) / 4), x); };
-  const Array x = cast(sample({7, 3}), DType::float64);
+  const Array x = cast(sample({35, 3}), DType::float64);
   const auto slope = [&](const auto& f) { return grad(sum(square(f(f(x)))), {x})[0]; };
   CHECK(is_fused(explain(slope(layer))));
   CHECK(is_fused(explain(slope(checkpoint(layer)))));
@@ -320,8 +320,8 @@ TEST_CASE(
 
 TEST_CASE("attention may zero the weights that are NaN") {
   const Spelling& blind = spellings[8];
-  for (const Index queries : {4, 9}) {
-    const Heads x({1, 2, queries, 9, 3, 3});
+  for (const Index queries : {4, 19}) {
+    const Heads x({1, 2, queries, 60, 3, 3});
     const Array products = matmul(array_of(x.q), matrix_transpose(array_of(x.k)));
     const Array weights = softmax(blind.spell(products, Places(x.n)));
     const Array y = matmul(where(isnan(weights), 0, weights), array_of(x.v));

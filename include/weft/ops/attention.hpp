@@ -65,10 +65,16 @@ struct Attention {
         result.without(result.size() - 1) != scores.without(scores.size() - 1)) {
       return false;
     }
-    // A panel of longer rows leaves the first cache, which only large scores make up for.
+    // Setting up a head costs as much as storing this many scores, or an eighth of it without
+    // tiles.
+    constexpr Index fewest_scores = 1024, fewest_keys = 32;
+    const Index query_count = scores[scores.size() - 2], key_count = scores.back();
+    const Index needed = attention::goes_by_rows(query_count) ? fewest_scores / 8 : fewest_scores;
+    if (query_count * key_count < needed || key_count < fewest_keys) return false;
+    // A panel of longer rows leaves the first cache, which only many keys make up for.
     constexpr Index longest_row = 256;
     const Index row = std::max(queries.back(), values.back());
-    return (row <= longest_row || scores.back() >= 4 * row) &&
+    return (row <= longest_row || key_count >= 4 * row) &&
            suits(steps, scores, operands.subspan(3));
   }
 

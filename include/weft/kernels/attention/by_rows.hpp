@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <span>
+#include <utility>
 
 #include <weft/kernels/attention/score_steps.hpp>
 #include <weft/kernels/off_stack.hpp>
@@ -14,30 +14,62 @@
 namespace weft::detail::inline WEFT_ISA::attention {
 
 /// The keys that each query of a group reads before the next one has its turn.
-inline constexpr Index turn_keys = 8;
+inline constexpr Index turn_keys = 16;
+
+/// Short lines that lie end to end are read `Lines` at a time, which hides their order from the
+/// processor. So what follows them is asked for at the pace at which they are read.
+template <Index Lines, class T>
+[[gnu::always_inline]] inline void fetch_following(const T* first, Index length, Index stride,
+                                                   Index at) {
+  constexpr Index distance = 3 * fetch_distance;
+  if (stride != length || Lines * length * size_of<T> > distance) return;
+#pragma GCC unroll 8
+  for (Index bytes = 0; bytes < Lines * size_of<Batch<T>>; bytes += 64)
+    fetch_ahead(first, distance + Lines * at * size_of<T> + bytes);
+}
+
+/// Lane `i` of the result is the sum of the lanes of `batches[i]`, which it uses up.
+template <class T, Index Distance = 1, Index... I>
+[[gnu::always_inline]] inline Batch<T> sums_of_lanes(Batch<T>* batches,
+                                                     std::integer_sequence<Index, I...> all) {
+#pragma GCC unroll 8
+  for (Index k = 0; k < lanes<T>; k += 2 * Distance) {
+    const auto a = batches[k].data, b = batches[k + Distance].data;
+    batches[k] =
+        __builtin_shufflevector(a, b, ((I & Distance) != 0 ? lanes<T> + I : I)...) +
+        __builtin_shufflevector(a, b, (((I & Distance) != 0 ? lanes<T> : 0) + (I ^ Distance))...);
+  }
+  if constexpr (2 * Distance < lanes<T>) return sums_of_lanes<T, 2 * Distance>(batches, all);
+  return batches[0];
+}
 
 /// sums += x @ m, for an `m` with contiguous columns.
-template <class T, Index Columns = 4>
+template <class T, Index Columns = lanes<T>>
 void add_inner_products(const T* x, const GemmMatrix<const T>& m, T* sums, Index column = 0) {
   for (; column + Columns <= m.columns; column += Columns) {
     const T* const first = &m(0, column);
     std::array<Batch<T>, Columns> totals;
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (Batch<T>& total : totals) total = Batch<T>(0);
     rowwise::for_each_part<T>(0, m.rows, [&](auto part) __attribute__((always_inline)) {
+      fetch_following<Columns>(first, m.rows, m.column_stride, part.at);
       const Batch<T> left = part.read(x);
-#pragma GCC unroll 4
+#pragma GCC unroll 16
       for (Index c = 0; c < Columns; ++c)
         totals[c] = math::multiply_add(left, part.read(first + c * m.column_stride), totals[c]);
     });
-#pragma GCC unroll 4
-    for (Index c = 0; c < Columns; ++c) sums[column + c] += add_lanes(totals[c]);
+    if constexpr (Columns == 1) {
+      sums[column] += add_lanes(totals[0]);
+    } else {
+      const auto all = std::make_integer_sequence<Index, Columns>{};
+      store(sums + column, load(sums + column) + sums_of_lanes<T>(totals.data(), all));
+    }
   }
   if constexpr (Columns > 1) add_inner_products<T, 1>(x, m, sums, column);
 }
 
 /// sums += x @ m, for an `m` with contiguous rows.
-template <class T, Index Rows = turn_keys>
+template <class T, Index Rows = 8>
 void add_scaled_rows(const T* x, const GemmMatrix<const T>& m, T* sums, Index row = 0) {
   for (const Index stride = m.row_stride; row + Rows <= m.rows; row += Rows) {
     const T* const first = &m(row, 0);
@@ -45,6 +77,7 @@ void add_scaled_rows(const T* x, const GemmMatrix<const T>& m, T* sums, Index ro
 #pragma GCC unroll 8
     for (Index r = 0; r < Rows; ++r) weights[r] = Batch<T>(x[row + r]);
     rowwise::for_each_part<T>(0, m.columns, [&](auto part) __attribute__((always_inline)) {
+      fetch_following<Rows>(first, m.columns, stride, part.at);
       Batch<T> total(0);
 #pragma GCC unroll 8
       for (Index r = 0; r < Rows; ++r)
@@ -56,8 +89,9 @@ void add_scaled_rows(const T* x, const GemmMatrix<const T>& m, T* sums, Index ro
 }
 
 template <class T>
-[[gnu::noinline, gnu::flatten]] void add_row_product(const T* x, const GemmMatrix<const T>& m,
+[[gnu::noinline, gnu::flatten]] void add_row_product(const T* x, const GemmMatrix<const T>& given,
                                                      T* sums) {
+  const GemmMatrix<const T> m = given;  // No store can change a copy.
   if (m.column_stride == 1 && m.columns > 1) return add_scaled_rows(x, m, sums);
   if (m.row_stride == 1) return add_inner_products(x, m, sums);
   for (Index row = 0; row < m.rows; ++row) {

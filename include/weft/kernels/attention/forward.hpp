@@ -107,7 +107,7 @@ class ForwardTiles {
 };
 
 /// Whether so few queries would leave most lanes of a panel empty.
-constexpr bool goes_by_rows(Index query_count) { return query_count <= 4; }
+constexpr bool goes_by_rows(Index query_count) { return query_count < 6; }
 
 /// `result` is row-major, and overlaps no operand.
 template <std::floating_point T>

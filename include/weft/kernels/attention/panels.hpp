@@ -146,7 +146,9 @@ struct QueryPanel {
 
   /// A weight of zero still spreads NaN and infinity, so `values` must hold neither.
   void allow_skipping(const Problem& p, HeadMatrix<T>& keys, HeadMatrix<T>& values) {
-    if (std::ranges::none_of(p.steps, has_mask, &Step::kind)) return;
+    Index cell = ceil_div(p.key_count, cell_keys) - 1;
+    while (cell >= 0 && !(steps.ceiling(cell, 0) < math::exp_floor<V>)) --cell;
+    if (cell < 0) return;
     may_skip = std::isfinite(values.largest());
     // Twice the exact bound leaves room for rounding.
     bound = largest_magnitude(packed, p.features * width) * keys.largest() *
