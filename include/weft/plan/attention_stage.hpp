@@ -85,7 +85,7 @@ class AttentionStage final : public Stage {
   bool can_write(const Value& home) const override { return home.is_row_major; }
 
   void run(const Epilogue& /*epilogue*/) override {
-    const OffStackArray<Index> strides(inputs().size() * (heads_.size() + 2));
+    const Scratch<Index> strides(inputs().size() * (heads_.size() + 2));
     StageInputs operands(inputs(), heads_, strides.data());
     op_->compute(reinterpret_cast<T*>(output().address()), operands);
   }

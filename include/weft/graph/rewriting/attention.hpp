@@ -29,11 +29,12 @@ class AttentionOperator final : public Wrapper<Op> {
   }
 };
 
-/// The parameter keeps the kernels out of programs that have no softmax.
+/// The parameter keeps the kernels out of programs that have no softmax. Those that have one
+/// compile all of this, which takes less time for functions that are cold.
 template <class Lazy>
 class AttentionFinder {
  public:
-  static std::vector<NodePtr> fused(const std::vector<NodePtr>& roots) {
+  [[gnu::cold]] static std::vector<NodePtr> fused(const std::vector<NodePtr>& roots) {
     const std::vector<NodePtr> order = inputs_first(roots);
     if (std::ranges::none_of(order, is_weights)) return roots;
     AttentionFinder finder(roots, order);
@@ -49,7 +50,7 @@ class AttentionFinder {
 
   struct Steps {
     /// `node` is a step whose operand number `side` is the scores.
-    void add(Kind kind, const Node& node, std::size_t side) {
+    [[gnu::cold]] void add(Kind kind, const Node& node, std::size_t side) {
       kinds.push_back(kind);
       for (std::size_t k = 0; k < node.inputs.size(); ++k) {
         if (k != side) operands.push_back(node.inputs[k]);
@@ -70,16 +71,18 @@ class AttentionFinder {
     NodePtr of_values;
   };
 
-  AttentionFinder(const Nodes& roots, const Nodes& order) {
+  [[gnu::cold]] AttentionFinder(const Nodes& roots, const Nodes& order) {
     for (const NodePtr& node : order) {
       for (const NodePtr& input : node->inputs) readers_[input.get()].push_back(node);
     }
     for (const NodePtr& root : roots) readers_[root.get()].push_back(nullptr);
   }
 
-  Nodes readers(const NodePtr& node) const { return readers_.value_or(node.get(), {}); }
+  [[gnu::cold]] Nodes readers(const NodePtr& node) const {
+    return readers_.value_or(node.get(), {});
+  }
   /// Null if there are several, or it is a root.
-  NodePtr only_reader(const NodePtr& node) const {
+  [[gnu::cold]] NodePtr only_reader(const NodePtr& node) const {
     const Nodes all = readers(node);
     return all.size() == 1 ? all[0] : nullptr;
   }
@@ -90,14 +93,14 @@ class AttentionFinder {
     return axis == -1 || axis + 1 == static_cast<Index>(node->shape().size());
   }
 
-  static bool is_product(const NodePtr& node) {
+  [[gnu::cold]] static bool is_product(const NodePtr& node) {
     return node &&
            (node->is<ops::Matmul>() || (node->is<ops::Dot>() && node->shape().size() == 2)) &&
            node->inputs[0]->shape().size() > 1 && node->inputs[1]->shape().size() > 1;
   }
 
   /// Whether `a` is `b` with the last two axes swapped, by whatever views.
-  static bool is_transposed(const NodePtr& a, const NodePtr& b) {
+  [[gnu::cold]] static bool is_transposed(const NodePtr& a, const NodePtr& b) {
     const Placement first = placement_of(a), second = placement_of(b);
     return first.base == second.base && first.layout.rank() > 1 &&
            permuted(first.layout, last_two_swapped(first.layout.rank())) == second.layout;
@@ -127,7 +130,8 @@ class AttentionFinder {
   }
 
   /// The product that `scores` come from, or null. Adds the steps between them.
-  NodePtr product_under(const NodePtr& scores, Steps& steps, std::size_t later_steps = 0) const {
+  [[gnu::cold]] NodePtr product_under(const NodePtr& scores, Steps& steps,
+                                      std::size_t later_steps = 0) const {
     if (!only_reader(scores)) return nullptr;
     if (is_product(scores)) return scores;
     for (std::size_t side = 0; later_steps < attention::most_steps && side < scores->inputs.size();
@@ -143,7 +147,7 @@ class AttentionFinder {
   }
 
   /// The last of the steps that alone read `node` and then each other, which it adds.
-  NodePtr after_steps(NodePtr node, Steps& steps) const {
+  [[gnu::cold]] NodePtr after_steps(NodePtr node, Steps& steps) const {
     while (steps.kinds.count < attention::most_steps) {
       const NodePtr reader = only_reader(node);
       if (!reader) break;
@@ -158,7 +162,7 @@ class AttentionFinder {
   }
 
   /// The operand of the Softmax::gradient that `node` is, or null.
-  NodePtr into_softmax_gradient(const NodePtr& node, const NodePtr& weights) const {
+  [[gnu::cold]] NodePtr into_softmax_gradient(const NodePtr& node, const NodePtr& weights) const {
     constexpr auto result = placeholder<0>;
     constexpr auto grad = placeholder<1>;
     constexpr auto total = placeholder<2>;
@@ -178,8 +182,8 @@ class AttentionFinder {
   }
 
   /// The gradient that accounts for all of `others`, which read the weights.
-  std::optional<Pullback> pullback_of(const NodePtr& weights, const Node& product,
-                                      const Nodes& others) const {
+  [[gnu::cold]] std::optional<Pullback> pullback_of(const NodePtr& weights, const Node& product,
+                                                    const Nodes& others) const {
     Pullback found;
     NodePtr slopes;
     for (const NodePtr& reader : others) {
@@ -221,7 +225,7 @@ class AttentionFinder {
   }
 
   /// `where(isnan(weights), 0, weights)`, as PyTorch exports it, if nothing else reads them.
-  NodePtr without_nans(const NodePtr& weights) const {
+  [[gnu::cold]] NodePtr without_nans(const NodePtr& weights) const {
     const Nodes all = readers(weights);
     if (all.size() != 2 || !all[0] || !all[0]->is<ops::IsNan>() || !all[1] ||
         only_reader(all[0]) != all[1]) {
@@ -233,23 +237,24 @@ class AttentionFinder {
     return zeroes ? all[1] : nullptr;
   }
 
-  static std::vector<Dims> shapes_of(const Nodes& nodes) {
+  [[gnu::cold]] static std::vector<Dims> shapes_of(const Nodes& nodes) {
     std::vector<Dims> shapes;
     for (const NodePtr& node : nodes) shapes.push_back(node->shape());
     return shapes;
   }
 
-  static Nodes operands_of(const Node& product, const NodePtr& values, const Steps& steps) {
+  [[gnu::cold]] static Nodes operands_of(const Node& product, const NodePtr& values,
+                                         const Steps& steps) {
     Nodes operands{product.inputs[0], product.inputs[1], values};
     operands.insert(operands.end(), steps.operands.begin(), steps.operands.end());
     return operands;
   }
 
-  static NodePtr transposed(const NodePtr& node) {
+  [[gnu::cold]] static NodePtr transposed(const NodePtr& node) {
     return view_node(ops::Transpose{{}, false, last_two_swapped(node->shape().size())}, node);
   }
 
-  void fuse_around(const NodePtr& softmax) {
+  [[gnu::cold]] void fuse_around(const NodePtr& softmax) {
     Steps steps;
     const NodePtr product = product_under(softmax->inputs[0], steps);
     if (!product) return;
@@ -284,7 +289,8 @@ class AttentionFinder {
     }
   }
 
-  void substitute_gradients(const Node& product, const Steps& steps, const Pullback& pullback) {
+  [[gnu::cold]] void substitute_gradients(const Node& product, const Steps& steps,
+                                          const Pullback& pullback) {
     Nodes operands = operands_of(product, pullback.transposed_values, steps);
     operands.push_back(pullback.inflow);
     operands.insert(operands.end(), pullback.steps.operands.begin(), pullback.steps.operands.end());

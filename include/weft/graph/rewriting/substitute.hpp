@@ -14,8 +14,8 @@ namespace weft::detail::inline WEFT_ISA::graph {
 
 /// The graph with some nodes replaced. A substitute may read any node of the graph, even one that
 /// the original does not depend on; if that leads back to the original, it is kept for that use.
-inline std::vector<NodePtr> substituted(std::span<const NodePtr> roots,
-                                        const AddressMap<NodePtr>& substitutes) {
+[[gnu::cold]] inline std::vector<NodePtr> substituted(std::span<const NodePtr> roots,
+                                                      const AddressMap<NodePtr>& substitutes) {
   struct Visit {
     const Node* original;
     NodePtr node;

@@ -75,7 +75,7 @@ class BackwardTiles {
 
   /// Fills the panel's strip of weights, which are yet to be divided. Returns false if some are
   /// NaN.
-  bool weigh(QueryPanel<T>& panel, Index k) {
+  [[gnu::noinline]] bool weigh(QueryPanel<T>& panel, Index k) {
     T* const weights = &weights_[strip_of(k)];
     const Index start = panel.first_tile(p_.key_count);
     for (Index turn = 0; turn < tiles_; ++turn) {
@@ -187,19 +187,17 @@ class BackwardTiles {
   Index tiles_;
   HeadMatrix<T> keys_;
   HeadMatrix<T> values_;
-  OffStackArray<T> packed_{panel_queries<T> * p_.features};
-  OffStackArray<T> packed_gradient_{panel_queries<T> * p_.channels};
-  OffStackArray<T> sums_{panel_queries<T> * p_.features};
-  OffStackArray<T> right_{gradient_block_queries *
-                          round_up(std::max(p_.features, p_.channels), lanes<T>)};
-  OffStackArray<Interval> seen_{block_panels * tiles_};
+  Scratch<T> packed_{panel_queries<T> * p_.features};
+  Scratch<T> packed_gradient_{panel_queries<T> * p_.channels};
+  Scratch<T> sums_{panel_queries<T> * p_.features};
+  Scratch<T> right_{gradient_block_queries *
+                    round_up(std::max(p_.features, p_.channels), lanes<T>)};
+  Scratch<Interval> seen_{block_panels * tiles_};
   RowList<T> whole_rows_{cell_keys};
   RowList<T> last_rows_{cell_keys};
   // For each panel of the block, a strip with all keys. Only the parts that it sees are filled.
-  OffStackArray<T> weights_{
-      strip_of(std::min(block_panels, ceil_div(p_.query_count, panel_queries<T>)))};
-  OffStackArray<T> slopes_{
-      strip_of(std::min(block_panels, ceil_div(p_.query_count, panel_queries<T>)))};
+  Scratch<T> weights_{strip_of(std::min(block_panels, ceil_div(p_.query_count, panel_queries<T>)))};
+  Scratch<T> slopes_{strip_of(std::min(block_panels, ceil_div(p_.query_count, panel_queries<T>)))};
 };
 
 /// The results overlap no operand.
@@ -211,8 +209,7 @@ void differentiate(const Problem& p, const Inflow& inflow, const Gradients<T>& t
   const Index blocks = ceil_div(p.query_count, gradient_block_queries);
   const Index parts = std::clamp<Index>(blocks / fewest_blocks, 1, ceil_div(fewest_tasks, p.heads));
   const Index key_size = p.key_count * p.features, value_size = p.key_count * p.channels;
-  const OffStackArray<T> further(
-      std::max<Index>(p.heads * (parts - 1) * (key_size + value_size), 1));
+  const Scratch<T> further(std::max<Index>(p.heads * (parts - 1) * (key_size + value_size), 1));
   const auto sums_of = [&](Index head, Index part) -> Gradients<T> {
     T* const queries = to.queries + head * p.query_count * p.features;
     if (part == 0) return {queries, to.keys + head * key_size, to.values + head * value_size};

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include <weft/kernels/attention/score_steps.hpp>
-#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/softmax.hpp>
 
 // Attention for one query at a time, with its whole row of weights and the operands where they are.
@@ -109,9 +108,9 @@ template <class T>
   };
   const Index count = rows.size();
   const Index length = round_up(p.key_count, lanes<T>);
-  const OffStackArray<Row> each(count);
-  const OffStackArray<T> queries(count * p.features);
-  const OffStackArray<T> weights(count * length);
+  const Scratch<Row> each(count);
+  const Scratch<T> queries(count * p.features);
+  const Scratch<T> weights(count * length);
   T* const sums = result + rows.first * p.channels;
   std::fill_n(weights.data(), count * length, T{0});
   std::fill_n(sums, count * p.channels, T{0});

@@ -100,10 +100,10 @@ class ForwardTiles {
   T* result_;
   HeadMatrix<T> keys_;
   HeadMatrix<T> values_;
-  OffStackArray<T> packed_;
-  OffStackArray<T> sums_;
-  OffStackArray<T> scores_{tile_keys * panel_queries<T>};
-  OffStackArray<QueryPanel<T>> panels_{block_queries / panel_queries<T>};
+  Scratch<T> packed_;
+  Scratch<T> sums_;
+  Scratch<T> scores_{tile_keys * panel_queries<T>};
+  Scratch<QueryPanel<T>> panels_{block_queries / panel_queries<T>};
 };
 
 /// Whether so few queries would leave most lanes of a panel empty.

@@ -122,7 +122,7 @@ class MaskSurvey {
 template <class T>
 class MaskSurveys {
  public:
-  MaskSurveys(const Problem& problem, std::span<const Step> steps) {
+  [[gnu::noinline]] MaskSurveys(const Problem& problem, std::span<const Step> steps) {
     for (std::size_t k = 0; k < steps.size(); ++k) {
       if (has_mask(steps[k].kind)) each_[k].take(problem, steps[k]);
     }

@@ -6,7 +6,6 @@
 #include <limits>
 
 #include <weft/kernels/attention/score_steps.hpp>
-#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
 
 // What attention in tiles shares with its gradient. Scores are held transposed, with a lane for
@@ -24,14 +23,14 @@ class RowList {
       : rows_(round_up(capacity, products::narrow_tile_rows) + products::narrow_tile_rows) {}
 
   /// The micro-kernel may read a few rows too many, and is given the last one for those.
-  const T* const* list(const T* first, Index count, Index stride) const {
+  [[gnu::noinline]] const T* const* list(const T* first, Index count, Index stride) const {
     for (Index row = 0; row < count + products::narrow_tile_rows; ++row)
       rows_[row] = first + std::min(row, count - 1) * stride;
     return rows_.data();
   }
 
  private:
-  OffStackArray<const T*> rows_;
+  Scratch<const T*> rows_;
 };
 
 /// output.c = alpha * a @ b + beta * output.c, for an output no wider than a panel.
@@ -53,7 +52,7 @@ T largest_magnitude(const T* values, Index count) {
 template <class T>
 class HeadMatrix {
  public:
-  HeadMatrix(const Stack& stack, Index rows, Index columns)
+  [[gnu::noinline]] HeadMatrix(const Stack& stack, Index rows, Index columns)
       : stack_(stack),
         rows_(rows),
         columns_(columns),
@@ -81,7 +80,7 @@ class HeadMatrix {
   }
 
   /// to = factor * (the rows of up to a tile of keys) @ panel.
-  void times(Interval keys, const T* panel, Index width, T factor, T* to) {
+  [[gnu::noinline]] void times(Interval keys, const T* panel, Index width, T factor, T* to) {
     // A list serves wherever the rows that it names exist.
     if (const Index left = std::min(rows_ - keys.first, tile_keys); left != listed_rows_) {
       listed_rows_ = left;
@@ -106,7 +105,7 @@ class HeadMatrix {
   Index rows_;
   Index columns_;
   bool is_in_place_;
-  OffStackArray<T> copy_;
+  Scratch<T> copy_;
   RowList<T> by_row_;
   RowList<T> by_column_;
   const T* source_ = nullptr;
@@ -120,7 +119,7 @@ class HeadMatrix {
 
 /// Transposes some rows into a panel, and fills its other lanes with zeros.
 template <class T>
-void pack_panel(const GemmMatrix<const T>& rows, T* panel, Index width) {
+[[gnu::noinline]] void pack_panel(const GemmMatrix<const T>& rows, T* panel, Index width) {
   if (rows.rows < width) std::fill_n(panel, rows.columns * width, T{0});
   copy_matrix<T>({panel, rows.rows, rows.columns, 1, width}, rows);
 }
@@ -145,7 +144,8 @@ struct QueryPanel {
   }
 
   /// A weight of zero still spreads NaN and infinity, so `values` must hold neither.
-  void allow_skipping(const Problem& p, HeadMatrix<T>& keys, HeadMatrix<T>& values) {
+  [[gnu::noinline]] void allow_skipping(const Problem& p, HeadMatrix<T>& keys,
+                                        HeadMatrix<T>& values) {
     Index cell = ceil_div(p.key_count, cell_keys) - 1;
     while (cell >= 0 && !(steps.ceiling(cell, 0) < math::exp_floor<V>)) --cell;
     if (cell < 0) return;
@@ -156,7 +156,7 @@ struct QueryPanel {
   }
 
   /// The tile to begin with. Peaks that are found early show that a large negative hides a cell.
-  Index first_tile(Index key_count) const {
+  [[gnu::noinline]] Index first_tile(Index key_count) const {
     Index best = 0;
     T highest = -std::numeric_limits<T>::infinity();
     for (Index cell = 0; may_skip && cell * cell_keys < key_count; ++cell) {

@@ -7,6 +7,7 @@
 #include <weft/core/dims.hpp>
 #include <weft/core/layout.hpp>
 #include <weft/kernels/copy_tile.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/matrix.hpp>
 
 // What the attention kernels are given.
@@ -43,7 +44,7 @@ struct Stack {
   IndexSpan heads;
   const Index* steps = nullptr;  // In bytes: along the leading axes, the rows and the columns.
 
-  TileCursor cursor(Index head) const {
+  [[gnu::noinline]] TileCursor cursor(Index head) const {
     return {data + offset_at(heads, IndexSpan(steps, heads.size()), head), steps[heads.size()],
             steps[heads.size() + 1]};
   }
@@ -98,5 +99,13 @@ template <class T>
 GemmMatrix<T> rows_of(const GemmMatrix<T>& m, Interval rows) {
   return products::submatrix(m, rows, {0, m.columns});
 }
+
+/// An OffStackArray whose code is compiled once, since the kernels have dozens.
+template <class T>
+class Scratch : public OffStackArray<T> {
+ public:
+  [[gnu::noinline]] explicit Scratch(Index count) : OffStackArray<T>(count) {}
+  [[gnu::noinline]] ~Scratch() = default;
+};
 
 }  // namespace weft::detail::inline WEFT_ISA::attention

@@ -104,7 +104,7 @@ class ScoreSteps {
 
   /// No score of a cell exceeds this, if no product exceeds `bound` in magnitude. It is NaN or
   /// infinite if a score may be NaN.
-  T ceiling(Index cell, T bound) const {
+  [[gnu::noinline]] T ceiling(Index cell, T bound) const {
     constexpr T unknown = std::numeric_limits<T>::quiet_NaN();
     T top = bound * std::abs(factor_);
     for (const Bound& step : std::span(steps_.data(), count_)) {
