@@ -157,6 +157,7 @@ TEST_CASE("a model on many lengths takes the memory of the longest") {
                                 .node("Transpose", "x", "t")
                                 .node("MatMul", "x t", "scores")
                                 .node("Softmax", "scores", "shares")
+                                .with("axis", 0)  // Attention would not hold its scores.
                                 .node("MatMul", "shares x", "y")
                                 .output("y")
                                 .load();
@@ -280,6 +281,25 @@ TEST_CASE("spelled-out log-softmax does not overflow") {
   model.input("x", "2").node("Exp", "x", "p").node("ReduceSum", "p", "s").with_list("axes", {0});
   const OnnxModel loaded = model.node("Log", "s", "l").node("Sub", "x l", "y").output("y").load();
   CHECK(numbers_of(loaded({{"x", floats({2}, {1000, 0})}}).at("y")) == Numbers{0, -1000});
+}
+
+TEST_CASE("attention runs without its scores, as an operator or as exporters spell it") {
+  const auto blank = [] {
+    TestModel model(23);
+    return model.input("q", "1 4 40 8").input("k", "1 2 40 8").input("m", "40 40").output("y");
+  };
+  TestModel spelled = blank();
+  spelled.weight("c", Array(2.0)).weight("zero", Array(0.0));
+  spelled.node("Transpose", "q", "t").with_list("perm", {0, 1, 3, 2}).node("MatMul", "q t", "p");
+  spelled.node("Div", "p c", "s").node("Add", "s m", "b").node("Softmax", "b", "w");
+  spelled.node("IsNaN", "w", "n").node("Where", "n zero w", "z").node("MatMul", "z q", "y");
+  const Named inputs{
+      {"q", varied({1, 4, 40, 8})}, {"k", varied({1, 2, 40, 8})}, {"m", varied({40, 40})}};
+  for (const TestModel& model : {spelled, blank().node("Attention", "q k k m", "y")}) {
+    const Plan plan = model.load().explain(inputs);
+    CHECK(count_in(plan, "attention of") == 1);
+    CHECK(count_in(plan, "softmax") == 0);
+  }
 }
 
 TEST_CASE("a formula that begins in the caller's graph is left as it is") {

@@ -178,5 +178,25 @@ def spelled_out():
     on_images("p = Exp(h) s = ReduceSum<axes = [1]>(p) l = Log(s) y = Sub(h, l)", opset=11)
 
 
-for family in (images, sampling, recurrent, control_flow, quantized, signals, spelled_out):
+def attention():
+    """Long enough to run in tiles, or by rows."""
+    for tokens, shared in itertools.product((1, 40), (1, 2, 4)):
+        heads = {"q": floats(2, 4, tokens, 8), "k": floats(2, shared, 70, 8)}
+        heads["v"] = floats(2, shared, 70, 6)
+        for settings in ("is_causal = 1", "softcap = 1.5"):
+            case(f"y = Attention<{settings}>(q, k, v)", heads, {}, "y", 23)
+        for mask in (floats(2, 4, tokens, 70), floats(2, 1, tokens, 70) > 0, floats(tokens, 70)):
+            case("y = Attention(q, k, v, m)", {**heads, "m": mask}, {}, "y", 23)
+
+
+for family in (
+    images,
+    sampling,
+    recurrent,
+    control_flow,
+    quantized,
+    signals,
+    spelled_out,
+    attention,
+):
     family()

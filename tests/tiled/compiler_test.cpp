@@ -114,6 +114,13 @@ TEST_CASE("lines that are longer than SRAM are split too") {
   });
 }
 
+TEST_CASE("attention splits as its products and its softmax do") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({32, 4});
+    return {dot(softmax(dot(x, transpose(x)) / 8), x)};
+  });
+}
+
 TEST_CASE("operations along lines, and changes of layout") {
   expect_on_both_chips([]() -> Arrays {
     const Array x = sample({23, 3, 11}) + 1;
