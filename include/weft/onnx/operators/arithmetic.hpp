@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
-#include <optional>
+#include <limits>
 
 #include <weft/onnx/operators/elementwise.hpp>
 
