@@ -75,7 +75,7 @@ inline std::vector<graph::NodePtr> without_half_conversions(std::span<const grap
 /// Unrolls scans, refuses what has no fixed schedule, applies the rules that keep the order of
 /// products, and spells out the gradients of convolutions, wide joins and second moments.
 inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots) {
-  const std::vector<graph::NodePtr> unrolled = respelled(Unroller().run(roots), graph::unfused);
+  const std::vector<graph::NodePtr> unrolled = respelled(Unroller().run(roots), &graph::unfused);
   for (const graph::NodePtr& node : graph::pending_nodes(unrolled)) {
     if (node->data() != nullptr) continue;
     if (node->op->has_effects)
