@@ -239,6 +239,23 @@ TEST_CASE("attention and its gradients agree with loops in every spelling") {
   }
 }
 
+TEST_CASE("attention is found between einsums") {
+  const Heads x({2, 1, 40, 70, 6, 5});
+  const auto by_tokens = [](const Values& values) {
+    return eval(transpose(array_of(values, DType::float32), {0, 2, 1, 3}));
+  };
+  const Array q = by_tokens(x.q), k = by_tokens(x.k), v = by_tokens(x.v);
+  const Array scores = causal.spell(einsum("bqhd,bkhd->bhqk", q, k), Places(x.n));
+  const Array y = einsum("bhqk,bkhd->bqhd", softmax(scores), v);
+  Arrays all = vjp({y}, {q, k, v}, {by_tokens(x.inflow)});
+  all.insert(all.begin(), y);
+  CHECK(is_fused(explain(all)));
+  const std::array<Values, 4> wanted = by_loops(x, causal.score);
+  all = eval(all);
+  for (std::size_t i = 0; i < all.size(); ++i)
+    expect_close(transpose(all[i], {0, 2, 1, 3}), wanted[i]);
+}
+
 TEST_CASE("attention reads operands of any strides") {
   for (const Index queries : {1, 40}) {
     const Heads x({3, 2, queries, 131, 19, 10});

@@ -219,6 +219,17 @@ TEST_CASE("integer convolutions are exact") {
   }
 }
 
+TEST_CASE("a product with small scales stays in range") {
+  const Bytes bytes(32, 100);
+  const std::vector<float> a(32, 1e36F);
+  const float scale = 1e-4F, zero = 0;
+  float c = 0;
+  const quantized::BlockWeights<8> weights{
+      bytes.data(), 1, 32, {&scale, 1, 1, 0, 0}, {&zero, 1, 1, 0, 0}};
+  quantized::narrow_product({{a.data(), 1, 32, 32, 1}, &c, 1, 1, 0}, weights);
+  CHECK(c == doctest::Approx(3.2e35));
+}
+
 TEST_CASE("narrow weights multiply as the floats that they stand for") {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     INFO("seed ", seed);

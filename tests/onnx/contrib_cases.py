@@ -148,6 +148,11 @@ def quantized():
     own("QGemm", *a, b.T, scales, zeros, sums, np.float32(0.1), np.uint8(99), steps=True, transB=1)
     own("MatMulIntegerToFloat", a[0], b, a[1], scales, a[2], zeros, floats(5))
     own("DynamicQuantizeMatMul", floats(2, 3, 8), b, scales, zeros, floats(5))
+    # ONNX Runtime rounds each step's inputs to bytes too, which one step of whole numbers survives.
+    step, gates = np.float32([[[0, 255, 3], [7, 1, 90]]]), integers(np.uint8, 2, 3, 8)
+    factors = (abs(floats(2, 8)) / 2e4, integers(np.uint8, 2, 8))
+    given = (step, gates, gates[:, :2], floats(2, 16), None, None, None, None, *factors, *factors)
+    own("DynamicQuantizeLSTM", *given, outputs="y, z", hidden_size=2, direction="bidirectional")
     for bits, depth in itertools.product((2, 4, 8), (32, 40)):
         blocks, size = -(-depth // 16), {"K": depth, "N": 5, "bits": bits, "block_size": 16}
         given = (

@@ -423,3 +423,13 @@ TEST_CASE("plans do not pile up the masks of many lengths") {
   });
   CHECK(used.kept < 20'000'000);
 }
+
+TEST_CASE("an output that a rule turns into a cache has that cache's values") {
+  TestModel model;
+  model.input("past", "P").input("new", "T").output("present").output("same");
+  model.node("Concat", "past new", "present").with("axis", 0);
+  model.node("Neg", "present", "minus").node("Neg", "minus", "same");
+  const Named out = model.load()({{"past", floats({2}, {1, 2})}, {"new", floats({1}, {3})}});
+  for (const char* const name : {"present", "same"})
+    CHECK(numbers_of(out.at(name)) == Numbers{1, 2, 3});
+}

@@ -76,6 +76,16 @@ TEST_CASE("narrow weights are held once, at their own width") {
   check(nibbles.node("MatMul", "x v", "y"), 4, 1.5);
 }
 
+TEST_CASE("a weight that the caller widens gets its whole gradient") {
+  test::TestModel source;
+  source.input("x", "N 2").weight("w", test::varied({2, 2})).output("y");
+  source.node("Constant", "", "i").with_list("value_ints", {1}).node("Gather", "w i", "row");
+  source.node("Gemm", "x w", "p").with("transB", 1).node("Add", "p row", "y");
+  const Array w = cast<float>(eval(cast<float16>(test::varied({2, 2}))));
+  const Array y = source.load().graph({{"x", test::floats({1, 2}, {3, 5})}, {"w", w}}).at("y");
+  CHECK(array_equal(grad(sum(y), {w})[0], test::floats({2, 2}, {3, 5, 4, 6})));
+}
+
 TEST_CASE("gradients pass through narrow products, and reach 16-bit weights") {
   const Array x = eval(full({2, side}, 1, DType::float32));
   test::TestModel halves = with_matrix(::onnx::TensorProto::FLOAT16, 16, 0x3C);

@@ -9,6 +9,9 @@
 #include <weft/onnx/passes/seeds.hpp>
 #include <weft/onnx/reading/read.hpp>
 
+#include <weft/nn.hpp>
+
+#include "io/scratch_folder.hpp"
 #include "onnx/models.hpp"
 
 namespace {
@@ -100,6 +103,31 @@ TEST_CASE("a model draws afresh in a compiled function, even one that loads it")
   const auto noise = compile([&](const Array& x) { return model.load()({{"x", x}}).at("y"); });
   const Array x = constant(0), first = noise(x);
   CHECK(std::abs(item(mean(first * noise(x)))) < 0.03);
+}
+
+TEST_CASE("a model that is loaded again draws on from a saved run") {
+  TestModel source;
+  source.input("x", "N").node("RandomNormalLike", "x", "a").node("RandomUniformLike", "x", "b");
+  const OnnxModel first = source.node("Add", "a b", "y").output("y").load(), second = source.load();
+  const OnnxModel::Named inputs{{"x", constant(0)}};
+  const auto resumed = compile([&](const Array& x) { return second({{"x", x}}).at("y"); });
+  CHECK(array_equal(first(inputs).at("y"), resumed(constant(0))));
+  first(inputs);
+  const test::ScratchFolder folder;
+  save_training(folder.path() / "run", first.generators());
+  load_training(folder.path() / "run", second.generators());
+  CHECK(array_equal(first(inputs).at("y"), resumed(constant(0))));
+}
+
+TEST_CASE("running statistics are weights, but no parameters") {
+  TestModel source;
+  source.input("x", "N 2").output("y").node("Identity", "variance", "shared");
+  for (const char* const name : {"gain", "bias", "mean", "variance"})
+    source.weight(name, floats({2}, {1, 2}));
+  const OnnxModel model = source.node("BatchNormalization", "x gain bias mean shared", "y").load();
+  CHECK(model.weights().size() == 4);
+  CHECK(model.parameters().size() == 2);
+  CHECK((model.parameters().contains("gain") && model.parameters().contains("bias")));
 }
 
 TEST_CASE("a shape may follow from random values") {

@@ -154,10 +154,22 @@ TEST_CASE("save: a checkpoint that was renamed keeps its data") {
   check_computes(folder / "last.onnx", result_of(model, tuned(model, 3)));
 }
 
+TEST_CASE("save: external data is as private as its model, and never parted from it") {
+  const ScratchFolder folder, elsewhere;
+  const fs::path path = with_external_data(folder);
+  constexpr fs::perms own = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, own);
+  const OnnxModel model = load_onnx(path);
+  fs::create_symlink(path, elsewhere / "link.onnx");
+  check_refused("links to another folder", [&] { model.save(elsewhere / "link.onnx", {}); });
+  model.save(path, tuned(model, 1));
+  CHECK(fs::status(folder / "source.onnx.data").permissions() == own);
+}
+
 TEST_CASE("save: what is refused leaves every file as it was") {
   const ScratchFolder folder;
   const fs::path path = with_external_data(folder);
-  const std::string before = folder.read("source.onnx") + folder.read("shared.bin");
+  const std::string before = folder.read("source.onnx") + folder.read("shared.bin", {});
   const OnnxModel model = load_onnx(path);
   const auto refuses = [&](const std::string& cause, const Named& weights) {
     check_refused(cause, [&] { model.save(path, weights); });
@@ -166,9 +178,9 @@ TEST_CASE("save: what is refused leaves every file as it was") {
   refuses("no weight 'mean'", {{"mean", varied({3})}});
   refuses("'w1' must have shape (3, 2, 2, 3), not (2, 3, 2, 3)", {{"w1", varied({2, 3, 2, 3})}});
   refuses("'w3' must be float32, not float64", {{"w3", cast<double>(varied({3, 3, 1, 2}))}});
-  check_refused("holds the external data", [&] { model.save(folder / "shared.bin"); });
-  check_refused("No such file", [&] { model.save(folder / "absent/model.onnx"); });
-  check_refused("keep_bytes", [&] { network().load().save(path); });
+  check_refused("holds the external data", [&] { model.save(folder / "shared.bin", {}); });
+  check_refused("No such file", [&] { model.save(folder / "absent/model.onnx", {}); });
+  check_refused("keep_bytes", [&] { network().load().save(path, {}); });
   for (const char* const name : {"source.onnx", "shared.bin"}) {
     const auto written = fs::last_write_time(folder / name);
     fs::last_write_time(folder / name, written + std::chrono::seconds(1));
@@ -190,7 +202,7 @@ TEST_CASE("save: a fold that cannot be repeated is refused, with the remedy") {
   *function.mutable_output() = call.output();
   call.set_op_type("Layer");
   check_refused("fold_batch_norm = false",
-                [&] { model.load({.keep_bytes = true}).save(folder / "model.onnx"); });
+                [&] { model.load({.keep_bytes = true}).save(folder / "model.onnx", {}); });
   const OnnxModel unfolded = model.load({.fold_batch_norm = false, .keep_bytes = true});
   unfolded.save(folder / "model.onnx", tuned(unfolded, 1));
   CHECK(array_equal(result_of(load_onnx(folder / "model.onnx", {.fold_batch_norm = false})),

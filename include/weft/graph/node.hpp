@@ -27,6 +27,7 @@ struct Data {
   Storage storage;                    // Set if the library allocated the memory,
   std::shared_ptr<const void> owner;  // and this if an operator forwarded it.
   bool borrowed = false;              // A typed operand's memory, for the length of one call.
+  const void* owner_type = nullptr;   // The type_key of what `owner` points to, if that matters.
 };
 
 struct Evaluation {

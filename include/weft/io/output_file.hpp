@@ -28,8 +28,10 @@ namespace weft::detail {
 /// the old file or the whole new one. Pipes, devices and open descriptors are written directly.
 class OutputFile {
  public:
+  /// A new file is as private as `sibling`, if that exists.
   // Delegating makes the destructor clean up if the body throws.
-  OutputFile(std::string_view operation, const std::filesystem::path& path)
+  OutputFile(std::string_view operation, const std::filesystem::path& path,
+             const std::filesystem::path& sibling = {})
       : OutputFile(join(operation, ": ", path.native())) {
     struct stat old{};
     const bool exists = ::stat(path.c_str(), &old) == 0;
@@ -37,6 +39,9 @@ class OutputFile {
     const std::filesystem::path end = follow_links(path);
     if (names_descriptor(end)) {
       continue_descriptor(end);
+    } else if (!exists && ::stat(sibling.c_str(), &old) == 0) {
+      create_beside(end, 0600);
+      inherit_access(label_, sibling, old, descriptor_);
     } else if (!exists) {
       create_beside(end, 0666);
     } else if (S_ISREG(old.st_mode)) {

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include <weft/graph.hpp>
@@ -25,9 +27,15 @@ inline constexpr const char* version = "1";
 template <class X>
 concept Optimizer = requires(X optimizer) { optimizer.restore(optimizer.state()); };
 
+using Generators = std::span<Generator>;
+
 template <class X>
-concept Part = std::same_as<X, Arrays> || std::same_as<X, Generator> || std::same_as<X, Random> ||
-               Optimizer<X>;
+concept Part = std::same_as<X, Generators> || std::same_as<X, Arrays> ||
+               std::same_as<X, Generator> || std::same_as<X, Random> || Optimizer<X>;
+
+template <class X>
+concept Destination = std::same_as<X, Generators> ||
+                      (std::is_lvalue_reference_v<X> && Part<std::remove_reference_t<X>>);
 
 template <Part X>
 std::string prefix_of(std::size_t position) {
@@ -44,6 +52,10 @@ Arrays state_of(const X& part) {
     return part.state();
   } else if constexpr (std::same_as<X, Arrays>) {
     return part;
+  } else if constexpr (std::same_as<X, Generators>) {
+    Arrays seeds;
+    for (const Generator& generator : part) seeds.push_back(state_of(generator)[0]);
+    return seeds;
   } else {
     return {Tensor<std::uint64_t, 0>(part.seed())};
   }
@@ -62,18 +74,23 @@ inline void check_like(const Arrays& saved, const Arrays& given, const std::stri
 
 /// What `part` is to become. It takes its tensors out of `saved`.
 template <Part X>
-X restored(const X& part, std::size_t position, std::map<std::string, Array>& saved) {
+auto restored(const X& part, std::size_t position, std::map<std::string, Array>& saved) {
   const std::string prefix = prefix_of<X>(position);
   Arrays state;
   while (auto entry = saved.extract(join(prefix, state.size())))
     state.push_back(std::move(entry.mapped()));
   if constexpr (Optimizer<X>) {
-    if (state.empty()) fail("it has no tensor named ", prefix, "0");
+    if (state.empty())
+      fail("it has no tensor named ", prefix,
+           "0; give the parts in the order in which they were saved");
     X optimizer(part.options);
     optimizer.restore(state);
     return optimizer;
   } else if constexpr (std::same_as<X, Arrays>) {
     if (!part.empty()) check_like(state, part, prefix);
+    return state;
+  } else if constexpr (std::same_as<X, Generators>) {
+    check_like(state, state_of(part), prefix);
     return state;
   } else {
     check_like(state, state_of(part), prefix);
@@ -82,13 +99,16 @@ X restored(const X& part, std::size_t position, std::map<std::string, Array>& sa
 }
 
 template <Part X>
-void take_over(X& part, X&& loaded) {
+void take_over(X& part, auto loaded) {
   if constexpr (std::same_as<X, Arrays>) {
     // The same variables, which a compiled function may have captured.
     part.resize(loaded.size());
     std::ranges::move(loaded, part.begin());
+  } else if constexpr (std::same_as<X, Generators>) {
+    for (std::size_t k = 0; k < part.size(); ++k)
+      part[k] = Generator(item<std::uint64_t>(loaded[k]));
   } else {
-    part = std::forward<X>(loaded);
+    part = std::move(loaded);
   }
 }
 
@@ -113,8 +133,8 @@ void save_training(const std::filesystem::path& path, const Parts&... parts) {
 
 /// Restores the parts that save_training was given, in the same order, or throws and changes none.
 /// Optimizers keep their options. An empty list of parameters takes whatever was saved.
-template <detail::training::Part... Parts>
-void load_training(const std::filesystem::path& path, Parts&... parts) {
+template <detail::training::Destination... Parts>
+void load_training(const std::filesystem::path& path, Parts&&... parts) {
   namespace training = detail::training;
   const TensorFile file = open_safetensors(path);
   try {
@@ -125,11 +145,11 @@ void load_training(const std::filesystem::path& path, Parts&... parts) {
     auto saved = detail::load_all<Array>(file);
     std::size_t position = 0;
     const auto next = [&](const auto& part) { return training::restored(part, position++, saved); };
-    std::tuple<Parts...> loaded{next(parts)...};
+    std::tuple<decltype(next(parts))...> loaded{next(parts)...};
     if (!saved.empty())
       detail::fail("it also holds ", detail::quoted_name(saved.begin()->first),
                    ", for which nothing was given");
-    std::apply([&](Parts&... each) { (training::take_over(parts, std::move(each)), ...); }, loaded);
+    std::apply([&](auto&... each) { (training::take_over(parts, std::move(each)), ...); }, loaded);
   } catch (const Error& error) {
     throw Error(detail::join("load_training: ", path.native(), ": ", error.what()));
   }

@@ -11,7 +11,7 @@ template <std::same_as<Arrays> List = Arrays>
 Array global_norm(const List& arrays) {
   List norms{Array(0.0)};
   for (const auto& array : arrays)
-    norms.push_back(cast<double>(norm(detail::as_type<detail::Unpacked>(array))));
+    norms.push_back(norm(cast<double>(detail::is_complex(array.dtype()) ? abs(array) : array)));
   return norm(stack(norms));
 }
 
@@ -25,8 +25,8 @@ Arrays clip_by_global_norm(const List& arrays, double largest) {
   for (const auto& array : arrays) {
     if (!detail::is_floating(array.dtype()))
       detail::fail("clip_by_global_norm: it takes floats, not ", name_of(array.dtype()));
-    const auto values = detail::as_type<detail::Unpacked>(array);
-    clipped.push_back(detail::cast_like(values * detail::cast_like(factor, values), array));
+    // The factor may lie below the range of float32.
+    clipped.push_back(detail::cast_like(cast<double>(array) * factor, array));
   }
   return clipped;
 }

@@ -13,10 +13,6 @@
 #include <weft/onnx/model.hpp>
 #include <weft/onnx/source.hpp>
 
-namespace weft::inline WEFT_ISA {
-class Generator;
-}
-
 // A model as it is kept after reading: no protobuf, no names to look up, no functions.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
@@ -43,8 +39,8 @@ struct Node {
   std::vector<Id> outputs;
   Attributes attributes;
   Importer import;
-  std::shared_ptr<Generator> generator = {};  // If it draws random values.
-  std::size_t step = 0;                       // Its place among those that one was expanded to.
+  Generator* generator = nullptr;  // If it draws random values.
+  std::size_t step = 0;            // Its place among those that one was expanded to.
 };
 
 struct Graph {

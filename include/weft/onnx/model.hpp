@@ -53,6 +53,8 @@ class LoadedModel;
 
 inline namespace WEFT_ISA {
 
+class Generator;
+
 /// An imported model. Copies share weights and plans, and may be called from several threads.
 class OnnxModel {
  public:
@@ -67,6 +69,11 @@ class OnnxModel {
   /// The floating initializers: the very Arrays that `graph` builds on, so `grad` takes them.
   /// Wherever inputs are given, an entry under a weight's name replaces that weight.
   WEFT_COMPILED const Named& weights() const;
+  /// Those that gradients should train: all but the running statistics of batch normalizations.
+  WEFT_COMPILED const Named& parameters() const;
+
+  /// One for each random operator, to give to save_training and load_training.
+  WEFT_COMPILED std::span<Generator> generators() const;
 
   /// Runs at once and returns Arrays without history. Inside a trace it is `graph`. A plan is kept
   /// for each set of shapes, and of values of those inputs that act as shapes, axes or conditions.
@@ -83,7 +90,7 @@ class OnnxModel {
   /// Writes the model that was loaded, with these entries in the place of those of `weights()`. It
   /// reads the model's files again, and refuses if others have changed them. `path` may be the
   /// model's own, and is replaced atomically.
-  WEFT_COMPILED void save(const std::filesystem::path& path, const Named& weights = {}) const;
+  WEFT_COMPILED void save(const std::filesystem::path& path, const Named& weights) const;
 
  private:
   std::shared_ptr<detail::onnx::LoadedModel> loaded_;

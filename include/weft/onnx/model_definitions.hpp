@@ -36,7 +36,6 @@ inline Document simplified(Document document, const OnnxOptions& options) {
   remove_dead_code(document);
   reorder_filters(document);
   transpose_half_weights(document);
-  seed_random_nodes(document, options.seed);
   return document;
 }
 
@@ -44,6 +43,7 @@ class LoadedModel {
  public:
   LoadedModel(Document document, const OnnxOptions& options)
       : document_(simplified(std::move(document), options)),
+        generators_(seed_random_nodes(document_, options.seed)),
         signature_(document_),
         routes_(document_, options.cache_size) {
     for (const Port& input : document_.inputs) inputs.push_back(input.declared);
@@ -52,6 +52,8 @@ class LoadedModel {
       const Value& weight = document_.constants[id];
       if (is_floating(weight.dtype())) weights.emplace(name, weight.array());
     }
+    parameters = weights;
+    for (const std::string& name : running_statistics(document_)) parameters.erase(name);
     graph::Origins origins;
     graph::OriginSet set(origins);
     for (const auto& [name, array] : weights) {
@@ -60,6 +62,8 @@ class LoadedModel {
     }
     weight_origins_ = std::make_shared<const graph::OriginList>(std::move(set).list());
   }
+
+  std::span<Generator> generators() { return generators_; }
 
   Arrays graph(const OnnxModel::Named& given) {
     Interpreter interpreter(document_.constants, routes_.shared_constants());
@@ -73,8 +77,12 @@ class LoadedModel {
       const Value& weight = document_.constants[id];
       interpreter.set(id, weight.moved_in_order(with_axes(array, weight.order())));
     }
-    for (const Argument& argument : signature_.bind(given))
-      interpreter.set(argument.id, {admitted(argument.array, argument.type), argument.type});
+    for (const Argument& argument : signature_.bind(given)) {
+      // Nor around a cast of the caller's.
+      const Array own =
+          before_widening(argument.array) ? make(ops::Alias{}, argument.array) : argument.array;
+      interpreter.set(argument.id, {admitted(own, argument.type), argument.type});
+    }
     Arrays results;
     for (const Value& result : interpreter.run(nodes_in(document_.main), document_.main.outputs))
       results.push_back(as_output(result, document_.outputs[results.size()]));
@@ -110,6 +118,7 @@ class LoadedModel {
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
   OnnxModel::Named weights;
+  OnnxModel::Named parameters;
 
  private:
   void find_origins(graph::Origins& origins, const OnnxModel::Named& given, bool passes) const {
@@ -123,6 +132,7 @@ class LoadedModel {
   }
 
   Document document_;
+  std::vector<Generator> generators_;
   Signature signature_;
   Routes routes_;
   std::shared_ptr<const graph::OriginList> weight_origins_;
@@ -135,6 +145,8 @@ inline namespace WEFT_ISA {
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::inputs() const { return loaded_->inputs; }
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::outputs() const { return loaded_->outputs; }
 WEFT_COMPILED const OnnxModel::Named& OnnxModel::weights() const { return loaded_->weights; }
+WEFT_COMPILED const OnnxModel::Named& OnnxModel::parameters() const { return loaded_->parameters; }
+WEFT_COMPILED std::span<Generator> OnnxModel::generators() const { return loaded_->generators(); }
 
 WEFT_COMPILED OnnxModel::Named OnnxModel::graph(const Named& inputs) const {
   return loaded_->named(loaded_->graph(inputs));

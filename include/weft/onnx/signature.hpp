@@ -73,7 +73,8 @@ class Signature {
       arguments.push_back({port.id, port.type, array, open_axes(port.declared, array.rank())});
     }
     for (const std::string& name : required_) {
-      if (!given.contains(name)) fail("input ", quote(name), " is missing", needs());
+      if (!given.contains(name))
+        fail("input ", quote(name), " is missing", required_.size() > 1 ? needs() : "");
     }
     return arguments;
   }
@@ -111,9 +112,13 @@ class Signature {
   }
 
   std::string needs() const {
+    constexpr std::size_t most_listed = 6;
     std::string list;
-    for (const std::string& name : required_) list += (list.empty() ? "" : ", ") + quote(name);
-    return list.empty() ? "" : "; it needs " + list;
+    for (std::size_t k = 0; k < std::min(required_.size(), most_listed); ++k)
+      list += (k == 0 ? "; it needs " : ", ") + quote(required_[k]);
+    return required_.size() > most_listed
+               ? join(list, " and ", required_.size() - most_listed, " more")
+               : list;
   }
 
   std::map<std::string, Port> ports_;

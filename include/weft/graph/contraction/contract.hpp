@@ -115,16 +115,20 @@ Labelled<A> contract_pair(const Labelled<A>& a, const Labelled<A>& b, const Labe
   const auto [a_outer, rows] = a.split_free(a_free);
   const auto [b_outer, columns] = b.split_free(b_free);
   const Labels leading = batch + a_outer + b_outer;
+  // A reshape that changes nothing would only hide the product from rules.
+  const auto shaped_as = [](const A& x, const Dims& shape) {
+    return x.shape() == shape ? x : reshape(x, shape);
+  };
   const auto matrices = [&](const Labelled<A>& operand, const Labels& down, const Labels& across) {
     Dims shape = operand.extents(leading);
     shape.append({operand.extents(down).product(), operand.extents(across).product()});
-    return reshape(operand.arranged(leading + down + across), shape);
+    return shaped_as(operand.arranged(leading + down + across), shape);
   };
   const A product = matmul(matrices(a, rows, summed), matrices(b, summed, columns));
   Dims shape = product.shape().part(0, leading.size());
   shape.append(a.extents(rows));
   shape.append(b.extents(columns));
-  return {reshape(product, shape), leading + rows + columns};
+  return {shaped_as(product, shape), leading + rows + columns};
 }
 
 /// The labels of `result` and of every operand but two, each once.

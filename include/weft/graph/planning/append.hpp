@@ -10,7 +10,7 @@ namespace weft::detail::inline WEFT_ISA::graph {
 
 /// Writes its second input into the end of its first along one axis, and stands for the first
 /// from then on. That must be a parameter which nothing else reads, and whose end the caller has
-/// set aside. As a root it gives no data, since the caller has the memory.
+/// set aside. As a root it gives that argument itself.
 class Append final : public Operator {
  public:
   explicit Append(std::size_t axis)

@@ -54,8 +54,12 @@ class Executable {
         slot.storage = arguments[slot.donor].data().storage;
     }
     run_at([&](std::size_t k) { return arguments[k].data().address; }, profile);
-    for (std::size_t k = 0; k < results_.size(); ++k)
-      deliver(roots_[k]->dtype, data_of(results_[k]));
+    for (std::size_t k = 0; k < results_.size(); ++k) {
+      const std::size_t argument = results_[k].argument;
+      deliver(roots_[k]->dtype, argument == MemoryPlan::no_argument
+                                    ? data_of(results_[k])
+                                    : Data(arguments[argument].data()));
+    }
   }
 
   /// Runs with argument k at `address_of(k)`, and keeps the memory of the results for the next run.
@@ -117,6 +121,7 @@ class Executable {
     Value value;
     const Data* given = nullptr;  // A constant's, or what an operator produced.
     bool keeps_own_shape = false;
+    std::size_t argument = MemoryPlan::no_argument;  // If it is one that was appended to.
     MemoryPlan::Slot* slot = nullptr;
     Layout layout = row_major(value.shape());
     bool is_last_in_slot = false;

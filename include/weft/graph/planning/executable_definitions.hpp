@@ -38,7 +38,7 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
   for (const Result& result : results_) returned.insert(result.value.buffer);
   memory_.assign(schedule_, returned, foreign_);
   for (Result& result : results_) {
-    if (result.given != nullptr) continue;
+    if (result.given != nullptr || result.argument != MemoryPlan::no_argument) continue;
     result.slot = &memory_.slot(*result.value.buffer);
     result.slot->is_returned = true;
   }
@@ -91,8 +91,10 @@ WEFT_COMPILED void Executable::lower(std::span<const Parameter> parameters,
   }
   for (const std::size_t item : graph.results) {
     if (graph.items[item].node->is<Append>()) {
-      static const Data nothing;
-      results_.push_back({arguments[graph.items[item].node->inputs[0].get()], &nothing});
+      const Value whole = arguments[graph.items[item].node->inputs[0].get()];
+      const auto position =
+          std::ranges::find(argument_buffers_, whole.buffer) - argument_buffers_.begin();
+      results_.push_back({.value = whole, .argument = static_cast<std::size_t>(position)});
       continue;
     }
     const Value value = lowering.result(item, [&](const Buffer& buffer) {

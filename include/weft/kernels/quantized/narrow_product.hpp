@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <cmath>
+#include <numeric>
 
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/gemm.hpp>
@@ -83,7 +84,8 @@ class NarrowKernel {
   }
 
   template <Index Columns>
-  [[gnu::noinline]] void multiply(const float* terms, Index column, float* to) const {
+  [[gnu::noinline]] void multiply(const float* row, Index column, float* to) const {
+    const float* terms = row;
     const Weights weights = weights_;
     std::array<Floats, Columns> totals{};
     for (Index number = 0; number < weights.blocks; ++number) {
@@ -110,9 +112,19 @@ class NarrowKernel {
     }
 #pragma GCC unroll 4
     for (Index n = 0; n < Columns; ++n) {
-      const float product = problem_.alpha * add_lanes(as<Batch<float>>(totals[n]));
+      float sum = add_lanes(as<Batch<float>>(totals[n]));
+      if (!std::isfinite(sum)) [[unlikely]]
+        sum = scaled_first(row, column + n);
+      const float product = problem_.alpha * sum;
       to[column + n] = problem_.beta == 0 ? product : product + problem_.beta * to[column + n];
     }
+  }
+
+  /// A block's sum may overflow before its scale has made it small.
+  [[gnu::cold]] float scaled_first(const float* terms, Index column) const {
+    const OffStackArray<float> wide(depth_);
+    widen(column, wide.data());
+    return std::inner_product(terms, terms + depth_, wide.data(), 0.0F);
   }
 
   void by_gemm(const float* terms, Index rows, float* to) const {

@@ -43,6 +43,13 @@ inline Expansion::Ids attend(Expansion& e, Attended given) {
     const Id hiding = e.computed({given.mask, given.operands[1], given.past_keys}, bias_of_mask);
     given.bias = given.bias == omitted ? hiding : e("Add", {hiding, given.bias});
   }
+  if (e.attributes.integer("unidirectional", 0) != 0) {
+    given.operands[1] = e.computed({given.operands[1], given.operands[0]}, [](const Call& call) {
+      if (extent_along(call[0].array(), -2) != extent_along(call[1].array(), -2))
+        unsupported("unidirectional attention with another number of new keys than queries");
+      return call[0];
+    });
+  }
   const Index heads = e.attributes.integer("num_heads");
   Expansion::Settings settings{{"q_num_heads", heads},
                                {"kv_num_heads", heads},

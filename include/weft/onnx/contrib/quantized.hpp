@@ -23,6 +23,8 @@ inline void give_quantized(Expansion& e, Id y, std::size_t k, Id like) {
 inline Expander on_real_values(const char* op, std::size_t count) {
   return [op, count](Expansion& e) {
     if (e.attributes.flag("channels_last")) unsupported("channels_last = 1");
+    if (e.attributes.flag("ceil_mode") && e.attributes.flag("count_include_pad"))
+      unsupported("ceil_mode with count_include_pad");
     if (e.attributes.integer("opset", 13) < 13 && e.attributes.integer("axis", 1) != -1)
       unsupported("a softmax over several axes");
     Expansion::Ids operands;
@@ -97,6 +99,25 @@ inline void expand_blockwise_product(Expansion& e) {
       {e.plus_input(e.computed({e[0], e[1], e[2], e.node.input(3)}, import_blockwise_product), 5)});
 }
 
+/// An LSTM's weights, from levels of shape (directions, inputs, gates), their scales and zero
+/// points.
+inline Value recurrent_weights(const Call& call) {
+  if (call[0].rank() != 3) fail("weights of shape ", call[0].shape(), " must have 3 axes");
+  const auto per_gate = [&](std::size_t k) {
+    return reshape(call[k].array(), {call[0].shape()[0], 1, -1});
+  };
+  return call[1].computed(
+      move_axis((cast<std::int32_t>(call[0].array()) - per_gate(2)) * per_gate(1), 1, 2));
+}
+
+/// Only its weights are quantized here, which is the more exact.
+inline void expand_quantized_lstm(Expansion& e) {
+  Expansion::Ids inputs{e[0], e.computed({e[1], e[8], e[9]}, recurrent_weights),
+                        e.computed({e[2], e[10], e[11]}, recurrent_weights)};
+  for (std::size_t k = 3; k < 8; ++k) inputs.push_back(e.node.input(k));
+  e.give(e.outputs(3, "LSTM", inputs, e.attributes.all));
+}
+
 WEFT_COMPILED void add_contrib_quantized(Table& table) {
   for (const char* const op : {"QuantizeLinear", "DequantizeLinear"}) {
     table.add(op, 3, "axis",
@@ -123,6 +144,9 @@ WEFT_COMPILED void add_contrib_quantized(Table& table) {
   table.add("QGemm", 9, "alpha transA transB", expand_quantized_gemm);
   table.add("MatMulIntegerToFloat", 7, "", expand_integer_product);
   table.add("DynamicQuantizeMatMul", 5, "", expand_dynamic_product);
+  table.add("DynamicQuantizeLSTM", 12,
+            "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+            expand_quantized_lstm);
   table.add("MatMulNBits", 6, "K N accuracy_level bits block_size", expand_blockwise_product);
 }
 

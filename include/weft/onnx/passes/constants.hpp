@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -117,6 +118,22 @@ inline void fold_batch_norms(Document& document) {
     merged.outputs = norm->outputs;
     *norm = std::move(merged);
   }
+}
+
+/// The initializers that batch normalizations take as their means and variances.
+inline std::set<std::string> running_statistics(Document& document) {
+  const Dataflow flow(document);
+  std::set<Id> ids;
+  for (const Node* const node : flow.nodes | std::views::reverse) {
+    if (node->is("BatchNormalization")) ids.insert({node->input(3), node->input(4)});
+    if ((node->is("Identity") || node->is("Cast")) && ids.contains(node->output(0)))
+      ids.insert(node->input(0));
+  }
+  std::set<std::string> names;
+  for (const auto& [name, id] : document.initializers) {
+    if (ids.contains(id)) names.insert(name);
+  }
+  return names;
 }
 
 /// Stores filters in the order that conv2d reads.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include <weft/nn/generator.hpp>
 #include <weft/onnx/passes/dataflow.hpp>
@@ -19,8 +21,9 @@ inline bool may_train(const Node& dropout, const Dataflow& flow) {
   return mode->size() != 1 || mode->real() != 0;
 }
 
-/// Gives each node that draws a generator, which all plans share.
-inline void seed_random_nodes(Document& document, std::uint64_t seed) {
+/// Gives each node that draws a generator, which all plans share. The result owns them.
+inline std::vector<Generator> seed_random_nodes(Document& document, std::uint64_t seed) {
+  std::vector<std::pair<Node*, std::uint64_t>> seeds;
   const auto& entries = standard_operators().entries;
   const Dataflow flow(document);
   for_each_graph(document.main, [&](Graph& graph) {
@@ -33,10 +36,14 @@ inline void seed_random_nodes(Document& document, std::uint64_t seed) {
         own = node.is("Dropout") ? static_cast<std::uint64_t>(node.attributes.integer("seed"))
                                  : std::bit_cast<std::uint64_t>(node.attributes.real("seed"));
       }
-      node.generator =
-          std::make_shared<Generator>(std::make_shared<std::atomic<std::uint64_t>>(own));
+      seeds.emplace_back(&node, own);
     }
   });
+  std::vector<Generator> generators;
+  generators.reserve(seeds.size());
+  for (const auto& [node, own] : seeds)
+    node->generator = &generators.emplace_back(std::make_shared<std::atomic<std::uint64_t>>(own));
+  return generators;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -29,9 +29,13 @@ struct Room {
   std::multiset<Index> lengths;  // Of the values that are alive.
 };
 
-/// The first rows of a room. It is the deleter of a Data's owner, and so ends with the last copy.
+/// The first rows of a room. It is a Data's owner, and so ends with the last copy.
 struct Rows {
-  void operator()(const void* /*address*/) const {
+  /// Takes over an entry of the room's `lengths`.
+  Rows(std::shared_ptr<Room> whole, Index count) : room(std::move(whole)), length(count) {}
+  Rows(const Rows&) = delete;
+  Rows& operator=(const Rows&) = delete;
+  ~Rows() {
     const std::lock_guard lock(room->mutex);
     room->lengths.erase(room->lengths.find(length));
   }
@@ -42,24 +46,25 @@ struct Rows {
     return part;
   }
 
-  /// Takes over an entry of the room's `lengths`.
-  graph::Data data() const {
-    const void* const address = room->storage.memory();
-    return {address, layout(), {}, std::shared_ptr<const void>(address, *this)};
+  static graph::Data data(std::shared_ptr<Room> room, Index length) {
+    const auto rows = std::make_shared<const Rows>(std::move(room), length);
+    return {rows->room->storage.memory(), rows->layout(), {}, rows, false, &type_key<Rows>};
   }
 
   std::shared_ptr<Room> room;
   Index length;
 };
 
-inline const Rows* rows_of(const graph::Data& data) { return std::get_deleter<Rows>(data.owner); }
+inline const Rows* rows_of(const graph::Data& data) {
+  return data.owner_type == &type_key<Rows> ? static_cast<const Rows*>(data.owner.get()) : nullptr;
+}
 
 /// Where `past` goes on to `length` rows along `axis`. Only the rows of `past` have their values.
 struct Growth {
   Growth(DType dtype, const graph::Data& past, std::size_t axis, Index length) {
     const Rows* const rows = rows_of(past);
     is_in_place = rows != nullptr && rows->room->axis == axis && claim(*rows, length);
-    data = is_in_place ? Rows{rows->room, length}.data() : moved(dtype, past, axis, length);
+    data = is_in_place ? Rows::data(rows->room, length) : moved(dtype, past, axis, length);
   }
 
   graph::Data data;
@@ -77,12 +82,12 @@ struct Growth {
   static graph::Data moved(DType dtype, const graph::Data& past, std::size_t axis, Index length) {
     Dims shape = past.layout.shape;
     shape[axis] = length + length / 4 + 1;  // So a row is moved five times on average.
-    const Rows rows{std::make_shared<Room>(shape, axis, info_of(dtype).size), length};
-    const Layout& whole = rows.room->layout;
+    const auto room = std::make_shared<Room>(shape, axis, info_of(dtype).size);
+    const Layout& whole = room->layout;
     const Layout spare = Pieces::part_of(whole, axis, length, shape[axis] - length);
     visit(dtype, [&]<class T>(T) {
       const T zero{};
-      T* const memory = static_cast<T*>(rows.room->storage.memory());
+      T* const memory = static_cast<T*>(room->storage.memory());
       if (past.layout.size() > 0) {
         detail::copy<T>(
             {memory, past.layout.shape, whole.strides},
@@ -91,8 +96,8 @@ struct Growth {
       // A saved graph holds all of a room, and must not show what the heap held before.
       detail::copy<T>({memory + spare.offset, spare.shape, spare.strides}, {&zero, {}, {}});
     });
-    rows.room->lengths.insert(length);
-    return rows.data();
+    room->lengths.insert(length);
+    return Rows::data(room, length);
   }
 };
 

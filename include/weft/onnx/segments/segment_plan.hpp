@@ -177,8 +177,6 @@ class SegmentPlan {
     std::vector<Held> results = forms_;
     std::size_t next = 0;
     const auto deliver = [&](DType dtype, graph::Data&& data) {
-      const graph::Node& root = *results_[next];
-      if (root.is<graph::Append>()) data = arguments[position_of(root.inputs[0])].data();
       results[next++].leaf = graph::make_leaf(dtype, std::move(data));
     };
     std::optional<graph::SharedMemory::Loan> loan;

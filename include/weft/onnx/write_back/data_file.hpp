@@ -24,7 +24,7 @@ namespace weft::detail::inline WEFT_ISA::onnx::rewriting {
 class DataFile {
  public:
   explicit DataFile(const std::filesystem::path& model)
-      : path_(free_path_beside(model)), file_("external data", path_) {}
+      : path_(free_path_beside(model)), file_("external data", path_, model) {}
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -59,6 +59,10 @@ class DataFile {
     std::error_code absent;
     if (is_other(std::filesystem::status(model, absent)))
       fail("a model with external data can only be saved as a regular file");
+    // Runtimes differ on which of the two folders they would look in.
+    if (is_symlink(std::filesystem::symlink_status(model, absent)) &&
+        resolved_path(model).parent_path() != resolved_path(folder_of(model)))
+      fail("it links to another folder, and the model has external data; give the file's own path");
     std::filesystem::path path = model.native() + ".data";
     for (int k = 1; exists(std::filesystem::symlink_status(path, absent)); ++k)
       path = join(model.native(), ".", k, ".data");
