@@ -20,7 +20,7 @@ inline weft::Array noise(const weft::Dims& shape, float limit, std::minstd_rand&
 }
 
 /// A small convolutional classifier with random weights, whose result is checked on the CPU.
-inline Job built_in_job(const Options& options, const weft::tiled::Chip& chip) {
+inline Workload built_in_workload(const Options& options) {
   using namespace weft;
   std::minstd_rand random;
   const Array images = noise({4, 32, 32, 3}, 1, random);
@@ -41,11 +41,13 @@ inline Job built_in_job(const Options& options, const weft::tiled::Chip& chip) {
     }
     return detail::join("probabilities: float32 ", outputs[0].shape(), ", as on the CPU\n");
   };
-  return {"built-in network",
-          tiled::compile(network, {{"images", images.dtype(), images.shape()}}, chip,
-                         {options.timing_only, options.element_bytes, {"probabilities"}}),
-          {images},
-          deliver};
+  const auto compile = [=](const tiled::Chip& chip) -> Job {
+    return {tiled::compile(network, {{"images", images.dtype(), images.shape()}}, chip,
+                           {options.timing_only, options.element_bytes, {"probabilities"}}),
+            {images},
+            deliver};
+  };
+  return {"built-in network", compile};
 }
 
 }  // namespace weft_sim

@@ -9,7 +9,6 @@ namespace weft_sim {
 
 /// A model that is compiled for a chip.
 struct Job {
-  std::string title;
   weft::tiled::Program program;
   weft::Arrays inputs;
   /// Saves the simulator's outputs, and returns lines that describe them.
@@ -18,6 +17,12 @@ struct Job {
   bool has_values() const {
     return !weft::detail::manycore::ProgramAccess::code(program).timing_only;
   }
+};
+
+/// A model that is loaded. Several threads may compile it at once.
+struct Workload {
+  std::string title;
+  std::function<Job(const weft::tiled::Chip&)> compile;
 };
 
 }  // namespace weft_sim

@@ -1,21 +1,23 @@
 // weft-sim: compiles an ONNX model for a many-core chip, and simulates it.
 
 #include <algorithm>
-#include <filesystem>
-#include <iomanip>
+#include <cstddef>
+#include <functional>
 #include <iostream>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include <weft/io/output_file.hpp>
-#include <weft/tiled/chip_file.hpp>
 #include <weft/tiled/reports.hpp>
 
 #include "../model_io.hpp"
 #include "built_in.hpp"
+#include "chips.hpp"
 #include "onnx_job.hpp"
 #include "options.hpp"
+#include "printing.hpp"
+#include "sweeping.hpp"
 #include "team.hpp"
 
 namespace {
@@ -23,21 +25,8 @@ namespace {
 using namespace weft_sim;
 namespace tiled = weft::tiled;
 
-tiled::Chip chip_from(const std::string& argument) {
-  const bool is_preset = std::ranges::count(tiled::preset_names, argument) > 0;
-  const bool is_path =
-      argument.find_first_of("./") != std::string::npos || std::filesystem::exists(argument);
-  return is_path && !is_preset ? tiled::load_chip(argument) : tiled::preset(argument);
-}
-
-Job compile_job(const Options& options) {
-  const tiled::Chip chip = chip_from(options.chip);
-  Job job = options.model ? onnx_job(*options.model, options, chip) : built_in_job(options, chip);
-  if (!job.has_values() && !options.output.empty()) {
-    weft::detail::fail("--output needs values, but --element-bytes ", options.element_bytes,
-                       " is not their real size, so there is only timing");
-  }
-  return job;
+Workload load(const Options& options) {
+  return options.model ? onnx_workload(*options.model, options) : built_in_workload(options);
 }
 
 void write_file(std::string_view option, const std::string& path, const std::string& text) {
@@ -46,49 +35,28 @@ void write_file(std::string_view option, const std::string& path, const std::str
   file.commit();
 }
 
-void write_reports(const Options& options, const Job& job) {
-  const tiled::Program& program = job.program;
+void write_reports(const Options& options, const std::string& title,
+                   const tiled::Program& program) {
   if (!options.json.empty()) write_file("--json", options.json, json_report(program));
+  if (!options.csv.empty()) write_file("--csv", options.csv, csv_report(program));
   if (!options.trace.empty()) write_file("--trace", options.trace, perfetto_trace(program));
   if (!options.graph.empty()) write_file("--graph", options.graph, tile_graph(program));
-  if (!options.report.empty())
-    write_file("--report", options.report, html_report(program, job.title));
+  if (!options.report.empty()) write_file("--report", options.report, html_report(program, title));
 }
 
-void print_results(const Job& job) {
-  const tiled::Chip& chip = job.program.chip();
-  const tiled::Results& results = job.program.results();
-  weft::Index busiest_link = 0;
-  for (const tiled::LinkResult& link : results.links)
-    busiest_link = std::max(busiest_link, link.bytes);
-  std::cout << std::setprecision(4) << model_io::one_line(job.title + " on " + chip.name) << ", "
-            << chip.grid[0] << " x " << chip.grid[1] << " cores"
-            << (job.has_values() ? "" : ", timing only")  //
-            << "\ncycles        " << results.cycles << " (" << results.seconds * 1e3 << " ms)"
-            << "\nlower bound   " << results.lower_bound.cycles() << " ("
-            << results.lower_bound.binding() << ")"  //
-            << "\nutilisation   " << results.utilisation * 100 << "%"
-            << "\npeak SRAM     " << results.peak_sram_bytes << " of " << chip.sram_bytes
-            << " bytes"
-            << "\nDRAM          " << results.dram_read_bytes << " bytes read, "
-            << results.dram_write_bytes << " written"  //
-            << "\nbusiest link  " << busiest_link << " bytes\n";
-}
-
-void run(int argc, char** argv, Team& team) {
-  CLI::App app("Compiles an ONNX model for a many-core chip, and simulates it.", "weft-sim");
-  Options options;
-  declare(app, options);
+void simulate(const Options& options, Team& team) {
+  std::string title;
   std::optional<Job> job;
   team.together([&] {
-    try {
-      app.parse(argc, argv);
-      job = compile_job(options);
-    } catch (const CLI::CallForHelp&) {
-      if (team.leads()) std::cout << app.help();
+    const tiled::Chip chip = chip_from(options);
+    const Workload workload = load(options);
+    title = workload.title;
+    job = workload.compile(chip);
+    if (!job->has_values() && !options.output.empty()) {
+      weft::detail::fail("--output needs values, but --element-bytes ", options.element_bytes,
+                         " is not their real size, so there is only timing");
     }
-    team.agree_on(job.has_value());
-    team.agree_on(job && job->has_values());
+    team.agree_on(job->has_values() ? 1 : 0);
   });
   if (!job) return;
 
@@ -97,10 +65,57 @@ void run(int argc, char** argv, Team& team) {
   team.together([&] {
     if (!team.leads()) return;
     const std::string described = compiled.has_values() ? compiled.deliver(outputs) : "";
-    write_reports(options, compiled);
-    print_results(compiled);
+    write_reports(options, title, compiled.program);
+    print_results(title, compiled);
     std::cout << described;
   });
+}
+
+void run_sweep(const Options& options, Team& team) {
+  team.together([&] {
+    const tiled::Chip base = chip_from(options);
+    Sweep sweep(base, axes_from(options));
+    const Workload workload = load(options);
+    team.agree_on(std::hash<std::string>{}(sweep_csv(sweep.axes, sweep.points)));
+    sweep.run(workload, team, options.jobs);
+    if (!team.leads()) return;
+    if (std::ranges::none_of(sweep.points,
+                             [](const auto& point) { return point.summary.has_value(); }))
+      weft::detail::fail("no point has a result: ", sweep.points.back().failure);
+    const std::string table = sweep_csv(sweep.axes, sweep.points);
+    if (options.csv.empty()) {
+      std::cout << table << std::flush;
+    } else {
+      write_file("--csv", options.csv, table);
+    }
+    if (!options.report.empty()) {
+      write_file("--report", options.report,
+                 sweep_html(sweep.axes, sweep.points, workload.title + " on " + base.name));
+    }
+  });
+}
+
+void run(int argc, char** argv, Team& team) {
+  CLI::App app("Compiles an ONNX model for a many-core chip, and simulates it.", "weft-sim");
+  Options options;
+  declare(app, options);
+  bool wants_help = false;
+  team.together([&] {
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::CallForHelp&) {
+      wants_help = true;
+    }
+    team.agree_on(wants_help ? 0 : 1 + options.sweeps.size());
+  });
+  if (wants_help) {
+    if (team.leads()) std::cout << app.help();
+  } else if (options.sweeps.empty()) {
+    simulate(options, team);
+  } else {
+    options.timing_only = true;
+    run_sweep(options, team);
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -9,6 +10,7 @@
 
 #include <weft/onnx.hpp>
 #include <weft/onnx/arrays.hpp>
+#include <weft/onnx/hooks.hpp>
 #include <weft/tiled.hpp>
 
 #include "../model_io.hpp"
@@ -18,11 +20,23 @@
 
 namespace weft_sim {
 
+/// Gives this thread's importer hooks for as long as it lives.
+class HookScope {
+ public:
+  explicit HookScope(weft::detail::onnx::Hooks hooks) {
+    weft::detail::onnx::hooks = std::move(hooks);
+  }
+  HookScope(const HookScope&) = delete;
+  HookScope& operator=(const HookScope&) = delete;
+  ~HookScope() { weft::detail::onnx::hooks = {}; }
+};
+
 /// An ONNX model, with the files that were given for its inputs.
 class OnnxCall {
  public:
   OnnxCall(const std::string& path, const Options& options)
-      : model_(weft::load_onnx(path)), given_(model_io::read_inputs(model_, options.inputs)) {
+      : model_(load(path, options.timing_only)),
+        given_(model_io::read_inputs(model_, options.inputs)) {
     for (const auto& [name, values] : given_) {
       const bool is_input = std::ranges::count(model_.inputs(), name, &weft::OnnxPort::name) > 0;
       if (!is_input && !model_.weights().contains(name))
@@ -39,6 +53,11 @@ class OnnxCall {
   /// An input that acts as a shape, an axis or a condition becomes a constant of the program.
   weft::tiled::Program compile(const weft::tiled::Chip& chip, weft::tiled::Options options) {
     for (const weft::OnnxPort& port : model_.outputs()) options.output_names.push_back(port.name);
+    weft::tiled::Labels labels;
+    options.labels = &labels;
+    const HookScope scope({[&](const std::string& name, std::uint64_t since, bool is_half) {
+      labels.add(since, {name, is_half});
+    }});
     for (;;) {
       weft::Arrays parameters;
       const auto trace = [&](const weft::Arrays& stand_ins) {
@@ -80,6 +99,11 @@ class OnnxCall {
   }
 
  private:
+  static weft::OnnxModel load(const std::string& path, bool timing_only) {
+    const HookScope scope({.imported = {}, .invents_absent_weights = timing_only});
+    return weft::load_onnx(path);
+  }
+
   weft::Arrays graph(const weft::Arrays& parameters) const {
     weft::OnnxModel::Named arguments = given_;
     for (std::size_t k = 0; k < parameters.size(); ++k) arguments[inputs_[k].name] = parameters[k];
@@ -108,17 +132,18 @@ class OnnxCall {
   std::vector<weft::tiled::Input> inputs_;
 };
 
-inline Job onnx_job(const std::string& path, const Options& options,
-                    const weft::tiled::Chip& chip) {
-  OnnxCall call(path, options);
-  Job job{std::filesystem::path(path).filename().string(),
-          call.compile(chip, {options.timing_only, options.element_bytes}),
-          {},
-          [call, folder = options.output](const weft::Arrays& outputs) {
-            return call.deliver(outputs, folder);
-          }};
-  if (job.has_values()) job.inputs = call.values();
-  return job;
+inline Workload onnx_workload(const std::string& path, const Options& options) {
+  const auto compile = [loaded = OnnxCall(path, options), options](const weft::tiled::Chip& chip) {
+    OnnxCall call = loaded;
+    Job job{call.compile(chip, {options.timing_only, options.element_bytes}),
+            {},
+            [call, folder = options.output](const weft::Arrays& outputs) {
+              return call.deliver(outputs, folder);
+            }};
+    if (job.has_values()) job.inputs = call.values();
+    return job;
+  };
+  return {std::filesystem::path(path).filename().string(), compile};
 }
 
 }  // namespace weft_sim

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <optional>
+#include <vector>
 
 #include <weft/tiled.hpp>
 #ifdef WEFT_WITH_MPI
@@ -37,8 +40,10 @@ class Team {
     MPI_Finalize();
   }
 
-  /// The leader alone prints and writes files.
-  bool leads() const { return !ranks_ || ranks_->rank() == 0; }
+  std::size_t rank() const { return ranks_ ? ranks_->rank() : 0; }
+  std::size_t size() const { return ranks_ ? ranks_->count() : 1; }
+  /// The leader alone prints results and writes files.
+  bool leads() const { return rank() == 0; }
 
   /// If `work` throws on any rank, this throws on all.
   void together(weft::detail::FunctionRef<void()> work) {
@@ -47,9 +52,26 @@ class Team {
   }
 
   /// Only within `together`. Ranks that disagreed would wait for each other for ever.
-  void agree_on(bool choice) {
-    if (ranks_ && !ranks_->all_have(choice ? 1 : 0))
+  void agree_on(std::uint64_t choice) {
+    if (ranks_ && !ranks_->all_have(choice))
       throw weft::Error("the ranks have different arguments");
+  }
+
+  /// Only within `together`. The leader gets the other ranks' bytes, by rank, and they get nothing.
+  std::vector<std::vector<std::byte>> gather(const std::vector<std::byte>& own) {
+    if (!ranks_) return {};
+    std::vector<double> sizes(size());
+    sizes[rank()] = static_cast<double>(own.size());
+    agree_on(0);
+    ranks_->sum(sizes.data(), std::ssize(sizes));
+    std::vector<std::vector<std::byte>> outgoing(size());
+    std::vector<std::vector<std::byte>> incoming(size());
+    if (!leads()) outgoing[0] = own;
+    for (std::size_t other = 1; leads() && other < size(); ++other)
+      incoming[other].resize(static_cast<std::size_t>(sizes[other]));
+    ranks_->exchange(outgoing, incoming);
+    if (!leads()) incoming.clear();
+    return incoming;
   }
 
   weft::Arrays run(const Job& job) const {
@@ -64,9 +86,14 @@ class Team {
 #else
 
 struct Team {
+  std::size_t rank() const { return 0; }
+  std::size_t size() const { return 1; }
   bool leads() const { return true; }
   void together(weft::detail::FunctionRef<void()> work) const { work(); }
-  void agree_on(bool /*choice*/) const {}
+  void agree_on(std::uint64_t /*choice*/) const {}
+  std::vector<std::vector<std::byte>> gather(const std::vector<std::byte>& /*own*/) const {
+    return {};
+  }
   weft::Arrays run(const Job& job) const { return job.program.run(job.inputs); }
 };
 

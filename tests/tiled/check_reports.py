@@ -1,6 +1,7 @@
 """Checks the reports that files_test.cpp has written into the working directory."""
 
 import collections
+import csv
 import html
 import html.parser
 import itertools
@@ -91,9 +92,26 @@ class Reports(unittest.TestCase):
         page = Page("small.html")
         self.assertEqual(page.tags, Page("empty.html").tags)
         self.assertEqual(page.data["title"], NAME)
-        self.assertIn(NAME, page.data["names"])
+        self.assertIn(NAME, [layer["name"] for layer in page.data["layers"]])
         self.assertFalse([tag for tag, given in page.tags if {"src", "href"} & given.keys()])
         self.assertNotIn("innerHTML", read("small.html"))
+
+    def test_tables_keep_names_as_text(self):
+        def rows(name):
+            with pathlib.Path(name).open(newline="", encoding="utf-8") as file:
+                return list(csv.DictReader(file))
+
+        layers = [(row["name"], row["cycles"]) for row in rows("small.csv")]
+        self.assertEqual(layers, [("left", "124"), (NAME, "53"), ("store", "21")])
+        points = rows("sweep.csv")
+        self.assertEqual({point["name"] for point in points}, {"'=" + NAME})
+        self.assertEqual((points[0]["cycles"], points[0]["failure"]), ("", NAME))
+        self.assertEqual([point["is_on_front"] for point in points], ["false", "true", "false"])
+
+        page = Page("sweep.html")
+        self.assertEqual(page.tags, Page("no_sweep.html").tags)
+        self.assertEqual((page.data["title"], page.data["points"][0]["failure"]), (NAME, NAME))
+        self.assertNotIn("innerHTML", read("sweep.html"))
 
     def test_all_agree_on_each_core(self):
         for stem in ("small", "large", "empty"):

@@ -1,5 +1,6 @@
 """Runs the program WEFT_SIM in the working directory, and under WEFT_MPIRUN if that is set."""
 
+import csv
 import json
 import os
 import pathlib
@@ -10,14 +11,15 @@ import unittest
 import numpy as np
 import onnx
 import onnx.parser
+import onnx.reference
 
 SIM = os.environ["WEFT_SIM"]
 MPIRUN = shlex.split(os.environ.get("WEFT_MPIRUN", ""))
 RANDOM = np.random.default_rng(1)
 
 
-def save_model(path, graph, output_name=None, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}')
+def save_model(path, graph, output_name=None, opset=17, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> main {graph}')
     model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in weights.items())
     if output_name:
         model.graph.output[0].name = model.graph.node[-1].output[0] = output_name
@@ -100,6 +102,143 @@ class WeftSim(unittest.TestCase):
         half = "bfloat16[1024, 1024]"
         save_model("half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}")
         self.assertEqual(self.results("half.onnx --chip wormhole --element-bytes 2"), narrow)
+
+    def values_and_results(self, path, x, arguments=""):
+        """Checks the output y against ONNX's reference."""
+        np.save("given.npy", x)
+        results = self.results(f"{path} --input x=given.npy --output got {arguments}")
+        expected = onnx.reference.ReferenceEvaluator(path).run(None, {"x": x})[0]
+        tolerance = (4e-3 if x.dtype == np.float16 else 1e-5) * np.abs(expected).max()
+        np.testing.assert_allclose(np.load("got/y.npy"), expected, atol=tolerance)
+        return results
+
+    def test_half_floats_need_no_flag(self):
+        half = "float16[1024, 1024]"
+        save_model("half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}")
+        self.assertEqual(
+            self.results("half.onnx --chip wormhole --timing-only")["cycles"],
+            self.results("product.onnx --chip wormhole --element-bytes 2")["cycles"],
+        )
+        save_model(
+            "halves.onnx",
+            "(float16[5, 70] x) => (float16[5, 33] y) { p = MatMul(x, w) s = Add(p, b) y = Softmax(s) }",
+            w=(W / 8).astype(np.float16),
+            b=B.astype(np.float16),
+        )
+        results = self.values_and_results("halves.onnx", X.astype(np.float16))
+        tensors = [t for layer in results["layers"] for t in (*layer["operands"], layer["result"])]
+        self.assertEqual({tensor["element_bytes"] for tensor in tensors}, {2})
+
+    def test_quantized_weights_move_at_their_own_width(self):
+        levels = RANDOM.integers(-8, 8, (256, 512), np.int8)
+        nibbles = (levels.ravel()[::2] & 15) | (levels.ravel()[1::2] << 4)
+        int4 = onnx.helper.make_tensor("w", onnx.TensorProto.INT4, levels.shape, nibbles.tobytes(), True)
+        unit, zero = np.array(0.05, np.float32), np.array(3, np.int8)
+        # The nodes, the weights, and the bytes of one weight.
+        cases = {
+            "dynamic": (
+                "q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z, zero) "
+                "f = Cast<to = 1>(p) k = Mul(s, unit) y = Mul(f, k)",
+                {"w": levels},
+                1,
+            ),
+            "qdq": (
+                "q = QuantizeLinear(x, unit, zero) a = DequantizeLinear(q, unit, zero) "
+                "b = DequantizeLinear(w, unit, zero) y = MatMul(a, b)",
+                {"w": levels},
+                1,
+            ),
+            "blocks": (
+                "b = DequantizeLinear<axis = 0, block_size = 128>(w, scales) y = MatMul(x, b)",
+                {"w": onnx.numpy_helper.to_array(int4), "scales": np.abs(noise(2, 512))},
+                0.5 + 4 / 128,
+            ),
+        }
+        for name, (nodes, weights, width) in cases.items():
+            with self.subTest(name):
+                graph = f"(float[1, 256] x) => (float[1, 512] y) {{ {nodes} }}"
+                save_model("narrow.onnx", graph, opset=21, unit=unit, zero=zero, **weights)
+                results = self.values_and_results("narrow.onnx", noise(1, 256), "--chip wormhole")
+                self.assertAlmostEqual(results["dram_read_bytes"] / levels.size, width, delta=0.03)
+
+    def test_a_token_is_scattered_into_the_cache_in_place(self):
+        for name, dtype in (("float", np.float32), ("float16", np.float16)):
+            cache = f"{name}[1, 8, 2048, 64]"
+            save_model(
+                "cache.onnx",
+                f"({cache} x, {name}[1, 8, 1, 64] u, int64[1] i) => ({cache} y) "
+                "{ y = TensorScatter(x, u, i) }",
+                opset=24,
+            )
+            old, token = noise(1, 8, 2048, 64).astype(dtype), noise(1, 8, 1, 64).astype(dtype)
+            for key, value in {"x": old, "u": token, "i": np.array([77])}.items():
+                np.save(f"cache_{key}.npy", value)
+            given = " ".join(f"--input {key}=cache_{key}.npy" for key in "xui")
+            launcher = [*MPIRUN, "-n", "2"] if MPIRUN and name == "float" else []
+            results = self.results(f"cache.onnx --chip wormhole {given} --output new", launcher)
+            self.assertEqual(results["dram_write_bytes"], token.nbytes)
+            self.assertLess(results["dram_read_bytes"], 2 * token.nbytes)
+            old[:, :, 77:78] = token
+            np.testing.assert_array_equal(np.load("new/y.npy"), old)
+
+    def test_a_long_lstm_on_many_cores(self):
+        save_model(
+            "lstm.onnx",
+            "(float[1000, 1, 32] x) => (float[1000, 1, 1, 64] y) { y = LSTM<hidden_size = 64>(x, w, r) }",
+            w=noise(1, 256, 32),
+            r=noise(1, 256, 64),
+        )
+        results = self.results("lstm.onnx --chip gc200-like --timing-only")
+        self.assertAlmostEqual(results["flops"] / (1000 * 2 * 256 * (32 + 64)), 1, delta=0.05)
+        self.assertEqual(results["limit"], "sync")
+
+    def test_timing_needs_no_external_weights(self):
+        model = onnx.load("dense.onnx")
+        onnx.save(model, "apart.onnx", save_as_external_data=True, location="apart.bin")
+        present = self.results("apart.onnx --timing-only --extent batch=5")
+        pathlib.Path("apart.bin").unlink()
+        self.assertEqual(self.results("apart.onnx --timing-only --extent batch=5"), present)
+        self.refuses("apart.onnx --input x=x.npy", "apart.bin")
+
+    def test_layers_name_their_nodes(self):
+        model = onnx.load("dense.onnx")
+        names = ["=1+1", 'a,"b"', "</script>"]
+        for node, name in zip(model.graph.node, names, strict=True):
+            node.name = name
+        onnx.save(model, "nodes.onnx")
+        (layer,) = self.results("nodes.onnx --timing-only --extent batch=5 --csv l.csv")["layers"]
+        self.assertEqual(layer["nodes"], names)
+        self.assertEqual([tensor["shape"] for tensor in layer["operands"]], [[5, 70], [70, 33], [33]])
+        self.assertEqual(layer["flops"], 2 * 5 * 70 * 33 + 2 * 5 * 33)
+        self.assertIn("limited by    " + layer["limit"], self.printed)
+        (row,) = csv.DictReader(pathlib.Path("l.csv").read_text().splitlines())
+        self.assertEqual(row["nodes"], "'" + " ".join(names))
+
+    def test_sweeps(self):
+        model = "dense.onnx --extent batch=5 --chip wormhole --set sync_cycles=7"
+        sweep = model + " --sweep sram_bytes=8,4096,65536 --sweep grid=1x2,[2,2]"
+        done = run(sweep + " --jobs 3 --report sweep.html")
+        self.assertEqual(done.returncode, 0)
+        self.assertEqual(done.stderr.count(" of 6: sram_bytes="), 6)
+        rows = list(csv.DictReader(done.stdout.splitlines()))
+        self.assertEqual([row["grid"] for row in rows], ["1x2", "[2,2]"] * 3)
+        self.assertEqual(["shortfall" in row["failure"] for row in rows], [True] * 2 + [False] * 4)
+        alone = self.results(model + " --timing-only --set sram_bytes=4096 --set grid=2x2")
+        self.assertEqual(alone["chip"]["sync_cycles"], 7)
+        self.assertEqual((int(rows[3]["cycles"]), float(rows[3]["joules"])), (alone["cycles"], alone["joules"]))
+        self.assertTrue(pathlib.Path("sweep.html").read_text().startswith("<!DOCTYPE html>"))
+        if MPIRUN:
+            self.assertEqual(run(sweep + " --csv ranks.csv", [*MPIRUN, "-n", "3"]).returncode, 0)
+            self.assertEqual(pathlib.Path("ranks.csv").read_text(), done.stdout)
+
+        done = run(model + " --sweep sram_bytes=4,8")
+        self.assertEqual((done.returncode, done.stdout), (1, ""))
+        self.assertIn("weft-sim: no point has a result: out of SRAM", done.stderr)
+        self.refuses("--set sram_bytes", "FIELD=VALUE")
+        self.refuses("--sweep sram_bytes=4096,,8192", "sram_bytes must be a whole number")
+        self.refuses("--sweep grid=1x1 --sweep grid=2x2", "swept twice")
+        self.refuses("--sweep grid=1x1 --json r.json", "--json")
+        self.refuses("--sweep grid=1x1 --jobs 0", "--jobs")
 
     def test_chip_files(self):
         pathlib.Path("small.json").write_text('{"grid": [4, 4], "sram_bytes": 65536}')

@@ -73,6 +73,12 @@ class Flow {
     for (const ConstantBlock& constant : code.constants) given_.insert(constant.block);
     for (const Id id : given_) fill(id);
     permanent_ = given_;
+    for (const Update& update : code.updates) {
+      fill(update.block);
+      replaced_.insert(update.input);
+      if (code.bytes(code.blocks[update.block]) != code.bytes(code.blocks[update.input]))
+        fault(update.block, "takes the place of an input of another size");
+    }
     permanent_.insert(code.outputs.begin(), code.outputs.end());
     // A repeated step hides what its repeats write.
     follows_values_ = std::ranges::all_of(code.steps, [](auto& step) { return step.repeats == 1; });
@@ -112,6 +118,7 @@ class Flow {
   void use(Id id, bool writes) {
     const Block& block = code_.blocks[id];
     if (writes && given_.contains(id)) fault(id, "is an input or a constant, but is written");
+    if (replaced_.contains(id)) fault(id, "is used, but another block has taken its place");
     if (permanent_.contains(id) || block.elements == 0) return;
     if (phase_ < block.first_phase || phase_ > block.last_phase) {
       fault(id, "is used outside its lifetime");
@@ -168,19 +175,25 @@ class Flow {
     if ((had & arriving) != 0) fault(region.block, "is read while a transfer writes it");
   }
 
-  void write(const Region& region, const Transfer& transfer) {
+  void write(Region region, const Transfer& transfer) {
     const Block& from = code_.blocks[transfer.source.block];
     const Block& to = code_.blocks[region.block];
     const Index copies = transfer.lookup ? code_.blocks[transfer.lookup->indices].elements : 1;
     use(region.block, true);
     if (from.core == dram && to.core == dram) fault(region.block, "is copied from DRAM");
-    if (region.elements() != copies * transfer.source.elements() ||
+    const bool scatters = transfer.lookup && to.core == dram;
+    if (region.elements() * (scatters ? copies : 1) !=
+            transfer.source.elements() * (scatters ? 1 : copies) ||
         code_.tensors[from.tensor].element_bytes != code_.tensors[to.tensor].element_bytes) {
       fault(region.block, "gets a transfer of another size");
     }
-    if (transfer.lookup && code_.blocks[transfer.lookup->indices].core != to.core) {
+    if (transfer.lookup &&
+        code_.blocks[transfer.lookup->indices].core != (scatters ? from : to).core) {
       fault(transfer.lookup->indices, "holds the indices of another core's lookup");
     }
+    // The indices may pick any row.
+    if (scatters)
+      region.axes.insert(region.axes.begin(), {transfer.lookup->rows, transfer.lookup->step});
     if (is_inside(region) && follows_values_ && (visit(region, arriving).first & arriving) != 0) {
       fault(region.block, "is written twice at once");
     }
@@ -201,7 +214,8 @@ class Flow {
       Region source = transfer.source;
       if (const auto& lookup = transfer.lookup) {
         read({lookup->indices, 0, {{code_.blocks[lookup->indices].elements, 1}}});
-        source.axes.insert(source.axes.begin(), {lookup->rows, lookup->step});
+        if (code_.blocks[source.block].core == dram)
+          source.axes.insert(source.axes.begin(), {lookup->rows, lookup->step});
       }
       read(source);
     }
@@ -250,6 +264,7 @@ class Flow {
   Faults& faults_;
   std::vector<State> states_;
   std::set<Id> given_;
+  std::set<Id> replaced_;
   std::set<Id> permanent_;
   bool follows_values_ = true;
   Index phase_ = 0;

@@ -296,6 +296,11 @@ TEST_CASE("random graphs on random chips match the CPU") {
     Generator generator(seed);
     Chip chip = generator.chip();
     const Arrays outputs = generator.graph();
+    if (seed % 3 == 0) {
+      chip.dram_ports = seed % 7;
+      chip.dram_port_bytes_per_cycle = seed % 5;
+      chip.dram_efficiency = 0.7;
+    }
     if (seed % 4 == 0) {
       chip.flops_per_cycle_16bit = 8 * chip.flops_per_cycle;
       chip.matrix_tile = 4;

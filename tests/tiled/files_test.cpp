@@ -9,6 +9,7 @@
 
 #include <weft/tiled/chip_file.hpp>
 #include <weft/tiled/reports.hpp>
+#include <weft/tiled/sweep.hpp>
 #include <weft/tiled/vertex_graph.hpp>
 
 #include "io/scratch_folder.hpp"
@@ -50,6 +51,7 @@ void expect_to_pass(const char* script, const test::ScratchFolder& folder) {
 void write_reports(const test::ScratchFolder& folder, const std::string& stem,
                    const tiled::Program& program, const std::string& title) {
   folder.write(stem + ".json", json_report(program));
+  folder.write(stem + ".csv", csv_report(program));
   folder.write(stem + ".trace", perfetto_trace(program));
   folder.write(stem + ".dot", tile_graph(program));
   folder.write(stem + ".html", html_report(program, title));
@@ -159,6 +161,9 @@ TEST_CASE("chip files: an error names the file and the field") {
       {R"({"name": 1})", "name must be a string"},
       {R"({"clock_hz": null})", "clock_hz must be a number"},
       {R"({"clock_hz": 1e999})", "clock_hz"},
+      {R"({"dram_efficiency": 1.5})", "dram_efficiency must be between"},
+      {R"({"dram_ports": -1})", "dram_ports must be between"},
+      {R"({"picojoules_per_flop": -1})", "picojoules_per_flop must be between"},
       {R"({"version": 0})", "version must be"},
       {"{\n\"grid\": [2, 2],\n}", "line 3"},
       {"[]", "one object"},
@@ -173,6 +178,21 @@ TEST_CASE("chip files: an error names the file and the field") {
   const test::ScratchFolder folder;
   expect_error([&] { tiled::load_chip(folder / "absent.json"); }, {"absent.json", "No such file"});
   expect_error([&] { tiled::load_chip(folder.path()); }, {"directory"});
+}
+
+TEST_CASE("one field of a chip is changed as in a file") {
+  using tiled::with_field;
+  CHECK(with_field({}, "grid", "4x8") == Chip{.grid = {4, 8}});
+  CHECK(with_field({}, "grid", "[4, 8]") == Chip{.grid = {4, 8}});
+  CHECK(with_field({}, "fabric", "torus") == Chip{.fabric = tiled::Fabric::torus});
+  CHECK(with_field({}, "multicast", "false") == Chip{.multicast = false});
+  CHECK(with_field({}, "name", "12") == Chip{.name = "12"});
+  CHECK(with_field({.sync_cycles = 3}, "dram_ports", "1e1") ==
+        Chip{.sync_cycles = 3, .dram_ports = 10});
+  expect_error([] { with_field({}, "sram", "1"); }, {"unknown field 'sram'", "sram_bytes"});
+  expect_error([] { with_field({}, "sram_bytes", "64K"); }, {"64K", "whole number"});
+  expect_error([] { with_field({}, "grid", "4x"); }, {"grid must be"});
+  expect_error([] { with_field({}, "clock_hz", "0"); }, {"clock_hz must be between"});
 }
 
 TEST_CASE("reports: Python's parsers find the right figures, and names as text") {
@@ -193,6 +213,16 @@ TEST_CASE("reports: Python's parsers find the right figures, and names as text")
   const Chip many{.grid = {23, 64}, .sram_bytes = 1 << 17, .dram_bytes_per_cycle = 1e4};
   write_reports(folder, "large", compile(product, inputs, many, {.timing_only = true}), "");
   write_reports(folder, "empty", compile(tiled::VertexGraph(), {}), "");
+
+  // The third point is as fast as the second, with more SRAM.
+  const std::vector<tiled::SweepAxis> axes{{"name", {"=" + name}},
+                                           {"sram_bytes", {"8", "4096", "8192"}}};
+  std::vector<tiled::SweepPoint> points = tiled::sweep_points({}, axes);
+  points[0].failure = name;
+  points[1].summary = points[2].summary = tiled::Summary(compile(graph, {}).results());
+  folder.write("sweep.csv", sweep_csv(axes, points));
+  folder.write("sweep.html", sweep_html(axes, points, name));
+  folder.write("no_sweep.html", tiled::sweep_html({}, {}));
   expect_to_pass("check_reports.py", folder);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <initializer_list>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -25,6 +26,10 @@ inline void expect_sound(const tiled::Program& program) {
   CHECK_MESSAGE(faults.empty(), (faults.empty() ? "" : faults[0]));
   CHECK(program.results().cycles >= program.results().lower_bound.cycles());
   CHECK(program.results().peak_sram_bytes <= program.chip().sram_bytes);
+  const auto& waits = program.results().limits.cycles;
+  CHECK(std::accumulate(waits.begin(), waits.end(), 0.0) ==
+        doctest::Approx(static_cast<double>(program.results().cycles)));
+  CHECK(*std::ranges::min_element(waits) > -1e-6);
 }
 
 /// Sums may round differently, by a share of the largest value.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <weft/onnx/document.hpp>
+#include <weft/onnx/hooks.hpp>
 #include <weft/onnx/shared_constants.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -156,7 +157,13 @@ inline void Interpreter::run(const Node& node) {
   try {
     const Call call(node, std::move(inputs), *this);
     const auto import = [&] { return node.import(call); };
+    const auto first_serial = graph::next_serial.load(std::memory_order_relaxed);
     Values outputs = is_pure(node) ? shared.get(&node, call.inputs, import) : import();
+    if (hooks.imported && !outputs.empty()) {
+      const TypeInfo& type = info(outputs[0].type());
+      hooks.imported(node.name.empty() ? node.op : node.name, first_serial,
+                     type.is_floating() && type.bits == 16);
+    }
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k] == omitted) continue;
       if (k >= outputs.size()) fail("it has no output ", k + 1);

@@ -49,12 +49,42 @@ struct Chip {
   /// Once per run.
   Index launch_cycles = 0;
 
+  // New fields come last, since programs may list the fields in order.
+
+  /// Once per operation.
+  Index operation_cycles = 0;
+  /// How many cores have a port to DRAM, or 0 for the first of each row.
+  Index dram_ports = 0;
+  /// Per port and direction, or 0 if only the links limit a port.
+  double dram_port_bytes_per_cycle = 0;
+  /// The share of its peak that DRAM sustains.
+  double dram_efficiency = 1;
+
+  /// The matrix unit's peaks for other widths. With 0, a width runs as the next wider one does.
+  double flops_per_cycle_4bit = 0;
+  double flops_per_cycle_8bit = 0;
+  double flops_per_cycle_32bit = 0;
+  /// The rates of all other arithmetic. With 0, a width runs as the next one towards 32 bits does.
+  double vector_flops_per_cycle_8bit = 0;
+  double vector_flops_per_cycle_16bit = 0;
+  double vector_flops_per_cycle_64bit = 0;
+
+  double picojoules_per_flop = 1;
+  double matrix_picojoules_per_flop = 0.25;
+  /// For each byte that a task or a transfer reads or writes.
+  double sram_picojoules_per_byte = 1;
+  /// For each link that a byte crosses.
+  double link_picojoules_per_byte = 1;
+  double dram_picojoules_per_byte = 60;
+  /// Whatever the core does.
+  double watts_per_core = 0;
+
   Index cores() const { return grid[0] * grid[1]; }
   friend bool operator==(const Chip&, const Chip&) = default;
 };
 
-inline constexpr std::array<std::string_view, 4> preset_names{"quad", "wormhole", "gc200-like",
-                                                              "epiphany-like"};
+inline constexpr std::array<std::string_view, 5> preset_names{"quad", "wormhole", "wormhole-n150",
+                                                              "gc200-like", "epiphany-like"};
 
 /// docs/simulator.md says which figures are published, derived, assumed or calibrated.
 inline Chip preset(std::string_view name) {
@@ -70,7 +100,16 @@ inline Chip preset(std::string_view name) {
             .hop_cycles = 9,
             .dram_bytes_per_cycle = 288,
             .sync_cycles = 100,
-            .launch_cycles = 4000};
+            .launch_cycles = 4000,
+            .dram_port_bytes_per_cycle = 64,
+            .flops_per_cycle_8bit = 4096};
+  }
+  if (name == "wormhole-n150") {
+    Chip chip = preset("wormhole");
+    chip.name = name;
+    chip.flops_per_cycle_8bit = 0;
+    chip.operation_cycles = 18000;
+    return chip;
   }
   if (name == "gc200-like") {
     return {.name = "gc200-like",
@@ -99,7 +138,7 @@ inline Chip preset(std::string_view name) {
             .dram_write_bytes_per_cycle = 493.0 / 600};
   }
   detail::fail("there is no chip \"", name,
-               "\": the presets are quad, wormhole, gc200-like and epiphany-like");
+               "\": the presets are quad, wormhole, wormhole-n150, gc200-like and epiphany-like");
 }
 
 }  // namespace weft::tiled
@@ -135,6 +174,22 @@ inline void validate(const tiled::Chip& chip) {
   check_rate("dram_write_bytes_per_cycle", chip.dram_write_bytes_per_cycle, true);
   check("sync_cycles", chip.sync_cycles, 0, 1e9, "between 0 and 1e9");
   check("launch_cycles", chip.launch_cycles, 0, 1e12, "between 0 and 1e12");
+  check("operation_cycles", chip.operation_cycles, 0, 1e9, "between 0 and 1e9");
+  check("dram_ports", chip.dram_ports, 0, 16384, "between 0 and 16384");
+  check_rate("dram_port_bytes_per_cycle", chip.dram_port_bytes_per_cycle, true);
+  check("dram_efficiency", chip.dram_efficiency, 1e-3, 1, "between 0.001 and 1");
+  check_rate("flops_per_cycle_4bit", chip.flops_per_cycle_4bit, true);
+  check_rate("flops_per_cycle_8bit", chip.flops_per_cycle_8bit, true);
+  check_rate("flops_per_cycle_32bit", chip.flops_per_cycle_32bit, true);
+  check_rate("vector_flops_per_cycle_8bit", chip.vector_flops_per_cycle_8bit, true);
+  check_rate("vector_flops_per_cycle_16bit", chip.vector_flops_per_cycle_16bit, true);
+  check_rate("vector_flops_per_cycle_64bit", chip.vector_flops_per_cycle_64bit, true);
+  check("picojoules_per_flop", chip.picojoules_per_flop, 0, 1e9, "between 0 and 1e9");
+  check("matrix_picojoules_per_flop", chip.matrix_picojoules_per_flop, 0, 1e9, "between 0 and 1e9");
+  check("sram_picojoules_per_byte", chip.sram_picojoules_per_byte, 0, 1e9, "between 0 and 1e9");
+  check("link_picojoules_per_byte", chip.link_picojoules_per_byte, 0, 1e9, "between 0 and 1e9");
+  check("dram_picojoules_per_byte", chip.dram_picojoules_per_byte, 0, 1e9, "between 0 and 1e9");
+  check("watts_per_core", chip.watts_per_core, 0, 1e9, "between 0 and 1e9");
 }
 
 }  // namespace weft::detail

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/core/linkage.hpp>
+#include <weft/tiled/labels.hpp>
 #include <weft/tiled/machine/machine.hpp>
 
 #ifndef WEFT_PRECOMPILED
@@ -53,13 +54,16 @@ struct Input {
 };
 
 struct Options {
-  /// Gives up `run`, which keeps the programs of large shapes small. The results are the same.
+  /// Gives up `run`, which keeps the programs of large shapes small. The results are the same,
+  /// except that one step of a long scan stands for most of them.
   bool timing_only = false;
   /// Counts floating-point elements as 1, 2, 4 or 8 bytes, and implies timing_only unless that is
-  /// their real size. At 1 or 2, products run on the chip's 16-bit unit. 0 keeps the real sizes.
+  /// their real size. At 1 or 2, products can run on the matrix unit. 0 keeps the declared sizes.
   Index element_bytes = 0;
   /// For reports and errors.
   std::vector<std::string> output_names = {};
+  /// For reports. It is read once the function has been traced, which may add to it.
+  const Labels* labels = nullptr;
 };
 
 /// Compiles all that evaluating `outputs` would compute. The Arrays that already have values

@@ -17,7 +17,10 @@ namespace weft::tiled::inline WEFT_ISA {
 /// The chip, and all that Results holds.
 WEFT_COMPILED std::string json_report(const Program& program);
 
-/// One page that needs no other file: a timeline, memory over time, and maps of links and cores.
+/// A row for each layer.
+WEFT_COMPILED std::string csv_report(const Program& program);
+
+/// One page that needs no other file: limits, a roofline, timelines, maps of the chip, and layers.
 WEFT_COMPILED std::string html_report(const Program& program, std::string_view title = "Program");
 
 /// A track for each core, in the JSON trace format that Perfetto opens.

@@ -147,7 +147,7 @@ class GraphReader {
   }
 
   void note_external_file(const ::onnx::TensorProto& proto) {
-    if (!path_ || !is_external(proto)) return;
+    if (!path_ || !is_external(proto) || is_to_be_invented(proto, *path_)) return;
     const std::string location = external_entry(proto, "location", "");
     const std::filesystem::path file = companion_file(*path_, "model", location);
     external_files.emplace(file, stamp_of(file));

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <weft/tiled/compiler/work.hpp>
-#include <weft/tiled/machine/network.hpp>
+#include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/results.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
@@ -56,7 +56,8 @@ inline double earliest_end(const Layer& layer, const Work& work, const std::vect
   values[0] += work.head_depth(layer.extents) + (layer.divisor ? 1 : 0);
   for (const MapStep& map : layer.maps) {
     double time = 0;
-    for (const std::size_t input : map.inputs) time = std::max(time, values[input] + 1);
+    for (const std::size_t input : map.inputs)
+      time = std::max(time, values[input] + (map.computes() ? 1 : 0));
     values.push_back(time);
   }
   return values.back();
@@ -64,26 +65,32 @@ inline double earliest_end(const Layer& layer, const Work& work, const std::vect
 
 inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
   double compute = 0;
+  double written_bytes = 0;
   std::vector<double> ready(model.tensors.size());
   std::vector<double> read(model.tensors.size());
   for (const Layer& layer : model.layers) {
     const Work work(layer, model, chip);
-    compute += work.ideal_cycles();
+    compute += work.ideal_cycles() * real(layer.repeats);
     ready[layer.result] = earliest_end(layer, work, ready);
+    if (layer.scatter) {
+      ready[layer.scatter->tensor] = ready[layer.result];
+      written_bytes += volume(layer.extents, 0, layer.parallel) * model.element_bytes(layer.result);
+    }
     for (const Source& source : layer.sources)
       read[source.tensor] = std::max(read[source.tensor], elements_read(layer, source));
   }
   double path = 0;
   double read_bytes = 0;
-  double written_bytes = 0;
   for (Id id = 0; id < model.tensors.size(); ++id) {
     const ModelTensor& tensor = model.tensors[id];
-    const double size = real(tensor.info.element_bytes);
+    const double size = tensor.info.element_bytes;
     if (tensor.is_given()) read_bytes += read[id] * size;
-    if (tensor.is_output) written_bytes += real(tensor.info.shape.product()) * size;
+    if (tensor.is_output && !tensor.replaces)
+      written_bytes += real(tensor.info.shape.product()) * size;
     path = std::max(path, ready[id]);
   }
-  return {whole(compute), whole(path), whole(dram_cycles(chip, read_bytes, written_bytes))};
+  return {whole(compute), whole(path), whole(dram_cycles(chip, read_bytes, written_bytes)),
+          whole(DramPorts(chip).cycles_through_all(read_bytes, written_bytes))};
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

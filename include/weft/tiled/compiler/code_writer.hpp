@@ -81,6 +81,8 @@ class CodeWriter {
     for (Id id = 0; id < model_.tensors.size(); ++id) {
       const ModelTensor& tensor = model_.tensors[id];
       code.tensors.push_back(tensor.info);
+      if (tensor.replaces)
+        code.updates.push_back({for_whole_run(id), in_dram(*tensor.replaces, 0)});
       if (tensor.constant) code.constants.push_back({for_whole_run(id), *tensor.constant});
     }
     return std::move(code);
@@ -96,7 +98,7 @@ class CodeWriter {
   [[noreturn]] void refuse_size(const std::string& name, Index limit, std::string_view what) const {
     fail("tiled::compile: at ", name, " the program exceeds the limit of ", limit, " ", what,
          ". What would help: ", code.timing_only ? "" : "timing_only, ",
-         "more SRAM or smaller shapes");
+         "smaller shapes, fewer steps of a scan, or fewer cores with more SRAM each");
   }
 
   const Model& model_;

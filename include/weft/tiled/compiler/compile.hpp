@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include <weft/tiled/compiler/bound.hpp>
+#include <weft/tiled/compiler/chains.hpp>
+#include <weft/tiled/compiler/in_place.hpp>
 #include <weft/tiled/compiler/layering.hpp>
+#include <weft/tiled/compiler/placement.hpp>
+#include <weft/tiled/compiler/prefetch.hpp>
 #include <weft/tiled/compiler/prepare.hpp>
 #include <weft/tiled/compiler/residents.hpp>
 #include <weft/tiled/compiler/scheduler.hpp>
@@ -16,6 +21,15 @@
 
 namespace weft {
 namespace detail::inline WEFT_ISA::manycore::tiling {
+
+/// Whether counting floats as that many bytes changes the size of any that the graph computes.
+inline bool resizes_floats(const Arrays& outputs, Index bytes) {
+  if (bytes == 0) return false;
+  return std::ranges::any_of(graph::pending_nodes(graph::nodes_of(outputs)), [&](const auto& node) {
+    return is_floating(node->dtype) && info_of(node->dtype).size != bytes &&
+           !node->is(graph::Operator::Kind::constant);
+  });
+}
 
 inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& parameters,
                                     std::span<const tiled::Input> inputs, const Chip& chip,
@@ -25,23 +39,35 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
   if (bytes != 0 && bytes != 1 && bytes != 2 && bytes != 4 && bytes != 8)
     fail("tiled::compile: element_bytes must be 0, 1, 2, 4 or 8, not ", bytes);
 
+  Provenance provenance(options.labels, graph::nodes_of(outputs));
   const auto layers_of = [&](std::span<const graph::NodePtr> roots) {
-    return Layering(graph::nodes_of(parameters), inputs, options).run(roots);
+    Model model = Layering(graph::nodes_of(parameters), inputs, options, provenance.lineages(roots))
+                      .run(roots);
+    update_in_place(model, chip);
+    return model;
   };
-  std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs));
+  const bool timing_only = options.timing_only || resizes_floats(outputs, bytes);
+  std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs), provenance, timing_only);
   // Where all floats count as narrow, none is ever widened or rounded.
-  const std::vector<graph::NodePtr> exact = roots;
-  if (bytes == 1 || bytes == 2) roots = without_half_conversions(roots);
+  if (timing_only && (bytes == 1 || bytes == 2)) roots = without_half_conversions(roots);
   Model model = layers_of(roots);
   const tiled::LowerBound bound = lower_bound(model, chip);
   if (const auto spelled = with_long_lines_spelled(roots, model, chip); spelled != roots)
     model = layers_of(spelled);
-  add_resident_copies(model, chip);
-  const bool timing_only = options.timing_only || roots != exact ||
-                           std::ranges::any_of(model.tensors, [](const ModelTensor& tensor) {
-                             return tensor.info.element_bytes != info_of(tensor.info.dtype).size;
-                           });
-  return ProgramAccess::make(Scheduler(std::move(model), chip, timing_only).run(), bound);
+
+  const auto program_on = [&](const Chip& cores) {
+    Model own = model;
+    fuse_chains(own, cores);
+    add_resident_copies(own, cores);
+    Code code = embedded(Scheduler(std::move(own), cores, timing_only).run(), chip);
+    if (chip.overlaps_transfers) Prefetcher(code).run();
+    return ProgramAccess::make(std::move(code), bound);
+  };
+  const tiled::Program on_all = program_on(chip);
+  const std::optional<Chip> corner = even_corner(chip);
+  if (!corner || lower_bound(model, *corner).compute >= on_all.results().cycles) return on_all;
+  const tiled::Program on_corner = program_on(*corner);
+  return on_corner.results().cycles < on_all.results().cycles ? on_corner : on_all;
 }
 
 }  // namespace detail::inline WEFT_ISA::manycore::tiling

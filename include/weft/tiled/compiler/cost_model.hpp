@@ -64,15 +64,15 @@ class CostModel {
       footprint_.sources[k] = is_read ? add_source(mapping, k, chunks, fabric) : Slots{};
       estimate.tile_bytes += footprint_.sources[k].bytes;
     }
-    const DType own_dtype = model_.tensors[layer_.result].info.dtype;
-    const DType dtype = parts > 1 ? layer_.head_dtype : own_dtype;
+    const Id result = parts > 1 ? layer_.head_result : layer_.result;
     const double elements = volume(mapping.tile, 0, layer_.parallel);
-    const double bytes = elements * real(model_.bytes_of(dtype));
+    const double bytes = elements * model_.element_bytes(result);
     const bool hides_stores = mapping.overlap == Overlap::loads_and_stores && rounds > 1;
     footprint_.result = {aligned(bytes), mapping.keeps_result ? rounds : hides_stores ? 2 : 1};
-    footprint_.accumulator = {aligned(elements * real(model_.bytes_of(layer_.head_dtype))),
-                              chunks > 1 && dtype != layer_.head_dtype ? 1.0 : 0.0};
-    estimate.tile_bytes += bytes;
+    footprint_.accumulator = {aligned(elements * model_.element_bytes(layer_.head_result)),
+                              chunks > 1 && result != layer_.head_result ? 1.0 : 0.0};
+    footprint_.scratch = {model_.scratch_bytes(layer_, mapping.tile), 1};
+    estimate.tile_bytes += bytes + footprint_.scratch.bytes;
     const Traffic store = mapping.keeps_result ? Traffic{} : fabric.store(bytes);
 
     const double maps = parts > 1 ? 0 : work_.map_cycles(mapping.tile);
@@ -81,7 +81,7 @@ class CostModel {
     Traffic first;
     double moving = rounds * store.cycles();
     for (const Flow& flow : flows_) {
-      first += flow.traffic;
+      first += flow.traffic * flow.waited_share;
       moving += flow.count * flow.traffic.cycles();
     }
     double cycles = first.cycles() + compute + (hides_stores ? 1 : rounds) * store.cycles();
@@ -102,9 +102,8 @@ class CostModel {
   struct Flow {
     Traffic traffic;
     double count;
+    double waited_share = 1;  // Of the first.
   };
-
-  static double aligned(double bytes) { return std::ceil(bytes / sram_alignment) * sram_alignment; }
 
   /// A tile stays until a loop that it follows moves on.
   double load_count(const Mapping& mapping, std::size_t source) const {
@@ -118,20 +117,29 @@ class CostModel {
     return count;
   }
 
+  /// Earlier layers usually find time and room for much of a small first tile of weights.
+  double waited_share(const Source& source, double bytes) const {
+    constexpr double largest_share_of_sram = 1.0 / 32;
+    const bool is_prefetched = around_.can_prefetch && model_.tensors[source.tensor].is_given() &&
+                               bytes < largest_share_of_sram * real(chip_.sram_bytes);
+    return is_prefetched ? 0.5 : 1;
+  }
+
   Slots add_source(const Mapping& mapping, std::size_t k, double chunks, const Fabric& fabric) {
     const Source& source = layer_.sources[k];
-    double bytes = real(model_.element_bytes(source.tensor));
+    double elements = 1;
     double distinct = 1;  // Cores that differ only in other loops share one multicast.
     for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
       const Access& access = source.axes[axis];
       const Index length = source.view.shape[axis];
-      bytes *= real(access.follows() ? std::min(length, access.span(mapping.tile[access.loop]))
-                                     : length);
+      elements *= real(access.follows() ? std::min(length, access.span(mapping.tile[access.loop]))
+                                        : length);
       if (access.follows()) distinct *= real(mapping.grid[access.loop]);
     }
+    const double bytes = elements * model_.element_bytes(source.tensor);
     const double count = load_count(mapping, k);
     if (around_.shards[k] == nullptr) {
-      flows_.push_back({fabric.load(bytes, distinct), count});
+      flows_.push_back({fabric.load(bytes, distinct), count, waited_share(source, bytes)});
     } else {
       const double own_share = localities_[k].own_share(mapping);
       if (own_share == 1 && localities_[k].tiles_are_shards(mapping)) return {aligned(bytes), 0};
@@ -170,10 +178,10 @@ class CostModel {
     const double cores = std::min(elements, real(chip_.cores()));
     const Fabric fabric(chip_, cores);
     const double share = std::ceil(elements / cores);
-    const double bytes = share * real(model_.element_bytes(layer_.result));
+    const double bytes = share * model_.element_bytes(layer_.result);
     if (parts == 1)
       return mapping.keeps_result || needs_dram ? 0 : fabric.load(bytes, cores).cycles();
-    const double part_bytes = parts * share * real(model_.bytes_of(layer_.head_dtype));
+    const double part_bytes = parts * share * model_.element_bytes(layer_.head_result);
     const Traffic collect =
         mapping.keeps_result
             ? fabric.relayout(part_bytes, cores, 0, volume(mapping.grid, 0, mapping.grid.size()))

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -12,10 +13,9 @@
 
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
-/// Writes shard `index`, which is in `block`, to its place in DRAM.
-inline void store_shard(CodeWriter& writer, const Shards& shards, Index index, Id block,
-                        Index phase) {
-  Layout place = row_major(shards.shape);
+/// Where shard `index` lies in a row-major tensor of that shape.
+inline Layout place_of(const Shards& shards, Index index, const Dims& shape) {
+  Layout place = row_major(shape);
   for (std::size_t axis = shards.shape.size(); axis-- > 0;) {
     const Index count = ceil_div(shards.shape[axis], shards.tile[axis]);
     const Index begin = index % count * shards.tile[axis];
@@ -23,6 +23,13 @@ inline void store_shard(CodeWriter& writer, const Shards& shards, Index index, I
     place.offset += begin * place.strides[axis];
     place.shape[axis] = std::min(shards.tile[axis], shards.shape[axis] - begin);
   }
+  return place;
+}
+
+/// Writes shard `index`, which is in `block`, to its place in DRAM.
+inline void store_shard(CodeWriter& writer, const Shards& shards, Index index, Id block,
+                        Index phase) {
+  const Layout place = place_of(shards, index, shards.shape);
   const Id target = writer.in_dram(writer.code.blocks[block].tensor, phase);
   writer.add_transfer(phase, {region_of(block, row_major(place.shape)), region_of(target, place)});
 }
@@ -64,6 +71,7 @@ class Emitter {
                                            (abridges_ ? 4 : chunk_count) *
                                            real(mapping_.grid.product()));
     describe_result();
+    const Index first_step = std::ssize(writer_.code.steps);
     const Index rounds = turns_.part(0, layer_.parallel).product();
     const Index chunks = turns_.part(layer_.parallel, turns_.size()).product();
     for (Index round = 0; round < rounds; ++round) {
@@ -75,6 +83,11 @@ class Emitter {
       }
     }
     if (!finished_.empty()) store_finished(exchange_phase(writer_.add_step(layer_.name)));
+    writer_.code.steps[first_step].starts_operation = layer_.is_operation;
+    for (Superstep& step : std::span(writer_.code.steps).subspan(first_step)) {
+      whole(real(step.repeats) * real(layer_.repeats));
+      step.repeats *= layer_.repeats;
+    }
     return std::move(result_);
   }
 
@@ -156,6 +169,11 @@ class Emitter {
                                 footprint_.accumulator.offset, compute_phase(step));
       }
       task.writes.push_back(sum);
+      if (const auto [tensor, elements] = model_.scratch(layer_, extent); elements > 0) {
+        task.writes.push_back(writer_.add_block(tensor, job.core, elements,
+                                                footprint_.scratch.offset, compute_phase(step)));
+      }
+      work_.account(extent, finishes, writer_.code.steps[step].effort);
       writer_.add_task(step, std::move(task));
     }
     if (finishes) finished_ = std::exchange(unfinished_, {});
@@ -182,8 +200,29 @@ class Emitter {
   }
 
   void store_finished(Index phase) {
-    for (const auto& [shard, block] : std::exchange(finished_, {}))
-      store_shard(writer_, result_, shard, block, phase);
+    for (const auto& [shard, block] : std::exchange(finished_, {})) {
+      if (layer_.scatter) {
+        scatter_shard(*layer_.scatter, shard, block, phase);
+      } else {
+        store_shard(writer_, result_, shard, block, phase);
+      }
+    }
+  }
+
+  /// The rows leave one after the other, so the source goes through their axis first.
+  void scatter_shard(const Scatter& scatter, Index shard, Id block, Index phase) {
+    const Layout place = place_of(result_, shard, scatter.shape);
+    const Dims packed = row_major_strides(place.shape);
+    Region source{block, 0, {{place.shape[scatter.axis], packed[scatter.axis]}}};
+    Region target{writer_.in_dram(scatter.tensor, phase), place.offset, {}};
+    for (std::size_t axis = 0; axis < place.rank(); ++axis) {
+      if (axis == scatter.axis) continue;
+      append_axis(source, {place.shape[axis], packed[axis]});
+      append_axis(target, {place.shape[axis], place.strides[axis]});
+    }
+    const Lookup rows{loaders_[0].block_on(writer_.code.blocks[block].core),
+                      scatter.shape[scatter.axis], place.strides[scatter.axis]};
+    writer_.add_transfer(phase, {std::move(source), std::move(target), {}, rows});
   }
 
   /// Tiles that look alike share a kernel.

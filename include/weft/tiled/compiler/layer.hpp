@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -11,9 +12,12 @@
 #include <vector>
 
 #include <weft/tiled/machine/code.hpp>
+#include <weft/tiled/machine/counting.hpp>
 
 // A graph as the tiler sees it: a list of loop nests over tensors that are flat and row-major.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+inline double aligned(double bytes) { return std::ceil(bytes / sram_alignment) * sram_alignment; }
 
 /// How one axis of an operand follows the loops. Position p of the loop reads `taps` elements,
 /// `dilation` apart, from p * stride - shift on, as far as they exist.
@@ -37,6 +41,13 @@ struct Source {
   Source(Id source_tensor, const Layout& source_view)
       : tensor(source_tensor), view(source_view), axes(source_view.rank()) {}
 
+  /// Another view of the same values, read whole.
+  Source seen_as(const Layout& other) const {
+    Source source(tensor, other);
+    source.widened = widened;
+    return source;
+  }
+
   AxisSet loops() const {
     AxisSet set;
     for (const Access& access : axes) {
@@ -48,6 +59,7 @@ struct Source {
   Id tensor;
   Layout view;
   std::vector<Access> axes;
+  std::optional<DType> widened;  // What tasks cast the elements to as they read them.
 };
 
 /// A box in the loops.
@@ -85,9 +97,12 @@ enum class Fold : unsigned char { add, multiply, maximum, minimum };
 
 /// One map of an epilogue. Value 0 is the head's result; the layer's extras follow, then the maps.
 struct MapStep {
+  bool computes() const { return !inputs.empty() && !is_cast; }
+
   std::shared_ptr<const graph::Operator> op;
   DType dtype;
   std::vector<std::size_t> inputs;  // None for a scalar.
+  bool is_cast = false;
 };
 
 /// Makes the last of a head's sources a gather, whose rows the first source picks.
@@ -95,6 +110,13 @@ struct Gather {
   AxisSet index_loops;
   Index rows;
   Index step;
+};
+
+/// Sends the rows of a layer's result into a tensor in DRAM, where the first source says.
+struct Scatter {
+  Id tensor;
+  Dims shape;
+  std::size_t axis;
 };
 
 /// One operation, the head, and the maps that follow it. Either may be missing.
@@ -113,7 +135,21 @@ struct Layer {
     return extents.size() - 1;
   }
 
+  void add_node(const std::string& node) {
+    if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
+  }
+
+  void leave_only_head() {
+    sources.erase(sources.begin() + static_cast<Index>(head_sources), sources.end());
+    maps.clear();
+    divisor.reset();
+    result = head_result;
+  }
+
   std::string name;
+  std::vector<std::string> nodes;  // The labels of its operations.
+  Index repeats = 1;               // How many steps of a scan it stands for.
+  bool is_operation = true;        // Of the graph, and not the compiler's own.
   Id result = 0;
   Id head_result = 0;  // Another tensor only if the maps change the element type.
   Dims extents;
@@ -126,36 +162,79 @@ struct Layer {
   DType head_dtype = DType::float32;
   bool head_uses_position = false;
   std::optional<Gather> gather;
+  std::optional<Scatter> scatter;
+  std::optional<std::size_t> put_axis;
   Fold fold = Fold::add;
   /// For each point of the loops, the head goes through `taps` terms of `flops` operations each.
   /// With no flops it only moves data.
   double flops = 0;
   Index taps = 1;
   bool is_product = false;
+  bool avoids_matrix_unit = false;
+  bool combines_parts = false;
+  /// A row of the result, along its last axis, needs only that row of the first source.
+  bool is_rowwise = false;
+  /// If there are any, the head does these one after the other on whole rows.
+  std::vector<Layer> stages;
 
   std::optional<Index> divisor;  // Turns the head's sum into a mean.
   std::vector<MapStep> maps;
 };
+
+/// What a stage does of its loops in one tile of a chain.
+inline Dims stage_tile(const Layer& stage, const Dims& tile) {
+  Dims own = stage.extents;
+  std::copy_n(tile.begin(), stage.parallel - 1, own.begin());
+  return own;
+}
 
 struct ModelTensor {
   TensorInfo info;
   std::optional<Array> constant = {};
   bool is_input = false;
   bool is_output = false;
-  bool is_gathered = false;
+  bool is_indexed = false;          // Lookups reach it, which they can only in DRAM.
+  std::optional<Id> replaces = {};  // The input whose place in DRAM it takes over.
 
   bool is_given() const { return is_input || constant.has_value(); }
-  bool needs_dram() const { return is_given() || is_output || is_gathered; }
+  bool needs_dram() const { return is_given() || is_output || is_indexed; }
 };
 
 struct Model {
-  Index bytes_of(DType dtype) const {
-    return is_floating(dtype) && float_bytes > 0 ? float_bytes : info_of(dtype).size;
+  double bytes_of(DType dtype) const {
+    return real(is_floating(dtype) && float_bytes > 0 ? float_bytes : info_of(dtype).size);
   }
-  Index element_bytes(Id tensor) const { return tensors[tensor].info.element_bytes; }
+  double element_bytes(Id tensor) const { return tensors[tensor].info.element_bytes; }
 
-  Id add_tensor(std::string name, DType dtype, const Dims& shape) {
-    tensors.push_back({{std::move(name), dtype, shape, bytes_of(dtype)}});
+  /// By tensor.
+  std::vector<Index> count_readers() const {
+    std::vector<Index> readers(tensors.size());
+    for (const Layer& layer : layers) {
+      for (const Source& source : layer.sources) ++readers[source.tensor];
+    }
+    return readers;
+  }
+
+  /// The tensor and the elements of the largest result that a stage hands to the next in one tile.
+  /// The stages between the products work in that same place.
+  std::pair<Id, Index> scratch(const Layer& chain, const Dims& tile) const {
+    std::pair<Id, Index> largest{chain.result, 0};
+    for (std::size_t k = 0; k + 1 < chain.stages.size(); ++k) {
+      const Layer& stage = chain.stages[k];
+      const Index elements = stage_tile(stage, tile).part(0, stage.parallel).product();
+      if (real(elements) * element_bytes(stage.result) >
+          real(largest.second) * element_bytes(largest.first))
+        largest = {stage.result, elements};
+    }
+    return largest;
+  }
+  double scratch_bytes(const Layer& chain, const Dims& tile) const {
+    const auto [tensor, elements] = scratch(chain, tile);
+    return aligned(real(elements) * element_bytes(tensor));
+  }
+
+  Id add_tensor(TensorInfo info) {
+    tensors.push_back({std::move(info)});
     return static_cast<Id>(tensors.size() - 1);
   }
 

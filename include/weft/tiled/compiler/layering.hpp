@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include <weft/tiled/compiler/provenance.hpp>
 #include <weft/tiled/compiler/rules.hpp>
+#include <weft/tiled/compiler/widths.hpp>
 #include <weft/tiled/program.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
@@ -22,12 +26,13 @@ class Layering {
 
  public:
   Layering(std::span<const NodePtr> parameters, std::span<const tiled::Input> inputs,
-           const tiled::Options& options)
-      : options_(options), folds_constants_(!parameters.empty()) {
+           const tiled::Options& options, Lineages lineages)
+      : options_(options), lineages_(std::move(lineages)), folds_constants_(!parameters.empty()) {
     model_.float_bytes = options.element_bytes;
     for (std::size_t k = 0; k < inputs.size(); ++k) {
       const Id tensor =
-          define(*parameters[k], inputs[k].name.empty() ? join("input ", k) : inputs[k].name);
+          define(*parameters[k], inputs[k].name.empty() ? join("input ", k) : inputs[k].name,
+                 model_.bytes_of(inputs[k].dtype));
       model_.tensors[tensor].is_input = true;
       model_.inputs.push_back(tensor);
     }
@@ -43,7 +48,7 @@ class Layering {
         if (last == node.get()) add_layer(members_[last]);
       } else if (node->is(Kind::parameter)) {
         if (!values_.contains(node.get())) graph::refuse_traced_value();
-      } else if (!is_constant(*node) && is_view(*node)) {
+      } else if (!is_constant(*node) && (is_view(*node) || is_widening(*node))) {
         add_view(node);
       }
     }
@@ -71,7 +76,10 @@ class Layering {
   void find_groups(std::span<const NodePtr> roots, const std::vector<NodePtr>& order) {
     std::unordered_map<const Node*, const Node*> wanted_by;  // Null unless all readers agree.
     std::unordered_map<const Node*, bool> has_head;
-    for (const NodePtr& root : roots) wanted_by[root.get()] = nullptr;
+    for (const NodePtr& root : roots) {
+      wanted_by[root.get()] = nullptr;
+      is_rounded_[root.get()] = false;
+    }
     for (std::size_t k = order.size(); k-- > 0;) {
       const Node& node = *order[k];
       const bool computes = !is_constant(node) && !is_view(node) && !node.is(Kind::parameter) &&
@@ -79,51 +87,101 @@ class Layering {
       const Node* group = computes ? wanted_by[&node] : nullptr;
       const bool joins =
           group != nullptr && group->shape() == node.shape() &&
+          lineage_of(*group).repeats == lineage_of(node).repeats &&
           (node.is(Kind::map) || (takes_maps(node) && !std::exchange(has_head[group], true)));
-      if (computes && !joins) group = &node;
+      // What reads a widened value can as well widen it itself.
+      if (computes && !joins) group = is_widening(node) ? nullptr : &node;
       group_of_[&node] = group;
       if (is_constant(node)) continue;
       const Node* const offered = node.is(Kind::map) ? group : nullptr;
       for (const NodePtr& input : node.inputs) {
         const auto [entry, is_first] = wanted_by.try_emplace(input.get(), offered);
         if (!is_first && entry->second != offered) entry->second = nullptr;
+        bool& is_rounded = is_rounded_.try_emplace(input.get(), true).first->second;
+        is_rounded = is_rounded && is_any<ops::Cast<float16>, ops::Cast<bfloat16>>(node);
       }
     }
   }
 
-  Id define(const Node& node, std::string name) {
-    const Id tensor = model_.add_tensor(std::move(name), node.dtype, node.shape());
+  const Lineage& lineage_of(const Node& node) const { return lineages_.at(&node); }
+
+  /// For a value of this type within the operation that `node` belongs to.
+  double declared_bytes(DType dtype, const Node& node) const {
+    const tiled::Label* const label = lineage_of(node).label;
+    const bool is_half = label != nullptr && label->is_half && dtype == DType::float32;
+    return model_.bytes_of(is_half ? DType::float16 : dtype);
+  }
+
+  double bytes_of(const Node& node) const {
+    if (is_centred_bytes(node)) return 1;
+    if (node.dtype == DType::float32 && is_rounded_.at(&node))
+      return model_.bytes_of(DType::float16);
+    return declared_bytes(node.dtype, node);
+  }
+
+  /// Whether an operand of a float64 product stands for bytes.
+  bool is_centred(const Source& source) const {
+    const TensorInfo& info = model_.tensors[source.tensor].info;
+    return info.dtype == DType::float64 && info.element_bytes < 2 && model_.float_bytes == 0;
+  }
+
+  Id define(const Node& node, std::string name, double element_bytes) {
+    const Id tensor = model_.add_tensor({std::move(name), node.dtype, node.shape(), element_bytes});
     values_.emplace(&node, Source(tensor, row_major(node.shape())));
     return tensor;
   }
 
-  const Source& value_of(const NodePtr& node) {
+  /// A constant has the width that its first reader declares, or that of its encoding.
+  const Source& value_of(const NodePtr& node, const Node& reader) {
     if (!values_.contains(node.get())) {
-      const Id tensor = define(*node, join("constant#", ++constants_));
+      const double declared = declared_bytes(node->dtype, reader);
+      const Id tensor = define(*node, join("constant#", ++constants_),
+                               std::min(declared, encoded_bytes(node).value_or(declared)));
       model_.tensors[tensor].constant = graph::Handle::array(node);
     }
     return values_.at(node.get());
   }
 
-  /// Names the layer and gives it a result of that shape. An empty result takes no work.
-  Source finish(Layer layer, DType dtype, const Dims& shape) {
-    layer.name += join("#", model_.layers.size() + 1);
-    const Id result = layer.result = model_.add_tensor(layer.name, dtype, shape);
-    layer.head_result = layer.head_dtype == dtype
-                            ? result
-                            : model_.add_tensor(layer.name + " so far", layer.head_dtype, shape);
-    if (layer.gather) model_.tensors[layer.sources[1].tensor].is_gathered = true;
-    if (shape.product() > 0) model_.layers.push_back(std::move(layer));
-    return {result, row_major(shape)};
+  /// Names the layer that computes `node`, and its result. An empty result takes no work.
+  Source finish(Layer layer, const Node& node, double head_bytes, TensorInfo result) {
+    result.name = layer.name += join("#", model_.layers.size() + 1);
+    layer.repeats = lineage_of(node).repeats;
+    const Id tensor = layer.result = layer.head_result = model_.add_tensor(result);
+    if (layer.head_dtype != result.dtype) {
+      layer.head_result =
+          model_.add_tensor({layer.name + " so far", layer.head_dtype, result.shape, head_bytes});
+    }
+    if (layer.gather) model_.tensors[layer.sources[1].tensor].is_indexed = true;
+    if (result.shape.product() > 0) model_.layers.push_back(std::move(layer));
+    return {tensor, row_major(result.shape)};
   }
 
-  Source copy_of(const Source& value) {
-    const DType dtype = model_.tensors[value.tensor].info.dtype;
-    return finish(copy_layer(value, dtype), dtype, value.view.shape);
+  Source add_copy(const Source& value, const Node& node, DType dtype, double element_bytes) {
+    Layer layer = copy_layer(value, dtype);
+    if (const tiled::Label* const label = lineage_of(node).label) layer.add_node(label->name);
+    return finish(std::move(layer), node, element_bytes,
+                  {"", dtype, value.view.shape, element_bytes});
+  }
+
+  /// In row-major order, for the sake of `node`. What is to be widened stays narrow.
+  Source copy_of(const Source& value, const Node& node) {
+    const TensorInfo stored = model_.tensors[value.tensor].info;
+    Source copy = add_copy({value.tensor, value.view}, node, stored.dtype, stored.element_bytes);
+    copy.widened = value.widened;
+    return copy;
+  }
+
+  Source widened_copy_of(const Source& value, const Node& node) {
+    return add_copy(value, node, node.dtype, declared_bytes(node.dtype, node));
   }
 
   void add_view(const NodePtr& node) {
-    Source value = value_of(node->inputs[0]);
+    Source value = value_of(node->inputs[0], *node);
+    if (is_widening(*node)) {
+      value.widened = node->dtype;
+      values_.emplace(node.get(), std::move(value));
+      return;
+    }
     const auto restride = [&](Layout& view) {
       if (node->is(Kind::view)) return node->op->restride(view);
       if (is_any<ops::After, graph::Pin>(*node)) return true;
@@ -134,18 +192,18 @@ class Layering {
       view.offset += start;
       return true;
     };
-    if (Layout tried = value.view; !restride(tried)) value = copy_of(value);
+    if (Layout tried = value.view; !restride(tried)) value = copy_of(value, *node);
     restride(value.view);
-    values_.emplace(node.get(), Source(value.tensor, value.view));
+    values_.emplace(node.get(), value.seen_as(value.view));
   }
 
   /// An operand of a map, seen in the layer's loops. It holds a broadcast value only once.
-  Source extra_for(const Layer& layer, const NodePtr& operand, const Dims& shape) {
-    Source extra = value_of(operand);
-    broadcast(layer.name, extra.view, shape);
-    // The loops only ever split the axes of `shape`, which strides can always express.
+  Source extra_for(const Layer& layer, const NodePtr& operand, const Node& reader) {
+    Source extra = value_of(operand, reader);
+    broadcast(layer.name, extra.view, reader.shape());
+    // The loops only ever split the reader's axes, which strides can always express.
     try_reshape(extra.view, layer.result_shape());
-    extra = {extra.tensor, extra.view};
+    extra = extra.seen_as(extra.view);
     for (std::size_t axis = 0; axis < layer.parallel; ++axis) {
       if (extra.view.strides[axis] == 0) extra.view.shape[axis] = 1;
     }
@@ -163,7 +221,7 @@ class Layering {
         if (input->is(Kind::constant)) {
           steps.push_back(input.get());
         } else {
-          layer.sources.push_back(extra_for(layer, input, map->shape()));
+          layer.sources.push_back(extra_for(layer, input, *map));
         }
       }
       numbers[map.get()] = 0;  // Its number is known once all the extras are.
@@ -171,7 +229,7 @@ class Layering {
     }
     for (const Node* node : steps) {
       numbers[node] = layer.sources.size() - layer.head_sources + 1 + layer.maps.size();
-      MapStep& step = layer.maps.emplace_back(MapStep{node->op, node->dtype, {}});
+      MapStep& step = layer.maps.emplace_back(MapStep{node->op, node->dtype, {}, is_cast(*node)});
       for (const NodePtr& input : node->inputs) step.inputs.push_back(numbers.at(input.get()));
     }
   }
@@ -194,38 +252,53 @@ class Layering {
     const NodePtr head = maps == members.begin() ? nullptr : members[0];
     layer.head_dtype = (head ? head : last)->dtype;
     if (head) {
-      for (const NodePtr& operand : operands_of(*head)) layer.sources.push_back(value_of(operand));
+      for (const NodePtr& operand : operands_of(*head))
+        layer.sources.push_back(value_of(operand, *head));
+      // A lookup reads its indices where they are.
+      if (head->is<ops::Take>() && layer.sources[1].widened)
+        layer.sources[1] = widened_copy_of(layer.sources[1], *head->inputs[1]);
       layer.head_sources = layer.sources.size();
       apply_rule(head, layer);
     } else {
       add_result_loops(layer, last->shape());
     }
     add_maps(layer, head.get(), {maps, members.end()});
-    values_.emplace(last.get(), finish(std::move(layer), last->dtype, last->shape()));
+    for (const NodePtr& member : members) {
+      if (const tiled::Label* const label = lineage_of(*member).label) layer.add_node(label->name);
+    }
+    double head_bytes = bytes_of(head ? *head : *last);
+    if (layer.is_product && is_centred(layer.sources[0]) && is_centred(layer.sources[1]))
+      head_bytes = size_of<std::int32_t>;
+    values_.emplace(last.get(), finish(std::move(layer), *last, head_bytes,
+                                       {"", last->dtype, last->shape(), bytes_of(*last)}));
   }
 
   void add_output(const NodePtr& root) {
-    Source value = value_of(root);
+    Source value = value_of(root, *root);
+    if (value.widened) value = widened_copy_of(value, *root);
     const ModelTensor& own = model_.tensors[value.tensor];
     if (own.is_given() || own.is_output || !is_row_major(value.view) ||
         value.view.size() != own.info.shape.product()) {
-      value = copy_of(value);
+      value = copy_of(value, *root);
     }
     const std::size_t position = model_.outputs.size();
     ModelTensor& output = model_.tensors[value.tensor];
     output.is_output = true;
+    output.info.element_bytes = declared_bytes(root->dtype, *root);
     output.info.shape = root->shape();
     if (position < options_.output_names.size()) output.info.name = options_.output_names[position];
     model_.outputs.push_back(value.tensor);
   }
 
   const tiled::Options& options_;
+  Lineages lineages_;
   bool folds_constants_;
   Model model_;
   std::size_t constants_ = 0;
   std::unordered_map<const Node*, Source> values_;
   std::unordered_map<const Node*, const Node*> group_of_;  // Null for what computes nothing.
   std::unordered_map<const Node*, std::vector<NodePtr>> members_;
+  std::unordered_map<const Node*, bool> is_rounded_;  // Only casts to 16-bit floats read it.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

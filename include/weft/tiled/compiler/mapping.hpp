@@ -52,7 +52,7 @@ struct Slots {
 /// All the SRAM that a layer takes.
 struct Footprint {
   double total() const {
-    double sum = result.total() + accumulator.total();
+    double sum = result.total() + accumulator.total() + scratch.total();
     for (const Slots& slots : sources) sum += slots.total();
     return sum;
   }
@@ -65,11 +65,12 @@ struct Footprint {
       return offset.has_value();
     };
     return total() <= real(free.free_bytes()) && take(result) && take(accumulator) &&
-           std::all_of(sources.begin(), sources.end(), take);
+           take(scratch) && std::all_of(sources.begin(), sources.end(), take);
   }
 
   Slots result;
   Slots accumulator;           // Only if its type differs from the result's.
+  Slots scratch;               // Between the stages of a chain.
   std::vector<Slots> sources;  // None for a source whose tiles are the core's own shards.
 };
 
@@ -78,6 +79,7 @@ struct Surroundings {
   FreeList free;
   std::vector<const Shards*> shards;  // For each source, or null if it is in DRAM.
   Index staying_bytes = 0;            // Taken by tensors that outlive the layer.
+  bool can_prefetch = false;          // Earlier layers have tasks to hide its first loads behind.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -74,8 +74,14 @@ inline std::vector<graph::NodePtr> without_half_conversions(std::span<const grap
 
 /// Unrolls scans, refuses what has no fixed schedule, applies the rules that keep the order of
 /// products, and spells out the gradients of convolutions, wide joins and second moments.
-inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots) {
-  const std::vector<graph::NodePtr> unrolled = respelled(Unroller().run(roots), &graph::unfused);
+inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> roots,
+                                              Provenance& provenance, bool timing_only) {
+  const std::vector<graph::NodePtr> copies = Unroller(provenance, timing_only).run(roots);
+  provenance.remember(copies);
+  // A fused map splits as any other does.
+  const std::vector<graph::NodePtr> unrolled = respelled(copies, [](const graph::Node& node) {
+    return node.is(graph::Operator::Kind::map) ? std::nullopt : graph::unfused(node);
+  });
   for (const graph::NodePtr& node : graph::pending_nodes(unrolled)) {
     if (node->data() != nullptr) continue;
     if (node->op->has_effects)
@@ -126,7 +132,7 @@ inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph
     const Array x = graph::Handle::array(node.inputs[0]);
     const Dims& shape = node.inputs[0]->shape();
     const auto is_long = [&](Index length, Index buffers) {
-      return length > chip.sram_bytes / (2 * buffers * model.bytes_of(x.dtype()));
+      return real(length) * real(2 * buffers) * model.bytes_of(x.dtype()) > real(chip.sram_bytes);
     };
     if (const auto* op =
             attributes_of<ops::AlongAxis, ops::Softmax<true>, ops::Softmax<false>>(node)) {

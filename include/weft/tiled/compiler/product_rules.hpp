@@ -81,6 +81,7 @@ inline void tile_product(const graph::NodePtr& node, Layer& layer) {
   if (columns > 0) b.axes.back() = {rank - 1};
   a.axes.back() = b.axes[summed] = reduction_loop(layer, a.view.shape.back());
   mark_product(layer, a.view.shape.back());
+  layer.is_rowwise = rows > 0 && columns > 0;
 }
 
 /// Adds the loops over images, rows and columns, which the first source follows with a halo.

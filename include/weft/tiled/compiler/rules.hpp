@@ -78,6 +78,7 @@ inline void tile_lines(const graph::NodePtr& node, std::size_t line, double flop
     if (axis != line) layer.sources[0].axes[axis] = {axis};
   }
   layer.flops = flops;
+  layer.is_rowwise = line + 1 == layer.parallel;
   layer.head = same_operator(node);
 }
 
@@ -119,7 +120,7 @@ inline void tile_take(const graph::NodePtr& node, Layer& layer) {
     gather.index_loops.insert(along + axis);
     view.strides.insert(along, 0);
   }
-  layer.sources[1] = {layer.sources[1].tensor, view};
+  layer.sources[1] = layer.sources[1].seen_as(view);
   follow_broadcast(layer, layer.sources[1], layer.parallel, layer.parallel);
   layer.gather = gather;
   layer.head = [](const Tile&, std::span<const Part>, const Arrays& operands) {
@@ -167,7 +168,7 @@ void tile_triangle(const graph::NodePtr& node, Layer& layer) {
   add_result_loops(layer, node->shape());
   Source& x = layer.sources[0];
   broadcast(node->op->name, x.view, node->shape());
-  x = {x.tensor, x.view};
+  x = x.seen_as(x.view);
   follow_broadcast(layer, x, layer.parallel, layer.parallel);
   const Index diagonal =
       std::clamp(node->op->as<ops::Triangle<Lower>>().diagonal, -max_elements, max_elements);

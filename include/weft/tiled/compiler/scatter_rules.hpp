@@ -35,6 +35,7 @@ void tile_row_update(const graph::NodePtr& node, Layer& layer) {
     if (from_end <= rank && rows.view.shape[rank - from_end] == shape[axis])
       rows.axes[rank - from_end] = {axis};
   }
+  if (!Adds) layer.put_axis = along;
   layer.flops = flops_per_result(*node, real(taken.product()));
   layer.head = same_operator(node);
 }
@@ -80,7 +81,7 @@ bool tile_slice_update(const graph::NodePtr& node, Layer& layer) {
   broadcast(node->op->name, spread, part.shape);
   const std::optional<SteppedBox> box = as_box(node->shape(), part, spread);
   if (!box) return false;
-  values = {values.tensor, box->values};
+  values = values.seen_as(box->values);
   for (std::size_t axis = 0; axis < node->shape().size(); ++axis) {
     layer.add_loop(node->shape()[axis], box->step[axis] == 1);
     if (box->step[axis] != 1) continue;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/tiled/compiler/description.hpp>
 #include <weft/tiled/compiler/emitter.hpp>
 #include <weft/tiled/compiler/search.hpp>
 #include <weft/tiled/machine/overflow.hpp>
@@ -28,8 +29,10 @@ class Scheduler {
       for (const Source& source : layer.sources) ++readers_[source.tensor];
     }
     for (Layer& next : model_.layers) {
+      const Index first_step = std::ssize(writer_.code.steps);
       for (std::optional<Layer> layer = std::move(next); layer;)
         layer = schedule(std::move(*layer));
+      writer_.code.layers.back().first_step = first_step;
     }
     return std::move(writer_).finish();
   }
@@ -55,6 +58,7 @@ class Scheduler {
   Surroundings surroundings(const Layer& layer, const std::vector<Id>& spilled) const {
     const auto is_spilled = [&](Id tensor) { return std::ranges::binary_search(spilled, tensor); };
     Surroundings around{free_, {}};
+    around.can_prefetch = chip_.overlaps_transfers && !writer_.code.layers.empty();
     for (const auto& [tensor, shards] : kept_) {
       if (is_spilled(tensor)) {
         around.free.give_back(shards.offset, shards.bytes);
@@ -75,15 +79,28 @@ class Scheduler {
     double cycles = tensors.empty() ? 0 : real(chip_.sync_cycles);
     for (const Id tensor : tensors) {
       const double bytes =
-          real(model_.tensors[tensor].info.shape.product()) * real(model_.element_bytes(tensor));
+          real(model_.tensors[tensor].info.shape.product()) * model_.element_bytes(tensor);
       cycles +=
           dram_cycles(chip_, readers_.at(tensor) > reads_of(layer, tensor) ? bytes : 0, bytes);
     }
     return cycles;
   }
 
-  /// Picks the mapping, and spills what it counts on being gone.
-  Choice choose(const Layer& layer) {
+  /// Padding can make the matrix unit the slower one, so both are tried.
+  std::optional<Choice> search(Layer& layer, const Surroundings& around) const {
+    layer.avoids_matrix_unit = false;
+    std::optional<Choice> best = Search(layer, model_, chip_, around).run();
+    if (!best || !Work(layer, model_, chip_).uses_matrix_unit() ||
+        Work(layer, model_, chip_, true).ideal_cycles() >= best->cycles)
+      return best;
+    layer.avoids_matrix_unit = true;
+    std::optional<Choice> plain = Search(layer, model_, chip_, around).run();
+    layer.avoids_matrix_unit = false;
+    return plain && plain->cycles < best->cycles ? plain : best;
+  }
+
+  /// Picks the unit and the mapping, and spills what that counts on being gone.
+  Choice choose(Layer& layer) {
     const bool is_crowded = 8 * (chip_.sram_bytes - free_.largest_gap()) > chip_.sram_bytes;
     std::optional<Choice> best;
     std::vector<Id> spilled;
@@ -94,14 +111,14 @@ class Scheduler {
       if (std::exchange(tried, tensors.size()) == tensors.size()) continue;
       const double price = spill_cycles(layer, tensors);
       if (best && price + Work(layer, model_, chip_).ideal_cycles() >= best->cycles) continue;
-      std::optional<Choice> choice =
-          Search(layer, model_, chip_, surroundings(layer, tensors)).run();
+      std::optional<Choice> choice = search(layer, surroundings(layer, tensors));
       if (!choice || (best && choice->cycles + price >= best->cycles)) continue;
       best = std::move(choice);
       best->cycles += price;
       spilled = std::move(tensors);
     }
     if (!best) refuse_layer(layer);
+    layer.avoids_matrix_unit = best->avoids_matrix_unit;
     if (!spilled.empty()) write_back(spilled, join("spill for ", layer.name));
     return std::move(*best);
   }
@@ -127,12 +144,9 @@ class Scheduler {
     shape.insert(0, parts);
     checked_count(layer.name, shape);
     Layer rest = layer;
-    layer.result = layer.head_result =
-        model_.add_tensor(layer.name + " in parts", layer.head_dtype, shape);
-    layer.sources.erase(layer.sources.begin() + static_cast<Index>(layer.head_sources),
-                        layer.sources.end());
-    layer.maps.clear();
-    layer.divisor.reset();
+    layer.head_result = model_.add_tensor({layer.name + " in parts", layer.head_dtype, shape,
+                                           model_.element_bytes(layer.head_result)});
+    layer.leave_only_head();
     readers_[layer.result] = 1;
 
     rest.name += " combined";
@@ -150,13 +164,19 @@ class Scheduler {
     };
     rest.flops = 1;
     rest.taps = 1;
-    rest.is_product = false;
+    rest.is_product = rest.is_operation = false;
+    rest.combines_parts = true;
     return rest;
   }
 
   /// Returns what is left to do, if cores share the layer's reductions.
   std::optional<Layer> schedule(Layer layer) {
     Choice choice = choose(layer);
+    std::vector<tiled::LayerResult>& described = writer_.code.layers;
+    if (!layer.combines_parts)
+      described.push_back(
+          description_of(layer, model_, chip_, choice.mapping, surroundings(layer, {})));
+    described.back().result.is_in_sram = choice.mapping.keeps_result;
     std::optional<Layer> rest;
     if (const Index parts = choice.mapping.parts(layer); parts > 1)
       rest = split_off_combination(layer, parts);

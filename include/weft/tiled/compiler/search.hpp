@@ -16,6 +16,7 @@ struct Choice {
   Mapping mapping;
   Footprint footprint;
   double cycles;
+  bool avoids_matrix_unit;
 };
 
 /// The mapping that needs the least SRAM.
@@ -113,7 +114,7 @@ class Search {
 
   void try_buffering(Mapping mapping) {
     if (best_ && costs_.estimate(mapping).compute_cycles >= best_->cycles) return;
-    const bool can_overlap = chip_.overlaps_transfers && !layer_.gather;
+    const bool can_overlap = chip_.overlaps_transfers && !layer_.gather && !layer_.scatter;
     for (const bool keeps : {true, false}) {
       for (const Overlap overlap : {Overlap::loads_and_stores, Overlap::loads, Overlap::none}) {
         if ((keeps && (!may_keep(mapping) || overlap == Overlap::loads_and_stores)) ||
@@ -172,7 +173,7 @@ class Search {
     const Estimate estimate = estimate_best_order(mapping);
     const bool fits = costs_.fits(mapping);
     if (fits && (!best_ || estimate.cycles < best_->cycles))
-      best_ = Choice{mapping, costs_.footprint(), estimate.cycles};
+      best_ = Choice{mapping, costs_.footprint(), estimate.cycles, layer_.avoids_matrix_unit};
     return Point{rungs, estimate, fits};
   }
 

@@ -89,14 +89,18 @@ inline KernelFunction tile_function(const Layer& layer, const Model& model, cons
   for (std::size_t k = 0; k < parts.size(); ++k)
     parameters.push_back(
         parameter(model.tensors[layer.sources[k].tensor].info.dtype, parts[k].layout.shape));
-  const auto extras = parameters.begin() + static_cast<Index>(layer.head_sources);
+  Arrays operands = parameters;
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    if (const auto widened = layer.sources[k].widened)
+      operands[k] = weft::cast(operands[k], *widened);
+  }
+  const auto extras = operands.begin() + static_cast<Index>(layer.head_sources);
   const Dims shape = tile.extent.part(0, layer.parallel);
   const Array earlier = parameter(layer.head_dtype, shape);
   Array value;
-  if (layer.head)
-    value = weft::reshape(layer.head(tile, parts, {parameters.begin(), extras}), shape);
+  if (layer.head) value = weft::reshape(layer.head(tile, parts, {operands.begin(), extras}), shape);
   if (accumulates) value = combined(layer.fold, earlier, value);
-  if (finishes) value = weft::broadcast_to(mapped(layer, value, {extras, parameters.end()}), shape);
+  if (finishes) value = weft::broadcast_to(mapped(layer, value, {extras, operands.end()}), shape);
   if (accumulates) parameters.push_back(earlier);
   return [kernel = std::make_shared<TileKernel>(parameters, value)](
              std::span<const std::byte* const> reads, std::span<std::byte* const> writes) {

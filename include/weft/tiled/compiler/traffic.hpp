@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <weft/tiled/compiler/mapping.hpp>
-#include <weft/tiled/machine/network.hpp>
+#include <weft/tiled/machine/dram.hpp>
 
 // The cost model's view of moving data.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
@@ -15,6 +15,7 @@ namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 /// The cycles for which transfers occupy each resource.
 struct Traffic {
   double cycles() const { return std::max(dram, std::max(link, copy)); }
+  Traffic operator*(double factor) const { return {dram * factor, link * factor, copy * factor}; }
   void operator+=(const Traffic& more) {
     dram += more.dram;
     link += more.link;
@@ -32,6 +33,7 @@ class Fabric {
  public:
   Fabric(const Chip& chip, double cores)
       : chip_(chip),
+        ports_(chip),
         cores_(cores),
         rows_(std::ceil(cores / real(chip.grid[1]))),
         is_switched_(chip.fabric == tiled::Fabric::all_to_all),
@@ -45,12 +47,12 @@ class Fabric {
   }
 
   Traffic load(double bytes, double distinct) const {
-    return {dram_cycles(chip_, bytes * messages(distinct), 0),
-            through_ports(bytes, messages(distinct))};
+    return through_ports(dram_cycles(chip_, bytes * messages(distinct), 0), bytes,
+                         messages(distinct));
   }
 
   Traffic store(double bytes) const {
-    return {dram_cycles(chip_, 0, bytes * cores_), through_ports(bytes, cores_)};
+    return through_ports(dram_cycles(chip_, 0, bytes * cores_), bytes, cores_);
   }
 
   /// From the SRAM of `holders` cores, where each reader has `own_share` of its bytes itself.
@@ -69,12 +71,17 @@ class Fabric {
  private:
   double messages(double distinct) const { return chip_.multicast ? distinct : cores_; }
 
-  double through_ports(double bytes, double count) const {
-    const double busiest = is_switched_ ? 1 : std::max(1.0, count / rows_ / ways_);
-    return bytes * busiest / chip_.link_bytes_per_cycle;
+  /// For `count` messages between DRAM and the cores, which use only the ports of their rows.
+  Traffic through_ports(double in_dram, double bytes, double count) const {
+    const double share = is_switched_ ? 1 : rows_ / real(chip_.grid[0]);
+    const double each = count / std::max(1.0, real(ports_.count()) * share);
+    const double busiest = is_switched_ ? 1 : std::max(1.0, each / ways_);
+    return {std::max(in_dram, ports_.cycles(bytes * each)),
+            bytes * busiest / chip_.link_bytes_per_cycle};
   }
 
   const Chip& chip_;
+  DramPorts ports_;
   double cores_;
   double rows_;
   bool is_switched_;

@@ -8,10 +8,12 @@
 
 #include <weft/graph.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
+#include <weft/tiled/compiler/provenance.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
 /// Replaces each scan by a copy of its body for every step, since a core's program has no loops.
+/// In code for timing, the middle step of a long scan stands for all but two at each end.
 class Unroller {
   using NodePtr = graph::NodePtr;
   using Nodes = std::vector<NodePtr>;
@@ -21,16 +23,23 @@ class Unroller {
   /// In all the copies together.
   static constexpr Index most_nodes = Index{1} << 17;
 
+  Unroller(Provenance& provenance, bool abridges) : provenance_(provenance), abridges_(abridges) {}
+
   Nodes run(std::span<const NodePtr> roots) { return rebuilt(roots, {}); }
 
  private:
+  static constexpr Index most_steps_in_full = 128;
+  /// The steps at the ends load the weights and store the results, so they differ from the rest.
+  static constexpr Index steps_at_each_end = 2;
+
   Nodes rebuilt(std::span<const NodePtr> roots, const Replacements& arguments) {
     std::unordered_map<NodePtr, Nodes> outputs_of;
     const auto replace = [&](const NodePtr& original, NodePtr node) {
       if (const auto found = arguments.find(original.get()); found != arguments.end())
         return found->second;
       if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>())
-        return node;
+        return repeats_ > 1 && node != original && node->op ? provenance_.repeated(*node, repeats_)
+                                                            : node;
       const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
       if (is_new) entry->second = unrolled(*node->inputs[0]);
       return entry->second[graph::output_index(*node)];
@@ -42,15 +51,22 @@ class Unroller {
     const auto& op = static_cast<const graph::ScanOperator<void>&>(*scan.op);
     const graph::ScanBody body = op.body();
     const Index size = std::ssize(graph::pending_nodes(body.results));
-    if (body.steps > (most_nodes - nodes_) / size) {
+    const bool abridges = abridges_ && body.steps > most_steps_in_full;
+    const Index copies = abridges ? 2 * steps_at_each_end + 1 : body.steps;
+    if (copies > (most_nodes - nodes_) / size) {
       fail("tiled::compile: unrolling a scan of ", body.steps, " steps exceeds the limit of ",
-           most_nodes, " operations. What would help: fewer steps");
+           most_nodes, " operations. What would help: ", abridges_ ? "" : "timing_only, or ",
+           "fewer steps");
     }
-    nodes_ += body.steps * size;
+    nodes_ += copies * size;
 
     Nodes results = scan.inputs;
     std::vector<Arrays> stacked(body.results.size());
-    for (Index count = 0; count < body.steps; ++count) {
+    const Index outer_repeats = repeats_;
+    for (Index count = 0; count < body.steps;) {
+      const Index run = abridges && count == steps_at_each_end ? body.steps - copies + 1 : 1;
+      repeats_ =
+          checked_count("tiled::compile: the steps of nested scans", Dims{outer_repeats, run});
       const Index step = body.reversed ? body.steps - 1 - count : count;
       Replacements arguments;
       for (std::size_t k = 0; k < body.parameters.size(); ++k) {
@@ -60,9 +76,15 @@ class Unroller {
         arguments.emplace(body.parameters[k].get(), argument);
       }
       results = rebuilt(body.results, arguments);
-      for (std::size_t k = body.carries; k < results.size(); ++k)
-        stacked[k].push_back(graph::Handle::array(results[k]));
+      for (std::size_t k = body.carries; k < results.size(); ++k) {
+        const Array value = graph::Handle::array(results[k]);
+        Dims shape = value.shape();
+        shape.insert(0, run);
+        stacked[k].push_back(abridges ? weft::broadcast_to(value, shape) : value);
+      }
+      count += run;
     }
+    repeats_ = outer_repeats;
 
     results.resize(body.results.size());
     for (std::size_t k = body.carries; k < results.size(); ++k) {
@@ -71,11 +93,16 @@ class Unroller {
       shape.insert(0, body.steps);
       results[k] =
           graph::Handle::node(body.steps == 0 ? weft::full(shape, false, body.results[k]->dtype)
+                              : abridges      ? weft::concatenate(stacked[k], 0)
                                               : weft::stack(stacked[k], 0));
+      if (repeats_ > 1) results[k] = provenance_.repeated(*results[k], repeats_);
     }
     return results;
   }
 
+  Provenance& provenance_;
+  bool abridges_;
+  Index repeats_ = 1;  // What the nodes that are being built stand for.
   Index nodes_ = 0;
 };
 

@@ -25,7 +25,10 @@ inline constexpr std::array<std::string_view, 3> fabric_names{"mesh", "torus", "
 template <class Visit>
 void for_each_field(tiled::Chip& chip, const Visit& visit) {
   auto& [name, grid, sram, clock, flops, flops_16bit, tile, efficiency, fabric, link, hop,
-         multicast, overlaps, copy, read, write, sync, launch] = chip;
+         multicast, overlaps, copy, read, write, sync, launch, operation, ports, port,
+         dram_efficiency, matrix_4bit, matrix_8bit, matrix_32bit, vector_8bit, vector_16bit,
+         vector_64bit, flop_energy, matrix_energy, sram_energy, link_energy, dram_energy, watts] =
+      chip;
   visit("name", name);
   visit("grid", grid);
   visit("sram_bytes", sram);
@@ -44,6 +47,22 @@ void for_each_field(tiled::Chip& chip, const Visit& visit) {
   visit("dram_write_bytes_per_cycle", write);
   visit("sync_cycles", sync);
   visit("launch_cycles", launch);
+  visit("operation_cycles", operation);
+  visit("dram_ports", ports);
+  visit("dram_port_bytes_per_cycle", port);
+  visit("dram_efficiency", dram_efficiency);
+  visit("flops_per_cycle_4bit", matrix_4bit);
+  visit("flops_per_cycle_8bit", matrix_8bit);
+  visit("flops_per_cycle_32bit", matrix_32bit);
+  visit("vector_flops_per_cycle_8bit", vector_8bit);
+  visit("vector_flops_per_cycle_16bit", vector_16bit);
+  visit("vector_flops_per_cycle_64bit", vector_64bit);
+  visit("picojoules_per_flop", flop_energy);
+  visit("matrix_picojoules_per_flop", matrix_energy);
+  visit("sram_picojoules_per_byte", sram_energy);
+  visit("link_picojoules_per_byte", link_energy);
+  visit("dram_picojoules_per_byte", dram_energy);
+  visit("watts_per_core", watts);
 }
 
 inline Json json_of(tiled::Chip chip) {
@@ -139,6 +158,32 @@ inline Json parse_object(const std::string& text) {
   }
 }
 
+/// A value from a command line. What is not JSON is a string.
+inline Json parse_value(std::string_view key, std::string text) {
+  constexpr std::size_t longest_value = 100;
+  if (key == "name" || text.size() > longest_value) return text;
+  std::string json = text;
+  if (const std::size_t cross = text.find('x'); key == "grid" && cross != std::string::npos)
+    json = join("[", text.substr(0, cross), ",", text.substr(cross + 1), "]");
+  Json value = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  return value.is_discarded() ? Json(std::move(text)) : std::move(value);
+}
+
+/// The chip with the fields that the object has.
+inline tiled::Chip changed(tiled::Chip chip, Json json) {
+  std::string known;
+  for_each_field(chip, [&](const char* key, auto& field) {
+    known += join(known.empty() ? "" : ", ", key);
+    if (!json.contains(key)) return;
+    Member{key, json[key]}.read(field);
+    json.erase(key);
+  });
+  if (!json.empty())
+    fail("unknown field ", excerpt(json.begin().key(), 40), "; the fields are ", known);
+  validate(chip);
+  return chip;
+}
+
 inline tiled::Chip parse_chip(const std::string& text, std::string default_name) {
   Json json = parse_object(text);
   if (json.contains("version")) {
@@ -152,18 +197,7 @@ inline tiled::Chip parse_chip(const std::string& text, std::string default_name)
     json.erase("version");
   }
 
-  tiled::Chip chip{.name = std::move(default_name)};
-  std::string known = "version";
-  for_each_field(chip, [&](const char* key, auto& field) {
-    known += join(", ", key);
-    if (!json.contains(key)) return;
-    Member{key, json[key]}.read(field);
-    json.erase(key);
-  });
-  if (!json.empty())
-    fail("unknown field ", excerpt(json.begin().key(), 40), "; the fields are ", known);
-  validate(chip);
-  return chip;
+  return changed({.name = std::move(default_name)}, std::move(json));
 }
 
 }  // namespace weft::detail::chip_files

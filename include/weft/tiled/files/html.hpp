@@ -1,18 +1,20 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <weft/tiled.hpp>
+#include <weft/tiled/files/page/document.hpp>
 #include <weft/tiled/files/page/maps.hpp>
 #include <weft/tiled/files/page/markup.hpp>
 #include <weft/tiled/files/page/overview.hpp>
+#include <weft/tiled/files/page/roofline.hpp>
 #include <weft/tiled/files/page/timeline.hpp>
 #include <weft/tiled/files/results_json.hpp>
+#include <weft/tiled/machine/dram.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore::reports {
 
@@ -47,20 +49,25 @@ inline std::string busy_runs(const Superstep& step, Index cores) {
 /// variety of the steps and not with steps times cores.
 inline std::string page_data(const Code& code, const tiled::Results& results,
                              std::string_view title) {
-  SharedValues names;
   SharedValues loads;
-  std::vector<std::array<Index, 8>> rows;
+  std::vector<std::array<Index, 11>> rows;
   std::vector<Index> repeats;
-  for (std::size_t k = 0; k < results.steps.size(); ++k) {
+  Index layer = 0;
+  for (Index k = 0; k < std::ssize(results.steps); ++k) {
+    if (layer + 1 < std::ssize(results.layers) && results.layers[layer + 1].first_step == k)
+      ++layer;
     const tiled::StepResult& step = results.steps[k];
-    const std::array row{names.position_of(dumped(step.name)),
+    const std::array row{layer,
                          loads.position_of(busy_runs(code.steps[k], code.chip.cores())),
                          step.cycles,
                          step.exchange_cycles,
                          step.compute_cycles,
                          step.background_cycles,
                          step.peak_sram_bytes,
-                         step.total_sram_bytes};
+                         step.total_sram_bytes,
+                         step.fixed_cycles,
+                         step.dram_read_bytes,
+                         step.dram_write_bytes};
     if (rows.empty() || rows.back() != row) {
       rows.push_back(row);
       repeats.push_back(0);
@@ -74,21 +81,22 @@ inline std::string page_data(const Code& code, const tiled::Results& results,
   Json links = Json::array();
   for (const tiled::LinkResult& link : results.links)
     links.push_back({link.from, link.to, link.bytes});
+  Json ports = Json::array();
+  const DramPorts placed(code.chip);
+  for (Index port = 0; port < placed.count(); ++port) ports.push_back(placed.core_of(port));
+  Json layers = Json::array();
+  for (const tiled::LayerResult& each : results.layers) layers.push_back(json_of(each));
   return join(R"({"title":)", dumped(title), R"(,"results":)",
               dumped(summary_of(code.chip, results)), R"(,"cores":)", dumped(cores), R"(,"links":)",
-              dumped(links), R"(,"names":[)", names.entries(), R"(],"loads":[)", loads.entries(),
-              R"(],"steps":)", dumped(rows), R"(,"repeats":)", dumped(repeats), "}");
+              dumped(links), R"(,"ports":)", dumped(ports), R"(,"layers":)", dumped(layers),
+              R"(,"loads":[)", loads.entries(), R"(],"steps":)", dumped(rows), R"(,"repeats":)",
+              dumped(repeats), "}");
 }
 
-/// Names reach the page only as JSON without a '<', and the script only ever sets them as text.
 inline std::string page_of(const Code& code, const tiled::Results& results,
                            std::string_view title) {
-  std::string data;
-  for (const char& letter : page_data(code, results, title))
-    data += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
-  return join(page::markup, R"(<script id="data" type="application/json">)", data,
-              "</script>\n<script>\n'use strict';", page::overview, page::timeline, page::maps,
-              "</script>\n</body>\n</html>\n");
+  return page::document(page::markup, page_data(code, results, title),
+                        {page::overview, page::roofline, page::timeline, page::maps});
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::reports

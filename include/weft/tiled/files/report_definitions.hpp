@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include <weft/tiled/files/html.hpp>
+#include <weft/tiled/files/layers_csv.hpp>
 #include <weft/tiled/files/results_json.hpp>
 #include <weft/tiled/files/tile_graph.hpp>
 #include <weft/tiled/files/trace.hpp>
@@ -13,6 +14,10 @@ namespace weft::tiled::inline WEFT_ISA {
 
 WEFT_COMPILED std::string json_report(const Program& program) {
   return detail::manycore::reports::results_text(program.chip(), program.results());
+}
+
+WEFT_COMPILED std::string csv_report(const Program& program) {
+  return detail::chip_files::layers_text(program.results());
 }
 
 WEFT_COMPILED std::string html_report(const Program& program, std::string_view title) {

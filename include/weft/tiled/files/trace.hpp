@@ -80,8 +80,9 @@ class Trace {
     add_phase(exchange_track, R"("exchange")", start, step.exchange_cycles);
     add_phase(background_track, R"("transfers")",
               chip.overlaps_transfers ? work : work + step.compute_cycles, step.background_cycles);
-    add_phase(exchange_track, R"("sync")", start + step.cycles - chip.sync_cycles,
-              chip.sync_cycles);
+    const Index synced = start + step.cycles - step.fixed_cycles;
+    add_phase(exchange_track, R"("sync")", synced - chip.sync_cycles, chip.sync_cycles);
+    add_phase(exchange_track, R"("fixed cost")", synced, step.fixed_cycles);
     std::map<Core, Index> busy;
     for (const Task& task : superstep.tasks) {
       const Index from = work + busy[task.core];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -10,6 +11,7 @@
 
 #include <weft/graph/array.hpp>
 #include <weft/tiled/chip.hpp>
+#include <weft/tiled/results.hpp>
 
 // What a chip executes. A core's program is, step by step, the tasks and transfers that name it.
 namespace weft::detail::inline WEFT_ISA::manycore {
@@ -30,7 +32,8 @@ struct TensorInfo {
   std::string name;
   DType dtype;
   Dims shape;
-  Index element_bytes;  // That of `dtype`, unless the code is only for timing.
+  /// On the chip. The host holds the values as `dtype`, which may be wider.
+  double element_bytes;
 };
 
 /// Consecutive elements, which are a whole tensor in DRAM and any part of one in SRAM. It is
@@ -65,7 +68,8 @@ struct Region {
 };
 
 /// Makes a transfer from DRAM to one core read its source once for each int64 in `indices`, a
-/// block on that core, moved by index * step. A negative index counts from `rows`.
+/// block on that core, moved by index * step. A negative index counts from `rows`. A transfer to
+/// DRAM writes its target so.
 struct Lookup {
   Id indices;
   Index rows;
@@ -99,6 +103,20 @@ struct Task {
   std::vector<Id> writes;
 };
 
+/// What the cycles of some tasks go into.
+struct Effort {
+  double flops = 0;         // Those that the graph asks for,
+  double matrix_flops = 0;  // and the part of them that matrix units do.
+  double wasted_cycles = 0;
+  double copy_cycles = 0;
+};
+
+/// Bytes that a superstep reads from DRAM for a later layer.
+struct Prefetch {
+  std::size_t layer;
+  double bytes;
+};
+
 /// The transfers of one list run at once, so none may read or write what another of them writes.
 struct Superstep {
   std::string name;
@@ -110,6 +128,10 @@ struct Superstep {
   std::vector<Transfer> background;
   /// Above 1 only in code for timing, where it stands for a run of steps that cost the same.
   Index repeats = 1;
+  /// It pays the chip's operation_cycles.
+  bool starts_operation = false;
+  Effort effort = {};
+  std::vector<Prefetch> prefetches = {};
 };
 
 struct ConstantBlock {
@@ -117,9 +139,22 @@ struct ConstantBlock {
   Array value;  // Perhaps still lazy.
 };
 
+/// A block in DRAM that takes over an input's place, and so starts with its values.
+struct Update {
+  Id block;
+  Id input;
+};
+
 struct Code {
-  Index bytes(const Block& block) const {
-    return block.elements * tensors[block.tensor].element_bytes;
+  /// That so many elements of a tensor take on the chip.
+  Index bytes(Id tensor, Index elements) const {
+    return static_cast<Index>(
+        std::ceil(static_cast<double>(elements) * tensors[tensor].element_bytes));
+  }
+  Index bytes(const Block& block) const { return bytes(block.tensor, block.elements); }
+
+  Index end_step(std::size_t layer) const {
+    return layer + 1 < layers.size() ? layers[layer + 1].first_step : std::ssize(steps);
   }
 
   Chip chip;
@@ -132,6 +167,9 @@ struct Code {
   std::vector<Id> inputs;
   std::vector<ConstantBlock> constants;
   std::vector<Id> outputs;
+  std::vector<Update> updates;
+  /// Without their figures. If there are none, each run of steps with one name counts as one.
+  std::vector<tiled::LayerResult> layers;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -15,11 +16,12 @@
 namespace weft::detail::inline WEFT_ISA::manycore {
 
 /// What one rank holds of a chip: an arena for each of its cores, and DRAM. Bytes that no live
-/// block has written are poison, which reads as NaN. No access can leave its block.
+/// block has written are poison, which reads as NaN. No access can leave its block. A block whose
+/// values are wider on the host than on the chip has memory of its own, outside the arena.
 class Memory {
  public:
   Memory(const Code& code, const Ranks& ranks)
-      : code_(code), ranks_(ranks), arenas_(code.chip.cores()) {
+      : code_(code), ranks_(ranks), arenas_(code.chip.cores()), widened_(code.chip.cores()) {
     // An arena ends after its last block, since a chip may have more SRAM than the host has memory.
     std::vector<Index> used(arenas_.size());
     for (const Block& block : code.blocks) {
@@ -45,10 +47,16 @@ class Memory {
     in_dram_[id].given = graph::make_leaf(node->dtype, graph::evaluated(node));
   }
 
+  void take_over(const Update& update) {
+    const Index bytes = host_bytes(update.block);
+    if (bytes > 0) std::memcpy(writable(update.block), readable(update.input), bytes);
+  }
+
   void release(Id id) {
     const Block& block = code_.blocks[id];
     if (block.core != dram) {
-      if (holds(block.core)) std::fill_n(writable(id), code_.bytes(block), poison);
+      if (holds(block.core) && !is_widened(id)) std::fill_n(writable(id), host_bytes(id), poison);
+      widened_[block.core].erase(id);
     } else if (DramBlock& held = in_dram_[id]; !held.is_output) {
       held.storage = {};
     }
@@ -64,41 +72,53 @@ class Memory {
             : graph::make_leaf(tensor.dtype, {address, row_major(tensor.shape), held.storage, {}}));
   }
 
-  /// For blocks in SRAM, many threads may call this at once.
+  /// For blocks in SRAM, a thread for each core may call this at once.
   std::byte* writable(Id id) {
     const Block& block = code_.blocks[id];
+    if (block.core != dram && is_widened(id)) {
+      Storage& own = widened_[block.core][id];
+      if (own.memory() == nullptr) own = poisoned(host_bytes(id));
+      return static_cast<std::byte*>(own.memory());
+    }
     if (block.core != dram)
       return static_cast<std::byte*>(arenas_[block.core].memory()) + block.offset;
     DramBlock& held = in_dram_[id];
     if (held.given)
       fail("simulator: ", name_of(block), " is written, but is an input or a constant");
-    if (held.storage.memory() == nullptr) held.storage = poisoned(code_.bytes(block));
+    if (held.storage.memory() == nullptr) held.storage = poisoned(host_bytes(id));
     return static_cast<std::byte*>(held.storage.memory());
   }
 
-  /// Appends what a transfer carries to `message`.
+  /// Appends what a transfer carries to `message`. Scattered rows are followed by their indices.
   void read(const Transfer& transfer, Bytes& message) {
     if (!transfer.lookup) return read(transfer.source, 0, message);
     const Lookup& lookup = *transfer.lookup;
-    const std::byte* const indices = readable(lookup.indices);
-    for (Index k = 0; k < code_.blocks[lookup.indices].elements; ++k) {
-      std::int64_t row = 0;
-      std::memcpy(&row, indices + k * size_of<std::int64_t>, sizeof row);
-      if (row < -lookup.rows || row >= lookup.rows) {
-        fail("take: index ", row, " is out of range for the ", lookup.rows, " entries of ",
-             name_of(code_.blocks[transfer.source.block]));
-      }
-      read(transfer.source, (row < 0 ? row + lookup.rows : row) * lookup.step, message);
+    if (scatters(transfer)) {
+      read(transfer.source, 0, message);
+      return read({lookup.indices, 0, {{code_.blocks[lookup.indices].elements, 1}}}, 0, message);
     }
+    for_each_row(lookup, readable(lookup.indices), transfer.source.block, "take",
+                 [&](Index shift) { read(transfer.source, shift, message); });
   }
 
-  /// Fills the region, as a part of block `id`, from `message`.
-  void write(const Region& region, Id id, const std::byte* message) {
+  /// Of the message of a transfer from a core.
+  Index message_bytes(const Transfer& transfer) const {
+    return transfer.source.elements() * host_size(transfer.source.block) +
+           (transfer.lookup ? host_bytes(transfer.lookup->indices) : 0);
+  }
+
+  /// Fills the transfer's target, as a part of block `id`, from `message`.
+  void write(const Transfer& transfer, Id id, const std::byte* message) {
     std::byte* const base = writable(id);
-    for_each_run(region, id, 0, [&](Index start, Index bytes) {
-      std::memcpy(base + start, message, bytes);
-      message += bytes;
-    });
+    const auto write_at = [&](Index shift) {
+      for_each_run(transfer.target, id, shift, [&](Index start, Index bytes) {
+        std::memcpy(base + start, message, bytes);
+        message += bytes;
+      });
+    };
+    if (!transfer.lookup || !scatters(transfer)) return write_at(0);
+    for_each_row(*transfer.lookup, message + transfer.source.elements() * host_size(id), id, "put",
+                 write_at);
   }
 
  private:
@@ -116,6 +136,30 @@ class Memory {
     return storage;
   }
 
+  Index host_size(Id id) const {
+    return info_of(code_.tensors[code_.blocks[id].tensor].dtype).size;
+  }
+  Index host_bytes(Id id) const { return code_.blocks[id].elements * host_size(id); }
+  bool is_widened(Id id) const { return host_bytes(id) > code_.bytes(code_.blocks[id]); }
+
+  bool scatters(const Transfer& transfer) const {
+    return transfer.lookup && code_.blocks[transfer.target.block].core == dram;
+  }
+
+  /// Calls `visit(shift)` for each of a lookup's indices into `table`.
+  void for_each_row(const Lookup& lookup, const std::byte* indices, Id table,
+                    std::string_view operation, FunctionRef<void(Index)> visit) const {
+    for (Index k = 0; k < code_.blocks[lookup.indices].elements; ++k) {
+      std::int64_t row = 0;
+      std::memcpy(&row, indices + k * size_of<std::int64_t>, sizeof row);
+      if (row < -lookup.rows || row >= lookup.rows) {
+        fail(operation, ": index ", row, " is out of range for the ", lookup.rows, " entries of ",
+             name_of(code_.blocks[table]));
+      }
+      visit((row < 0 ? row + lookup.rows : row) * lookup.step);
+    }
+  }
+
   const std::string& name_of(const Block& block) const { return code_.tensors[block.tensor].name; }
 
   const std::byte* readable(Id id) {
@@ -126,8 +170,7 @@ class Memory {
   void read(const Region& region, Index shift, Bytes& message) {
     const std::byte* const base = readable(region.block);
     const std::size_t size = message.size();
-    message.resize(size + region.elements() *
-                              code_.tensors[code_.blocks[region.block].tensor].element_bytes);
+    message.resize(size + region.elements() * host_size(region.block));
     std::byte* next = message.data() + size;
     for_each_run(region, region.block, shift, [&](Index start, Index bytes) {
       std::memcpy(next, base + start, bytes);
@@ -151,7 +194,7 @@ class Memory {
     Index run = 1;
     for (; !outer.empty() && outer.back().step == run; outer = outer.first(outer.size() - 1))
       run *= outer.back().extent;
-    const Index size = code_.tensors[block.tensor].element_bytes;
+    const Index size = host_size(id);
     const auto walk = [&](const auto& self, std::size_t axis, Index start) -> void {
       if (axis == outer.size()) return visit(start * size, run * size);
       for (Index k = 0; k < outer[axis].extent; ++k)
@@ -163,6 +206,7 @@ class Memory {
   const Code& code_;
   const Ranks& ranks_;
   std::vector<Storage> arenas_;
+  std::vector<std::unordered_map<Id, Storage>> widened_;  // By core.
   std::unordered_map<Id, DramBlock> in_dram_;
 };
 

@@ -6,70 +6,81 @@
 #include <vector>
 
 #include <weft/tiled/machine/code.hpp>
+#include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/results.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore {
 
-inline double dram_cycles(const Chip& chip, double read_bytes, double written_bytes) {
-  const double write_rate = chip.dram_write_bytes_per_cycle > 0 ? chip.dram_write_bytes_per_cycle
-                                                                : chip.dram_bytes_per_cycle;
-  return read_bytes / chip.dram_bytes_per_cycle + written_bytes / write_rate;
-}
+/// What transfers that run at once take.
+struct Passage {
+  Index cycles = 0;
+  double latency = 0;                        // The part of those that the longest route adds.
+  tiled::Limit limit = tiled::Limit::links;  // What the rest wait for.
+  double read = 0;                           // Bytes of DRAM.
+  double written = 0;
+  double link_bytes = 0;
+  double sram_bytes = 0;
+};
 
 /// Routes transfers that run at once, and finds the resource that holds them up.
 ///
-/// On a mesh or torus, data travels along its row first, the shorter way round, and DRAM has a
-/// port at the first core of each row. On an all-to-all fabric each core has one link to a switch
-/// and one from it, and DRAM is on the switch.
+/// On a mesh or torus, data travels along its row first, the shorter way round, and reaches DRAM
+/// through the nearest port. On an all-to-all fabric each core has one link to a switch and one
+/// from it, and DRAM is on the switch.
 class Network {
  public:
   explicit Network(const Chip& chip)
-      : chip_(chip), links_(chip.cores() * directions), copied_(chip.cores()), ported_(rows()) {}
+      : chip_(chip),
+        ports_(chip),
+        links_(chip.cores() * directions),
+        copied_(chip.cores()),
+        port_reads_(ports_.count()),
+        port_writes_(ports_.count()) {}
 
-  /// Either end may be `dram`.
-  void send(Core source, std::span<const Core> targets, double bytes) {
-    if (!chip_.multicast && targets.size() > 1) {
-      for (const Core& target : targets) send(source, {&target, 1}, bytes);
-      return;
-    }
-    ++message_;
-    if (source == dram) read_ += bytes;
-    const bool switched = chip_.fabric == tiled::Fabric::all_to_all;
-    const Core entry = source == dram && !switched ? port_for(targets, bytes) : source;
-    for (const Core target : targets) {
-      if (target == dram) written_ += bytes;
-      if (target == source) {
-        slowest_copy_ = std::max(slowest_copy_, copied_[target] += bytes);
-      } else if (switched) {
-        if (source != dram) load(source, to_switch, bytes);
-        if (target != dram) load(target, from_switch, bytes);
-        most_hops_ = 1;
-      } else {
-        route(entry, target == dram ? port_of(source / columns()) : target, bytes);
-      }
+  /// Adds transfers to those of the next call of `carry`.
+  void send(const Code& code, std::span<const Transfer> transfers) {
+    std::vector<Core> targets;
+    for (const Transfer& transfer : transfers) {
+      const Block& target = code.blocks[transfer.target.block];
+      const Index bytes = code.bytes(
+          target.tensor, std::max(transfer.source.elements(), transfer.target.elements()));
+      if (bytes == 0) continue;
+      targets.assign(1, target.core);
+      for (const Id other : transfer.also) targets.push_back(code.blocks[other].core);
+      send(code.blocks[transfer.source.block].core, targets, real(bytes));
     }
   }
 
-  /// The cycles that all that was sent since the last call takes.
-  double finish(Index repeats) {
-    const auto times = static_cast<double>(repeats);
-    double busiest = 0;
+  /// The links' totals grow by `repeats` times these transfers.
+  Passage carry(const Code& code, std::span<const Transfer> transfers, Index repeats) {
+    send(code, transfers);
+    Passage passage = std::exchange(passage_, {});
+    double longest = 0;
+    const auto weigh = [&](tiled::Limit limit, double cycles) {
+      if (cycles > longest) passage.limit = limit;
+      longest = std::max(longest, cycles);
+    };
+    weigh(tiled::Limit::dram, dram_cycles(chip_, passage.read, passage.written));
+    weigh(tiled::Limit::dram_ports, ports_.cycles_through_all(passage.read, passage.written));
+    for (std::vector<double>* ported : {&port_reads_, &port_writes_}) {
+      for (double& bytes : *ported)
+        weigh(tiled::Limit::dram_ports, ports_.cycles(std::exchange(bytes, 0)));
+    }
     for (const Index id : used_) {
       Link& link = links_[id];
-      busiest = std::max(busiest, link.load);
-      link.total += std::exchange(link.load, 0) * times;
+      // A link that one port's traffic fills would be relieved by more ports.
+      const bool feeds_port = 2 * std::exchange(link.port_load, 0) > link.load;
+      weigh(feeds_port ? tiled::Limit::dram_ports : tiled::Limit::links,
+            link.load / chip_.link_bytes_per_cycle);
+      passage.link_bytes += link.load;
+      link.total += std::exchange(link.load, 0) * real(repeats);
     }
-    const double cycles =
-        std::max({busiest / chip_.link_bytes_per_cycle, slowest_copy_ / chip_.sram_bytes_per_cycle,
-                  dram_cycles(chip_, read_, written_)}) +
-        static_cast<double>(most_hops_) * chip_.hop_cycles;
-    total_read += std::exchange(read_, 0) * times;
-    total_written += std::exchange(written_, 0) * times;
     used_.clear();
+    weigh(tiled::Limit::sram, slowest_copy_ / chip_.sram_bytes_per_cycle);
     if (std::exchange(slowest_copy_, 0) > 0) std::fill(copied_.begin(), copied_.end(), 0);
-    std::fill(ported_.begin(), ported_.end(), 0);
-    most_hops_ = 0;
-    return cycles;
+    passage.latency = real(std::exchange(most_hops_, 0)) * chip_.hop_cycles;
+    passage.cycles = whole(longest + passage.latency);
+    return passage;
   }
 
   /// Calls `visit(from, to, total bytes)` for every link.
@@ -92,12 +103,10 @@ class Network {
     }
   }
 
-  double total_read = 0;
-  double total_written = 0;
-
  private:
   struct Link {
     double load = 0;
+    double port_load = 0;  // The part of it between one core and DRAM.
     double total = 0;
     Index last_message = 0;
   };
@@ -114,7 +123,6 @@ class Network {
   Index at(Index row, Index column) const {
     return (row + rows()) % rows() * columns() + (column + columns()) % columns();
   }
-  Core port_of(Index row) const { return static_cast<Core>(row * columns()); }
 
   /// A ring of two cores gains no links by being closed.
   bool wraps(Index length) const { return chip_.fabric == tiled::Fabric::torus && length > 2; }
@@ -128,14 +136,46 @@ class Network {
     return 2 * forwards <= length ? forwards : forwards - length;
   }
 
-  /// The least busy port in the targets' rows.
+  /// The least busy of the targets' ports.
   Core port_for(std::span<const Core> targets, double bytes) {
-    Index best = targets[0] / columns();
+    Index best = ports_.nearest(targets[0]);
     for (const Core target : targets) {
-      if (ported_[target / columns()] < ported_[best]) best = target / columns();
+      if (const Index port = ports_.nearest(target); port_reads_[port] < port_reads_[best])
+        best = port;
     }
-    ported_[best] += bytes;
-    return port_of(best);
+    port_reads_[best] += bytes;
+    return ports_.core_of(best);
+  }
+
+  Core port_from(Core source, double bytes) {
+    const Index port = ports_.nearest(source);
+    port_writes_[port] += bytes;
+    return ports_.core_of(port);
+  }
+
+  /// Either end may be `dram`.
+  void send(Core source, std::span<const Core> targets, double bytes) {
+    if (!chip_.multicast && targets.size() > 1) {
+      for (const Core& target : targets) send(source, {&target, 1}, bytes);
+      return;
+    }
+    ++message_;
+    (source == dram ? passage_.read : passage_.sram_bytes) += bytes;
+    const bool switched = chip_.fabric == tiled::Fabric::all_to_all;
+    is_port_traffic_ = !switched && targets.size() == 1 && (source == dram || targets[0] == dram);
+    const Core entry = source == dram && !switched ? port_for(targets, bytes) : source;
+    for (const Core target : targets) {
+      (target == dram ? passage_.written : passage_.sram_bytes) += bytes;
+      if (target == source) {
+        slowest_copy_ = std::max(slowest_copy_, copied_[target] += bytes);
+      } else if (switched) {
+        if (source != dram) load(source, to_switch, bytes);
+        if (target != dram) load(target, from_switch, bytes);
+        most_hops_ = 1;
+      } else {
+        route(entry, target == dram ? port_from(source, bytes) : target, bytes);
+      }
+    }
   }
 
   /// Returns false if this message already crosses the link.
@@ -144,6 +184,7 @@ class Network {
     if (std::exchange(link.last_message, message_) == message_) return false;
     if (link.load == 0) used_.push_back(core * directions + way);
     link.load += bytes;
+    if (is_port_traffic_) link.port_load += bytes;
     return true;
   }
 
@@ -165,13 +206,15 @@ class Network {
   }
 
   const Chip& chip_;
+  DramPorts ports_;
   std::vector<Link> links_;
   std::vector<Index> used_;
   std::vector<double> copied_;  // Bytes within each core.
-  std::vector<double> ported_;  // Bytes through each row's port.
+  std::vector<double> port_reads_;
+  std::vector<double> port_writes_;
   double slowest_copy_ = 0;
-  double read_ = 0;
-  double written_ = 0;
+  Passage passage_;
+  bool is_port_traffic_ = false;
   Index most_hops_ = 0;
   Index message_ = 0;
 };

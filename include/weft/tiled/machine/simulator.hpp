@@ -21,6 +21,7 @@ class Simulator {
     for (std::size_t k = 0; k < inputs.size(); ++k) memory_.give(code_.inputs[k], inputs[k]);
     for (const ConstantBlock& constant : code_.constants)
       memory_.give(constant.block, constant.value);
+    for (const Update& update : code_.updates) memory_.take_over(update);
     const Lifetimes lifetimes(code_);
     for (Index index = 0; index < std::ssize(code_.steps); ++index) {
       const Superstep& step = code_.steps[index];
@@ -54,7 +55,7 @@ class Simulator {
 
   void deliver(const Transfer& transfer, const std::byte* message) {
     const auto write = [&](Id block) {
-      if (memory_.holds(core_of(block))) memory_.write(transfer.target, block, message);
+      if (memory_.holds(core_of(block))) memory_.write(transfer, block, message);
     };
     write(transfer.target.block);
     std::for_each(transfer.also.begin(), transfer.also.end(), write);
@@ -81,10 +82,9 @@ class Simulator {
         if (sender == ranks_.rank) {
           outgoing[rank].insert(outgoing[rank].end(), message_.begin(), message_.end());
         } else if (rank == ranks_.rank) {
-          const TensorInfo& tensor = code_.tensors[code_.blocks[transfer.source.block].tensor];
           const std::size_t start = incoming[sender].size();
           expected.push_back({&transfer, sender, start});
-          incoming[sender].resize(start + transfer.source.elements() * tensor.element_bytes);
+          incoming[sender].resize(start + memory_.message_bytes(transfer));
         }
       }
     }

@@ -1,28 +1,56 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <span>
 #include <vector>
 
 #include <weft/tiled/machine/counting.hpp>
 #include <weft/tiled/machine/lifetimes.hpp>
 #include <weft/tiled/machine/machine.hpp>
-#include <weft/tiled/machine/network.hpp>
+#include <weft/tiled/machine/step_cost.hpp>
 
 namespace weft::detail::inline WEFT_ISA::manycore {
 
-inline Index transfer_cycles(const Code& code, std::span<const Transfer> transfers, Index repeats,
-                             Network& network) {
-  std::vector<Core> targets;
-  for (const Transfer& transfer : transfers) {
-    const Block& target = code.blocks[transfer.target.block];
-    const Index bytes = transfer.target.elements() * code.tensors[target.tensor].element_bytes;
-    if (bytes == 0) continue;
-    targets.assign(1, target.core);
-    for (const Id other : transfer.also) targets.push_back(code.blocks[other].core);
-    network.send(code.blocks[transfer.source.block].core, targets, real(bytes));
+inline std::vector<tiled::LayerResult> layers_of(const Code& code) {
+  if (!code.layers.empty()) return code.layers;
+  std::vector<tiled::LayerResult> layers;
+  for (Index step = 0; step < std::ssize(code.steps); ++step) {
+    if (layers.empty() || layers.back().name != code.steps[step].name)
+      layers.push_back({.name = code.steps[step].name, .first_step = step});
   }
-  return whole(network.finish(repeats));
+  return layers;
+}
+
+/// Appends a step of that layer to the results.
+inline void add_step(const Superstep& step, const StepCost& cost, tiled::LayerResult& layer,
+                     tiled::Results& results) {
+  const double repeats = real(step.repeats);
+  const auto add = [&](Index& total, Index each) {
+    whole(real(total) + real(each) * repeats);
+    total += each * step.repeats;
+  };
+  const Index read = whole(cost.exchange.read + cost.background.read);
+  const Index written = whole(cost.exchange.written + cost.background.written);
+  if (std::ssize(results.steps) == layer.first_step) layer.start = results.cycles;
+  results.steps.push_back({step.name, results.cycles, step.repeats, cost.cycles,
+                           cost.exchange.cycles, cost.compute, cost.background.cycles, 0, 0,
+                           cost.fixed, read, written});
+  const auto add_to = [&](auto& totals) {
+    add(totals.cycles, cost.cycles);
+    add(totals.dram_read_bytes, read);
+    add(totals.dram_write_bytes, written);
+    totals.flops += step.effort.flops * repeats;
+    for (std::size_t k = 0; k < tiled::limit_names.size(); ++k)
+      totals.limits.cycles[k] += cost.limits.cycles[k] * repeats;
+  };
+  add_to(layer);
+  add_to(results);
+  layer.joules += cost.energy.total() * repeats;
+  using tiled::Energy;
+  for (const auto part :
+       {&Energy::compute, &Energy::sram, &Energy::links, &Energy::dram, &Energy::standing})
+    results.energy.*part += cost.energy.*part * repeats;
 }
 
 inline void measure_memory(const Code& code, tiled::Results& results) {
@@ -56,27 +84,30 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
   results.lower_bound = bound;
   results.cores.resize(chip.cores());
   results.cycles = chip.launch_cycles;
+  results.limits[tiled::Limit::fixed] = real(chip.launch_cycles);
+  results.energy.standing = standing_joules(chip, real(chip.launch_cycles));
+  results.layers = layers_of(code);
   Network network(chip);
   std::vector<double> busy(chip.cores());
-  std::vector<double> busy_in_step;
+  std::size_t layer = 0;
   for (const Superstep& step : code.steps) {
-    const auto repeats = real(step.repeats);
-    busy_in_step.assign(chip.cores(), 0);
-    for (const Task& task : step.tasks) {
-      busy_in_step[task.core] += real(task.cycles);
-      busy[task.core] += real(task.cycles) * repeats;
+    if (layer + 1 < results.layers.size() &&
+        results.layers[layer + 1].first_step == std::ssize(results.steps))
+      ++layer;
+    const StepCost cost(code, step, network);
+    for (Index core = 0; core < chip.cores(); ++core)
+      busy[core] += cost.busy[core] * real(step.repeats);
+    add_step(step, cost, results.layers[layer], results);
+    for (const Prefetch& prefetch : step.prefetches) {
+      const Index bytes = whole(prefetch.bytes * real(step.repeats));
+      const double joules = dram_joules(chip, real(bytes));
+      results.layers[layer].dram_read_bytes -= bytes;
+      results.layers[layer].joules -= joules;
+      tiled::LayerResult& reader = results.layers[prefetch.layer];
+      reader.dram_read_bytes += bytes;
+      reader.prefetched_bytes += bytes;
+      reader.joules += joules;
     }
-    const Index exchange = transfer_cycles(code, step.exchange, step.repeats, network);
-    const Index compute = whole(*std::max_element(busy_in_step.begin(), busy_in_step.end()));
-    const Index background = transfer_cycles(code, step.background, step.repeats, network);
-    const Index cycles =
-        exchange +
-        (chip.overlaps_transfers ? std::max(compute, background) : compute + background) +
-        chip.sync_cycles;
-    results.steps.push_back(
-        {step.name, results.cycles, step.repeats, cycles, exchange, compute, background});
-    whole(real(results.cycles) + real(cycles) * repeats);
-    results.cycles += cycles * step.repeats;
   }
 
   const auto cycles = real(results.cycles);
@@ -85,8 +116,6 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
     results.cores[core].busy_cycles = whole(busy[core]);
     if (cycles > 0) results.utilisation += busy[core] / cycles / real(chip.cores());
   }
-  results.dram_read_bytes = whole(network.total_read);
-  results.dram_write_bytes = whole(network.total_written);
   network.for_each_link([&](Index from, Index to, double bytes) {
     results.links.push_back({from, to, whole(bytes)});
   });

@@ -26,7 +26,7 @@ struct Access {
     graph.variables_.push_back(std::make_shared<const VariableInfo>(
         VariableInfo{static_cast<Id>(graph.variables_.size()),
                      role,
-                     {std::move(name), dtype, shape, info_of(dtype).size},
+                     {std::move(name), dtype, shape, static_cast<double>(info_of(dtype).size)},
                      std::move(value)}));
     return {graph.variables_.back(), box_of(shape)};
   }

@@ -25,7 +25,7 @@ struct Piece {
   std::vector<Id> sources = {};
 
   double bytes(const Box& part) const {
-    return static_cast<double>(volume(part) * variable->tensor.element_bytes);
+    return static_cast<double>(volume(part)) * variable->tensor.element_bytes;
   }
   double bytes() const { return bytes(*box); }
   std::string name() const { return variable->tensor.name + text_of(*box); }
@@ -137,7 +137,7 @@ class Dataflow {
         fail("compile: no vertex writes ", unwritten, " elements of output ", variable.tensor.name);
       }
       output_bytes +=
-          static_cast<double>(variable.tensor.shape.product() * variable.tensor.element_bytes);
+          static_cast<double>(variable.tensor.shape.product()) * variable.tensor.element_bytes;
     }
     for (const Id id : ids) {
       if (!pieces[id].readers.empty()) find_sources(pieces[id], index);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <weft/tiled/machine/network.hpp>
+#include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/vertices/building.hpp>
 #include <weft/tiled/vertices/lowering.hpp>
 #include <weft/tiled/vertices/partition.hpp>
@@ -15,9 +15,11 @@ inline tiled::LowerBound lower_bound_of(const Dataflow& flow, const Chip& chip) 
   Index work = 0;
   for (const Work& each : flow.works) work += each.vertex->cycles;
   const double moving = dram_cycles(chip, flow.needed_bytes, flow.output_bytes);
+  const double ported = DramPorts(chip).cycles_through_all(flow.needed_bytes, flow.output_bytes);
   return {.compute = (work + chip.cores() - 1) / chip.cores(),
           .critical_path = flow.critical_path,
-          .dram = static_cast<Index>(std::min(moving, 0x1p60))};
+          .dram = static_cast<Index>(std::min(moving, 0x1p60)),
+          .dram_ports = static_cast<Index>(std::min(ported, 0x1p60))};
 }
 
 /// The first way that fits, from the fastest to the most sparing.

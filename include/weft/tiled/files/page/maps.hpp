@@ -74,7 +74,7 @@ function showLinks() {
   const busy = traffic => percent(ratio(traffic / chip.link_bytes_per_cycle, results.cycles));
   const nameOf = core => core < 0 ? 'switch' : 'core ' + core;
   for (let core = 0; !switched && core < coreCount; ++core) {
-    const hasPort = core % gridColumns === 0;
+    const hasPort = data.ports.includes(core);
     addCore(add, core, 0.41, hasPort ? '#566070' : '#c9d1dc', core, hasPort ? 'white' : '#1c2430',
             () => [nameOf(core) + (hasPort ? ', with a port to DRAM' : '')]);
   }
@@ -97,7 +97,7 @@ function showCores() {
       showsSram ? peak / chip.sram_bytes : ratio(busy, results.cycles));
   const most = largest(shares, share => share), least = 1 - largest(shares, share => 1 - share);
   data.cores.forEach(([busy, peak], core) => {
-    const level = ratio(shares[core], most);
+    const level = shares[core];
     addCore(add, core, 0.92, colourOn(blues, level), Math.round(100 * shares[core]) + '%',
             level > 0.5 ? 'white' : '#1c2430',
             () => ['core ' + core, `Works for ${count(busy)} cycles`, `Peak SRAM ${bytes(peak)}`]);
@@ -105,7 +105,7 @@ function showCores() {
   const range = [...new Set([percent(least), percent(most)])].join(' to ');
   byId('cores-note').textContent = showsSram ? `At its peak, a core fills ${range} of its SRAM.`
                                              : `A core works for ${range} of the run.`;
-  byId('cores-legend').replaceChildren(rampLegend(blues, '0', percent(most)));
+  byId('cores-legend').replaceChildren(rampLegend(blues, '0', '100%'));
 }
 
 byId('maps').classList.toggle('wide', gridColumns > 24);

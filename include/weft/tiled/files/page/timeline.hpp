@@ -4,7 +4,7 @@
 
 namespace weft::detail::page {
 
-/// The report's two charts over time. Each column of pixels sums up the cycles that it covers, so
+/// The report's three charts over time. Each column of pixels sums up the cycles that it covers, so
 /// no step is lost however many there are.
 inline constexpr std::string_view timeline = R"page(
 const margin = 84, runEnd = Math.max(results.cycles, 1);
@@ -75,8 +75,9 @@ function shortened(pen, name, width) {
 
 function drawOperations(pen) {
   const [top, height] = lanes.operations;
-  label(pen, 'operation', top + height / 2);
-  for (const {name, position, start, end} of operations) {
+  label(pen, 'layer', top + height / 2);
+  for (const [position, {name, start, cycles}] of layers.entries()) {
+    const end = start + cycles;
     const left = Math.max(xOf(start), 0), width = Math.min(xOf(end), plotWidth()) - left;
     if (width <= 0) continue;
     pen.fillStyle = position % 2 ? '#c9d1dc' : '#e4e8ee';
@@ -160,6 +161,29 @@ function drawMemory(columns) {
                         (limit === chip.sram_bytes ? '' : ' (off the scale)')));
 }
 
+// A superstep's bytes are spread evenly over it.
+function drawTraffic(columns) {
+  const top = 32, height = 110, pen = startChart('traffic', top + height + 8);
+  const limit = Math.max(dramRate, chip.dram_write_bytes_per_cycle * chip.dram_efficiency);
+  for (const share of [0, 0.5, 1]) {
+    const y = Math.round(top + height * (1 - share));
+    label(pen, bytes(share * limit), y);
+    pen.fillStyle = share === 1 ? '#c0392b' : '#dde1e7';
+    pen.fillRect(0, y - 1, columns.length, 1);
+  }
+  columns.forEach(({from, to, inside}, x) => {
+    let bottom = top + height;
+    for (const [key, colour] of [['read', '#d55e00'], ['written', '#f0b98a']]) {
+      const part = height / limit * sum(inside, step =>
+          shareOf(step, 0, step.cycles, from, to) * step[key] / step.cycles);
+      pen.fillStyle = colour;
+      pen.fillRect(x, bottom -= part, 1, part);
+    }
+  });
+  byId('traffic-legend').replaceChildren(swatch('#d55e00', 'Read per cycle'),
+      swatch('#f0b98a', 'Written'), swatch('#c0392b', 'What DRAM sustains'));
+}
+
 function zoomTo(from, to) {
   const span = clamp(to - from, Math.min(Math.max(8, runEnd * 1e-12), runEnd), runEnd);
   view.from = clamp((from + to - span) / 2, 0, runEnd - span);
@@ -171,21 +195,23 @@ function zoomTo(from, to) {
   drawPhases(pen, columns);
   drawCores(pen, columns);
   drawMemory(columns);
+  drawTraffic(columns);
 }
 
 function describeStep(cycle, core) {
   const step = stepsBetween(cycle, cycle + 1)[0];
   if (!step || cycle < step.start) return cycle < chip.launch_cycles ? ['Launch'] : null;
   const number = step.number + Math.floor((cycle - step.start) / step.cycles);
-  const lines = [step.operation.name, `Superstep ${count(number)}: ${count(step.cycles)} cycles`,
+  const lines = [step.layer.name, `Superstep ${count(number)}: ${count(step.cycles)} cycles`,
                  ...phases.map(({name}, phase) => `${name}: ${count(step.lengths[phase])}`),
-                 `SRAM: ${bytes(step.peak)} on the fullest core, mean ${bytes(step.mean)}`];
+                 `SRAM: ${bytes(step.peak)} on the fullest core, mean ${bytes(step.mean)}`,
+                 `DRAM: ${bytes(step.read)} read, ${bytes(step.written)} written`];
   let end = 0;
   const run = core >= 0 && step.load.find(([, cores]) => core < (end += cores));
   return run ? [...lines, `Core ${core} works for ${count(run[0])} cycles`] : lines;
 }
 
-for (const id of ['timeline', 'memory']) {
+for (const id of ['timeline', 'memory', 'traffic']) {
   const canvas = byId(id), brush = byId('brush'), box = () => canvas.getBoundingClientRect();
   const xIn = event => clamp(event.clientX - box().left - margin, 0, plotWidth());
   let anchor = null;

@@ -1,0 +1,191 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <weft/tiled/machine/network.hpp>
+
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+/// Moves a layer's first loads of inputs and constants, for which it would wait, behind the tasks
+/// of earlier layers. They land at the top of the SRAM, where the layers between leave room.
+class Prefetcher {
+ public:
+  explicit Prefetcher(Code& code)
+      : code_(code),
+        network_(code.chip),
+        given_(code.inputs.begin(), code.inputs.end()),
+        layer_of_(code.steps.size()),
+        layers_(code.layers.size()) {
+    for (const ConstantBlock& constant : code.constants) given_.insert(constant.block);
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+      for (Index step = code.layers[layer].first_step; step < code.end_step(layer); ++step) {
+        layer_of_[step] = layer;
+        if (!code.steps[step].tasks.empty()) layers_[layer].last_working_step = step;
+      }
+      layers_[layer].slack = slack_of(code.steps[layers_[layer].last_working_step]);
+    }
+    for (const Block& block : code.blocks) {
+      if (block.core == dram) continue;
+      const std::size_t last = layer_of_[step_of(block.last_phase)];
+      for (std::size_t layer = layer_of_[step_of(block.first_phase)]; layer <= last; ++layer)
+        layers_[layer].top = std::max(layers_[layer].top, block.offset + code.bytes(block));
+    }
+  }
+
+  void run() && {
+    for (std::size_t layer = 1; layer < layers_.size(); ++layer) {
+      Index step = code_.layers[layer].first_step;
+      while (code_.steps[step].tasks.empty()) ++step;
+      std::set<Id> sources;
+      for (const Transfer& transfer : code_.steps[step].exchange) {
+        if (is_movable(transfer)) sources.insert(transfer.source.block);
+      }
+      for (const Id source : sources) prefetch(step, source);
+    }
+  }
+
+ private:
+  /// How many layers ahead a load may start.
+  static constexpr std::size_t farthest = 64;
+  static constexpr Index slices = 32;
+
+  struct Occupancy {
+    Index last_working_step = 0;
+    Index slack = 0;                 // Of that step.
+    Index top = 0;                   // Of the layer's own blocks, on any core.
+    std::map<Index, Index> fetched;  // The starts and ends of what was placed above that.
+  };
+
+  bool is_movable(const Transfer& transfer) const {
+    return given_.contains(transfer.source.block) && !transfer.lookup;
+  }
+
+  Index cycles_of(const std::vector<Transfer>& transfers) {
+    return network_.carry(code_, transfers, 0).cycles;
+  }
+
+  /// For how long the step's tasks go on after its background transfers.
+  Index slack_of(const Superstep& step) {
+    std::map<Core, Index> busy;
+    Index slowest = 0;
+    for (const Task& task : step.tasks) slowest = std::max(slowest, busy[task.core] += task.cycles);
+    return slowest - cycles_of(step.background);
+  }
+
+  /// The highest place that is free in all these layers.
+  std::optional<Index> place(Index bytes, std::size_t first, std::size_t last) const {
+    Index end = code_.chip.sram_bytes / sram_alignment * sram_alignment;
+    for (std::size_t layer = first; layer <= last;) {
+      const Occupancy& taken = layers_[layer++];
+      if (end - bytes < taken.top) return std::nullopt;
+      for (const auto& [from, to] : taken.fetched) {
+        if (from >= end || to <= end - bytes) continue;
+        end = from;
+        layer = first;
+        break;
+      }
+    }
+    return end - bytes;
+  }
+
+  /// Each target's offset, if those of a core lie side by side, and the bytes of the fullest core.
+  std::pair<std::map<Id, Index>, Index> packed(const std::vector<Transfer>& loads) const {
+    std::map<Id, Index> offsets;
+    std::map<Core, Index> filled;
+    Index bytes = 0;
+    for (const Transfer& load : loads) {
+      std::vector<Id> targets = load.also;
+      targets.push_back(load.target.block);
+      for (const Id id : targets) {
+        const Block& block = code_.blocks[id];
+        offsets[id] = filled[block.core];
+        bytes = std::max(bytes, filled[block.core] += round_up(code_.bytes(block), sram_alignment));
+      }
+    }
+    return {std::move(offsets), bytes};
+  }
+
+  /// The nearest layers with time to spare each take as many slices of the loads as they can hide.
+  void prefetch(Index step, Id source) {
+    std::vector<Transfer> loads;
+    std::vector<Transfer> others;
+    for (const Transfer& transfer : code_.steps[step].exchange)
+      (is_movable(transfer) && transfer.source.block == source ? loads : others)
+          .push_back(transfer);
+    if (cycles_of(others) >= cycles_of(code_.steps[step].exchange)) return;
+    const Passage whole_load = network_.carry(code_, loads, 0);
+    const double slice_cycles =
+        std::max(real(whole_load.cycles) - whole_load.latency, 1.0) / slices;
+    const auto [offsets, bytes] = packed(loads);
+
+    const std::size_t reader = layer_of_[step];
+    std::size_t earliest = reader;
+    Index start = 0;
+    Index done = 0;
+    for (std::size_t layer = reader;
+         done < slices && layer-- > reader - std::min(reader, farthest);) {
+      Occupancy& host = layers_[layer];
+      Superstep& working = code_.steps[host.last_working_step];
+      if (working.repeats != code_.steps[step].repeats) break;
+      const double spare = real(host.slack) - whole_load.latency;
+      const auto count =
+          static_cast<Index>(std::clamp(spare / slice_cycles, 0.0, real(slices - done)));
+      if (count == 0) continue;
+      const std::optional<Index> offset = place(bytes, layer, reader);
+      if (!offset) break;
+      const std::size_t before = working.background.size();
+      append_slices(loads, done, done + count, working.background);
+      // Slices are whole rows, so they may be longer than their share.
+      if (const Index slack = slack_of(working); slack >= 0) {
+        const auto added = std::span(working.background).subspan(before);
+        working.prefetches.push_back({reader, network_.carry(code_, added, 0).read});
+        host.slack = slack;
+        earliest = layer;
+        start = *offset;
+        done += count;
+      } else {
+        working.background.resize(before);
+      }
+    }
+    if (done == 0) return;
+
+    for (const auto& [id, offset] : offsets) {
+      code_.blocks[id].offset = start + offset;
+      code_.blocks[id].first_phase = compute_phase(layers_[earliest].last_working_step);
+    }
+    for (std::size_t layer = earliest; layer <= reader; ++layer)
+      layers_[layer].fetched[start] = start + bytes;
+    append_slices(loads, done, slices, others);
+    code_.steps[step].exchange = std::move(others);
+  }
+
+  /// A load fills its block in order, so it can be cut along its source's first axis.
+  static void append_slices(const std::vector<Transfer>& loads, Index first, Index end,
+                            std::vector<Transfer>& list) {
+    for (Transfer load : loads) {
+      if (load.source.axes.empty()) load.source.axes.push_back({1, 1});
+      Stride& rows = load.source.axes.front();
+      const Index row_elements = load.source.elements() / rows.extent;
+      const Index skipped = rows.extent * first / slices;
+      rows.extent = rows.extent * end / slices - skipped;
+      load.source.offset += skipped * rows.step;
+      load.target = {load.target.block, skipped * row_elements, {{rows.extent * row_elements, 1}}};
+      if (rows.extent > 0) list.push_back(std::move(load));
+    }
+  }
+
+  Code& code_;
+  Network network_;
+  std::set<Id> given_;
+  std::vector<std::size_t> layer_of_;  // By step.
+  std::vector<Occupancy> layers_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/tiled/labels.hpp>
+
+namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+
+/// What a node stands for in the graph that the user built.
+struct Lineage {
+  const tiled::Label* label = nullptr;
+  Index repeats = 1;  // Above 1 in the step of a scan that stands for many.
+};
+
+using Lineages = std::unordered_map<const graph::Node*, Lineage>;
+
+/// Follows labels through the passes over a graph. A rebuilt node keeps its serial, and a new one
+/// takes over from the node whose place it has.
+class Provenance {
+ public:
+  Provenance(const tiled::Labels* labels, std::span<const graph::NodePtr> roots) : labels_(labels) {
+    for (const graph::NodePtr& root : roots) roots_.push_back(root->serial);
+    remember(roots);
+  }
+
+  /// Notes what each node reads, before a pass replaces some of that.
+  void remember(std::span<const graph::NodePtr> roots) {
+    if (labels_ == nullptr && repeated_.empty()) return;
+    for (const graph::NodePtr& node : graph::pending_nodes(roots)) {
+      const auto [entry, is_new] = inputs_.try_emplace(node->serial);
+      if (!is_new) continue;
+      for (const graph::NodePtr& input : node->inputs) entry->second.push_back(input->serial);
+    }
+  }
+
+  /// A copy of the node that stands for this many.
+  graph::NodePtr repeated(const graph::Node& node, Index repeats) {
+    graph::NodePtr copy = graph::rebuilt_on(node, node.inputs);
+    repeated_[copy->serial] = {own(node.serial).label, repeats};
+    return copy;
+  }
+
+  Lineages lineages(std::span<const graph::NodePtr> roots) const {
+    Lineages found;
+    const auto offer = [&](const graph::Node& node, std::uint64_t former, const Lineage& reader) {
+      found.try_emplace(&node, is_known(node.serial) ? own(node.serial)
+                               : is_known(former)    ? own(former)
+                                                     : Lineage{reader.label});
+    };
+    for (std::size_t k = 0; k < roots.size(); ++k) offer(*roots[k], roots_[k], {});
+    const std::vector<graph::NodePtr> order = graph::inputs_first(roots);
+    for (const graph::NodePtr& node : order | std::views::reverse) {
+      const Lineage reader = found.at(node.get());
+      const auto former = inputs_.find(node->serial);
+      for (std::size_t k = 0; k < node->inputs.size(); ++k) {
+        const graph::Node& input = *node->inputs[k];
+        if (former != inputs_.end()) {
+          offer(input, former->second[k], inputs_.contains(input.serial) ? Lineage{} : reader);
+        } else if (inputs_.contains(input.serial) || is_known(input.serial)) {
+          found.try_emplace(&input, own(input.serial));
+        } else {
+          found.try_emplace(&input, reader);  // Both are parts of one replacement.
+        }
+      }
+    }
+    return found;
+  }
+
+ private:
+  Lineage own(std::uint64_t serial) const {
+    if (const auto found = repeated_.find(serial); found != repeated_.end()) return found->second;
+    return {labels_ != nullptr ? labels_->at(serial) : nullptr};
+  }
+  bool is_known(std::uint64_t serial) const {
+    return own(serial).label != nullptr || repeated_.contains(serial);
+  }
+
+  const tiled::Labels* labels_;
+  std::vector<std::uint64_t> roots_;
+  std::unordered_map<std::uint64_t, std::vector<std::uint64_t>> inputs_;
+  std::unordered_map<std::uint64_t, Lineage> repeated_;
+};
+
+}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

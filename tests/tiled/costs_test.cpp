@@ -1,0 +1,198 @@
+#include <cmath>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tiled/graphs.hpp"
+#include "tiled/models.hpp"
+
+using namespace weft;
+using namespace weft::arrays;
+using namespace weft::graphs;
+using tiled::Chip, tiled::Limit;
+
+namespace {
+
+const Chip wormhole = tiled::preset("wormhole");
+
+tiled::Results timed(const std::function<Arrays(const Arrays&)>& function,
+                     const std::vector<tiled::Input>& inputs, const Chip& chip,
+                     Index element_bytes = 0) {
+  return tiled::compile(function, inputs, chip,
+                        {.timing_only = true, .element_bytes = element_bytes})
+      .results();
+}
+
+tiled::Results product(const Chip& chip, Index m, Index k, Index n, DType dtype = DType::float32) {
+  return timed([](const Arrays& in) { return Arrays{matmul(in[0], in[1])}; },
+               {{"a", dtype, {m, k}}, {"b", dtype, {k, n}}}, chip);
+}
+
+tiled::Results depthwise(const Chip& chip) {
+  return timed(
+      [](const Arrays& in) {
+        return Arrays{conv2d(in[0], in[1], {.padding = Padding::same(), .groups = 144})};
+      },
+      {{"x", DType::float32, {10, 56, 56, 144}}, {"w", DType::float32, {3, 3, 1, 144}}}, chip, 2);
+}
+
+}  // namespace
+
+TEST_CASE("DRAM's ports and efficiency are part of the bound") {
+  constexpr Index read = Index{2048 * 2048 + 2048} * 2;
+  Chip chip = wormhole;
+  chip.dram_bytes_per_cycle = 4096;
+  const tiled::Results few = product(chip, 1, 2048, 2048, DType::bfloat16);
+  CHECK(few.lower_bound.dram_ports == read / (8 * 64));
+  CHECK(few.lower_bound.binding() == "dram ports");
+  CHECK(few.limits.largest() == Limit::dram_ports);
+  chip.dram_port_bytes_per_cycle = 0;
+  CHECK(product(chip, 1, 2048, 2048, DType::bfloat16).limits.largest() == Limit::dram_ports);
+  chip.dram_ports = 32;
+  CHECK(2 * product(chip, 1, 2048, 2048, DType::bfloat16).cycles < few.cycles);
+
+  const tiled::Results halved = product({.dram_efficiency = 0.5}, 1, 256, 256);
+  CHECK(halved.lower_bound.dram == (256 * 256 + 2 * 256) * 4 / 16);
+  CHECK(halved.cycles >= halved.lower_bound.dram);
+  CHECK(halved.limits.largest() == Limit::dram);
+}
+
+TEST_CASE("each operation pays the fixed cost once") {
+  const auto three = [](const Arrays& in) {
+    return Arrays{softmax(matmul(cumsum(in[0], 0), in[1]))};
+  };
+  const std::vector<tiled::Input> inputs{{"a", DType::float32, {2, 4096}},
+                                         {"b", DType::float32, {4096, 2}}};
+  const tiled::Results results =
+      timed(three, inputs, {.launch_cycles = 7, .operation_cycles = 100000});
+  CHECK(results.cycles == timed(three, inputs, {}).cycles + 300007);
+  CHECK(results.limits[Limit::fixed] == 300007);
+  CHECK(results.limits.largest() == Limit::fixed);
+}
+
+TEST_CASE("each width has its rate") {
+  const auto cycles = [](const Chip& chip, DType dtype) {
+    return product(chip, 64, 64, 64, dtype).lower_bound.compute;
+  };
+  constexpr Index flops_per_core = 2 * 64 * 64 * 64 / 4;
+  Chip chip{.vector_flops_per_cycle_16bit = 128, .vector_flops_per_cycle_64bit = 8};
+  CHECK(cycles(chip, DType::float64) == flops_per_core / 8);
+  CHECK(cycles(chip, DType::float32) == flops_per_core / 64);
+  CHECK(cycles(chip, DType::float16) == flops_per_core / 128);
+  CHECK(cycles(chip, DType::int8) == flops_per_core / 128);
+  chip.flops_per_cycle_32bit = 256;
+  chip.flops_per_cycle_8bit = 1024;
+  CHECK(cycles(chip, DType::float64) == flops_per_core / 8);
+  CHECK(cycles(chip, DType::float32) == flops_per_core / 256);
+  CHECK(cycles(chip, DType::bfloat16) == flops_per_core / 256);
+  CHECK(cycles(chip, DType::int8) == flops_per_core / 1024);
+}
+
+TEST_CASE("energy follows the flops, the bytes and the time") {
+  const Chip chip{.grid = {1, 1},
+                  .picojoules_per_flop = 2,
+                  .sram_picojoules_per_byte = 3,
+                  .dram_picojoules_per_byte = 50,
+                  .watts_per_core = 0.5};
+  const tiled::Results results = product(chip, 4, 4, 4);
+  const auto picojoules = [](double joules) { return doctest::Approx(joules * 1e12); };
+  CHECK(picojoules(results.energy.compute) == 2 * 128);
+  CHECK(picojoules(results.energy.dram) == 50 * 192);
+  // A transfer and the task each touch every byte once.
+  CHECK(picojoules(results.energy.sram) == 3 * 2 * 192);
+  CHECK(results.energy.links == 0);
+  CHECK(picojoules(results.energy.standing) == 500 * static_cast<double>(results.cycles));
+  CHECK(picojoules(results.layers.at(0).joules) == results.energy.total() * 1e12);
+
+  const tiled::Results spread = product({}, 64, 64, 64);
+  double crossed = 0;
+  for (const tiled::LinkResult& link : spread.links) crossed += static_cast<double>(link.bytes);
+  CHECK(picojoules(spread.energy.links) == crossed);
+}
+
+TEST_CASE("a layer takes the cheaper unit, and padding is no useful work") {
+  Chip chip = wormhole;
+  const tiled::Results with_unit = depthwise(chip);
+  chip.flops_per_cycle_16bit = 0;
+  CHECK(with_unit.cycles <= depthwise(chip).cycles);
+  CHECK_FALSE(with_unit.layers.at(0).mapping.uses_matrix_unit);
+  CHECK(with_unit.flops == 2.0 * 10 * 56 * 56 * 144 * 9);
+
+  // Four rows in a tile of 32.
+  chip = {.flops_per_cycle = 1, .flops_per_cycle_16bit = 64, .matrix_tile = 32};
+  const tiled::Results thin = product(chip, 4, 256, 256, DType::float16);
+  CHECK(thin.layers.at(0).mapping.uses_matrix_unit);
+  CHECK(thin.flops == 2 * 4 * 256 * 256);
+  CHECK(thin.limits.largest() == Limit::padding);
+  CHECK(thin.utilisation == doctest::Approx(8 * thin.useful_utilisation()));
+}
+
+TEST_CASE("layers have their labels and shapes, and account for the whole run") {
+  tiled::Labels labels;
+  const auto network = [&](const Arrays& in) -> Arrays {
+    const auto start = tiled::Labels::now();
+    const Array hidden = matmul(in[0], in[1]);
+    labels.add(start, {"inner"});
+    const Array active = relu(hidden);
+    labels.add(start, {"outer"});
+    const Array spread = var(active, 1);
+    labels.add(start, {"spelled out"});
+    return {spread};
+  };
+  const tiled::Results results =
+      tiled::compile(network, {{"x", DType::float32, {8, 40}}, {"w", DType::float32, {40, 24}}}, {},
+                     {.labels = &labels})
+          .results();
+  const tiled::LayerResult& first = results.layers.at(0);
+  CHECK(first.nodes == std::vector<std::string>{"inner", "outer"});
+  CHECK(first.operands.at(1).name == "w");
+  CHECK(first.operands.at(1).shape == std::vector<Index>{40, 24});
+  CHECK(first.mapping.loops == std::vector<Index>{8, 24, 40});
+  CHECK(first.flops == 2 * 8 * 24 * 40 + 8 * 24);
+  Index cycles = 0;
+  for (const tiled::LayerResult& layer : results.layers) {
+    CHECK(layer.start == cycles);
+    cycles += layer.cycles;
+    if (&layer != &first) CHECK(layer.nodes == std::vector<std::string>{"spelled out"});
+  }
+  CHECK(cycles == results.cycles);
+}
+
+TEST_CASE("narrow tensors move at their own width, and keep their values") {
+  const Array x = eval(cast(sample({24, 40}), DType::float16));
+  const Array w = eval(cast(sample({40, 16}, 2), DType::int8));
+  const Array table = eval(cast(sample({9, 5}, 3), DType::bfloat16));
+  const Array picks = vector_of({8, 0, -1}, DType::int32);
+  for (const Index sram_bytes : {400, 65536}) {
+    expect_as_on_cpu({softmax(matmul(x, w)), cast(transpose(w), DType::float64),
+                      take(cast(table, DType::float32), picks, 0), reshape(transpose(x), {-1}) + 1},
+                     {.sram_bytes = sram_bytes});
+  }
+  const tiled::Results results = expect_as_on_cpu({matmul(x, w)}, {}).results();
+  CHECK(results.dram_read_bytes == 24 * 40 * 2 + 40 * 16);
+  CHECK(results.dram_write_bytes == 24 * 16 * 2);
+}
+
+TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
+  // From models/README.md in tenstorrent/tt-metal, at commit 0206815.
+  const Chip chip = tiled::preset("wormhole-n150");
+  const double resnet =
+      timed(models::resnet50, {{"x", DType::float32, {16, 224, 224, 3}}}, chip, 1).seconds;
+  CAPTURE(16 / resnet);
+  CHECK(std::abs(16 / resnet / 4700 - 1) <= 0.3);
+  const auto steps_per_second = [&](const models::Llama& size) {
+    // All blocks after the first take as long as the second.
+    const auto seconds = [&](Index blocks) {
+      return timed(
+                 [&](const Arrays& in) {
+                   return Arrays{models::llama_step({blocks, size.width, size.hidden}, in[0])};
+                 },
+                 {{"x", DType::float32, {32, size.width}}}, chip, 1)
+          .seconds;
+    };
+    const double one = seconds(1);
+    return 1 / (one + static_cast<double>(size.blocks - 1) * (seconds(2) - one));
+  };
+  CHECK(std::abs(steps_per_second({16, 2048, 8192}) / 80.5 - 1) <= 0.3);
+  CHECK(std::abs(steps_per_second({32, 4096, 14336}) / 26.0 - 1) <= 0.3);
+}
