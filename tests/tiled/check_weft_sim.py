@@ -19,8 +19,12 @@ RANDOM = np.random.default_rng(1)
 
 
 def save_model(path, graph, output_name=None, opset=17, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> main {graph}')
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in weights.items())
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}]> main {graph}'
+    )
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(v, k) for k, v in weights.items()
+    )
     if output_name:
         model.graph.output[0].name = model.graph.node[-1].output[0] = output_name
     onnx.save(model, path)
@@ -32,7 +36,9 @@ def noise(*shape):
 
 def run(arguments, launcher=()):
     command = [*launcher, SIM, *shlex.split(arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=120, check=False
+    )
 
 
 X, W, B = noise(5, 70), noise(70, 33), noise(33)
@@ -65,23 +71,33 @@ class WeftSim(unittest.TestCase):
 
     def test_values_on_every_preset(self):
         for chip in ("quad", "wormhole", "gc200-like", "epiphany-like"):
-            results = self.results(f"dense.onnx --chip {chip} --input x=x.npy --output {chip}")
+            results = self.results(
+                f"dense.onnx --chip {chip} --input x=x.npy --output {chip}"
+            )
             np.testing.assert_allclose(
                 np.load(f"{chip}/y.npy"), np.maximum(X @ W + B, 0), atol=1e-4
             )
             self.assertIn(str(results["cycles"]), self.printed)
             self.assertGreaterEqual(results["cycles"], results["lower_bound_cycles"])
             self.assertAlmostEqual(
-                results["seconds"] * results["chip"]["clock_hz"], results["cycles"], places=3
+                results["seconds"] * results["chip"]["clock_hz"],
+                results["cycles"],
+                places=3,
             )
-            timed = self.results(f"dense.onnx --chip {chip} --timing-only --extent batch=5")
+            timed = self.results(
+                f"dense.onnx --chip {chip} --timing-only --extent batch=5"
+            )
             self.assertEqual(timed["cycles"], results["cycles"])
 
     def test_built_in_model_and_reports(self):
         self.results("--output built_in --report r.html --trace t.json --graph g.dot")
         self.assertIn("as on the CPU", self.printed)
-        np.testing.assert_allclose(np.load("built_in/probabilities.npy").sum(1), 1, atol=1e-5)
-        self.assertTrue(pathlib.Path("r.html").read_text().startswith("<!DOCTYPE html>"))
+        np.testing.assert_allclose(
+            np.load("built_in/probabilities.npy").sum(1), 1, atol=1e-5
+        )
+        self.assertTrue(
+            pathlib.Path("r.html").read_text().startswith("<!DOCTYPE html>")
+        )
         self.assertTrue(json.loads(pathlib.Path("t.json").read_text())["traceEvents"])
         self.assertTrue(pathlib.Path("g.dot").read_text().startswith("digraph"))
         self.assertIn("--element-bytes", run("--help").stdout)
@@ -92,16 +108,24 @@ class WeftSim(unittest.TestCase):
         with log.open("a") as output:
             reports = ["--json", "/dev/stdout", "--graph", "/dev/fd/1"]
             subprocess.run([SIM, *reports], stdout=output, timeout=120, check=True)
-        self.assertRegex(log.read_text(), r'(?s)\Aearlier\n\{.*"cycles".*digraph.*lower bound')
+        self.assertRegex(
+            log.read_text(), r'(?s)\Aearlier\n\{.*"cycles".*digraph.*lower bound'
+        )
 
     def test_timing_needs_no_inputs(self):
-        self.assertEqual(self.results("product.onnx --timing-only")["lower_bound_cycles"], 8388608)
+        self.assertEqual(
+            self.results("product.onnx --timing-only")["lower_bound_cycles"], 8388608
+        )
         narrow = self.results("product.onnx --chip wormhole --element-bytes 2")
         self.assertEqual(narrow["lower_bound"]["compute"], 2 * 1024**3 // (64 * 1024))
         self.assertEqual(narrow["dram_write_bytes"], 2 * 1024**2)
         half = "bfloat16[1024, 1024]"
-        save_model("half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}")
-        self.assertEqual(self.results("half.onnx --chip wormhole --element-bytes 2"), narrow)
+        save_model(
+            "half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}"
+        )
+        self.assertEqual(
+            self.results("half.onnx --chip wormhole --element-bytes 2"), narrow
+        )
 
     def values_and_results(self, path, x, arguments=""):
         """Checks the output y against ONNX's reference."""
@@ -114,7 +138,9 @@ class WeftSim(unittest.TestCase):
 
     def test_half_floats_need_no_flag(self):
         half = "float16[1024, 1024]"
-        save_model("half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}")
+        save_model(
+            "half.onnx", f"({half} a, {half} b) => ({half} c) {{ c = MatMul(a, b) }}"
+        )
         self.assertEqual(
             self.results("half.onnx --chip wormhole --timing-only")["cycles"],
             self.results("product.onnx --chip wormhole --element-bytes 2")["cycles"],
@@ -126,13 +152,19 @@ class WeftSim(unittest.TestCase):
             b=B.astype(np.float16),
         )
         results = self.values_and_results("halves.onnx", X.astype(np.float16))
-        tensors = [t for layer in results["layers"] for t in (*layer["operands"], layer["result"])]
+        tensors = [
+            t
+            for layer in results["layers"]
+            for t in (*layer["operands"], layer["result"])
+        ]
         self.assertEqual({tensor["element_bytes"] for tensor in tensors}, {2})
 
     def test_quantized_weights_move_at_their_own_width(self):
         levels = RANDOM.integers(-8, 8, (256, 512), np.int8)
         nibbles = (levels.ravel()[::2] & 15) | (levels.ravel()[1::2] << 4)
-        int4 = onnx.helper.make_tensor("w", onnx.TensorProto.INT4, levels.shape, nibbles.tobytes(), True)
+        int4 = onnx.helper.make_tensor(
+            "w", onnx.TensorProto.INT4, levels.shape, nibbles.tobytes(), True
+        )
         unit, zero = np.array(0.05, np.float32), np.array(3, np.int8)
         # The nodes, the weights, and the bytes of one weight.
         cases = {
@@ -150,16 +182,25 @@ class WeftSim(unittest.TestCase):
             ),
             "blocks": (
                 "b = DequantizeLinear<axis = 0, block_size = 128>(w, scales) y = MatMul(x, b)",
-                {"w": onnx.numpy_helper.to_array(int4), "scales": np.abs(noise(2, 512))},
+                {
+                    "w": onnx.numpy_helper.to_array(int4),
+                    "scales": np.abs(noise(2, 512)),
+                },
                 0.5 + 4 / 128,
             ),
         }
         for name, (nodes, weights, width) in cases.items():
             with self.subTest(name):
                 graph = f"(float[1, 256] x) => (float[1, 512] y) {{ {nodes} }}"
-                save_model("narrow.onnx", graph, opset=21, unit=unit, zero=zero, **weights)
-                results = self.values_and_results("narrow.onnx", noise(1, 256), "--chip wormhole")
-                self.assertAlmostEqual(results["dram_read_bytes"] / levels.size, width, delta=0.03)
+                save_model(
+                    "narrow.onnx", graph, opset=21, unit=unit, zero=zero, **weights
+                )
+                results = self.values_and_results(
+                    "narrow.onnx", noise(1, 256), "--chip wormhole"
+                )
+                self.assertAlmostEqual(
+                    results["dram_read_bytes"] / levels.size, width, delta=0.03
+                )
 
     def test_a_token_is_scattered_into_the_cache_in_place(self):
         for name, dtype in (("float", np.float32), ("float16", np.float16)):
@@ -170,12 +211,17 @@ class WeftSim(unittest.TestCase):
                 "{ y = TensorScatter(x, u, i) }",
                 opset=24,
             )
-            old, token = noise(1, 8, 2048, 64).astype(dtype), noise(1, 8, 1, 64).astype(dtype)
+            old, token = (
+                noise(1, 8, 2048, 64).astype(dtype),
+                noise(1, 8, 1, 64).astype(dtype),
+            )
             for key, value in {"x": old, "u": token, "i": np.array([77])}.items():
                 np.save(f"cache_{key}.npy", value)
             given = " ".join(f"--input {key}=cache_{key}.npy" for key in "xui")
             launcher = [*MPIRUN, "-n", "2"] if MPIRUN and name == "float" else []
-            results = self.results(f"cache.onnx --chip wormhole {given} --output new", launcher)
+            results = self.results(
+                f"cache.onnx --chip wormhole {given} --output new", launcher
+            )
             self.assertEqual(results["dram_write_bytes"], token.nbytes)
             self.assertLess(results["dram_read_bytes"], 2 * token.nbytes)
             old[:, :, 77:78] = token
@@ -189,7 +235,9 @@ class WeftSim(unittest.TestCase):
             r=noise(1, 256, 64),
         )
         results = self.results("lstm.onnx --chip gc200-like --timing-only")
-        self.assertAlmostEqual(results["flops"] / (1000 * 2 * 256 * (32 + 64)), 1, delta=0.05)
+        self.assertAlmostEqual(
+            results["flops"] / (1000 * 2 * 256 * (32 + 64)), 1, delta=0.05
+        )
         self.assertEqual(results["limit"], "sync")
 
     def test_timing_needs_no_external_weights(self):
@@ -197,7 +245,9 @@ class WeftSim(unittest.TestCase):
         onnx.save(model, "apart.onnx", save_as_external_data=True, location="apart.bin")
         present = self.results("apart.onnx --timing-only --extent batch=5")
         pathlib.Path("apart.bin").unlink()
-        self.assertEqual(self.results("apart.onnx --timing-only --extent batch=5"), present)
+        self.assertEqual(
+            self.results("apart.onnx --timing-only --extent batch=5"), present
+        )
         self.refuses("apart.onnx --input x=x.npy", "apart.bin")
 
     def test_layers_name_their_nodes(self):
@@ -206,9 +256,13 @@ class WeftSim(unittest.TestCase):
         for node, name in zip(model.graph.node, names, strict=True):
             node.name = name
         onnx.save(model, "nodes.onnx")
-        (layer,) = self.results("nodes.onnx --timing-only --extent batch=5 --csv l.csv")["layers"]
+        (layer,) = self.results(
+            "nodes.onnx --timing-only --extent batch=5 --csv l.csv"
+        )["layers"]
         self.assertEqual(layer["nodes"], names)
-        self.assertEqual([tensor["shape"] for tensor in layer["operands"]], [[5, 70], [70, 33], [33]])
+        self.assertEqual(
+            [tensor["shape"] for tensor in layer["operands"]], [[5, 70], [70, 33], [33]]
+        )
         self.assertEqual(layer["flops"], 2 * 5 * 70 * 33 + 2 * 5 * 33)
         self.assertIn("limited by    " + layer["limit"], self.printed)
         (row,) = csv.DictReader(pathlib.Path("l.csv").read_text().splitlines())
@@ -222,20 +276,33 @@ class WeftSim(unittest.TestCase):
         self.assertEqual(done.stderr.count(" of 6: sram_bytes="), 6)
         rows = list(csv.DictReader(done.stdout.splitlines()))
         self.assertEqual([row["grid"] for row in rows], ["1x2", "[2,2]"] * 3)
-        self.assertEqual(["shortfall" in row["failure"] for row in rows], [True] * 2 + [False] * 4)
-        alone = self.results(model + " --timing-only --set sram_bytes=4096 --set grid=2x2")
+        self.assertEqual(
+            ["shortfall" in row["failure"] for row in rows], [True] * 2 + [False] * 4
+        )
+        alone = self.results(
+            model + " --timing-only --set sram_bytes=4096 --set grid=2x2"
+        )
         self.assertEqual(alone["chip"]["sync_cycles"], 7)
-        self.assertEqual((int(rows[3]["cycles"]), float(rows[3]["joules"])), (alone["cycles"], alone["joules"]))
-        self.assertTrue(pathlib.Path("sweep.html").read_text().startswith("<!DOCTYPE html>"))
+        self.assertEqual(
+            (int(rows[3]["cycles"]), float(rows[3]["joules"])),
+            (alone["cycles"], alone["joules"]),
+        )
+        self.assertTrue(
+            pathlib.Path("sweep.html").read_text().startswith("<!DOCTYPE html>")
+        )
         if MPIRUN:
-            self.assertEqual(run(sweep + " --csv ranks.csv", [*MPIRUN, "-n", "3"]).returncode, 0)
+            self.assertEqual(
+                run(sweep + " --csv ranks.csv", [*MPIRUN, "-n", "3"]).returncode, 0
+            )
             self.assertEqual(pathlib.Path("ranks.csv").read_text(), done.stdout)
 
         done = run(model + " --sweep sram_bytes=4,8")
         self.assertEqual((done.returncode, done.stdout), (1, ""))
         self.assertIn("weft-sim: no point has a result: out of SRAM", done.stderr)
         self.refuses("--set sram_bytes", "FIELD=VALUE")
-        self.refuses("--sweep sram_bytes=4096,,8192", "sram_bytes must be a whole number")
+        self.refuses(
+            "--sweep sram_bytes=4096,,8192", "sram_bytes must be a whole number"
+        )
         self.refuses("--sweep grid=1x1 --sweep grid=2x2", "swept twice")
         self.refuses("--sweep grid=1x1 --json r.json", "--json")
         self.refuses("--sweep grid=1x1 --jobs 0", "--jobs")
@@ -251,7 +318,8 @@ class WeftSim(unittest.TestCase):
 
     def test_an_input_that_is_a_shape(self):
         save_model(
-            "shape.onnx", "(float[5, 70] x, int64[2] s) => (float[m, n] y) { y = Reshape(x, s) }"
+            "shape.onnx",
+            "(float[5, 70] x, int64[2] s) => (float[m, n] y) { y = Reshape(x, s) }",
         )
         np.save("s.npy", np.array([35, -1]))
         self.results("shape.onnx --input x=x.npy --input s=s.npy --output shaped")
@@ -259,7 +327,11 @@ class WeftSim(unittest.TestCase):
         self.refuses("shape.onnx --timing-only", "Reshape", "--input s=")
 
     def test_names_stay_text(self):
-        save_model("named.onnx", "(float[5, 70] x) => (float[5, 70] y) { y = Neg(x) }", "../<b>\n")
+        save_model(
+            "named.onnx",
+            "(float[5, 70] x) => (float[5, 70] y) { y = Neg(x) }",
+            "../<b>\n",
+        )
         self.results("named.onnx --input x=x.npy --output named --report named.html")
         np.testing.assert_array_equal(np.load("named/..%2F<b>%0A.npy"), -X)
         self.assertIn("../<b> : float32 (5, 70)\n", self.printed)
@@ -273,7 +345,9 @@ class WeftSim(unittest.TestCase):
         self.refuses("absent.onnx", "absent.onnx")
         self.refuses("x.npy", "x.npy")
         pathlib.Path("tiny.json").write_text('{"sram_bytes": 8}')
-        self.refuses("product.onnx --timing-only --chip tiny.json", "core 0", "shortfall")
+        self.refuses(
+            "product.onnx --timing-only --chip tiny.json", "core 0", "shortfall"
+        )
 
     def test_wrong_arguments(self):
         pathlib.Path("typo.json").write_text('{"sram_byte": 1}')
@@ -298,11 +372,15 @@ class WeftSim(unittest.TestCase):
         alone = self.results(arguments + "alone"), self.printed
         shared = self.results(arguments + "shared", [*MPIRUN, "-n", "3"]), self.printed
         self.assertEqual(shared, alone)
-        self.assertEqual(np.load("shared/y.npy").tobytes(), np.load("alone/y.npy").tobytes())
+        self.assertEqual(
+            np.load("shared/y.npy").tobytes(), np.load("alone/y.npy").tobytes()
+        )
 
         done = run("absent.onnx", [*MPIRUN, "-n", "1", SIM, ":", "-n", "1"])
         self.assertNotEqual(done.returncode, 0)
-        self.assertEqual(done.stderr.count("weft-sim: rank 1: load_onnx: absent.onnx"), 1)
+        self.assertEqual(
+            done.stderr.count("weft-sim: rank 1: load_onnx: absent.onnx"), 1
+        )
 
 
 if __name__ == "__main__":
