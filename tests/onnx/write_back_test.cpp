@@ -169,7 +169,7 @@ TEST_CASE("save: external data is as private as its model, and never parted from
 TEST_CASE("save: what is refused leaves every file as it was") {
   const ScratchFolder folder;
   const fs::path path = with_external_data(folder);
-  const std::string before = folder.read("source.onnx") + folder.read("shared.bin", {});
+  const std::string before = folder.read("source.onnx") + folder.read("shared.bin");
   const OnnxModel model = load_onnx(path);
   const auto refuses = [&](const std::string& cause, const Named& weights) {
     check_refused(cause, [&] { model.save(path, weights); });
