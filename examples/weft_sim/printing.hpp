@@ -7,6 +7,7 @@
 #include <iostream>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weft/tiled.hpp>
@@ -25,8 +26,9 @@ inline std::string spelled_limits(const weft::tiled::Results& results) {
   const auto& cycles = results.limits.cycles;
   std::vector<std::size_t> order(cycles.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order,
-                           [&](std::size_t a, std::size_t b) { return cycles[a] > cycles[b]; });
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    return std::pair(cycles[b], a) < std::pair(cycles[a], b);
+  });
   std::string text;
   for (const std::size_t k : order) {
     const long share = percent_of(cycles[k], results.cycles);

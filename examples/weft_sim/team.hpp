@@ -60,16 +60,17 @@ class Team {
   /// Only within `together`. The leader gets the other ranks' bytes, by rank, and they get nothing.
   std::vector<std::vector<std::byte>> gather(const std::vector<std::byte>& own) {
     if (!ranks_) return {};
+    weft::detail::Communicator& ranks = *ranks_;
     std::vector<double> sizes(size());
     sizes[rank()] = static_cast<double>(own.size());
     agree_on(0);
-    ranks_->sum(sizes.data(), std::ssize(sizes));
+    ranks.sum(sizes.data(), std::ssize(sizes));
     std::vector<std::vector<std::byte>> outgoing(size());
     std::vector<std::vector<std::byte>> incoming(size());
     if (!leads()) outgoing[0] = own;
     for (std::size_t other = 1; leads() && other < size(); ++other)
       incoming[other].resize(static_cast<std::size_t>(sizes[other]));
-    ranks_->exchange(outgoing, incoming);
+    ranks.exchange(outgoing, incoming);
     if (!leads()) incoming.clear();
     return incoming;
   }

@@ -121,7 +121,8 @@ class WeftSim(unittest.TestCase):
         )
         save_model(
             "halves.onnx",
-            "(float16[5, 70] x) => (float16[5, 33] y) { p = MatMul(x, w) s = Add(p, b) y = Softmax(s) }",
+            "(float16[5, 70] x) => (float16[5, 33] y) "
+            "{ p = MatMul(x, w) s = Add(p, b) y = Softmax(s) }",
             w=(W / 8).astype(np.float16),
             b=B.astype(np.float16),
         )
@@ -132,7 +133,9 @@ class WeftSim(unittest.TestCase):
     def test_quantized_weights_move_at_their_own_width(self):
         levels = RANDOM.integers(-8, 8, (256, 512), np.int8)
         nibbles = (levels.ravel()[::2] & 15) | (levels.ravel()[1::2] << 4)
-        int4 = onnx.helper.make_tensor("w", onnx.TensorProto.INT4, levels.shape, nibbles.tobytes(), True)
+        int4 = onnx.helper.make_tensor(
+            "w", onnx.TensorProto.INT4, levels.shape, nibbles.tobytes(), True
+        )
         unit, zero = np.array(0.05, np.float32), np.array(3, np.int8)
         # The nodes, the weights, and the bytes of one weight.
         cases = {
@@ -184,7 +187,8 @@ class WeftSim(unittest.TestCase):
     def test_a_long_lstm_on_many_cores(self):
         save_model(
             "lstm.onnx",
-            "(float[1000, 1, 32] x) => (float[1000, 1, 1, 64] y) { y = LSTM<hidden_size = 64>(x, w, r) }",
+            "(float[1000, 1, 32] x) => (float[1000, 1, 1, 64] y) "
+            "{ y = LSTM<hidden_size = 64>(x, w, r) }",
             w=noise(1, 256, 32),
             r=noise(1, 256, 64),
         )
@@ -208,11 +212,18 @@ class WeftSim(unittest.TestCase):
         onnx.save(model, "nodes.onnx")
         (layer,) = self.results("nodes.onnx --timing-only --extent batch=5 --csv l.csv")["layers"]
         self.assertEqual(layer["nodes"], names)
-        self.assertEqual([tensor["shape"] for tensor in layer["operands"]], [[5, 70], [70, 33], [33]])
+        self.assertEqual(
+            [tensor["shape"] for tensor in layer["operands"]], [[5, 70], [70, 33], [33]]
+        )
         self.assertEqual(layer["flops"], 2 * 5 * 70 * 33 + 2 * 5 * 33)
         self.assertIn("limited by    " + layer["limit"], self.printed)
         (row,) = csv.DictReader(pathlib.Path("l.csv").read_text().splitlines())
         self.assertEqual(row["nodes"], "'" + " ".join(names))
+
+    def test_a_ninth_column_of_cores_does_no_harm(self):
+        chip = "--chip wormhole --element-bytes 2 --set grid="
+        eight, nine = (self.results(chip + grid)["cycles"] for grid in ("8x8", "8x9"))
+        self.assertLessEqual(nine, 1.02 * eight)
 
     def test_sweeps(self):
         model = "dense.onnx --extent batch=5 --chip wormhole --set sync_cycles=7"
@@ -225,7 +236,9 @@ class WeftSim(unittest.TestCase):
         self.assertEqual(["shortfall" in row["failure"] for row in rows], [True] * 2 + [False] * 4)
         alone = self.results(model + " --timing-only --set sram_bytes=4096 --set grid=2x2")
         self.assertEqual(alone["chip"]["sync_cycles"], 7)
-        self.assertEqual((int(rows[3]["cycles"]), float(rows[3]["joules"])), (alone["cycles"], alone["joules"]))
+        self.assertEqual(
+            (int(rows[3]["cycles"]), float(rows[3]["joules"])), (alone["cycles"], alone["joules"])
+        )
         self.assertTrue(pathlib.Path("sweep.html").read_text().startswith("<!DOCTYPE html>"))
         if MPIRUN:
             self.assertEqual(run(sweep + " --csv ranks.csv", [*MPIRUN, "-n", "3"]).returncode, 0)

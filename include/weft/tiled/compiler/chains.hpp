@@ -75,12 +75,16 @@ inline Layer chained(std::vector<Layer> stages) {
   return chain;
 }
 
-/// Whether every core gets a block of rows, and one such block with all that it reads leaves an
-/// eighth of the SRAM free.
+/// Whether every core gets several blocks of rows, and one such block with all that it reads leaves
+/// an eighth of the SRAM free.
 inline bool suits_chip(const Layer& chain, const Model& model, const Chip& chip) {
   const std::size_t row_loops = chain.parallel - 1;
   const Index block = std::min(chain.extents[row_loops - 1], chip.matrix_tile);
-  if (volume(chain.extents, 0, row_loops) < real(chip.cores() * chip.matrix_tile)) return false;
+  // With fewer, fetching the other operands outweighs the work, and the scores are small anyway.
+  constexpr Index least_blocks_per_core = 4;
+  if (volume(chain.extents, 0, row_loops) <
+      real(least_blocks_per_core * chip.cores() * chip.matrix_tile))
+    return false;
   Dims tile = Dims::filled(chain.parallel, 1);
   tile[row_loops - 1] = block;
   tile.back() = chain.extents.back();

@@ -63,7 +63,7 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
     if (chip.overlaps_transfers) Prefetcher(code).run();
     return ProgramAccess::make(std::move(code), bound);
   };
-  const tiled::Program on_all = program_on(chip);
+  tiled::Program on_all = program_on(chip);
   const std::optional<Chip> corner = even_corner(chip);
   if (!corner || lower_bound(model, *corner).compute >= on_all.results().cycles) return on_all;
   const tiled::Program on_corner = program_on(*corner);

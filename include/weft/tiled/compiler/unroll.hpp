@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include <weft/graph.hpp>
@@ -39,7 +40,7 @@ class Unroller {
         return found->second;
       if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>())
         return repeats_ > 1 && node != original && node->op ? provenance_.repeated(*node, repeats_)
-                                                            : node;
+                                                            : std::move(node);
       const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
       if (is_new) entry->second = unrolled(*node->inputs[0]);
       return entry->second[graph::output_index(*node)];
