@@ -47,13 +47,9 @@ def tracks(name):
 def graph(name):
     """The lines of each node's label, each node's colour, and the edges."""
     text = read(name)
-    nodes = re.findall(
-        r'^  (n\d+) \[label="((?:[^"\\]|\\.)*)", (.*)\];$', text, re.MULTILINE
-    )
+    nodes = re.findall(r'^  (n\d+) \[label="((?:[^"\\]|\\.)*)", (.*)\];$', text, re.MULTILINE)
     labels = {
-        node: html.unescape(
-            re.sub(r"\\(.)", lambda m: {"n": "\n"}.get(m[1], m[1]), label)
-        )
+        node: html.unescape(re.sub(r"\\(.)", lambda m: {"n": "\n"}.get(m[1], m[1]), label))
         for node, label, _ in nodes
     }
     colours = {node: rest.split("fillcolor=")[1] for node, _, rest in nodes}
@@ -69,9 +65,7 @@ class Reports(unittest.TestCase):
         self.assertAlmostEqual(results["seconds"] * 5e8, 198)
         self.assertEqual(results["lower_bound_cycles"], 130)
         self.assertEqual(results["lower_bound"]["binding"], "critical path")
-        self.assertEqual(
-            (results["dram_read_bytes"], results["dram_write_bytes"]), (64, 4)
-        )
+        self.assertEqual((results["dram_read_bytes"], results["dram_write_bytes"]), (64, 4))
         self.assertEqual([core["busy_cycles"] for core in results["cores"]], [130, 70])
         self.assertEqual(results["peak_sram_bytes"], 96)
         self.assertEqual(results["steps"][1]["name"], NAME)
@@ -79,9 +73,7 @@ class Reports(unittest.TestCase):
 
     def test_trace(self):
         found = tracks("small.trace")
-        self.assertEqual(
-            [s[:3] for s in found["core 0"]], [(8, 200, "left"), (254, 60, NAME)]
-        )
+        self.assertEqual([s[:3] for s in found["core 0"]], [(8, 200, "left"), (254, 60, NAME)])
         self.assertEqual([s[:3] for s in found["core 1"]], [(8, 140, "right")])
 
     def test_tile_graph(self):
@@ -101,9 +93,7 @@ class Reports(unittest.TestCase):
         self.assertEqual(page.tags, Page("empty.html").tags)
         self.assertEqual(page.data["title"], NAME)
         self.assertIn(NAME, [layer["name"] for layer in page.data["layers"]])
-        self.assertFalse(
-            [tag for tag, given in page.tags if {"src", "href"} & given.keys()]
-        )
+        self.assertFalse([tag for tag, given in page.tags if {"src", "href"} & given.keys()])
         self.assertNotIn("innerHTML", read("small.html"))
 
     def test_tables_keep_names_as_text(self):
@@ -116,15 +106,11 @@ class Reports(unittest.TestCase):
         points = rows("sweep.csv")
         self.assertEqual({point["name"] for point in points}, {"'=" + NAME})
         self.assertEqual((points[0]["cycles"], points[0]["failure"]), ("", NAME))
-        self.assertEqual(
-            [point["is_on_front"] for point in points], ["false", "true", "false"]
-        )
+        self.assertEqual([point["is_on_front"] for point in points], ["false", "true", "false"])
 
         page = Page("sweep.html")
         self.assertEqual(page.tags, Page("no_sweep.html").tags)
-        self.assertEqual(
-            (page.data["title"], page.data["points"][0]["failure"]), (NAME, NAME)
-        )
+        self.assertEqual((page.data["title"], page.data["points"][0]["failure"]), (NAME, NAME))
         self.assertNotIn("innerHTML", read("sweep.html"))
 
     def test_all_agree_on_each_core(self):
@@ -134,27 +120,17 @@ class Reports(unittest.TestCase):
 
             found = tracks(stem + ".trace")
             for track in found.values():
-                self.assertTrue(
-                    all(a[0] + a[1] <= b[0] for a, b in itertools.pairwise(track))
-                )
+                self.assertTrue(all(a[0] + a[1] <= b[0] for a, b in itertools.pairwise(track)))
             traced = [
-                sum(
-                    s[3].get("busy_cycles", s[3]["cycles"])
-                    for s in found[f"core {core}"]
-                )
+                sum(s[3].get("busy_cycles", s[3]["cycles"]) for s in found[f"core {core}"])
                 for core in range(len(busy))
             ]
             self.assertEqual(traced, busy)
 
             data, drawn, cycles = Page(stem + ".html").data, [0] * len(busy), 0
             for step, repeats in zip(data["steps"], data["repeats"], strict=True):
-                load = [
-                    work for work, cores in data["loads"][step[1]] for _ in range(cores)
-                ]
-                drawn = [
-                    before + repeats * work
-                    for before, work in zip(drawn, load, strict=True)
-                ]
+                load = [work for work, cores in data["loads"][step[1]] for _ in range(cores)]
+                drawn = [before + repeats * work for before, work in zip(drawn, load, strict=True)]
                 cycles += repeats * step[2]
             self.assertEqual((drawn, cycles), (busy, results["cycles"]))
 
