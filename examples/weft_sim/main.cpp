@@ -29,10 +29,14 @@ Workload load(const Options& options) {
   return options.model ? onnx_workload(*options.model, options) : built_in_workload(options);
 }
 
-void write_file(std::string_view option, const std::string& path, const std::string& text) {
-  weft::detail::OutputFile file(option, path);
+void fill(weft::detail::OutputFile& file, const std::string& text) {
   file.write(text.data(), std::ssize(text));
   file.commit();
+}
+
+void write_file(std::string_view option, const std::string& path, const std::string& text) {
+  weft::detail::OutputFile file(option, path);
+  fill(file, text);
 }
 
 void write_reports(const Options& options, const std::string& title,
@@ -76,6 +80,11 @@ void run_sweep(const Options& options, Team& team) {
     const tiled::Chip base = chip_from(options);
     Sweep sweep(base, axes_from(options));
     const Workload workload = load(options);
+    // A sweep may take hours, so a path that cannot be written is refused first.
+    std::optional<weft::detail::OutputFile> csv;
+    std::optional<weft::detail::OutputFile> page;
+    if (team.leads() && !options.csv.empty()) csv.emplace("--csv", options.csv);
+    if (team.leads() && !options.report.empty()) page.emplace("--report", options.report);
     team.agree_on(std::hash<std::string>{}(sweep_csv(sweep.axes, sweep.points)));
     sweep.run(workload, team, options.jobs);
     if (!team.leads()) return;
@@ -83,15 +92,13 @@ void run_sweep(const Options& options, Team& team) {
                              [](const auto& point) { return point.summary.has_value(); }))
       weft::detail::fail("no point has a result: ", sweep.points.back().failure);
     const std::string table = sweep_csv(sweep.axes, sweep.points);
-    if (options.csv.empty()) {
-      std::cout << table << std::flush;
+    if (csv) {
+      fill(*csv, table);
     } else {
-      write_file("--csv", options.csv, table);
+      std::cout << table << std::flush;
     }
-    if (!options.report.empty()) {
-      write_file("--report", options.report,
-                 sweep_html(sweep.axes, sweep.points, workload.title + " on " + base.name));
-    }
+    if (page)
+      fill(*page, sweep_html(sweep.axes, sweep.points, workload.title + " on " + base.name));
   });
 }
 

@@ -130,6 +130,15 @@ class WeftSim(unittest.TestCase):
         tensors = [t for layer in results["layers"] for t in (*layer["operands"], layer["result"])]
         self.assertEqual({tensor["element_bytes"] for tensor in tensors}, {2})
 
+    def test_outputs_have_their_declared_width(self):
+        for half in ("float16", "bfloat16"):
+            inputs = f"({half}[32, 32] x)"
+            widened = "(float[32, 32] y) { p = MatMul(x, x) y = Cast<to = 1>(p) }"
+            for rest, width in ((widened, 4), (f"({half}[32, 32] y) {{ y = MatMul(x, x) }}", 2)):
+                save_model("out.onnx", f"{inputs} => {rest}")
+                results = self.results("out.onnx --timing-only")
+                self.assertEqual(results["dram_write_bytes"], 32 * 32 * width)
+
     def test_quantized_weights_move_at_their_own_width(self):
         levels = RANDOM.integers(-8, 8, (256, 512), np.int8)
         nibbles = (levels.ravel()[::2] & 15) | (levels.ravel()[1::2] << 4)
@@ -252,6 +261,8 @@ class WeftSim(unittest.TestCase):
         self.refuses("--sweep grid=1x1 --sweep grid=2x2", "swept twice")
         self.refuses("--sweep grid=1x1 --json r.json", "--json")
         self.refuses("--sweep grid=1x1 --jobs 0", "--jobs")
+        for option in ("--csv", "--report"):  # Before any point is timed.
+            self.refuses(f"--sweep grid=1x1 {option} absent/file", option, "absent/file")
 
     def test_chip_files(self):
         pathlib.Path("small.json").write_text('{"grid": [4, 4], "sram_bytes": 65536}')

@@ -104,6 +104,29 @@ TEST_CASE("one step of a long scan stands for the rest") {
   CHECK(endless.layers.size() < 20);
 }
 
+TEST_CASE("the step that stands for many still does once it is spelled out or rewritten") {
+  using Step = std::function<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
+  using Cell = Array (*)(const Array&, const Array&);
+  // A line of 80 is too long for a softmax in one pass on this chip.
+  const std::vector<Cell> cells{
+      [](const Array& state, const Array& x) -> Array { return softmax(state + x); },
+      [](const Array& state, const Array&) -> Array { return softmax(state); },
+      [](const Array& state, const Array& x) -> Array { return log(softmax(state + x)); }};
+  for (const Cell cell : cells) {
+    const Step step = [&](const Arrays& carried, const Arrays& now) {
+      return std::pair{Arrays{cell(carried[0], now[0])}, Arrays{}};
+    };
+    const auto flops = [&](Index steps) {
+      return tiled::compile(
+                 [&](const Arrays& in) { return scan(step, {slice(in[0], 0)}, {in[0]}).first; },
+                 {{"x", DType::float32, {steps, 80}}}, {.sram_bytes = 800}, {.timing_only = true})
+          .results()
+          .flops;
+    };
+    CHECK(flops(1000) == 500 * flops(2));
+  }
+}
+
 TEST_CASE("a few rows are put into an input where it lies") {
   for (unsigned seed = 0; seed < 12; ++seed) {
     CAPTURE(seed);

@@ -49,10 +49,12 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
   const bool timing_only = options.timing_only || resizes_floats(outputs, bytes);
   std::vector<graph::NodePtr> roots = simplified(graph::nodes_of(outputs), provenance, timing_only);
   // Where all floats count as narrow, none is ever widened or rounded.
-  if (timing_only && (bytes == 1 || bytes == 2)) roots = without_half_conversions(roots);
+  if (timing_only && (bytes == 1 || bytes == 2))
+    roots = without_half_conversions(roots, provenance);
   Model model = layers_of(roots);
   const tiled::LowerBound bound = lower_bound(model, chip);
-  if (const auto spelled = with_long_lines_spelled(roots, model, chip); spelled != roots)
+  if (const auto spelled = with_long_lines_spelled(roots, provenance, model, chip);
+      spelled != roots)
     model = layers_of(spelled);
 
   const auto program_on = [&](const Chip& cores) {

@@ -275,7 +275,10 @@ class Layering {
 
   void add_output(const NodePtr& root) {
     Source value = value_of(root, *root);
-    if (value.widened) value = widened_copy_of(value, *root);
+    // A float32 that stands for a 16-bit float is widened too, if it leaves the graph as it is.
+    const double bytes = model_.bytes_of(root->dtype);
+    if (value.widened || declared_bytes(root->dtype, *root) != bytes)
+      value = add_copy(value, *root, root->dtype, bytes);
     const ModelTensor& own = model_.tensors[value.tensor];
     if (own.is_given() || own.is_output || !is_row_major(value.view) ||
         value.view.size() != own.info.shape.product()) {
@@ -284,7 +287,7 @@ class Layering {
     const std::size_t position = model_.outputs.size();
     ModelTensor& output = model_.tensors[value.tensor];
     output.is_output = true;
-    output.info.element_bytes = declared_bytes(root->dtype, *root);
+    output.info.element_bytes = bytes;
     output.info.shape = root->shape();
     if (position < options_.output_names.size()) output.info.name = options_.output_names[position];
     model_.outputs.push_back(value.tensor);

@@ -20,11 +20,13 @@ namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
 /// The graph with each node that `spell` has another spelling for replaced by that.
 inline std::vector<graph::NodePtr> respelled(
-    std::span<const graph::NodePtr> roots,
+    std::span<const graph::NodePtr> roots, Provenance& provenance,
     FunctionRef<std::optional<Array>(const graph::Node&)> spell) {
   return graph::transform(
       roots, graph::inputs_first(roots), [&](const graph::NodePtr&, graph::NodePtr node) {
+        const tiled::Labels::Moment start = tiled::Labels::now();
         const std::optional<Array> replacement = spell(*node);
+        if (replacement) provenance.inherit(start, *node);
         return replacement ? graph::Handle::node(*replacement) : std::move(node);
       });
 }
@@ -63,8 +65,9 @@ inline std::optional<Array> spelled_second_moment(const graph::Node& node) {
   return node.is<ops::Variance>() ? moment : weft::sqrt(moment);
 }
 
-inline std::vector<graph::NodePtr> without_half_conversions(std::span<const graph::NodePtr> roots) {
-  return respelled(roots, [](const graph::Node& node) -> std::optional<Array> {
+inline std::vector<graph::NodePtr> without_half_conversions(std::span<const graph::NodePtr> roots,
+                                                            Provenance& provenance) {
+  return respelled(roots, provenance, [](const graph::Node& node) -> std::optional<Array> {
     if (!is_any<ops::Cast<float>, ops::Cast<float16>, ops::Cast<bfloat16>>(node) ||
         computed_type(node.inputs[0]->dtype) != DType::float32)
       return std::nullopt;
@@ -79,9 +82,10 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
   const std::vector<graph::NodePtr> copies = Unroller(provenance, timing_only).run(roots);
   provenance.remember(copies);
   // A fused map splits as any other does.
-  const std::vector<graph::NodePtr> unrolled = respelled(copies, [](const graph::Node& node) {
-    return node.is(graph::Operator::Kind::map) ? std::nullopt : graph::unfused(node);
-  });
+  const std::vector<graph::NodePtr> unrolled =
+      respelled(copies, provenance, [](const graph::Node& node) {
+        return node.is(graph::Operator::Kind::map) ? std::nullopt : graph::unfused(node);
+      });
   for (const graph::NodePtr& node : graph::pending_nodes(unrolled)) {
     if (node->data() != nullptr) continue;
     if (node->op->has_effects)
@@ -92,7 +96,8 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
   // As products and a softmax, attention splits over the cores.
   const graph::RuleChoice choice(rules::exact.without(rules::attention));
   std::vector<std::string> fired;
-  return respelled(graph::Simplifier(choice, fired).run(unrolled), [](const graph::Node& node) {
+  const std::vector<graph::NodePtr> rewritten = graph::Simplifier(choice, fired).run(unrolled);
+  return respelled(rewritten, provenance, [](const graph::Node& node) {
     std::optional<Array> spelled = spelled_wide_join(node);
     if (!spelled) spelled = spelled_second_moment(node);
     return spelled ? spelled : spelled_convolution_gradient(node);
@@ -126,6 +131,7 @@ inline Array spelled_position(const Array& x, const Dims& axes, bool of_maximum)
 /// Operations that need a whole line at once are spelled out as reductions and maps, which split
 /// along the line too, where their buffers would take more than half of the SRAM.
 inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph::NodePtr> roots,
+                                                           Provenance& provenance,
                                                            const Model& model, const Chip& chip) {
   const auto spelled = [&](const graph::Node& node) -> std::optional<Array> {
     if (node.inputs.empty() || node.inputs[0]->shape().product() == 0) return std::nullopt;
@@ -153,7 +159,7 @@ inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph
     const Array top = weft::max(x, axes);
     return weft::reshape(weft::where(weft::isfinite(top), top, 0), node.shape());
   };
-  return respelled(roots, spelled);
+  return respelled(roots, provenance, spelled);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

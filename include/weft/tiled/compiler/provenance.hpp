@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
+#include <map>
 #include <ranges>
 #include <span>
 #include <unordered_map>
@@ -45,6 +47,11 @@ class Provenance {
     return copy;
   }
 
+  /// What was built since then is another spelling of this node.
+  void inherit(tiled::Labels::Moment since, const graph::Node& node) {
+    if (is_known(node.serial)) spellings_[since] = {tiled::Labels::now(), own(node.serial)};
+  }
+
   Lineages lineages(std::span<const graph::NodePtr> roots) const {
     Lineages found;
     const auto offer = [&](const graph::Node& node, std::uint64_t former, const Lineage& reader) {
@@ -72,18 +79,31 @@ class Provenance {
   }
 
  private:
+  struct Spelling {
+    tiled::Labels::Moment end;
+    Lineage lineage;
+  };
+
+  /// Null unless a pass has said what the node stands for.
+  const Lineage* noted(std::uint64_t serial) const {
+    if (const auto found = repeated_.find(serial); found != repeated_.end()) return &found->second;
+    const auto next = spellings_.upper_bound(serial);
+    if (next == spellings_.begin() || std::prev(next)->second.end <= serial) return nullptr;
+    return &std::prev(next)->second.lineage;
+  }
   Lineage own(std::uint64_t serial) const {
-    if (const auto found = repeated_.find(serial); found != repeated_.end()) return found->second;
+    if (const Lineage* const lineage = noted(serial)) return *lineage;
     return {labels_ != nullptr ? labels_->at(serial) : nullptr};
   }
   bool is_known(std::uint64_t serial) const {
-    return own(serial).label != nullptr || repeated_.contains(serial);
+    return own(serial).label != nullptr || noted(serial) != nullptr;
   }
 
   const tiled::Labels* labels_;
   std::vector<std::uint64_t> roots_;
   std::unordered_map<std::uint64_t, std::vector<std::uint64_t>> inputs_;
   std::unordered_map<std::uint64_t, Lineage> repeated_;
+  std::map<tiled::Labels::Moment, Spelling> spellings_;  // By their starts.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -38,9 +38,11 @@ class Unroller {
     const auto replace = [&](const NodePtr& original, NodePtr node) {
       if (const auto found = arguments.find(original.get()); found != arguments.end())
         return found->second;
-      if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>())
-        return repeats_ > 1 && node != original && node->op ? provenance_.repeated(*node, repeats_)
-                                                            : std::move(node);
+      if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>()) {
+        // Each step's copy needs a serial of its own, since the steps read different nodes.
+        const bool is_copy = !arguments.empty() && node != original && node->op;
+        return is_copy ? provenance_.repeated(*node, repeats_) : std::move(node);
+      }
       const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
       if (is_new) entry->second = unrolled(*node->inputs[0]);
       return entry->second[graph::output_index(*node)];
