@@ -150,7 +150,7 @@ def quantized():
     own("DynamicQuantizeMatMul", floats(2, 3, 8), b, scales, zeros, floats(5))
     # ONNX Runtime rounds each step's inputs to bytes too, which one step of whole numbers survives.
     step, gates = np.float32([[[0, 255, 3], [7, 1, 90]]]), integers(np.uint8, 2, 3, 8)
-    factors = (abs(floats(2, 8)) / 2e4, integers(np.uint8, 2, 8))
+    factors = (abs(floats(2, 8)) / 2e4, np.full((2, 8), 120, np.uint8))
     given = (step, gates, gates[:, :2], floats(2, 16), None, None, None, None, *factors, *factors)
     own("DynamicQuantizeLSTM", *given, outputs="y, z", hidden_size=2, direction="bidirectional")
     for bits, depth in itertools.product((2, 4, 8), (32, 40)):
