@@ -27,6 +27,10 @@ class QuantizedRules {
     }
   }
 
+  QuantizedRules(const QuantizedRules&) = delete;
+  QuantizedRules& operator=(const QuantizedRules&) = delete;
+  ~QuantizedRules() = default;
+
   void run() {
     std::map<const Node*, std::vector<Node>> replacements;
     for_each_graph(document_.main, [&](Graph& graph) {
