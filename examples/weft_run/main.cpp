@@ -139,19 +139,19 @@ void run(const Options& options) {
   }
   const OnnxModel::Named inputs = inputs_for(model, options);
   watch.lap();
-  const weft::Plan plan = options.explain || options.times ? model.explain(inputs) : weft::Plan{};
-  const double planning = watch.lap();
-  if (options.explain) std::cout << plan;
-
-  watch.lap();
   const OnnxModel::Named outputs = model(inputs);
   const double first_run = watch.lap();
+  if (options.explain) std::cout << model.explain(inputs);
   if (!options.output.empty()) model_io::write_outputs(model, outputs, options.output);
   for (const weft::OnnxPort& port : model.outputs()) {
     std::cout << model_io::one_line(port.name) << ": " << port.type << ' '
               << weft::detail::join(outputs.at(port.name).shape()) << '\n';
   }
   if (options.times) {
+    // Segments are planned as they run, so only a second run can tell the two apart.
+    watch.lap();
+    model(inputs);
+    const double planning = std::max(first_run - watch.lap(), 0.0);
     std::cout << "loading " << loading << " ms, planning " << planning << " ms, first run "
               << first_run << " ms\n";
   }

@@ -76,6 +76,52 @@ TEST_CASE("narrow weights are held once, at their own width") {
   check(nibbles.node("MatMul", "x v", "y"), 4, 1.5);
 }
 
+TEST_CASE("narrow layers share a plan, and keep their own weights") {
+  const auto planning_for = [](int layers, bool in_bytes) {
+    test::TestModel source;
+    source.input("h0", "N 16").output(detail::join("h", layers));
+    double factor = 1;
+    for (int k = 0; k < layers; ++k) {
+      const auto own = [&](const char* name) { return detail::join(name, k); };
+      ::onnx::TensorProto& w = *source.graph().add_initializer();
+      w.set_name(own("w"));
+      w.set_data_type(in_bytes ? ::onnx::TensorProto::INT8 : ::onnx::TensorProto::BFLOAT16);
+      w.mutable_dims()->Resize(2, 16);
+      // Each weight is 1 or 2, whose bfloat16 is 0x3F80 or 0x4000.
+      const std::string one = in_bytes ? "\x01" : "\x80\x3F";
+      const std::string two = in_bytes ? "\x02" : std::string{'\0', '\x40'};
+      for (int i = 0; i < 256; ++i) w.mutable_raw_data()->append(k % 3 == 0 ? one : two);
+      factor *= k % 3 == 0 ? 16 : 32;
+      const std::string next = detail::join("h", k + 1);
+      if (in_bytes) {
+        source.node("DynamicQuantizeLinear", own("h"), own("q") + own(" s") + own(" z"));
+        source.node("MatMulInteger", own("q") + own(" w") + own(" z"), own("i"));
+        source.node("Cast", own("i"), own("r"))
+            .with("to", 1)
+            .node("Mul", own("r") + own(" s"), next);
+      } else {
+        source.node("Cast", own("w"), own("v"))
+            .with("to", 1)
+            .node("MatMul", own("h") + own(" v"), next);
+      }
+    }
+    const OnnxModel model = source.load();
+    const auto call = [&](Index rows) {
+      const Array x = eval(full({rows, 16}, 1, DType::float32));
+      Array y;
+      const auto count =
+          support::allocations_of([&] { y = model({{"h0", x}}).begin()->second; }).count;
+      CHECK(item(max(abs(y / factor - 1))) < 1e-5);
+      return static_cast<double>(count);
+    };
+    call(1);
+    const double with_planning = call(2);
+    return with_planning - call(2);
+  };
+  for (const bool in_bytes : {false, true})
+    CHECK(planning_for(24, in_bytes) < 1.1 * planning_for(18, in_bytes));
+}
+
 TEST_CASE("a weight that the caller widens gets its whole gradient") {
   test::TestModel source;
   source.input("x", "N 2").weight("w", test::varied({2, 2})).output("y");

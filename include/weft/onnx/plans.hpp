@@ -49,6 +49,9 @@ class Plans {
   /// What plans beyond the last two may hold in constants of their own.
   static constexpr Index most_own_bytes = Index{8} << 20U;
 
+  /// Widening so few integers at each call costs less than a plan for each layer.
+  static constexpr Index most_zero_points = 16384;
+
   struct Entry {
     std::string key;
     std::mutex tracing;
@@ -147,7 +150,10 @@ class Plans {
         if (input->traced) read.push_back(weight_under.value_or(input.get(), nullptr));
       }
       if (std::ranges::count(read, nullptr) > 0) continue;
-      if (!node->is(graph::Operator::Kind::view)) throw ValuesNeeded("work on weights", read);
+      const bool is_slight =
+          category(node->dtype) == integer_category && node->shape().product() <= most_zero_points;
+      if (!node->is(graph::Operator::Kind::view) && !is_slight)
+        throw ValuesNeeded("work on weights", read);
       weight_under[node.get()] = read[0];
     }
   }

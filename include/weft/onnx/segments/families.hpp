@@ -12,7 +12,7 @@
 #include <weft/onnx/segments/key.hpp>
 #include <weft/onnx/segments/segment.hpp>
 
-// Finds the segments that differ in nothing but the values of floating weights, as layers do.
+// Finds the segments that differ in nothing but the values of weights, as layers do.
 namespace weft::detail::inline WEFT_ISA::onnx {
 
 /// Everything that importing a segment depends on, apart from its inputs and its weights.
@@ -57,15 +57,17 @@ class Structure {
     key.add(id == omitted ? omitted : numbers_.at(id));
     if (!is_new) return;
     const Value& constant = constants_[id];
-    // Scalars that loops keep in registers stay such, and integers are shapes or get packed.
+    // Scalars that loops keep in registers stay such, and few or wide integers may be shapes.
+    const bool holds_levels =
+        info(constant.type()).bits == 8 && constant.size() > Key::most_elements;
     const bool is_weight =
-        is_floating(constant.dtype()) && !graph::Handle::node(constant.stored())->op;
+        (is_floating(constant.dtype()) || holds_levels) && !memory_of(constant)->op;
     if (is_weight) weights.push_back(id);
     add_tensor(constant, !is_weight);
   }
 
   void add_tensor(const Value& tensor, bool with_values) {
-    key.add(tensor.type(), tensor.dtype(), tensor.order(), tensor.shape(), with_values);
+    key.add(tensor.type(), memory_of(tensor)->dtype, tensor.order(), tensor.shape(), with_values);
     if (with_values) key.add(values_key(tensor).bytes);
   }
 

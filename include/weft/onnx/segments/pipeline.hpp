@@ -82,10 +82,7 @@ class Pipeline {
     std::size_t place = 0;
     for (const Id id : segment.weights) {
       const Value& weight = common_.document.constants[id];
-      operands.push_back({{graph::Handle::node(weight.stored()), weight.type(), weight.order()},
-                          id,
-                          place++,
-                          true});
+      operands.push_back({{memory_of(weight), weight.type(), weight.order()}, id, place++, true});
     }
     for (const Segment::Input& input : segment.inputs) {
       ++place;
@@ -105,8 +102,11 @@ class Pipeline {
     Interpreter interpreter(common_.document.constants, common_.constants);
     for (std::size_t k = 0; k < operands.size(); ++k) {
       const Held& held = operands[k].held;
-      interpreter.set(operands[k].id, {held.is_given ? admitted(arrays[k], held.type) : arrays[k],
-                                       held.type, held.order});
+      if (operands[k].is_weight && !is_traced(arrays[k])) continue;  // The document has it.
+      const Array own =
+          operands[k].is_weight ? cast(arrays[k], info(held.type).carrier) : arrays[k];
+      interpreter.set(operands[k].id,
+                      {held.is_given ? admitted(own, held.type) : own, held.type, held.order});
     }
     std::vector<Id> wanted;
     wanted.reserve(segment.outputs.size() + segment.passed_on.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include <weft/onnx/document.hpp>
@@ -32,5 +33,12 @@ struct Segment {
   std::size_t family = 0;
 };
 using Segments = std::vector<Segment>;
+
+/// The node of a constant, or of the narrow memory that it is a cast of.
+inline graph::NodePtr memory_of(const Value& constant) {
+  const graph::NodePtr node = graph::Handle::node(constant.stored());
+  const bool is_cast = node->is<ops::Cast<float>>() || node->is<ops::Cast<std::int32_t>>();
+  return is_cast ? node->inputs[0] : node;
+}
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx
