@@ -99,7 +99,7 @@ auto restored(const X& part, std::size_t position, std::map<std::string, Array>&
 }
 
 template <Part X>
-void take_over(X& part, auto loaded) {
+void take_over(X& part, auto&& loaded) {
   if constexpr (std::same_as<X, Arrays>) {
     // The same variables, which a compiled function may have captured.
     part.resize(loaded.size());
@@ -108,7 +108,7 @@ void take_over(X& part, auto loaded) {
     for (std::size_t k = 0; k < part.size(); ++k)
       part[k] = Generator(item<std::uint64_t>(loaded[k]));
   } else {
-    part = std::move(loaded);
+    part = std::forward<decltype(loaded)>(loaded);
   }
 }
 

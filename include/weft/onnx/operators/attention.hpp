@@ -75,7 +75,7 @@ inline std::optional<Array> attention_bias(const Call& call, const Dims& shape) 
 inline std::optional<Array> seeing_queries(const std::optional<Array>& bias) {
   if (!bias) return std::nullopt;
   const Array is_seen = *bias != -infinity;
-  const Array sees_any = is_seen.rank() == 0 ? is_seen : any(is_seen, -1, keepdims);
+  Array sees_any = is_seen.rank() == 0 ? is_seen : any(is_seen, -1, keepdims);
   if (!is_traced(sees_any) && item<bool>(weft::all(sees_any))) return std::nullopt;
   return sees_any;
 }
