@@ -148,7 +148,7 @@ macro(weft_require package debian_package)
 endmacro()
 
 # Without a build type, -O1: unoptimised SIMD code is slow to run, and -O2 or -g slow to compile.
-set(weft_options -march=${WEFT_MARCH} -Wall -Wextra -Wpedantic $<$<CONFIG:>:-O1>
+set(weft_options -Wall -Wextra -Wpedantic $<$<CONFIG:>:-O1>
   $<$<BOOL:${WEFT_BUILD_TESTS}>:-Werror>)
 
 # For code that only steers kernels which are compiled elsewhere. It must be linked last.
@@ -157,15 +157,21 @@ target_compile_options(weft_steering INTERFACE $<$<BOOL:${WEFT_QUICK_BUILD}>:-O0
 
 add_library(weft_program INTERFACE)
 target_link_libraries(weft_program INTERFACE weft::weft)
-target_compile_options(weft_program INTERFACE ${weft_options})
+target_compile_options(weft_program INTERFACE ${weft_options} -march=${WEFT_MARCH})
 
-foreach(part IN ITEMS precompiled onnx tiled)
-  if(TARGET weft_${part})
-    set_target_properties(weft_${part} PROPERTIES
+# For the libraries, weft-run and weft-sim. They need no -march where kernels are chosen at start-up.
+add_library(weft_portable INTERFACE)
+target_compile_options(weft_portable INTERFACE ${weft_options}
+  $<$<NOT:$<BOOL:${weft_sets}>>:-march=${WEFT_MARCH}>)
+
+get_target_property(units weft_precompiled WEFT_COMPILING_TARGETS)
+foreach(part IN LISTS units ITEMS weft_onnx weft_tiled)
+  if(TARGET ${part})
+    set_target_properties(${part} PROPERTIES
       CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
-    target_compile_options(weft_${part} PRIVATE ${weft_options})
-    if(NOT part STREQUAL "precompiled")
-      target_link_libraries(weft_${part} PRIVATE weft_steering)
+    target_link_libraries(${part} PRIVATE weft_portable)
+    if(NOT part IN_LIST units)
+      target_link_libraries(${part} PRIVATE weft_steering)
     endif()
   endif()
 endforeach()

@@ -36,7 +36,7 @@ function(add_installed_program name folder)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
   target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE weft_program ${ARGN} CLI11::CLI11 weft_steering)
+  target_link_libraries(${name} PRIVATE weft_portable ${ARGN} CLI11::CLI11 weft_steering)
   if(WEFT_INSTALL)
     # Libraries from outside the system's folders must still be found.
     set_target_properties(${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH TRUE)

@@ -201,3 +201,6 @@ add_test(NAME docs COMMAND_EXPAND_LISTS
           "-I$<JOIN:$<TARGET_PROPERTY:weft_manual,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
 
 add_subdirectory(flags)
+if(weft_sets)
+  add_subdirectory(portable)
+endif()

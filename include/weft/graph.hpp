@@ -2,6 +2,8 @@
 
 // The run-time tier: Array, whose rank and element type are values, and what works on its graphs.
 
+#include <weft/weft.hpp>  // First, for what it does in Debug builds.
+
 #pragma push_macro("I")  // See <weft/weft.hpp>.
 #undef I
 
@@ -23,6 +25,5 @@
 #include <weft/graph/scan/stack.hpp>
 #include <weft/graph/typed_node.hpp>
 #include <weft/graph/values.hpp>
-#include <weft/weft.hpp>
 
 #pragma pop_macro("I")

@@ -1,6 +1,8 @@
 #pragma once
 
 // Linear algebra on the last two axes, for both tiers. Typed operands give Tensors at once.
+#include <weft/weft.hpp>  // First, for what it does in Debug builds.
+
 #pragma push_macro("I")  // See <weft/weft.hpp>.
 #undef I
 

@@ -10,6 +10,23 @@
 #include <weft/core/ref.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/core/view.hpp>
+
+// In a Debug build, the loops of a user's statements would take hundreds of times as long, beside a
+// library that is optimised. So GCC is to optimise them too, but neither the tensors above nor
+// these containers, whose members a debugger calls.
+#if defined(WEFT_PRECOMPILED) && !defined(__OPTIMIZE__) && !defined(__clang__) && \
+    !defined(WEFT_UNOPTIMISED)
+#define WEFT_OPTIMISES_STATEMENTS
+#include <functional>
+#include <memory>
+#include <optional>
+#include <sstream>
+#include <tuple>
+#include <vector>
+#pragma GCC push_options
+#pragma GCC optimize("O1,inline")
+#endif
+
 #include <weft/expr/assign.hpp>
 #include <weft/expr/equality.hpp>
 #include <weft/expr/explain.hpp>
@@ -55,5 +72,9 @@
 #include <weft/ops/unique.hpp>
 #include <weft/ops/views.hpp>
 #include <weft/rules/standard.hpp>
+
+#ifdef WEFT_OPTIMISES_STATEMENTS
+#pragma GCC pop_options
+#endif
 
 #pragma pop_macro("I")

@@ -63,11 +63,14 @@ TEST_CASE("the stream's width and precision apply to each element") {
 
 TEST_CASE("a plan prints its kernels, its rules, and each temporary with its reason") {
   Tensor<float, 2> a{{1, 2}, {3, 4}};
-  CHECK(printed(explain(defer(a) = 2 * a + transpose(a))) ==
+  const Plan plan = explain(defer(a) = 2 * a + transpose(a));
+  CHECK(printed(plan) ==
         "kernels: 2\n"
         "  1. map [multiply, add] into float32 (2, 2), over axis 0, in vectors along axis 1\n"
         "  2. copy into float32 (2, 2), in vectors along axes 0+1\n"
         "rules: fuse_maps\n"
         "temporaries: 1\n"
-        "  float32 (2, 2), 16 bytes: the destination overlaps an operand\n");
+        "  float32 (2, 2), 16 bytes: the destination overlaps an operand\n"
+        "precompiled for: " +
+            plan.instruction_set + "\n");
 }

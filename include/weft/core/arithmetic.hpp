@@ -15,12 +15,20 @@ namespace weft::detail {
 template <Integer T>
 using Wrapping = std::common_type_t<std::make_unsigned_t<T>, unsigned>;
 
+/// A batch of floats, whose register has the compiler's own operators. Those cost less to compile
+/// than xsimd's, and no calls in an unoptimised build.
+template <class V>
+concept InFloatRegister =
+    std::floating_point<typename V::value_type> && requires(V v) { v.data[0]; };
+
 template <class V>
 [[gnu::always_inline]] constexpr V wrapping_add(V a, V b) {
   if constexpr (std::same_as<V, bool>) {
     return a || b;
   } else if constexpr (Integer<V>) {
     return static_cast<V>(static_cast<Wrapping<V>>(a) + static_cast<Wrapping<V>>(b));
+  } else if constexpr (InFloatRegister<V>) {
+    return a.data + b.data;
   } else {
     return a + b;
   }
@@ -30,6 +38,8 @@ template <class V>
 [[gnu::always_inline]] constexpr V wrapping_subtract(V a, V b) {
   if constexpr (Integer<V>) {
     return static_cast<V>(static_cast<Wrapping<V>>(a) - static_cast<Wrapping<V>>(b));
+  } else if constexpr (InFloatRegister<V>) {
+    return a.data - b.data;
   } else {
     return a - b;
   }
@@ -41,6 +51,8 @@ template <class V>
     return a && b;
   } else if constexpr (Integer<V>) {
     return static_cast<V>(static_cast<Wrapping<V>>(a) * static_cast<Wrapping<V>>(b));
+  } else if constexpr (InFloatRegister<V>) {
+    return a.data * b.data;
   } else {
     return a * b;
   }

@@ -2,48 +2,58 @@
 
 #include <weft/core/strict_floats.hpp>
 
-// Code that reaches SIMD lives in an inline namespace with this name, so objects built with
-// different -march flags share no symbol whose meaning depends on the register width.
+// The instruction set that this file is compiled for.
 #if defined(__AVX512VBMI__) && defined(__AVX512VNNI__)
-#define WEFT_ISA avx512vbmi_vnni
+#define WEFT_TARGET avx512_vbmi_vnni
 #elif defined(__AVX512VBMI__)
-#define WEFT_ISA avx512vbmi
+#define WEFT_TARGET avx512_vbmi
 #elif defined(__AVX512BW__) && defined(__AVX512VNNI__)
-#define WEFT_ISA avx512bw_vnni
+#define WEFT_TARGET avx512_vnni
 #elif defined(__AVX512BW__)
-#define WEFT_ISA avx512bw
+#define WEFT_TARGET avx512
 #elif defined(__AVX512DQ__)
-#define WEFT_ISA avx512dq
+#define WEFT_TARGET avx512dq
 #elif defined(__AVX512F__)
-#define WEFT_ISA avx512f
+#define WEFT_TARGET avx512f
 #elif defined(__AVXVNNI__) && defined(__FMA__)
-#define WEFT_ISA avx_vnni
+#define WEFT_TARGET avx_vnni
 #elif defined(__AVX2__) && defined(__FMA__)
-#define WEFT_ISA avx2_fma
+#define WEFT_TARGET avx2
 #elif defined(__AVX2__)
-#define WEFT_ISA avx2
+#define WEFT_TARGET avx2_without_fma
 #elif defined(__AVX__) && defined(__FMA__)
-#define WEFT_ISA avx_fma
+#define WEFT_TARGET avx_fma
 #elif defined(__AVX__)
-#define WEFT_ISA avx
+#define WEFT_TARGET avx
 #elif defined(__SSE4_1__)
-#define WEFT_ISA sse4
+#define WEFT_TARGET sse4
 #elif defined(__SSSE3__)
-#define WEFT_ISA ssse3
+#define WEFT_TARGET ssse3
 #elif defined(__SSE2__)
-#define WEFT_ISA sse2
+#define WEFT_TARGET sse2
 #elif defined(__ARM_FEATURE_DOTPROD)
-#define WEFT_ISA neon_dot
+#define WEFT_TARGET neon_dot
 #elif defined(__ARM_NEON)
-#define WEFT_ISA neon
+#define WEFT_TARGET neon
 #else
 #error "weft needs SSE2 or NEON"
 #endif
 
-namespace weft::detail::inline WEFT_ISA {
+// Two inline namespaces keep apart the symbols of files that were built with different -march.
+// WEFT_ISA holds what depends on the register width. WEFT_ABI holds what only calls such code: it
+// has one name for all files that link weft::precompiled, since they share its Arrays and plans.
+#ifdef WEFT_PRECOMPILED
+#define WEFT_ABI precompiled
+#define WEFT_ISA WEFT_ABI::inline WEFT_TARGET
+#else
+#define WEFT_ABI WEFT_TARGET
+#define WEFT_ISA WEFT_TARGET
+#endif
 
-/// A defaulted template argument that puts the instruction set into the symbol of a member of
-/// Tensor or View, which themselves are the same for every instruction set.
+namespace weft::detail::inline WEFT_ABI {
+
+/// A defaulted template argument that puts WEFT_ABI into the symbol of a member of Tensor or View,
+/// which themselves are the same for every instruction set.
 struct ThisIsa {};
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

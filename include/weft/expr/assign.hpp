@@ -20,7 +20,7 @@ inline std::uint64_t next_assignment_id() {
 template <class X>
 concept TypedOrScalar = OperandOrScalar<X> && std::same_as<TierOf<X>, TypedTier>;
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// What `defer` returns: its assignment operators build statements instead of running them.
 template <class Target>
@@ -67,10 +67,10 @@ struct Updater<TypedTier> {
   }
 };
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// `defer(c) += x` is that assignment as a value: nothing is written until it is given to `run`,
 /// or an expression that holds it is evaluated.
@@ -80,5 +80,5 @@ template <detail::TypedOrScalar D>
   return detail::Deferred(detail::target_of(std::forward<D>(destination)));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -11,7 +11,7 @@
 
 // A named expression may be used again and again. A large one is therefore held by pointer, so that
 // the size of an expression grows with its distinct nodes, and not with the paths to them.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A copy of an expression, which its own copies share.
 template <class X>
@@ -65,4 +65,4 @@ template <class X>
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

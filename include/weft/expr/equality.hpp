@@ -8,7 +8,7 @@
 #include <weft/ops/comparison.hpp>
 #include <weft/ops/extremes.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// Whether the shapes and all the values are equal. NaN equals nothing.
 template <Operand A, OperandOrForeign B>
@@ -25,4 +25,4 @@ bool allclose(A&& a, B&& b, double rtol = 1e-5, double atol = 1e-8) {
   return static_cast<bool>(all(isclose(std::forward<A>(a), std::forward<B>(b), rtol, atol)));
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

@@ -11,7 +11,7 @@
 #include <weft/plan/execute.hpp>
 #include <weft/rules/pattern.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// One evaluation of typed statements: its schedule, and the bookkeeping of planning that does
 /// not depend on the expressions' types. An ordinary one never touches the heap.
@@ -187,4 +187,4 @@ class Evaluation {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

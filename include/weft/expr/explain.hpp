@@ -5,7 +5,7 @@
 #include <weft/expr/run.hpp>
 #include <weft/plan/describe.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// The plan that `run` would follow with the same arguments. Nothing is computed or written.
 template <AnyRuleSet Rules, Statement... Statements>
@@ -30,4 +30,4 @@ Plan explain(const Xs&... xs) {
   return explain(rules::standard, xs...);
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

@@ -12,7 +12,7 @@
 #include <weft/rules/pattern.hpp>
 
 namespace weft::detail {
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Views, one over another, of a View. They name memory, though a reshape among them may turn out
 /// at run time to need a copy.
@@ -260,7 +260,7 @@ template <class Op, class T, std::size_t N, class... Args>
 inline constexpr bool has_assignment<Expression<Op, T, N, Args...>> =
     Op::kind == OpKind::assignment || (has_assignment<Args> || ...);
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 template <class Op, class T, std::size_t N, class... Args>
 struct TierTrait<Expression<Op, T, N, Args...>> : std::type_identity<TypedTier> {};

@@ -18,7 +18,7 @@
 
 // How the typed tier makes a node: weak scalars get their type, operands are cast to what the
 // operation computes in, and the shape is checked.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 template <std::size_t A>
 [[gnu::always_inline]] inline Shape<A> broadcast_all(std::string_view /*operation*/,
@@ -334,4 +334,4 @@ struct Factory<TypedTier> {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -7,7 +7,7 @@
 #include <weft/expr/run.hpp>
 #include <weft/ops/composing.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 template <>
 struct Finder<TypedTier> {
@@ -23,4 +23,4 @@ struct Finder<TypedTier> {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

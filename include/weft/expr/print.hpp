@@ -155,7 +155,7 @@ inline std::ostream& operator<<(std::ostream& stream, const Printed& shape) {
 
 using detail::shape_printing::operator<<;
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Prints the values, following the stream's precision and width for each.
 template <detail::Typed X>
@@ -170,7 +170,7 @@ std::ostream& operator<<(std::ostream& stream, const X& x) {
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft
 
 // A Shape is a std::array, for which lookup would not search weft.

@@ -12,7 +12,7 @@
 
 // Which nodes a statement holds more than once. Types find the candidates, and most statements have
 // none; whether two of them are equal is tested at run time.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// From this many cycles for each batch on, computing costs more than storing and loading.
 inline constexpr int costly_cycles = 8;
@@ -125,4 +125,4 @@ template <class Root, bool Again = false, class X>
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -15,7 +15,7 @@ template <class X>
 concept Statement = detail::NodeOfKind<std::remove_cvref_t<X>, OpKind::assignment>;
 
 namespace detail {
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <class Rules, class... Statements>
 void plan_statements(Evaluation& evaluation, const Rules& rule_set,
@@ -80,7 +80,7 @@ template <class T, class X>
   return result;
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 template <>
 struct Assigner<TypedTier, ThisIsa> {
@@ -96,7 +96,7 @@ struct Assigner<TypedTier, ThisIsa> {
 
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Runs deferred assignments as if one after the other, fused where their dependences allow. All
 /// their shapes are checked before anything is written.
@@ -147,5 +147,5 @@ constexpr auto item(S scalar) {
   return detail::convert<std::conditional_t<std::is_void_v<T>, S, T>>(scalar);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <weft/ops/assignment.hpp>
 
 // What an assignment writes to, a named Tensor or a View, and how its node is made.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 template <class T, std::size_t N>
 struct TensorTarget {
@@ -171,4 +171,4 @@ auto reducing_update(std::uint64_t id, const Target& target, X&& x) {
                                         std::forward<decltype(source)>(source));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -33,7 +33,7 @@ auto rolled_by_half(std::string_view operation, const X& x, const Dims& axes, In
 
 }  // namespace detail::inline WEFT_ISA::fourier
 
-namespace fft::inline WEFT_ISA {
+namespace fft::inline WEFT_ABI {
 
 /// In cycles per unit, for `n` samples that lie `spacing` apart.
 template <std::floating_point T = double>
@@ -73,5 +73,5 @@ auto ifftshift(const X& x) {
   return ifftshift(x, detail::first_axes(Dims(x.shape()).size()));
 }
 
-}  // namespace fft::inline WEFT_ISA
+}  // namespace fft::inline WEFT_ABI
 }  // namespace weft

@@ -218,7 +218,7 @@ class Requests {
 
 }  // namespace detail::inline WEFT_ISA::fourier
 
-namespace fft::inline WEFT_ISA {
+namespace fft::inline WEFT_ABI {
 
 template <Operand X>
 auto fft(const X& x, Length n = none, Index axis = -1, Norm norm = Norm::backward) {
@@ -306,5 +306,5 @@ auto irfft2(const X& x, const Dims& lengths = {}, const Dims& axes = {-2, -1},
   return irfftn(x, lengths, axes, norm);
 }
 
-}  // namespace fft::inline WEFT_ISA
+}  // namespace fft::inline WEFT_ABI
 }  // namespace weft

@@ -14,7 +14,7 @@
 #include <weft/ops/markers.hpp>
 
 // Finding the Origins of values, and cutting their history.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Whether a gradient can pass through this node at all.
 inline bool carries_gradient(const Node& node) {
@@ -200,4 +200,4 @@ inline bool is_cut_from(const Node& node, const Node& source, Origins::Through t
   return !node.op && node.evaluation()->origins.includes(source.serial, through);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -13,7 +13,7 @@
 #include <weft/core/scalar.hpp>
 #include <weft/graph/build.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// An operand, or without a node a plain scalar.
 struct Argument : PlainScalar {
@@ -87,4 +87,4 @@ struct Argument : PlainScalar {
   return common;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -17,7 +17,7 @@ struct GraphTier {
   static constexpr int priority = 1;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 namespace graph {
 
 /// What Array needs from the rest of the tier, which is built on it. The parameter only delays
@@ -28,10 +28,10 @@ struct Services;
 struct Handle;
 
 }  // namespace graph
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// An immutable value whose rank and element type are known only at run time. Operations on it
 /// are lazy, and it owns all that it needs. Copies are cheap.
@@ -142,7 +142,7 @@ class Array {
 
 using Arrays = std::vector<Array>;
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 namespace detail {
 
@@ -152,7 +152,7 @@ struct TierTrait<Array> : std::type_identity<GraphTier> {};
 template <class X>
 concept AnyArray = std::same_as<std::remove_cvref_t<X>, Array>;
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 namespace graph {
 
 /// The private parts of Array, for the tier's own use.
@@ -219,6 +219,6 @@ const void* variable_address(const X& operand) {
 }
 
 }  // namespace graph
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace detail
 }  // namespace weft

@@ -16,7 +16,7 @@
 // Compound and deferred assignment for Arrays. As on a tensor, a compound assignment keeps the
 // destination's shape and element type.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 namespace graph {
 
 /// The right side of `destination op= x`, with a scalar given the type it would take there.
@@ -129,9 +129,9 @@ struct Updater<GraphTier> {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// `defer(a) += b` is a lazy Array holding the new value. The variable `a` takes that value, once,
 /// when the Array or an expression that uses it is evaluated; earlier copies of `a` keep theirs.
@@ -140,5 +140,5 @@ template <std::same_as<Array> A>
   return detail::graph::DeferredArray(destination);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

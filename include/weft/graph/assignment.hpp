@@ -11,7 +11,7 @@
 #include <weft/core/address_map.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// A deferred assignment to an Array variable. Its inputs are the new value and the right side.
 class AssignOperator final : public Operator {
@@ -187,4 +187,4 @@ class Assignments {
   AddressSet seen_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

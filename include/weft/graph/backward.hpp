@@ -5,7 +5,7 @@
 #include <weft/graph/array.hpp>
 #include <weft/ops/views.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// What an operation's `gradient` is given. It returns what flows to operand `wrt`, which is then
 /// summed over any axes that the operand was broadcast along, and cast to the operand's type.
@@ -25,4 +25,4 @@ struct Backward {
   }
 };
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

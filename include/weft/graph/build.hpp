@@ -17,7 +17,7 @@
 #include <weft/ops/markers.hpp>
 
 // Making nodes from operands whose types are already right.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 [[gnu::noinline]] inline NodePtr make_node(std::shared_ptr<const Operator> op,
                                            std::vector<NodePtr> inputs, DType dtype,
@@ -105,8 +105,8 @@ inline NodePtr as_strided_node(ops::AsStrided op, const NodePtr& input) {
                    input->dtype, op.target);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/graph/build_definitions.hpp>
+#ifdef WEFT_DEFINE_MAPS
+#include <weft/graph/conversions.hpp>
 #endif

@@ -8,7 +8,7 @@
 
 // The operations that weft::precompiled holds for every element type. One that is missing here
 // works all the same; it is compiled in each file that uses it.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 template <class Op, std::size_t Operands>
 struct Signature {};
@@ -73,4 +73,4 @@ inline constexpr auto built_in_kernels =
     taking<2, ops::Quantiles, ops::SearchSorted, ops::CountBetween, ops::Correlate,
            ops::UnlessAllNan>;
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

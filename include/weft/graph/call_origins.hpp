@@ -11,7 +11,7 @@
 
 #include <weft/graph/ancestry.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// An evaluated Array's node, or else a typed operand's values.
 struct CallArgument {
@@ -133,4 +133,4 @@ inline std::vector<Dependence> dependences_of(std::span<const NodePtr> results,
   return all;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -13,7 +13,7 @@
 #include <weft/core/read_observer.hpp>
 #include <weft/graph/variable.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The memory of a typed operand.
 struct Lent {
@@ -210,4 +210,4 @@ class Captures {
   bool is_repeatable_ = true;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -20,7 +20,7 @@ struct CompileOptions {
   std::size_t cache_size = 32;
 };
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 inline constexpr std::size_t most_named_arguments = 32;
 
@@ -112,9 +112,9 @@ CallArgument call_argument(X&& x) {
   }
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// What `compile` returns. Copies share their plans, and may be called from several threads.
 template <class F>
@@ -253,5 +253,5 @@ Compiled<F> compile(F function, const CompileOptions& options = {}) {
   return compile(rules::standard, std::move(function), options);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -7,7 +7,7 @@
 #include <weft/ops/creation.hpp>
 
 // Making and converting Arrays whose element type is a run-time value.
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 inline Array cast(const Array& x, DType dtype) {
   return detail::graph::built_from(std::array{detail::graph::variable_address(x)},
@@ -48,4 +48,4 @@ Array ones_like(const A& x) {
   return full_like(x, true);
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

@@ -22,7 +22,7 @@ struct SavedOperator {
   std::vector<std::byte> parameters;
 };
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 /// What the rest of the library may ask of any custom operator.
 class CustomBase : public MultiOperator {
@@ -151,9 +151,9 @@ class CustomOperator final : public CustomBase {
   return results;
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Adds a copy of `op` to the graph and returns its outputs. It runs after everything in `after`.
 /// docs/extending.md lists the members that an operator must and may have.
@@ -201,5 +201,5 @@ Arrays apply_custom(Op op, const Arrays& inputs, const Arrays& after = {}) {
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -11,7 +11,7 @@
 // What a custom operator is told of its inputs and outputs.
 namespace weft {
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 template <class Op>
 class CustomStage;
@@ -46,9 +46,9 @@ class CustomValues {
   void* address_ = nullptr;
 };
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Valid only while the operator runs.
 class CustomInput : public detail::graph::CustomValues {
@@ -139,5 +139,5 @@ class CustomOutput : public detail::graph::CustomValues {
   bool forwarded_ = false;
 };
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

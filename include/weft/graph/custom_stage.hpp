@@ -12,7 +12,7 @@
 #include <weft/plan/stage.hpp>
 
 // A user's operator as one stage of a plan.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Runs a member of the user's operator; whatever it throws comes back naming the operator.
 inline void on_behalf_of(std::string_view name, FunctionRef<void()> work) {
@@ -92,4 +92,4 @@ class CustomStage final : public Stage {
   std::vector<CustomOutput> outputs_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -15,7 +15,7 @@
 #include <weft/graph/planning/executable.hpp>
 #include <weft/graph/tracing.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// One evaluation: the nodes that will get their values, and the pure graph that gives them.
 /// Besides those asked for, these are the assignments involved, every output of an operator that
@@ -136,8 +136,16 @@ inline const Data& evaluated(const NodePtr& node) {
   return *node->data();
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+#ifdef WEFT_DEFINE_PLANNER
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/graph/evaluate_definitions.hpp>
+WEFT_COMPILED void evaluate(std::span<const NodePtr> roots, const RuleChoice& choice) {
+  if (Captures::recording != nullptr) Captures::recording->add_evaluated(roots);
+  if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->data(); }))
+    return;
+  Request request(roots);
+  request.run(*plan(request, choice));
+}
+
 #endif
+
+}  // namespace weft::detail::inline WEFT_ABI::graph

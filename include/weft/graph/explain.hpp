@@ -18,7 +18,7 @@ namespace weft {
 /// Which form of a graph to draw.
 enum class GraphForm : unsigned char { as_built, rewritten };
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 /// Text for a quoted Graphviz label, in which nothing is an escape sequence or an entity.
 inline std::string graphviz_text(std::string_view text) {
@@ -77,9 +77,9 @@ inline std::string graphviz(std::span<const NodePtr> roots, const std::vector<No
   return text + "}\n";
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The plan that `eval` would follow now. Nothing is computed.
 template <AnyRuleSet Rules>
@@ -123,5 +123,5 @@ inline std::string to_graphviz(const Array& array, GraphForm form = GraphForm::a
   return to_graphviz(Arrays{array}, form);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

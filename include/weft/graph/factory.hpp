@@ -17,7 +17,7 @@
 #include <weft/weft.hpp>
 
 // How the graph tier makes a node: the same typing rules as the typed tier's, read at run time.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 namespace graph {
 
 /// An operation's choice of Operator for one common element type. That may work in a wider type
@@ -213,8 +213,8 @@ ErasedApply erased_apply(SignatureList<Signatures...> /*list*/, std::size_t posi
 }
 
 #ifdef WEFT_PRECOMPILED
-ErasedApply precompiled_map(std::size_t position);
-ErasedApply precompiled_kernel(std::size_t position);
+WEFT_COMPILED ErasedApply precompiled_map(std::size_t position);
+WEFT_COMPILED ErasedApply precompiled_kernel(std::size_t position);
 #endif
 
 /// `apply`, from weft::precompiled where that has it.
@@ -320,4 +320,4 @@ struct Factory<GraphTier> {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -9,7 +9,7 @@
 #include <weft/graph/custom.hpp>
 #include <weft/ops/composing.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 namespace graph {
 
 template <class Search>
@@ -41,4 +41,4 @@ struct Finder<GraphTier> {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

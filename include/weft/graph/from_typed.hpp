@@ -11,7 +11,7 @@
 #include <weft/graph/factory.hpp>
 #include <weft/graph/tensor_copies.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 template <ArrayElement T, std::size_t N>
 NodePtr owned_leaf(Tensor<T, N>&& tensor) {
@@ -173,4 +173,4 @@ std::pair<DType, Data> borrow(X&& x) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -9,7 +9,7 @@
 
 #include <weft/graph/gradients/grad.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// One kernel in the place of several operations. Its gradient, its saved form and its tiling are
 /// those of the plain spelling.
@@ -48,4 +48,4 @@ inline std::optional<Array> unfused(const Node& node) {
   return static_cast<const FusedOperator&>(*node.op).plain(inputs, node.shape());
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -11,7 +11,7 @@
 #include <weft/graph/custom.hpp>
 
 namespace weft {
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Your own kernel for one of the graph's operations. It sees types and shapes but not attributes,
 /// so it suits operations that these determine.
@@ -21,9 +21,9 @@ struct ArrayImplementation {
   std::function<void(std::span<const CustomInput> inputs, CustomOutput& result)> run;
 };
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 struct Implemented {
   std::vector<ArraySpec> infer(std::span<const ArraySpec> /*inputs*/) const { return {result}; }
@@ -36,9 +36,9 @@ struct Implemented {
   ArraySpec result;
 };
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// In graphs planned from now on, `implementation` runs the nodes of this operation that it
 /// accepts. The newest is asked first. Operations go by the names that to_graphviz shows.
@@ -65,5 +65,5 @@ void add_implementation(const std::string& operation, Implementation implementat
   graph::Registry::change([&](graph::Registered& all) { all.implementations.push_front(replace); });
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

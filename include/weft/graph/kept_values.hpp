@@ -17,7 +17,7 @@
 // A loop that reads only a loss never evaluates its state, so each turn would compute all earlier
 // turns again. Once evaluations repeat each other's work like that, they keep the values in between
 // that something still waits for. Unlike a node's data, those go again when nothing does.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 class KeptValues {
  public:
@@ -170,4 +170,4 @@ class Reuse {
   std::vector<const Node*> new_;  // Never computed before. The evaluation's targets hold them.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

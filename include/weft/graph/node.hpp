@@ -18,7 +18,7 @@
 #include <weft/ops/operation.hpp>
 #include <weft/plan/schedule.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Values in memory, which never change while anyone can see them.
 struct Data {
@@ -284,4 +284,4 @@ inline std::vector<NodePtr> inputs_first(std::span<const NodePtr> roots) {
   return inputs_first(roots, [](const Node& /*node*/) { return false; });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

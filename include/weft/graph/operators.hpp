@@ -21,7 +21,7 @@
 
 // The typed tier's operations as Operators. Each wraps the operation's struct and hands it to the
 // same functions that the typed planner calls.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 constexpr std::size_t mix(std::size_t hash, std::size_t more) {
   return (hash ^ more) * 0x9e3779b97f4a7c15U + (hash >> 29U);
@@ -101,15 +101,23 @@ class MapOperator final : public Wrapper<Op> {
   alignas(Held<Op>) std::array<std::byte, sizeof(Held<Op>) + alignof(Held<Op>) + 2 * Inputs> room_;
 };
 
+/// The operation of a ConstantOperator. The kernel's own struct differs between instruction sets.
+template <class T>
+struct ScalarOf {
+  T value;
+};
+
 template <class T>
 class ConstantOperator final : public Operator {
  public:
   explicit ConstantOperator(T value)
-      : Operator(Kind::constant, "scalar", &type_key<Constant<T>>), program_{value} {
+      : Operator(Kind::constant, "scalar", &type_key<ScalarOf<T>>),
+        scalar_{value},
+        program_{value} {
     if constexpr (!Complex<T>) number = static_cast<double>(value);
   }
 
-  const void* attributes() const override { return &program_; }
+  const void* attributes() const override { return &scalar_; }
   bool equals(const Operator& other) const override {
     return bits() == static_cast<const ConstantOperator&>(other).bits();
   }
@@ -123,6 +131,7 @@ class ConstantOperator final : public Operator {
     return words;
   }
 
+  ScalarOf<T> scalar_;
   Constant<T> program_;
 };
 
@@ -237,4 +246,4 @@ std::shared_ptr<const Operator> operator_for(Op op) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

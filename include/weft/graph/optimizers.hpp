@@ -48,7 +48,7 @@ struct AdamWOptions {
   std::vector<ParameterGroup> groups = {};
 };
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 inline void check_options(const SgdOptions& options) {
   if (!std::isfinite(options.rate) || !std::isfinite(options.momentum))
@@ -334,13 +334,13 @@ class Adam {
   Index steps_ = 0;
 };
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 using Sgd = detail::graph::Sgd<Array>;
 using Adam = detail::graph::Adam<Array, AdamOptions>;
 using AdamW = detail::graph::Adam<Array, AdamWOptions>;
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -14,7 +14,7 @@
 
 // What a value was computed from. This is all that remains of a history that was cut, and lets
 // grad and save_onnx refuse to take such a value for a constant.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 struct Node;
 
@@ -155,4 +155,4 @@ class OriginSet {
   OriginList more_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -22,14 +22,14 @@ struct ArraySpec {
   bool forwarded = false;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// One entry for each input or output; an absent one stands for zeros.
 using Gradients = std::vector<std::optional<Array>>;
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 struct RuleChoice;
 
@@ -116,5 +116,5 @@ inline std::size_t output_index(const Node& output) {
   return static_cast<const OutputOperator&>(*output.op).index;
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 }  // namespace weft

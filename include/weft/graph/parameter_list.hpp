@@ -10,7 +10,7 @@
 #include <weft/graph/ancestry.hpp>
 #include <weft/graph/array.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Tells whether an optimizer is given the parameters that its state belongs to. Between steps the
 /// user may clip or load them, copy the list, or build it anew.
@@ -70,4 +70,4 @@ class ParameterList {
   std::vector<Last> last_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

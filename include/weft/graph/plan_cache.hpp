@@ -12,7 +12,7 @@
 
 #include <weft/graph/trace.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The traces and plans of one compiled function. A trace serves one set of shapes and element
 /// types; a plan also depends on strides and on which arguments are donated.
@@ -147,4 +147,4 @@ class PlanCache {
   std::list<std::shared_ptr<Variant>> variants_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -11,7 +11,7 @@
 #include <weft/graph/node.hpp>
 #include <weft/graph/planning/workspace.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// What all plans of one function or model share, so that many shapes take the memory of one.
 class SharedMemory {
@@ -77,4 +77,4 @@ class SharedMemory {
   std::size_t workspaces_ = 0;  // As many as plans have run at once.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

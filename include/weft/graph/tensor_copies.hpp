@@ -9,7 +9,7 @@
 
 #include <weft/graph/captures.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Finds an earlier copy of a tensor, so that a graph which uses the tensor at each step holds it
 /// once. A tensor can be written in ways that nothing sees, so the values are compared. The list
@@ -100,4 +100,4 @@ class TensorCopies {
   std::size_t next_sweep_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -11,7 +11,7 @@
 #include <weft/graph/shared_memory.hpp>
 #include <weft/ops/random.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Evaluates what does not depend on the arguments, so that calls find it as a constant. Views are
 /// left, since a broadcast would only grow.
@@ -80,4 +80,4 @@ struct Trace {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

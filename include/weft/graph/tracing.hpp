@@ -4,7 +4,7 @@
 
 #include <weft/graph/node.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// How many traces this thread is inside.
 inline thread_local constinit int trace_depth = 0;
@@ -25,4 +25,4 @@ inline NodePtr parameter(DType dtype, const Dims& shape) {
   return std::make_shared<const Node>(std::move(op), std::vector<NodePtr>{}, dtype, shape);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -11,7 +11,7 @@
 #include <weft/graph/custom.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 template <class F, class T, std::size_t... Ranks>
 struct TypedNode {
@@ -44,9 +44,9 @@ struct TypedNode {
   [[no_unique_address]] F f;
 };
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// One graph node that runs `f` on the typed tier, for Arrays of type T and of these ranks:
 /// typed_node<float, 2, 1>([](auto x, auto b) { return tanh(x + b); }, x, b).
@@ -57,5 +57,5 @@ Array typed_node(F f, Xs&&... xs) {
                       {Array(std::forward<Xs>(xs))...})[0];
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -15,7 +15,7 @@
 // Getting values into and out of Arrays.
 namespace weft {
 namespace detail {
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 namespace graph {
 
 /// The values of an evaluated node, with leading axes of extent one up to rank N.
@@ -83,7 +83,7 @@ inline void check_storable(std::string_view operation, DType from, int category,
 }
 
 }  // namespace graph
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 template <>
 struct Assigner<GraphTier, ThisIsa> {
@@ -109,7 +109,7 @@ struct Assigner<GraphTier, ThisIsa> {
 
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Evaluates all the Arrays together, and returns their values without their history.
 template <AnyRuleSet Rules>
@@ -171,5 +171,5 @@ std::ostream& operator<<(std::ostream& stream, const A& array) {
   return stream;
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <weft/graph/node.hpp>
 
 // What lets others follow an Array variable: deferred assignments, and traces that captured it.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// An Array variable that a deferred assignment will give a new value, perhaps on another thread.
 class Variable {
@@ -98,4 +98,4 @@ class FateReporter {
   mutable std::atomic<const Held*> held_{nullptr};
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -67,7 +67,7 @@ M* export_read_only(const HeldValues& values) {
 
 }  // namespace detail::dlpack
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// A DLManagedTensor, or with M a DLManagedTensorVersioned, whose deleter the receiver must call.
 /// It keeps a tensor's memory alive until then, whatever becomes of the tensor. Only the versioned
@@ -95,5 +95,5 @@ template <detail::dlpack::Managed M = ::DLManagedTensor, OperandOrForeign X>
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

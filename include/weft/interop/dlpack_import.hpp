@@ -149,7 +149,7 @@ View<T, N> from_dlpack(M* managed) {
   return detail::kept_alive(from_dlpack<T, N>(managed->dl_tensor), owner);
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The same as an Array, which shares row-major numbers and copies any other memory.
 /// Nobody may change shared memory while the Array is in use.
@@ -161,5 +161,5 @@ Array from_dlpack(M* managed) {
   return detail::read_array<M>(elements, tensor.array, detail::Loading::map);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

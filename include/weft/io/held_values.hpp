@@ -40,7 +40,7 @@ inline StoredType stored_type_of(DType dtype) {
   return visit(dtype, []<class T>(T) { return stored_type_of<T>(); });
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <OperandOrForeign X>
 HeldValues hold_values(X&& x) {
@@ -65,5 +65,5 @@ HeldValues hold_values(X&& x) {
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft::detail

@@ -31,7 +31,7 @@ Tensor<T, N> read_tensor(ByteSource& input, const StoredArray& array) {
   return result;
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <class Stored>
 Array read_array_of(ByteSource& input, const StoredArray& array, Loading loading) {
@@ -59,5 +59,5 @@ Array read_array(ByteSource& input, const StoredArray& array, Loading loading = 
   return result;
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft::detail

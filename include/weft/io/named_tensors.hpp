@@ -55,7 +55,7 @@ concept NamedRange = requires(const Range& range) {
   requires OperandOrForeign<decltype(((*range.begin()).second))>;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// An entry of such a range.
 template <class Pair>
@@ -66,11 +66,11 @@ NamedValues named_values(Pair&& entry) {
 
 class TensorsToSave;
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// What to save in one file: `{{"w", w}, {"b", b + 1}}`, or a map from names to tensors or Arrays.
 /// It keeps the values as they are when they are added, so named tensors and views are copied.
@@ -102,9 +102,9 @@ class NamedTensors {
   std::vector<detail::NamedValues> entries_;
 };
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// The parameter of a saving function: NamedTensors, or anything that they can be made from. It
 /// lasts only for the call, and so borrows what they would copy.
@@ -137,5 +137,5 @@ class TensorsToSave {
   std::vector<NamedValues> entries_;
 };
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 }  // namespace weft

@@ -54,7 +54,7 @@ View<const T, N> map_npy(const std::filesystem::path& path) {
   return detail::map_view<T, N>(file.values, file.array);
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Reads an .npy file of any rank and dtype.
 template <std::same_as<Array> A = Array>
@@ -75,5 +75,5 @@ void save_npy(const std::filesystem::path& path, X&& values) {
   detail::write_npy(path, detail::hold_values(std::forward<X>(values)));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -77,7 +77,7 @@ inline Members read_npz_file(const BlobPtr& file, const NpzLimits& limits) {
   return parse_as(formats::zip, *file, [&] { return read_npz(file, limits); });
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 inline void write_npz(std::string_view operation, const std::filesystem::path& path,
                       const TensorsToSave& tensors, Index method) {
@@ -104,10 +104,10 @@ inline void write_npz(std::string_view operation, const std::filesystem::path& p
   file.commit();
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Reads only the list of members.
 inline TensorFile open_npz(const std::filesystem::path& path, const NpzLimits& limits = {}) {
@@ -133,7 +133,7 @@ inline void save_npz_compressed(const std::filesystem::path& path,
   detail::write_npz("save_npz_compressed", path, tensors, detail::zip::deflated);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft
 
 #pragma pop_macro("I")

@@ -201,7 +201,7 @@ inline std::string format_header(const std::vector<const NamedValues*>& entries,
 
 }  // namespace weft::detail::safetensors
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// Reads only the header. The path may also name an index of shards.
 inline TensorFile open_safetensors(const std::filesystem::path& path) {
@@ -229,6 +229,6 @@ inline void save_safetensors(const std::filesystem::path& path,
   file.commit();
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI
 
 #pragma pop_macro("I")

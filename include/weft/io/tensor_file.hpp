@@ -13,7 +13,7 @@
 #include <weft/io/mapping.hpp>
 #include <weft/io/members.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// An open .npz or safetensors file, whose tensors are read when asked for. Threads may share it,
 /// and what it returns may outlive it.
@@ -55,9 +55,9 @@ class TensorFile {
   detail::Members members_;
 };
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 template <class A>
 std::map<std::string, A> load_all(const TensorFile& file) {
@@ -66,4 +66,4 @@ std::map<std::string, A> load_all(const TensorFile& file) {
   return arrays;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -19,7 +19,7 @@
 // A run's state as a safetensors file. Tensor K of the Nth part is named KIND.N.K. These names, the
 // order within each part and the version are the format.
 namespace weft {
-namespace detail::inline WEFT_ISA::training {
+namespace detail::inline WEFT_ABI::training {
 
 inline constexpr const char* version_key = "weft.training";
 inline constexpr const char* version = "1";
@@ -112,9 +112,9 @@ void take_over(X& part, auto&& loaded) {
   }
 }
 
-}  // namespace detail::inline WEFT_ISA::training
+}  // namespace detail::inline WEFT_ABI::training
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Saves lists of parameters, optimizers and generators. If anything fails, a file already at
 /// `path` is left as it was.
@@ -155,5 +155,5 @@ void load_training(const std::filesystem::path& path, Parts&&... parts) {
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

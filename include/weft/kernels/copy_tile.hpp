@@ -11,7 +11,7 @@
 #include <weft/kernels/copy/permuted.hpp>
 #include <weft/kernels/copy/words.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A position in a two-dimensional array. The steps count bytes.
 struct TileCursor {
@@ -26,6 +26,10 @@ struct TileCursor {
   Index column_step;
   bool streams;  // A loop may write this past the caches.
 };
+
+}  // namespace weft::detail::inline WEFT_ABI
+
+namespace weft::detail::inline WEFT_ISA {
 
 // A ragged edge is covered by a last whole vector that overlaps the one before, so nothing outside
 // is touched.

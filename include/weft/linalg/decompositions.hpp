@@ -196,7 +196,7 @@ struct Svd {
   Matrix vh;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand A>
 auto qr(const A& a, QrMode mode = QrMode::reduced) {
@@ -257,6 +257,6 @@ auto svdvals(const A& a) {
       detail::matrices::SingularValues{{{"svdvals"}}, detail::matrices::Bases::none}, a)));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace linalg
 }  // namespace weft

@@ -85,7 +85,7 @@ struct LeastSquares {
   Values s;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The shortest x that brings matmul(a, x) nearest to `b`. Singular values up to `rtol` times the
 /// largest count as zero; by default that is the precision times the larger extent.
@@ -126,6 +126,6 @@ auto matrix_rank(const A& a, std::optional<double> rtol = {}) {
   return detail::settled(sum(values > cutoff * detail::part_along(values, -1, range(0, 1)), -1));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace linalg
 }  // namespace weft

@@ -35,7 +35,7 @@ namespace linalg {
 /// As the order of `matrix_norm`, the sum of the singular values.
 inline constexpr detail::matrices::Nuclear nuclear;
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 using weft::cross;
 using weft::matmul;
@@ -143,6 +143,6 @@ auto cond(const X& x) {
                         real(detail::as_type<detail::QuotientOf>(x))));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace linalg
 }  // namespace weft

@@ -176,7 +176,7 @@ struct SignAndLog {
   Logarithm logabsdet;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The x for which matmul(a, x) is `b`, which is a vector only if it has a single axis.
 template <Operand A, Operand B>
@@ -268,6 +268,6 @@ auto matrix_power(const A& a, Index power) {
 template <Operand A>
 void matrix_power(const A& a, std::floating_point auto power) = delete;
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace linalg
 }  // namespace weft

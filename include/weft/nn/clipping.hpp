@@ -4,7 +4,7 @@
 
 #include <weft/graph.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// The Euclidean norm of all the values of all the Arrays, as a 0-d float64.
 template <std::same_as<Arrays> List = Arrays>
@@ -31,4 +31,4 @@ Arrays clip_by_global_norm(const List& arrays, double largest) {
   return clipped;
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

@@ -14,7 +14,7 @@
 #include <weft/graph.hpp>
 #include <weft/kernels/host/communicator.hpp>
 
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// The ranks of a job, as `data_parallel` shows them to one of them. Every rank must make the same
 /// calls, with Arrays of the same shapes and types.
@@ -90,4 +90,4 @@ void data_parallel(MPI_Comm group, Work&& work) {
   communicator.together([&] { std::forward<Work>(work)(Ranks(communicator)); });
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

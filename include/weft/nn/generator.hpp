@@ -15,7 +15,7 @@
 // Random Arrays. Each takes one key from its generator, and its values are a pure function of that
 // key. So only the key has to be drawn at each call or step, or kept for a gradient.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 using KeySource = std::shared_ptr<std::atomic<std::uint64_t>>;
 
@@ -83,9 +83,9 @@ inline void fill_chances(std::uint64_t state, bool* values, Index count, double 
                });
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// A seeded source of random Arrays. Inside `compile` or `scan` they are fresh at each call or
 /// step. A copy goes on from the same state by itself.
@@ -168,5 +168,5 @@ Array dropout(const X& x, double rate, Generator& generator) {
   return where(is_dropped, 0, values * (rate < 1 ? 1 / (1 - rate) : 0));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -25,7 +25,7 @@ struct Conv1dOptions {
   Index groups = 1;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Cross-correlates sequences of shape (batch, length, channels) with filters of shape (taps,
 /// channels / groups, filters).
@@ -73,5 +73,5 @@ auto cross_entropy(X&& logits, Labels&& labels, detail::Integer auto ignored) {
       -sum(where(counts, detail::as_type<detail::Unpacked>(scores), 0)) / sum(counts), scores);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

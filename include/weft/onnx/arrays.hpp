@@ -15,7 +15,7 @@
 #include <weft/onnx/shape_arithmetic.hpp>
 
 // Small tools on Arrays whose rank is a run-time value.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 using Integers = std::vector<Index>;
 using Reals = std::vector<double>;
@@ -212,4 +212,4 @@ std::vector<T> values_of(const Array& x) {
   return values;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -12,7 +12,7 @@
 
 #include <weft/onnx/value.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 struct Graph;
 
@@ -81,4 +81,4 @@ class Attributes {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -14,7 +14,7 @@
 #include <weft/onnx/source.hpp>
 
 // A model as it is kept after reading: no protobuf, no names to look up, no functions.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Numbers every value of a model, those of its subgraphs too.
 using Id = std::size_t;
@@ -90,4 +90,4 @@ struct Document {
   std::shared_ptr<Source> source = std::make_shared<Source>();
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

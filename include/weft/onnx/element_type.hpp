@@ -8,7 +8,7 @@
 #include <weft/graph/dtype.hpp>
 #include <weft/onnx/messages.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The element types that can be imported, under their numbers in a file.
 enum class ElementType : unsigned char {
@@ -120,4 +120,4 @@ inline ElementType element_type(Index number) {
   return found->type;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

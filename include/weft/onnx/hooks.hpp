@@ -6,7 +6,7 @@
 
 #include <weft/core/isa.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// What a tool that times a model needs from the importer, on its own thread.
 struct Hooks {
@@ -19,4 +19,4 @@ struct Hooks {
 
 inline thread_local Hooks hooks;
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

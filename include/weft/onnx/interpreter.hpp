@@ -15,7 +15,7 @@
 #include <weft/onnx/hooks.hpp>
 #include <weft/onnx/shared_constants.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline std::vector<const Node*> nodes_in(const Graph& graph) {
   std::vector<const Node*> nodes;
@@ -176,4 +176,4 @@ inline void Interpreter::run(const Node& node) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -7,7 +7,7 @@
 #include <weft/core/error.hpp>
 #include <weft/core/isa.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Text from a model, fit for a message: on one line, and of a bounded length.
 inline std::string printable(std::string_view text) {
@@ -28,4 +28,4 @@ template <class... Pieces>
   throw Error(join("not supported: ", what...));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -47,11 +47,11 @@ struct OnnxOptions {
   bool keep_bytes = false;
 };
 
-namespace detail::inline WEFT_ISA::onnx {
+namespace detail::inline WEFT_ABI::onnx {
 class LoadedModel;
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 class Generator;
 
@@ -104,5 +104,5 @@ WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path,
 WEFT_COMPILED OnnxModel parse_onnx(std::span<const std::byte> bytes,
                                    const OnnxOptions& options = {});
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -23,7 +23,7 @@
 #endif
 
 namespace weft {
-namespace detail::inline WEFT_ISA::onnx {
+namespace detail::inline WEFT_ABI::onnx {
 
 inline Document simplified(Document document, const OnnxOptions& options) {
   hoist_constants(document);
@@ -138,9 +138,9 @@ class LoadedModel {
   std::shared_ptr<const graph::OriginList> weight_origins_;
 };
 
-}  // namespace detail::inline WEFT_ISA::onnx
+}  // namespace detail::inline WEFT_ABI::onnx
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::inputs() const { return loaded_->inputs; }
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::outputs() const { return loaded_->outputs; }
@@ -194,5 +194,5 @@ WEFT_COMPILED OnnxModel parse_onnx(std::span<const std::byte> bytes, const OnnxO
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -3,7 +3,7 @@
 #include <weft/onnx/narrowing.hpp>
 #include <weft/onnx/operations.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 WEFT_COMPILED Array admitted(const Array& x, ElementType type) {
   const TypeInfo& target = info(type);
@@ -25,4 +25,4 @@ WEFT_COMPILED Array narrowed(const Array& x, ElementType type) {
   return ((whole - target.lowest()) & (2 * target.highest() + 1)) + target.lowest();
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

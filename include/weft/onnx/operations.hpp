@@ -12,7 +12,7 @@
 #include <weft/onnx/element_type.hpp>
 
 // Operations that only imported models use.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// scatter_add for the reductions that weft lacks. It has no gradient.
 struct ScatterReduce {
@@ -70,4 +70,4 @@ struct CheckRange {
   ElementType type;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -14,7 +14,7 @@
 
 #include <weft/onnx/segments/segment_plan.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The plans of one family of segments. Tracing finds out which operands are *decisive*: importing
 /// has to read their values, as it does a shape's, or computes on weights alone. Those are
@@ -210,4 +210,4 @@ class Plans {
   std::list<std::shared_ptr<Entry>> entries_;  // The most recently used first.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -15,16 +15,16 @@
 
 namespace weft {
 
-namespace detail::inline WEFT_ISA::onnx {
+namespace detail::inline WEFT_ABI::onnx {
 
 using LoadedOperator = std::function<Arrays(const Arrays& inputs, const Arrays& after)>;
 using Loader = std::function<LoadedOperator(std::span<const std::byte> parameters)>;
 
 WEFT_COMPILED void register_loader(const std::string& name, Loader loader);
 
-}  // namespace detail::inline WEFT_ISA::onnx
+}  // namespace detail::inline WEFT_ABI::onnx
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 struct SaveOptions {
   /// Arrays to store by value under these names. OnnxModel::weights gives the floating ones back.
@@ -54,5 +54,5 @@ void add_loader(const std::string& name, Load load) {
   });
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -10,7 +10,7 @@
 
 // Exporters compute each shape by a few nodes on tiny integer tensors. There is nothing to gain by
 // rewriting, fusing or placing those, so each becomes its stages as it stands.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline bool is_shape_arithmetic(const graph::Node& node) {
   using Kind = graph::Operator::Kind;
@@ -69,4 +69,4 @@ inline void compute_if_shape(const graph::NodePtr& root) {
   root->set_data({storage.memory(), row_major(root->shape()), storage, {}});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -7,7 +7,7 @@
 
 #include <weft/onnx/value.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// What is built from a model's constants alone, such as dequantized weights. Every plan gets the
 /// same lazy Arrays, so they are computed and held once however many shapes the model meets.
@@ -60,4 +60,4 @@ class SharedConstants {
   std::map<const void*, Entry> entries_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -9,7 +9,7 @@
 
 #include <weft/onnx/document.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// An Array that a caller gave for an input or a weight.
 struct Argument {
@@ -125,4 +125,4 @@ class Signature {
   std::vector<std::string> required_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -12,7 +12,7 @@
 #include <weft/io/file_stamp.hpp>
 #include <weft/onnx/model.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Files under their absolute paths, as they were at some time.
 using Stamps = std::map<std::filesystem::path, std::optional<FileStamp>>;
@@ -44,4 +44,4 @@ struct Source {
 WEFT_COMPILED void write_back(Source& source, const OnnxModel::Named& own,
                               const OnnxModel::Named& given, const std::filesystem::path& path);
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -12,7 +12,7 @@
 #include <weft/core/linkage.hpp>
 #include <weft/onnx/interpreter.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline constexpr std::size_t any_count = std::numeric_limits<std::size_t>::max();
 
@@ -95,4 +95,4 @@ WEFT_COMPILED void add_contrib_decoders(Table& table);
 WEFT_COMPILED void add_contrib_fused(Table& table);
 WEFT_COMPILED void add_contrib_quantized(Table& table);
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

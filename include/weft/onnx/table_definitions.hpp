@@ -12,7 +12,7 @@
 #include <weft/onnx/operators/rare_definitions.hpp>
 #endif
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 WEFT_COMPILED const Table& standard_operators() {
   static const Table standard = [] {
@@ -51,4 +51,4 @@ WEFT_COMPILED std::optional<OperatorEntry> find_operator(const Node& node) {
   return found == entries.end() ? std::nullopt : std::optional(found->second);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

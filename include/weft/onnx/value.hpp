@@ -12,7 +12,7 @@
 #include <weft/onnx/arrays.hpp>
 #include <weft/onnx/narrowing.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 class Value;
 using Values = std::vector<Value>;
@@ -167,4 +167,4 @@ inline Dims channels_last(std::size_t rank) {
 /// The order of filters in weft: space, input channels, output channels.
 inline Dims filter_order(std::size_t rank) { return joined(axes_between(2, rank), {1, 0}); }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

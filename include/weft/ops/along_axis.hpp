@@ -5,7 +5,7 @@
 #include <weft/kernels/lines.hpp>
 #include <weft/ops/operation.hpp>
 
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 /// An operation on each line along one axis, whose result has the operand's shape.
 struct AlongAxis {
@@ -23,4 +23,4 @@ struct AlongAxis {
   Index axis;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

@@ -13,7 +13,7 @@
 #include <weft/ops/map.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// A map that has no meaning of its own on bools, and like NumPy's treats them as int8.
 struct NumberMap : Map {
@@ -201,9 +201,9 @@ struct Pow : NumberMap {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <class A, class B>
   requires Operands<A, B>
@@ -275,5 +275,5 @@ constexpr auto pow(A&& a, B&& b) {
   return detail::make(detail::ops::Pow{}, std::forward<A>(a), std::forward<B>(b));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

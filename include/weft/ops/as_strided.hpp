@@ -10,7 +10,7 @@
 #include <weft/plan/schedule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// On anything but a tensor or a view, the storage is the operand's values in row-major order.
 struct AsStrided {
@@ -47,9 +47,9 @@ struct AsStrided {
   std::optional<Index> offset;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Any layout over the storage of `x`, checked against that storage's bounds. Strides and offset
 /// count elements; the offset counts from the start of the storage and defaults to that of `x`.
@@ -65,5 +65,5 @@ auto as_strided(X&& x, const detail::Braces<M>& shape, const detail::FixedList<M
   return as_strided(std::forward<X>(x), detail::to_shape(shape), strides, offset);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -5,7 +5,7 @@
 
 #include <weft/ops/operation.hpp>
 
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 enum class Write : unsigned char {
   replace,  // =
@@ -26,4 +26,4 @@ struct Assign {
   std::uint64_t id;  // Shared by copies, so that `u + u` writes once.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

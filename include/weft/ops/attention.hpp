@@ -12,7 +12,7 @@
 
 // Only rules::attention makes these, and only while it plans. So gradients, saved graphs and the
 // simulator always see the formula.
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 template <class T, class Op>
 Value add_attention_stage(Schedule& schedule, const Op& op, IndexSpan shape,
@@ -118,4 +118,4 @@ struct AttentionGradients {
   attention::StepKinds steps_back;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

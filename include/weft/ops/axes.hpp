@@ -11,7 +11,7 @@
 
 // More views: of moved axes, of diagonals, and of broadcasts.
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// Removes two axes, and adds a last one along their diagonal.
 struct Diagonal : ViewOp {
@@ -56,9 +56,9 @@ struct MainDiagonal : ChangedRank<2, 2, 1> {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 inline Dims order_after_moving(const Dims& shape, const Dims& from, const Dims& to) {
   if (from.size() != to.size()) fail("moveaxis: axes ", from, " and ", to, " differ in number");
@@ -76,12 +76,12 @@ inline Dims order_after_moving(const Dims& shape, const Dims& from, const Dims& 
   return order;
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
 /// Whether the first two axes of a grid are y and x, as in an image, or follow its vectors.
 enum class Indexing : unsigned char { xy, ij };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand X, detail::IndexArray A = Shape<0>>
 auto permute_dims(X&& x, const A& axes) {
@@ -196,5 +196,5 @@ auto meshgrid(Xs&&... xs) {
   return std::tuple<decltype(grid(std::forward<Xs>(xs)))...>{grid(std::forward<Xs>(xs))...};
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -10,7 +10,7 @@
 #include <weft/ops/map.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// A map on integers and bools. The bools may arrive as the masks of a float comparison.
 struct BitMap : Map {
@@ -87,7 +87,7 @@ struct RightShift : Shift {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
 namespace detail {
 
@@ -96,7 +96,7 @@ concept PlainCondition = (Scalar<A> && ZeroD<B>) || (ZeroD<A> && Scalar<B>);
 
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <class A, class B>
   requires Operands<A, B>
@@ -176,5 +176,5 @@ constexpr auto operator!(X&& x) {
   return logical_not(std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -12,7 +12,7 @@
 #include <weft/ops/map.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// Promotion would take uint64 and a signed integer to double, which cannot tell them all apart.
 template <class A, class B>
@@ -134,9 +134,9 @@ struct IsClose : Map {
   double atol;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <class A, class B>
   requires Operands<A, B>
@@ -196,5 +196,5 @@ constexpr auto isclose(A&& a, B&& b, double rtol = 1e-5, double atol = 1e-8) {
   return detail::make(detail::ops::IsClose{{}, rtol, atol}, std::forward<A>(a), std::forward<B>(b));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -8,7 +8,7 @@
 #include <weft/ops/trigonometry.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// A map that needs no kernel for real operands.
 struct ComplexMap : Map {
@@ -75,9 +75,9 @@ auto part_by_part(const Op& op, const A& a, const B& b) {
               product(Real{}, Imag{}) + product(Imag{}, Real{}));
 }
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand X>
 constexpr auto real(X&& x) {
@@ -102,5 +102,5 @@ auto angle(X&& x) {
   return atan2(imag(z), real(z));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -11,7 +11,7 @@
 
 // What functions that are made of others need, so as to be written once for both tiers. Each rank
 // that is given here as a template argument matters only to a typed result.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 template <class X>
 inline constexpr std::size_t rank_of = 0;
@@ -131,4 +131,4 @@ auto found_by(const Search& search, X&& x) {
   return Finder<TierOf<X>>::find(search, flat(std::forward<X>(x)));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

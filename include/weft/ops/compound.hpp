@@ -9,7 +9,7 @@
 
 // Compound assignments write through, broadcasting the right side to the destination's shape.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// How a tier runs them: `apply<Op>(symbol, destination, x)` and `reduce(destination, x)`.
 template <class Tier>
@@ -78,9 +78,9 @@ class DeferredUpdates {
   const Deferred& self() const { return static_cast<const Deferred&>(*this); }
 };
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand D, OperandOrScalar X>
 [[gnu::always_inline]] constexpr D operator+=(D&& destination, X&& x) {
@@ -157,5 +157,5 @@ D operator<<=(D&& destination, X&& x) {
   return detail::after_update<D>(destination);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -13,7 +13,7 @@
 #include <weft/plan/schedule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct Im2col {
   static constexpr std::string_view name = "im2col";
@@ -97,9 +97,9 @@ struct Conv2d {
   ConvOptions options;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The patches of NHWC images, with shape (images, out height, out width, window height, window
 /// width, channels).
@@ -116,5 +116,5 @@ constexpr auto conv2d(X&& images, W&& filters, const ConvOptions& options = {}) 
                       std::forward<W>(filters));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

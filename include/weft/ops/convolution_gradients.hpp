@@ -15,7 +15,7 @@
 
 // The adjoints of im2col and conv2d. Each holds its forward operation, to which its own gradient
 // leads back.
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 template <class Forward>
 struct Col2im {
@@ -83,4 +83,4 @@ struct ConvGradient {
   Dims own_shape;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

@@ -22,7 +22,7 @@ namespace weft {
 /// which the two overlap completely.
 enum class ConvolveMode : unsigned char { full, same, valid };
 
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// The sum of a vector of taps times each window of a longer vector.
 struct Correlate {
@@ -42,9 +42,9 @@ struct Correlate {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// `taps` slid along `signal`. The shorter of the two is made to slide, which reverses the result.
 template <class A, class B>
@@ -85,9 +85,9 @@ auto covariances(const X& rows, Index lost_freedom) {
   return settled(dot(centred, transpose(conj(centred))) / divisor);
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The convolution of two vectors, by direct sums.
 template <Operand A, Operand B>
@@ -211,5 +211,5 @@ auto corrcoef(const X& x, const Y& y, bool of_rows = true) {
                               detail::variables_in("corrcoef", y, of_rows)));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -167,7 +167,7 @@ constexpr Fixed<T, First, Rest...> ones() {
   return ones_like(Fixed<T, First, Rest...>{});
 }
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Element T, Index Rows, Index Columns = Rows>
 [[gnu::always_inline]] constexpr Fixed<T, Rows, Columns> eye() {
@@ -177,5 +177,5 @@ template <Element T, Index Rows, Index Columns = Rows>
   return matrix;
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -16,7 +16,7 @@
 #include <weft/ops/views.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct CumSum : AlongAxis {
   static constexpr std::string_view name = "cumsum";
@@ -67,9 +67,9 @@ struct CumProd : AlongAxis {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// Op along an axis, after its identity if that is to be included.
 template <class Op, class X>
@@ -80,9 +80,9 @@ auto cumulative(X&& x, Index axis, bool includes_initial) {
   return make(front, make(Op{{axis}}, std::forward<X>(x)), std::same_as<Op, ops::CumProd>);
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Running sums along an axis, with the types and the accuracy of `sum`.
 template <Operand X>
@@ -126,5 +126,5 @@ auto cumulative_prod(X&& x) {
   return cumprod(std::forward<X>(x), 0);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -12,7 +12,7 @@
 #include <weft/ops/joining.hpp>
 
 namespace weft {
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Each entry along an axis, less the one before it. Of bools, whether they differ.
 template <Operand X>
@@ -101,5 +101,5 @@ auto gradient(const X& x, const First& first, const Second& second, const Rest&.
                     detail::settled(gradient(x, rest, axis++))...};
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <weft/ops/reduce.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// Values that tie for the extreme share its gradient equally.
 struct Extremum : Reduce {
@@ -81,9 +81,9 @@ struct All : Reduce {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// NaN propagates, and an empty axis throws.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
@@ -157,9 +157,9 @@ constexpr auto any(X&& x) {
   return any(std::forward<X>(x), none);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// The type of `all`.
 struct AllTag : WholeAxis {
@@ -177,12 +177,12 @@ struct AllTag : WholeAxis {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// In a slice, a whole axis; when called, the reduction.
 inline constexpr detail::AllTag all;
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <weft/ops/operation.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// How a tier makes a node: `template <class Ranks> static auto make(op, args...)`, where
 /// `Ranks::rank<...>()` gives a typed result's rank. Each tier specialises this.
@@ -64,13 +64,13 @@ constexpr auto reusable(X&& x) {
   return FactoryFor<X>::reusable(std::forward<X>(x));
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
 /// Operands and scalars, of which at least one is an operand.
 template <class... Xs>
 concept Operands = (OperandOrScalar<Xs> && ...) && (Operand<Xs> || ...);
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Applies an operation of your own, as the built-in functions apply theirs.
 template <Operation Op, class... Xs>
@@ -79,5 +79,5 @@ constexpr auto apply_op(Op op, Xs&&... xs) {
   return detail::make(std::move(op), std::forward<Xs>(xs)...);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

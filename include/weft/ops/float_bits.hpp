@@ -8,7 +8,7 @@
 
 // Maps on how a float is represented.
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct CopySign : FloatMap {
   static constexpr std::string_view name = "copysign";
@@ -32,9 +32,9 @@ struct NextAfter : FloatMap {
   auto gradient(const auto& b) const { return b.wrt == 0 ? b.grad : zeros_like(b.grad); }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The magnitude of `a` with the sign bit of `b`.
 template <class A, class B>
@@ -56,5 +56,5 @@ constexpr auto signbit(X&& x) {
   return copysign(1, std::forward<X>(x)) < 0;
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

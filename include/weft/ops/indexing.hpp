@@ -19,7 +19,7 @@
 
 // An index may count from the end. One out of range throws before the result is written.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 template <std::size_t K>
 Tensor<std::int64_t, 1> index_tensor(const Braces<K>& indices) {
@@ -102,8 +102,8 @@ struct Take : Indexed {
     const std::span<Value> operands = schedule.values(
         {taken, schedule.contiguous(source, name), schedule.contiguous(indices, name)});
     const Dims extents = source.shape();
-    schedule.add(schedule.keep<Gather>(schedule.arena, name, widening, operands,
-                                       Lines(extents, checked_axis(name, axis, extents))));
+    add_gather(schedule, name, widening, operands,
+               Lines(extents, checked_axis(name, axis, extents)));
     return taken;
   }
   /// Touches only the rows that were read.
@@ -257,9 +257,9 @@ struct OneHot {
 };
 
 }  // namespace ops
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The entries of `x` at `indices` along an axis, whose place the axes of `indices` take.
 template <Operand X, Operand I>
@@ -319,5 +319,5 @@ constexpr auto one_hot(X&& labels, Index classes) {
                                                     std::forward<X>(labels));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

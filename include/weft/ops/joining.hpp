@@ -17,7 +17,7 @@
 #include <weft/plan/shared_pass.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 namespace ops {
 
 /// Concatenates along an axis, or stacks along a new one.
@@ -184,9 +184,9 @@ auto split_at(const X& whole, const std::vector<Index>& cuts, Index axis) {
   return parts;
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// concatenate(a, b, ...) along axis 0, or concatenate(a, b, ..., axis).
 template <class... Arguments>
@@ -246,5 +246,5 @@ auto split(X&& x, const detail::Braces<K>& positions, Index axis = 0) {
   return split(std::forward<X>(x), detail::to_shape(positions), axis);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -13,7 +13,7 @@
 #include <weft/ops/factory.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct Map {
   static constexpr OpKind kind = OpKind::map;
@@ -90,9 +90,9 @@ struct Where : PlainMap {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// An operand or a scalar as bool: true where it is not zero.
 template <class X>
@@ -118,9 +118,9 @@ template <class V>
   }
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Floats saturate into integers, and NaN becomes 0; integers wrap. A complex number that is to be
 /// real loses its imaginary part.
@@ -147,5 +147,5 @@ constexpr auto where(C&& condition, A&& a, B&& b) {
                       std::forward<A>(a), std::forward<B>(b));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

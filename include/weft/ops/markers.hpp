@@ -6,7 +6,7 @@
 #include <weft/ops/views.hpp>
 
 // Operations that change no value, and only tell the graph's passes something.
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 struct Marker : ViewOp {
   static bool apply(Layout& /*layout*/) { return true; }
@@ -48,4 +48,4 @@ struct Copy : Map {
   auto gradient(const auto& b) const { return b.grad; }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

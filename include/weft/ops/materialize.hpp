@@ -7,7 +7,7 @@
 #include <weft/plan/schedule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct Materialize {
   static constexpr std::string_view name = "materialize";
@@ -25,9 +25,9 @@ struct Materialize {
   auto gradient(const auto& b) const { return b.grad; }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The same values, through a temporary that no rule may remove or look through.
 template <Operand X>
@@ -35,5 +35,5 @@ constexpr auto materialize(X&& x) {
   return detail::make(detail::ops::Materialize{}, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <weft/ops/map.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// A map that computes in floats whatever it is given, so that it only ever sees batches.
 struct FloatMap : Map {
@@ -160,9 +160,9 @@ struct Gelu : FloatMap {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand X>
 constexpr auto exp(X&& x) {
@@ -242,5 +242,5 @@ constexpr auto gelu(X&& x) {
   return detail::make(detail::ops::Gelu{}, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

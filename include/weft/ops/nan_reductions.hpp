@@ -17,7 +17,7 @@
 
 // Reductions that pass over NaN. nanmedian and nanquantile are in quantiles.hpp.
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// Its first operand, unless its second says somewhere that a line had nothing but NaN.
 struct UnlessAllNan {
@@ -34,9 +34,9 @@ struct UnlessAllNan {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 template <class X>
 auto nan_as(X&& x, double replacement) {
@@ -106,9 +106,9 @@ auto nan_extreme(X&& x, const A& axes, Options... options) {
   }
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto nansum(X&& x, const A& axes, Options... options) {
@@ -238,5 +238,5 @@ auto nanargmin(X&& x) {
   return nanargmin(std::forward<X>(x), none);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -13,7 +13,7 @@
 #include <weft/ops/totals.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 template <bool Log>
 struct Softmax : AlongAxis {
@@ -133,9 +133,9 @@ struct PickLabels : Indexed {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// exp(x - max(x)) / sum(exp(x - max(x))) along an axis.
 template <Operand X>
@@ -162,5 +162,5 @@ constexpr auto cross_entropy(X&& logits, Labels&& labels) {
                             std::forward<Labels>(labels)));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -55,7 +55,7 @@ concept Operation = std::copy_constructible<Op> && requires {
   { Op::kind } -> std::convertible_to<OpKind>;
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// Why an operation refuses some element types; it declares this as `fault<Ts...>`.
 enum class TypeFault : unsigned char {
@@ -192,5 +192,5 @@ constexpr bool same_operation(const Op& a, const Op& b) {
   }
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 }  // namespace weft

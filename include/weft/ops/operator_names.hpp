@@ -8,7 +8,7 @@
 
 // The operators under their names in the array API standard.
 namespace weft {
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <class A, class B>
   requires Operands<A, B>
@@ -127,5 +127,5 @@ constexpr auto reciprocal(X&& x) {
   return 1 / std::forward<X>(x);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -13,7 +13,7 @@
 #include <weft/ops/map.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// Picks one of two operands; where they tie, each gets half of the gradient.
 struct Choice : PlainMap {
@@ -161,9 +161,9 @@ struct Round : Map {
   static constexpr bool is_flat = true;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Elementwise; NaN propagates. `max` is the reduction.
 template <class A, class B>
@@ -220,5 +220,5 @@ constexpr auto round(X&& x) {
   return detail::make(detail::ops::Round{}, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

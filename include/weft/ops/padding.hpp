@@ -12,7 +12,7 @@
 
 // Filling part of a result with a constant: around the operand, or off a diagonal.
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct Pad {
   static constexpr std::string_view name = "pad";
@@ -148,9 +148,9 @@ struct Triangle {
   Index diagonal;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// pad(x, {{before, after}, ...}) with one pair for each axis, or one pair for all.
 template <Operand X, std::size_t Pairs, Scalar Fill = bool>
@@ -178,5 +178,5 @@ constexpr auto triu(X&& x, Index k = 0) {
   return detail::make(detail::ops::Triangle<false>{k}, std::forward<X>(x));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -19,7 +19,7 @@ struct PoolOptions {
   Padding padding{};
 };
 
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 template <bool Averages>
 struct Pool {
@@ -80,9 +80,9 @@ Pool<Averages> pool(const Shape<2>& window, const PoolOptions& options) {
   return {window, {.strides = strides, .padding = options.padding}};
 }
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The largest value of each window over NHWC images.
 template <Operand X>
@@ -96,5 +96,5 @@ auto average_pool(X&& images, const detail::FixedList<2>& window, const PoolOpti
   return detail::make(detail::ops::pool<true>(window.values, options), std::forward<X>(images));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -7,7 +7,7 @@
 #include <weft/ops/factory.hpp>
 #include <weft/ops/window.hpp>
 
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 template <class Forward>
 struct AveragePoolGradient {
@@ -59,4 +59,4 @@ struct MaxPoolRoute {
   ConvOptions options;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

@@ -10,7 +10,7 @@
 #include <weft/ops/products.hpp>
 #include <weft/plan/chain_stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA::ops {
+namespace weft::detail::inline WEFT_ABI::ops {
 
 /// The product of three to K matrices, none empty, in the cheapest order. The ends may be vectors.
 template <std::size_t K>
@@ -79,4 +79,4 @@ struct ProductChain {
   ChainOrder<K> written;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::ops
+}  // namespace weft::detail::inline WEFT_ABI::ops

@@ -13,7 +13,7 @@
 #include <weft/plan/schedule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// `value` under another shape, copied first if its strides force that.
 inline Value reshaped(Schedule& schedule, const Value& value, const Dims& shape,
@@ -234,9 +234,9 @@ struct Matmul : Product {
 };
 
 }  // namespace ops
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// NumPy's dot: sums over the last axis of `a` and the second to last (or only) axis of `b`.
 template <OperandOrForeign A, OperandOrForeign B>
@@ -262,5 +262,5 @@ constexpr auto outer(A&& a, B&& b) {
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -16,7 +16,7 @@
 #include <weft/ops/totals.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct Partition : AlongAxis {
   static constexpr std::string_view name = "partition";
@@ -92,9 +92,9 @@ struct Quantiles {
   bool skips_nan;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 template <class X, class Q, class A, class... Options>
 auto quantiles(std::string_view operation, bool skips_nan, X&& x, const Q& q, const A& axes,
@@ -122,9 +122,9 @@ auto quantiles(std::string_view operation, bool skips_nan, X&& x, const Q& q, co
   }
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The `k`-th value is where `sort` would put it, with none larger before it and none smaller
 /// after.
@@ -198,5 +198,5 @@ auto nanmedian(X&& x) {
   return nanmedian(std::forward<X>(x), none);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -88,7 +88,7 @@ struct BulkDraws {
 
 }  // namespace detail
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Uniform in [low, high).
 template <std::floating_point T, detail::IndexArray A = Shape<0>>
@@ -116,7 +116,7 @@ Tensor<T, N> normal(Random& random, const detail::Braces<N>& shape, double mean 
   return normal<T>(random, detail::to_shape(shape), mean, stddev);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 /// Uniform integers in [low, high).
 template <detail::Integer T = std::int64_t, detail::IndexArray A = Shape<0>>

@@ -12,7 +12,7 @@
 #include <weft/ops/tags.hpp>
 
 // What all reductions share. Each takes (x), (x, axis) or (x, {axes}), then keepdims if wanted.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 template <class A>
 concept ReduceOption = std::same_as<A, KeepDims> || std::same_as<A, Ddof>;
@@ -180,4 +180,4 @@ constexpr auto reduce_keeping(X&& x, const A& axes) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -21,7 +21,7 @@ namespace weft {
 /// How `pad` continues 1 2 3: with 3 3, with 2 1, with 3 2, or with 1 2.
 enum class PadMode : unsigned char { edge, reflect, symmetric, wrap };
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// Two shapes of equal rank with their axes taken in turns.
 struct Interleaved {
@@ -106,9 +106,9 @@ auto on_diagonal(X&& x, Index k) {
              {{below, above}, {above, below}});
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Shifts along an axis; what leaves at one end comes in at the other.
 template <Operand X>
@@ -263,5 +263,5 @@ auto concat(Arguments&&... arguments) {
   return concatenate(std::forward<Arguments>(arguments)...);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -29,7 +29,7 @@ struct Histogram {
   Edges edges;
 };
 
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 template <class T>
 void check_rising(std::string_view operation, std::span<const T> values) {
@@ -98,9 +98,9 @@ struct CountBetween {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 template <class T>
 using EdgeType = Unpacked<QuotientOf<T>>;
@@ -117,9 +117,9 @@ auto histogram_between(const X& x, Index bins, const End& low, const End& high) 
   return histogram(values, cast_like(edges, values));
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Where each value would go into a sorted vector: before any equal ones, or after them.
 template <Operand Sorted, OperandOrScalar X>
@@ -204,5 +204,5 @@ auto interp(const X& x, const Xp& xp, const Fp& fp) {
   }
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

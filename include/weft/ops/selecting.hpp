@@ -19,7 +19,7 @@
 // Results whose shapes depend on values. On the typed tier they are Tensors at once, and on Arrays
 // their operand is evaluated as soon as that shape is asked for.
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 struct TruePlaces {
   static constexpr std::string_view name = "nonzero";
@@ -53,9 +53,9 @@ struct Occurrences {
   Index least;
 };
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The row-major positions of the values that are not zero.
 template <Operand X>
@@ -138,5 +138,5 @@ auto bincount(const X& x, const Weights& weights, Index least = 0) {
                   cast<std::int64_t>(x), terms));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

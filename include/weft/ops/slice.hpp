@@ -53,7 +53,7 @@ constexpr Range range(Start start, Stop stop, Step step = 1) {
   return {detail::range_end(start, by < 0), detail::range_end(stop, by > 0), by};
 }
 
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct SliceEntry {
   enum class Type : unsigned char { range, index, new_axis, ellipsis };
@@ -243,9 +243,9 @@ template <class X, class... Subscripts>
   }
 }
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// NumPy's basic indexing: each subscript is an index, a range, `all`, `newaxis` or `ellipsis`.
 /// Axes that are left out stay whole.
@@ -261,5 +261,5 @@ template <Operand X, detail::Subscript... Subscripts>
   return detail::ops::sliced(std::forward<X>(x), subscripts...);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

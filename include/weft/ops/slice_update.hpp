@@ -11,7 +11,7 @@
 #include <weft/plan/copy.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 namespace ops {
 
 template <bool Adds>
@@ -114,9 +114,9 @@ auto update_slice(X&& x, Values&& values, Subscripts... subscripts) {
   return make(ops::UpdatePart<Adds>{part}, std::forward<X>(x), std::forward<Values>(values));
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// A new value: `x` with `values`, broadcast, in the place of slice(x, subscripts...).
 template <Operand X, OperandOrScalar Values, detail::Subscript... Subscripts>
@@ -132,5 +132,5 @@ auto add_to_slice(X&& x, Values&& values, Subscripts... subscripts) {
                                     subscripts...);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

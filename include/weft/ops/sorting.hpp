@@ -12,7 +12,7 @@
 #include <weft/ops/indexing.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct ArgSort : AlongAxis {
   static constexpr std::string_view name = "argsort";
@@ -84,7 +84,7 @@ struct ArgTopK : AlongAxis {
   Index k;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
 template <class Values, class Indices>
 struct TopK {
@@ -92,7 +92,7 @@ struct TopK {
   Indices indices;
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Ascending, with NaN last. Complex numbers go by their real parts first.
 template <Operand X>
@@ -127,5 +127,5 @@ auto top_k(X&& x, Index k, Index axis = -1) {
   return TopK<decltype(values), decltype(indices)>{std::move(values), std::move(indices)};
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -12,7 +12,7 @@
 #include <weft/ops/views.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// The shift that keeps the exponentials of a logsumexp in range.
 struct FiniteMax : Reduce {
@@ -77,9 +77,9 @@ constexpr auto around_mean(X&& x, const A& axes, Options... options) {
   return reduce<Op>(values - reduce_keeping<Mean>(values, axes), axes, options...);
 }
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// The mean squared distance from the mean, in two passes. It also takes ddof(n).
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
@@ -147,5 +147,5 @@ constexpr auto logsumexp(X&& x) {
   return logsumexp(std::forward<X>(x), none);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -10,7 +10,7 @@
 #include <weft/ops/reduce.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -77,9 +77,9 @@ struct Mean : Reduce {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Integers and bools sum to 64 bits. Floats sum accurately along every axis.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
@@ -124,5 +124,5 @@ template <Operand X>
   return mean(std::forward<X>(x), none);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 
 // Angles and hyperbolic functions. sin, cos and tanh are in math.hpp.
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 struct Tan : AnalyticMap {
   static constexpr std::string_view name = "tan";
@@ -101,9 +101,9 @@ struct Atan2 : FloatMap {
   }
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <Operand X>
 constexpr auto tan(X&& x) {
@@ -174,5 +174,5 @@ constexpr auto rad2deg(X&& x) {
   return std::forward<X>(x) * (180 / std::numbers::pi);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

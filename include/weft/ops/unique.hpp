@@ -33,7 +33,7 @@ struct UniqueAll {
   Places counts;
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 /// True at the first of each run of neighbours that do not `differ`.
 template <class X, class Differ>
@@ -52,9 +52,9 @@ auto run_lengths(const X& starts, Index total) {
   return settled(part_along(pad(starts, {{0, 1}}, total), 0, range(1, none)) - starts);
 }
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Sorted. All NaN count as one value here, and as different ones in the functions below.
 template <Operand X>
@@ -103,5 +103,5 @@ auto unique_inverse(const X& x) {
       std::move(found.values), std::move(found.inverse_indices)};
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

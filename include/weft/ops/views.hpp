@@ -12,7 +12,7 @@
 // Operations that only rearrange a layout. Of a tensor or view they give a View; of an expression
 // they give an expression, and are pushed down to its leaves when it runs.
 namespace weft {
-namespace detail::inline WEFT_ISA::ops {
+namespace detail::inline WEFT_ABI::ops {
 
 /// A view without a `gradient` of its own gets one from its layout. One that is often made in a
 /// hot loop has `apply_fixed` too, which returns false to leave anything unusual to `apply`.
@@ -233,9 +233,9 @@ struct Flip : ViewOp {
   AxisList axes;
 };
 
-}  // namespace detail::inline WEFT_ISA::ops
+}  // namespace detail::inline WEFT_ABI::ops
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Reverses the order of the axes.
 template <Operand X>
@@ -314,5 +314,5 @@ template <Operand X, std::size_t K>
   return flip(std::forward<X>(x), detail::to_shape(axes));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

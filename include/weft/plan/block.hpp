@@ -10,7 +10,7 @@
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/off_stack.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Two levels of a nest, with any steps, for its body to run over. Operands that the body cannot
 /// read or write in place pass, a tile at a time, through buffers that stay in L1.
@@ -265,4 +265,4 @@ class Block {
   Block{body, cursors, sizes, rows, columns}.run();
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -6,7 +6,7 @@
 
 #include <weft/plan/stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Calls an opaque operation's `compute`, with a row-major result that overlaps no input.
 template <class Op, class Result, class... Inputs>
@@ -28,4 +28,4 @@ class ComputeStage final : public Stage {
   const Op* op_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -5,10 +5,11 @@
 #include <initializer_list>
 #include <type_traits>
 
+#include <weft/core/linkage.hpp>
 #include <weft/plan/schedule.hpp>
 
 // Loops that a kernel runs at once, over arrays that it was given.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A schedule for one loop.
 class ImmediateLoop {
@@ -19,9 +20,8 @@ class ImmediateLoop {
   }
 
   /// Each input broadcasts to the output, and is that very output or does not overlap it.
-  [[gnu::noinline]] void run(const MapKernel& kernel, std::initializer_list<Value> operands) {
-    Loop(schedule_.arena, kernel, schedule_.values(operands)).run({});
-  }
+  [[gnu::noinline]] WEFT_COMPILED void run(const MapKernel& kernel,
+                                           std::initializer_list<Value> operands);
 
  private:
   [[gnu::noinline]] Value value_at(const void* data, const ElementInfo& dtype, const Dims& shape,
@@ -43,4 +43,13 @@ void copy(const Strided<T>& to, const Strided<const T>& from) {
   loop.run({}, {loop.value_of(to), loop.value_of(from)});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_DEFINE_DRIVER
+
+[[gnu::noinline]] WEFT_COMPILED void ImmediateLoop::run(const MapKernel& kernel,
+                                                        std::initializer_list<Value> operands) {
+  Loop(schedule_.arena, kernel, schedule_.values(operands)).run({});
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

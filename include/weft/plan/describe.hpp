@@ -6,9 +6,11 @@
 #include <ostream>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <weft/core/address_map.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/plan/execute.hpp>
 
 namespace weft {
@@ -31,6 +33,8 @@ struct Plan {
   std::vector<Kernel> kernels;
   std::vector<std::string> rules;
   std::vector<Temporary> temporaries;
+  /// What weft::precompiled chose for this processor, such as "avx2". Empty without that library.
+  std::string instruction_set;
 
   std::string str() const {
     std::string text = detail::join("kernels: ", kernels.size(), "\n");
@@ -48,6 +52,7 @@ struct Plan {
       text += detail::join("  ", temporary.dtype, " ", temporary.shape, ", ", temporary.bytes,
                            " bytes: ", temporary.reason, "\n");
     }
+    if (!instruction_set.empty()) text += "precompiled for: " + instruction_set + "\n";
     return text;
   }
 
@@ -56,7 +61,11 @@ struct Plan {
   }
 };
 
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
+
+#ifdef WEFT_PRECOMPILED
+WEFT_COMPILED std::string_view chosen_instruction_set();
+#endif
 
 /// The elementwise operations that a nest's body runs, with commas between them.
 inline std::string operations_of(const Nest& nest) {
@@ -136,8 +145,15 @@ inline Plan::Kernel describe(std::span<Stage* const> stages) {
   return {"pass", text};
 }
 
-[[gnu::cold]] inline Plan describe(const Schedule& schedule) {
+[[gnu::cold]] WEFT_COMPILED Plan describe(const Schedule& schedule);
+
+#ifdef WEFT_DEFINE_DRIVER
+
+[[gnu::cold]] WEFT_COMPILED Plan describe(const Schedule& schedule) {
   Plan plan;
+#ifdef WEFT_PRECOMPILED
+  plan.instruction_set = chosen_instruction_set();
+#endif
   for (std::size_t next = 0; next < schedule.stages.size();) {
     const std::span<Stage* const> stages = kernel_at(schedule, next);
     plan.kernels.push_back(describe(stages));
@@ -160,5 +176,7 @@ inline Plan::Kernel describe(std::span<Stage* const> stages) {
   return plan;
 }
 
-}  // namespace detail::inline WEFT_ISA
+#endif
+
+}  // namespace detail::inline WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <weft/plan/schedule.hpp>
 
 // Adding an operation of each kind to a schedule. Operations and programs must outlive it.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Whether a program of floats is its first input plus its second.
 template <class Program>
@@ -88,4 +88,4 @@ Value add_heavy(Schedule& schedule, const Op& op, IndexSpan shape, const Values&
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -4,10 +4,11 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/linkage.hpp>
 #include <weft/plan/schedule.hpp>
 
 // A loop over the result of a product runs inside that, on each range while it is in cache.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 inline constexpr std::string_view epilogue_rule = "fuse_epilogue";
 
@@ -26,7 +27,15 @@ inline bool can_be_epilogue(const Stage& product, const Stage& loop) {
          !may_overlap(loop.output(), product.inputs());
 }
 
-inline void attach_epilogues(Schedule& schedule) {
+WEFT_COMPILED void attach_epilogues(Schedule& schedule);
+
+/// First moves the last product that each loop reads to just before that loop, where nothing
+/// forbids it.
+[[gnu::cold]] WEFT_COMPILED void gather_and_attach_epilogues(Schedule& schedule);
+
+#ifdef WEFT_DEFINE_DRIVER
+
+WEFT_COMPILED void attach_epilogues(Schedule& schedule) {
   for (std::size_t loop = 1; loop < schedule.stages.size(); ++loop) {
     if (!can_be_epilogue(*schedule.stages[loop - 1], *schedule.stages[loop])) continue;
     schedule.stages[loop]->link = Stage::Link::epilogue;
@@ -34,9 +43,7 @@ inline void attach_epilogues(Schedule& schedule) {
   }
 }
 
-/// First moves the last product that each loop reads to just before that loop, where nothing
-/// forbids it.
-[[gnu::cold]] inline void gather_and_attach_epilogues(Schedule& schedule) {
+[[gnu::cold]] WEFT_COMPILED void gather_and_attach_epilogues(Schedule& schedule) {
   const auto& stages = schedule.stages;
   for (std::size_t loop = 1; loop < stages.size(); ++loop) {
     std::size_t end = loop;
@@ -49,4 +56,6 @@ inline void attach_epilogues(Schedule& schedule) {
   attach_epilogues(schedule);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

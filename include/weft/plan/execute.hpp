@@ -4,10 +4,11 @@
 #include <span>
 #include <utility>
 
+#include <weft/core/linkage.hpp>
 #include <weft/core/storage.hpp>
 #include <weft/plan/schedule.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A stage of no more elements than this is one range of a product and one block of a pass. Linking
 /// such stages changes nothing: they run one after the other either way.
@@ -99,16 +100,7 @@ inline void run_kernel(std::span<Stage* const> stages) {
   }
 }
 
-[[gnu::noinline]] inline void execute_large(Schedule& schedule) {
-  const Temporaries temporaries(schedule);
-  for (std::size_t next = 0; next < schedule.stages.size();) {
-    const std::span<Stage* const> stages = kernel_at(schedule, next);
-    next += stages.size();
-    for (const Stage* stage : stages) Temporaries::acquire(schedule, *stage);
-    run_kernel(stages);
-    Temporaries::release(stages, next);
-  }
-}
+[[gnu::noinline]] WEFT_COMPILED void execute_large(Schedule& schedule);
 
 inline bool is_small_work(const Schedule& schedule) {
   return schedule.largest_stage <= largest_single_block &&
@@ -124,4 +116,19 @@ inline bool is_small_work(const Schedule& schedule) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_DEFINE_DRIVER
+
+[[gnu::noinline]] WEFT_COMPILED void execute_large(Schedule& schedule) {
+  const Temporaries temporaries(schedule);
+  for (std::size_t next = 0; next < schedule.stages.size();) {
+    const std::span<Stage* const> stages = kernel_at(schedule, next);
+    next += stages.size();
+    for (const Stage* stage : stages) Temporaries::acquire(schedule, *stage);
+    run_kernel(stages);
+    Temporaries::release(stages, next);
+  }
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

@@ -11,7 +11,7 @@
 #include <weft/kernels/reduce/fold_lines.hpp>
 #include <weft/plan/reduction.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A reduction of values of type T by a fold, which has:
 ///   State start() const;
@@ -153,4 +153,4 @@ class FoldStage final : public Reduction {
   Result beta_{};
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

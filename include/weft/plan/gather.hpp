@@ -11,7 +11,7 @@
 #include <weft/plan/nest.hpp>
 #include <weft/plan/schedule.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A nest whose first input is read at the indices in its second, along the axis of `lines`. All
 /// its operands are row-major. If the indices are narrower than int64, its body widens them.
@@ -98,4 +98,16 @@ class Gather final : public Nest {
   Lines lines_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+WEFT_COMPILED void add_gather(Schedule& schedule, std::string_view name, const MapKernel& widening,
+                              std::span<Value> operands, const Lines& lines);
+
+#ifdef WEFT_DEFINE_DRIVER
+
+WEFT_COMPILED void add_gather(Schedule& schedule, std::string_view name, const MapKernel& widening,
+                              std::span<Value> operands, const Lines& lines) {
+  schedule.add(schedule.keep<Gather>(schedule.arena, name, widening, operands, lines));
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

@@ -6,7 +6,7 @@
 #include <weft/kernels/product/conv_backward.hpp>
 #include <weft/plan/stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Its values are the gradients of a convolution's images and of its result, then the filters, all
 /// row-major.
@@ -36,4 +36,4 @@ class InputGradientStage final : public Stage {
   bool winograd_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

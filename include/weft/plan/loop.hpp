@@ -9,7 +9,7 @@
 #include <weft/plan/block.hpp>
 #include <weft/plan/nest.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
 /// Its innermost level is a Block's columns, and the next one that is long its rows.
@@ -165,4 +165,4 @@ class Loop final : public Nest {
   bool streams_ = false;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

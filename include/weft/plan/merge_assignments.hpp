@@ -8,11 +8,12 @@
 #include <span>
 #include <utility>
 
+#include <weft/core/linkage.hpp>
 #include <weft/plan/schedule.hpp>
 
 // `temporary = kernel(...); destination = temporary` becomes `destination = kernel(...)`. When
 // the second is a real loop it stays, and works in place.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// `part` counts in a row-major tensor of the shape of `home`. Makes it count in `home` itself, or
 /// returns false if no strides can.
@@ -185,10 +186,16 @@ class Merge {
 };
 
 /// Backwards, so that a chain of temporaries collapses into its last destination.
-inline void merge_assignments(Schedule& schedule) {
+WEFT_COMPILED void merge_assignments(Schedule& schedule);
+
+#ifdef WEFT_DEFINE_DRIVER
+
+WEFT_COMPILED void merge_assignments(Schedule& schedule) {
   for (std::size_t position = schedule.stages.size(); position-- > 1;) {
     if (schedule.stages[position]->is_loop()) Merge(schedule, position, false).run();
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

@@ -12,7 +12,7 @@
 #include <weft/plan/arena.hpp>
 #include <weft/plan/stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// The work in one task. Tasks are cut by this alone, never by the thread count.
 inline constexpr double task_cycles = 15'000;
@@ -234,4 +234,4 @@ class Nest : public Stage {
   Index body_size_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

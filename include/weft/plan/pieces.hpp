@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <string_view>
 
+#include <weft/core/linkage.hpp>
 #include <weft/plan/merge_assignments.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A temporary that is cut into affine pieces, each with a source of its own, as the results of
 /// joins and of padding are. A source that a kernel makes is written straight into its piece.
@@ -32,15 +33,7 @@ class Pieces {
       schedule_.add_copy(schedule_.restrided(whole_, piece), source);
   }
 
-  [[gnu::noinline]] Value finish() {
-    for (std::size_t at = schedule_.stages.size(); schedule_.allows_merging && at-- > first_;) {
-      const Buffer* const source = schedule_.stages[at]->inputs()[0].buffer;
-      if (source != nullptr && source->unplanned_reads == 0) Merge(schedule_, at, true).run();
-    }
-    whole_.buffer->last_write = schedule_.stages.size() - 1;
-    whole_.buffer->has_pieces = whole_.rank > 0;
-    return whole_;
-  }
+  [[gnu::noinline]] WEFT_COMPILED Value finish();
 
  private:
   Schedule& schedule_;
@@ -48,4 +41,18 @@ class Pieces {
   std::size_t first_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_DEFINE_DRIVER
+
+[[gnu::noinline]] WEFT_COMPILED Value Pieces::finish() {
+  for (std::size_t at = schedule_.stages.size(); schedule_.allows_merging && at-- > first_;) {
+    const Buffer* const source = schedule_.stages[at]->inputs()[0].buffer;
+    if (source != nullptr && source->unplanned_reads == 0) Merge(schedule_, at, true).run();
+  }
+  whole_.buffer->last_write = schedule_.stages.size() - 1;
+  whole_.buffer->has_pieces = whole_.rank > 0;
+  return whole_;
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

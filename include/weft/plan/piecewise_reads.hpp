@@ -6,11 +6,12 @@
 #include <optional>
 #include <span>
 
+#include <weft/core/linkage.hpp>
 #include <weft/plan/execute.hpp>
 
 // A loop that reads a join or a padding needs no such tensor. Its domain is cut where its reads
 // pass from one piece to the next, and each part reads that piece's source.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// The indices of a row-major buffer that a value covers, if they are a box.
 struct IndexBox {
@@ -183,7 +184,11 @@ class PiecewiseLoop {
 };
 
 /// Must come first among the passes.
-inline void read_pieces_in_place(Schedule& schedule) {
+WEFT_COMPILED void read_pieces_in_place(Schedule& schedule);
+
+#ifdef WEFT_DEFINE_DRIVER
+
+WEFT_COMPILED void read_pieces_in_place(Schedule& schedule) {
   constexpr Index smallest = Index{1} << 15;  // Fewer elements are copied sooner than cut.
   ArenaList<PiecewiseLoop::Part> parts;
   for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
@@ -208,4 +213,6 @@ inline void read_pieces_in_place(Schedule& schedule) {
   for (Stage* stage : stages) schedule.add(*stage);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

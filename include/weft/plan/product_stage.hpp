@@ -7,7 +7,7 @@
 #include <weft/kernels/product/conv.hpp>
 #include <weft/plan/stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 inline constexpr std::string_view winograd_rule = "winograd";
 
@@ -123,4 +123,4 @@ class ConvolutionStage final : public ProductStage<T> {
   bool winograd_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

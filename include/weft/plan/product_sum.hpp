@@ -11,7 +11,7 @@
 #include <weft/plan/schedule.hpp>
 
 // Sums of scaled products, which accumulate in one buffer wherever that is safe.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 inline constexpr std::size_t most_scaling_steps = 4;
 
@@ -149,4 +149,4 @@ class ProductSum {
   const Value* total_ = nullptr;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

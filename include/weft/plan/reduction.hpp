@@ -7,11 +7,12 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/plan/block.hpp>
 #include <weft/plan/nest.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Values with unit column stride, on their way into a fold.
 struct FoldBlock {
@@ -28,48 +29,17 @@ class Reduction : public Nest {
  public:
   static constexpr Index largest_state = 32;
 
-  void arrange(Order order) final {
-    if (!start_arranging()) return;
-    if (output().rank < domain.size()) {
-      // The output's steps, which were aligned to the last axis, move to the axes that it keeps.
-      std::size_t own = domain.size() - output().rank;
-      for (std::size_t axis = 0; axis < domain.size(); ++axis)
-        *steps_along(axis) = folded.contains(axis) ? 0 : *steps_along(own++);
-    }
-    const std::size_t leader = leading_input();
-    enclose(folded, is_ordered_ ? nullptr : &leader);
-    kept_ = depth_;
-    enclose({~folded.bits}, order == Order::free ? &leader : nullptr);
-    for (std::size_t level = 0; level < depth_; ++level)
-      (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
-
-    find_long_level(kept_, std::max<Index>(terms_ / 2, 1));
-    const Level &inner = levels_[0], &kept = levels_[long_level_];
-    are_terms_adjacent_ =
-        kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
-    along_rows_ = kept.extent == 1 ||
-                  (are_terms_adjacent_ && inner.extent >= std::min(shortest_row, kept.extent));
-  }
+  void arrange(Order order) final { arrange_levels(order); }
 
   std::pair<std::size_t, std::size_t> vector_levels() const final {
     const std::size_t level = along_rows_ ? 0 : long_level_;
     return {level, level};
   }
 
-  void run(const Epilogue& /*epilogue*/) final {
-    if (run_plain()) return;
-    arrange(Order::free);
-    if (cycles() < task_cycles) return run_range(0, outputs_, {});
-    run_in_tasks();
-  }
+  void run(const Epilogue& /*epilogue*/) final { run_whole(); }
 
-  [[gnu::noinline]] void run_range(Index begin, Index end, const PassBlock& block) const final {
-    for_each_segment(begin, end, block, [&](const Segment& segment) {
-      if (reduce_in_one_go(segment)) return review(segment);
-      const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
-      fold_segment(states->data(), segment, 0, terms_);
-      finish_segment(states->data(), segment);
-    });
+  void run_range(Index begin, Index end, const PassBlock& block) const final {
+    run_outputs(begin, end, block);
   }
 
  protected:
@@ -137,6 +107,12 @@ class Reduction : public Nest {
   static constexpr Index short_run = 256;
   /// Folding a row ends in a sum across lanes, which a shorter row cannot repay.
   static constexpr Index shortest_row = 16;
+
+  // Not virtual, or the vtable would be in weft::precompiled alone, which has several.
+  WEFT_COMPILED void arrange_levels(Order order);
+  WEFT_COMPILED void run_whole();
+  [[gnu::noinline]] WEFT_COMPILED void run_outputs(Index begin, Index end,
+                                                   const PassBlock& block) const;
 
   /// A small row-major operand whose last axes are folded, or its first, is a matrix as it is.
   [[gnu::always_inline]] bool run_plain() {
@@ -364,4 +340,48 @@ class Reduction : public Nest {
   Index outputs_ = 1;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_DEFINE_DRIVER
+
+WEFT_COMPILED void Reduction::arrange_levels(Order order) {
+  if (!start_arranging()) return;
+  if (output().rank < domain.size()) {
+    // The output's steps, which were aligned to the last axis, move to the axes that it keeps.
+    std::size_t own = domain.size() - output().rank;
+    for (std::size_t axis = 0; axis < domain.size(); ++axis)
+      *steps_along(axis) = folded.contains(axis) ? 0 : *steps_along(own++);
+  }
+  const std::size_t leader = leading_input();
+  enclose(folded, is_ordered_ ? nullptr : &leader);
+  kept_ = depth_;
+  enclose({~folded.bits}, order == Order::free ? &leader : nullptr);
+  for (std::size_t level = 0; level < depth_; ++level)
+    (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
+
+  find_long_level(kept_, std::max<Index>(terms_ / 2, 1));
+  const Level &inner = levels_[0], &kept = levels_[long_level_];
+  are_terms_adjacent_ =
+      kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
+  along_rows_ = kept.extent == 1 ||
+                (are_terms_adjacent_ && inner.extent >= std::min(shortest_row, kept.extent));
+}
+
+WEFT_COMPILED void Reduction::run_whole() {
+  if (run_plain()) return;
+  arrange(Order::free);
+  if (cycles() < task_cycles) return run_range(0, outputs_, {});
+  run_in_tasks();
+}
+
+[[gnu::noinline]] WEFT_COMPILED void Reduction::run_outputs(Index begin, Index end,
+                                                            const PassBlock& block) const {
+  for_each_segment(begin, end, block, [&](const Segment& segment) {
+    if (reduce_in_one_go(segment)) return review(segment);
+    const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
+    fold_segment(states->data(), segment, 0, terms_);
+    finish_segment(states->data(), segment);
+  });
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

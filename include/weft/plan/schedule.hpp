@@ -10,10 +10,11 @@
 #include <utility>
 
 #include <weft/core/function_ref.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/plan/arena.hpp>
 #include <weft/plan/loop.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 inline constexpr std::string_view merge_rule = "merge_assignments";
 
@@ -53,51 +54,15 @@ class Schedule {
     return kept;
   }
 
-  [[gnu::noinline]] Value temporary(const ElementInfo& dtype, IndexSpan shape,
-                                    const Reason& reason) {
-    const std::size_t rank = shape.size();
-    auto* const axes = arena.room_for<Index>(2 * rank + sizeof(Buffer) / sizeof(Index));
-    Index count = 1;
-    bool overflows = false;
-    for (std::size_t axis = rank; axis-- > 0;) {
-      axes[axis] = shape[axis];
-      axes[rank + axis] = count;
-      overflows |= __builtin_mul_overflow(count, shape[axis], &count);
-    }
-    if (overflows || count == 0 || count > max_elements) [[unlikely]]
-      count = lay_out_unusual(axes, rank);
-    const Index bytes = count * dtype.size;
-    largest_temporary = std::max(largest_temporary, bytes);
-    auto* const buffer = new (axes + 2 * rank) Buffer{&dtype, {axes, rank}, bytes, reason};
-    return {&dtype, buffer, 0, 0, bytes, axes, count, static_cast<std::uint32_t>(rank), true};
-  }
+  [[gnu::noinline]] WEFT_COMPILED Value temporary(const ElementInfo& dtype, IndexSpan shape,
+                                                  const Reason& reason);
 
   /// The memory of `value` under another layout.
-  [[gnu::noinline]] Value restrided(Value value, const Layout& layout) {
-    auto* const axes = arena.room_for<Index>(2 * layout.rank());
-    std::copy_n(layout.strides.data(), layout.rank(),
-                std::copy_n(layout.shape.data(), layout.rank(), axes));
-    value.axes = axes;
-    value.count = layout.size();
-    value.rank = static_cast<std::uint32_t>(layout.rank());
-    value.is_row_major = is_row_major(layout);
-    // An empty view's offset may lie outside the memory, where no pointer may be formed.
-    value.origin = value.low + (value.count == 0 ? 0 : layout.offset * value.dtype->size);
-    return value;
-  }
+  [[gnu::noinline]] WEFT_COMPILED Value restrided(Value value, const Layout& layout);
 
   /// A view of `value` broadcast to `shape`. If `restride` fails, it is tried again on a copy.
-  [[gnu::noinline]] Value viewed(Value value, IndexSpan shape, std::string_view view,
-                                 FunctionRef<bool(Layout&)> restride) {
-    Layout layout = value.layout();
-    broadcast(view, layout, Dims(shape));
-    if (!restride(layout)) {
-      value = contiguous(restrided(value, layout), view);
-      layout = value.layout();
-      restride(layout);
-    }
-    return restrided(value, layout);
-  }
+  [[gnu::noinline]] WEFT_COMPILED Value viewed(Value value, IndexSpan shape, std::string_view view,
+                                               FunctionRef<bool(Layout&)> restride);
 
   /// `size` is that of its domain.
   [[gnu::always_inline]] void add(Stage& stage, Index size) {
@@ -122,23 +87,10 @@ class Schedule {
   }
 
   /// Adds the loop `operands[0] = kernel(operands[1], ...)`, whose inputs broadcast to its output.
-  [[gnu::noinline]] Loop& add_loop(const MapKernel& kernel, std::span<Value> operands) {
-    for (const Value& input : operands.subspan(1)) {
-      if (is_hazard(input, operands[0])) [[unlikely]]
-        return add_overlapping_loop(kernel, operands);
-    }
-    auto& loop = *new (arena.room_for<Loop>()) Loop(arena, kernel, operands);
-    add(loop, loop.count);
-    return loop;
-  }
+  [[gnu::noinline]] WEFT_COMPILED Loop& add_loop(const MapKernel& kernel,
+                                                 std::span<Value> operands);
 
-  [[gnu::noinline]] void add_copy(const Value& to, const Value& from) {
-    if (coincide(to, from)) return;
-    const std::span<Value> operands = values(2);
-    operands[0] = to;
-    operands[1] = from;
-    add_loop({}, operands);
-  }
+  [[gnu::noinline]] WEFT_COMPILED void add_copy(const Value& to, const Value& from);
 
   /// Sets the output, `operands[0]`, of a kernel that can write any layout: to the destination if
   /// it may take `offer`, and otherwise to a temporary.
@@ -236,4 +188,72 @@ class Schedule {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_DEFINE_DRIVER
+
+[[gnu::noinline]] WEFT_COMPILED Value Schedule::temporary(const ElementInfo& dtype, IndexSpan shape,
+                                                          const Reason& reason) {
+  const std::size_t rank = shape.size();
+  auto* const axes = arena.room_for<Index>(2 * rank + sizeof(Buffer) / sizeof(Index));
+  Index count = 1;
+  bool overflows = false;
+  for (std::size_t axis = rank; axis-- > 0;) {
+    axes[axis] = shape[axis];
+    axes[rank + axis] = count;
+    overflows |= __builtin_mul_overflow(count, shape[axis], &count);
+  }
+  if (overflows || count == 0 || count > max_elements) [[unlikely]]
+    count = lay_out_unusual(axes, rank);
+  const Index bytes = count * dtype.size;
+  largest_temporary = std::max(largest_temporary, bytes);
+  auto* const buffer = new (axes + 2 * rank) Buffer{&dtype, {axes, rank}, bytes, reason};
+  return {&dtype, buffer, 0, 0, bytes, axes, count, static_cast<std::uint32_t>(rank), true};
+}
+
+[[gnu::noinline]] WEFT_COMPILED Value Schedule::restrided(Value value, const Layout& layout) {
+  auto* const axes = arena.room_for<Index>(2 * layout.rank());
+  std::copy_n(layout.strides.data(), layout.rank(),
+              std::copy_n(layout.shape.data(), layout.rank(), axes));
+  value.axes = axes;
+  value.count = layout.size();
+  value.rank = static_cast<std::uint32_t>(layout.rank());
+  value.is_row_major = is_row_major(layout);
+  // An empty view's offset may lie outside the memory, where no pointer may be formed.
+  value.origin = value.low + (value.count == 0 ? 0 : layout.offset * value.dtype->size);
+  return value;
+}
+
+[[gnu::noinline]] WEFT_COMPILED Value Schedule::viewed(Value value, IndexSpan shape,
+                                                       std::string_view view,
+                                                       FunctionRef<bool(Layout&)> restride) {
+  Layout layout = value.layout();
+  broadcast(view, layout, Dims(shape));
+  if (!restride(layout)) {
+    value = contiguous(restrided(value, layout), view);
+    layout = value.layout();
+    restride(layout);
+  }
+  return restrided(value, layout);
+}
+
+[[gnu::noinline]] WEFT_COMPILED Loop& Schedule::add_loop(const MapKernel& kernel,
+                                                         std::span<Value> operands) {
+  for (const Value& input : operands.subspan(1)) {
+    if (is_hazard(input, operands[0])) [[unlikely]]
+      return add_overlapping_loop(kernel, operands);
+  }
+  auto& loop = *new (arena.room_for<Loop>()) Loop(arena, kernel, operands);
+  add(loop, loop.count);
+  return loop;
+}
+
+[[gnu::noinline]] WEFT_COMPILED void Schedule::add_copy(const Value& to, const Value& from) {
+  if (coincide(to, from)) return;
+  const std::span<Value> operands = values(2);
+  operands[0] = to;
+  operands[1] = from;
+  add_loop({}, operands);
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

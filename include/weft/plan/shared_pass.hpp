@@ -6,12 +6,13 @@
 #include <span>
 #include <utility>
 
+#include <weft/core/linkage.hpp>
 #include <weft/plan/execute.hpp>
 
 // Neighbouring nests that agree on their leading axes share one pass over memory, which then has
 // several outputs. They take turns on a block of rows, a row being everything under one index of
 // those axes. What one hands to another and nothing else reads is held for that block only.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 namespace passes {
 
 /// A row longer than this does not stay in cache, and sharing would only cost parallelism.
@@ -203,7 +204,11 @@ inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
 }  // namespace passes
 
 /// Links the nests that can share a pass, and returns whether any do.
-[[gnu::cold]] inline bool share_passes(Schedule& schedule) {
+[[gnu::cold]] WEFT_COMPILED bool share_passes(Schedule& schedule);
+
+#ifdef WEFT_DEFINE_DRIVER
+
+[[gnu::cold]] WEFT_COMPILED bool share_passes(Schedule& schedule) {
   bool changed = false;
   for (std::size_t first = 0, end = 0; first < schedule.stages.size(); first = end) {
     const auto up_to = [&](std::size_t last) {
@@ -222,4 +227,6 @@ inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
   return changed;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

@@ -8,7 +8,7 @@
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/plan/value.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Told of each row-major range of a result as soon as that range is final.
 using Epilogue = RangeDone;
@@ -60,4 +60,4 @@ class Stage {
   return may_overlap(a.output(), b.values) || may_overlap(b.output(), a.values);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

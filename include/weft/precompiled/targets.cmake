@@ -1,22 +1,19 @@
 # The optional parts of weft, as static libraries that are built only for a project that links them.
 # They are built there from the sources beside this file, even when weft is installed, so that they
-# share the project's compiler and its -march. For a part whose dependencies are missing,
-# weft_PART_problem says what to install.
+# share the project's compiler. For a part whose dependencies are missing, weft_PART_problem says
+# what to install.
 
 function(weft_add_part name)
   list(TRANSFORM ARGN PREPEND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(weft_${name} STATIC EXCLUDE_FROM_ALL ${sources})
   add_library(weft::${name} ALIAS weft_${name})
-  if(NOT name STREQUAL "precompiled")
-    target_link_libraries(weft_${name} PUBLIC weft::precompiled)
-  endif()
+  set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE TRUE)
+  target_link_libraries(weft_${name} PUBLIC weft::precompiled)
 endfunction()
 
 if(NOT TARGET weft::precompiled)
-  weft_add_part(precompiled kernels.cpp maps.cpp planner.cpp)
-  target_link_libraries(weft_precompiled PUBLIC weft::weft)
-  target_compile_definitions(weft_precompiled PUBLIC WEFT_PRECOMPILED)
+  include("${CMAKE_CURRENT_LIST_DIR}/precompiled.cmake")
 endif()
 
 # Only protobuf's own package knows that its newer releases need Abseil.

@@ -13,7 +13,7 @@
 #include <weft/rules/softmax.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::attentions {
+namespace detail::inline WEFT_ABI::attentions {
 
 using attention::StepKind;
 
@@ -130,9 +130,9 @@ auto as_attention(const auto& x) {
 
 inline constexpr patterns::Placeholder<0, IsAttention> formula;
 
-}  // namespace detail::inline WEFT_ISA::attentions
+}  // namespace detail::inline WEFT_ABI::attentions
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// matmul(softmax(matmul(q, k)), v), with scales and masks before the softmax, runs in tiles and
 /// never holds its scores. On the graph, so does its gradient.
@@ -143,5 +143,5 @@ inline constexpr auto attention = [] {
       [](const auto& match) { return as_attention(match[formula]); });
 }();
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

@@ -6,7 +6,7 @@
 #include <weft/rules/rule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::convolutions {
+namespace detail::inline WEFT_ABI::convolutions {
 
 inline constexpr auto images = placeholder<0>;
 inline constexpr auto patches = placeholder<1>;
@@ -36,9 +36,9 @@ auto as_convolution(const M& match) {
 using Winograd =
     Fusion<struct WinogradTag, decltype(patterns::applied<ops::Conv2d>(images, placeholder<1>))>;
 
-}  // namespace detail::inline WEFT_ISA::convolutions
+}  // namespace detail::inline WEFT_ABI::convolutions
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// dot(reshape(im2col(x)), w) is a convolution, which needs no patch matrix. Whatever is done to
 /// the product afterwards, a reshape or a bias, is left to the other rules.
@@ -56,5 +56,5 @@ inline constexpr auto convolution = [] {
 /// It rounds more, so rules::exact leaves it out.
 inline constexpr detail::convolutions::Winograd winograd{detail::winograd_rule};
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

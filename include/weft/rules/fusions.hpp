@@ -5,7 +5,7 @@
 #include <weft/rules/rule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::fusions {
+namespace detail::inline WEFT_ABI::fusions {
 
 using patterns::Above;
 using patterns::OfKind;
@@ -30,9 +30,9 @@ using MergeAssignments =
            Some<OpKind::view, OpKind::reduce, OpKind::contraction, OpKind::opaque>>;
 using ShareDuplicates = Fusion<struct ShareDuplicatesTag, Heavy>;
 
-}  // namespace detail::inline WEFT_ISA::fusions
+}  // namespace detail::inline WEFT_ABI::fusions
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// Maps, and views of maps, become one loop. A costly map that is broadcast stays out of it.
 inline constexpr detail::fusions::FuseMaps fuse_maps{"fuse_maps"};
@@ -55,5 +55,5 @@ inline constexpr detail::fusions::MergeAssignments merge_assignments{detail::mer
 /// A kernel or a costly map that appears twice in a statement with equal operands runs once.
 inline constexpr detail::fusions::ShareDuplicates share_duplicates{"share_duplicates"};
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

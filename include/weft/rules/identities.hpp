@@ -9,7 +9,7 @@
 #include <weft/rules/rule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::identities {
+namespace detail::inline WEFT_ABI::identities {
 
 struct IsNeedlessCast {
   template <class X>
@@ -32,9 +32,9 @@ auto one_transpose(const M& match) {
   return make(ops::Transpose{{}, false, order}, match[x]);
 }
 
-}  // namespace detail::inline WEFT_ISA::identities
+}  // namespace detail::inline WEFT_ABI::identities
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// cast<T>(x) is x when x already holds T.
 inline constexpr auto identity_cast = [] {
@@ -55,5 +55,5 @@ inline constexpr auto double_transpose = [] {
               [](const auto& match) { return one_transpose(match); });
 }();
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

@@ -16,7 +16,7 @@
 
 // The matcher over types. Structure is decided at compile time; what types cannot prove, that
 // two sub-expressions or two scalars are equal, is left for run time.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 namespace hana = boost::hana;
 
@@ -183,4 +183,4 @@ MatchOf<P, X> match(const P& pattern, const X& x) {
   return MatchOf<P, X>(Binder::bind(pattern, x));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ABI

@@ -125,7 +125,7 @@ struct TierTrait<patterns::Either<First, Second>> : std::type_identity<PatternTi
 template <class Test, class Through, class Inner>
 struct TierTrait<patterns::Above<Test, Through, Inner>> : std::type_identity<PatternTier> {};
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 template <>
 struct Factory<PatternTier> {
@@ -139,7 +139,7 @@ struct Factory<PatternTier> {
   }
 };
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace detail
 
 template <class P>

@@ -12,7 +12,7 @@
 #include <weft/rules/convolution.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::chains {
+namespace detail::inline WEFT_ABI::chains {
 
 /// A product of matrices or vectors. One that may be a convolution is left whole for that rule.
 template <class X>
@@ -70,9 +70,9 @@ auto in_cheapest_order(const auto& x) {
 
 inline constexpr patterns::Placeholder<0, IsChain> chain;
 
-}  // namespace detail::inline WEFT_ISA::chains
+}  // namespace detail::inline WEFT_ABI::chains
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// A chain of products runs in the order that its run-time extents make cheapest. This changes
 /// the rounding, so rules::exact leaves it out.
@@ -83,5 +83,5 @@ inline constexpr auto reorder_chain = [] {
       [](const auto& match) { return in_cheapest_order(match[chain]); });
 }();
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

@@ -18,7 +18,7 @@
 // A boxed operand is a term as a whole, so that a large sum which is used twice is not flattened
 // twice.
 namespace weft {
-namespace detail::inline WEFT_ISA::product_sums {
+namespace detail::inline WEFT_ABI::product_sums {
 
 template <class X>
 concept Sum = NodeOf<X, ops::Add> || NodeOf<X, ops::Subtract>;
@@ -130,9 +130,9 @@ struct AssignsProducts {
 using Gemms = Fusion<struct GemmsTag, patterns::Placeholder<0, AssignsProducts>>;
 using SumProducts = Fusion<struct SumProductsTag, patterns::Placeholder<0, HasProducts<2>>>;
 
-}  // namespace detail::inline WEFT_ISA::product_sums
+}  // namespace detail::inline WEFT_ABI::product_sums
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// `=`, `+=` and `-=` with scaled products become gemms with alpha and beta.
 inline constexpr detail::product_sums::Gemms gemm{"gemm"};
@@ -140,5 +140,5 @@ inline constexpr detail::product_sums::Gemms gemm{"gemm"};
 /// Products that are summed inside an expression accumulate in one buffer.
 inline constexpr detail::product_sums::SumProducts sum_products{"sum_products"};
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

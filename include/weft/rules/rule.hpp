@@ -13,7 +13,7 @@
 #include <weft/rules/match.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 struct Always {
   std::true_type operator()(const auto& /*match*/) const { return {}; }
@@ -82,12 +82,12 @@ inline constexpr bool is_fusion = false;
 template <class Tag, class P>
 inline constexpr bool is_fusion<Fusion<Tag, P>> = true;
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
 template <class R>
 concept Rule = detail::is_rewrite<R> || detail::is_fusion<R>;
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// A rewrite of your own. `guard` and `build` are given the match, in which `match[placeholder]` is
 /// an operand. The guard returns bool, or std::bool_constant to decide at compile time. The builder
@@ -152,5 +152,5 @@ template <const auto& TheRule, class X>
 inline constexpr bool matches =
     std::remove_cvref_t<decltype(TheRule)>::template can_match<std::remove_cvref_t<X>>();
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -10,7 +10,7 @@
 #include <weft/rules/rule.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::softmaxes {
+namespace detail::inline WEFT_ABI::softmaxes {
 
 inline constexpr auto x = placeholder<0>;
 inline constexpr auto e = placeholder<1>;
@@ -36,9 +36,9 @@ Index axis_of(const M& match) {
   return std::countr_zero(op_of<ops::Max>(match[top]).reduced(match[x].shape()).bits);
 }
 
-}  // namespace detail::inline WEFT_ISA::softmaxes
+}  // namespace detail::inline WEFT_ABI::softmaxes
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// Softmax spelled out becomes the named operation, which takes each exponential once, not twice.
 inline constexpr auto spelled_softmax = [] {
@@ -48,5 +48,5 @@ inline constexpr auto spelled_softmax = [] {
       [](const auto& match) { return softmax(match[x], axis_of(match)); });
 }();
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

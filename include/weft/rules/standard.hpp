@@ -11,7 +11,7 @@
 #include <weft/rules/softmax.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 
 template <class... Rules>
 constexpr RuleSet<Rules...> rule_set(const Rules&... each) {
@@ -28,9 +28,9 @@ inline constexpr auto standard_list =
 /// A short name for the list, which would otherwise fill every symbol and error message.
 struct StandardRules : std::remove_const_t<decltype(standard_list)> {};
 
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-namespace rules::inline WEFT_ISA {
+namespace rules::inline WEFT_ABI {
 
 /// What every assignment uses unless `run`, `eval` or `explain` is given another set.
 inline constexpr detail::StandardRules standard{detail::standard_list};
@@ -41,5 +41,5 @@ inline constexpr auto exact = standard.without(reorder_chain).without(winograd);
 /// Every node is evaluated into a temporary of its own, which is the definition of the result.
 inline constexpr RuleSet<> none;
 
-}  // namespace rules::inline WEFT_ISA
+}  // namespace rules::inline WEFT_ABI
 }  // namespace weft

@@ -9,7 +9,7 @@
 
 #include <weft/graph/node.hpp>
 
-namespace weft::tiled::inline WEFT_ISA {
+namespace weft::tiled::inline WEFT_ABI {
 
 struct Label {
   std::string name;
@@ -52,4 +52,4 @@ class Labels {
   std::map<Moment, Span> spans_;  // By their starts. They never overlap.
 };
 
-}  // namespace weft::tiled::inline WEFT_ISA
+}  // namespace weft::tiled::inline WEFT_ABI

@@ -16,7 +16,7 @@
 
 // The simulator on MPI ranks: see docs/weft-sim.md.
 namespace weft {
-namespace detail::inline WEFT_ISA::manycore {
+namespace detail::inline WEFT_ABI::manycore {
 
 /// Differs, almost surely, between runs that differ in their inputs or in what the program moves.
 inline std::uint64_t fingerprint(const Code& code, const Arrays& inputs) {
@@ -38,9 +38,9 @@ inline std::uint64_t fingerprint(const Code& code, const Arrays& inputs) {
   return hash;
 }
 
-}  // namespace detail::inline WEFT_ISA::manycore
+}  // namespace detail::inline WEFT_ABI::manycore
 
-namespace tiled::inline WEFT_ISA {
+namespace tiled::inline WEFT_ABI {
 
 /// Program::run with the cores divided among the ranks, which all call this with the same program
 /// and inputs, and all get the outputs. If any rank fails, all throw an Error with its message.
@@ -61,7 +61,7 @@ inline Arrays run(const Program& program, const Arrays& inputs, MPI_Comm ranks) 
   return outputs;
 }
 
-}  // namespace tiled::inline WEFT_ISA
+}  // namespace tiled::inline WEFT_ABI
 }  // namespace weft
 
 #pragma pop_macro("I")

@@ -17,11 +17,11 @@
 #endif
 
 namespace weft {
-namespace detail::inline WEFT_ISA::manycore {
+namespace detail::inline WEFT_ABI::manycore {
 struct ProgramAccess;
-}  // namespace detail::inline WEFT_ISA::manycore
+}  // namespace detail::inline WEFT_ABI::manycore
 
-namespace tiled::inline WEFT_ISA {
+namespace tiled::inline WEFT_ABI {
 
 /// One program for each core of a chip. It never changes, and copies are cheap.
 class Program {
@@ -76,9 +76,9 @@ WEFT_COMPILED Program compile(const std::function<Arrays(const Arrays&)>& functi
                               const std::vector<Input>& inputs, const Chip& chip,
                               const Options& options = {});
 
-}  // namespace tiled::inline WEFT_ISA
+}  // namespace tiled::inline WEFT_ABI
 
-namespace detail::inline WEFT_ISA::manycore {
+namespace detail::inline WEFT_ABI::manycore {
 
 /// The private parts of Program, for front ends and reports.
 struct ProgramAccess {
@@ -90,5 +90,5 @@ struct ProgramAccess {
   static const Code& code(const tiled::Program& program) { return program.state_->code; }
 };
 
-}  // namespace detail::inline WEFT_ISA::manycore
+}  // namespace detail::inline WEFT_ABI::manycore
 }  // namespace weft

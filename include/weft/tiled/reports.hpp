@@ -12,7 +12,7 @@
 #include <weft/core/linkage.hpp>
 #include <weft/tiled.hpp>
 
-namespace weft::tiled::inline WEFT_ISA {
+namespace weft::tiled::inline WEFT_ABI {
 
 /// The chip, and all that Results holds.
 WEFT_COMPILED std::string json_report(const Program& program);
@@ -29,7 +29,7 @@ WEFT_COMPILED std::string perfetto_trace(const Program& program);
 /// The tasks, coloured by core, and the data between them, in Graphviz's DOT language.
 WEFT_COMPILED std::string tile_graph(const Program& program);
 
-}  // namespace weft::tiled::inline WEFT_ISA
+}  // namespace weft::tiled::inline WEFT_ABI
 
 #ifndef WEFT_PRECOMPILED
 #include <weft/tiled/files/report_definitions.hpp>

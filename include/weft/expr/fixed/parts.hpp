@@ -171,7 +171,7 @@ class Part : public Values {
 
 }  // namespace leaf
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 namespace fixed {
 
 /// `values`, which lie in `whole` as the layout says, as a Part if `whole` can be written.
@@ -237,7 +237,7 @@ struct UpdaterFor<D, X> {
   }
 };
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 template <>
 struct Blocks<ThisIsa> {

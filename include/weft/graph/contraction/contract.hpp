@@ -16,7 +16,7 @@
 
 // Contractions over labelled axes, as graphs of views and matmuls. einsum and tensordot both end
 // here. The parameter of these templates only keeps them out of programs that use neither.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// One character for each axis.
 using Labels = std::string;
@@ -195,4 +195,4 @@ Array with_arrays(const Build& build, Xs&&... xs) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

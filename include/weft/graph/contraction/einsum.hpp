@@ -10,7 +10,7 @@
 #include <weft/graph/contraction/subscripts.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA {
+namespace detail::inline WEFT_ABI {
 namespace graph {
 
 /// Takes the diagonals of repeated labels, and drops the axes that are broadcast.
@@ -65,9 +65,9 @@ A einsum_of(std::string_view text, const std::vector<A>& arrays) {
 }
 
 }  // namespace graph
-}  // namespace detail::inline WEFT_ISA
+}  // namespace detail::inline WEFT_ABI
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// NumPy's einsum, as matrix products in an order chosen by cost. If every operand is typed, it
 /// runs at once and copies none of them unless strides force it.
@@ -82,5 +82,5 @@ Array einsum(std::string_view subscripts, const List& arrays) {
   return detail::graph::einsum_of(subscripts, arrays);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

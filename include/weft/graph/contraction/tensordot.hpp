@@ -10,7 +10,7 @@
 #include <weft/graph/contraction/contract.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 /// Axes as braces, as a list, or as one integer.
 struct AxisList {
@@ -84,9 +84,9 @@ Array tensordot_over(const SummedAxes& summed, A&& a, B&& b) {
                      std::forward<A>(a), std::forward<B>(b));
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Sums over the last `count` axes of `a` and the first `count` of `b`. Like einsum, it runs at
 /// once if both are typed.
@@ -117,7 +117,7 @@ Array batched_tensordot(A&& a, B&& b, const detail::graph::AxisList& a_axes,
                                        std::forward<B>(b));
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 
 namespace linalg {
 using weft::tensordot;

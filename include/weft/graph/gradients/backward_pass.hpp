@@ -16,7 +16,7 @@
 #include <weft/graph/gradients/total.hpp>
 #include <weft/graph/outputs.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The nodes between `sources` and `results` through which gradients pass, oldest first.
 inline std::vector<NodePtr> active_nodes(std::span<const NodePtr> results,
@@ -221,4 +221,4 @@ class BackwardPass {
   ForwardValues forward_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -27,7 +27,7 @@ struct GradientCheck {
   explicit operator bool() const { return failure.empty(); }
 };
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Compares the gradient of `f`, a function from Arrays to one Array of any shape, with central
 /// differences for every element of every floating input. Those inputs are taken to double first.
@@ -90,5 +90,5 @@ GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& 
   return check;
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -8,7 +8,7 @@
 #include <weft/graph/compile.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 /// Marks what was built for `results` since `mark`. Whatever has effects, and the outputs of that,
 /// stays unmarked and is therefore kept.
@@ -21,9 +21,9 @@ inline void mark_checkpoint(std::span<const NodePtr> results, std::uint64_t mark
   }
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// A function like `f`, whose gradient computes the values inside it again instead of keeping
 /// them. `f` is called once, and a stateful operator in it runs once.
@@ -38,5 +38,5 @@ auto checkpoint(F f) {
   };
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -20,13 +20,13 @@ struct GradOptions {
 }  // namespace weft
 
 // The parameter Lazy of these templates only keeps their code out of programs that do not use them.
-namespace weft::inline WEFT_ISA {
+namespace weft::inline WEFT_ABI {
 
 /// The gradients, with respect to `inputs`, of the sum over k of sum(outputs[k] * cotangents[k]).
 /// They are ordinary lazy Arrays.
 template <class Lazy = void>
-Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents,
-           const GradOptions& options = {}) {
+WEFT_COMPILED Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents,
+                         const GradOptions& options = {}) {
   namespace graph = detail::graph;
   if (outputs.size() != cotangents.size()) {
     detail::fail("vjp: ", outputs.size(), " outputs need as many cotangents, not ",
@@ -107,4 +107,4 @@ Array stop_gradient(const A& x) {
   return detail::make(detail::ops::StopGradient{}, x);
 }
 
-}  // namespace weft::inline WEFT_ISA
+}  // namespace weft::inline WEFT_ABI

@@ -11,7 +11,7 @@
 #include <weft/graph/ancestry.hpp>
 
 // The inputs for which a gradient would be a silent mistake.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 inline void check_gradient_inputs(std::span<const NodePtr> results,
                                   std::span<const NodePtr> sources, bool allow_unused) {
@@ -73,4 +73,4 @@ inline void check_gradient_inputs(std::span<const NodePtr> results,
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -9,7 +9,7 @@
 #include <weft/graph/creation.hpp>
 #include <weft/ops/markers.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The forward values that a backward pass reads. For a node inside a checkpoint that is a copy,
 /// which is computed anew once the first gradient has reached that checkpoint.
@@ -49,4 +49,4 @@ class ForwardValues {
   std::map<std::uint64_t, Region> regions_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -5,7 +5,7 @@
 
 #include <weft/graph/creation.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The elements that a `where` took from one side. The others have a gradient of zero all the way
 /// down that side's maps, even where a derivative is infinite and multiplying would give NaN.
@@ -55,4 +55,4 @@ inline Flow joined(const Flow& a, const Flow& b) {
   return {a.values() + b.values(), a.selection->either(*b.selection)};
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -8,7 +8,7 @@
 #include <weft/graph/creation.hpp>
 #include <weft/graph/gradients/selection.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// `gradient` summed over the axes that `shape` was broadcast along, in the given element type.
 inline Array fitted(Array gradient, DType dtype, const Dims& shape, std::string_view operation) {
@@ -42,4 +42,4 @@ struct Total {
   std::vector<Update> updates;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -6,7 +6,7 @@
 #include <weft/graph/node.hpp>
 #include <weft/plan/pieces.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Writes its second input into the end of its first along one axis, and stands for the first
 /// from then on. That must be a parameter which nothing else reads, and whose end the caller has
@@ -31,4 +31,4 @@ class Append final : public Operator {
   std::size_t axis_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

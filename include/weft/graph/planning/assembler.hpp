@@ -10,7 +10,7 @@
 #include <weft/graph/planning/block_program.hpp>
 #include <weft/graph/planning/groups.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Makes `program` run `maps`, of which the last gives the result, reusing scratch slots as their
 /// values die. What it reads from outside goes into `inputs`.
@@ -75,4 +75,4 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

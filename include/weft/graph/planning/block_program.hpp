@@ -9,7 +9,7 @@
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/off_stack.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Maps fused at run time. Each runs its own SIMD loop in turn, over a block short enough that all
 /// the values between them stay in L1.
@@ -104,4 +104,4 @@ struct BlockProgram {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -17,7 +17,7 @@
 #include <weft/plan/describe.hpp>
 #include <weft/plan/execute.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 [[noreturn]] inline void refuse_traced_value() {
   fail(
@@ -189,8 +189,8 @@ class Executable {
   bool wants_workspace_ = false;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/graph/planning/executable_definitions.hpp>
+#ifdef WEFT_DEFINE_PLANNER
+#include <weft/graph/planning/linking.hpp>
 #endif

@@ -10,7 +10,7 @@
 #include <weft/graph/rewriting/registry.hpp>
 #include <weft/ops/arithmetic.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The nodes of a graph numbered inputs first, with the decision of which share a kernel.
 struct Grouping {
@@ -174,4 +174,4 @@ struct Grouping {
   bool accumulates_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

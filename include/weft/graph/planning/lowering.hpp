@@ -14,7 +14,7 @@
 #include <weft/plan/merge_assignments.hpp>
 #include <weft/plan/product_sum.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Turns pure values into stages that write buffers. The order of the stages is the ordering:
 /// a buffer is overwritten only by a stage that comes after every reader of its old contents.
@@ -247,4 +247,4 @@ class Lowering {
   AddressMap<std::vector<std::size_t>> wanted_outputs_;  // The items of each custom operator.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

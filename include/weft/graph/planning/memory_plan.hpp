@@ -8,7 +8,7 @@
 #include <weft/core/address_map.hpp>
 #include <weft/plan/execute.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Gives every buffer a slot of memory. Buffers whose lives do not overlap share one.
 class MemoryPlan {
@@ -86,4 +86,4 @@ class MemoryPlan {
   std::multimap<Index, std::size_t> free_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

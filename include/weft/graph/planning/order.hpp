@@ -15,7 +15,7 @@
 
 // The order in which nodes run. It is the order they were written in, which frees memory when the
 // user would have, except that an update waits for the other readers of its target.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Nodes by position, inputs first, with their edges as positions too.
 struct NumberedGraph {
@@ -126,4 +126,4 @@ inline NumberedGraph execution_order(std::span<const NodePtr> roots) {
   return graph;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

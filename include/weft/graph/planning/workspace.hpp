@@ -7,7 +7,7 @@
 #include <weft/core/isa.hpp>
 #include <weft/core/storage.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Memory for the temporaries of whichever plan runs in it, as large as the largest has needed.
 class Workspace {
@@ -50,4 +50,4 @@ class Workspace {
   std::unique_ptr<Workspace> inner_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

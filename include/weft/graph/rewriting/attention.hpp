@@ -15,7 +15,7 @@
 
 // rules::attention for graphs. The formula and its gradient both read the weights, so they are
 // replaced together or not at all, which no pattern with one root can say.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 template <class Op>
 class AttentionOperator final : public Wrapper<Op> {
@@ -326,4 +326,4 @@ class AttentionFinder {
   AddressMap<NodePtr> substitutes_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -13,7 +13,7 @@
 #include <weft/rules/rule.hpp>
 
 // The typed tier's rules on a graph: each pattern is lowered to a table, which one matcher reads.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// One node of a pattern; its children follow it in the table.
 struct PatternEntry {
@@ -204,7 +204,7 @@ GraphRule lower_rule(const Rewrite<P, Guard, Builder>& rewrite) {
   return rule;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph
 
 template <>
 struct weft::detail::TierTrait<weft::detail::graph::MatchedArray> : std::type_identity<GraphTier> {

@@ -9,7 +9,7 @@
 #include <weft/ops/product_chain.hpp>
 
 // rules::reorder_chain for graphs. A chain has no fixed length, so no pattern table describes it.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Longer chains are reordered in parts.
 inline constexpr std::size_t longest_chain = 12;
@@ -93,4 +93,4 @@ inline GraphRule chain_rule() {
           }};
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -14,7 +14,7 @@
 #include <weft/rules/standard.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 /// What has been added to the graph at run time, newest first.
 struct Registered {
@@ -90,9 +90,9 @@ inline const RuleChoice& standard_choice() {
   return choice;
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Applies `rule` to every graph planned from now on, unless that is planned with rules::none.
 template <Rule R>
@@ -101,5 +101,5 @@ void add_rule(const R& rule) {
   detail::graph::Registry::change([&](detail::graph::Registered& all) { all.add(lowered, false); });
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

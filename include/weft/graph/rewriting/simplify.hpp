@@ -14,7 +14,7 @@
 
 // The passes over pure values. Each walks only what its roots need, which is all that removing
 // dead code takes, and builds a new graph that shares the untouched parts of the old.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The graph with each node, its inputs already replaced, put through `replace(original, rebuilt)`.
 /// A node that has been evaluated is rebuilt as a bare leaf.
@@ -192,4 +192,4 @@ class Simplifier {
   std::vector<NodePtr> kept_alive_;  // So that no new node takes an address that uses_ knows.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

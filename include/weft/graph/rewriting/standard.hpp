@@ -8,7 +8,7 @@
 #include <weft/weft.hpp>
 
 // Which of the typed tier's rules the graph applies, and when it learns of them.
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 inline bool register_standard(const GraphRule& rule) {
   Registry::change([&](Registered& all) { all.add(rule, true); });
@@ -35,7 +35,7 @@ inline void register_chain_rule() {
 }
 
 template <class Lazy>
-void register_attention() {
+WEFT_COMPILED void register_attention() {
   [[maybe_unused]] static const bool done = [] {
     Registry::change([](Registered& all) {
       all.passes.push_front({rules::attention.name, &AttentionFinder<Lazy>::fused});
@@ -61,4 +61,4 @@ void register_rules_needing() {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

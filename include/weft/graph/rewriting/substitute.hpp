@@ -10,7 +10,7 @@
 #include <weft/core/address_map.hpp>
 #include <weft/graph/node.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The graph with some nodes replaced. A substitute may read any node of the graph, even one that
 /// the original does not depend on; if that leads back to the original, it is kept for that use.
@@ -50,4 +50,4 @@ namespace weft::detail::inline WEFT_ISA::graph {
   return results;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -11,7 +11,7 @@
 #include <weft/graph/tracing.hpp>
 #include <weft/ops/markers.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// One step of a scan, as a closed graph over its parameters.
 struct ScanBody {
@@ -77,4 +77,4 @@ inline std::vector<NodePtr> close_over(ScanBody& body, std::uint64_t mark) {
   return captured;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

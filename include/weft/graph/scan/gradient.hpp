@@ -9,7 +9,7 @@
 #include <weft/core/address_map.hpp>
 #include <weft/graph/scan/operator.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The gradient of a scan is a scan the other way over the gradient of its body. It carries the
 /// gradients of the carried values and the running gradients of the captures. From the forward
@@ -152,4 +152,4 @@ class ScanGradient {
   std::vector<NodePtr> inputs_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -13,7 +13,7 @@
 #include <weft/graph/gradients/backward_pass.hpp>
 #include <weft/graph/scan/stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 template <class Lazy>
 class ScanGradient;
@@ -116,4 +116,4 @@ class ScanOperator final : public MultiOperator {
   mutable ScanBody body_;  // Results are only ever added.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

@@ -19,7 +19,7 @@ struct ScanOptions {
   std::optional<Index> steps = {};
 };
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 inline Index scan_length(const Arrays& sequences, std::optional<Index> steps) {
   for (std::size_t k = 0; k < sequences.size(); ++k) {
@@ -59,9 +59,9 @@ inline void check_carried(const Arrays& initial, const Arrays& next) {
   }
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// A loop along axis 0 of the sequences. `body(carried, elements)` is called once, on stand-ins,
 /// and returns the next carried values and this step's results. scan returns the last carried
@@ -132,5 +132,5 @@ Array in_place(const A& update) {
   return detail::make(detail::ops::InPlace{}, update);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -20,7 +20,7 @@ inline constexpr int reduce = 1;
 inline constexpr int skip = 2;
 }  // namespace transition
 
-namespace detail::inline WEFT_ISA::graph {
+namespace detail::inline WEFT_ABI::graph {
 
 /// For each step and example, the rows of the stack that it reads: the left and the right operand
 /// of a reduce, or the top for a skip. What reads nothing points at its own row, which is still
@@ -72,9 +72,9 @@ A per_example(const A& mask, const A& rows) {
   return Backward::as(mask, shape);
 }
 
-}  // namespace detail::inline WEFT_ISA::graph
+}  // namespace detail::inline WEFT_ABI::graph
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 /// Runs a batch of shift-reduce stacks. `transitions` has shape (steps, batch) and `inputs` has
 /// shape (steps, batch, ...). A shift pushes `push(inputs[t])`; a reduce replaces the top two
@@ -142,5 +142,5 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
       .first[0];
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -10,7 +10,7 @@
 #include <weft/graph/planning/executable.hpp>
 #include <weft/graph/scan/body.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// Runs a body, planned once, for every step. The carried values stay in the stage's own outputs
 /// and are donated to each step, which is what lets the body update them in place.
@@ -119,4 +119,4 @@ class ScanStage final : public Stage {
   std::vector<Storage> spares_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

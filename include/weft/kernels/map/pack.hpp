@@ -21,7 +21,7 @@ namespace weft::detail::inline WEFT_ISA {
 
 template <class Part, std::size_t Count>
 struct Parts {
-  std::array<Part, Count> part;
+  Part part[Count];  // No std::array, whose every access is a call in an unoptimised build.
 };
 
 template <class T, std::size_t W>
@@ -170,9 +170,11 @@ template <std::size_t W, class T>
 [[gnu::always_inline]] inline Pack<T, W> fill_pack(T value) {
   Pack<T, W> pack;
   if constexpr (std::floating_point<T>) {
-    pack.part.front() = pack.part.back() = Batch<T>(value);
+    pack.part[0] = Batch<T>(value);
+    if constexpr (W > lanes<T>) pack.part[1] = pack.part[0];
   } else if constexpr (Complex<T>) {
-    pack.part.front() = pack.part.back() = ComplexBatch<RealOf<T>>(value);
+    pack.part[0] = ComplexBatch<RealOf<T>>(value);
+    if constexpr (W > lanes<RealOf<T>>) pack.part[1] = pack.part[0];
   } else {
     if constexpr (sizeof(T) == 1) {
       std::memset(pack.data(), value, W);
@@ -309,7 +311,7 @@ template <Integer To, class T, std::size_t Count>
     if constexpr (!is_exact) {
       const auto is_beyond = [](Batch<T> batch) { return batch > Batch<T>(highest); };
       const auto beyond = for_parts(is_beyond, pack);
-      if (xsimd::any(beyond.part.front() | beyond.part.back())) [[unlikely]]
+      if (xsimd::any(beyond.part[0] | beyond.part[Count - 1])) [[unlikely]]
         words = convert_lanes<To>(to_lanes(pack));
     }
     return words;

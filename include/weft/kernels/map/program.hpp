@@ -15,6 +15,18 @@
 // A program is what is left of a fused expression once shapes and memory are taken out of it: a
 // tree of elementwise operations over constants and numbered inputs. Each
 // node gives one element through `scalar` and a pack through `pack`.
+namespace weft::detail::inline WEFT_ABI {
+
+/// An entry in the list of a program's operations.
+struct ListedOperation {
+  std::string_view name;
+  /// If not zero, the entry only says that so many after it are skipped when this input is given.
+  std::size_t optional_count = 0;
+  std::size_t input = 0;
+};
+
+}  // namespace weft::detail::inline WEFT_ABI
+
 namespace weft::detail::inline WEFT_ISA {
 
 struct Row {
@@ -50,14 +62,6 @@ struct ProgramFacts {
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0),
             a.rarely_repeating | (a.inputs < 64 ? b.rarely_repeating << a.inputs : 0)};
   }
-};
-
-/// An entry in the list of a program's operations.
-struct ListedOperation {
-  std::string_view name;
-  /// If not zero, the entry only says that so many after it are skipped when this input is given.
-  std::size_t optional_count = 0;
-  std::size_t input = 0;
 };
 
 /// Where a program lists its operations in the order they run, and the sizes of its inputs.

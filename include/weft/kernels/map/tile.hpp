@@ -11,7 +11,7 @@
 #include <weft/kernels/copy_tile.hpp>
 #include <weft/kernels/map/row_loop.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// A program with its type erased. Without `run` it copies its single input.
 struct MapKernel {
@@ -33,6 +33,10 @@ struct MapKernel {
     return k <= 64 && ((repeating >> (k - 1)) & 1U) != 0;
   }
 };
+
+}  // namespace weft::detail::inline WEFT_ABI
+
+namespace weft::detail::inline WEFT_ISA {
 
 /// Room for a pack of any type.
 struct alignas(64) Spread {

@@ -8,14 +8,14 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/core/strided.hpp>
 #include <weft/kernels/product/gemm.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/threads.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
-namespace products {
+namespace weft::detail::inline WEFT_ISA::products {
 
 template <class T>
 [[gnu::always_inline]] inline GemmMatrix<T> first_matrix(const Strided<T>& stack) {
@@ -135,14 +135,16 @@ template <class T>
   ProductStack<T>(c, a, b, alpha, beta).run(done);
 }
 
-}  // namespace products
+}  // namespace weft::detail::inline WEFT_ISA::products
+
+namespace weft::detail::inline WEFT_ABI {
 
 /// gemm on the last two axes. The three have equal ranks, at least 2, and equal leading extents;
 /// a broadcast operand has stride 0. `done` gets ranges of the whole of c.
 template <Element T>
-void batched_gemm(const Strided<T>& c, const Strided<const T>& a, const Strided<const T>& b,
-                  std::type_identity_t<T> alpha, std::type_identity_t<T> beta,
-                  RangeDone done = {}) {
+WEFT_COMPILED void batched_gemm(const Strided<T>& c, const Strided<const T>& a,
+                                const Strided<const T>& b, std::type_identity_t<T> alpha,
+                                std::type_identity_t<T> beta, RangeDone done = {}) {
   using products::first_matrix;
   if (c.rank() > 2) return products::multiply_stacks(c, a, b, alpha, beta, done);
   gemm<T>({first_matrix(a), first_matrix(b), first_matrix(c), alpha, beta}, done);
@@ -150,9 +152,24 @@ void batched_gemm(const Strided<T>& c, const Strided<const T>& a, const Strided<
 
 /// The name of what batched_gemm runs for each product. The data pointers may be null.
 template <Element T>
-std::string_view batched_gemm_implementation(const Strided<T>& c, const Strided<const T>& a,
-                                             const Strided<const T>& b, bool has_epilogue) {
+WEFT_COMPILED std::string_view batched_gemm_implementation(const Strided<T>& c,
+                                                           const Strided<const T>& a,
+                                                           const Strided<const T>& b,
+                                                           bool has_epilogue) {
   return gemm_implementation(products::ProductStack<T>(c, a, b, T{1}, T{}).first(), has_epilogue);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_PRECOMPILED
+extern template void batched_gemm(const Strided<float>&, const Strided<const float>&,
+                                  const Strided<const float>&, float, float, RangeDone);
+extern template void batched_gemm(const Strided<double>&, const Strided<const double>&,
+                                  const Strided<const double>&, double, double, RangeDone);
+extern template std::string_view batched_gemm_implementation(const Strided<float>&,
+                                                             const Strided<const float>&,
+                                                             const Strided<const float>&, bool);
+extern template std::string_view batched_gemm_implementation(const Strided<double>&,
+                                                             const Strided<const double>&,
+                                                             const Strided<const double>&, bool);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

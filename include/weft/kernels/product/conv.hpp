@@ -8,6 +8,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/blocked.hpp>
 #include <weft/kernels/product/convolution.hpp>
@@ -20,8 +21,7 @@
 #include <weft/kernels/product/winograd.hpp>
 #include <weft/kernels/threads.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
-namespace products {
+namespace weft::detail::inline WEFT_ISA::products {
 
 template <class T>
 bool has_no_terms(const Convolution<T>& conv) {
@@ -80,11 +80,13 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
   });
 }
 
-}  // namespace products
+}  // namespace weft::detail::inline WEFT_ISA::products
+
+namespace weft::detail::inline WEFT_ABI {
 
 /// Equals im2col followed by gemm, but builds no patch matrix.
 template <Element T>
-[[gnu::noinline]] void convolve(const Convolution<T>& conv, RangeDone done = {}) {
+[[gnu::noinline]] WEFT_COMPILED void convolve(const Convolution<T>& conv, RangeDone done = {}) {
   using namespace products;
   const GemmMatrix<T> result = result_matrix(conv);
   if (has_no_terms(conv)) {
@@ -111,18 +113,21 @@ template <Element T>
   }
 }
 
-#ifdef WEFT_PRECOMPILED
-extern template void convolve(const Convolution<float>&, RangeDone);
-extern template void convolve(const Convolution<double>&, RangeDone);
-extern template void convolve(const Convolution<std::int64_t>&, RangeDone);
-#endif
-
 /// The name of what convolve runs. The data pointers may be null.
 template <Element T>
-std::string_view convolution_implementation(const Convolution<T>& conv) {
+WEFT_COMPILED std::string_view convolution_implementation(const Convolution<T>& conv) {
   if (products::has_no_terms(conv)) return "empty product";
   if (products::uses_winograd(conv)) return "Winograd";
   return products::is_depthwise(conv) ? "depthwise" : "micro-kernel";
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_PRECOMPILED
+extern template void convolve(const Convolution<float>&, RangeDone);
+extern template void convolve(const Convolution<double>&, RangeDone);
+extern template void convolve(const Convolution<std::int64_t>&, RangeDone);
+extern template std::string_view convolution_implementation(const Convolution<float>&);
+extern template std::string_view convolution_implementation(const Convolution<double>&);
+extern template std::string_view convolution_implementation(const Convolution<std::int64_t>&);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

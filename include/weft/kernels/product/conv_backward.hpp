@@ -5,6 +5,7 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/product/depthwise_gradient.hpp>
 #include <weft/kernels/product/filter_gradient.hpp>
 #include <weft/kernels/product/gradient_problems.hpp>
@@ -15,13 +16,14 @@
 // The two adjoints of convolve, with the layouts of Convolution. Each overwrites its result and
 // gives the same bits on any number of threads. Scratch memory is kept by each thread for the next
 // call. As in convolve, a value that is not finite may spoil the sums in which it meets padding.
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail::inline WEFT_ABI {
 
 /// Keeps a copy of the weights and, on each thread, up to one image or a few hundred pixels.
 template <std::floating_point T>
-[[gnu::noinline]] void convolve_input_gradient(const Window& window, Index filters, Index groups,
-                                               const T* result_gradient, const T* weights,
-                                               T* image_gradient, bool allows_winograd = false) {
+[[gnu::noinline]] WEFT_COMPILED void convolve_input_gradient(const Window& window, Index filters,
+                                                             Index groups, const T* result_gradient,
+                                                             const T* weights, T* image_gradient,
+                                                             bool allows_winograd = false) {
   using namespace products;
   const Index size = window.images * window.y.input * window.x.input * window.channels;
   const bool takes_winograd =
@@ -39,9 +41,10 @@ template <std::floating_point T>
 
 /// Keeps up to 15 partial sums of the weights and, on each thread, what 128 pixels read.
 template <std::floating_point T>
-[[gnu::noinline]] void convolve_filter_gradient(const Window& window, Index filters, Index groups,
-                                                const T* images, const T* result_gradient,
-                                                T* weight_gradient) {
+[[gnu::noinline]] WEFT_COMPILED void convolve_filter_gradient(const Window& window, Index filters,
+                                                              Index groups, const T* images,
+                                                              const T* result_gradient,
+                                                              T* weight_gradient) {
   using namespace products;
   const FilterGradient<T> problem{window, filters,         groups,
                                   images, result_gradient, weight_gradient};
@@ -55,4 +58,15 @@ template <std::floating_point T>
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_PRECOMPILED
+extern template void convolve_input_gradient(const Window&, Index, Index, const float*,
+                                             const float*, float*, bool);
+extern template void convolve_input_gradient(const Window&, Index, Index, const double*,
+                                             const double*, double*, bool);
+extern template void convolve_filter_gradient(const Window&, Index, Index, const float*,
+                                              const float*, float*);
+extern template void convolve_filter_gradient(const Window&, Index, Index, const double*,
+                                              const double*, double*);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

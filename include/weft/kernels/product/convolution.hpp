@@ -27,8 +27,9 @@ struct Convolution {
   bool allows_winograd = false;
 };
 
-inline namespace WEFT_ISA {
-namespace products {
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA::products {
 
 inline Index output_pixels(const Window& window) {
   return window.images * window.y.output * window.x.output;
@@ -47,6 +48,4 @@ GemmMatrix<T> result_matrix(const Convolution<T>& conv) {
   return {conv.result, output_pixels(conv.window), conv.filters, conv.filters, 1};
 }
 
-}  // namespace products
-}  // namespace WEFT_ISA
-}  // namespace weft::detail
+}  // namespace weft::detail::inline WEFT_ISA::products

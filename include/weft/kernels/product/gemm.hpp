@@ -8,6 +8,7 @@
 #include <weft/core/dtype.hpp>
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/product/direct.hpp>
 #include <weft/kernels/product/implementation.hpp>
 #include <weft/kernels/product/matrix.hpp>
@@ -17,8 +18,7 @@
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/range_done.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
-namespace products {
+namespace weft::detail::inline WEFT_ISA::products {
 
 template <std::floating_point T>
 [[gnu::noinline]] bool openblas_is_faster(const Gemm<T>& product, Index shortest_extent,
@@ -86,11 +86,13 @@ template <class T>
   if (done) report_all(product.c.rows * product.c.columns, done);
 }
 
-}  // namespace products
+}  // namespace weft::detail::inline WEFT_ISA::products
+
+namespace weft::detail::inline WEFT_ABI {
 
 /// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
 template <Element T>
-[[gnu::noinline]] void gemm(const Gemm<T>& product, const RangeDone& done = {}) {
+[[gnu::noinline]] WEFT_COMPILED void gemm(const Gemm<T>& product, const RangeDone& done = {}) {
   const auto loop = products::direct_loop_for(product, static_cast<bool>(done));
   // What the table would choose, without the cost of asking it.
   if (loop != nullptr && !done && products::is_one_task(product) &&
@@ -100,15 +102,9 @@ template <Element T>
   products::choose_and_multiply(product, done, loop);
 }
 
-#ifdef WEFT_PRECOMPILED
-extern template void gemm(const Gemm<float>&, const RangeDone&);
-extern template void gemm(const Gemm<double>&, const RangeDone&);
-extern template void gemm(const Gemm<std::int64_t>&, const RangeDone&);
-#endif
-
 /// The name of what gemm runs for this product. The data pointers may be null.
 template <Element T>
-std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) {
+WEFT_COMPILED std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) {
   using enum products::Method;
   const products::Choice<T> choice = products::choose(product, has_epilogue);
   switch (choice.method) {
@@ -128,4 +124,13 @@ std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) 
   return "micro-kernel";
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_PRECOMPILED
+extern template void gemm(const Gemm<float>&, const RangeDone&);
+extern template void gemm(const Gemm<double>&, const RangeDone&);
+extern template void gemm(const Gemm<std::int64_t>&, const RangeDone&);
+extern template std::string_view gemm_implementation(const Gemm<float>&, bool);
+extern template std::string_view gemm_implementation(const Gemm<double>&, bool);
+extern template std::string_view gemm_implementation(const Gemm<std::int64_t>&, bool);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

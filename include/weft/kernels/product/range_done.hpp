@@ -7,7 +7,7 @@
 #include <weft/core/isa.hpp>
 #include <weft/kernels/threads.hpp>
 
-namespace weft::detail::inline WEFT_ISA {
+namespace weft::detail {
 
 /// Values of the result's type to add to each of its rows, after which negative sums may be zeroed.
 struct RowBias {
@@ -26,7 +26,9 @@ struct RangeDone : FunctionRef<void(Index begin, Index end)> {
   const RowBias* bias = nullptr;
 };
 
-namespace products {
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ISA::products {
 
 /// Kernels collect about this many elements for one call of the epilogue, which hides the cost of
 /// the call and still finds them in the first-level cache.
@@ -44,5 +46,4 @@ inline constexpr Index range_size = 4096;
                });
 }
 
-}  // namespace products
-}  // namespace weft::detail::inline WEFT_ISA
+}  // namespace weft::detail::inline WEFT_ISA::products

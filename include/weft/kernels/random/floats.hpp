@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/math/basic.hpp>
 #include <weft/kernels/math/log.hpp>
@@ -59,25 +60,6 @@ void fill_random_blocks(std::uint64_t state, T* values, Index count, double cycl
   });
 }
 
-/// In [low, high). Returns the state after the last draw.
-template <std::floating_point T>
-std::uint64_t fill_uniform(std::uint64_t state, T* values, Index count, double low, double high) {
-  using V = Batch<double>;
-  constexpr double cycles_each = 3;
-  // Rounding to T could otherwise reach `high` itself.
-  const double highest = std::nextafter(static_cast<T>(high), static_cast<T>(low));
-  fill_random_blocks(
-      state, values, count, cycles_each, [=](std::uint64_t start, T* block, Index length) {
-        const V offset(low), width(high - low), limit(highest);
-        RandomFractions<V, 1> fractions(start);
-        for (Index i = 0; i < length; i += lanes<double>) {
-          const V value = math::at_most(offset + rounded(width * fractions.next()), limit);
-          store_lanes(block + i, lanes_as<T>(value.data));
-        }
-      });
-  return state_after(state, count);
-}
-
 /// The cosine and the sine of so many whole turns, from 0 to 1.
 template <FloatBatch V>
 [[gnu::always_inline]] inline std::array<V, 2> point_on_circle(V turns) {
@@ -98,10 +80,35 @@ template <FloatBatch V>
 
 using RandomPairs = std::array<Batch<double>, random_block / 2 / lanes<double>>;
 
+}  // namespace weft::detail::inline WEFT_ISA
+
+namespace weft::detail::inline WEFT_ABI {
+
+/// In [low, high). Returns the state after the last draw.
+template <std::floating_point T>
+WEFT_COMPILED std::uint64_t fill_uniform(std::uint64_t state, T* values, Index count, double low,
+                                         double high) {
+  using V = Batch<double>;
+  constexpr double cycles_each = 3;
+  // Rounding to T could otherwise reach `high` itself.
+  const double highest = std::nextafter(static_cast<T>(high), static_cast<T>(low));
+  fill_random_blocks(
+      state, values, count, cycles_each, [=](std::uint64_t start, T* block, Index length) {
+        const V offset(low), width(high - low), limit(highest);
+        RandomFractions<V, 1> fractions(start);
+        for (Index i = 0; i < length; i += lanes<double>) {
+          const V value = math::at_most(offset + rounded(width * fractions.next()), limit);
+          store_lanes(block + i, lanes_as<T>(value.data));
+        }
+      });
+  return state_after(state, count);
+}
+
 /// By the Box-Muller transform: two draws give a radius and an angle, and so two values. Returns
 /// the state after the last draw.
 template <std::floating_point T>
-std::uint64_t fill_normal(std::uint64_t state, T* values, Index count, double mean, double stddev) {
+WEFT_COMPILED std::uint64_t fill_normal(std::uint64_t state, T* values, Index count, double mean,
+                                        double stddev) {
   using V = Batch<double>;
   constexpr double cycles_each = 8;
   fill_random_blocks(
@@ -128,4 +135,11 @@ std::uint64_t fill_normal(std::uint64_t state, T* values, Index count, double me
   return state_after(state, round_up(count, 2));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA
+#ifdef WEFT_PRECOMPILED
+extern template std::uint64_t fill_uniform(std::uint64_t, float*, Index, double, double);
+extern template std::uint64_t fill_uniform(std::uint64_t, double*, Index, double, double);
+extern template std::uint64_t fill_normal(std::uint64_t, float*, Index, double, double);
+extern template std::uint64_t fill_normal(std::uint64_t, double*, Index, double, double);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI

@@ -68,7 +68,7 @@ Diagonalized<T, N, IsSymmetric> diagonalized(std::string_view operation, const F
 }  // namespace detail::inline WEFT_ISA::matrices
 
 // GCC leaves constraints out of symbols, so these need a namespace to differ from the general ones.
-namespace linalg::inline WEFT_ISA::inline on_fixed {
+namespace linalg::inline WEFT_ABI::inline on_fixed {
 
 template <Operand A, Operand B>
   requires detail::matrices::SmallMatrix<A> && detail::matrices::RightSide<B>
@@ -170,5 +170,5 @@ auto vector_norm(const X& x) {
   return weft::norm(x);
 }
 
-}  // namespace linalg::inline WEFT_ISA::inline on_fixed
+}  // namespace linalg::inline WEFT_ABI::inline on_fixed
 }  // namespace weft

@@ -6,7 +6,7 @@
 #include <weft/onnx/contrib/quantized.hpp>
 
 // ONNX Runtime's attention operators, as the standard one.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// What is added to the scores, given a mask, the keys and any earlier keys. The mask holds each
 /// example's length, or its length and start, or a flag for each key, or for each query and key.
@@ -134,4 +134,4 @@ WEFT_COMPILED void add_contrib_attention(Table& table) {
             expand_multi_head_attention);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

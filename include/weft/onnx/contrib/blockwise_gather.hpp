@@ -7,7 +7,7 @@
 #include <weft/onnx/narrow/stored_width.hpp>
 
 // GatherBlockQuantized, the embedding of a quantized decoder. Only what is taken gets dequantized.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The levels that were taken from `data`. Bytes hold several along the last axis, low bits first.
 inline Array levels_in(const Value& data, const Array& rows, Index bits) {
@@ -54,4 +54,4 @@ inline void expand_blockwise_gather(Expansion& e) {
   e.give({e.computed({e[0], e[1], e[2], e.node.input(3)}, gathered_blocks)});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -5,7 +5,7 @@
 #include <weft/onnx/contrib/rotary.hpp>
 
 // What ONNX Runtime's builder of language models writes.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 WEFT_COMPILED void add_contrib_decoders(Table& table) {
   table.add("GroupQueryAttention", 17,
@@ -19,4 +19,4 @@ WEFT_COMPILED void add_contrib_decoders(Table& table) {
             expand_blockwise_gather);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -10,7 +10,7 @@
 
 // The operators of ONNX Runtime's own domain become standard ones while a model is read. So the
 // passes, the sharing of constants and the rules apply to them unchanged.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Writes the nodes that take the place of one.
 class Expansion {
@@ -109,4 +109,4 @@ class Expansion {
   std::vector<Node>& nodes_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

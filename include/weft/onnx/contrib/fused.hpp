@@ -7,7 +7,7 @@
 #include <weft/onnx/contrib/expansion.hpp>
 
 // What ONNX Runtime's optimizer makes of activations, products and normalizations.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Id scaled_by_alpha(Expansion& e, Id x) {
   const double alpha = e.attributes.real("alpha", 1);
@@ -119,4 +119,4 @@ WEFT_COMPILED void add_contrib_fused(Table& table) {
   });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -11,7 +11,7 @@
 
 // GroupQueryAttention, as the standard Attention. Each example has a length of its own, and its new
 // tokens follow its earlier ones in a cache that may be longer than both.
-namespace weft::detail::inline WEFT_ISA::onnx::grouped {
+namespace weft::detail::inline WEFT_ABI::onnx::grouped {
 
 /// The inputs of the steps below. The first six are in the order of the standard operator's.
 enum Input : unsigned char { query, key, value, bias, past_key, past_value, lengths, total_length };
@@ -190,4 +190,4 @@ inline void expand(Expansion& e) {
           y[2]});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::grouped
+}  // namespace weft::detail::inline WEFT_ABI::onnx::grouped

@@ -7,7 +7,7 @@
 #include <weft/onnx/narrow/narrow_product.hpp>
 
 // What ONNX Runtime's quantizer writes.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Input `k`, which its scale and zero point follow.
 inline Id dequantized(Expansion& e, std::size_t k) {
@@ -150,4 +150,4 @@ WEFT_COMPILED void add_contrib_quantized(Table& table) {
   table.add("MatMulNBits", 6, "K N accuracy_level bits block_size", expand_blockwise_product);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -4,7 +4,7 @@
 #include <weft/onnx/operators/parts.hpp>
 
 // ONNX Runtime's rotary embedding, as the standard one.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// (batch, tokens, heads * features) as (batch, heads, tokens, features).
 inline Value with_heads_apart(const Value& x, Index heads) {
@@ -85,4 +85,4 @@ inline void expand_rotary_embedding(Expansion& e) {
   })});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

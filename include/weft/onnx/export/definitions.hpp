@@ -11,7 +11,7 @@
 #include <weft/onnx/save.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::onnx::saving {
+namespace detail::inline WEFT_ABI::onnx::saving {
 
 inline std::vector<std::byte> serialized(std::string_view operation, const OnnxModel::Named& inputs,
                                          const OnnxModel::Named& outputs,
@@ -27,9 +27,9 @@ inline std::vector<std::byte> serialized(std::string_view operation, const OnnxM
   }
 }
 
-}  // namespace detail::inline WEFT_ISA::onnx::saving
+}  // namespace detail::inline WEFT_ABI::onnx::saving
 
-inline namespace WEFT_ISA {
+inline namespace WEFT_ABI {
 
 WEFT_COMPILED void save_onnx(const std::filesystem::path& path, const OnnxModel::Named& inputs,
                              const OnnxModel::Named& outputs, const SaveOptions& options) {
@@ -46,5 +46,5 @@ WEFT_COMPILED std::vector<std::byte> serialize_onnx(const OnnxModel::Named& inpu
   return detail::onnx::saving::serialized("serialize_onnx", inputs, outputs, options);
 }
 
-}  // namespace WEFT_ISA
+}  // namespace WEFT_ABI
 }  // namespace weft

@@ -7,7 +7,7 @@
 
 // The attributes of the operators in weft's own domain. Each `fields` lists an operation's members
 // once, for writing and for reading. The names are part of the format.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 struct FieldWriter {
   void operator()(const char* name, Index value) { list.emplace(name, value); }
@@ -85,4 +85,4 @@ inline ops::Im2col made_explicit(ops::Im2col op, const Applied& a) {
   return op;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -17,7 +17,7 @@
 
 // The importer's side of weft's two domains. A node's attributes are checked as the file is read,
 // and its operands once their shapes are known.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 namespace saving {
 
 class Loaders {
@@ -118,4 +118,4 @@ WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const Node& node) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

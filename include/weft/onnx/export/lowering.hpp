@@ -13,7 +13,7 @@
 #include <weft/onnx/export/own_operators.hpp>
 #include <weft/onnx/export/spellings/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 using graph::NodePtr;
 using Kind = graph::Operator::Kind;
@@ -148,4 +148,4 @@ class Lowering {
   std::unordered_map<const graph::Node*, Done> done_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -12,7 +12,7 @@
 #include <weft/onnx/export/writer.hpp>
 #include <weft/onnx/save.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// Cuts a graph at its inputs and weights, and makes a model of it.
 class ModelWriter {
@@ -154,4 +154,4 @@ class ModelWriter {
   std::unordered_map<const graph::Node*, std::string> cuts_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -7,7 +7,7 @@
 #include <weft/onnx/table.hpp>
 
 // The two domains of saved graphs. docs/saved-graphs.md describes them.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Built-in operations without an exact counterpart. A file defines each one that it uses as a
 /// function of standard operators, which is for other runtimes: weft reads the operation itself.
@@ -24,4 +24,4 @@ inline bool is_own_domain(std::string_view domain) {
 /// Throws if the node's domain is of a later version.
 WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const Node& node);
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -10,7 +10,7 @@
 
 #include <weft/onnx/export/fields.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// An operation that is saved as itself, with its spelling beside it for other runtimes. Each must
 /// be read for ever, so there are only public functions here, and of those only the ones whose
@@ -104,4 +104,4 @@ inline std::span<const OwnOperator> own_operators() {
 /// Functions that define one operator for different operands are told apart by what follows this.
 inline constexpr std::string_view variant_mark = "__";
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -11,7 +11,7 @@
 #include <weft/onnx/export/standard.hpp>
 
 // Values, types and attributes as protobuf messages.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 using NodeList = google::protobuf::RepeatedPtrField<::onnx::NodeProto>;
 
@@ -77,4 +77,4 @@ inline void import_opset(::onnx::OperatorSetIdProto& proto, std::string_view dom
   proto.set_version(version);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

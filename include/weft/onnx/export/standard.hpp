@@ -13,7 +13,7 @@
 // Saving rewrites a graph until it holds only the operators of the file. These are nodes like any
 // other, so an operation is spelled as an expression over Arrays: of `standard` operators, or of
 // simpler operations that are spelled in turn. Such a graph is written, and never evaluated.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 using AttributeList = decltype(Attributes::all);
 
@@ -109,4 +109,4 @@ inline Index resolved(Index axis, const Array& x) {
   return static_cast<Index>(checked_axis("axis", axis, x.shape()));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -15,7 +15,7 @@
 #include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/export/protos.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline constexpr Index saved_opset = 20;
 
@@ -216,4 +216,4 @@ class Writer {
   std::unordered_map<NodePtr, std::map<std::size_t, std::string>> outputs_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

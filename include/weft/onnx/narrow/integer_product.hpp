@@ -11,7 +11,7 @@
 #include <weft/onnx/narrow/levels.hpp>
 #include <weft/onnx/narrow/packing.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A product or a convolution of bytes, as int32 sums or requantized.
 class IntegerProduct final : public graph::FusedOperator {
@@ -117,4 +117,4 @@ class IntegerProduct final : public graph::FusedOperator {
   ElementType result_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

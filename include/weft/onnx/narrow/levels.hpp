@@ -8,7 +8,7 @@
 #include <weft/onnx/narrow/stored_width.hpp>
 
 // Quantizing and dequantizing, of operands that broadcast against each other.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Rounds ties to even, shifts and saturates. NaN becomes the least value, as in ONNX's reference.
 inline Array as_levels(const Array& steps, const Array& zero_point, ElementType type) {
@@ -71,4 +71,4 @@ inline Array dequantize(const Array& levels, ElementType type, const Array& scal
   return LevelMap::apply(false, type, at_own_width(levels, type), scale, zero_point);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

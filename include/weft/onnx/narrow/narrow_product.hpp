@@ -11,7 +11,7 @@
 #include <weft/kernels/quantized/narrow_product.hpp>
 #include <weft/onnx/narrow/stored_width.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Rows of float32 times weights that are stored narrower, a column after another.
 class NarrowProduct final : public graph::FusedOperator {
@@ -125,4 +125,4 @@ inline Value blockwise_product(const Value& a, Index depth, const Array& bytes, 
       {a.array(), bytes, spread_to(scales, each), spread_to(cast<float>(zeros), each)}, bits));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

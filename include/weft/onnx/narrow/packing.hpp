@@ -10,7 +10,7 @@
 #include <weft/onnx/narrow/stored_width.hpp>
 
 // The weights of integer products, in the order that the kernel reads.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Weights as `sets` matrices, whose columns are divided among groups. It is the operator that
 /// packs them, too.
@@ -95,4 +95,4 @@ struct Places {
 inline constexpr Places integer_places{1, 2, 3};
 inline constexpr Places linear_places{3, 2, 5};
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -9,7 +9,7 @@
 
 // A narrow tensor's Array has its carrier's type, but is a cast of narrow memory that nothing has
 // evaluated. Operators that can read that memory look under the cast, and so it stays narrow.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline bool is_byte(ElementType type) {
   return type == ElementType::int8 || type == ElementType::uint8;
@@ -96,4 +96,4 @@ inline Array taken(const Value& table, const Array& indices, Index axis) {
   return cast(take(before_widening(all).value_or(all), indices, axis), all.dtype());
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -3,7 +3,7 @@
 #include <weft/onnx/arrays.hpp>
 
 // The activations that recurrent operators offer too.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Array leaky_relu(const Array& x, double alpha) { return where(x < 0, alpha * x, x); }
 
@@ -20,4 +20,4 @@ inline Array softplus(const Array& x) { return maximum(x, 0) + log1p(exp(-abs(x)
 inline Array softsign(const Array& x) { return x / (1 + abs(x)); }
 inline Array thresholded_relu(const Array& x, double alpha) { return where(x > alpha, x, 0); }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -7,7 +7,7 @@
 #include <weft/onnx/operators/elementwise.hpp>
 #include <weft/onnx/operators/log_probabilities.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Array gelu_as_asked(const Array& x, const Attributes& attributes) {
   if (attributes.choice("approximate", {"none", "tanh"}) == "none") return gelu(x);
@@ -103,4 +103,4 @@ WEFT_COMPILED void add_activations(Table& table) {
   table.add("Hardmax", 1, "axis", along_axis(hardmax));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -7,7 +7,7 @@
 #include <weft/onnx/operators/elementwise.hpp>
 
 // Elementwise operators of several operands, and conversions.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The remainder that has the sign of the dividend, as in C.
 inline Array truncated_remainder(const Array& a, const Array& b) {
@@ -155,4 +155,4 @@ WEFT_COMPILED void add_arithmetic(Table& table) {
             [](const Call& call) { return converted(call[0], call[1].type()); });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

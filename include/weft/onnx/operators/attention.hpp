@@ -10,7 +10,7 @@
 #include <weft/onnx/table.hpp>
 
 // The operators of transformers. Heads are kept as (batch, heads, tokens, features).
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Value split_heads(const Call& call, std::size_t k, std::string_view count) {
   const Value& x = call[k];
@@ -194,4 +194,4 @@ WEFT_COMPILED void add_attention(Table& table) {
   table.add("TensorScatter", 3, "axis mode", import_tensor_scatter);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -10,7 +10,7 @@
 #include <weft/onnx/operators/loops.hpp>
 #include <weft/onnx/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline bool is_true(const Value& condition) {
   if (condition.dtype() != DType::boolean) fail("its condition must be bool");
@@ -156,4 +156,4 @@ WEFT_COMPILED void add_control_flow(Table& table) {
             import_scan);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

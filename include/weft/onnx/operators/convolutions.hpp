@@ -7,7 +7,7 @@
 #include <weft/onnx/operators/convolve.hpp>
 #include <weft/onnx/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Value filters_of(const Call& call) {
   return call.shared({1}, [&] { return in_filter_order(call[1]); });
@@ -104,4 +104,4 @@ WEFT_COMPILED void add_convolutions(Table& table) {
   table.add("Col2Im", 3, "dilations pads strides", import_col2im);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

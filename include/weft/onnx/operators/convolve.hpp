@@ -5,7 +5,7 @@
 #include <weft/onnx/narrow/stored_width.hpp>
 #include <weft/onnx/operators/windows.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline ConvOptions conv_options(const Slide& y, const Slide& x, Index groups) {
   return {.strides = {y.stride, x.stride},
@@ -80,4 +80,4 @@ inline Array with_bias(const Array& images, const Value& bias) {
   return images + bias.array();
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

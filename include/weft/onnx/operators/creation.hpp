@@ -8,7 +8,7 @@
 #include <weft/onnx/table.hpp>
 
 // Operators that make a tensor from little or nothing.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Those with a tensor never come here, since loading turns them into constants.
 inline Value import_constant(const Call& call) {
@@ -100,4 +100,4 @@ WEFT_COMPILED void add_creation(Table& table) {
   table.add("HammingWindow", 1, "alpha beta output_datatype periodic", import_hamming_window);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -5,7 +5,7 @@
 #include <weft/onnx/table.hpp>
 
 // What elementwise operators share.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Operands that broadcast against each other, all stored in one order.
 struct Aligned {
@@ -76,4 +76,4 @@ inline Importer binary(BinaryFunction function) {
   return [function](const Call& call) { return Values{combine(call, function)}; };
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

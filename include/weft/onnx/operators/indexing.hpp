@@ -10,7 +10,7 @@
 #include <weft/onnx/table.hpp>
 
 // Gathering and scattering.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Updates the rows of `call[0]`, which are its first `row_axes` axes taken as one.
 inline Value scattered(const Call& call, const Array& row_numbers, std::size_t row_axes) {
@@ -138,4 +138,4 @@ WEFT_COMPILED void add_indexing(Table& table) {
   table.add("ReverseSequence", 2, "batch_axis time_axis", import_reverse_sequence);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

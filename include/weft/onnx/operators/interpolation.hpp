@@ -4,7 +4,7 @@
 
 #include <weft/onnx/operators/elementwise.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Keys's cubic kernel at a distance of at most 1, and between 1 and 2.
 template <class T>
@@ -53,4 +53,4 @@ inline Array resampled(const Array& x, Index axis, const Taps& taps) {
   return total;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -2,7 +2,7 @@
 
 #include <weft/onnx/arrays.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// log_softmax with a small relative error even for a class that is nearly certain, as ONNX's cases
 /// demand. The peak's own term of the sum is one, and is kept out of it.
@@ -16,4 +16,4 @@ inline Array log_probabilities(const Array& x, Index axis) {
   return shifted - log1p(rest + other_peaks);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -9,7 +9,7 @@
 #include <weft/onnx/operators/parts.hpp>
 
 // The two ways to import a loop: as one `scan`, or else step by step.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// One instantiation of `scan` serves every operator.
 using ScanStep = FunctionRef<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
@@ -99,4 +99,4 @@ class Unrolled {
   std::vector<Values> columns_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -6,7 +6,7 @@
 #include <weft/onnx/operators/log_probabilities.hpp>
 #include <weft/onnx/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// `logs` has the shape of the first input, with the classes along axis 1.
 inline Value likelihood_loss(const Call& call, const Array& logs) {
@@ -42,4 +42,4 @@ WEFT_COMPILED void add_losses(Table& table) {
   });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

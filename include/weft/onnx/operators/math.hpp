@@ -3,7 +3,7 @@
 #include <weft/onnx/operators/elementwise.hpp>
 
 // Mathematical functions of one operand.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Value import_is_inf(const Call& call) {
   const Array& x = call[0].stored();
@@ -45,4 +45,4 @@ WEFT_COMPILED void add_math(Table& table) {
   });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -5,7 +5,7 @@
 
 #include <weft/onnx/operators/standardize.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline void check_has_channels(const Value& x) {
   if (x.rank() < 2) fail("shape ", x.shape(), " has no axis of channels");
@@ -156,4 +156,4 @@ WEFT_COMPILED void add_normalization(Table& table) {
   table.add("LRN", 1, "alpha beta bias size", import_lrn);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -6,7 +6,7 @@
 #include <weft/onnx/value.hpp>
 
 // Cutting tensors into parts and joining them, which sequences do too.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Value concatenated(const Values& parts, Index axis) {
   if (parts.empty()) fail("there is nothing to join");
@@ -56,4 +56,4 @@ inline Integers even_lengths(Index extent, Index length, Index count) {
   return lengths;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -8,7 +8,7 @@
 #include <weft/onnx/table.hpp>
 
 // Images have their channels last throughout.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Whether weft's pooling kernels can do it: they need each window to touch the image.
 inline bool has_kernel(const Slides& slides) {
@@ -191,4 +191,4 @@ WEFT_COMPILED void add_pooling(Table& table) {
   table.add("MaxUnpool", 3, "kernel_shape pads strides", import_max_unpool);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

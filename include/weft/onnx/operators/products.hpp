@@ -3,7 +3,7 @@
 #include <weft/onnx/narrow/narrow_product.hpp>
 #include <weft/onnx/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Scales in the operand's own type, and adds no node for a factor of one.
 inline Array scaled_by(const Array& x, double factor) {
@@ -49,4 +49,4 @@ WEFT_COMPILED void add_products(Table& table) {
   table.add("Einsum", any_count, "equation", import_einsum);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -5,7 +5,7 @@
 
 #include <weft/onnx/operators/quantized_products.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A scale or zero point for the whole of the first input, for each position along an axis, or for
 /// each block along it; ready to broadcast. A missing one is zero.
@@ -78,4 +78,4 @@ WEFT_COMPILED void add_quantization(Table& table) {
   table.add("QLinearConv", 9, windows, quantized_product(true, true));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

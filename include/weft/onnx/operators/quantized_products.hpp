@@ -10,7 +10,7 @@
 #include <weft/onnx/operators/elementwise.hpp>
 
 // MatMulInteger, ConvInteger, QLinearMatMul and QLinearConv.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 class QuantizedProduct {
  public:
@@ -169,4 +169,4 @@ inline Importer quantized_product(bool convolves, bool requantizes) {
   };
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

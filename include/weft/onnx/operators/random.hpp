@@ -4,7 +4,7 @@
 #include <weft/onnx/table.hpp>
 
 // Operators that draw, each from the generator that passes/seeds.hpp has given its node.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline ElementType drawn_type(const Call& call, ElementType fallback) {
   return element_type(call.attributes.integer("dtype", static_cast<Index>(fallback)));
@@ -80,4 +80,4 @@ WEFT_COMPILED void add_random(Table& table) {
   table.add("Dropout", 3, "is_test ratio seed", import_dropout);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

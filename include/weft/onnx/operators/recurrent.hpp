@@ -12,7 +12,7 @@
 #include <weft/onnx/table.hpp>
 
 // RNN, GRU and LSTM. The inputs of all steps are multiplied at once; a scan does the rest.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// What one direction's steps share.
 struct Direction {
@@ -194,4 +194,4 @@ WEFT_COMPILED void add_recurrent(Table& table) {
   add("LSTM", 8, "input_forget", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

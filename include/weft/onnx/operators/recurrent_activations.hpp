@@ -10,7 +10,7 @@
 #include <weft/onnx/attributes.hpp>
 #include <weft/onnx/operators/activation_formulas.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 using Activation = std::function<Array(const Array&)>;
 
@@ -66,4 +66,4 @@ inline std::vector<Activation> activations_of(const Attributes& attributes, cons
   return activations;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -6,7 +6,7 @@
 
 #include <weft/onnx/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Reduces over `axes`, and keeps them.
 using Reducer = Array (*)(const Array&, const Dims&);
@@ -167,4 +167,4 @@ WEFT_COMPILED void add_reductions(Table& table) {
   });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

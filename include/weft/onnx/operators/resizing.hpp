@@ -9,7 +9,7 @@
 #include <weft/onnx/operators/interpolation.hpp>
 
 // Resize and Upsample work on one axis after another, with tables made while importing.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// What happens to one axis.
 struct Stretch {
@@ -220,4 +220,4 @@ WEFT_COMPILED void add_resizing(Table& table) {
   table.add("Upsample", 2, "mode scales", import);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -12,7 +12,7 @@
 #include <weft/onnx/operators/windows.hpp>
 
 // Operators that read images at positions which are themselves values.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// For every point of a grid: one cell that it reads, and with what weight.
 struct Neighbour {
@@ -187,4 +187,4 @@ WEFT_COMPILED void add_sampling(Table& table) {
             import_roi_align);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -10,7 +10,7 @@
 
 // Operators whose results' shapes depend on values. They read those values while importing, and
 // what they select is taken with ordinary operations, so that gradients pass.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The row-major positions of the elements that are not zero.
 inline Integers true_positions(const Value& x) {
@@ -160,4 +160,4 @@ WEFT_COMPILED void add_selection(Table& table) {
   table.add("NonMaxSuppression", 5, "center_point_box", import_non_max_suppression);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -9,7 +9,7 @@
 #include <weft/onnx/table.hpp>
 
 // Sequences and optionals exist only while importing: the graph sees the tensors in them.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A position that may count from the end, and lie `beyond` the last item.
 inline Index position_of(const Value& given, const Values& items, Index beyond = 0) {
@@ -100,4 +100,4 @@ WEFT_COMPILED void add_sequences(Table& table) {
   table.add("OptionalGetElement", 1, "", [](const Call& call) { return call[0]; });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

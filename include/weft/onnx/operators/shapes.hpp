@@ -7,7 +7,7 @@
 #include <weft/onnx/table.hpp>
 
 // Operators that read or change a shape, and keep every element.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Value import_shape(const Call& call) {
   const Dims shape = call[0].shape();
@@ -190,4 +190,4 @@ WEFT_COMPILED void add_shapes(Table& table) {
   table.add("SpaceToDepth", 1, "blocksize mode", import_space_to_depth);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

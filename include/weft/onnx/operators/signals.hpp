@@ -7,7 +7,7 @@
 #include <weft/onnx/table.hpp>
 
 // Fourier transforms. A signal's last axis holds a real number, or the two parts of a complex one.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// In float64. In float32, a bin that is small beside the others is mostly error, or cancels to
 /// zero, and models divide by it to find its phase.
@@ -87,4 +87,4 @@ WEFT_COMPILED void add_signals(Table& table) {
   table.add("MelWeightMatrix", 5, "output_datatype", import_mel_weights);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

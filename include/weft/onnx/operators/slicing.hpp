@@ -8,7 +8,7 @@
 #include <weft/onnx/table.hpp>
 
 // Operators that cut, join and pad.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline Values import_split(const Call& call) {
   const Index axis = call.attributes.integer("axis", 0);
@@ -136,4 +136,4 @@ WEFT_COMPILED void add_slicing(Table& table) {
   table.add("Trilu", 2, "upper", import_trilu);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -5,7 +5,7 @@
 #include <weft/onnx/operators/elementwise.hpp>
 
 // What the normalizing operators share with the passes that fuse them.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// (x - mean(x)) / sqrt(var(x) + epsilon) * gain + bias over `axes`. Gain and bias may be absent.
 inline Value standardized(const Value& x, Dims axes, double epsilon, const Value& gain,
@@ -46,4 +46,4 @@ inline bool uses_batch_statistics(const Node& node) {
   return node.attributes.flag("training_mode");
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

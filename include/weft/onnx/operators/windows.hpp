@@ -8,7 +8,7 @@
 #include <weft/onnx/attributes.hpp>
 
 // The geometry of convolution and pooling, in any number of dimensions.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// How a window slides along one axis of space.
 struct Slide {
@@ -113,4 +113,4 @@ inline Dims each(const Slides& slides, Index Slide::* member) {
   return values;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

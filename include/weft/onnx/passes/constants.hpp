@@ -14,7 +14,7 @@
 
 // Work on a model's constants that is done once, so that all plans share the result. Each result
 // takes the place of what it was made from.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A 0-d tensor as a scalar, which loops keep in a register.
 inline Value as_scalar(const Value& value) {
@@ -147,4 +147,4 @@ inline void reorder_filters(Document& document) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -10,7 +10,7 @@
 
 #include <weft/onnx/document.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Calls `visit` on a graph and on all its subgraphs, the innermost first.
 inline void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit) {
@@ -95,4 +95,4 @@ inline void remove_dead_code(Document& document) {
   std::erase_if(document.initializers, [&](const auto& entry) { return !is_live[entry.second]; });
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

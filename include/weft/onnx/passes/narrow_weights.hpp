@@ -9,7 +9,7 @@
 #include <weft/onnx/passes/dataflow.hpp>
 
 // Constant weights take the order that their kernel reads, in the place of the file's.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Makes the second operand of each integer product a packed constant.
 inline void pack_integer_weights(Document& document) {
@@ -76,4 +76,4 @@ inline void transpose_half_weights(Document& document) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -10,7 +10,7 @@
 
 // A model's values as graph nodes without shapes or kernels, which is all that a pattern reads. So
 // rules run once for a model, and not for each of its plans.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline constexpr const char* layer_norm_op = "spelled-out LayerNormalization";
 
@@ -59,4 +59,4 @@ inline graph::NodePtr outline_of(const Node& node, const Dataflow& flow,
   return known[op->id] = graph::make_node(op, inputs, {}, {});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -16,7 +16,7 @@
 
 // A quantizer leaves products in floats, and puts DequantizeLinear before them and QuantizeLinear
 // after. These rules make them products of the stored levels.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 class QuantizedRules {
  public:
@@ -284,4 +284,4 @@ class QuantizedRules {
   };
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -11,7 +11,7 @@
 #include <weft/onnx/passes/dataflow.hpp>
 #include <weft/onnx/table.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Whether a Dropout is in training mode, or a call may put it there.
 inline bool may_train(const Node& dropout, const Dataflow& flow) {
@@ -46,4 +46,4 @@ inline std::vector<Generator> seed_random_nodes(Document& document, std::uint64_
   return generators;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -9,7 +9,7 @@
 
 // Rules for what older opsets spell out, and weft has one operation for. A builder gives the node
 // that replaces the formula's last; the others stay for as long as something else reads them.
-namespace weft::detail::inline WEFT_ISA::onnx::spelled {
+namespace weft::detail::inline WEFT_ABI::onnx::spelled {
 
 struct Found : graph::GraphMatch {
   const Outline& at(auto name) const {
@@ -106,4 +106,4 @@ inline void fuse(Document& document) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::spelled
+}  // namespace weft::detail::inline WEFT_ABI::onnx::spelled

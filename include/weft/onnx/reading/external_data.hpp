@@ -12,7 +12,7 @@
 #include <weft/onnx/messages.hpp>
 
 // What a tensor says about data that lies in another file.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline bool is_external(const ::onnx::TensorProto& tensor) {
   return tensor.data_location() == ::onnx::TensorProto::EXTERNAL;
@@ -43,4 +43,4 @@ inline Index external_number(const ::onnx::TensorProto& tensor, std::string_view
   return number;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -6,7 +6,7 @@
 
 #include <weft/onnx/messages.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A regular file, open for reading. Opening a pipe would wait for a writer.
 struct RegularFile {
@@ -23,4 +23,4 @@ struct RegularFile {
   std::ifstream stream;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

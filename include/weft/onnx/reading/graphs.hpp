@@ -27,7 +27,7 @@
 #include <weft/onnx/table_definitions.hpp>
 #endif
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Turns protobuf's graphs into ours. It inlines functions, and empties each tensor that it has
 /// read, so that weights are not held twice.
@@ -304,4 +304,4 @@ class GraphReader {
   std::size_t copied_bytes_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -8,7 +8,7 @@
 
 #include <weft/onnx/interpreter.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Puts each node after those that it reads, moving as few as it can. Refuses a cycle.
 inline void sort_nodes(std::vector<Node>& nodes) {
@@ -57,4 +57,4 @@ inline std::vector<Id> captures_of(const Graph& graph, Id first) {
   return ids;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -8,7 +8,7 @@
 #include <weft/onnx/document.hpp>
 
 // The only way to what reading/ defines, so that nothing else includes protobuf.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 WEFT_COMPILED Document read_document(const std::filesystem::path& path);
 WEFT_COMPILED Document read_document(std::span<const std::byte> bytes);
@@ -16,4 +16,4 @@ WEFT_COMPILED Document read_document(std::span<const std::byte> bytes);
 /// A file that holds one TensorProto, as the data of ONNX's test cases do.
 WEFT_COMPILED Value read_tensor(const std::filesystem::path& path);
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -15,7 +15,7 @@
 #include <weft/onnx/reading/graphs.hpp>
 #include <weft/onnx/reading/read.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline void parse(google::protobuf::Message& message, std::span<const std::byte> bytes) {
   check_protobuf_size(std::ssize(bytes));
@@ -112,4 +112,4 @@ WEFT_COMPILED Value read_tensor(const std::filesystem::path& path) {
   return TensorReader(tensor, path).read();
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

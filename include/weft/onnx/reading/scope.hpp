@@ -11,7 +11,7 @@
 #include <weft/onnx/document.hpp>
 
 // What the names in a graph or in a function's body mean.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 template <class Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
@@ -88,4 +88,4 @@ struct Scope {
   std::unordered_map<std::string, Id> ids = {};
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -11,7 +11,7 @@
 
 // Protobuf would hold a copy of every weight. So a file is first walked at the level of its wire
 // format, and protobuf is given all but the raw bytes of the main graph's initializers.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Bytes that were left in a file.
 struct FilePart {
@@ -125,4 +125,4 @@ class Skimmer {
   Index position_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

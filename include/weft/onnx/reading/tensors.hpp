@@ -20,7 +20,7 @@
 #include <weft/onnx/reading/external_data.hpp>
 #include <weft/onnx/reading/skimming.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 static_assert(std::endian::native == std::endian::little, "weft: ONNX needs a little-endian host.");
 
@@ -187,4 +187,4 @@ class TensorReader {
   Index bytes_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

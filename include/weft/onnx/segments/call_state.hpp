@@ -10,7 +10,7 @@
 #include <weft/onnx/segments/growing_cache.hpp>
 
 // What passes between the segments of one call.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A tensor in memory.
 struct Held {
@@ -46,6 +46,7 @@ struct Report {
   void add(Plan part) const {
     std::ranges::move(part.kernels, std::back_inserter(plan->kernels));
     std::ranges::move(part.temporaries, std::back_inserter(plan->temporaries));
+    plan->instruction_set = part.instruction_set;
     for (const std::string& rule : part.rules) {
       if (std::ranges::count(plan->rules, rule) == 0) plan->rules.push_back(rule);
     }
@@ -55,4 +56,4 @@ struct Report {
   bool runs = true;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -14,7 +14,7 @@
 // before each join with a cache, which parts what follows the cache's length from what does not.
 // The most of these *barriers* on any path to a node is its *level*, and each level is a segment.
 // So the cuts do not depend on the order of the nodes in the file.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline bool has_open_extent(const OnnxPort& port) {
   return !port.shape ||
@@ -144,4 +144,4 @@ class Cutting {
   std::vector<Facts> facts_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

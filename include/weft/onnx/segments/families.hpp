@@ -13,7 +13,7 @@
 #include <weft/onnx/segments/segment.hpp>
 
 // Finds the segments that differ in nothing but the values of weights, as layers do.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Everything that importing a segment depends on, apart from its inputs and its weights.
 class Structure {
@@ -127,4 +127,4 @@ inline std::size_t find_families(const Document& document, Segments& segments) {
   return spared;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

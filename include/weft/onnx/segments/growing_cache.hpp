@@ -14,7 +14,7 @@
 // room with space behind it. Rows are written only where no value can see them, so every value
 // stays what it was. Inside a call such a value is a strided leaf; users get an Array that copies
 // it out if it is ever read.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 struct Room {
   Room(const Dims& shape, std::size_t growing_axis, Index element_bytes)
@@ -130,4 +130,4 @@ inline graph::Data data_of(const Array& array) {
   return data;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

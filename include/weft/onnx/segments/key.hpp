@@ -7,7 +7,7 @@
 
 #include <weft/onnx/arrays.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Facts in a row, as bytes to compare. A list brings its length.
 struct Key {
@@ -45,4 +45,4 @@ struct Key {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

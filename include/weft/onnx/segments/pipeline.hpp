@@ -11,7 +11,7 @@
 #include <weft/onnx/plans.hpp>
 #include <weft/onnx/segments/segment.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A result as the model declares it.
 inline Array as_output(const Value& result, const Port& port) {
@@ -125,4 +125,4 @@ class Pipeline {
   std::deque<Plans> plans_;  // By family.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -14,7 +14,7 @@
 #include <weft/onnx/segments/pipeline.hpp>
 #include <weft/onnx/signature.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Picks the pipeline for a call. The model is in one piece unless cutting it saves planning.
 class Routes {
@@ -142,4 +142,4 @@ class Routes {
   std::array<std::optional<Pipeline>, 2> cut_;  // By the condition, if there is one.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -6,7 +6,7 @@
 
 #include <weft/onnx/document.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Nodes that are imported and planned together.
 struct Segment {
@@ -41,4 +41,4 @@ inline graph::NodePtr memory_of(const Value& constant) {
   return is_cast ? node->inputs[0] : node;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

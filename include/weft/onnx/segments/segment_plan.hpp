@@ -16,7 +16,7 @@
 #include <weft/onnx/segments/key.hpp>
 #include <weft/onnx/segments/shared_heads.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A segment for one set of shapes: its graph, and what that is planned to for the strides and the
 /// donations that it meets.
@@ -195,4 +195,4 @@ class SegmentPlan {
   std::list<Variant> variants_;  // The most recently used first.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -7,7 +7,7 @@
 
 #include <weft/onnx/arrays.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Where heads share keys and values, exporters repeat those by a broadcast and a reshape, which
 /// would copy the whole cache at each step. With the axis of heads *split* into the groups and
@@ -127,4 +127,4 @@ class SharedHeads {
   AddressMap<Split> splits_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -17,7 +17,7 @@
 #include <weft/onnx/element_type.hpp>
 #include <weft/onnx/reading/external_data.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::rewriting {
+namespace weft::detail::inline WEFT_ABI::onnx::rewriting {
 
 /// The external data of a model that is being saved. It takes a name that no file has, since two
 /// files cannot be replaced at once: until the model is, the old one still has its own data.
@@ -98,4 +98,4 @@ class DataFile {
   Index size_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::rewriting
+}  // namespace weft::detail::inline WEFT_ABI::onnx::rewriting

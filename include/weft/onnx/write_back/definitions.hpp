@@ -18,7 +18,7 @@
 #include <weft/onnx/write_back/folded_norms.hpp>
 
 // Writes a model as its source has it, with other weights.
-namespace weft::detail::inline WEFT_ISA::onnx {
+namespace weft::detail::inline WEFT_ABI::onnx {
 namespace rewriting {
 
 /// All the weights are written, since an earlier save may have replaced those of the source.
@@ -169,4 +169,4 @@ WEFT_COMPILED void write_back(Source& source, const OnnxModel::Named& own,
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx
+}  // namespace weft::detail::inline WEFT_ABI::onnx

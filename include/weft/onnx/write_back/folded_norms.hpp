@@ -11,7 +11,7 @@
 
 // Repeats on a model's protobuf what loading has folded, so that the folded weights suit it.
 // Unfolding the weights instead would divide by gains that may be zero.
-namespace weft::detail::inline WEFT_ISA::onnx::rewriting {
+namespace weft::detail::inline WEFT_ABI::onnx::rewriting {
 
 /// The convolution takes the bias, and the normalization only passes its result on. `spare` gains
 /// the names that they no longer read.
@@ -64,4 +64,4 @@ inline void repeat_folds(::onnx::GraphProto& main, const std::vector<FoldedNorm>
                      initializers.end());
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::rewriting
+}  // namespace weft::detail::inline WEFT_ABI::onnx::rewriting

@@ -6,7 +6,7 @@
 #include <weft/core/isa.hpp>
 
 // Visits to the parts of a model's protobuf, in subgraphs too.
-namespace weft::detail::inline WEFT_ISA::onnx::rewriting {
+namespace weft::detail::inline WEFT_ABI::onnx::rewriting {
 
 using NodeProtos = google::protobuf::RepeatedPtrField<::onnx::NodeProto>;
 using GraphVisitor = FunctionRef<void(::onnx::GraphProto&)>;
@@ -47,4 +47,4 @@ inline void visit_tensors(::onnx::ModelProto& model,
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::rewriting
+}  // namespace weft::detail::inline WEFT_ABI::onnx::rewriting

@@ -8,7 +8,7 @@
 #include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/results.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// At least this many of an axis's `length` positions are read. Of a dilated window, only the
 /// first tap counts.
@@ -93,4 +93,4 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
           whole(DramPorts(chip).cycles_through_all(read_bytes, written_bytes))};
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -15,7 +15,7 @@
 // Each row of an attention's result needs only its own row of scores. So the two products and the
 // softmax between them can be one layer, whose tiles are blocks of rows, and whose scores exist
 // only for one block at a time. The same holds for any operations along whole rows.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Whether the layer's first loops are these rows, its next is a row's columns, and its first
 /// operand is read row by row.
@@ -143,4 +143,4 @@ inline void fuse_chains(Model& model, const Chip& chip) {
   model.layers = std::move(layers);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

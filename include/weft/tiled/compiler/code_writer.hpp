@@ -10,7 +10,7 @@
 
 #include <weft/tiled/compiler/layer.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Appends to Code, and stretches each block's lifetime over its uses.
 class CodeWriter {
@@ -107,4 +107,4 @@ class CodeWriter {
   Index transfers_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -20,7 +20,7 @@
 #include <weft/tiled/program.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::manycore::tiling {
+namespace detail::inline WEFT_ABI::manycore::tiling {
 
 /// Whether counting floats as that many bytes changes the size of any that the graph computes.
 inline bool resizes_floats(const Arrays& outputs, Index bytes) {
@@ -72,9 +72,9 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
   return on_corner.results().cycles < on_all.results().cycles ? on_corner : on_all;
 }
 
-}  // namespace detail::inline WEFT_ISA::manycore::tiling
+}  // namespace detail::inline WEFT_ABI::manycore::tiling
 
-namespace tiled::inline WEFT_ISA {
+namespace tiled::inline WEFT_ABI {
 
 WEFT_COMPILED Program compile(const Arrays& outputs, const Chip& chip, const Options& options) {
   return detail::manycore::tiling::compile_graph(outputs, {}, {}, chip, options);
@@ -102,5 +102,5 @@ WEFT_COMPILED Program compile(const std::function<Arrays(const Arrays&)>& functi
   return detail::manycore::tiling::compile_graph(outputs, parameters, inputs, chip, options);
 }
 
-}  // namespace tiled::inline WEFT_ISA
+}  // namespace tiled::inline WEFT_ABI
 }  // namespace weft

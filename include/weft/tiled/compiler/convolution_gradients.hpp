@@ -7,7 +7,7 @@
 #include <weft/graph.hpp>
 
 // The gradients of a convolution, spelled as operations that split into tiles.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Along one axis, the positions `phase`, `phase + stride` and so on of an image all get their
 /// gradient through the same taps. So it is a convolution of stride 1, with those taps reversed.
@@ -104,4 +104,4 @@ inline std::optional<Array> spelled_convolution_gradient(const graph::Node& node
                                 forward.options.groups, first, second);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -8,7 +8,7 @@
 #include <weft/tiled/compiler/mapping.hpp>
 #include <weft/tiled/compiler/traffic.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 struct Estimate {
   double cycles = 0;
@@ -207,4 +207,4 @@ class CostModel {
   Footprint footprint_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

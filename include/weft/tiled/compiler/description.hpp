@@ -6,7 +6,7 @@
 #include <weft/tiled/compiler/mapping.hpp>
 #include <weft/tiled/results.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// What the results say of a layer, all but the figures that timing gives.
 inline tiled::LayerResult description_of(const Layer& layer, const Model& model, const Chip& chip,
@@ -31,4 +31,4 @@ inline tiled::LayerResult description_of(const Layer& layer, const Model& model,
   return described;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -11,7 +11,7 @@
 #include <weft/tiled/compiler/loader.hpp>
 #include <weft/tiled/compiler/tile_kernel.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Where shard `index` lies in a row-major tensor of that shape.
 inline Layout place_of(const Shards& shards, Index index, const Dims& shape) {
@@ -270,4 +270,4 @@ class Emitter {
   std::map<std::vector<Index>, Id> kernels_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

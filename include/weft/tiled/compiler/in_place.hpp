@@ -8,7 +8,7 @@
 
 #include <weft/tiled/compiler/product_rules.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Whether the layer puts a few rows into an input that nothing else reads.
 inline bool can_update_in_place(const Layer& layer, std::size_t axis, const Model& model,
@@ -89,4 +89,4 @@ inline void update_in_place(Model& model, const Chip& chip) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -15,7 +15,7 @@
 #include <weft/tiled/machine/counting.hpp>
 
 // A graph as the tiler sees it: a list of loop nests over tensors that are flat and row-major.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 inline double aligned(double bytes) { return std::ceil(bytes / sram_alignment) * sram_alignment; }
 
@@ -245,4 +245,4 @@ struct Model {
   std::vector<Id> outputs;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -15,7 +15,7 @@
 #include <weft/tiled/compiler/widths.hpp>
 #include <weft/tiled/program.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Turns a graph into layers. Maps of one shape share a layer with each other and with one
 /// operation before them, if nothing else reads the values in between.
@@ -304,4 +304,4 @@ class Layering {
   std::unordered_map<const Node*, bool> is_rounded_;  // Only casts to 16-bit floats read it.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

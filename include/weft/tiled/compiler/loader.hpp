@@ -10,7 +10,7 @@
 #include <weft/tiled/compiler/code_writer.hpp>
 #include <weft/tiled/compiler/mapping.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// A core's work in one superstep.
 struct Job {
@@ -121,4 +121,4 @@ class Loader {
   std::vector<Held> held_;  // By core.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -9,7 +9,7 @@
 #include <weft/tiled/compiler/work.hpp>
 #include <weft/tiled/machine/free_list.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Which transfers run beside the tasks. Each that does needs a second buffer.
 enum class Overlap : unsigned char { none, loads, loads_and_stores };
@@ -82,4 +82,4 @@ struct Surroundings {
   bool can_prefetch = false;          // Earlier layers have tasks to hide its first loads behind.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

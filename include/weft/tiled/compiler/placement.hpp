@@ -8,7 +8,7 @@
 
 // Extents are mostly multiples of powers of two. On other grids the cores that share a tile
 // straddle rows, and using fewer of them can be faster.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// The largest corner of a mesh or torus whose sides are powers of two, unless that is all of it.
 inline std::optional<Chip> even_corner(const Chip& chip) {
@@ -33,4 +33,4 @@ inline Code embedded(Code code, const Chip& chip) {
   return code;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -11,7 +11,7 @@
 
 #include <weft/tiled/machine/network.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Moves a layer's first loads of inputs and constants, for which it would wait, behind the tasks
 /// of earlier layers. They land at the top of the SRAM, where the layers between leave room.
@@ -188,4 +188,4 @@ class Prefetcher {
   std::vector<Occupancy> layers_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -16,7 +16,7 @@
 #include <weft/tiled/compiler/unroll.hpp>
 
 // Passes over the graph, before it becomes layers.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// The graph with each node that `spell` has another spelling for replaced by that.
 inline std::vector<graph::NodePtr> respelled(
@@ -162,4 +162,4 @@ inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph
   return respelled(roots, provenance, spelled);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

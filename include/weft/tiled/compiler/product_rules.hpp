@@ -8,7 +8,7 @@
 
 // The loops of products, and of operations that slide a window. Like all rules, each gets a layer
 // whose sources are the node's operands, read whole.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// The node's own operator, on operands of a tile's shapes.
 inline Array apply_operator(const graph::Node& node, const Arrays& operands, const Dims& shape) {
@@ -167,4 +167,4 @@ void tile_window(const graph::NodePtr& node, Layer& layer) {
   };
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -11,7 +11,7 @@
 
 #include <weft/tiled/labels.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// What a node stands for in the graph that the user built.
 struct Lineage {
@@ -106,4 +106,4 @@ class Provenance {
   std::map<tiled::Labels::Moment, Spelling> spellings_;  // By their starts.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -3,7 +3,7 @@
 #include <weft/tiled/machine/code.hpp>
 
 // A core's flops per cycle on elements of some width.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Quantized elements carry a share of their scales, which does not make them a wider type.
 inline bool fits_in_bits(double element_bytes, double bits) { return 8 * element_bytes < 2 * bits; }
@@ -30,4 +30,4 @@ inline double matrix_rate(const Chip& chip, double element_bytes) {
   return fits_in_bits(element_bytes, 32) ? chip.flops_per_cycle_32bit : 0;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

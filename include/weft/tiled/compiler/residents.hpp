@@ -9,7 +9,7 @@
 #include <weft/tiled/compiler/bound.hpp>
 #include <weft/tiled/compiler/product_rules.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// How the layers read one tensor.
 struct Readings {
@@ -82,4 +82,4 @@ inline void add_resident_copies(Model& model, const Chip& chip) {
   model.layers = std::move(layers);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

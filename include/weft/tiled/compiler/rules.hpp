@@ -11,7 +11,7 @@
 #include <weft/tiled/compiler/scatter_rules.hpp>
 
 // The loops of all other operations, and the table that picks a node's rule.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// The node's attributes as a Base, if it is one of Ops.
 template <class Base, class... Ops>
@@ -238,4 +238,4 @@ inline void apply_rule(const graph::NodePtr& node, Layer& layer) {
   tile_whole(node, layer);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

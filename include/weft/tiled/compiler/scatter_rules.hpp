@@ -10,7 +10,7 @@
 
 // The loops of operations that write to scattered places. A tile holds all the places that one
 // element can go to, so only the other axes split.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// For an operation that handles `count` elements in all, and at least each of its result's.
 inline double flops_per_result(const graph::Node& node, double count) {
@@ -127,4 +127,4 @@ void tile_planes(const graph::NodePtr& node, Layer& layer) {
   layer.flops = flops_per_result(*node, terms);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -13,7 +13,7 @@
 #include <weft/tiled/compiler/search.hpp>
 #include <weft/tiled/machine/overflow.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Takes the layers in order, and decides what stays in SRAM between them.
 class Scheduler {
@@ -224,4 +224,4 @@ class Scheduler {
   std::map<Id, Index> readers_;  // Those still to come.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

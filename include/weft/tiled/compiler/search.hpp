@@ -10,7 +10,7 @@
 
 #include <weft/tiled/compiler/cost_model.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 struct Choice {
   Mapping mapping;
@@ -236,4 +236,4 @@ class Search {
   std::optional<Choice> best_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

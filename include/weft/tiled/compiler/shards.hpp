@@ -8,7 +8,7 @@
 
 #include <weft/tiled/machine/code.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// A tensor that stays in SRAM, as the tiles that computed it.
 struct Shards {
@@ -169,4 +169,4 @@ class ShardCutter {
   std::vector<Axis> axes_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -13,7 +13,7 @@
 
 // A task's function is a small graph over parameters of the tile's shapes, so it runs the same
 // kernels as the CPU does.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Runs a graph on blocks. Each thread that needs a plan at the same time gets its own.
 class TileKernel {
@@ -108,4 +108,4 @@ inline KernelFunction tile_function(const Layer& layer, const Model& model, cons
   };
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -10,7 +10,7 @@
 #include <weft/tiled/machine/dram.hpp>
 
 // The cost model's view of moving data.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// The cycles for which transfers occupy each resource.
 struct Traffic {
@@ -158,4 +158,4 @@ class Locality {
   Index cores_ = 0;         // Or 0 if the view is not the producer's.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

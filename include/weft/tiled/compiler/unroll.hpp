@@ -11,7 +11,7 @@
 #include <weft/graph/rewriting/simplify.hpp>
 #include <weft/tiled/compiler/provenance.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Replaces each scan by a copy of its body for every step, since a core's program has no loops.
 /// In code for timing, the middle step of a long scan stands for all but two at each end.
@@ -109,4 +109,4 @@ class Unroller {
   Index nodes_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -7,7 +7,7 @@
 #include <weft/tiled/machine/counting.hpp>
 
 // The host computes narrow types in wider ones. These rules find the widths that a chip would use.
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 inline bool is_cast(const graph::Node& node) {
   return node.op && visit(node.dtype, [&]<class T>(T) { return node.is<ops::Cast<T>>(); });
@@ -47,4 +47,4 @@ inline std::optional<double> encoded_bytes(const graph::NodePtr& constant) {
   return is_encoded ? std::optional(bytes) : std::nullopt;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -10,7 +10,7 @@
 #include <weft/tiled/compiler/rates.hpp>
 #include <weft/tiled/machine/counting.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::tiling {
+namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// The product of entries `first` to `last`, which cannot overflow.
 inline double volume(const Dims& extents, std::size_t first, std::size_t last) {
@@ -160,4 +160,4 @@ class Work {
   std::vector<Work> stages_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::tiling
+}  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

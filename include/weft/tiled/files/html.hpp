@@ -16,7 +16,7 @@
 #include <weft/tiled/files/results_json.hpp>
 #include <weft/tiled/machine/dram.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::reports {
+namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
 /// Values that many steps share, each once, as the entries of a JSON list.
 class SharedValues {
@@ -99,4 +99,4 @@ inline std::string page_of(const Code& code, const tiled::Results& results,
                         {page::overview, page::roofline, page::timeline, page::maps});
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::reports
+}  // namespace weft::detail::inline WEFT_ABI::manycore::reports

@@ -5,7 +5,7 @@
 
 #include <weft/tiled.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::reports {
+namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
 /// Consecutive supersteps of one name. Reports merge them where there are too many to show.
 struct Operation {
@@ -23,4 +23,4 @@ inline std::vector<Operation> operations_of(const Code& code) {
   return operations;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::reports
+}  // namespace weft::detail::inline WEFT_ABI::manycore::reports

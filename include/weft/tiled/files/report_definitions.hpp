@@ -10,7 +10,7 @@
 #include <weft/tiled/files/trace.hpp>
 #include <weft/tiled/reports.hpp>
 
-namespace weft::tiled::inline WEFT_ISA {
+namespace weft::tiled::inline WEFT_ABI {
 
 WEFT_COMPILED std::string json_report(const Program& program) {
   return detail::manycore::reports::results_text(program.chip(), program.results());
@@ -35,4 +35,4 @@ WEFT_COMPILED std::string tile_graph(const Program& program) {
   return reports::legible_tile_graph(ProgramAccess::code(program)).text();
 }
 
-}  // namespace weft::tiled::inline WEFT_ISA
+}  // namespace weft::tiled::inline WEFT_ABI

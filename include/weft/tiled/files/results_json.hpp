@@ -8,7 +8,7 @@
 #include <weft/tiled/files/chip_json.hpp>
 #include <weft/tiled/results.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::reports {
+namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
 using chip_files::dumped;
 using chip_files::Json;
@@ -129,4 +129,4 @@ inline std::string results_text(const tiled::Chip& chip, const tiled::Results& r
   return text + "\n}\n";
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::reports
+}  // namespace weft::detail::inline WEFT_ABI::manycore::reports

@@ -12,7 +12,7 @@
 #include <weft/tiled/files/operations.hpp>
 #include <weft/tiled/files/results_json.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::reports {
+namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
 /// For use between the quotes of a label, where Graphviz reads both escapes and HTML entities.
 inline std::string dot_escaped(std::string_view name) {
@@ -148,4 +148,4 @@ inline TileGraph legible_tile_graph(const Code& code) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::reports
+}  // namespace weft::detail::inline WEFT_ABI::manycore::reports

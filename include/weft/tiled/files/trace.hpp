@@ -15,7 +15,7 @@
 #include <weft/tiled/files/results_json.hpp>
 #include <weft/tiled/machine/counting.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::reports {
+namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
 /// Chrome's trace event format: the chip is a process, and its cores are threads.
 class Trace {
@@ -153,4 +153,4 @@ class Trace {
   std::string text_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::reports
+}  // namespace weft::detail::inline WEFT_ABI::manycore::reports

@@ -12,7 +12,7 @@
 #include <weft/tiled/machine/machine.hpp>
 #include <weft/tiled/machine/overflow.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 inline Overflow overflow_at(const Code& code, Core core, Index phase, Index needed_bytes) {
   std::map<Id, Index> bytes_of;
@@ -60,4 +60,4 @@ WEFT_COMPILED void allocate_sram(Code& code) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -14,7 +14,7 @@
 #include <weft/tiled/results.hpp>
 
 // What a chip executes. A core's program is, step by step, the tasks and transfers that name it.
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 using tiled::Chip;
 using Id = std::uint32_t;  // A position in one of Code's tables.
@@ -172,4 +172,4 @@ struct Code {
   std::vector<tiled::LayerResult> layers;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

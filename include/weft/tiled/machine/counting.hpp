@@ -6,7 +6,7 @@
 #include <weft/core/isa.hpp>
 
 // Cycles and bytes are added up as doubles, which cannot overflow.
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 inline double real(Index count) { return static_cast<double>(count); }
 
@@ -16,4 +16,4 @@ inline Index whole(double count) {
   return static_cast<Index>(std::ceil(count));
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -5,7 +5,7 @@
 #include <weft/tiled/machine/code.hpp>
 #include <weft/tiled/machine/counting.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 inline double dram_cycles(const Chip& chip, double read_bytes, double written_bytes) {
   const double write_rate = chip.dram_write_bytes_per_cycle > 0 ? chip.dram_write_bytes_per_cycle
@@ -62,4 +62,4 @@ class DramPorts {
   double rate_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

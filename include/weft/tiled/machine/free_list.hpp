@@ -6,7 +6,7 @@
 
 #include <weft/tiled/machine/code.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 /// The unused parts of one SRAM. Offsets are multiples of sram_alignment.
 class FreeList {
@@ -61,4 +61,4 @@ class FreeList {
   std::vector<Gap> gaps_;  // In order, and never touching.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -5,7 +5,7 @@
 
 #include <weft/tiled/machine/code.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 /// For each phase, the blocks that start to live in it and those that die after it.
 struct Lifetimes {
@@ -23,4 +23,4 @@ struct Lifetimes {
   std::vector<std::vector<Id>> dying;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -10,7 +10,7 @@
 #include <weft/tiled/results.hpp>
 
 // What can be done with Code, whichever front end made it.
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 /// Gives each block in SRAM an offset, from the lifetimes. If they do not fit, throws an Error
 /// that names the core, the step, the live tensors and the shortfall.
@@ -38,4 +38,4 @@ struct Ranks {
 WEFT_COMPILED Arrays simulate(const Code& code, std::span<const Array> inputs,
                               const Ranks& ranks = {});
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

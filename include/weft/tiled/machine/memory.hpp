@@ -13,7 +13,7 @@
 #include <weft/graph/evaluate.hpp>
 #include <weft/tiled/machine/machine.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 /// What one rank holds of a chip: an arena for each of its cores, and DRAM. Bytes that no live
 /// block has written are poison, which reads as NaN. No access can leave its block. A block whose
@@ -210,4 +210,4 @@ class Memory {
   std::unordered_map<Id, DramBlock> in_dram_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -9,7 +9,7 @@
 #include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/results.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 /// What transfers that run at once take.
 struct Passage {
@@ -219,4 +219,4 @@ class Network {
   Index message_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -9,7 +9,7 @@
 
 #include <weft/tiled/machine/code.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 /// What one core would have to hold at once, but cannot.
 struct Overflow {
@@ -44,4 +44,4 @@ struct Overflow {
        ". What would help: sram_bytes of at least ", overflow.needed_bytes, ", or ", remedy);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -10,7 +10,7 @@
 #include <weft/tiled/machine/machine.hpp>
 #include <weft/tiled/machine/memory.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 class Simulator {
  public:
@@ -154,4 +154,4 @@ WEFT_COMPILED Arrays simulate(const Code& code, std::span<const Array> inputs, c
   return Simulator(code, ranks).run(inputs);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -7,7 +7,7 @@
 #include <weft/tiled/machine/network.hpp>
 #include <weft/tiled/results.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 inline constexpr double pico = 1e-12;
 
@@ -88,4 +88,4 @@ struct StepCost {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

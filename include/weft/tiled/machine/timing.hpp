@@ -10,7 +10,7 @@
 #include <weft/tiled/machine/machine.hpp>
 #include <weft/tiled/machine/step_cost.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore {
+namespace weft::detail::inline WEFT_ABI::manycore {
 
 inline std::vector<tiled::LayerResult> layers_of(const Code& code) {
   if (!code.layers.empty()) return code.layers;
@@ -123,4 +123,4 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
   return results;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore
+}  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -9,7 +9,7 @@
 #include <weft/tiled/vertices/graph.hpp>
 #include <weft/tiled/vertices/unwritten.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// The private parts of the classes in vertex_graph.hpp.
 struct Access {
@@ -41,4 +41,4 @@ struct Access {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

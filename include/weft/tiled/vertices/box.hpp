@@ -20,7 +20,7 @@ struct Interval {
 
 }  // namespace weft::tiled
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// A rectangular part of a tensor. Boxes that are compared have the same rank.
 using Box = std::vector<tiled::Interval>;
@@ -66,4 +66,4 @@ inline std::string text_of(const Box& box) {
   return join("[", text, "]");
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

@@ -10,7 +10,7 @@
 #include <weft/tiled/machine/code.hpp>
 #include <weft/tiled/vertices/box.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// Finds the boxes that meet a given one without trying them all: a tree of bounding boxes, in
 /// which each node halves its boxes along one axis.
@@ -84,4 +84,4 @@ class BoxIndex {
   std::vector<Box> hulls_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

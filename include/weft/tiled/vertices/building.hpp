@@ -13,7 +13,7 @@
 #include <weft/tiled/vertices/graph.hpp>
 
 // The members of the public classes, which refuse all that one call can tell is wrong.
-namespace weft::tiled::inline WEFT_ISA {
+namespace weft::tiled::inline WEFT_ABI {
 
 WEFT_COMPILED Slice Slice::slice(const std::vector<Interval>& intervals) const {
   std::vector<Interval> box = box_;
@@ -92,4 +92,4 @@ WEFT_COMPILED void VertexGraph::add(Vertex vertex) {
   vertices_.push_back(std::make_shared<const Vertex>(std::move(vertex)));
 }
 
-}  // namespace weft::tiled::inline WEFT_ISA
+}  // namespace weft::tiled::inline WEFT_ABI

@@ -11,7 +11,7 @@
 #include <weft/tiled/vertices/access.hpp>
 #include <weft/tiled/vertices/box_index.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 inline constexpr Id nobody = std::numeric_limits<Id>::max();
 
@@ -222,4 +222,4 @@ class Dataflow {
   Index overlap_count_ = 0;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

@@ -9,7 +9,7 @@
 #include <weft/tiled/vertices/partition.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::manycore::vertices {
+namespace detail::inline WEFT_ABI::manycore::vertices {
 
 inline tiled::LowerBound lower_bound_of(const Dataflow& flow, const Chip& chip) {
   Index work = 0;
@@ -43,9 +43,9 @@ inline Code fit(const tiled::VertexGraph& graph, const Dataflow& flow, const Chi
   return attempt({nothing, 0});
 }
 
-}  // namespace detail::inline WEFT_ISA::manycore::vertices
+}  // namespace detail::inline WEFT_ABI::manycore::vertices
 
-namespace tiled::inline WEFT_ISA {
+namespace tiled::inline WEFT_ABI {
 
 WEFT_COMPILED Program compile(const VertexGraph& graph, const Chip& chip) {
   using namespace detail::manycore;
@@ -55,5 +55,5 @@ WEFT_COMPILED Program compile(const VertexGraph& graph, const Chip& chip) {
                              vertices::lower_bound_of(flow, chip));
 }
 
-}  // namespace tiled::inline WEFT_ISA
+}  // namespace tiled::inline WEFT_ABI
 }  // namespace weft

@@ -14,7 +14,7 @@
 #include <weft/tiled/vertices/box.hpp>
 
 namespace weft {
-namespace detail::inline WEFT_ISA::manycore::vertices {
+namespace detail::inline WEFT_ABI::manycore::vertices {
 
 enum class Role : unsigned char { input, constant, temporary, output };
 
@@ -29,9 +29,9 @@ struct VariableInfo {
 
 struct Access;
 
-}  // namespace detail::inline WEFT_ISA::manycore::vertices
+}  // namespace detail::inline WEFT_ABI::manycore::vertices
 
-namespace tiled::inline WEFT_ISA {
+namespace tiled::inline WEFT_ABI {
 
 /// A variable of a VertexGraph, or a rectangular part of one.
 class Slice {
@@ -125,5 +125,5 @@ class VertexGraph {
 /// Gives each vertex a core and a superstep, and each slice its place in SRAM.
 WEFT_COMPILED Program compile(const VertexGraph& graph, const Chip& chip);
 
-}  // namespace tiled::inline WEFT_ISA
+}  // namespace tiled::inline WEFT_ABI
 }  // namespace weft

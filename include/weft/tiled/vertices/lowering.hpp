@@ -9,7 +9,7 @@
 
 #include <weft/tiled/vertices/steps.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// Turns vertices that have cores into Code, all but the offsets in SRAM. Variable n is tensor n,
 /// and block n is its home in DRAM, which a temporary uses only if it has to wait there.
@@ -181,4 +181,4 @@ class Lowering {
   std::map<Id, Fetch> fetches_;               // Other cores join these as a multicast.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

@@ -11,7 +11,7 @@
 
 #include <weft/tiled/vertices/dataflow.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// Gives each vertex a core. Every layer is spread over all cores by itself, so no choice can make
 /// cores wait for each other in a cycle. Two methods propose a spread, and the faster one wins.
@@ -193,4 +193,4 @@ class Partitioner {
   std::vector<Holding> holdings_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

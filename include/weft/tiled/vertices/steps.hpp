@@ -7,7 +7,7 @@
 
 #include <weft/tiled/vertices/dataflow.hpp>
 
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// How sparingly SRAM is used.
 struct Thrift {
@@ -71,4 +71,4 @@ inline std::vector<Index> assign_steps(const Dataflow& flow, std::span<const Cor
   return step_of_vertex;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

@@ -11,7 +11,7 @@
 #include <weft/tiled/vertices/graph.hpp>
 
 // Finds the elements of its outputs that a vertex's function leaves out.
-namespace weft::detail::inline WEFT_ISA::manycore::vertices {
+namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// Calls `use(mark)` with a pattern of an element's size that a function is unlikely to write. As
 /// any float it is a NaN, which `+=` keeps.
@@ -65,4 +65,4 @@ inline void run_and_check_written(const tiled::Vertex& vertex, std::span<std::by
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::manycore::vertices
+}  // namespace weft::detail::inline WEFT_ABI::manycore::vertices

@@ -9,7 +9,7 @@
 #include <weft/onnx/operations.hpp>
 
 // The custom operators that the library itself applies.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// One output of such an operator, as an operation of its own.
 template <class Custom>
@@ -57,4 +57,4 @@ inline Array spell(const OutputOf<graph::StackPointers>& op, const Applied& a) {
   return scan(step, empty_stacks, {a[0], with_shape(counting(spare), a.shape)}).second[0];
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -9,7 +9,7 @@
 
 // Reading and writing at positions, joining and padding. All scattering is by ScatterElements,
 // since ONNX Runtime's ScatterND lets threads race on repeated indices.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline Array scattered(const Array& target, const Array& indices, const Array& values, Index axis,
                        const std::string& reduction) {
@@ -134,4 +134,4 @@ Array spell(const ops::Triangle<Lower>& op, const Applied& a) {
       a.dtype);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

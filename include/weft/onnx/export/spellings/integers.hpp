@@ -6,7 +6,7 @@
 #include <weft/onnx/export/standard.hpp>
 
 // Division, powers and bits, where weft defines the cases that the standard leaves open.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline Array spell(const ops::BitwiseAnd& /*op*/, const Applied& a) {
   return a.as(a.takes(DType::boolean) ? "And" : "BitwiseAnd");
@@ -82,4 +82,4 @@ inline Array spell(const ops::RightShift& /*op*/, const Applied& a) {
   return cast(where(is_near, shifted, cast(where(a[0] < 0, -1, 0), shifted.dtype())), a.dtype);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -7,7 +7,7 @@
 #include <weft/onnx/export/standard.hpp>
 
 // Elementwise operations. Spellings keep to the element types that ONNX Runtime has kernels for.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline Array spell(const ops::Add& /*op*/, const Applied& a) {
   return a.as(a.takes(DType::boolean) ? "Or" : "Add");
@@ -184,4 +184,4 @@ Array spell(const ops::Cast<To>& /*op*/, const Applied& a) {
   return cast(where(x >= greatest, greatest, where(x <= least, least, inside)), a.dtype);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -2,7 +2,7 @@
 
 #include <weft/onnx/export/standard.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// Vectors become matrices first, since ONNX Runtime's rewrites of MatMul take them for that.
 inline Array spell(const ops::Matmul& /*op*/, const Applied& a) {
@@ -21,4 +21,4 @@ inline Array spell(const ops::Dot& /*op*/, const Applied& a) {
   return with_shape(matmul(a[0], with_shape(columns, {depth, columns.size() / depth})), a.shape);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -10,7 +10,7 @@
 
 // Reductions, and other operations on whole lines. The standard does not say what an order makes
 // of NaN, so NaN is always looked for separately.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
@@ -158,4 +158,4 @@ inline Array spell(const ops::LayerNorm& op, const Applied& a) {
   return centred * ops::reciprocal_spread(stddev(a[0], -1, keepdims), op.epsilon) * a[1] + a[2];
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -6,7 +6,7 @@
 #include <weft/onnx/export/spellings/reductions.hpp>
 
 // Selection, searches in sorted values, and sliding sums.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline Array spell(const ops::Partition& op, const Applied& a) { return sort(a[0], op.axis); }
 
@@ -49,4 +49,4 @@ inline Array spell(const ops::UnlessAllNan& /*op*/, const Applied& a) {
   return refusing(a[0], a[1]);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

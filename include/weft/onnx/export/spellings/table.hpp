@@ -14,13 +14,13 @@
 #include <weft/onnx/export/spellings/views.hpp>
 #include <weft/onnx/export/spellings/windows.hpp>
 
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// It is given no empty result, and no empty operand unless the operation joins or pads.
 using Spelling = Array (*)(const graph::Operator&, const Applied&);
 
 template <class T>
-Array spell(const Constant<T>& scalar, const Applied& /*a*/) {
+Array spell(const graph::ScalarOf<T>& scalar, const Applied& /*a*/) {
   return literal(stored_scalar(scalar.value));
 }
 
@@ -43,7 +43,7 @@ std::unordered_map<const void*, Spelling> spellings_of(
 /// compile.
 inline Spelling find_spelling(const graph::Operator& op) {
   static const auto table = spellings_of(
-      graph::saved_maps + graph::built_in_kernels + for_each_dtype<Constant> +
+      graph::saved_maps + graph::built_in_kernels + for_each_dtype<graph::ScalarOf> +
       for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
       graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided, ops::StopGradient,
                     ops::After, graph::Pin, ops::Join<true>, ops::Join<false>, OutputOf<CheckRange>,
@@ -52,4 +52,4 @@ inline Spelling find_spelling(const graph::Operator& op) {
   return op.is_plain_view ? spell_view : nullptr;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

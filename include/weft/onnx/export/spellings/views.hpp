@@ -6,7 +6,7 @@
 #include <weft/onnx/export/standard.hpp>
 
 // Views, and operations that change no value.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 inline Array spell(const ops::Copy& /*op*/, const Applied& a) { return a[0]; }
 inline Array spell(const ops::After& /*op*/, const Applied& a) { return a[0]; }
@@ -73,4 +73,4 @@ inline Array spell_view(const graph::Operator& op, const Applied& a) {
   return as_strided_on(x, view);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

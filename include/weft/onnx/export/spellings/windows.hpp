@@ -9,7 +9,7 @@
 
 // Convolution, pooling and their gradients. The standard operators want channels first and, in
 // ONNX Runtime, mostly float32; everything else goes through patches.
-namespace weft::detail::inline WEFT_ISA::onnx::saving {
+namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// From the first cell of the first window to the last cell of the last.
 inline Index reach(const WindowAxis& axis) {
@@ -199,4 +199,4 @@ Array spell(const ops::MaxPoolRoute<Back>& op, const Applied& a) {
   return with_shape(routed, a.shape);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::onnx::saving
+}  // namespace weft::detail::inline WEFT_ABI::onnx::saving

@@ -15,7 +15,8 @@
 #include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/shared_pass.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+// Takes a graph through each step of planning, to an Executable.
+namespace weft::detail::inline WEFT_ABI::graph {
 
 WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
                                      std::span<const Parameter> parameters,
@@ -125,4 +126,4 @@ WEFT_COMPILED void Executable::run_named(std::span<Stage* const> stages) {
   }
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph

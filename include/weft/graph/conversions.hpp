@@ -10,7 +10,8 @@
 
 #include <weft/graph/build.hpp>
 
-namespace weft::detail::inline WEFT_ISA::graph {
+// The nodes that give a value another type or layout: casts, typed scalars and copies.
+namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The next type on the way from From to To. Only some casts have a kernel, and the others pass
 /// through types that change no value.
@@ -98,4 +99,4 @@ WEFT_COMPILED NodePtr copy_node(const NodePtr& view) {
   return copy;
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::graph
+}  // namespace weft::detail::inline WEFT_ABI::graph
