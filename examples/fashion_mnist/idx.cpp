@@ -12,6 +12,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include <boost/endian/conversion.hpp>
+
 #include <weft/weft.hpp>
 
 namespace {
@@ -83,9 +85,7 @@ class IdxFile {
   Index read_word() {
     const Bytes bytes = read_at_most(4);
     if (bytes.size() < 4) refuse(path_, "truncated");
-    Index word = 0;
-    for (const std::uint8_t byte : bytes) word = 256 * word + byte;
-    return word;
+    return boost::endian::load_big_u32(bytes.data());
   }
 
   fs::path path_;

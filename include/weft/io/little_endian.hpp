@@ -1,11 +1,12 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
+
+#include <boost/endian/conversion.hpp>
 
 #include <weft/core/index.hpp>
 #include <weft/io/byte_source.hpp>
@@ -16,8 +17,7 @@ namespace weft::detail {
 inline Index read_little_endian(ByteSource& input, Index bytes, std::string_view what) {
   std::array<std::uint8_t, 8> digits{};
   input.read(digits.data(), bytes, what);
-  std::uint64_t value = 0;
-  for (std::size_t i = digits.size(); i-- > 0;) value = value << 8U | digits[i];
+  const std::uint64_t value = boost::endian::load_little_u64(digits.data());
   if (value > std::numeric_limits<Index>::max()) {
     input.refuse(what, " has the impossible size or offset ", value);
   }
@@ -25,9 +25,9 @@ inline Index read_little_endian(ByteSource& input, Index bytes, std::string_view
 }
 
 inline std::string little_endian(Index value, Index bytes) {
-  std::string digits;
-  for (Index i = 0; i < bytes; ++i) digits += static_cast<char>(value >> (8 * i));
-  return digits;
+  std::array<std::uint8_t, 8> digits{};
+  boost::endian::store_little_s64(digits.data(), value);
+  return {digits.begin(), digits.begin() + bytes};
 }
 
 }  // namespace weft::detail

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <array>
-#include <bit>
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <initializer_list>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <boost/locale/utf.hpp>
 
 #include <weft/core/isa.hpp>
 #include <weft/io/held_values.hpp>
@@ -21,20 +20,9 @@ namespace detail {
 
 /// Whether Python can decode `text`: no stray bytes, overlong forms or surrogates.
 inline bool is_utf8(std::string_view text) {
-  constexpr std::array<std::uint32_t, 5> least_of_length{0, 0, 0x80, 0x800, 0x10000};
-  for (std::size_t next = 0; next < text.size();) {
-    const auto lead = static_cast<std::uint8_t>(text[next++]);
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (length == 0) continue;
-    if (length == 1 || length > 4 || length - 1 > text.size() - next) return false;
-    std::uint32_t code = lead & (0x7FU >> length);
-    for (std::size_t i = 1; i < length; ++i) {
-      const auto byte = static_cast<std::uint8_t>(text[next++]);
-      if (std::countl_one(byte) != 1) return false;
-      code = code << 6U | (byte & 0x3FU);
-    }
-    const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-    if (code < least_of_length[length] || code > 0x10FFFF || is_surrogate) return false;
+  namespace utf = boost::locale::utf;
+  for (auto next = text.begin(); next != text.end();) {
+    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(next, text.end()))) return false;
   }
   return true;
 }
