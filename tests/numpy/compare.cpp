@@ -25,7 +25,7 @@ Tensor<T, 1> values_of(const Array& x) {
 }
 
 double tolerance_of(DType dtype) {
-  const DType real = detail::real_type(dtype);
+  const DType real = detail::dtypes_by<detail::RealOf>[dtype];
   return real == DType::float16 ? 8e-3 : real == DType::float32 ? 2e-5 : 1e-12;
 }
 
@@ -138,7 +138,8 @@ void compare_row(const Row& row, const std::map<std::string, Array>& cases, std:
     // The first case of each family is small and smooth, and in some the second is its other half.
     const DType type = operands[0].dtype();
     const int wanted = row.spec.family == "oblong" || row.spec.family == "fit" ? 2 : 1;
-    if (row.spec.gradient == Gradient::checked && detail::real_type(type) == DType::float64 &&
+    if (row.spec.gradient == Gradient::checked &&
+        detail::dtypes_by<detail::RealOf>[type] == DType::float64 &&
         gradients_checked[type]++ < wanted && !expected.empty()) {
       CHECK(gradient_fault(row, operands) == "");
     }

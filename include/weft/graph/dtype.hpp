@@ -114,13 +114,12 @@ constexpr auto promotions_among(ElementList<Ts...> types) {
                   types);
 }
 
-/// Promoted, ComputeType, RealOf and ComplexFor, at run time.
+/// Promoted, ComputeType and ComplexFor, at run time.
 inline DType promoted(DType a, DType b) {
   static constexpr auto table = promotions_among(ArrayTypes{});
   return table[a][b];
 }
 inline DType computed_type(DType dtype) { return dtypes_by<ComputeType>[dtype]; }
-inline DType real_type(DType dtype) { return dtypes_by<RealOf>[dtype]; }
 inline DType complex_type(DType dtype) { return dtypes_by<ComplexFor>[dtype]; }
 
 }  // namespace detail

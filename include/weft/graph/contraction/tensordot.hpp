@@ -13,12 +13,12 @@ namespace weft {
 namespace detail::inline WEFT_ISA::graph {
 
 /// Axes as braces, as a list, or as one integer.
-struct AxisList {
-  AxisList(std::initializer_list<AnyInteger> given) {
+struct AxesArgument {
+  AxesArgument(std::initializer_list<AnyInteger> given) {
     for (const AnyInteger axis : given) axes.push_back(axis.value);
   }
   template <IndexArray A>
-  AxisList(const A& given) : axes(to_shape(given)) {}
+  AxesArgument(const A& given) : axes(to_shape(given)) {}
 
   Dims axes;
 };
@@ -98,8 +98,8 @@ Array tensordot(A&& a, B&& b, Index count = 2) {
 
 /// Sums over each of `a_axes` paired with the same entry of `b_axes`.
 template <Operand A, Operand B>
-Array tensordot(A&& a, B&& b, const detail::graph::AxisList& a_axes,
-                const detail::graph::AxisList& b_axes) {
+Array tensordot(A&& a, B&& b, const detail::graph::AxesArgument& a_axes,
+                const detail::graph::AxesArgument& b_axes) {
   return detail::graph::tensordot_over({a_axes.axes, b_axes.axes, {}, false}, std::forward<A>(a),
                                        std::forward<B>(b));
 }
@@ -111,8 +111,8 @@ Array batched_tensordot(A&& a, B&& b, Index count = 2) {
                                        std::forward<B>(b));
 }
 template <Operand A, Operand B>
-Array batched_tensordot(A&& a, B&& b, const detail::graph::AxisList& a_axes,
-                        const detail::graph::AxisList& b_axes) {
+Array batched_tensordot(A&& a, B&& b, const detail::graph::AxesArgument& a_axes,
+                        const detail::graph::AxesArgument& b_axes) {
   return detail::graph::tensordot_over({a_axes.axes, b_axes.axes, {}, true}, std::forward<A>(a),
                                        std::forward<B>(b));
 }
