@@ -190,12 +190,26 @@ endforeach()
 set_tests_properties(package/installed package/archive package/pkg-config PROPERTIES
   RESOURCE_LOCK install_manifest)
 
+set(python sh -c [[exec "${WEFT_TEST_PYTHON:-python3}" -B "$@"]] python)
+add_test(NAME python COMMAND ${python} "${CMAKE_CURRENT_SOURCE_DIR}/python/check_extension.py"
+  "${CMAKE_CURRENT_BINARY_DIR}/python" "${CMAKE_CXX_COMPILER}" "${WEFT_CCACHE}")
+
+add_executable(gdb_subject gdb/subject.cpp)
+target_link_libraries(gdb_subject PRIVATE weft_program weft::precompiled)
+# On the source, so that they come last.
+set_source_files_properties(gdb/subject.cpp PROPERTIES
+  COMPILE_OPTIONS "-g;-O0;$<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>")
+add_test(NAME gdb
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gdb/check_printers.py" $<TARGET_FILE:gdb_subject>)
+
+add_test(NAME apt_lock COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/apt_lock.sh")
+
 # The links and the snippets of the manual.
 add_library(weft_manual INTERFACE)
 target_link_libraries(weft_manual INTERFACE
   weft_test ZLIB::ZLIB nlohmann_json::nlohmann_json MPI::MPI_CXX)
 add_test(NAME docs COMMAND_EXPAND_LISTS
-  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/docs/check_manual.py" "${PROJECT_SOURCE_DIR}"
+  COMMAND ${python} "${CMAKE_CURRENT_SOURCE_DIR}/docs/check_manual.py" "${PROJECT_SOURCE_DIR}"
           manual.cpp "${CMAKE_CXX_COMPILER}" -std=c++20 -DWEFT_PRECOMPILED -DOMPI_SKIP_MPICXX
           ${xtensor_options}
           "-I$<JOIN:$<TARGET_PROPERTY:weft_manual,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")

@@ -14,7 +14,10 @@ move to the top of the file. These HTML comments in a page say the rest:
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
+
+import nanobind
 
 PRELUDE = """\
 #include <iostream>
@@ -135,6 +138,7 @@ def main(root, output, *compiler):
     Path(output).write_text(translation_unit([readme, *manual]), "utf-8")
     # A snippet's main is in a namespace here, where it would need a return.
     command = [*compiler, "-fsyntax-only", "-Wno-return-type", output]
+    command += ["-isystem", nanobind.include_dir(), "-isystem", sysconfig.get_path("include")]
     return 1 if subprocess.run(command, check=False).returncode != 0 or faults else 0
 
 

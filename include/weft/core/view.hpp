@@ -21,6 +21,9 @@ struct Backing {
   Index size = 0;  // In elements.
   Lease lease;
   Storage owner;  // Set only when the memory belonged to a temporary.
+
+  /// Joins the memory's owners, if it has any that weft knows. The lease must not have ended.
+  Storage shared() const { return lease.is_tracked() ? Storage(lease) : owner; }
 };
 
 struct Access {

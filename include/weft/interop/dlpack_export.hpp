@@ -84,8 +84,7 @@ template <detail::dlpack::Managed M = ::DLManagedTensor, OperandOrForeign X>
     if constexpr (std::is_const_v<T> && !detail::dlpack::Versioned<M>) {
       return to_dlpack<M>(Tensor(values));
     } else {
-      const auto owner = std::make_shared<detail::Storage>(
-          backing.lease.is_tracked() ? detail::Storage(backing.lease) : backing.owner);
+      const auto owner = std::make_shared<detail::Storage>(backing.shared());
       return detail::dlpack::make_managed<M>(
           {detail::stored_type_of<std::remove_const_t<T>>(), values.shape()}, values.strides(),
           values.data(), owner, std::is_const_v<T>);
