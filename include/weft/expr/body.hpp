@@ -12,7 +12,7 @@
 #include <weft/expr/repeats.hpp>
 #include <weft/rules/standard.hpp>
 
-namespace weft::detail::inline WEFT_ABI {
+namespace weft::detail::inline WEFT_ISA {
 
 /// Whether X is made of reductions and scalars alone, as sqrt(var(x) + eps) is. Such a map is
 /// computed once per result of the reductions, not once per element of whatever reads it.
@@ -193,4 +193,4 @@ struct BodyBuilder {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ABI
+}  // namespace weft::detail::inline WEFT_ISA

@@ -12,7 +12,7 @@
 #include <weft/expr/body.hpp>
 #include <weft/plan/emit.hpp>
 
-namespace weft::detail::inline WEFT_ABI {
+namespace weft::detail::inline WEFT_ISA {
 
 template <class Rules, class Root>
 struct Planner;
@@ -113,4 +113,4 @@ struct LoopInputs {
   bool is_skipping = false;  // Inside a part that is hoisted.
 };
 
-}  // namespace weft::detail::inline WEFT_ABI
+}  // namespace weft::detail::inline WEFT_ISA

@@ -20,7 +20,7 @@
 #include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/shared_pass.hpp>
 
-namespace weft::detail::inline WEFT_ABI {
+namespace weft::detail::inline WEFT_ISA {
 
 template <class Rules, class Root>
 struct StatementPlanner;
@@ -281,4 +281,4 @@ struct Planner {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ABI
+}  // namespace weft::detail::inline WEFT_ISA

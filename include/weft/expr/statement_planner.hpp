@@ -6,7 +6,7 @@
 #include <weft/expr/planner.hpp>
 #include <weft/expr/target.hpp>
 
-namespace weft::detail::inline WEFT_ABI {
+namespace weft::detail::inline WEFT_ISA {
 
 [[gnu::noinline]] inline void check_destination(const Value& destination) {
   // Most views have ever longer strides towards their first axis, which settles it.
@@ -171,4 +171,4 @@ struct StatementPlanner {
   }
 };
 
-}  // namespace weft::detail::inline WEFT_ABI
+}  // namespace weft::detail::inline WEFT_ISA

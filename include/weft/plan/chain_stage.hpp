@@ -15,7 +15,8 @@
 
 // The products of a chain that runs in another order than was written. Its partial products are not
 // the user's, and may overflow or vanish where those do not; then the chain is redone as written.
-namespace weft::detail::inline WEFT_ISA::chains {
+namespace weft::detail::inline WEFT_ABI::chains {
+inline namespace WEFT_TARGET {
 
 /// Shows `see` the size of each value at least once, in a batch or as a scalar.
 template <class T>
@@ -63,6 +64,8 @@ template <class T>
   });
   return fold_lanes(leasts, [](auto a, auto b) { return a < b ? a : b; });
 }
+
+}  // namespace WEFT_TARGET
 
 /// A product that only the next one reads.
 template <std::floating_point T>
@@ -155,4 +158,4 @@ class LastStage final : public GemmStage<T> {
   std::span<const bool* const> left_range_;  // Of each inner stage.
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::chains
+}  // namespace weft::detail::inline WEFT_ABI::chains
