@@ -21,6 +21,7 @@
 #include <weft/core/error.hpp>
 #include <weft/core/index.hpp>
 #include <weft/io/byte_source.hpp>
+#include <weft/io/file_stamp.hpp>
 
 namespace weft::detail {
 
@@ -85,15 +86,14 @@ class FileBlob final : public Blob {
     descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
     // Asked again, because a writer may have replaced the file in between.
     if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) refuse(system_message());
-    size_ = status.st_size;
-    written_ = time_written(status);
+    stamp_ = stamp_of(status);
   }
 
   ~FileBlob() override {
     if (descriptor_ >= 0) ::close(descriptor_);
   }
 
-  Index size() const override { return size_; }
+  Index size() const override { return stamp_.size; }
 
   void read(Index offset, void* to, Index bytes) const override {
     constexpr Index most_per_call = Index{1} << 30;
@@ -114,7 +114,7 @@ class FileBlob final : public Blob {
     check_unchanged();
     const std::lock_guard lock(mutex_);
     if (auto shared = mapping_.lock()) return shared;
-    const auto length = static_cast<std::size_t>(size_);
+    const auto length = static_cast<std::size_t>(stamp_.size);
     void* const address = ::mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor_, 0);
     if (address == MAP_FAILED) return nullptr;
     std::shared_ptr<const std::byte> fresh(static_cast<const std::byte*>(address),
@@ -127,7 +127,7 @@ class FileBlob final : public Blob {
   /// at once can leave the time as it was. After this, none can.
   void outwait_clock_tick() const {
     constexpr std::chrono::milliseconds two_ticks{20};
-    const auto age = std::chrono::system_clock::now().time_since_epoch() - written_;
+    const auto age = std::chrono::system_clock::now().time_since_epoch() - stamp_.written;
     if (std::chrono::abs(age) < two_ticks) std::this_thread::sleep_for(two_ticks - age);
   }
 
@@ -136,25 +136,14 @@ class FileBlob final : public Blob {
 
   explicit FileBlob(std::string label) : Blob(std::move(label)) {}
 
-  /// Times more than 292 years from 1970 wrap.
-  static std::chrono::nanoseconds time_written(const struct stat& status) {
-#ifdef __APPLE__
-    const timespec& time = status.st_mtimespec;
-#else
-    const timespec& time = status.st_mtim;
-#endif
-    return std::chrono::nanoseconds(time.tv_sec * 1'000'000'000ULL + time.tv_nsec);
-  }
-
   void check_unchanged() const {
     struct stat status{};
     if (::fstat(descriptor_, &status) != 0) refuse(system_message());
-    if (status.st_size != size_ || time_written(status) != written_) refuse(changed);
+    if (stamp_of(status) != stamp_) refuse(changed);
   }
 
   int descriptor_ = -1;
-  Index size_ = 0;
-  std::chrono::nanoseconds written_{};
+  FileStamp stamp_{};
   mutable std::mutex mutex_;
   mutable std::weak_ptr<const std::byte> mapping_;
 };
