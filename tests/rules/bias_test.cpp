@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "expr/checks.hpp"
 
@@ -32,6 +34,27 @@ TEST_CASE("a bias and relu are applied once, however the product is cut into blo
     CHECK(agrees(y, [&](Index i, Index j) { return xw(i, j) - b(j); }));
     y = relu(dot(x, w) + dot(x, w) + b);
     CHECK(agrees(y, [&](Index i, Index j) { return rectified(2 * xw(i, j) + b(j)); }));
+  }
+}
+
+TEST_CASE("bounds and a second term are applied once too") {
+  using Extents = std::array<Index, 3>;
+  for (const auto [rows, depth, columns] : {Extents{301, 9, 64}, Extents{75, 1100, 112}}) {
+    INFO(rows, " x ", depth, " x ", columns);
+    Grid x = matrix(rows, depth, 1);
+    x(rows - 1, 0) = not_a_number;
+    const Grid w = matrix(depth, columns, 2), r = matrix(rows, columns, 4);
+    const Vector b = filled<1>({columns}, 3);
+    const Grid xw = product(x, w);
+    for (const double high : {3.0, -2.0, not_a_number}) {
+      const Grid y = clip(dot(x, w) + b, -1, high);
+      CHECK(agrees(y, [&](Index i, Index j) {
+        const double bounded = std::max(xw(i, j) + b(j), -1.0);
+        return std::isnan(high) ? high : std::min(bounded, high);
+      }));
+    }
+    const Grid y = relu(r + (dot(x, w) + b));
+    CHECK(agrees(y, [&](Index i, Index j) { return rectified(xw(i, j) + b(j) + r(i, j)); }));
   }
 }
 

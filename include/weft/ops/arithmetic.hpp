@@ -11,6 +11,7 @@
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/math.hpp>
 #include <weft/ops/map.hpp>
+#include <weft/plan/bounded_sum.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ISA::ops {
@@ -25,7 +26,7 @@ struct NumberMap : Map {
 struct Add : PlainMap {
   static constexpr std::string_view name = "add";
   static constexpr bool takes_complex = true;
-  static constexpr bool adds = true;
+  static constexpr SumStep sum_step = SumStep::add;
   template <class V>
   constexpr V operator()(V a, V b) const {
     return wrapping_add(a, b);
@@ -38,6 +39,7 @@ template <class T>
 struct AddScaled : Map {
   static constexpr std::string_view name = "add";
   static constexpr bool adds_scaled = true;
+  static constexpr SumStep sum_step = SumStep::add;
 
   template <class V>
   V operator()(V a, V b) const {

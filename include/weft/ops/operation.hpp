@@ -48,7 +48,7 @@ enum class OpKind : unsigned char {
 ///   only_moves, is_linear, is_composed_for, compose            types that need no kernel
 ///   takes_masks, takes_wide_bools                              how else a body takes bools
 ///   known_shape, keeps_shape, takes_part, is_plain             results of Fixed operands
-///   adds, adds_scaled, rectifies                               what a loop's body is
+///   adds_scaled, sum_step                                      what a loop's body is
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
   { Op::name } -> std::convertible_to<std::string_view>;

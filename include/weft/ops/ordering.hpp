@@ -26,6 +26,7 @@ struct Choice : PlainMap {
 struct Maximum : Choice {
   static constexpr std::string_view name = "maximum";
   static constexpr ScalarRole scalars = ScalarRole::lower_bound;
+  static constexpr SumStep sum_step = SumStep::maximum;
   template <class V>
   constexpr V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
@@ -39,6 +40,7 @@ struct Maximum : Choice {
 struct Minimum : Choice {
   static constexpr std::string_view name = "minimum";
   static constexpr ScalarRole scalars = ScalarRole::upper_bound;
+  static constexpr SumStep sum_step = SumStep::minimum;
   template <class V>
   constexpr V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
@@ -51,7 +53,7 @@ struct Minimum : Choice {
 
 struct Relu : Map {
   static constexpr std::string_view name = "relu";
-  static constexpr bool rectifies = true;
+  static constexpr SumStep sum_step = SumStep::relu;
   template <class V>
   V operator()(V x) const {
     return Maximum{}(x, V(0));

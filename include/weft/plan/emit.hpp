@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <span>
 #include <type_traits>
 
@@ -11,16 +12,47 @@
 // Adding an operation of each kind to a schedule. Operations and programs must outlive it.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Whether a program of floats is its first input plus its second.
+/// Whether a program could be a BoundedSum of Ts, as far as its type tells.
+template <class Program, class T>
+inline constexpr bool may_be_bounded_sum =
+    std::derived_from<Program, Input<T>> || std::same_as<Program, Constant<T>>;
+template <class Op, class... Args, class T>
+inline constexpr bool may_be_bounded_sum<Apply<Op, Args...>, T> =
+    sum_step_of<Op> != SumStep::none && Apply<Op, Args...>::facts.operations <= 4 &&
+    (may_be_bounded_sum<Args, T> && ...);
+
+/// A leaf of a program, whose first input is the loop's value at `position`.
 template <class Program>
-bool adds_inputs(const Program& program) {
-  if constexpr (Program::facts.inputs != 2 || Program::facts.operations != 1 ||
-                !std::floating_point<typename Program::value_type>) {
-    return false;
-  } else if constexpr (requires { requires Program::Operation::adds_scaled; }) {
-    return program.op.get().beta == 1;
+BoundedSum::Operand as_sum_operand(const Program& program, std::size_t position) {
+  if constexpr (Program::facts.operations > 0) {
+    return {};
+  } else if constexpr (Program::facts.inputs > 0) {
+    return {nullptr, position};
   } else {
-    return requires { requires Program::Operation::adds; };
+    return {&program.value};
+  }
+}
+
+/// Makes `sum` describe such a program, or returns false.
+template <class Program>
+bool describe_sum(const Program& program, std::size_t position, BoundedSum& sum) {
+  using T = typename Program::value_type;
+  if constexpr (Program::facts.operations == 0) {
+    return sum.extend<T>(SumStep::add, as_sum_operand(program, position));
+  } else if constexpr (constexpr SumStep step = sum_step_of<typename Program::Operation>;
+                       step == SumStep::relu) {
+    return describe_sum(child<0>(program.args), position, sum) && sum.extend<T>(step);
+  } else {
+    if constexpr (requires { requires Program::Operation::adds_scaled; }) {
+      if (program.op.get().beta != 1) return false;
+    }
+    const auto& left = child<0>(program.args);
+    const auto& right = child<1>(program.args);
+    const std::size_t next = position + left.facts.inputs;
+    // Only addition commutes to the bit: a maximum picks between zeros by their order.
+    if (step == SumStep::add && right.facts.operations > 0)
+      return describe_sum(right, next, sum) && sum.extend<T>(step, as_sum_operand(left, position));
+    return describe_sum(left, position, sum) && sum.extend<T>(step, as_sum_operand(right, next));
   }
 }
 
@@ -31,10 +63,12 @@ void add_map(Schedule& schedule, const Program& program, std::span<Value> operan
     if (!coincide(operands[0], operands[1])) schedule.add_loop({}, operands);
   } else {
     Loop& loop = schedule.add_loop(erase(program), operands);
-    if constexpr (requires { requires Program::Operation::rectifies; }) {
-      loop.adds = loop.rectifies = adds_inputs(child<0>(program.args));
-    } else {
-      loop.adds = adds_inputs(program);
+    if constexpr (std::floating_point<T> && Program::facts.operations > 0 &&
+                  may_be_bounded_sum<Program, T>) {
+      if (loop.count > products::range_size) {
+        auto& sum = schedule.keep<BoundedSum>();
+        if (describe_sum(program, 1, sum)) loop.sum = &sum;
+      }
     }
     if constexpr (requires {
                     requires Program::Operation::adds_scaled;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -82,9 +83,9 @@ inline bool calls_epilogue(const Stage& product) {
     return loop.run({});
   }
   const auto finish = [&](Index begin, Index end) { loop.run_range(begin, end, {}); };
-  const RowBias bias = loop.as_bias_of(product.output());
+  const std::optional<LastSteps> last_steps = loop.as_last_steps_on(product.output());
   Epilogue epilogue(finish);
-  if (bias.values != nullptr) epilogue.bias = &bias;
+  if (last_steps) epilogue.last_steps = &*last_steps;
   product.run(epilogue);
 }
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include <weft/plan/block.hpp>
+#include <weft/plan/bounded_sum.hpp>
 #include <weft/plan/nest.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -23,20 +26,33 @@ class Loop final : public Nest {
   /// Set when the loop is `input 0 + *beta * input 1`, which the kernel before it can take over.
   const void* beta = nullptr;
 
-  /// Set when the loop is `input 0 + input 1` on floats, or the relu of that.
-  bool adds = false;
-  bool rectifies = false;
+  /// What the loop is, if that is known to be such a sum.
+  const BoundedSum* sum = nullptr;
 
-  /// The row that the arranged loop adds in place to `result`, if that is all it does.
-  RowBias as_bias_of(const Value& result) const {
-    if (!adds || depth_ != 2 || !coincide_flat(result, output())) return {};
-    for (std::size_t k = 1; k <= 2; ++k) {
-      if (levels_[1].steps[k] == 0 && levels_[0].steps[k] == sizes_[k] &&
-          !may_overlap(values[k], result) && coincide(values[3 - k], output())) {
-        return {values[k].address(), levels_[0].extent, rectifies};
+  /// What the arranged loop does in place to `result`, if a kernel can do all of that.
+  std::optional<LastSteps> as_last_steps_on(const Value& result) const {
+    if (sum == nullptr || depth_ != 2 || !result.is_row_major || !coincide_flat(result, output()))
+      return {};
+    std::array<std::size_t, 3> terms = sum->terms;
+    if (sum->count > 1 && coincide(values[terms[1]], output())) std::swap(terms[0], terms[1]);
+    if (!coincide(values[terms[0]], output())) return {};
+    LastSteps steps{result.address()};
+    for (const std::size_t k : std::span(terms).first(sum->count).subspan(1)) {
+      if (steps.addend != nullptr || levels_[0].steps[k] != sizes_[k] ||
+          may_overlap(values[k], result)) {
+        return {};
+      }
+      if (levels_[1].steps[k] == levels_[1].steps[0]) {
+        steps.addend = values[k].address();
+      } else if (levels_[1].steps[k] == 0 && steps.bias == nullptr) {
+        steps.bias = values[k].address();
+        steps.bias_count = levels_[0].extent;
+      } else {
+        return {};
       }
     }
-    return {};
+    if (!find_bound(sum->low, steps.low) || !find_bound(sum->high, steps.high)) return {};
+    return steps;
   }
 
   void arrange(Order order) override {
@@ -114,6 +130,16 @@ class Loop final : public Nest {
                 is_flat ? 1 : output().extent_from_end(1), is_flat ? count : domain.back());
     }
     return true;
+  }
+
+  /// Returns false if a bound is given, but is not one number for all elements.
+  bool find_bound(const BoundedSum::Operand& bound, const void*& address) const {
+    if (!bound.is_given()) return true;
+    const std::size_t k = bound.position;
+    if (k != 0 && (levels_[0].steps[k] != 0 || levels_[1].steps[k] != 0)) return false;
+    address = k != 0 ? values[k].address() : bound.constant;
+    return !std::isnan(sizes_[0] == size_of<float> ? *static_cast<const float*>(address)
+                                                   : *static_cast<const double*>(address));
   }
 
   bool is_transposed_along(std::size_t level) const {

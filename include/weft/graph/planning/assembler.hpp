@@ -9,6 +9,8 @@
 #include <weft/core/address_map.hpp>
 #include <weft/graph/planning/block_program.hpp>
 #include <weft/graph/planning/groups.hpp>
+#include <weft/ops/ordering.hpp>
+#include <weft/plan/bounded_sum.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -73,6 +75,39 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
     free_slots.insert(free_slots.end(), finished.begin(), finished.end());
     program.steps.push_back(std::move(step));
   }
+}
+
+/// Makes `sum` describe the program that was assembled from `maps`, or returns false.
+inline bool describe_sum(const BlockProgram& program, const Grouping& graph,
+                         std::span<const std::size_t> maps, BoundedSum& sum) {
+  const DType dtype = graph.items[maps.back()].node->dtype;
+  if (program.steps.size() != maps.size() || !is_floating(dtype)) return false;
+  const auto operand = [&](std::size_t slot) -> BoundedSum::Operand {
+    if (slot >= BlockProgram::first_scalar)
+      return {program.scalars[slot - BlockProgram::first_scalar]};
+    return {nullptr, slot < program.outside ? slot : 0};
+  };
+  const auto extend = [&](SumStep step, BoundedSum::Operand other) {
+    return dtype == DType::float32 ? sum.extend<float>(step, other)
+                                   : sum.extend<double>(step, other);
+  };
+  std::size_t so_far = program.steps[0].slots[1];
+  if (!extend(SumStep::add, operand(so_far))) return false;
+  for (std::size_t k = 0; k < maps.size(); ++k) {
+    const Node& node = *graph.items[maps[k]].node;
+    const SumStep step = node.is<ops::Add>()       ? SumStep::add
+                         : node.is<ops::Relu>()    ? SumStep::relu
+                         : node.is<ops::Maximum>() ? SumStep::maximum
+                         : node.is<ops::Minimum>() ? SumStep::minimum
+                                                   : SumStep::none;
+    const std::vector<std::size_t>& slots = program.steps[k].slots;
+    // Only addition commutes to the bit: a maximum picks between zeros by their order.
+    const bool is_second = step == SumStep::add && slots[2] == so_far;
+    if (!is_second && slots[1] != so_far) return false;
+    if (!extend(step, operand(is_second ? slots[1] : slots.back()))) return false;
+    so_far = slots[0];
+  }
+  return true;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::graph

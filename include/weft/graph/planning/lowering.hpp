@@ -206,12 +206,15 @@ class Lowering {
 
     std::vector<Value> inputs;
     MapKernel kernel;
+    const BoundedSum* sum = nullptr;
     if (maps.empty()) {
       inputs.push_back(consume(graph_.inputs(root)[0]));
     } else {
       auto& program = schedule_.keep<BlockProgram>();
       assemble(program, graph_, maps, [&](std::size_t i) { return consume(i); }, inputs);
       kernel = program.kernel();
+      if (BoundedSum found; describe_sum(program, graph_, maps, found))
+        sum = &schedule_.keep<BoundedSum>(found);
     }
     const std::span<Value> operands = schedule_.values(inputs.size() + 1);
     std::copy(inputs.begin(), inputs.end(), operands.begin() + 1);
@@ -231,7 +234,7 @@ class Lowering {
                       : schedule_.temporary(info_of(node(root).dtype), node(root).shape(),
                                             {"result of ", node(root).op->name});
     define(root, operands[0]);
-    schedule_.add_loop(kernel, operands);
+    schedule_.add_loop(kernel, operands).sum = sum;
   }
 
   Schedule& schedule_;

@@ -14,6 +14,7 @@
 #include <weft/kernels/product/output.hpp>
 #include <weft/kernels/product/pack.hpp>
 #include <weft/kernels/product/range_done.hpp>
+#include <weft/kernels/product/widening.hpp>
 #include <weft/kernels/threads.hpp>
 
 // Feeds the micro-kernel from cache: a block of the right operand is packed to stay in the second
@@ -62,9 +63,10 @@ inline Interval share(Index extent, Index unit, Index part, Index parts) {
 template <class T>
 class BlockedProduct {
  public:
-  /// No extent may be zero.
-  BlockedProduct(const RowSource<T>& a, const GemmMatrix<const T>& b, const Output<T>& output)
-      : a_(a), b_(b), output_(output) {
+  /// No extent may be zero. With `widen`, which gives its values, b has strides of zero.
+  BlockedProduct(const RowSource<T>& a, const GemmMatrix<const T>& b, const Output<T>& output,
+                 Widen<T> widen = {})
+      : a_(a), b_(b), output_(output), widen_(widen) {
     // Deep blocks update c less often, and wide ones read the left operand less often. With few
     // rows, reading b is what takes time, and that goes fastest in long stretches.
     const bool streams_b = output.c.rows <= 4 * whole_tiles && b.column_stride == 1;
@@ -83,9 +85,8 @@ class BlockedProduct {
   /// Computes the whole product, on several threads if that pays.
   void run(RangeDone done) {
     const GemmMatrix<T>& c = output_.c;
-    if (done.bias != nullptr && done.bias->count == c.columns && takes_bias(c)) {
-      output_.bias = static_cast<const T*>(done.bias->values);
-      output_.rectifies = done.bias->rectifies;
+    if (can_finish(c, done)) {
+      output_.last_steps = done.last_steps;
       done = {};
     }
     // Reporting on the way ties threads to whole rows. A result that is small, and so stays in
@@ -190,8 +191,9 @@ class BlockedProduct {
     const GemmMatrix<const T> b = b_;  // a copy, which no store can change
     const bool has_few = has_few_rows();
     // Go along contiguous rows a few at a time, rather than down one panel after another.
+    const bool has_rows = b.column_stride == 1 || widen_;
     const Index at_once =
-        b_.column_stride == 1 && block.columns.size() > panel_width<T> ? 8 : block.depth.size();
+        has_rows && block.columns.size() > panel_width<T> ? 8 : block.depth.size();
     for (Index k = block.depth.first; k < block.depth.last; k += at_once) {
       for (Index column = block.columns.first; column < block.columns.last;
            column += panel_width<T>) {
@@ -200,7 +202,11 @@ class BlockedProduct {
         const Index stride = block.panel_stride(panel);
         const GemmMatrix<const T> from = submatrix(b, block.depth.piece(k, at_once), panel);
         T* const to = block.panel_data(panel) + (k - block.depth.first) * stride;
-        if (b.column_stride == 1 && panel.size() == panel_width<T>) {
+        if (widen_) {
+          for (Index row = 1; panel.size() < stride && row <= from.rows; ++row)
+            store_vector(to + row * stride - vector_size<T>, Vector<T>{});
+          widen_({k, from.rows, column, panel.size()}, to, stride);
+        } else if (b.column_stride == 1 && panel.size() == panel_width<T>) {
           pack_whole_rows<panel_vectors>(from, to);
         } else {
           pack(from, to, stride);
@@ -212,7 +218,7 @@ class BlockedProduct {
   void multiply_block(const Block& block, Lookahead upcoming, RowScratch<T>& scratch,
                       RangeDone done) const {
     const T beta = block.depth.first == 0 ? output_.beta : T{1};
-    const bool adds_bias = output_.bias != nullptr && block.depth.last == b_.rows;
+    const LastSteps* const last_steps = block.depth.last == b_.rows ? output_.last_steps : nullptr;
     Index reported = block.rows.first;
     for (Index row = block.rows.first; row < block.rows.last; row += a_.group_rows) {
       const Interval rows = block.rows.piece(row, a_.group_rows);
@@ -229,8 +235,8 @@ class BlockedProduct {
           scratch.segments[0].rows += skipped;
         }
         multiply_panel<T>(group, panel_of(block, panel),
-                          {submatrix(output_.c, wanted, panel), output_.alpha, beta,
-                           adds_bias ? output_.bias + column : nullptr, output_.rectifies},
+                          {submatrix(output_.c, wanted, panel), output_.alpha, beta, last_steps,
+                           output_.first_column + column},
                           scratch.upcoming.is_done() ? upcoming : scratch.upcoming);
       }
       if (done && (rows.last - reported == range_rows_ || rows.last == block.rows.last)) {
@@ -265,6 +271,7 @@ class BlockedProduct {
   RowSource<T> a_;
   GemmMatrix<const T> b_;
   Output<T> output_;
+  Widen<T> widen_;
   Index block_depth_;
   Index block_width_;
   Index range_rows_;  // for each call of the epilogue

@@ -71,8 +71,13 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
         const PatchRows<T> patches(conv.window, conv.images,
                                    {group * channels, (group + 1) * channels});
         const Interval columns{group * filters, (group + 1) * filters};
+        const auto widen = [&](MatrixPart part, T* to, Index stride) {
+          part.first_column += columns.first;
+          conv.widen(part, to, stride);
+        };
         BlockedProduct<T>(patches.source(), submatrix(weights, {0, weights.rows}, columns),
-                          {submatrix(result, {0, result.rows}, columns), conv.alpha, conv.beta})
+                          {submatrix(result, {0, result.rows}, columns), conv.alpha, conv.beta},
+                          conv.widen ? Widen<T>(widen) : Widen<T>())
             .run_part(pixels, {0, filters}, {});
       }
       if (done) done(pixels.first * conv.filters, pixels.last * conv.filters);
@@ -97,11 +102,11 @@ template <Element T>
   } else {
     PatchRows<T> patches(conv.window, conv.images, {0, conv.window.channels});
     // Checking the weights pays only where enough pixels share them.
-    if (patches.wastes_much_on_padding() && result.rows >= 16 * whole_tiles &&
+    if (patches.wastes_much_on_padding() && result.rows >= 16 * whole_tiles && !conv.widen &&
         weights_are_finite(conv))
       patches.skip_padding();
-    BlockedProduct<T> direct(patches.source(), weight_matrix(conv),
-                             {result, conv.alpha, conv.beta});
+    BlockedProduct<T> direct(patches.source(), weight_matrix(conv), {result, conv.alpha, conv.beta},
+                             conv.widen);
     if constexpr (std::floating_point<T>) {
       const OffStack<winograd::Exceptions> exceptions;
       if (uses_winograd(conv) && exceptions->find(conv))

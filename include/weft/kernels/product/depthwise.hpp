@@ -6,6 +6,7 @@
 
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
+#include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/convolution.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
@@ -19,12 +20,12 @@
 // vector holds neighbouring filters and meets a vector of their channels.
 namespace weft::detail::inline WEFT_ISA::products {
 
-/// Reads a whole vector of filters, each with a channel of its own.
+/// Reads whole vectors of filters, each with a channel of its own.
 template <class T>
 struct WholeLanes {
   Index first_channel;
+  static constexpr Index filters = vector_size<T>;  // In each.
 
-  static constexpr Index filters = vector_size<T>;
   Vector<T> read_weights(const T* from) const { return load_vector(from); }
   Vector<T> read_channels(const T* from) const { return load_vector(from); }
 };
@@ -79,43 +80,19 @@ class SharedLanes {
   std::int32_t sources_[vector_size<T> * words]{};
 };
 
-/// Computes one vector of filters for up to whole_tiles pixels. `pointers` holds that many for each
-/// row of `weights`, which is a tap.
-template <class T, class Lanes>
-[[gnu::noinline]] void depthwise_tiles(const T* const* pointers, const Lanes& lanes,
-                                       const GemmMatrix<const T>& weights,
-                                       const Output<T>& output) {
-  constexpr int tile_pixels = narrow_tile_rows;
-  const GemmMatrix<T> c = output.c;
-  const T alpha = output.alpha;
-  const T beta = output.beta;
-  for (Index first = 0; first < c.rows; first += tile_pixels) {
-    Vector<T> sums[tile_pixels];
-#pragma GCC unroll 8
-    for (Vector<T>& sum : sums) sum = Vector<T>{};
-    for (Index i = first; i < std::min(c.rows, first + tile_pixels); ++i)
-      __builtin_prefetch(&c(i, 0));
+/// Computes so many vectors of filters for up to whole_tiles pixels. `pointers` holds that many for
+/// each row of `weights`, which is a tap.
+template <int Pixels, int Vectors, class T, class Lanes>
+[[gnu::noinline, gnu::flatten]] void depthwise_tiles(const T* const* pointers, const Lanes& lanes,
+                                                     const GemmMatrix<const T>& weights,
+                                                     const Output<T>& output) {
+  for (Index first = 0; first < output.c.rows; first += Pixels) {
+    Tile<T, Pixels, Vectors> tile;
     for (Index tap = 0; tap < weights.rows; ++tap) {
-      const Vector<T> factors = lanes.read_weights(&weights(tap, 0));
-      const T* const* const pixels = pointers + tap * whole_tiles + first;
-#pragma GCC unroll 8
-      for (int i = 0; i < tile_pixels; ++i) {
-        const Vector<T> values = lanes.read_channels(pixels[i] + lanes.first_channel);
-        sums[i] = multiply_add<T>(values, factors, sums[i]);
-      }
+      tile.accumulate_lanes(pointers + tap * whole_tiles + first,
+                            weights.data + tap * weights.row_stride, lanes);
     }
-    const Interval rows = Interval{0, c.rows}.piece(first, tile_pixels);
-    if (lanes.filters == vector_size<T> && rows.size() == tile_pixels && beta == T{}) {
-#pragma GCC unroll 8
-      for (int i = 0; i < tile_pixels; ++i) {
-        store_vector(&c(first + i, 0), multiply_vectors<T>(splat(alpha), sums[i]));
-      }
-    } else {
-      alignas(vector_bytes) T spilled[tile_pixels * vector_size<T>];
-#pragma GCC unroll 8
-      for (int i = 0; i < tile_pixels; ++i) store_vector(spilled + i * vector_size<T>, sums[i]);
-      write_sums<T>({submatrix(c, rows, {0, c.columns}), alpha, beta}, spilled, vector_size<T>);
-    }
+    tile.write(output, first);
   }
 }
 
@@ -123,30 +100,38 @@ template <class T, class Lanes>
 inline constexpr Index depthwise_channels = 1024;
 inline constexpr Index depthwise_taps = 64;
 
-/// Computes these channels' filters for up to whole_tiles pixels.
+/// Computes these channels' filters for up to whole_tiles pixels. `room` holds a panel of weights.
 template <class T>
 void depthwise_pixels(const Convolution<T>& conv, Interval pixels, Interval channels,
-                      const T* zeros) {
-  const GemmMatrix<const T> weights = weight_matrix(conv);
+                      const T* zeros, T* room, const LastSteps* last_steps) {
+  const Interval all_taps{0, weight_matrix(conv).rows};
   const Index multiplier = conv.filters / conv.window.channels;
   const Interval all_filters{0, channels.size() * multiplier};
   const Index first_filter = channels.first * multiplier;
   const TapPointers tap_pointers(conv.window, conv.images, channels.first, pixels);
   const T* pointers[depthwise_taps * whole_tiles];
-  for (Index tap = 0; tap < weights.rows; tap += depthwise_taps) {
-    const Interval taps = Interval{0, weights.rows}.piece(tap, depthwise_taps);
+  for (Index tap = 0; tap < all_taps.last; tap += depthwise_taps) {
+    const Interval taps = all_taps.piece(tap, depthwise_taps);
     tap_pointers.write(taps, 0, zeros, pointers);
-    for (Index filter = 0; filter < all_filters.last; filter += vector_size<T>) {
-      const Interval filters = all_filters.piece(filter, vector_size<T>);
+    for (Index filter = 0; filter < all_filters.last;) {
+      const bool is_wide = multiplier == 1 && all_filters.last - filter >= panel_width<T>;
+      const Interval filters = all_filters.piece(filter, is_wide ? panel_width<T> : vector_size<T>);
       const Interval columns{first_filter + filters.first, first_filter + filters.last};
-      const GemmMatrix<const T> factors = submatrix(weights, taps, columns);
+      const GemmMatrix<const T> factors =
+          read_weights(conv, {tap, taps.size(), columns.first, columns.size()}, room);
       const Output<T> output{submatrix(result_matrix(conv), pixels, columns), conv.alpha,
-                             tap == 0 ? conv.beta : T{1}};
-      if (multiplier == 1 && filters.size() == vector_size<T>) {
-        depthwise_tiles(pointers, WholeLanes<T>{filter}, factors, output);
+                             tap == 0 ? conv.beta : T{1},
+                             taps.last == all_taps.last ? last_steps : nullptr, columns.first};
+      if (is_wide) {
+        depthwise_tiles<wide_tile_rows, panel_vectors>(pointers, WholeLanes<T>{filter}, factors,
+                                                       output);
+      } else if (multiplier == 1 && filters.size() == vector_size<T>) {
+        depthwise_tiles<narrow_tile_rows, 1>(pointers, WholeLanes<T>{filter}, factors, output);
       } else {
-        depthwise_tiles(pointers, SharedLanes<T>(filters, multiplier), factors, output);
+        depthwise_tiles<narrow_tile_rows, 1>(pointers, SharedLanes<T>(filters, multiplier), factors,
+                                             output);
       }
+      filter = filters.last;
     }
   }
 }
@@ -154,6 +139,8 @@ void depthwise_pixels(const Convolution<T>& conv, Interval pixels, Interval chan
 /// No extent of the result may be zero.
 template <class T>
 void convolve_depthwise(const Convolution<T>& conv, RangeDone done) {
+  const LastSteps* const last_steps =
+      can_finish(result_matrix(conv), done) ? done.last_steps : nullptr;
   const Interval all_pixels{0, result_matrix(conv).rows};
   const Interval all_channels{0, conv.window.channels};
   const Index task_pixels = round_up(ceil_div(range_size, conv.filters), whole_tiles);
@@ -162,15 +149,18 @@ void convolve_depthwise(const Convolution<T>& conv, RangeDone done) {
       static_cast<double>(weight_matrix(conv).rows);
   parallel_for(ceil_div(all_pixels.size(), task_pixels), cycles, [&](Index first, Index last) {
     alignas(vector_bytes) const T zeros[depthwise_channels]{};
+    const OffStackArray<T> room(depthwise_taps * panel_width<T>);
     for (Index task = first; task < last; ++task) {
       const Interval pixels = all_pixels.piece(task * task_pixels, task_pixels);
       for (Index pixel = pixels.first; pixel < pixels.last; pixel += whole_tiles) {
         for (Index channel = 0; channel < all_channels.last; channel += depthwise_channels) {
           depthwise_pixels(conv, pixels.piece(pixel, whole_tiles),
-                           all_channels.piece(channel, depthwise_channels), zeros);
+                           all_channels.piece(channel, depthwise_channels), zeros, room.data(),
+                           last_steps);
         }
       }
-      if (done) done(pixels.first * conv.filters, pixels.last * conv.filters);
+      if (done && last_steps == nullptr)
+        done(pixels.first * conv.filters, pixels.last * conv.filters);
     }
   });
 }

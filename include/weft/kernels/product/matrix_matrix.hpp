@@ -87,8 +87,8 @@ template <class T>
                            (copy_rows && product.c.columns > small_columns<T> ? 2 : 1);
   const Index max_depth = a.column_stride == 1 ? 1024 : max_copied;
   // Short rows leave room in the first-level cache for more, unless an epilogue needs it.
-  const bool is_shallow =
-      a.column_stride == 1 && a.columns * size_of<T> <= 256 && (!done || done.bias != nullptr);
+  const bool is_shallow = a.column_stride == 1 && a.columns * size_of<T> <= 256 &&
+                          (!done || done.last_steps != nullptr);
   BlockedProduct<T> blocked({read, is_shallow ? RowScratch<T>::max_rows : group_rows, max_depth},
                             product.b, {product.c, product.alpha, product.beta});
   if constexpr (std::floating_point<T>) {

@@ -71,8 +71,8 @@ template <class T>
   Output<T> whole{{output.c.data, wide_tile_rows, panel_width<T>, output.c.row_stride, 1},
                   T{1},
                   T{},
-                  output.bias,
-                  output.rectifies};
+                  output.last_steps,
+                  output.first_column};
   GemmMatrix<T>& c = whole.c;
   for (const T* const* const end = a.rows + rows; a.rows != end; a.rows += wide_tile_rows) {
     Tile<T, wide_tile_rows, panel_vectors> tile;

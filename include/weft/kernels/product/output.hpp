@@ -6,6 +6,7 @@
 #include <weft/core/index.hpp>
 #include <weft/core/isa.hpp>
 #include <weft/kernels/product/matrix.hpp>
+#include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/product/vector.hpp>
 
 namespace weft::detail::inline WEFT_ISA::products {
@@ -16,9 +17,9 @@ struct Output {
   GemmMatrix<T> c;
   T alpha;
   T beta;
-  /// Added to each row last, as a RowBias is. Only where the micro-kernel `takes_bias`.
-  const T* bias = nullptr;
-  bool rectifies = false;
+  /// Only where the micro-kernel `can_finish`. `c` then starts at this column of the result.
+  const LastSteps* last_steps = nullptr;
+  Index first_column = 0;
 };
 
 /// The one formula by which every kernel updates c, so that an element rounds the same way

@@ -9,11 +9,19 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Values of the result's type to add to each of its rows, after which negative sums may be zeroed.
-struct RowBias {
-  const void* values = nullptr;
-  Index count = 0;
-  bool rectifies = false;
+/// Steps that a kernel can take on its sums while they are in registers, in the order of these
+/// members. All point to values of the result's type, and a null one is left out.
+struct LastSteps {
+  /// The result, which is row-major.
+  const void* result = nullptr;
+  /// Added to each row, if rows have `bias_count` elements.
+  const void* bias = nullptr;
+  Index bias_count = 0;
+  /// Added too. It is laid out as the result is.
+  const void* addend = nullptr;
+  /// The second operands of `maximum` and of `minimum`. Neither is NaN.
+  const void* low = nullptr;
+  const void* high = nullptr;
 };
 
 /// An optional epilogue. It is given every element of a result exactly once, as ranges of the flat
@@ -23,7 +31,7 @@ struct RangeDone : FunctionRef<void(Index begin, Index end)> {
   using FunctionRef::FunctionRef;
 
   /// If set, this is all that the calls would do, and a kernel may do it in their place.
-  const RowBias* bias = nullptr;
+  const LastSteps* last_steps = nullptr;
 };
 
 namespace products {

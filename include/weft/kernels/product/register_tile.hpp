@@ -68,10 +68,12 @@ struct Panel {
   Index row_stride;
 };
 
-/// Whether every tile of `c` is written straight from the registers.
+/// Whether tiles can do the work of `done`, for which each is written straight from the registers.
 template <class T>
-bool takes_bias(const GemmMatrix<T>& c) {
-  return c.column_stride == 1 && (has_cheap_parts || c.columns % vector_size<T> == 0);
+bool can_finish(const GemmMatrix<T>& c, const RangeDone& done) {
+  const LastSteps* const steps = done.last_steps;
+  return steps != nullptr && (steps->bias == nullptr || steps->bias_count == c.columns) &&
+         c.column_stride == 1 && (has_cheap_parts || c.columns % vector_size<T> == 0);
 }
 
 /// Sums that stay in registers. `Sums` numbers them row by row: at -O1, a loop over them would be
@@ -132,6 +134,18 @@ class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
     } while (at != segment.offset + segment.length);
   }
 
+  /// One tap of a depthwise convolution: each lane of each pixel meets a weight of its own.
+  template <class Lanes>
+  [[gnu::always_inline]] void accumulate_lanes(const T* const* pixels, const T* weights,
+                                               const Lanes& lanes) {
+    Vector<T> factors[Vectors];
+    for (int v = 0; v < Vectors; ++v) factors[v] = lanes.read_weights(weights + v * size);
+    ((sums_[Sums] = multiply_add<T>(
+          lanes.read_channels(pixels[Sums / Vectors] + lanes.first_channel + Sums % Vectors * size),
+          factors[Sums % Vectors], sums_[Sums])),
+     ...);
+  }
+
   /// Updates up to `Rows` rows of the output.
   [[gnu::always_inline]] void write(const Output<T>& output, Index first_row) {
     const GemmMatrix<T>& c = output.c;
@@ -152,12 +166,8 @@ class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
     }
     if (beta != T{}) (void)(add_old<Sums>(corner, rows, row_stride, last_count, beta) && ...);
     if constexpr (std::floating_point<T>) {
-      if (output.bias != nullptr) {
-        const T* const bias = output.bias;
-        ((sums_[Sums] += read<Sums>(bias, last_count)), ...);
-        if (output.rectifies)
-          ((sums_[Sums] = to_vector(math::at_least(to_batch<T>(sums_[Sums]), Batch<T>(0)))), ...);
-      }
+      if (output.last_steps != nullptr)
+        finish(*output.last_steps, output.first_column, corner, rows, row_stride, last_count);
     }
     (void)(put<Sums>(corner, rows, row_stride, last_count) && ...);
   }
@@ -195,6 +205,29 @@ class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
   [[gnu::always_inline]] static Vector<T> read(const T* row, Index last_count) {
     const T* const from = row + Sum % Vectors * size;
     return is_part<Sum> ? load_part(from, last_count) : load_vector(from);
+  }
+
+  /// Gives the bits that maps would: no addition contracts with the multiplication by alpha.
+  [[gnu::always_inline]] void finish(const LastSteps& steps, Index first_column, const T* corner,
+                                     Index rows, Index row_stride, Index last_count) {
+    ((sums_[Sums] = to_vector(rounded(to_batch<T>(sums_[Sums])))), ...);
+    if (steps.bias != nullptr) {
+      const T* const bias = static_cast<const T*>(steps.bias) + first_column;
+      ((sums_[Sums] += read<Sums>(bias, last_count)), ...);
+    }
+    if (steps.addend != nullptr) {
+      const T* const addend =
+          static_cast<const T*>(steps.addend) + (corner - static_cast<const T*>(steps.result));
+      (void)(add_old<Sums>(addend, rows, row_stride, last_count, T{1}) && ...);
+    }
+    if (steps.low != nullptr) {
+      const Batch<T> low(*static_cast<const T*>(steps.low));
+      ((sums_[Sums] = to_vector(math::at_least(to_batch<T>(sums_[Sums]), low))), ...);
+    }
+    if (steps.high != nullptr) {
+      const Batch<T> high(*static_cast<const T*>(steps.high));
+      ((sums_[Sums] = to_vector(math::at_most(to_batch<T>(sums_[Sums]), high))), ...);
+    }
   }
 
   // These two return false if the sum lies below the first `rows` rows.

@@ -58,7 +58,7 @@ class TiledConvolution {
  private:
   static constexpr Index most_tiles = 9 * wide_tile_rows;
   static constexpr Index most_channels = 64;
-  static constexpr Index block_filters = 256 / size_of<T>;
+  static constexpr Index block_filters = winograd::block_filters<T>;
 
   using Windows = const T* [most_tiles][4][4];
 
@@ -108,11 +108,8 @@ class TiledConvolution {
       const bool is_first = number == numbers.first;
       if (is_first || task.filters.first == 0) transform_slab(task.slab, scratch);
       for (Index channel = 0; channel < tiles_.channels; channel += block_channels_) {
-        if (is_first || has_several_blocks()) {
-          transform_weights(weights_of(0, channel, task.filters), tiles_.channels * conv_.filters,
-                            scratch.weights);
-          leave_out_exceptions(channels_from(channel), task.filters, scratch.weights);
-        }
+        if (is_first || has_several_blocks())
+          transform_block(channels_from(channel), task.filters, scratch.weights);
         Upcoming upcoming;
         look_ahead(task, channel, task_at(number + 1), upcoming);
         multiply_planes(task, channels_from(channel), scratch, upcoming[0]);
@@ -145,7 +142,7 @@ class TiledConvolution {
                                     Upcoming& upcoming) const {
     const Interval channels = channels_from(channel);
     const bool is_last = channels.last == tiles_.channels;
-    const Index taps = has_several_blocks() ? 9 : 0;
+    const Index taps = has_several_blocks() && !conv_.widen ? 9 : 0;
     const Index fetches = plane_count * (task.slab.size() / wide_tile_rows) * channels.size() *
                           (task.filters.size() / panel_width<T>) / turns_per_fetch / (taps + 2);
     Lookahead* link = upcoming;
@@ -181,7 +178,13 @@ class TiledConvolution {
     return {from(filters.first), from(filters.last)};
   }
 
-  void leave_out_exceptions(Interval channels, Interval filters, Planes<T> weights) const {
+  /// Transforms the weights of some channels and filters, without the exceptions.
+  void transform_block(Interval channels, Interval filters, Planes<T> weights) const {
+    T room[9 * block_filters];
+    for (Index i = 0; i < channels.size(); ++i) {
+      transform_weights(read_kernels(conv_, channels.first + i, filters, room), weights.at(0, i),
+                        weights.plane_stride);
+    }
     for (const auto [channel, filter] : exceptions_of(filters)) {
       if (channel < channels.first || channel >= channels.last) continue;
       for (Index plane = 0; plane < plane_count; ++plane)
@@ -250,6 +253,12 @@ class TiledConvolution {
     const T alpha = conv_.alpha;
     const T beta = conv_.beta;
     const std::span<const Kernel> exceptions = exceptions_of(filters);
+    const OffStackArray<T> their_taps(9 * exceptions.size() + 1);
+    for (T* to = their_taps.data(); const auto [channel, filter] : exceptions) {
+      T room[9];
+      const GemmMatrix<const T> taps = read_kernels(conv_, channel, {filter, filter + 1}, room);
+      for (Index tap = 0; tap < 9; ++tap) *to++ = taps(tap, 0);
+    }
     Index column = slab.first % tiles_.x.output * 2;
     Index row = slab.first / tiles_.x.output % tiles_.y.output * 2;
     T* image =
@@ -260,9 +269,10 @@ class TiledConvolution {
                               block_filters)) {
         return slab.first + tile;
       }
-      for (const auto [channel, filter] : exceptions) {
-        add_directly(scratch.windows[tile], channel, conv_.weights + channel * pitch + filter,
-                     tiles_.channels * pitch, sums + (filter - filters.first), block_filters);
+      for (const T* taps = their_taps.data(); const auto [channel, filter] : exceptions) {
+        add_directly(scratch.windows[tile], channel, taps, sums + (filter - filters.first),
+                     block_filters);
+        taps += 9;
       }
       for (Index i = 0; i < 4; ++i) {
         if (row + i / 2 >= height || column + i % 2 >= width) continue;

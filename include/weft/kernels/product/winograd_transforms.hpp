@@ -63,34 +63,33 @@ template <std::floating_point T>
   }
 }
 
-/// Transforms some channels and filters. `first_tap` holds them for one tap, and the other eight
-/// follow at intervals of `tap_stride`. Rows are padded with zeros to whole vectors.
+/// Transforms the kernels from one channel, a row for each tap, into a row of each plane. That is
+/// padded with zeros to whole vectors.
 template <std::floating_point T>
-[[gnu::noinline]] void transform_weights(GemmMatrix<const T> first_tap, Index tap_stride,
-                                         Planes<T> to) {
-  for (Index channel = 0; channel < first_tap.rows; ++channel) {
-    for (Index filter = 0; filter < first_tap.columns; filter += vector_size<T>) {
-      const Index count = std::min(vector_size<T>, first_tap.columns - filter);
-      const T* tap = first_tap.data + channel * first_tap.row_stride + filter;
-      Vector<T> rows[4][3];
+[[gnu::noinline]] void transform_weights(const GemmMatrix<const T> taps, T* to,
+                                         Index plane_stride) {
+  const Index tap_stride = taps.row_stride;
+  for (Index filter = 0; filter < taps.columns; filter += vector_size<T>) {
+    const Index count = std::min(vector_size<T>, taps.columns - filter);
+    const T* tap = taps.data + filter;
+    Vector<T> rows[4][3];
 #pragma GCC unroll 3
-      for (int x = 0; x < 3; ++x, tap += tap_stride) {
-        rows[0][x] = load_up_to(tap, count);
-        rows[3][x] = load_up_to(tap + 6 * tap_stride, count);
-        const Vector<T> ends = rows[0][x] + rows[3][x];
-        const Vector<T> middle = load_up_to(tap + 3 * tap_stride, count);
-        rows[1][x] = (ends + middle) * T{0.5};
-        rows[2][x] = (ends - middle) * T{0.5};
-      }
-      T* plane = to.at(0, channel) + filter;
+    for (int x = 0; x < 3; ++x, tap += tap_stride) {
+      rows[0][x] = load_up_to(tap, count);
+      rows[3][x] = load_up_to(tap + 6 * tap_stride, count);
+      const Vector<T> ends = rows[0][x] + rows[3][x];
+      const Vector<T> middle = load_up_to(tap + 3 * tap_stride, count);
+      rows[1][x] = (ends + middle) * T{0.5};
+      rows[2][x] = (ends - middle) * T{0.5};
+    }
+    T* plane = to + filter;
 #pragma GCC unroll 4
-      for (const auto& g : rows) {
-        store_vector(plane, g[0]);
-        store_vector(plane + to.plane_stride, (g[0] + g[2] + g[1]) * T{0.5});
-        store_vector(plane + 2 * to.plane_stride, (g[0] + g[2] - g[1]) * T{0.5});
-        store_vector(plane + 3 * to.plane_stride, g[2]);
-        plane += 4 * to.plane_stride;
-      }
+    for (const auto& g : rows) {
+      store_vector(plane, g[0]);
+      store_vector(plane + plane_stride, (g[0] + g[2] + g[1]) * T{0.5});
+      store_vector(plane + 2 * plane_stride, (g[0] + g[2] - g[1]) * T{0.5});
+      store_vector(plane + 3 * plane_stride, g[2]);
+      plane += 4 * plane_stride;
     }
   }
 }
