@@ -102,8 +102,37 @@ def narrow_weights():
         residual = "w = Cast<to = 1>(h) p = Gemm<transB = 1, alpha = 2.0>(x, w) y = Add(x, p)"
         case("narrow_gemm", residual, x[0], h=eighths(70, 70).astype(dtype))
     halves = "a = Cast<to = 10>(x) r = Conv(a, h) y = Cast<to = 1>(r)"
-    case("conv2d", halves, np.sign(eighths(1, 4, 5, 5)), h=np.float16(eighths(8, 4, 3, 3)))
+    case("narrow_conv2d", halves, np.sign(eighths(1, 4, 5, 5)), h=np.float16(eighths(8, 4, 3, 3)))
 
 
-for family in (quantize_and_dequantize, integer_operators, narrow_weights):
+def narrow_filters():
+    """A layer for each kernel, with filters that fill no whole number of vectors."""
+    layers = (
+        ("pads = [1, 0, 1, 2], strides = [2, 1]", (2, 5, 6, 7), (19, 5, 3, 3)),
+        ("pads = [1, 1, 1, 1]", (1, 17, 12, 12), (70, 17, 3, 3)),
+        ("group = 2, dilations = [2]", (1, 30, 9), (10, 15, 3)),
+        ("group = 77, pads = [1, 1, 1, 1]", (1, 77, 8, 7), (77, 1, 3, 3)),
+        ("pads = [1, 0, 0, 1, 0, 0]", (1, 5, 3, 4, 4), (9, 5, 3, 1, 3)),
+    )
+    types = itertools.cycle((np.int8, ml_dtypes.int4, ml_dtypes.uint4, np.uint8))
+    for k, (settings, images, shape) in enumerate(layers):
+        x, count, conv = eighths(*images), shape[0], f"y = Conv<{settings}>(x, w, b)"
+        b = eighths(count)
+        # A few zeros are the exceptions of Winograd's form, and many would rule it out.
+        h = eighths(*shape) + 1 / 16
+        h.flat[::4001] = 0
+        half = (np.float16, ml_dtypes.bfloat16)[k % 2]
+        case("narrow_conv2d", f"w = Cast<to = 1>(h) {conv}", x, h=h.astype(half), b=b)
+        blocks = (count, (shape[1] + 3) // 4, *shape[2:])
+        ways = [("axis = 0", (count,)), ("axis = 1", ())]
+        ways += [("axis = 1, block_size = 4", blocks)] * (shape[1] > 4)
+        for way, each in ways:
+            dtype = next(types)
+            weights = {"q": levels(dtype, *shape), "s": scales(*each), "z": levels(dtype, *each)}
+            case("narrow_conv2d", f"w = DequantizeLinear<{way}>(q, s, z) {conv}", x, **weights, b=b)
+    spread = "w = Cast<to = 1>(h) y = ConvTranspose<strides = [2, 2]>(x, w)"
+    case("conv2d_input_gradient", spread, eighths(1, 8, 3, 3), h=np.float16(eighths(8, 5, 3, 3)))
+
+
+for family in (quantize_and_dequantize, integer_operators, narrow_weights, narrow_filters):
     family()

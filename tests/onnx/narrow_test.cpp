@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <sstream>
 #include <string>
+#include <utility>
 
 #include "onnx/conformance.hpp"
 #include "onnx/models.hpp"
@@ -36,7 +38,7 @@ TEST_CASE("narrow models run on narrow kernels, and their graphs give the same v
     CHECK(item<bool>(all(saved({{"x", x}}).at("y") == y)));
     ++count;
   }
-  CHECK(count > 25);
+  CHECK(count > 45);
 }
 
 constexpr Index side = 512;
@@ -74,6 +76,76 @@ TEST_CASE("narrow weights are held once, at their own width") {
   test::TestModel nibbles = with_matrix(static_cast<::onnx::TensorProto::DataType>(22), 4, 0x33);
   nibbles.weight("s", test::floats({}, {0.5})).node("DequantizeLinear", "w s", "v");
   check(nibbles.node("MatMul", "x v", "y"), 4, 1.5);
+}
+
+/// Turns the matrix into filters of one tap, which `v` must be made from.
+test::TestModel convolving(test::TestModel model) {
+  for (int axis = 0; axis < 2; ++axis) model.graph().mutable_initializer(0)->add_dims(1);
+  model.node("Constant", "", "axes").with_list("value_ints", {2, 3});
+  return model.node("Unsqueeze", "x axes", "images").node("Conv", "images v", "y");
+}
+
+test::TestModel widening_halves() {
+  return with_matrix(::onnx::TensorProto::FLOAT16, 16, 0x3C).node("Cast", "w", "v").with("to", 1);
+}
+
+TEST_CASE("filters stay narrow, and so do weights in graphs and compiled functions") {
+  const auto check = [](const test::TestModel& source, Index bits, float weight) {
+    support::start_counting();
+    const OnnxModel model = source.load();
+    const auto graph = [&](const Array& x) { return model.graph({{"x", x}}).at("y"); };
+    const auto compiled = compile(graph);
+    const Array x = eval(full({2, side}, 1, DType::float32));
+    for (const Array& y : {model({{"x", x}}).at("y"), graph(x), Array(compiled(x))})
+      CHECK(item(max(abs(y / (weight * side) - 1))) < 1e-6);
+    CHECK(support::stop_counting().kept < side * side * bits / 8 + 200'000);
+    for (const Plan& plan : {model.explain({{"x", x}}), explain(graph(x))}) {
+      std::ostringstream text;
+      text << plan;
+      CHECK_MESSAGE(text.str().find("float32 (512, 512") == std::string::npos, text.str());
+      CHECK_MESSAGE(text.str().find("float32 (1, 1, 512, 512") == std::string::npos, text.str());
+    }
+  };
+  check(widening_halves().node("MatMul", "x v", "y"), 16, 1.05859375F);
+  check(convolving(widening_halves()), 16, 1.05859375F);
+  test::TestModel table = widening_halves().node("Cast", "x", "i").with("to", 7);
+  table.node("ReduceMax", "i", "row").with_list("axes", {1}).node("Gather", "v row", "y");
+  check(table, 16, 1.05859375F / side);
+  test::TestModel nibbles = with_matrix(static_cast<::onnx::TensorProto::DataType>(22), 4, 0x33);
+  nibbles.weight("s", test::floats({}, {0.5})).node("DequantizeLinear", "w s", "v");
+  check(convolving(nibbles), 4, 1.5);
+}
+
+TEST_CASE("the gradient of a 16-bit weight is not rounded, wherever the graph is built") {
+  constexpr float beyond_halves = 70'001;
+  const Array x = eval(full({1, side}, 1, DType::float32));
+  test::TestModel table = widening_halves().node("ArgMax", "x", "i").with("axis", 1);
+  table.node("Gather", "v i", "y");
+  // A pair is a model, and how many rows of its weight count.
+  for (const auto& [source, rows] :
+       {std::pair(widening_halves().node("MatMul", "x v", "y"), side),
+        std::pair(convolving(widening_halves()), side), std::pair(table, Index{1})}) {
+    const auto check = [&source = source, rows = rows](const auto& run) {
+      const OnnxModel model = source.load();
+      const Array w = model.weights().at("w");
+      const Array g =
+          run([&](const Array& in) { return sum(model.graph({{"x", in}}).at("y")); }, w);
+      CHECK(item(sum(cast<double>(g))) == double{beyond_halves} * static_cast<double>(rows * side));
+    };
+    const auto gradient = [&](const Array& y, const Array& w) {
+      return grad(y * beyond_halves, {w})[0];
+    };
+    check([&](const auto& f, const Array& w) { return gradient(f(x), w); });
+    check([&](const auto& f, const Array& w) {
+      return compile([&](const Array& in) { return gradient(f(in), w); })(x);
+    });
+    check([&](const auto& f, const Array& w) {
+      const auto step = [&](const Arrays& total, const Arrays& now) {
+        return std::pair{Arrays{total[0] + f(now[0])}, Arrays{}};
+      };
+      return gradient(scan(step, {full({}, 0, DType::float32)}, {expand_dims(x, 0)}).first[0], w);
+    });
+  }
 }
 
 TEST_CASE("narrow layers share a plan, and keep their own weights") {

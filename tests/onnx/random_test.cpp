@@ -119,17 +119,6 @@ TEST_CASE("a model that is loaded again draws on from a saved run") {
   CHECK(array_equal(first(inputs).at("y"), resumed(constant(0))));
 }
 
-TEST_CASE("running statistics are weights, but no parameters") {
-  TestModel source;
-  source.input("x", "N 2").output("y").node("Identity", "variance", "shared");
-  for (const char* const name : {"gain", "bias", "mean", "variance"})
-    source.weight(name, floats({2}, {1, 2}));
-  const OnnxModel model = source.node("BatchNormalization", "x gain bias mean shared", "y").load();
-  CHECK(model.weights().size() == 4);
-  CHECK(model.parameters().size() == 2);
-  CHECK((model.parameters().contains("gain") && model.parameters().contains("bias")));
-}
-
 TEST_CASE("a shape may follow from random values") {
   TestModel model;
   model.weight("p", floats({500}, test::Numbers(500, 0.5))).output("b");

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <random>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -312,6 +314,53 @@ TEST_CASE("sequences do not nest") {
   model.with_graph("body", TestModel().input("item", "2").node("Identity", "s", "r").output("r"));
   model.node("SequenceLength", "t", "y").output("y", Proto::INT64);
   check_refused("its body must give tensors", [&] { model.load()({{"x", varied({2})}}); });
+}
+
+TEST_CASE("ONNX Runtime's operators refuse the settings on which it differs from the standard") {
+  const auto loaded = [](TestModel model) {
+    model.graph().mutable_node(0)->set_domain("com.microsoft");
+    ::onnx::OperatorSetIdProto& opset = *model.proto.add_opset_import();
+    opset.set_domain("com.microsoft");
+    opset.set_version(1);
+    return model.load();
+  };
+  TestModel pool;
+  pool.input("x", "1 1 3", Proto::UINT8).input("z", "", Proto::UINT8).output("y", Proto::UINT8);
+  pool.weight("s", floats({}, {1})).node("QLinearAveragePool", "x s z s z", "y");
+  pool.with_list("kernel_shape", {2}).with_list("strides", {2}).with("ceil_mode", 1);
+  const OnnxModel::Named levels{{"x", full({1, 1, 3}, 7, DType::uint8)},
+                                {"z", full({}, 0, DType::uint8)}};
+  CHECK(numbers_of(loaded(pool)(levels).at("y")) == Numbers{7, 7});
+  check_refused("ceil_mode with count_include_pad",
+                [&] { loaded(pool.with("count_include_pad", 1)); });
+
+  TestModel causal;
+  causal.input("q", "1 2 4")
+      .input("k", "1 N 4")
+      .output("y")
+      .node("MultiHeadAttention", "q k k", "y");
+  const OnnxModel model = loaded(causal.with("num_heads", 2).with("unidirectional", 1));
+  const auto with_keys = [&](Index count) {
+    return model({{"q", varied({1, 2, 4})}, {"k", varied({1, count, 4})}}).at("y");
+  };
+  CHECK(with_keys(2).shape() == Dims{1, 2, 4});
+  for (const Index count : {1, 3})
+    check_refused("another number of new keys than queries", [&] { with_keys(count); });
+}
+
+TEST_CASE("a misspelt output or weight is named, with those that there are") {
+  const OnnxModel model = layer().load();
+  const OnnxModel::Named inputs{{"x", varied({2})}};
+  const char* const message = "at: the model gave nothing named 'logit'; it gave 'y'";
+  CHECK_THROWS_WITH_AS(model(inputs).at("logit"), message, std::out_of_range);
+  CHECK_THROWS_WITH_AS(model.graph(inputs).at("logit"), message, std::out_of_range);
+  CHECK_THROWS_WITH(model.weights().at("v"), doctest::Contains("'v'; it gave 'w'"));
+  auto outputs = model(inputs);
+  const std::map<std::string, Array> plain = outputs;
+  outputs = inputs;
+  CHECK((plain.contains("y") && outputs.contains("x")));
+  outputs = {{"z", varied({2})}};
+  CHECK(outputs.at("z").size() == 2);
 }
 
 TEST_CASE("scales cannot add axes to a quantized convolution") {

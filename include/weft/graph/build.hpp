@@ -97,6 +97,16 @@ class AliasOperator final : public Wrapper<Op> {
   }
 };
 
+inline NodePtr after_node(const NodePtr& value, const NodePtr& earlier) {
+  return make_node(make_operator<AliasOperator<ops::After>>(ops::After{}), {value, earlier},
+                   value->dtype, value->shape());
+}
+
+/// `node` itself, or the wide value whose stored form it is.
+inline const NodePtr& as_written(const NodePtr& node) {
+  return node->is<ops::StoredForm>() ? node->inputs[1] : node;
+}
+
 /// Its inputs are the storage and, only so that gradients can pass through it, the operand.
 inline NodePtr as_strided_node(ops::AsStrided op, const NodePtr& input) {
   const Placement placement = placement_of(input);

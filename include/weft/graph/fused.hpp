@@ -1,8 +1,10 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -30,6 +32,36 @@ class FusedOperator : public Operator {
     query.gradient = vjp({plain(inputs, b.result.shape())}, {inputs[b.wrt]}, {b.grad})[0];
     return true;
   }
+
+ protected:
+  /// `emit` by a single stage, made of its values and `more`. The first `dense` inputs are made
+  /// row-major.
+  template <std::derived_from<Stage> Kernel, class... More>
+  Value emit_kernel(Schedule& schedule, const Node& node, std::span<const Value> inputs,
+                    std::size_t dense, const More&... more) const {
+    const std::span<Value> operands = schedule.values(inputs.size() + 1);
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+      operands[k + 1] = k < dense ? schedule.contiguous(inputs[k], name) : inputs[k];
+    operands[0] = schedule.temporary(info_of(node.dtype), node.shape(), {"result of ", name});
+    schedule.add(schedule.keep<Kernel>(operands, more...));
+    return operands[0];
+  }
+
+  template <class T>
+  static T* address(const Value& value) {
+    return reinterpret_cast<T*>(value.address());
+  }
+};
+
+/// Has no kernel: its last input is its value already.
+class PrecomputedOperator : public FusedOperator {
+ public:
+  using FusedOperator::FusedOperator;
+
+  Value emit(Schedule& /*schedule*/, const Node& /*node*/,
+             std::span<const Value> inputs) const override {
+    return inputs.back();
+  }
 };
 
 inline Array apply_fused(std::shared_ptr<const FusedOperator> op, const Arrays& inputs, DType dtype,
@@ -44,7 +76,7 @@ inline Array apply_fused(std::shared_ptr<const FusedOperator> op, const Arrays& 
 inline std::optional<Array> unfused(const Node& node) {
   if (!node.is<FusedOperator>()) return std::nullopt;
   Arrays inputs;
-  for (const NodePtr& input : node.inputs) inputs.push_back(Handle::array(input));
+  for (const NodePtr& input : node.inputs) inputs.push_back(Handle::array(as_written(input)));
   return static_cast<const FusedOperator&>(*node.op).plain(inputs, node.shape());
 }
 

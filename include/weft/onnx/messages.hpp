@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,6 +23,16 @@ inline std::string printable(std::string_view text) {
 }
 
 inline std::string quote(std::string_view name) { return join("'", printable(name), "'"); }
+
+/// `lead` and the first few names, or nothing if there are none.
+inline std::string listing(std::string_view lead, std::span<const std::string> names) {
+  constexpr std::size_t most_listed = 6;
+  std::string list;
+  for (std::size_t k = 0; k < std::min(names.size(), most_listed); ++k)
+    list += join(k == 0 ? lead : ", ", quote(names[k]));
+  return names.size() > most_listed ? join(list, " and ", names.size() - most_listed, " more")
+                                    : list;
+}
 
 /// Refuses what is valid ONNX but beyond weft. Every such message says "not supported".
 template <class... Pieces>

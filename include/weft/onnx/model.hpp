@@ -55,6 +55,27 @@ inline namespace WEFT_ISA {
 
 class Generator;
 
+/// A model's outputs or weights: a std::map whose `at` says which names there are.
+class OnnxArrays : public std::map<std::string, Array> {
+ public:
+  using map::map;
+  OnnxArrays() = default;
+  OnnxArrays(map arrays) : map(std::move(arrays)) {}
+
+  /// These throw std::out_of_range, as those of std::map do.
+  Array& at(const std::string& name) {
+    check_has(name);
+    return map::at(name);
+  }
+  const Array& at(const std::string& name) const {
+    check_has(name);
+    return map::at(name);
+  }
+
+ private:
+  WEFT_COMPILED void check_has(const std::string& name) const;
+};
+
 /// An imported model. Copies share weights and plans, and may be called from several threads.
 class OnnxModel {
  public:
@@ -68,19 +89,20 @@ class OnnxModel {
 
   /// The floating initializers: the very Arrays that `graph` builds on, so `grad` takes them.
   /// Wherever inputs are given, an entry under a weight's name replaces that weight.
-  WEFT_COMPILED const Named& weights() const;
-  /// Those that gradients should train: all but the running statistics of batch normalizations.
-  WEFT_COMPILED const Named& parameters() const;
+  WEFT_COMPILED const OnnxArrays& weights() const;
+  /// Those that gradients should train: not those that the model uses as statistics, scales of a
+  /// quantization, rotary tables or settings, nor those that no gradient reaches.
+  WEFT_COMPILED const OnnxArrays& parameters() const;
 
   /// One for each random operator, to give to save_training and load_training.
   WEFT_COMPILED std::span<Generator> generators() const;
 
   /// Runs at once and returns Arrays without history. Inside a trace it is `graph`. A plan is kept
   /// for each set of shapes, and of values of those inputs that act as shapes, axes or conditions.
-  WEFT_COMPILED Named operator()(const Named& inputs) const;
+  WEFT_COMPILED OnnxArrays operator()(const Named& inputs) const;
 
   /// The outputs as lazy Arrays, to differentiate, compile or build on.
-  WEFT_COMPILED Named graph(const Named& inputs) const;
+  WEFT_COMPILED OnnxArrays graph(const Named& inputs) const;
 
   /// The plan that a call with these inputs follows. Of a model in segments, all but the last run.
   WEFT_COMPILED Plan explain(const Named& inputs) const;

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +17,7 @@
 #include <weft/onnx/passes/quantized.hpp>
 #include <weft/onnx/passes/seeds.hpp>
 #include <weft/onnx/passes/spelled_out.hpp>
+#include <weft/onnx/passes/untrained.hpp>
 #include <weft/onnx/reading/read.hpp>
 #include <weft/onnx/segments/routes.hpp>
 
@@ -25,8 +28,11 @@
 namespace weft {
 namespace detail::inline WEFT_ISA::onnx {
 
-inline Document simplified(Document document, const OnnxOptions& options) {
+/// `untrained` gets the names of the initializers that are no parameters.
+inline Document simplified(Document document, const OnnxOptions& options,
+                           std::set<std::string>& untrained) {
   hoist_constants(document);
+  untrained = Untrained::names_in(document);
   fix_exponents(document);
   fix_absorbed_numbers(document, spelled::fuse);
   if (options.fold_batch_norm) fold_batch_norms(document);
@@ -42,7 +48,7 @@ inline Document simplified(Document document, const OnnxOptions& options) {
 class LoadedModel {
  public:
   LoadedModel(Document document, const OnnxOptions& options)
-      : document_(simplified(std::move(document), options)),
+      : document_(simplified(std::move(document), options, untrained_)),
         generators_(seed_random_nodes(document_, options.seed)),
         signature_(document_),
         routes_(document_, options.cache_size) {
@@ -53,7 +59,7 @@ class LoadedModel {
       if (is_floating(weight.dtype())) weights.emplace(name, weight.array());
     }
     parameters = weights;
-    for (const std::string& name : running_statistics(document_)) parameters.erase(name);
+    for (const std::string& name : untrained_) parameters.erase(name);
     graph::Origins origins;
     graph::OriginSet set(origins);
     for (const auto& [name, array] : weights) {
@@ -68,20 +74,18 @@ class LoadedModel {
   Arrays graph(const OnnxModel::Named& given) {
     Interpreter interpreter(document_.constants, routes_.shared_constants());
     // Gradients must find the public weights, of which some are views of the stored ones.
-    // Nor may a kernel read around them, as it would around a cast that is still to be evaluated.
-    Values public_weights;
-    for (const auto& [name, array] : weights) public_weights.emplace_back(array);
-    compute(public_weights, {});
+    // A marker keeps them from going around a cast that is still to be evaluated.
+    const auto marked = [](const Array& x) {
+      return before_widening(x) ? make(ops::Alias{}, x) : x;
+    };
     for (const auto& [name, array] : weights) {
       const Id id = document_.initializers.at(name);
       const Value& weight = document_.constants[id];
-      interpreter.set(id, weight.moved_in_order(with_axes(array, weight.order())));
+      interpreter.set(id, weight.moved_in_order(marked(with_axes(array, weight.order()))));
     }
     for (const Argument& argument : signature_.bind(given)) {
-      // Nor around a cast of the caller's.
-      const Array own =
-          before_widening(argument.array) ? make(ops::Alias{}, argument.array) : argument.array;
-      interpreter.set(argument.id, {admitted(own, argument.type), argument.type});
+      interpreter.set(argument.id,
+                      {admitted(marked(argument.array), argument.type), argument.type});
     }
     Arrays results;
     for (const Value& result : interpreter.run(nodes_in(document_.main), document_.main.outputs))
@@ -93,8 +97,8 @@ class LoadedModel {
     return routes_.run(signature_.bind(given), report);
   }
 
-  OnnxModel::Named named(const Arrays& results) const {
-    OnnxModel::Named all;
+  OnnxArrays named(const Arrays& results) const {
+    OnnxArrays all;
     for (std::size_t k = 0; k < results.size(); ++k) all.emplace(outputs[k].name, results[k]);
     return all;
   }
@@ -117,8 +121,8 @@ class LoadedModel {
 
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
-  OnnxModel::Named weights;
-  OnnxModel::Named parameters;
+  OnnxArrays weights;
+  OnnxArrays parameters;
 
  private:
   void find_origins(graph::Origins& origins, const OnnxModel::Named& given, bool passes) const {
@@ -131,6 +135,7 @@ class LoadedModel {
     set.finish(false);
   }
 
+  std::set<std::string> untrained_;
   Document document_;
   std::vector<Generator> generators_;
   Signature signature_;
@@ -142,17 +147,26 @@ class LoadedModel {
 
 inline namespace WEFT_ISA {
 
+WEFT_COMPILED void OnnxArrays::check_has(const std::string& name) const {
+  if (contains(name)) return;
+  std::vector<std::string> names;
+  for (const auto& entry : *this) names.push_back(entry.first);
+  throw std::out_of_range(detail::join("at: the model gave nothing named ",
+                                       detail::onnx::quote(name),
+                                       detail::onnx::listing("; it gave ", names)));
+}
+
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::inputs() const { return loaded_->inputs; }
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::outputs() const { return loaded_->outputs; }
-WEFT_COMPILED const OnnxModel::Named& OnnxModel::weights() const { return loaded_->weights; }
-WEFT_COMPILED const OnnxModel::Named& OnnxModel::parameters() const { return loaded_->parameters; }
+WEFT_COMPILED const OnnxArrays& OnnxModel::weights() const { return loaded_->weights; }
+WEFT_COMPILED const OnnxArrays& OnnxModel::parameters() const { return loaded_->parameters; }
 WEFT_COMPILED std::span<Generator> OnnxModel::generators() const { return loaded_->generators(); }
 
-WEFT_COMPILED OnnxModel::Named OnnxModel::graph(const Named& inputs) const {
+WEFT_COMPILED OnnxArrays OnnxModel::graph(const Named& inputs) const {
   return loaded_->named(loaded_->graph(inputs));
 }
 
-WEFT_COMPILED OnnxModel::Named OnnxModel::operator()(const Named& inputs) const {
+WEFT_COMPILED OnnxArrays OnnxModel::operator()(const Named& inputs) const {
   if (detail::graph::trace_depth > 0) return graph(inputs);
   return loaded_->named(loaded_->with_origins(loaded_->run(inputs), inputs));
 }

@@ -111,15 +111,7 @@ class Signature {
     }
   }
 
-  std::string needs() const {
-    constexpr std::size_t most_listed = 6;
-    std::string list;
-    for (std::size_t k = 0; k < std::min(required_.size(), most_listed); ++k)
-      list += (k == 0 ? "; it needs " : ", ") + quote(required_[k]);
-    return required_.size() > most_listed
-               ? join(list, " and ", required_.size() - most_listed, " more")
-               : list;
-  }
+  std::string needs() const { return listing("; it needs ", required_); }
 
   std::map<std::string, Port> ports_;
   std::vector<std::string> required_;

@@ -80,9 +80,8 @@ struct Conv2d {
     const std::span<Value> operands = schedule.values(
         {result, schedule.contiguous(images, name), schedule.contiguous(filters, name)});
     const Window slide = window(images.shape(), filters.shape());
-    const bool winograd = std::floating_point<T> && schedule.allows_winograd &&
-                          products::winograd::pays(slide, shape[3], options.groups);
-    if (winograd) schedule.fired(winograd_rule);
+    const bool winograd =
+        std::floating_point<T> && chooses_winograd(schedule, slide, shape[3], options.groups);
     schedule.add(schedule.keep<ConvolutionStage<T>>(operands, slide, options.groups, winograd));
     return result;
   }

@@ -39,6 +39,12 @@ struct After {
   auto gradient(const auto& b) const { return b.wrt == 0 ? b.grad : zeros_like(b.inputs[1]); }
 };
 
+/// Its first operand, which is the narrow memory that its second was widened from. Only fused
+/// operators read it. Their gradients and plain spellings are in terms of the second.
+struct StoredForm : After {
+  static constexpr std::string_view name = "stored_form";
+};
+
 /// Copies a view, so that it stops holding on to the memory it is a view of.
 struct Copy : Map {
   static constexpr std::string_view name = "copy";

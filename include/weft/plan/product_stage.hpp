@@ -5,6 +5,7 @@
 
 #include <weft/kernels/product/batched_gemm.hpp>
 #include <weft/kernels/product/conv.hpp>
+#include <weft/plan/schedule.hpp>
 #include <weft/plan/stage.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -88,9 +89,17 @@ class BatchedGemmStage final : public ProductStage<T> {
   }
 };
 
+/// Whether a convolution of floats is to use Winograd's form, which the schedule then notes.
+inline bool chooses_winograd(Schedule& schedule, const Window& window, Index filters,
+                             Index groups) {
+  const bool pays = schedule.allows_winograd && products::winograd::pays(window, filters, groups);
+  if (pays) schedule.fired(winograd_rule);
+  return pays;
+}
+
 /// Its values are the result, the images and the filters, all row-major.
 template <class T>
-class ConvolutionStage final : public ProductStage<T> {
+class ConvolutionStage : public ProductStage<T> {
  public:
   ConvolutionStage(std::span<Value> operands, const Window& window, Index groups, bool winograd)
       : ProductStage<T>("conv2d", operands),
@@ -99,25 +108,22 @@ class ConvolutionStage final : public ProductStage<T> {
         winograd_(winograd) {}
 
   bool can_write(const Value& home) const override { return home.is_row_major; }
-  void run(const Epilogue& epilogue) override { convolve(problem(), epilogue); }
+  void run(const Epilogue& epilogue) override {
+    convolve(problem(this->values[2].template as<const T>().data), epilogue);
+  }
   std::string_view implementation(bool /*has_epilogue*/) const override {
-    return convolution_implementation(problem());
+    return convolution_implementation(problem(nullptr));
   }
 
- private:
-  Convolution<T> problem() const {
+ protected:
+  Convolution<T> problem(const T* weights) const {
     const std::span<Value> v = this->values;
-    return {window_,
-            v[0].shape().back(),
-            groups_,
-            v[1].as<const T>().data,
-            v[2].as<const T>().data,
-            v[0].as<T>().data,
-            this->alpha,
-            this->beta,
+    return {window_,  v[0].shape().back(), groups_,     v[1].as<const T>().data,
+            weights,  v[0].as<T>().data,   this->alpha, this->beta,
             winograd_};
   }
 
+ private:
   Window window_;
   Index groups_;
   bool winograd_;

@@ -42,8 +42,7 @@ class ForwardValues {
   /// Without this, the copies would be merged with their originals as duplicates.
   static NodePtr gate(const NodePtr& input, const Region& region) {
     if (input->is(Operator::Kind::constant) || input->is(Operator::Kind::custom)) return input;
-    return make_node(make_operator<AliasOperator<ops::After>>(ops::After{}),
-                     {input, region.trigger}, input->dtype, input->shape());
+    return after_node(input, region.trigger);
   }
 
   std::map<std::uint64_t, Region> regions_;

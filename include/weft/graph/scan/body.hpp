@@ -66,8 +66,9 @@ inline std::vector<NodePtr> close_over(ScanBody& body, std::uint64_t mark) {
       continue;
     }
     const auto varies = [&](const NodePtr& input) { return inside.contains(input.get()); };
-    if (!node->op->has_effects && std::none_of(node->inputs.begin(), node->inputs.end(), varies))
-      continue;
+    // A stored form stays with its reader, whose gradient would otherwise be rounded to its type.
+    const bool stays = node->op->has_effects || node->is<ops::StoredForm>();
+    if (!stays && std::none_of(node->inputs.begin(), node->inputs.end(), varies)) continue;
     body.has_effects = body.has_effects || node->op->has_effects;
     const std::shared_ptr<Node> copy = rebuilt_through(*node, within);
     copy->checkpoint = node->checkpoint;

@@ -56,18 +56,13 @@ class IntegerProduct final : public graph::FusedOperator {
 
   detail::Value emit(Schedule& schedule, const graph::Node& node,
                      std::span<const detail::Value> inputs) const override {
-    const std::span<detail::Value> operands = schedule.values(inputs.size() + 1);
-    for (std::size_t k = 0; k < inputs.size(); ++k)
-      operands[k + 1] = k <= weights ? schedule.contiguous(inputs[k], name) : inputs[k];
-    operands[0] = schedule.temporary(info_of(node.dtype), node.shape(), {"result of ", name});
-    schedule.add(schedule.keep<Kernel>(*this, operands));
-    return operands[0];
+    return emit_kernel<Kernel>(schedule, node, inputs, weights + 1, *this);
   }
 
  private:
   class Kernel final : public Stage {
    public:
-    Kernel(const IntegerProduct& op, std::span<detail::Value> operands)
+    Kernel(std::span<detail::Value> operands, const IntegerProduct& op)
         : Stage(Kind::product, op.name, operands), op_(&op) {}
 
     bool can_write(const detail::Value& home) const override { return home.is_row_major; }
@@ -93,10 +88,6 @@ class IntegerProduct final : public graph::FusedOperator {
     }
 
    private:
-    template <class T>
-    static T* address(const detail::Value& value) {
-      return reinterpret_cast<T*>(value.address());
-    }
     static bool is_signed(const detail::Value& value) {
       return value.dtype != &dtype_of<std::uint8_t>;
     }

@@ -45,18 +45,13 @@ class NarrowProduct final : public graph::FusedOperator {
 
   detail::Value emit(Schedule& schedule, const graph::Node& node,
                      std::span<const detail::Value> inputs) const override {
-    const std::span<detail::Value> operands = schedule.values(inputs.size() + 1);
-    for (std::size_t k = 0; k < inputs.size(); ++k)
-      operands[k + 1] = k <= weights ? schedule.contiguous(inputs[k], name) : inputs[k];
-    operands[0] = schedule.temporary(dtype_of<float>, node.shape(), {"result of ", name});
-    schedule.add(schedule.keep<Kernel>(name, operands, bits_));
-    return operands[0];
+    return emit_kernel<Kernel>(schedule, node, inputs, weights + 1, name, bits_);
   }
 
  private:
   class Kernel final : public ProductStage<float> {
    public:
-    Kernel(std::string_view stage_name, std::span<detail::Value> operands, Index bits)
+    Kernel(std::span<detail::Value> operands, std::string_view stage_name, Index bits)
         : ProductStage(stage_name, operands), bits_(bits) {}
 
     bool can_write(const detail::Value& home) const override { return home.is_row_major; }
@@ -89,11 +84,6 @@ class NarrowProduct final : public graph::FusedOperator {
     }
 
    private:
-    template <class T>
-    static T* address(const detail::Value& value) {
-      return reinterpret_cast<T*>(value.address());
-    }
-
     Index bits_;
   };
 
@@ -105,11 +95,9 @@ inline Array product_of(const Array& a, const Array& b) {
   if (a.rank() == 0 || b.rank() != 2 || a.shape().back() != b.shape()[0] ||
       a.dtype() != DType::float32)
     return matmul(a, b);
-  const std::optional<Array> narrow = before_widening(b);
-  if (!narrow) return matmul(a, b);
-  const Array columns = transpose(*narrow);
-  return is_in_memory_order(columns) ? NarrowProduct::apply({a, columns}, 16)
-                                     : matmul(a, widened_for(a, b));
+  const std::optional<Array> columns = stored_form(transpose(b));
+  return columns && is_in_memory_order(*columns) ? NarrowProduct::apply({a, *columns}, 16)
+                                                 : matmul(a, widened_for(a, b));
 }
 
 /// The product of `a` with a matrix of `depth` rows that is quantized in blocks along them. The

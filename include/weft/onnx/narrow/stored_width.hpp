@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <ranges>
 #include <vector>
 
+#include <weft/graph/fused.hpp>
 #include <weft/onnx/value.hpp>
 
 // A narrow tensor's Array has its carrier's type, but is a cast of narrow memory that nothing has
@@ -15,20 +16,60 @@ inline bool is_byte(ElementType type) {
   return type == ElementType::int8 || type == ElementType::uint8;
 }
 
+/// What is under such a cast, and the views above it.
+struct Widening {
+  static std::optional<Widening> of(const Array& x) {
+    Widening found{graph::Handle::node(x)};
+    graph::NodePtr& node = found.narrow;
+    for (; node->op && node->data() == nullptr && node->op->is_plain_view; node = node->inputs[0]) {
+      if (node->is<ops::Alias>() || node->is<ops::StopGradient>()) {
+        found.is_marked = true;
+      } else {
+        found.views.insert(found.views.begin(), node);
+      }
+    }
+    const bool is_cast = node->is<ops::Cast<float>>() || node->is<ops::Cast<std::int32_t>>();
+    if (!is_cast || node->data() != nullptr || computed_type(node->inputs[0]->dtype) != node->dtype)
+      return std::nullopt;
+    node = graph::NodePtr(node->inputs[0]);
+    return found;
+  }
+
+  graph::NodePtr narrow;
+  std::vector<graph::NodePtr> views = {};  // The innermost first.
+  /// There is a marker among them, and so gradients must not go around the cast.
+  bool is_marked = false;
+};
+
 /// `x` without such a cast under its views, if it has one.
 inline std::optional<Array> before_widening(const Array& x) {
-  std::vector<graph::NodePtr> views;
-  graph::NodePtr node = graph::Handle::node(x);
-  for (; node->op && node->data() == nullptr && node->op->is_plain_view; node = node->inputs[0]) {
-    if (node->is<ops::Alias>() || node->is<ops::StopGradient>()) return std::nullopt;
-    views.push_back(node);
-  }
-  const bool is_cast = node->is<ops::Cast<float>>() || node->is<ops::Cast<std::int32_t>>();
-  if (!is_cast || node->data() != nullptr || computed_type(node->inputs[0]->dtype) != node->dtype)
-    return std::nullopt;
-  node = node->inputs[0];
-  for (const graph::NodePtr& view : views | std::views::reverse)
+  const std::optional<Widening> found = Widening::of(x);
+  if (!found || found->is_marked) return std::nullopt;
+  graph::NodePtr node = found->narrow;
+  for (const graph::NodePtr& view : found->views)
     node = graph::make_node(view->op, {node}, node->dtype, view->shape());
+  return graph::Handle::array(node);
+}
+
+/// The same as an operand of a FusedOperator, which may also read row-major memory under a marker.
+/// Its gradient then goes to `x`.
+inline std::optional<Array> stored_form(const Array& x) {
+  const std::optional<Widening> found = Widening::of(x);
+  if (!found || !found->is_marked) return before_widening(x);
+  const graph::Data* const known = found->narrow->data();
+  if (known == nullptr || known->borrowed) return std::nullopt;
+  graph::Data data = *known;
+  for (const graph::NodePtr& view : found->views) {
+    if (!view->op->restride(data.layout)) return std::nullopt;
+  }
+  if (!is_row_major(data.layout) || x.size() != found->narrow->shape().product())
+    return std::nullopt;
+  data.layout = row_major(x.shape());
+  const DType dtype = found->narrow->dtype;
+  const graph::NodePtr node = graph::make_node(
+      graph::make_operator<graph::AliasOperator<ops::StoredForm>>(ops::StoredForm{}),
+      {graph::make_leaf(dtype, data), graph::operand_node(x)}, dtype, x.shape());
+  node->set_data(data);  // So that no plan computes `x`.
   return graph::Handle::array(node);
 }
 
@@ -49,19 +90,14 @@ inline Value rearranged(const Value& constant, const Dims& order) {
           order};
 }
 
-/// The values of `x`, on a node that also has `earlier` as an input.
-inline Array after(const Array& x, const Array& earlier) {
-  return graph::Handle::array(graph::make_node(
-      graph::make_operator<graph::AliasOperator<ops::After>>(ops::After{}),
-      {graph::operand_node(x), graph::operand_node(earlier)}, x.dtype(), x.shape()));
-}
-
 /// For a kernel that takes only wide weights: narrow ones are widened each time that `reader` has
 /// been computed, and not once and for all.
 inline Array widened_for(const Array& reader, const Array& weights) {
   const std::optional<Array> narrow = before_widening(weights);
   if (!narrow || is_traced(weights) || !is_traced(reader)) return weights;
-  return cast(after(*narrow, reader), weights.dtype());
+  const graph::NodePtr late =
+      graph::after_node(graph::operand_node(*narrow), graph::operand_node(reader));
+  return cast(graph::Handle::array(late), weights.dtype());
 }
 
 /// The first `count` fields of each row of a matrix of bytes, the low bits of a byte first.
@@ -72,28 +108,76 @@ inline Array bit_fields(const Array& bytes, Index count, Index bits) {
   return slice_along(reshape(fields, {rows, width * per_byte}), 1, range(0, count));
 }
 
-/// A tensor of a type narrower than a byte, from one row of bytes. It keeps those at hand.
-inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
-  const Array fields = reshape(bit_fields(bytes, shape.product(), info(type).bits), shape);
-  return {after(narrowed(fields, type), bytes), type};
+/// A tensor of a type narrower than a byte, from one row of bytes.
+inline Array unpacked_fields(const Array& bytes, const Dims& shape, ElementType type) {
+  return narrowed(reshape(bit_fields(bytes, shape.product(), info(type).bits), shape), type);
 }
+
+/// Such a tensor that keeps its bytes at hand, as its first input.
+class PackedFields final : public graph::PrecomputedOperator {
+ public:
+  static const std::shared_ptr<const PackedFields>& shared() {
+    static const auto op = std::make_shared<const PackedFields>();
+    return op;
+  }
+
+  PackedFields() : PrecomputedOperator("packed_fields") {}
+
+  Array plain(const Arrays& inputs, const Dims& /*shape*/) const override { return inputs.back(); }
+};
+
+inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
+  const Array fields = unpacked_fields(bytes, shape, type);
+  return {graph::apply_fused(PackedFields::shared(), {bytes, fields}, fields.dtype(), shape), type};
+}
+
+/// `take` from a table's stored form, which is its first input. The indices are its second.
+class NarrowTake final : public graph::PrecomputedOperator {
+ public:
+  static Array apply(const Value& table, const Array& stored, const Array& indices, Index axis) {
+    const auto op = std::make_shared<const NarrowTake>(table, axis);
+    const Array memory = graph::Handle::array(graph::Handle::node(stored)->inputs[0]);
+    const Array rows = cast(op->take_from(memory, indices), table.dtype());
+    return graph::apply_fused(op, {stored, indices, rows}, rows.dtype(), rows.shape());
+  }
+
+  NarrowTake(const Value& table, Index axis)
+      : PrecomputedOperator("narrow_take"),
+        type_(table.type()),
+        order_(table.order()),
+        axis_(axis) {}
+
+  Array plain(const Arrays& inputs, const Dims& /*shape*/) const override {
+    return cast(take_from(inputs[0], inputs[1]), inputs.back().dtype());
+  }
+
+ private:
+  Array take_from(const Array& stored, const Array& indices) const {
+    return take(Value(stored, type_, order_).array(), indices, axis_);
+  }
+
+  ElementType type_;
+  Dims order_;
+  Index axis_;
+};
 
 /// `take`, which widens only what it takes.
 inline Array taken(const Value& table, const Array& indices, Index axis) {
   const Array all = table.array();
   const graph::NodePtr node = graph::Handle::node(all);
-  const Index bits = info(table.type()).bits;
-  if (bits < 8 && node->is<ops::After>() && table.axis(axis) == 0 && all.size() > 0) {
+  if (node->op == PackedFields::shared() && table.axis(axis) == 0 && all.size() > 0) {
     const Dims row = all.shape().without(0);
-    if (row.product() * bits % 8 == 0) {
-      const Array bytes = reshape(graph::Handle::array(node->inputs[1]), {all.shape()[0], -1});
+    if (row.product() * info(table.type()).bits % 8 == 0) {
+      const Array bytes = reshape(graph::Handle::array(node->inputs[0]), {all.shape()[0], -1});
       const Array rows = take(bytes, indices, 0);
-      return from_bit_fields(reshape(rows, {1, rows.size()}), joined(indices.shape(), row),
-                             table.type())
-          .stored();
+      return unpacked_fields(reshape(rows, {1, rows.size()}), joined(indices.shape(), row),
+                             table.type());
     }
   }
-  return cast(take(before_widening(all).value_or(all), indices, axis), all.dtype());
+  if (const std::optional<Array> narrow = before_widening(all))
+    return cast(take(*narrow, indices, axis), all.dtype());
+  const std::optional<Array> stored = stored_form(table.stored());
+  return stored ? NarrowTake::apply(table, *stored, indices, axis) : take(all, indices, axis);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::onnx

@@ -60,7 +60,8 @@ inline Value import_conv_transpose(const Call& call) {
 
   const Dims whole = joined(joined({shape[0]}, each(slides, &Slide::input)), {filters[1] * groups});
   const Array origin = full(whole, 0, call[0].dtype());
-  const Array forward = convolve_channels_last(origin, filters_of(call).stored(), slides, groups);
+  const Array weights = widened_for(call[0].stored(), filters_of(call).stored());
+  const Array forward = convolve_channels_last(origin, weights, slides, groups);
   const Array spread = vjp({forward}, {origin}, {call[0].in_order(channels_last(shape.size()))})[0];
   return convolution_result(call, padded(spread, joined(before, {0}), joined(after, {0})));
 }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
-#include <weft/onnx/narrow/stored_width.hpp>
+#include <weft/onnx/narrow/narrow_convolution.hpp>
 #include <weft/onnx/operators/windows.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -14,17 +15,13 @@ inline ConvOptions conv_options(const Slide& y, const Slide& x, Index groups) {
           .groups = groups};
 }
 
-/// Convolves images that have their channels last with filters in filter_order.
-inline Array convolve_channels_last(const Array& images, const Array& filters, const Slides& slides,
-                                    Index groups) {
-  if (slides.size() == 1) {
-    const Array rows = convolve_channels_last(expand_dims(images, 1), expand_dims(filters, 0),
-                                              {Slide{}, slides[0]}, groups);
-    return squeeze(rows, 1);
-  }
-  if (slides.size() == 2) {
-    return conv2d(images, widened_for(images, filters), conv_options(slides[0], slides[1], groups));
-  }
+/// Convolves images that have their channels last. Any number of axes of space comes to calls of
+/// `planar`, which is given the tap along the depth, or zero.
+inline Array by_planes(
+    const Array& images, const Slides& slides,
+    FunctionRef<Array(const Array&, Index tap, const Slide& y, const Slide& x)> planar) {
+  if (slides.size() == 1) return squeeze(planar(expand_dims(images, 1), 0, {}, slides[0]), 1);
+  if (slides.size() == 2) return planar(images, 0, slides[0], slides[1]);
 
   // Each tap along the depth is a 2-D convolution of a batch of planes.
   const Slide& depth = slides[0];
@@ -37,12 +34,42 @@ inline Array convolve_channels_last(const Array& images, const Array& filters, c
     const Index first = tap * depth.dilation;
     const Array planes =
         slice_along(volume, 1, range(first, first + depth.output * depth.stride, depth.stride));
-    const Array term =
-        convolve_channels_last(reshape(planes, joined({shape[0] * depth.output}, shape.part(2, 5))),
-                               pick(filters, 0, tap), {slides[1], slides[2]}, groups);
+    const Array term = planar(reshape(planes, joined({shape[0] * depth.output}, shape.part(2, 5))),
+                              tap, slides[1], slides[2]);
     total = tap == 0 ? term : total + term;
   }
   return reshape(total, joined({shape[0], depth.output}, total.shape().part(1, 4)));
+}
+
+/// The same with narrow filters: `stored` are the inputs of a NarrowConvolution after its first.
+inline Array convolve_narrow(const Array& images, const Arrays& stored, Index bits, Index block,
+                             const Slides& slides, Index groups) {
+  const Index channels = images.shape().back() / groups, filters = stored[0].shape()[1];
+  return by_planes(
+      images, slides, [&](const Array& planes, Index tap, const Slide& y, const Slide& x) {
+        Arrays inputs = stored;
+        inputs.insert(inputs.begin(), planes);
+        return NarrowConvolution::apply(
+            inputs,
+            {{y.taps, x.taps, channels, filters}, tap * y.taps * x.taps * channels, bits, block},
+            conv_options(y, x, groups));
+      });
+}
+
+/// The same with filters in filter_order, of which 16-bit floats are read as they are stored.
+inline Array convolve_channels_last(const Array& images, const Array& filters, const Slides& slides,
+                                    Index groups) {
+  if (images.dtype() == DType::float32 && filters.dtype() == DType::float32) {
+    if (const std::optional<Array> narrow = stored_form(as_matrix(filters, slides.size() + 1)))
+      return convolve_narrow(images, {*narrow}, 16, 0, slides, groups);
+  }
+  return by_planes(images, slides,
+                   [&](const Array& planes, Index tap, const Slide& y, const Slide& x) {
+                     const Array own = slides.size() == 1   ? expand_dims(filters, 0)
+                                       : slides.size() == 2 ? filters
+                                                            : pick(filters, 0, tap);
+                     return conv2d(planes, own, conv_options(y, x, groups));
+                   });
 }
 
 /// For filters that loading has not reordered, such as those that are computed.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -120,28 +119,15 @@ inline void fold_batch_norms(Document& document) {
   }
 }
 
-/// The initializers that batch normalizations take as their means and variances.
-inline std::set<std::string> running_statistics(Document& document) {
-  const Dataflow flow(document);
-  std::set<Id> ids;
-  for (const Node* const node : flow.nodes | std::views::reverse) {
-    if (node->is("BatchNormalization")) ids.insert({node->input(3), node->input(4)});
-    if ((node->is("Identity") || node->is("Cast")) && ids.contains(node->output(0)))
-      ids.insert(node->input(0));
-  }
-  std::set<std::string> names;
-  for (const auto& [name, id] : document.initializers) {
-    if (ids.contains(id)) names.insert(name);
-  }
-  return names;
-}
-
 /// Stores filters in the order that conv2d reads.
 inline void reorder_filters(Document& document) {
   const Dataflow flow(document);
   for (const Node* const node : flow.nodes) {
     if ((!node->is("Conv") && !node->is("ConvTranspose")) || node->input(1) == omitted) continue;
-    Value& filters = document.constants[node->inputs[1]];
+    const Node* const widener = flow.producer(node->inputs[1], "Cast");
+    const Id id = widener != nullptr ? widener->input(0) : node->inputs[1];
+    if (id == omitted) continue;
+    Value& filters = document.constants[id];
     if (!filters.is_tensor() || filters.rank() < 3 || filters.is_reordered()) continue;
     filters = rearranged(filters, filter_order(filters.rank()));
   }

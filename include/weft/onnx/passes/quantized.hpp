@@ -12,11 +12,35 @@
 
 #include <weft/onnx/contrib/expansion.hpp>
 #include <weft/onnx/narrow/packing.hpp>
+#include <weft/onnx/operators/convolve.hpp>
 #include <weft/onnx/passes/dataflow.hpp>
 
 // A quantizer leaves products in floats, and puts DequantizeLinear before them and QuantizeLinear
 // after. These rules make them products of the stored levels.
 namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// A Conv of images, bytes, scales, zero points and a bias, as `with_narrow_filters` writes it.
+inline Value import_narrow_conv(const Call& call) {
+  const Value& x = call[0];
+  check_same_type(x, call[2]);
+  const Attributes& given = call.attributes;
+  const Dims shape = to_shape(given.integers(packed_shape));
+  const Index block = given.integer("block_size");
+  const auto by_filters = [&](const Value& each) {
+    if (block == 0 || each.rank() == 0) return reshape(each.array(), {1, -1});
+    return as_matrix(each.in_order(filter_order(shape.size())), shape.size() - 1);
+  };
+  const Array scales = by_filters(call[2]);
+  const Dims all{scales.shape()[0], shape[0]};
+  const Slides slides = convolution_slides(x.shape(), shape, given);
+  const Dims order = channels_last(x.rank());
+  const Array images = convolve_narrow(
+      x.in_order(order),
+      {call[1].array(), spread_to(scales, all), spread_to(by_filters(call[3]), all)},
+      given.integer("bits"), block, slides, given.integer("group", 1));
+  if (call.has(4)) check_same_type(x, call[4]);
+  return {call.has(4) ? with_bias(images, call[4]) : images, x.type(), order};
+}
 
 class QuantizedRules {
  public:
@@ -40,6 +64,7 @@ class QuantizedRules {
         std::vector<Node> nodes;
         if (const std::optional<Product> product = product_at(node)) {
           replaced = has_integer_operands(*product) ? with_integers(*product, nodes)
+                     : node.is("Conv")              ? with_narrow_filters(*product, nodes)
                                                     : with_narrow_weights(*product, nodes);
         }
         if (node.is("Gather") && node.outputs.size() == 1) with_rows_dequantized(node, nodes);
@@ -203,7 +228,10 @@ class QuantizedRules {
   static Array in_blocks(const Product& product, Index block) {
     const TypeInfo& type = info(product.weights.type());
     const Index per_byte = 8 / type.bits, blocks = ceil_div(product.depth(), block);
-    const Array stored = product.weights.array();
+    const std::size_t rank = product.weights.rank();
+    const Array stored = product.node->is("Conv")
+                             ? as_matrix(product.weights.in_order(filter_order(rank)), rank - 1)
+                             : product.weights.array();
     const Array levels = cast<std::uint8_t>(before_widening(stored).value_or(stored));
     const Array columns = padded_along(product.transposes() ? levels : transpose(levels), 1, 0,
                                        blocks * block - product.depth());
@@ -213,7 +241,57 @@ class QuantizedRules {
       const Array field = (pick(fields, 3, k) + -type.lowest()) & ((1 << type.bits) - 1);
       bytes = bytes | left_shift(field, k * type.bits);
     }
-    return eval(bytes);
+    return bytes;
+  }
+
+  /// The zero points of the levels that `in_blocks` gives, in the type of the scales.
+  static Id unsigned_zeros(Expansion& e, const Product& product) {
+    const Node& w = *product.dequantizer;
+    const Id shift =
+        e.number(static_cast<double>(-info(product.weights.type()).lowest()), w.input(1));
+    return w.input(2) == omitted ? shift
+                                 : e("Add", {e("CastLike", {w.input(2), w.input(1)}), shift});
+  }
+
+  /// At once, so that two copies of all the weights never exist.
+  void free_levels(const Node& dequantizer) {
+    if (flow_.uses(dequantizer.input(0)) == 1 && flow_.uses(dequantizer.output(0)) == 1)
+      *flow_.constant(dequantizer.input(0)) = {};
+  }
+
+  /// Where only the filters are quantized, they become those of a NarrowConvolution.
+  const Node* with_narrow_filters(const Product& product, std::vector<Node>& nodes) {
+    const Node &node = *product.node, &w = *product.dequantizer;
+    const Index bits = info(product.weights.type()).bits;
+    const Dims shape = product.weights.shape();
+    const bool is_whole = is_per_column(product);
+    const Index block = is_whole ? 0 : w.attributes.integer("block_size", 0);
+    if (bits > 8) return &node;
+    if (!is_whole) {
+      if (block < 1 || block > shape[1] || !is_along(product, 1)) return &node;
+      Dims wanted = shape;
+      wanted[1] = ceil_div(shape[1], block);
+      const Value* const zero = flow_.constant(w.input(2));
+      if (flow_.constant(w.input(1))->shape() != wanted ||
+          (zero != nullptr && zero->shape() != wanted))
+        return &node;
+    }
+
+    const auto [bytes, is_new] = blockwise_.try_emplace({&w, product.column_axis});
+    if (is_new) {
+      const Array columns = in_blocks(product, round_up(product.depth(), 8 / bits));
+      bytes->second = define_(Value(eval(transpose(as_matrix(columns, 1)))));
+    }
+    Node described = node;
+    described.attributes.all[packed_shape] = Integers(shape.begin(), shape.end());
+    described.attributes.all["bits"] = bits;
+    described.attributes.all["block_size"] = block;
+    Expansion e(described, define_, nodes);
+    e.give({e.computed(
+        {node.input(0), bytes->second, w.input(1), unsigned_zeros(e, product), node.input(2)},
+        import_narrow_conv)});
+    free_levels(w);
+    return &node;
   }
 
   /// Where only the weights are quantized, they become those of a MatMulNBits.
@@ -221,7 +299,7 @@ class QuantizedRules {
     const Node &node = *product.node, &w = *product.dequantizer;
     const TypeInfo& type = info(product.weights.type());
     const Index depth = product.depth(), columns = product.columns();
-    if (node.is("Conv") || type.bits > 8 || !has_bias_per_column(product)) return &node;
+    if (type.bits > 8 || !has_bias_per_column(product)) return &node;
     const Index per_byte = 8 / type.bits;
     const bool is_whole = is_per_column(product);
     const Index block =
@@ -234,16 +312,15 @@ class QuantizedRules {
       return &node;
 
     const auto [bytes, is_new] = blockwise_.try_emplace({&w, product.column_axis});
-    if (is_new) bytes->second = define_(Value(in_blocks(product, block)));
+    if (is_new) bytes->second = define_(Value(eval(in_blocks(product, block))));
     Expansion e(node, define_, nodes);
     const auto per_block = [&](Id id) {
       if (!is_whole) return product.transposes() ? id : e("Transpose", {id});
       return e("Expand", {e("Reshape", {id, define_(Value(array_of(Integers{-1, 1})))}),
                           define_(Value(array_of(Integers{columns, 1})))});
     };
-    Id zeros = e.number(static_cast<double>(-type.lowest()), w.input(1));
-    if (w.input(2) != omitted)
-      zeros = per_block(e("Add", {e("CastLike", {w.input(2), w.input(1)}), zeros}));
+    Id zeros = unsigned_zeros(e, product);
+    if (w.input(2) != omitted) zeros = per_block(zeros);
     Node blockwise{
         "MatMulNBits",
         "",
@@ -255,9 +332,7 @@ class QuantizedRules {
         {}};
     Expansion inner(blockwise, define_, nodes);
     contrib_operators().entries.at("MatMulNBits").expand(inner);
-    // Freed now, so that two copies of all the weights never exist.
-    if (flow_.uses(w.input(0)) == 1 && flow_.uses(w.output(0)) == 1)
-      *flow_.constant(w.input(0)) = {};
+    free_levels(w);
     return &node;
   }
 
