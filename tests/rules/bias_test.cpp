@@ -46,10 +46,10 @@ TEST_CASE("bounds and a second term are applied once too") {
     const Grid w = matrix(depth, columns, 2), r = matrix(rows, columns, 4);
     const Vector b = filled<1>({columns}, 3);
     const Grid xw = product(x, w);
-    for (const double high : {3.0, -2.0, not_a_number}) {
+    for (const float high : {3.F, -2.F, not_a_number}) {
       const Grid y = clip(dot(x, w) + b, -1, high);
       CHECK(agrees(y, [&](Index i, Index j) {
-        const double bounded = std::max(xw(i, j) + b(j), -1.0);
+        const float bounded = std::max(xw(i, j) + b(j), -1.F);
         return std::isnan(high) ? high : std::min(bounded, high);
       }));
     }

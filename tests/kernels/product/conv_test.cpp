@@ -4,11 +4,14 @@
 #include <concepts>
 #include <limits>
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <random>
+#include <vector>
 
 #include <weft/kernels/product/conv.hpp>
+#include <weft/kernels/quantized/narrow_convolution.hpp>
 
 #include "checks.hpp"
 
@@ -333,4 +336,47 @@ TEST_CASE("Winograd's form is taken only where it is allowed, fits and pays") {
   }
   Tensors<std::int32_t> integers(winograd_layer(1, 16, axis, axis, 16));
   CHECK(!takes_winograd(integers));
+}
+
+TEST_CASE("narrow filters give the sums of the values that they stand for") {
+  using weft::detail::NarrowFilters;
+  for (const Layer& layer : large_layers) {
+    const Index channels = layer.window.channels / layer.groups, filters = layer.filters;
+    const Index taps = layer.window.y.taps * layer.window.x.taps, rows = taps * channels;
+    for (const Index bits : {16, 8, 4, 2}) {
+      INFO(channels, " channels, ", filters, " filters, ", bits, " bits");
+      const Index block = bits == 8 ? 0 : 2, blocks = bits == 8 ? 1 : (channels + 1) / 2;
+      std::vector<float> scales((block == 0 ? 1 : taps * blocks) * filters);
+      for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = i % 7 < 3 ? 2 : -2;
+      const float zero = 1.5;
+      std::vector<weft::bfloat16> halves;
+      std::vector<std::uint8_t> bytes(rows * filters);
+      Tensors<float> tensors(layer);
+      for (Index i = 0; i < rows * filters; ++i) {
+        const Index row = i / filters, filter = i % filters, level = i * i / 7 % 4;
+        const Index at = block == 0 ? 0 : row / channels * blocks + row % channels / block;
+        const float weight = (static_cast<float>(level) - zero) * scales[at * filters + filter];
+        tensors.weights.data()[i] = weight;
+        halves.emplace_back(weight);
+        if (bits < 16) bytes[row * bits / 8 * filters + filter] |= level << (row * bits % 8);
+      }
+      const Index all_blocks = std::ssize(scales) / filters;
+      const NarrowFilters stored =
+          bits == 16 ? NarrowFilters{NarrowFilters::Type::bfloat16, halves.data()}
+                     : NarrowFilters{NarrowFilters::Type::levels,
+                                     bytes.data(),
+                                     0,
+                                     bits,
+                                     channels,
+                                     block,
+                                     {scales.data(), all_blocks, filters, filters, 1},
+                                     {&zero, all_blocks, filters, 0, 0}};
+      Tensors<float> expected = tensors;
+      convolve(expected.convolution(), {});
+      Convolution<float> narrow = tensors.convolution();
+      narrow.weights = nullptr;
+      weft::detail::quantized::narrow_convolve(narrow, stored);
+      CHECK(differences(tensors.result, expected.result) == 0);
+    }
+  }
 }

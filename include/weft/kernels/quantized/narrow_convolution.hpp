@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
+#include <cstddef>
 #include <cstdint>
 
 #include <weft/kernels/product/conv.hpp>
@@ -31,50 +31,57 @@ struct NarrowFilters {
 inline namespace WEFT_ISA {
 namespace quantized {
 
-/// `vector_at(column, count)` gives the floats from a column of the part on.
-[[gnu::always_inline]] inline void write_row(float* to, Index columns, const auto& vector_at) {
-  Index column = 0;
-  for (; column + word_lanes <= columns; column += word_lanes)
-    store(to + column, as<Batch<float>>(vector_at(column, word_lanes)));
-  if (column < columns)
-    store_first(to + column, as<Batch<float>>(vector_at(column, columns - column)),
-                columns - column);
-}
-
 template <AnyHalf T>
 void widen_halves(const T* values, Index filters, const MatrixPart part, float* to, Index stride) {
-  for (Index i = 0; i < part.rows; ++i) {
-    const T* const row =
-        values + (part.first_row + i * part.row_step) * filters + part.first_column;
-    write_row(to + i * stride, part.columns,
-              [&](Index column, Index count)
-                  __attribute__((always_inline)) { return widened(row + column, count); });
+  for (Index column = 0; column < part.columns; column += word_lanes) {
+    const Index count = std::min(word_lanes, part.columns - column);
+    const T* const corner = values + part.first_row * filters + part.first_column + column;
+    for (Index i = 0; i < part.rows; ++i) {
+      const Floats wide = widened(corner + i * part.row_step * filters, count);
+      store_first(to + i * stride + column, as<Batch<float>>(wide), count);
+    }
   }
 }
 
-inline void widen_levels(const NarrowFilters& stored, Index filters, const MatrixPart part,
+/// Of rows that all lie in this block.
+template <unsigned Bits>
+void widen_block(const NarrowFilters& stored, Index block, Index filters, const MatrixPart part,
+                 float* to, Index stride) {
+  constexpr std::size_t per_byte = 8 / Bits;
+  for (Index column = 0; column < part.columns; column += word_lanes) {
+    const Index count = std::min(word_lanes, part.columns - column);
+    const Index filter = part.first_column + column;
+    const auto of_block = [&](const GemmMatrix<const float>& all) __attribute__((always_inline)) {
+      return PerColumn<float>{&all(block, 0), all.column_stride}.at<Floats>(filter, count);
+    };
+    const Floats scales = of_block(stored.scales), zeros = of_block(stored.zeros);
+    const std::uint8_t* const bytes = static_cast<const std::uint8_t*>(stored.values) + filter;
+    for (Index i = 0; i < part.rows; ++i) {
+      const auto row = static_cast<std::size_t>(part.first_row + i * part.row_step);
+      Words levels = widened(bytes + static_cast<Index>(row / per_byte) * filters, count);
+      if constexpr (Bits < 8)
+        levels = levels >> static_cast<unsigned>(row % per_byte * Bits) & ((1U << Bits) - 1);
+      store_first(to + i * stride + column, as<Batch<float>>((floats_of(levels) - zeros) * scales),
+                  count);
+    }
+  }
+}
+
+inline void widen_levels(const NarrowFilters& stored, Index filters, const MatrixPart& part,
                          float* to, Index stride) {
-  const auto bits = static_cast<unsigned>(stored.bits);
-  const int rows_per_byte_log = 3 - std::countr_zero(bits);
-  for (Index i = 0; i < part.rows; ++i) {
-    const Index row = part.first_row + i * part.row_step;
-    const std::uint8_t* const bytes = static_cast<const std::uint8_t*>(stored.values) +
-                                      (row >> rows_per_byte_log) * filters + part.first_column;
-    const unsigned shift = static_cast<unsigned>(row) * bits % 8;
-    const Index block = stored.scales.rows == 1
-                            ? 0
-                            : row / stored.channels * ceil_div(stored.channels, stored.block) +
-                                  row % stored.channels / stored.block;
-    const PerColumn<float> scales{&stored.scales(block, part.first_column),
-                                  stored.scales.column_stride};
-    const PerColumn<float> zeros{&stored.zeros(block, part.first_column),
-                                 stored.zeros.column_stride};
-    write_row(to + i * stride, part.columns,
-              [&](Index column, Index count) __attribute__((always_inline)) {
-                const Words levels = widened(bytes + column, count) >> shift & ((1U << bits) - 1);
-                return (floats_of(levels) - zeros.at<Floats>(column, count)) *
-                       scales.at<Floats>(column, count);
-              });
+  const auto widen = stored.bits == 8   ? widen_block<8>
+                     : stored.bits == 4 ? widen_block<4>
+                                        : widen_block<2>;
+  if (stored.scales.rows == 1) return widen(stored, 0, filters, part, to, stride);
+  const Index blocks = ceil_div(stored.channels, stored.block);
+  for (Index done = 0; done < part.rows;) {
+    const Index row = part.first_row + done * part.row_step;
+    const Index channel = row % stored.channels, block = channel / stored.block;
+    const Index end = std::min(stored.channels, (block + 1) * stored.block);
+    const Index rows = std::min(part.rows - done, ceil_div(end - channel, part.row_step));
+    widen(stored, row / stored.channels * blocks + block, filters,
+          {row, rows, part.first_column, part.columns, part.row_step}, to + done * stride, stride);
+    done += rows;
   }
 }
 
