@@ -29,7 +29,7 @@ struct BoundedSum {
 
   /// Applies a map to the value so far and `other`. Returns false if that is no such sum any more.
   template <class T>
-  bool extend(SumStep step, Operand other = {}) {
+  bool extend(SumStep step, Operand other) {
     static constexpr T zero{};
     if (step == SumStep::none || high.is_given()) return false;
     if (step == SumStep::minimum) return (high = other).is_given();

@@ -41,7 +41,7 @@ bool describe_sum(const Program& program, std::size_t position, BoundedSum& sum)
     return sum.extend<T>(SumStep::add, as_sum_operand(program, position));
   } else if constexpr (constexpr SumStep step = sum_step_of<typename Program::Operation>;
                        step == SumStep::relu) {
-    return describe_sum(child<0>(program.args), position, sum) && sum.extend<T>(step);
+    return describe_sum(child<0>(program.args), position, sum) && sum.extend<T>(step, {});
   } else {
     if constexpr (requires { requires Program::Operation::adds_scaled; }) {
       if (program.op.get().beta != 1) return false;
