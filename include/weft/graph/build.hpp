@@ -103,7 +103,7 @@ inline NodePtr after_node(const NodePtr& value, const NodePtr& earlier) {
 }
 
 /// `node` itself, or the wide value whose stored form it is.
-inline const NodePtr& as_written(const NodePtr& node) {
+inline NodePtr as_written(const NodePtr& node) {
   return node->is<ops::StoredForm>() ? node->inputs[1] : node;
 }
 

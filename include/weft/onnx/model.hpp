@@ -63,17 +63,8 @@ class OnnxArrays : public std::map<std::string, Array> {
   OnnxArrays(map arrays) : map(std::move(arrays)) {}
 
   /// These throw std::out_of_range, as those of std::map do.
-  Array& at(const std::string& name) {
-    check_has(name);
-    return map::at(name);
-  }
-  const Array& at(const std::string& name) const {
-    check_has(name);
-    return map::at(name);
-  }
-
- private:
-  WEFT_COMPILED void check_has(const std::string& name) const;
+  WEFT_COMPILED Array& at(const std::string& name);
+  WEFT_COMPILED const Array& at(const std::string& name) const;
 };
 
 /// An imported model. Copies share weights and plans, and may be called from several threads.

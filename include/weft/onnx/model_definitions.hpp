@@ -147,13 +147,17 @@ class LoadedModel {
 
 inline namespace WEFT_ISA {
 
-WEFT_COMPILED void OnnxArrays::check_has(const std::string& name) const {
-  if (contains(name)) return;
+WEFT_COMPILED const Array& OnnxArrays::at(const std::string& name) const {
+  if (const auto found = find(name); found != end()) return found->second;
   std::vector<std::string> names;
   for (const auto& entry : *this) names.push_back(entry.first);
   throw std::out_of_range(detail::join("at: the model gave nothing named ",
                                        detail::onnx::quote(name),
                                        detail::onnx::listing("; it gave ", names)));
+}
+
+WEFT_COMPILED Array& OnnxArrays::at(const std::string& name) {
+  return const_cast<Array&>(std::as_const(*this).at(name));
 }
 
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::inputs() const { return loaded_->inputs; }

@@ -110,7 +110,7 @@ class BackwardPass {
     Arrays inputs;
     for (const NodePtr& input : forward->inputs) inputs.push_back(Handle::array(as_written(input)));
     for (std::size_t k = 0; k < inputs.size(); ++k) {
-      const NodePtr& input = as_written(node->inputs[k]);
+      const NodePtr input = as_written(node->inputs[k]);
       if (!is_active(input)) continue;
       const Backward backward{gradient, Handle::array(forward), inputs, k};
       GradientQuery query{backward};
