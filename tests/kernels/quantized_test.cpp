@@ -86,7 +86,7 @@ void check_integers(const IntegerCase& c, Draws& draws) {
     }
   }
 
-  const quantized::Panels panels{depth, own_columns};
+  const quantized::Panels panels = quantized::panels_of(depth, own_columns);
   const Index each = panels.count() * panels.bytes_each();
   std::vector<std::int8_t> packed(depthwise ? std::ssize(weights) : c.sets * c.groups * each);
   for (Index i = 0; depthwise && i < std::ssize(weights); ++i)

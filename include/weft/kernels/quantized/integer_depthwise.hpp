@@ -5,13 +5,14 @@
 #include <cstdint>
 #include <cstring>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/quantized/problem.hpp>
 
 // An integer convolution with one filter for each channel, in vectors along the channels. Its
 // `packed` weights are (taps, channels), as they are stored, but signed.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 class DepthwiseKernel {
  public:
@@ -92,7 +93,7 @@ class DepthwiseKernel {
     const Index first = v * word_lanes, channels = channels_, tap_rows = y_.taps;
     const WindowAxis x = x_;
     const Index pixel_step = x.stride * channels, tap_step = x.dilation * channels;
-    const Results::Columns results(problem_.results, first, channels - first);
+    const ResultColumns results(problem_.results, first, channels - first);
     const Words* const factors = factors_.data() + v * (taps_ + 1);
     const Words start = factors[taps_];
     for (Index column = 0; column < x.output; column += pixels) {
@@ -125,6 +126,10 @@ class DepthwiseKernel {
   OffStackArray<Words> factors_;
 };
 
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET
+
+namespace weft::detail::inline WEFT_ABI::quantized {
+
 /// Each padded row is held whole, so windows must not leap far.
 inline bool suits_depthwise(const Window& window, Index groups, Index columns) {
   constexpr Index longest_leap = 256;
@@ -132,8 +137,14 @@ inline bool suits_depthwise(const Window& window, Index groups, Index columns) {
          std::max(window.x.stride, window.x.dilation) <= longest_leap;
 }
 
-inline void integer_depthwise(const IntegerProduct& problem, const RangeDone& done = {}) {
+WEFT_COMPILED void integer_depthwise(const IntegerProduct& problem, const RangeDone& done = {});
+
+#ifdef WEFT_DEFINE_QUANTIZED
+
+WEFT_COMPILED void integer_depthwise(const IntegerProduct& problem, const RangeDone& done) {
   if (problem.rows() > 0 && problem.columns > 0) DepthwiseKernel(problem).run(done);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI::quantized

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/range_done.hpp>
 #include <weft/kernels/quantized/terms.hpp>
@@ -12,7 +13,7 @@
 // Exact products of eight-bit numbers. The loop multiplies them as they are stored, and the zero
 // points come in afterwards: the sum of (a - y)(b - z) is that of ab, less y times the sum of b - z
 // and z times the sum of a.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 #ifdef __AVX512F__
 inline constexpr Index tile_rows = 8;
@@ -51,7 +52,7 @@ class IntegerKernel {
   explicit IntegerKernel(const IntegerProduct& problem)
       : problem_(problem),
         reader_(problem),
-        panels_{problem.depth(), problem.columns / problem.groups},
+        panels_(panels_of(problem.depth(), problem.columns / problem.groups)),
         // Taller blocks read the weights less often, and lower ones are shared more evenly.
         height_(problem.rows() >= 4 * most_rows ? most_rows : most_rows / 2),
         blocks_(ceil_div(problem.rows(), height_)),
@@ -129,7 +130,7 @@ class IntegerKernel {
     const auto in_tiles = [&]<Index Rows>() {
       for (; row + Rows <= block.rows; row += Rows) {
         multiply_tile<Rows>(block.terms + row * reader_.row_length(), panels_.steps(),
-                            column_sums + Panels::sums_bytes, sums->data() + row * panel_vectors);
+                            column_sums + panels_.sums_bytes(), sums->data() + row * panel_vectors);
       }
     };
     in_tiles.template operator()<tile_rows>();
@@ -147,7 +148,7 @@ class IntegerKernel {
       const Words shift = (read<Words>(column_sums + v * size_of<Words>) -
                            zeros * static_cast<std::uint32_t>(panels_.depth)) *
                           static_cast<std::uint32_t>(reader_.zero());
-      const Results::Columns results(problem_.results, first, count);
+      const ResultColumns results(problem_.results, first, count);
       const Words* const column = sums->data() + v;
       const Index corner = block.first_row * row_step + first;
       for (Index i = 0; i < rows; ++i) {
@@ -175,8 +176,18 @@ class IntegerKernel {
   bool needs_row_sums_ = false;
 };
 
-inline void integer_product(const IntegerProduct& problem, const RangeDone& done = {}) {
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET
+
+namespace weft::detail::inline WEFT_ABI::quantized {
+
+WEFT_COMPILED void integer_product(const IntegerProduct& problem, const RangeDone& done = {});
+
+#ifdef WEFT_DEFINE_QUANTIZED
+
+WEFT_COMPILED void integer_product(const IntegerProduct& problem, const RangeDone& done) {
   if (problem.rows() > 0 && problem.columns > 0) IntegerKernel(problem).run(done);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI::quantized

@@ -4,11 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/quantized/words.hpp>
 
 // Between floats and eight-bit levels.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 /// The levels around one zero point for each lane.
 class LevelRange {
@@ -85,4 +86,20 @@ void dequantize_tile(const void* /*program*/, const TileCursor* cursors, Index r
   over_levels<float, std::uint8_t>(cursors, rows, columns, body);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET
+
+namespace weft::detail::inline WEFT_ABI::quantized {
+
+/// The loop of a map over values, scales and zero points.
+WEFT_COMPILED MapKernel::Run level_loop(bool quantizes, bool is_signed);
+
+#ifdef WEFT_DEFINE_QUANTIZED
+
+WEFT_COMPILED MapKernel::Run level_loop(bool quantizes, bool is_signed) {
+  if (quantizes) return is_signed ? quantize_tile<true> : quantize_tile<false>;
+  return is_signed ? dequantize_tile<true> : dequantize_tile<false>;
+}
+
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI::quantized

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/product/conv.hpp>
 #include <weft/kernels/quantized/problem.hpp>
 #include <weft/kernels/quantized/words.hpp>
@@ -28,8 +29,9 @@ struct NarrowFilters {
   GemmMatrix<const float> zeros = {};
 };
 
-inline namespace WEFT_ISA {
-namespace quantized {
+}  // namespace weft::detail
+
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 template <AnyHalf T>
 void widen_halves(const T* values, Index filters, const MatrixPart part, float* to, Index stride) {
@@ -85,9 +87,18 @@ inline void widen_levels(const NarrowFilters& stored, Index filters, const Matri
   }
 }
 
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET
+
+namespace weft::detail::inline WEFT_ABI::quantized {
+
 /// Gives what `convolve` does for the widened filters. It does not read `conv.weights`.
-inline void narrow_convolve(Convolution<float> conv, const NarrowFilters& stored,
-                            const RangeDone& done = {}) {
+WEFT_COMPILED void narrow_convolve(Convolution<float> conv, const NarrowFilters& stored,
+                                   const RangeDone& done = {});
+
+#ifdef WEFT_DEFINE_QUANTIZED
+
+WEFT_COMPILED void narrow_convolve(Convolution<float> conv, const NarrowFilters& stored,
+                                   const RangeDone& done) {
   const auto widen = [&](MatrixPart part, float* to, Index stride) {
     part.first_row += stored.first_row;
     switch (stored.type) {
@@ -105,6 +116,6 @@ inline void narrow_convolve(Convolution<float> conv, const NarrowFilters& stored
   convolve(conv, done);
 }
 
-}  // namespace quantized
-}  // namespace WEFT_ISA
-}  // namespace weft::detail
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI::quantized

@@ -5,22 +5,14 @@
 #include <cmath>
 #include <numeric>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/product/gemm.hpp>
 #include <weft/kernels/quantized/narrow_weights.hpp>
 
 // Floats times narrow weights. A few rows meet the weights in registers. More rows repay widening a
 // strip of columns once, for gemm.
-namespace weft::detail::inline WEFT_ISA::quantized {
-
-/// c = alpha * a @ weights + beta * c, with a row-major c.
-struct NarrowProduct {
-  GemmMatrix<const float> a;
-  float* c;
-  Index columns;
-  float alpha;
-  float beta;
-};
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 template <class Weights>
 class NarrowKernel {
@@ -163,10 +155,24 @@ class NarrowKernel {
   Index depth_;  // With the padding of each block to whole vectors.
 };
 
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET
+
+namespace weft::detail::inline WEFT_ABI::quantized {
+
 template <class Weights>
-void narrow_product(const NarrowProduct& problem, const Weights& weights,
-                    const RangeDone& done = {}) {
+WEFT_COMPILED void narrow_product(const NarrowProduct& problem, const Weights& weights,
+                                  const RangeDone& done = {}) {
   if (problem.columns > 0) NarrowKernel<Weights>(problem, weights).run(done);
 }
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+#ifdef WEFT_PRECOMPILED
+extern template void narrow_product(const NarrowProduct&, const HalfWeights<float16>&,
+                                    const RangeDone&);
+extern template void narrow_product(const NarrowProduct&, const HalfWeights<bfloat16>&,
+                                    const RangeDone&);
+extern template void narrow_product(const NarrowProduct&, const BlockWeights<2>&, const RangeDone&);
+extern template void narrow_product(const NarrowProduct&, const BlockWeights<4>&, const RangeDone&);
+extern template void narrow_product(const NarrowProduct&, const BlockWeights<8>&, const RangeDone&);
+#endif
+
+}  // namespace weft::detail::inline WEFT_ABI::quantized

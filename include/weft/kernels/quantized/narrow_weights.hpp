@@ -12,7 +12,16 @@
 // A column is `blocks` blocks of `units` stored units, each of which holds `fields` weights. A
 // block's `widen` gives the first field of a vector of units, then the second, and so on, all still
 // to be multiplied by its `scale`.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized {
+
+/// c = alpha * a @ weights + beta * c, with a row-major c.
+struct NarrowProduct {
+  GemmMatrix<const float> a;
+  float* c;
+  Index columns;
+  float alpha;
+  float beta;
+};
 
 /// Columns are too short for the processor to see that the next ones follow.
 inline constexpr Index lookahead_columns = 8;
@@ -73,4 +82,4 @@ struct BlockWeights {
   GemmMatrix<const float> zeros;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+}  // namespace weft::detail::inline WEFT_ABI::quantized

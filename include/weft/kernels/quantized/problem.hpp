@@ -9,7 +9,7 @@
 #include <weft/kernels/window.hpp>
 
 // What the integer kernels are given, and how their sums become results.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized {
 
 /// A 32-bit value for each column, or with a step of zero one for all.
 template <class T>
@@ -39,37 +39,6 @@ struct Levels {
 
 /// Row-major int32 sums; or with a scale, (sum + bias) * scale as levels.
 struct Results {
-  /// A vector of columns of those, with what all its rows share.
-  class Columns {
-   public:
-    [[gnu::always_inline]] Columns(const Results& results, Index first, Index count)
-        : to_(results.levels.bytes), count_(count), is_scaled_(results.scale.values != nullptr) {
-      if (!is_scaled_) return;
-      scale_ = results.scale.at<Floats>(first, count);
-      bias_ = results.bias.at<Floats>(first, count);
-      range_ = {Floats{} + static_cast<float>(results.levels.zero), results.levels.is_signed};
-    }
-
-    [[gnu::always_inline]] void store(Index position, Words sums) const {
-      if (is_scaled_) {
-        store_low_bytes(to_ + position, range_.nearest((floats_of(sums) + bias_) * scale_), count_);
-      } else if (count_ >= word_lanes) {
-        std::memcpy(to_ + 4 * position, &sums, sizeof sums);
-      } else {
-        const Words copy = sums;  // Only this one needs an address.
-        std::memcpy(to_ + 4 * position, &copy, static_cast<std::size_t>(4 * count_));
-      }
-    }
-
-   private:
-    Floats scale_{};
-    Floats bias_{};
-    LevelRange range_;
-    std::uint8_t* to_;
-    Index count_;
-    bool is_scaled_;
-  };
-
   Levels<std::uint8_t> levels;
   PerColumn<float> scale = {};
   PerColumn<float> bias = {};
@@ -91,4 +60,38 @@ struct IntegerProduct {
   Results results;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+inline namespace WEFT_TARGET {
+
+/// A vector of columns of Results, with what all its rows share.
+class ResultColumns {
+ public:
+  [[gnu::always_inline]] ResultColumns(const Results& results, Index first, Index count)
+      : to_(results.levels.bytes), count_(count), is_scaled_(results.scale.values != nullptr) {
+    if (!is_scaled_) return;
+    scale_ = results.scale.at<Floats>(first, count);
+    bias_ = results.bias.at<Floats>(first, count);
+    range_ = {Floats{} + static_cast<float>(results.levels.zero), results.levels.is_signed};
+  }
+
+  [[gnu::always_inline]] void store(Index position, Words sums) const {
+    if (is_scaled_) {
+      store_low_bytes(to_ + position, range_.nearest((floats_of(sums) + bias_) * scale_), count_);
+    } else if (count_ >= word_lanes) {
+      std::memcpy(to_ + 4 * position, &sums, sizeof sums);
+    } else {
+      const Words copy = sums;  // Only this one needs an address.
+      std::memcpy(to_ + 4 * position, &copy, static_cast<std::size_t>(4 * count_));
+    }
+  }
+
+ private:
+  Floats scale_{};
+  Floats bias_{};
+  LevelRange range_;
+  std::uint8_t* to_;
+  Index count_;
+  bool is_scaled_;
+};
+
+}  // namespace WEFT_TARGET
+}  // namespace weft::detail::inline WEFT_ABI::quantized

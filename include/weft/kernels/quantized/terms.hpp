@@ -10,7 +10,7 @@
 #include <weft/kernels/quantized/problem.hpp>
 
 // The left operand of an integer product, as the Terms that the processor multiplies.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 class TermReader {
  public:
@@ -92,4 +92,4 @@ class TermReader {
   std::int32_t zero_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET

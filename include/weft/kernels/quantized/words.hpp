@@ -11,7 +11,7 @@
 
 // Narrow values in 32-bit lanes: widening them, multiplying them exactly and narrowing them again.
 // These are the only instructions of the quantized kernels that differ between processors.
-namespace weft::detail::inline WEFT_ISA::quantized {
+namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
 /// Unsigned, so that sums wrap as those of int32 do in ONNX.
 using Words [[gnu::vector_size(sizeof(Batch<float>))]] = std::uint32_t;
@@ -186,4 +186,4 @@ using Term = std::uint32_t;
 
 inline constexpr Index step_depth = 4 / size_of<Term>;
 
-}  // namespace weft::detail::inline WEFT_ISA::quantized
+}  // namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET

@@ -42,11 +42,7 @@ class LevelMap final : public graph::FusedOperator {
   }
 
   MapKernel kernel() const override {
-    using namespace quantized;
-    const bool is_signed = info(type_).is_signed;
-    const MapKernel::Run run = quantizes_
-                                   ? (is_signed ? quantize_tile<true> : quantize_tile<false>)
-                                   : (is_signed ? dequantize_tile<true> : dequantize_tile<false>);
+    const MapKernel::Run run = quantized::level_loop(quantizes_, info(type_).is_signed);
     constexpr std::uint64_t scales_and_zeros = 0b110;
     return {run, this, {&listed_, 1}, quantizes_ ? 4 : 2, scales_and_zeros};
   }

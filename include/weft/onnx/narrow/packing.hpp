@@ -28,7 +28,7 @@ struct WeightMatrices {
     return {1, shape.part(1, shape.size()).product(), shape[0], groups};
   }
 
-  quantized::Panels panels() const { return {depth, columns / groups}; }
+  quantized::Panels panels() const { return quantized::panels_of(depth, columns / groups); }
 
   std::vector<ArraySpec> infer(std::span<const ArraySpec> /*inputs*/) const {
     return {{DType::int8, {sets * groups, panels().count(), panels().bytes_each()}}};
@@ -59,14 +59,12 @@ struct WeightMatrices {
       const int shift = source.dtype() == DType::uint8 ? 128 : 0;
       return reshape(cast<std::int8_t>(cast<std::int32_t>(source) - shift), {sets, depth, columns});
     }
-    using quantized::panel_width, quantized::step_depth;
     const quantized::Panels each = panels();
-    const Array steps =
-        reshape(slice_along(packed, 2, range(each.sums_bytes, none)),
-                {sets, groups, each.count(), each.steps(), panel_width, step_depth});
+    const Array steps = reshape(slice_along(packed, 2, range(each.sums_bytes(), none)),
+                                {sets, groups, each.count(), each.steps(), each.width, each.step});
     const Array whole =
         reshape(transpose(steps, {0, 3, 5, 1, 2, 4}),
-                {sets, each.steps() * step_depth, groups, each.count() * panel_width});
+                {sets, each.steps() * each.step, groups, each.count() * each.width});
     const Array own =
         slice_along(slice_along(whole, 1, range(0, depth)), 3, range(0, each.columns));
     const Array weights = reshape(own, {sets, depth, columns});
