@@ -24,12 +24,19 @@ inline std::vector<const Node*> nodes_in(const Graph& graph) {
   return nodes;
 }
 
+/// The user's graph must serve for any values. A call's is traced again with those that an importer
+/// asks for.
+enum class Purpose : unsigned char { any_values, one_call };
+
 /// Turns a model's nodes into weft's, for inputs of one set of shapes.
 class Interpreter {
  public:
   /// `constants` has one entry for each Id, and must outlive this.
-  Interpreter(const Values& constants, SharedConstants& shared_constants)
-      : shared(shared_constants), constants_(constants) {}
+  Interpreter(const Values& constants, SharedConstants& shared_constants,
+              Purpose purpose = Purpose::any_values)
+      : shared(shared_constants), constants_(constants), purpose_(purpose) {}
+
+  Purpose purpose() const { return purpose_; }
 
   void set(Id id, Value value) { values_.insert_or_assign(id, std::move(value)); }
   const Value& operator[](Id id) const {
@@ -96,6 +103,7 @@ class Interpreter {
   const Values& constants_;
   std::unordered_map<Id, Value> values_;
   std::size_t work_ = 0;
+  Purpose purpose_;
 };
 
 /// What an Importer is given: one node's attributes, and the values of its inputs.
@@ -124,6 +132,9 @@ class Call {
   /// For an operator that is about to read data, which may have taken most of the model to compute.
   /// What later nodes need of that work is kept.
   void compute_inputs() const { compute(inputs, interpreter_.live_values()); }
+
+  /// Whether it may read the values of a small input only to find a faster way.
+  bool may_specialize() const { return interpreter_.purpose() == Purpose::one_call; }
 
   /// A value that `make` builds from the inputs at `positions` alone. If those are constants, all
   /// plans share it. An operator may have one such value.

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <span>
-#include <string_view>
-#include <vector>
 
 #include <weft/onnx/contrib/rotary.hpp>
+#include <weft/onnx/segments/key.hpp>
 
 // GroupQueryAttention, as the standard Attention. Each example has a length of its own, and its new
 // tokens follow its earlier ones in a cache that may be longer than both.
@@ -30,8 +27,6 @@ struct Extents {
   }
 
   Index present() const { return std::max(past, total); }
-  /// Whether the new tokens follow the whole past in every example, as the longest one's do.
-  bool appends() const { return total == past + tokens && (batch == 1 || past == 0); }
 
   Index batch;
   Index tokens;
@@ -39,25 +34,17 @@ struct Extents {
   Index total;
 };
 
-/// Gives 1, unless one of the int64 values is not zero.
-struct CheckAppended {
-  static constexpr std::string_view name = "check_appended";
-
-  std::vector<ArraySpec> infer(std::span<const ArraySpec> inputs) const { return {inputs[0]}; }
-
-  void run(std::span<const CustomInput> inputs, std::span<CustomOutput> outputs) const {
-    for (const std::int64_t gap : inputs[0].span<std::int64_t>()) {
-      if (gap > 0) fail("GroupQueryAttention: seqlens_k + 1 exceeds total_sequence_length");
-      if (gap < 0) {
-        unsupported(
-            "GroupQueryAttention on one sequence with a past, if seqlens_k + 1 is less "
-            "than total_sequence_length; leave out the padding");
-      }
-    }
-    std::ranges::fill(outputs[0].span<std::int64_t>(), 1);
+/// Whether the new tokens follow the whole past in every example, so that the cache only grows.
+inline bool appends(const Call& call, const Extents& extents) {
+  if (extents.total != extents.past + extents.tokens || !call.may_specialize() ||
+      extents.batch > Key::most_elements) {
+    return false;
   }
-  friend bool operator==(const CheckAppended&, const CheckAppended&) = default;
-};
+  const Integers lasts = call[lengths].integers();
+  if (std::ranges::any_of(lasts, [&](Index last) { return last >= extents.total; }))
+    fail("seqlens_k + 1 exceeds total_sequence_length");
+  return extents.past == 0 || std::ranges::count(lasts, extents.total - 1) == extents.batch;
+}
 
 /// Queries, keys and values with their heads apart. The first input may hold all three.
 inline Values heads_of(const Call& call) {
@@ -124,29 +111,27 @@ inline Values operands_of(const Call& call) {
     padded_bias =
         call[bias].moved(padded_along(given, -1, 0, extents.present() - extent_along(given, -1)));
   }
-  if (!extents.appends()) {
-    const auto present = [&](Input past, Input added) {
-      return cache_with(call[past], call[added], starts, extents.present());
-    };
+  if (appends(call, extents)) {
     return {call[query],
-            present(past_key, key),
-            present(past_value, value),
+            call[key],
+            call[value],
             padded_bias,
-            {},
-            {},
-            Value(squeeze(starts, 1) + extents.tokens)};
+            call.inputs[past_key],
+            call.inputs[past_value],
+            {}};
   }
-  // The lengths come only with a call, so the queries are made to depend on a check of them.
-  const Array ones = apply_custom(CheckAppended{}, {starts - extents.past})[0];
-  const Array checked =
-      call[query].stored() * cast(reshape(ones, {extents.batch, 1, 1, 1}), call[query].dtype());
-  return {call[query].moved_in_order(checked),
-          call[key],
-          call[value],
+  const auto present = [&](Input past, Input added) {
+    const Value& rows = call[added];
+    const Value empty = rows.moved(slice_along(rows.array(), 2, range(0, 0)));
+    return cache_with(call.has(past) ? call[past] : empty, rows, starts, extents.present());
+  };
+  return {call[query],
+          present(past_key, key),
+          present(past_value, value),
           padded_bias,
-          call.inputs[past_key],
-          call.inputs[past_value],
-          {}};
+          {},
+          {},
+          Value(squeeze(starts, 1) + extents.tokens)};
 }
 
 inline void refuse_variants(const Expansion& e) {

@@ -99,7 +99,7 @@ class Pipeline {
   }
 
   Values build(const Segment& segment, const Operands& operands, const Arrays& arrays) const {
-    Interpreter interpreter(common_.document.constants, common_.constants);
+    Interpreter interpreter(common_.document.constants, common_.constants, Purpose::one_call);
     for (std::size_t k = 0; k < operands.size(); ++k) {
       const Held& held = operands[k].held;
       if (operands[k].is_weight && !is_traced(arrays[k])) continue;  // The document has it.
