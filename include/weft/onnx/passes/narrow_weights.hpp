@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include <weft/core/allocation.hpp>
 #include <weft/onnx/narrow/packing.hpp>
 #include <weft/onnx/passes/dataflow.hpp>
 
@@ -47,6 +48,8 @@ inline void pack_integer_weights(Document& document) {
     const auto [packed, is_new] = packings.try_emplace({id, transposes, convolves ? groups : 0},
                                                        document.constants.size() + added.size());
     if (is_new) {
+      // The matrices that were packed before are too small to serve as packed ones.
+      block_reserve.clear();
       const Array levels =
           convolves ? weights.in_order(filter_order(shape.size())) : weights.array();
       const Array bytes = eval(matrices.packed(at_own_width(levels, weights.type())));
