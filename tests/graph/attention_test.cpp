@@ -227,6 +227,72 @@ void check_graph(const Heads& x, const Spelling& spelling, DType dtype,
   for (std::size_t k = 0; k < got.size(); ++k) expect_close(got[k], wanted[k]);
 }
 
+/// Attention in another spelling, from queries, keys and values as Heads has them.
+using Formula = std::function<Array(const Array& q, const Array& k, const Array& v)>;
+
+/// Compares it and its gradients with causal attention by loops, and gives the plan of all four.
+Plan check_formula(const Heads& x, const Formula& formula) {
+  const Array q = array_of(x.q), k = array_of(x.k), v = array_of(x.v);
+  const std::array<Values, 4> wanted = by_loops(x, causal.score);
+  CHECK(is_fused(explain(formula(q, k, v))));
+  expect_close(formula(q, k, v), wanted[0]);
+  const Array y = formula(q, k, v);
+  Arrays all = vjp({y}, {q, k, v}, {array_of(x.inflow)});
+  all.insert(all.begin(), y);
+  Plan plan = explain(all);
+  CHECK(is_fused(plan));
+  CHECK(has_kernel(plan, "attention_gradients"));
+  all = eval(all);
+  for (std::size_t i = 0; i < all.size(); ++i) expect_close(all[i], wanted[i]);
+  return plan;
+}
+
+/// The largest that a plan holds.
+Index temporary_bytes(const Plan& plan) {
+  Index bytes = 0;
+  for (const Plan::Temporary& temporary : plan.temporaries)
+    bytes = std::max(bytes, temporary.bytes);
+  return bytes;
+}
+
+/// Causal attention by loops, with every result rounded to Half.
+template <class Half>
+Values by_rounding_loops(const Heads& x) {
+  const Sizes& n = x.n;
+  const auto rounded = [](double value) { return static_cast<double>(Half(value)); };
+  Values y{x.inflow.shape, {}};
+  for (Index row = 0; row < n.groups * n.heads * n.queries; ++row) {
+    const Index first_key = row / n.queries / n.heads * n.keys;
+    std::vector<double> weights;
+    double total = 0;
+    for (Index key = 0; key <= n.keys - n.queries + row % n.queries; ++key) {
+      double product = 0;
+      for (Index f = 0; f < n.features; ++f)
+        product += x.q.data[row * n.features + f] * x.k.data[(first_key + key) * n.features + f];
+      total += weights.emplace_back(std::exp(rounded(rounded(product) * 3)));
+    }
+    for (Index c = 0; c < n.channels; ++c) {
+      double mixed = 0;
+      for (Index key = 0; key < std::ssize(weights); ++key)
+        mixed += rounded(weights[key] / total) * x.v.data[(first_key + key) * n.channels + c];
+      y.data.push_back(rounded(mixed));
+    }
+  }
+  return y;
+}
+
+/// A sum in float may round the other way where it is next to a tie, so a few may differ.
+void expect_same_halves(const Array& got, const Values& wanted) {
+  const Values values = values_in(cast(got, DType::float64));
+  REQUIRE(values.data.size() == wanted.data.size());
+  std::size_t others = 0;
+  for (std::size_t i = 0; i < values.data.size(); ++i) {
+    others += values.data[i] != wanted.data[i] ? 1 : 0;
+    if (!(std::abs(values.data[i] - wanted.data[i]) < 0.01)) FAIL("element ", i, " is far off");
+  }
+  CHECK(others <= values.data.size() / 25);
+}
+
 }  // namespace
 
 TEST_CASE("attention and its gradients agree with loops in every spelling") {
@@ -254,6 +320,112 @@ TEST_CASE("attention is found between einsums") {
   all = eval(all);
   for (std::size_t i = 0; i < all.size(); ++i)
     expect_close(transpose(all[i], {0, 2, 1, 3}), wanted[i]);
+}
+
+TEST_CASE("attention is found across reshapes of its heads") {
+  const Heads x({3, 2, 40, 70, 6, 5});
+  const auto stacked = [](const Array& a) {
+    return reshape(broadcast_to(a, {3, 2, a.shape()[2], a.shape()[3]}), {6, a.shape()[2], -1});
+  };
+  const Places at(x.n);
+  // A bias that is the same along a row changes nothing.
+  const Array hidden = where(at.key <= at.query, cast<float>(at.head / 2), -infinity);
+  for (const bool weighs_stacked : {true, false}) {
+    check_formula(x, [&](const Array& q, const Array& k, const Array& v) {
+      const Array products = matmul(stacked(q), matrix_transpose(stacked(k))) / 3;
+      const Array scores = reshape(products, {3, 2, 40, 70}) + slice(hidden, all, range(0, 1));
+      const Array weights = weighs_stacked ? softmax(stacked(scores)) : stacked(softmax(scores));
+      return reshape(matmul(weights, stacked(v)), {3, 2, 40, 5});
+    });
+  }
+
+  const Array q = sample({6, 40, 4}), v = sample({6, 40, 3}, 2);
+  const Array first = sample({2, 1, 40, 40}, 3), second = sample({3, 1, 40}, 4);
+  for (const Dims& again : {Dims{2, 3, 40, 40}, Dims{3, 2, 40, 40}}) {
+    const auto formula = [&] {
+      const Array scores = reshape(matmul(q, matrix_transpose(q)), {2, 3, 40, 40}) + first;
+      const Array bias = again[0] == 2 ? second : expand_dims(second, 1);
+      return matmul(softmax(reshape(reshape(scores, again) + bias, {6, 40, 40})), v);
+    };
+    CHECK(is_fused(explain(formula())) == (again[0] == 2));
+    expect_close(formula(), values_in(eval(rules::none, formula())));
+  }
+}
+
+TEST_CASE("attention and its gradients are found where the softmax is spelled out") {
+  const Heads x({2, 2, 90, 100, 6, 5});
+  const auto scores_of = [&](const Array& q, const Array& k) {
+    return causal.spell(matmul(q, matrix_transpose(k)), Places(x.n));
+  };
+  using Powers = Array (*)(const Array&);
+  for (const Powers powers_of : std::array<Powers, 4>{
+           [](const Array& s) { return exp(s - max(s, -1, keepdims)); },
+           [](const Array& s) { return exp(s - expand_dims(max(s, 3), 3)); },
+           [](const Array& s) { return exp(s - stop_gradient(max(s, -1, keepdims))); },
+           [](const Array& s) { return exp(s - max(stop_gradient(s), -1, keepdims)); }}) {
+    for (const bool divides_late : {false, true}) {
+      const Formula formula = [&](const Array& q, const Array& k, const Array& v) {
+        const Array s = scores_of(q, k), e = powers_of(s), total = sum(powers_of(s), -1, keepdims);
+        return divides_late ? matmul(e, v) / total : matmul(e / total, v);
+      };
+      CHECK(temporary_bytes(check_formula(x, formula)) < 4 * 90 * 100 * 4);
+      check_formula(x, checkpoint(formula));
+    }
+  }
+}
+
+TEST_CASE("a softmax that is spelled out keeps the gradients of its parts") {
+  const Array s = eval(sin(reshape(Array(arange<double>(12)), {3, 4})));  // It has no ties.
+  const Array v = cast(sample({4, 2}, 2), DType::float64);
+  const auto late = [](const Arrays& at) {
+    const Array e = exp(at[0] - max(at[0], -1, keepdims)), total = sum(e, -1, keepdims);
+    return dot(e, at[1]) / total + log(total);
+  };
+  CHECK(check_grad(late, {s, v}));
+  CHECK(check_grad([&](const Arrays& at) { return grad(sum(square(late(at))), at)[0]; }, {s, v}));
+  const Array e = exp(s - max(s, -1, keepdims)), total = sum(e, -1, keepdims);
+  expect_close(grad(sum(e / total), {total})[0], values_in(-1 / total));
+  // This sum is a constant, so it is no softmax.
+  expect_close(grad(sum(e / stop_gradient(total)), {s})[0],
+               values_in(grad(sum(e * eval(stop_gradient(1 / total))), {s})[0]));
+}
+
+TEST_CASE("attention does not repeat the keys and values that heads share") {
+  for (const Index queries : {1, 40}) {
+    const Heads x({2, 3, queries, 400, 16, 16});
+    const auto heads = [](const Array& a) { return reshape(a, {1, -1, a.shape()[2], 16}); };
+    const auto by_tokens = [&](const Array& a) {
+      return swapaxes(repeat(swapaxes(heads(a), 1, 2), 3, 2), 1, 2);
+    };
+    const Formula formula = [&](const Array& q, const Array& k, const Array& v) {
+      const Array products = matmul(heads(q), matrix_transpose(repeat(heads(k), 3, 1)) * 0.5);
+      const Array weights = softmax(causal.spell(products * 2, Places(x.n)));
+      return reshape(matmul(weights, by_tokens(v)), q.shape());
+    };
+    check_formula(x, formula);
+    const Plan plan = explain(formula(array_of(x.q), array_of(x.k), array_of(x.v)));
+    CHECK(temporary_bytes(plan) < 2 * 400 * 16 * 4);
+  }
+}
+
+TEST_CASE_TEMPLATE("attention on 16-bit floats rounds as its formula does", Half, float16,
+                   bfloat16) {
+  for (const Index queries : {2, 37}) {
+    const Heads x({2, 2, queries, 203, 19, 24});
+    const Places at(x.n);
+    const Values wanted = by_rounding_loops<Half>(x);
+    for (const Dims& order : {Dims{0, 1, 2, 3}, Dims{0, 1, 3, 2}, Dims{3, 2, 1, 0}}) {
+      const auto stored = [&](const Values& values) {
+        return stored_as(cast<Half>(array_of(values)), order);
+      };
+      const Array products = matmul(stored(x.q), matrix_transpose(stored(x.k)));
+      const Array scores = where(at.key <= at.query + (203 - queries), products * 3, -infinity);
+      const Array y = matmul(cast<Half>(softmax(cast<float>(scores))), stored(x.v));
+      CHECK(is_fused(explain(y)));
+      CHECK(temporary_bytes(explain(y)) < 2 * 203 * 19 * 4);
+      expect_same_halves(y, wanted);
+    }
+  }
 }
 
 TEST_CASE("attention reads operands of any strides") {
@@ -366,10 +538,18 @@ TEST_CASE("attention is recognised on Tensors") {
   check(matmul(softmax(masked), v));
   const auto powers = exp(masked - max(masked, -1, keepdims));
   check(matmul(powers / sum(powers, -1, keepdims), v));
+  check(matmul(powers, v) / sum(powers, -1, keepdims));
   const Tensor<float, 2> future = triu(full<float>({70, 70}, -1e9F), 1);
   check(matmul(softmax(future + matmul(q / 3, matrix_transpose(k)), 3), v));
   CHECK_FALSE(fired(explain(matmul(softmax(masked, 2), v)), "attention"));
   static_assert(!matches<rules::attention, decltype(matmul(softmax(abs(products)), v))>);
+
+  const Tensor<float16, 4> q16 = cast<float16>(q), k16 = cast<float16>(k), v16 = cast<float16>(v);
+  const auto narrow = matmul(softmax(where(tril(full<bool>({70, 70}, true)),
+                                           matmul(q16, matrix_transpose(k16)) * 3, -infinity)),
+                             v16);
+  CHECK(is_fused(explain(narrow)));
+  expect_same_halves(eval(narrow), by_rounding_loops<float16>(x));
 
   // In place, and as a term of a sum of products.
   Tensor<float, 2> head = slice(q, 0, 0);

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <future>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "onnx/models.hpp"
@@ -299,6 +300,89 @@ TEST_CASE("the caches of the operator Attention grow in place too") {
     CHECK(largest_difference(outputs.at("y"), matmul(shares, seen)) < tolerance);
     inputs = {{"k", outputs.at("next_k")}, {"v", outputs.at("next_v")}};
   }
+}
+
+TEST_CASE("caches of narrow types grow in place") {
+  using Tensor = TestModel::Tensor;
+  for (const auto& [type, dtype] : {std::pair{Tensor::FLOAT16, DType::float16},
+                                    {Tensor::BFLOAT16, DType::bfloat16},
+                                    {Tensor::INT8, DType::int8},
+                                    {Tensor::UINT16, DType::uint16},
+                                    {Tensor::UINT32, DType::uint32}}) {
+    TestModel model;
+    model.input("past", "2 P", type).input("new", "2 1", type).output("present", type);
+    model.node("Concat", "past new", "present").with("axis", 1);
+    model.node("Cast", "present", "y").with("to", Tensor::FLOAT).output("y");
+    const OnnxModel loaded = model.load();
+    const Array whole = reshape(Array(arange<int>(24)), {2, 12});
+    const auto part = [&, as = dtype](Index from, Index to) {
+      return cast(slice(whole, all, range(from, to)), as);
+    };
+    Arrays caches{part(0, 8)};
+    for (Index t = 8; t < 12; ++t) {
+      const Named inputs{{"past", caches.back()}, {"new", part(t, t + 1)}};
+      CHECK(kernels_with(loaded.explain(inputs), "into a new cache") == (t % 4 == 0 ? 1 : 0));
+      const Named outputs = loaded(inputs);
+      CHECK(numbers_of(outputs.at("y")) == numbers_of(part(0, t + 1)));
+      caches.push_back(outputs.at("present"));
+    }
+    for (const Array& cache : caches) {
+      CHECK(cache.dtype() == dtype);
+      CHECK(numbers_of(cache) == numbers_of(part(0, cache.shape()[1])));
+    }
+    CHECK(numbers_of(as_strided(caches[1], {2}, {9})) == Numbers{0, 12});
+  }
+}
+
+TEST_CASE("a token does not widen a cache of 16-bit floats") {
+  constexpr int half = TestModel::Tensor::FLOAT16;
+  TestModel model;
+  model.input("q", "1 4 1 8", half).input("x", "1 2 1 8", half).output("y", half);
+  model.node("Constant", "", "two").with_list("value_ints", {2});
+  model.node("Constant", "", "twice").with_list("value_ints", {2, 1, 1});
+  model.node("Constant", "", "heads").with_list("value_ints", {1, 4, -1, 8});
+  for (const std::string r : {"k", "v"}) {
+    model.input(r, "1 2 P 8", half).output("next_" + r, half);
+    model.node("Concat", r + " x", "next_" + r).with("axis", 2);
+    model.node("Unsqueeze", join("next_", r, " two"), r + "1");
+    model.node("Expand", r + "1 twice", r + "2").node("Reshape", r + "2 heads", r + "4");
+  }
+  model.weight("wide_scale", Array(0.5)).node("Cast", "wide_scale", "scale").with("to", half);
+  model.node("Transpose", "k4", "kt").with_list("perm", {0, 1, 3, 2}).node("Mul", "kt scale", "ks");
+  model.node("MatMul", "q ks", "s")
+      .node("Softmax", "s", "p")
+      .node("Cast", "p", "w")
+      .with("to", half);
+  const OnnxModel loaded = model.node("MatMul", "w v4", "y").load();
+
+  const Array tokens = eval(cast<float16>(varied({1, 2, 303, 8})));
+  const auto part = [&](Index from, Index to) { return slice(tokens, all, all, range(from, to)); };
+  Named inputs{
+      {"q", cast<float16>(varied({1, 4, 1, 8}, 1) * 4)}, {"k", part(0, 300)}, {"v", part(0, 300)}};
+  for (Index t = 300; t < 303; ++t) {
+    inputs["x"] = part(t, t + 1);
+    const Plan plan = loaded.explain(inputs);
+    CHECK(kernels_with(plan, "into a new cache") == (t == 300 ? 2 : 0));
+    for (const Plan::Temporary& temporary : plan.temporaries) CHECK(temporary.bytes < 300);
+    const Named outputs = loaded(inputs);
+    const Array seen = take(cast<double>(part(0, t + 1)), integers({0, 0, 1, 1}), 1);
+    const Array shares = softmax(matmul(cast<double>(inputs["q"]), matrix_transpose(seen)) / 2);
+    CHECK(largest_difference(outputs.at("y"), matmul(eval(shares), seen)) < 1e-3);
+    inputs["k"] = outputs.at("next_k");
+    inputs["v"] = outputs.at("next_v");
+  }
+}
+
+TEST_CASE("a join in a wider type than its cache's does not round what it reads") {
+  constexpr int half = TestModel::Tensor::FLOAT16;
+  TestModel model;
+  model.input("past", "P", half).input("new", "1").output("present", half).output("y");
+  model.node("Cast", "past", "wide").with("to", 1).node("Concat", "wide new", "y").with("axis", 0);
+  model.node("Cast", "y", "present").with("to", half);
+  const Named out =
+      model.load()({{"past", full({1}, 1, DType::float16)}, {"new", floats({1}, {2049})}});
+  CHECK(numbers_of(out.at("y")) == Numbers{1, 2049});
+  CHECK(numbers_of(out.at("present")) == Numbers{1, 2048});
 }
 
 TEST_CASE("keys and values that several heads share are not repeated in memory") {

@@ -4,6 +4,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -87,6 +88,7 @@ struct Attention {
   void compute(T* result, attention::StageInputs& inputs) const {
     attention::Problem problem = inputs.problem(steps, false);
     problem.zeroes_nan_weights = zeroes_nan_weights;
+    problem.weight_rounding = weight_rounding;
     attention::attend(problem, result);
   }
 
@@ -94,6 +96,7 @@ struct Attention {
 
   attention::StepKinds steps;
   bool zeroes_nan_weights = false;
+  std::optional<attention::StepKind> weight_rounding = {};
 };
 
 /// The gradients of the queries, the keys and the values for each head, end to end in one vector.

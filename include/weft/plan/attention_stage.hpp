@@ -53,7 +53,10 @@ class StageInputs {
     for (std::size_t back = 0; back < rank; ++back)
       steps[rank - 1 - back] = value.stride_from_end(back) * value.dtype->size;
     if (transposes) std::swap(steps[rank - 2], steps[rank - 1]);
-    return {value.address(), heads_, steps};
+    const Stored stored = value.dtype == &dtype_of<float16>    ? Stored::as_float16
+                          : value.dtype == &dtype_of<bfloat16> ? Stored::as_bfloat16
+                                                               : Stored::as_result;
+    return {value.address(), heads_, steps, stored};
   }
 
   [[gnu::noinline]] std::span<const Step> steps(const StepKinds& kinds) {

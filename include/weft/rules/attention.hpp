@@ -31,7 +31,29 @@ using StepForms = hana::tuple<
     StepForm<ops::Divide, 0, StepKind::divide>, StepForm<ops::Add, 0, StepKind::add>,
     StepForm<ops::Add, 1, StepKind::add>, StepForm<ops::Subtract, 0, StepKind::subtract>,
     StepForm<ops::Where, 1, StepKind::keep_where>, StepForm<ops::Where, 2, StepKind::hide_where>,
-    StepForm<ops::Tanh, 0, StepKind::tanh>>;
+    StepForm<ops::Tanh, 0, StepKind::tanh>,
+    StepForm<ops::Cast<float16>, 0, StepKind::round_to_float16>,
+    StepForm<ops::Cast<bfloat16>, 0, StepKind::round_to_bfloat16>>;
+
+/// A 16-bit float as a float, which the kernels hold it as anyway.
+template <class X>
+concept Widening = NodeOf<X, ops::Cast<float>> && AnyHalf<typename ArgOf<X, 0>::value_type>;
+
+template <class X>
+decltype(auto) unwidened(const X& x) {
+  if constexpr (Widening<X>) {
+    return child<0>(x.args);
+  } else {
+    return x;
+  }
+}
+template <class X>
+using Unwidened = std::remove_cvref_t<decltype(unwidened(std::declval<X>()))>;
+
+/// Only a float is rounded to 16 bits by a step.
+template <class X>
+concept NarrowsDouble =
+    AnyHalf<typename X::value_type> && !std::same_as<typename ArgOf<X, 0>::value_type, float>;
 
 /// A product of matrices of floats, or of stacks of them.
 template <class X>
@@ -45,12 +67,12 @@ template <class X, std::size_t Steps, class Forms = StepForms>
 struct FormOf : std::conditional<StackProduct<X>, void, std::false_type> {};
 
 template <class X, std::size_t Steps = attention::most_steps>
-concept Scores = !std::same_as<typename FormOf<X, Steps>::type, std::false_type>;
+concept Scores = !std::same_as<typename FormOf<Unwidened<X>, Steps>::type, std::false_type>;
 
 template <class X, std::size_t Steps, class Form>
 concept FollowsScores =
     NodeOf<X, typename Form::Operation> && ArgOf<X, Form::side>::rank == X::rank &&
-    Scores<ArgOf<X, Form::side>, Steps - 1>;
+    !NarrowsDouble<X> && Scores<ArgOf<X, Form::side>, Steps - 1>;
 
 template <NodeOfKind<OpKind::map> X, std::size_t Steps, class Form, class... Others>
   requires(Steps > 0)
@@ -65,7 +87,8 @@ auto operands_of(const X& x, const auto& values, attention::StepKinds& steps) {
   if constexpr (std::is_void_v<Form>) {
     return hana::make_tuple(&child<0>(x.args), &child<1>(x.args), &values);
   } else {
-    const auto earlier = operands_of<Steps - 1>(child<Form::side>(x.args), values, steps);
+    const auto earlier =
+        operands_of<Steps - 1>(unwidened(child<Form::side>(x.args)), values, steps);
     steps.push_back(Form::kind);
     if constexpr (X::arity == 1) {
       return earlier;
@@ -102,26 +125,90 @@ bool runs_along_keys(const X& weights) {
   }
 }
 
+/// Weights that are rounded to 16 bits, and widened again for their product.
+template <class X>
+concept RoundedWeights = Widening<X> && NodeOfKind<ArgOf<X, 0>, OpKind::map> &&
+                         ops::is_cast<typename ArgOf<X, 0>::Operation> &&
+                         !NarrowsDouble<ArgOf<X, 0>> && Weights<ArgOf<ArgOf<X, 0>, 0>>;
+
+inline constexpr auto values = placeholder<4>;
+
+/// The division by the sum may follow the product with the values.
+inline constexpr auto late_softmax = rule(
+    "attention",
+    patterns::either(patterns::applied<ops::Matmul>(softmaxes::powers, values),
+                     patterns::applied<ops::Dot>(softmaxes::powers, values)) /
+        softmaxes::totals,
+    [](const auto& match) {
+      return softmaxes::is_along_one_axis(match) &&
+             softmaxes::axis_of(match) + 1 == std::ssize(Dims(match[softmaxes::x].shape()));
+    },
+    nullptr);
+
+template <class X>
+concept DividesLate = NodeOf<X, ops::Divide> && StackProduct<ArgOf<X, 0>> &&
+                      RewriteOf<std::remove_const_t<decltype(late_softmax)>, X>;
+
+template <class X>
+concept WeighsValues = StackProduct<X> && (Weights<ArgOf<X, 0>> || RoundedWeights<ArgOf<X, 0>>);
+
+template <WeighsValues X>
+const auto& weights_of(const X& x) {
+  if constexpr (RoundedWeights<ArgOf<X, 0>>) {
+    return child<0>(unwidened(child<0>(x.args)).args);
+  } else {
+    return child<0>(x.args);
+  }
+}
+
+template <class X>
+  requires WeighsValues<X> || DividesLate<X>
+const auto& scores_under(const X& x) {
+  if constexpr (DividesLate<X>) {
+    return match(late_softmax.pattern, x)[softmaxes::x];
+  } else {
+    return scores_of(weights_of(x));
+  }
+}
+
 struct IsAttention {
   template <class X>
   static constexpr bool accepts = requires {
-    requires StackProduct<X>;
-    requires Weights<ArgOf<X, 0>>;
-    requires Scores<std::remove_cvref_t<decltype(scores_of(std::declval<ArgOf<X, 0>>()))>>;
+    requires WeighsValues<X> || DividesLate<X>;
+    requires Scores<std::remove_cvref_t<decltype(scores_under(std::declval<X>()))>>;
   };
 };
 
 /// Calls `use(op, operands...)`.
-auto taken_apart(const auto& x, const auto& use) {
+template <class X>
+auto taken_apart(const X& x, const auto& use) {
   ops::Attention op;
-  const auto operands = operands_of(scores_of(child<0>(x.args)), child<1>(x.args), op.steps);
+  if constexpr (RoundedWeights<ArgOf<X, 0>>) {
+    op.weight_rounding = std::same_as<typename Unwidened<ArgOf<X, 0>>::value_type, float16>
+                             ? StepKind::round_to_float16
+                             : StepKind::round_to_bfloat16;
+  }
+  const auto& product = [&]() -> const auto& {
+    if constexpr (DividesLate<X>) {
+      return child<0>(x.args);
+    } else {
+      return x;
+    }
+  }();
+  const auto operands = operands_of(unwidened(scores_under(x)), child<1>(product.args), op.steps);
   return hana::unpack(operands, [&](const auto*... each) { return use(op, *each...); });
 }
 
-bool pays(const auto& x) {
-  return runs_along_keys(child<0>(x.args)) && taken_apart(x, [](const auto& op, const auto&... xs) {
-           return op.pays_for(std::array{Dims(xs.shape())...});
-         });
+template <class X>
+bool pays(const X& x) {
+  if constexpr (DividesLate<X>) {
+    if (!late_softmax.holds(x)) return false;
+  } else {
+    if (!runs_along_keys(weights_of(x))) return false;
+  }
+  return taken_apart(x, [](const auto& op, const auto&... xs) {
+    return op.pays_for(std::array{Dims(xs.shape())...});
+  });
 }
 
 auto as_attention(const auto& x) {

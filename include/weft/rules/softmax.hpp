@@ -17,8 +17,9 @@ inline constexpr auto e = placeholder<1>;
 inline constexpr auto top = placeholder<2>;
 inline constexpr auto total = placeholder<3>;
 
-inline constexpr auto formula = named(e, exp(x - named(top, patterns::applied<ops::Max>(x)))) /
-                                named(total, patterns::applied<ops::Sum>(e));
+inline constexpr auto powers = named(e, exp(x - named(top, patterns::applied<ops::Max>(x))));
+inline constexpr auto totals = named(total, patterns::applied<ops::Sum>(e));
+inline constexpr auto formula = powers / totals;
 
 /// Both reductions must run along one and the same axis, and broadcast back along it.
 template <class M>

@@ -15,6 +15,9 @@
 #include <weft/graph/gradients/recompute.hpp>
 #include <weft/graph/gradients/total.hpp>
 #include <weft/graph/outputs.hpp>
+#include <weft/graph/rewriting/spelled_softmax.hpp>
+#include <weft/graph/views.hpp>
+#include <weft/ops/normalization.hpp>
 
 namespace weft::detail::inline WEFT_ISA::graph {
 
@@ -82,6 +85,7 @@ class BackwardPass {
     }
     const NodePtr& first = node->inputs[0];
     if (only_reshapes(*node)) return pass_through_reshape(node, first);
+    if (is_whole_softmax(*node) && pass_through_softmax(node, total.finish(*node))) return;
 
     if (node->is(Operator::Kind::map) && total.dense && total.updates.empty())
       return pass_through_operation(node, *total.dense);
@@ -129,6 +133,43 @@ class BackwardPass {
     }
   }
 
+  /// Whether `node` ends a softmax that is spelled out, and no gradient is wanted of a part of it.
+  bool is_whole_softmax(const Node& node) const {
+    const std::optional<SpelledSoftmax> spelled = SpelledSoftmax::at(node);
+    return spelled && std::ranges::none_of(spelled->parts, [&](const Node* part) {
+             return sources_.contains(part);
+           });
+  }
+
+  /// As for the named operation: the terms of the maximum cancel, and attention knows the rest.
+  /// Declines where the edge of a checkpoint cuts the formula.
+  bool pass_through_softmax(const NodePtr& node, const Array& gradient) {
+    const NodePtr forward = forward_.of(node, Handle::node(gradient));
+    const std::optional<SpelledSoftmax> own = SpelledSoftmax::at(*node);
+    const std::optional<SpelledSoftmax> read = SpelledSoftmax::at(*forward);
+    if (!own || !read) return false;
+    Array weights = Handle::array(forward);
+    Array of_weights = gradient;
+    if (read->product) {
+      weights = Handle::array(read->powers) / Handle::array(read->totals);
+      const Arrays factors{weights, Handle::array(read->product->inputs[1])};
+      const auto of_factor = [&](std::size_t k) {
+        const Backward backward{gradient, Handle::array(forward), factors, k};
+        GradientQuery query{backward};
+        read->product->op->differentiate(query);
+        return fitted(query.gradient.value_or(Array()), node->dtype, factors[k].shape(), "matmul");
+      };
+      if (const NodePtr& values = own->product->inputs[1]; is_active(values))
+        add(values, of_factor(1));
+      of_weights = of_factor(0);
+    }
+    const Arrays scores{Handle::array(read->scores)};
+    ops::Softmax<false> softmax;
+    softmax.axis = -1;
+    add(own->scores, softmax.gradient(Backward{of_weights, weights, scores, 0}));
+    return true;
+  }
+
   /// What flows on to input `k` of `node`, for which its operation gave `gradient`.
   static Flow onwards(const Flow& arrived, const Node& node, std::size_t k, const Array& gradient) {
     if (node.is<ops::Where>()) {
@@ -164,18 +205,6 @@ class BackwardPass {
       const std::optional<Array>& gradient = gradients[k];
       if (gradient && wanted[k]) add(node->inputs[k], cast(*gradient, node->inputs[k]->dtype));
     }
-  }
-
-  static Layout view_layout(const Node& view) {
-    Layout layout = row_major(view.inputs[0]->shape());
-    view.op->restride(layout);
-    return layout;
-  }
-
-  static bool only_reshapes(const Node& node) {
-    if (!node.op->is_plain_view) return false;
-    const Layout layout = view_layout(node);
-    return is_row_major(layout) && layout.size() == node.inputs[0]->shape().product();
   }
 
   static Total::Update adding_at(const Layout& part, const Array& values) {

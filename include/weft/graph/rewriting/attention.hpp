@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -9,7 +10,10 @@
 #include <vector>
 
 #include <weft/graph/build.hpp>
+#include <weft/graph/rewriting/head_operands.hpp>
 #include <weft/graph/rewriting/matcher.hpp>
+#include <weft/graph/rewriting/shared_heads.hpp>
+#include <weft/graph/rewriting/spelled_softmax.hpp>
 #include <weft/graph/rewriting/substitute.hpp>
 #include <weft/rules/attention.hpp>
 
@@ -35,13 +39,16 @@ template <class Lazy>
 class AttentionFinder {
  public:
   [[gnu::cold]] static std::vector<NodePtr> fused(const std::vector<NodePtr>& roots) {
-    const std::vector<NodePtr> order = inputs_first(roots);
+    std::vector<NodePtr> order = inputs_first(roots);
+    const std::vector<NodePtr> named = with_named_weights(roots, order);
+    if (named != roots) order = inputs_first(named);
     if (std::ranges::none_of(order, is_weights)) return roots;
-    AttentionFinder finder(roots, order);
+    AttentionFinder finder(named, order);
     for (const NodePtr& node : order) {
       if (is_weights(node)) finder.fuse_around(node);
     }
-    return finder.substitutes_.empty() ? roots : substituted(roots, finder.substitutes_);
+    return SharedHeads<Lazy>::read_in_place(
+        finder.substitutes_.empty() ? roots : substituted(named, finder.substitutes_));
   }
 
  private:
@@ -53,29 +60,64 @@ class AttentionFinder {
     [[gnu::cold]] void add(Kind kind, const Node& node, std::size_t side) {
       kinds.push_back(kind);
       for (std::size_t k = 0; k < node.inputs.size(); ++k) {
-        if (k != side) operands.push_back(node.inputs[k]);
+        if (k != side) operands.add(node.inputs[k], node);
       }
     }
 
     attention::StepKinds kinds;
-    Nodes operands;
+    HeadOperands operands;
   };
 
   /// The nodes of a gradient that was taken of the formula.
   struct Pullback {
-    NodePtr inflow;
-    NodePtr transposed_values;
+    NodePtr of_weights;  // The product of the result's gradient and the transposed values.
     Steps steps;
     NodePtr of_queries;
     NodePtr of_transposed_keys;
     NodePtr of_values;
   };
 
+  /// The graph with one Softmax for all spellings of the same weights.
+  [[gnu::cold]] static Nodes with_named_weights(const Nodes& roots, const Nodes& order) {
+    AddressMap<NodePtr> by_scores;
+    AddressMap<NodePtr> named;
+    for (const NodePtr& node : order) {
+      const std::optional<SpelledSoftmax> spelled = SpelledSoftmax::at(*node);
+      if (!spelled && !is_weights(node)) continue;
+      const NodePtr& scores = spelled ? spelled->scores : node->inputs[0];
+      NodePtr& weights = by_scores[scores.get()];
+      if (!weights) {
+        const Dependent<Array, Lazy> operand = Handle::array(scores);
+        weights = spelled ? Handle::node(weft::softmax(operand)) : node;
+      }
+      if (spelled && spelled->product) {
+        named[node.get()] = rebuilt_on(*spelled->product, {weights, spelled->product->inputs[1]});
+      } else if (weights != node) {
+        named[node.get()] = weights;
+      }
+    }
+    return named.empty() ? roots : substituted(roots, named);
+  }
+
+  /// The value that `node` holds in the eyes of the kernels, which arrange the heads themselves and
+  /// hold 16-bit floats as float. Nodes that do only that count neither as values nor as readers.
+  [[gnu::cold]] static const NodePtr& plain(const NodePtr& node) {
+    const NodePtr* own = &node;
+    while (rearranges_heads(**own) || widens_half(**own)) own = (*own)->inputs.data();
+    return *own;
+  }
+
+  static bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
+  static bool widens_half(const Node& node) {
+    return node.is<ops::Cast<float>>() && is_half(node.inputs[0]->dtype);
+  }
+
   [[gnu::cold]] AttentionFinder(const Nodes& roots, const Nodes& order) {
     for (const NodePtr& node : order) {
-      for (const NodePtr& input : node->inputs) readers_[input.get()].push_back(node);
+      if (plain(node) != node) continue;
+      for (const NodePtr& input : node->inputs) readers_[plain(input).get()].push_back(node);
     }
-    for (const NodePtr& root : roots) readers_[root.get()].push_back(nullptr);
+    for (const NodePtr& root : roots) readers_[plain(root).get()].push_back(nullptr);
   }
 
   [[gnu::cold]] Nodes readers(const NodePtr& node) const {
@@ -93,12 +135,6 @@ class AttentionFinder {
     return axis == -1 || axis + 1 == static_cast<Index>(node->shape().size());
   }
 
-  [[gnu::cold]] static bool is_product(const NodePtr& node) {
-    return node &&
-           (node->is<ops::Matmul>() || (node->is<ops::Dot>() && node->shape().size() == 2)) &&
-           node->inputs[0]->shape().size() > 1 && node->inputs[1]->shape().size() > 1;
-  }
-
   /// Whether `a` is `b` with the last two axes swapped, by whatever views.
   [[gnu::cold]] static bool is_transposed(const NodePtr& a, const NodePtr& b) {
     const Placement first = placement_of(a), second = placement_of(b);
@@ -112,12 +148,14 @@ class AttentionFinder {
     return order;
   }
 
-  static bool is_zero(const Node& node) {
-    if (node.op) return node.op->number == 0;
+  /// Its only value, if that is a float which never changes.
+  [[gnu::cold]] static std::optional<double> number_in(const Node& node) {
+    if (node.op) return node.op->number;
+    if (node.shape().product() != 1 || node.data()->borrowed) return std::nullopt;
     const void* const address = node.data()->address;
-    return node.shape().product() == 1 && !node.data()->borrowed &&
-           (node.dtype == DType::float32 ? *static_cast<const float*>(address) == 0
-                                         : *static_cast<const double*>(address) == 0);
+    if (node.dtype == DType::float32) return *static_cast<const float*>(address);
+    if (node.dtype == DType::float64) return *static_cast<const double*>(address);
+    return std::nullopt;
   }
 
   /// The step that `node` is, if its operand number `side` is the scores.
@@ -126,6 +164,7 @@ class AttentionFinder {
     hana::for_each(attentions::StepForms{}, [&]<class Form>(Form) {
       if (node.is<typename Form::Operation>() && side == Form::side) kind = Form::kind;
     });
+    if (kind && rounds(*kind) && node.inputs[0]->dtype != DType::float32) return std::nullopt;
     return kind && node.inputs[side]->shape() == node.shape() ? kind : std::nullopt;
   }
 
@@ -133,12 +172,12 @@ class AttentionFinder {
   [[gnu::cold]] NodePtr product_under(const NodePtr& scores, Steps& steps,
                                       std::size_t later_steps = 0) const {
     if (!only_reader(scores)) return nullptr;
-    if (is_product(scores)) return scores;
+    if (is_stack_product(scores)) return scores;
     for (std::size_t side = 0; later_steps < attention::most_steps && side < scores->inputs.size();
          ++side) {
       const std::optional<Kind> kind = step_of(*scores, side);
       if (!kind) continue;
-      if (NodePtr product = product_under(scores->inputs[side], steps, later_steps + 1)) {
+      if (NodePtr product = product_under(plain(scores->inputs[side]), steps, later_steps + 1)) {
         steps.add(*kind, *scores, side);
         return product;
       }
@@ -151,7 +190,7 @@ class AttentionFinder {
     while (steps.kinds.count < attention::most_steps) {
       const NodePtr reader = only_reader(node);
       if (!reader) break;
-      const auto side = static_cast<std::size_t>(std::ranges::find(reader->inputs, node) -
+      const auto side = static_cast<std::size_t>(std::ranges::find(reader->inputs, node, plain) -
                                                  reader->inputs.begin());
       const std::optional<Kind> kind = step_of(*reader, side);
       if (!kind) break;
@@ -188,33 +227,35 @@ class AttentionFinder {
     NodePtr slopes;
     for (const NodePtr& reader : others) {
       const NodePtr inner = into_softmax_gradient(reader, weights);
-      if (!is_product(inner) || inner->shape() != weights->shape() || readers(inner).size() != 2)
+      if (!inner || inner->shape() != weights->shape() || !is_stack_product(plain(inner)) ||
+          readers(plain(inner)).size() != 2) {
         continue;
-      found.inflow = inner->inputs[0];
-      found.transposed_values = inner->inputs[1];
+      }
+      found.of_weights = plain(inner);
       slopes = after_steps(reader, found.steps);
       break;
     }
-    if (!slopes || !ops::Attention::suits(found.steps.kinds, weights->shape(),
-                                          shapes_of(found.steps.operands))) {
-      return std::nullopt;
-    }
+    if (!slopes) return std::nullopt;
     for (const NodePtr& reader : others) {
       const NodePtr next = only_reader(reader);
-      if (reader->is<ops::Transpose>() && is_transposed(reader, weights) && is_product(next) &&
-          next->inputs == Nodes{reader, found.inflow}) {
+      if (reader->is<ops::Transpose>() && is_transposed(reader, reader->inputs[0]) &&
+          reader->inputs[0]->shape() == found.of_weights->shape() && is_stack_product(next) &&
+          next->inputs == Nodes{reader, found.of_weights->inputs[0]}) {
         found.of_values = next;
       }
     }
     // The softmax's gradient reads the weights twice.
     if (others.size() != (found.of_values ? 3 : 2)) return std::nullopt;
+    const auto is_slopes = [&](const NodePtr& x) {
+      return plain(x) == slopes && x->shape() == product.shape();
+    };
     for (const NodePtr& reader : readers(slopes)) {
-      if (!is_product(reader)) return std::nullopt;
+      if (!is_stack_product(reader)) return std::nullopt;
       const Nodes& factors = reader->inputs;
-      if (!found.of_queries && factors[0] == slopes &&
+      if (!found.of_queries && is_slopes(factors[0]) &&
           is_transposed(factors[1], product.inputs[1])) {
         found.of_queries = reader;
-      } else if (!found.of_transposed_keys && factors[1] == slopes &&
+      } else if (!found.of_transposed_keys && is_slopes(factors[1]) &&
                  is_transposed(factors[0], product.inputs[0])) {
         found.of_transposed_keys = reader;
       } else {
@@ -232,94 +273,148 @@ class AttentionFinder {
       return nullptr;
     }
     const Node& choice = *all[1];
-    const bool zeroes = choice.is<ops::Where>() && choice.inputs[2] == weights &&
-                        choice.shape() == weights->shape() && is_zero(*choice.inputs[1]);
+    const bool zeroes = choice.is<ops::Where>() && plain(choice.inputs[2]) == weights &&
+                        choice.shape() == choice.inputs[2]->shape() &&
+                        choice.shape() == all[0]->shape() && number_in(*choice.inputs[1]) == 0.0;
     return zeroes ? all[1] : nullptr;
   }
 
-  [[gnu::cold]] static std::vector<Dims> shapes_of(const Nodes& nodes) {
+  /// The weights as their product reads them. Tells `op` what was done to them on the way.
+  [[gnu::cold]] NodePtr final_weights(NodePtr weights, ops::Attention& op) const {
+    for (;;) {
+      const NodePtr reader = only_reader(weights);
+      const std::optional<Kind> step = reader ? step_of(*reader, 0) : std::nullopt;
+      if (step && rounds(*step) && op.weight_rounding.value_or(*step) == *step) {
+        op.weight_rounding = step;
+        weights = reader;
+      } else if (NodePtr guarded = without_nans(weights)) {
+        op.zeroes_nan_weights = true;
+        weights = std::move(guarded);
+      } else {
+        return weights;
+      }
+    }
+  }
+
+  [[gnu::cold]] static std::vector<Dims> shapes_of(std::span<const NodePtr> nodes) {
     std::vector<Dims> shapes;
     for (const NodePtr& node : nodes) shapes.push_back(node->shape());
     return shapes;
-  }
-
-  [[gnu::cold]] static Nodes operands_of(const Node& product, const NodePtr& values,
-                                         const Steps& steps) {
-    Nodes operands{product.inputs[0], product.inputs[1], values};
-    operands.insert(operands.end(), steps.operands.begin(), steps.operands.end());
-    return operands;
   }
 
   [[gnu::cold]] static NodePtr transposed(const NodePtr& node) {
     return view_node(ops::Transpose{{}, false, last_two_swapped(node->shape().size())}, node);
   }
 
+  /// The operands of Attention. `mixer` is the product whose second operand is the values.
+  [[gnu::cold]] static HeadOperands operands_of(const Node& product, const Node& mixer,
+                                                const Steps& steps) {
+    HeadOperands operands;
+    operands.add(product.inputs[0], product);
+    operands.add(product.inputs[1], product);
+    operands.add(mixer.inputs[1], mixer);
+    operands.append(steps.operands);
+    return operands;
+  }
+
+  /// Spares a pass over all keys and values, which for a few queries takes as long as the rest.
+  [[gnu::cold]] static void read_as_stored(Nodes& operands) {
+    const NodePtr queries = operands[0];
+    const Viewed keys(operands[1]);
+    const Node& scaled = *keys.source;
+    // PyTorch exports the scale as a factor of both. One of at most 1 cannot overflow the queries.
+    for (std::size_t side = 0; scaled.is<ops::Multiply>() && side < 2; ++side) {
+      const NodePtr &factor = scaled.inputs[side], &unscaled = scaled.inputs[1 - side];
+      if (std::abs(number_in(*factor).value_or(2)) <= 1 && unscaled->shape() == scaled.shape() &&
+          factor->shape().size() <= queries->shape().size() &&
+          queries->shape().product() < scaled.shape().product()) {
+        operands[0] = make_node(scaled.op, {queries, factor}, queries->dtype, queries->shape());
+        operands[1] = keys.with_source(unscaled);
+      }
+    }
+    for (const std::size_t k : {1U, 2U}) {
+      if (NodePtr narrow = before_widening(operands[k])) operands[k] = std::move(narrow);
+    }
+  }
+
   [[gnu::cold]] void fuse_around(const NodePtr& softmax) {
     Steps steps;
-    const NodePtr product = product_under(softmax->inputs[0], steps);
-    if (!product) return;
-    const NodePtr guarded = without_nans(softmax);
-    const NodePtr& weights = guarded ? guarded : softmax;
-    const ops::Attention op{steps.kinds, guarded != nullptr};
-    const auto pays_with = [&](const NodePtr& values) {
-      return op.pays_for(shapes_of(operands_of(*product, values, steps)));
-    };
+    const NodePtr product = product_under(plain(softmax->inputs[0]), steps);
+    if (!product || product->shape().product() == 0) return;
+    ops::Attention op{steps.kinds};
+    const NodePtr weights = final_weights(softmax, op);
 
     NodePtr result;
     Nodes others;
     for (const NodePtr& reader : readers(weights)) {
       if (!reader) return;
-      if (!result && is_product(reader) && reader->inputs[0] == weights) {
+      if (!result && is_stack_product(reader) && plain(reader->inputs[0]) == weights) {
         result = reader;
       } else {
         others.push_back(reader);
       }
     }
-    if (result && !pays_with(result->inputs[1])) return;
+    Nodes operands;
+    if (result) {
+      if (heads_of(result->shape()) != heads_of(result->inputs[0]->shape())) return;
+      operands = operands_of(*product, *result, steps).aligned();
+      if (operands.empty() || !op.pays_for(shapes_of(operands))) return;
+    }
     if (!others.empty()) {
       const std::optional<Pullback> pullback =
-          guarded ? std::nullopt : pullback_of(weights, *product, others);
-      if (!pullback || !pays_with(transposed(pullback->transposed_values))) return;
-      substitute_gradients(*product, steps, *pullback);
+          weights == softmax ? pullback_of(weights, *product, others) : std::nullopt;
+      if (!pullback || !substitute_gradients(*product, steps, *pullback)) return;
     }
-    if (result) {
-      substitutes_[result.get()] = make_node(make_operator<AttentionOperator<ops::Attention>>(op),
-                                             operands_of(*product, result->inputs[1], steps),
-                                             result->dtype, result->shape());
-    }
+    if (!result) return;
+    if (others.empty()) read_as_stored(operands);
+    const Dims shape =
+        ops::Attention::shape(operands[0]->shape(), operands[1]->shape(), operands[2]->shape());
+    substitutes_[result.get()] =
+        reshaped(make_node(make_operator<AttentionOperator<ops::Attention>>(op),
+                           std::move(operands), result->dtype, shape),
+                 result->shape());
   }
 
-  [[gnu::cold]] void substitute_gradients(const Node& product, const Steps& steps,
+  /// Returns false if the kernels do not take them.
+  [[gnu::cold]] bool substitute_gradients(const Node& product, const Steps& steps,
                                           const Pullback& pullback) {
-    Nodes operands = operands_of(product, pullback.transposed_values, steps);
-    operands.push_back(pullback.inflow);
-    operands.insert(operands.end(), pullback.steps.operands.begin(), pullback.steps.operands.end());
-    const Dims& scores = product.shape();
-    const std::size_t axes = scores.size() - 2;
-    const auto stack_of = [&](Index rows, Index columns) {
-      Dims shape = scores.part(0, axes);
-      shape.append({rows, columns});
-      return shape;
-    };
-    const Index features = operands[0]->shape().back();
-    const std::array shapes{stack_of(scores[axes], features), stack_of(scores.back(), features),
-                            stack_of(scores.back(), pullback.inflow->shape().back())};
+    HeadOperands given = operands_of(product, *pullback.of_weights, steps);
+    const std::size_t forward_count = given.size();
+    given.add(pullback.of_weights->inputs[0], *pullback.of_weights);
+    given.append(pullback.steps.operands);
+    Nodes operands = given.aligned();
+    if (operands.empty()) return false;
+    std::vector<Dims> shapes = shapes_of(operands);
+    shapes[2] = transposed(operands[2])->shape();
+    const Dims scores = ops::Matmul::shape(shapes[0], shapes[1]);
+    if (!ops::Attention{steps.kinds}.pays_for(std::span(shapes).first(forward_count)) ||
+        !ops::Attention::suits(pullback.steps.kinds, scores,
+                               std::span(shapes).subspan(forward_count + 1))) {
+      return false;
+    }
+
+    const Index query_count = scores[scores.size() - 2], key_count = scores.back();
+    const Dims heads = heads_of(product.shape());
+    const std::array parts{
+        stack_of(heads, query_count, shapes[0].back()),
+        stack_of(heads, key_count, shapes[0].back()),
+        stack_of(heads_of(pullback.of_weights->shape()), key_count, shapes[2].back())};
     const ops::AttentionGradients op{steps.kinds, pullback.steps.kinds};
-    const NodePtr all = make_node(
-        make_operator<AttentionOperator<ops::AttentionGradients>>(op), std::move(operands),
-        product.dtype, {shapes[0].product() + shapes[1].product() + shapes[2].product()});
+    const NodePtr all = make_node(make_operator<AttentionOperator<ops::AttentionGradients>>(op),
+                                  std::move(operands), product.dtype,
+                                  {parts[0].product() + parts[1].product() + parts[2].product()});
     Index start = 0;
     const auto next_part = [&](const Dims& shape) {
       const Index first = std::exchange(start, start + shape.product());
-      return view_node(ops::Reshape{{}, shape},
-                       view_node(ops::SliceAlong{{}, 0, range(first, start)}, all));
+      return reshaped(view_node(ops::SliceAlong{{}, 0, range(first, start)}, all), shape);
     };
     const auto substitute = [&](const NodePtr& original, const NodePtr& part) {
       if (original) substitutes_[original.get()] = part;
     };
-    substitute(pullback.of_queries, next_part(shapes[0]));
-    substitute(pullback.of_transposed_keys, transposed(next_part(shapes[1])));
-    substitute(pullback.of_values, next_part(shapes[2]));
+    substitute(pullback.of_queries, next_part(parts[0]));
+    substitute(pullback.of_transposed_keys, transposed(next_part(parts[1])));
+    substitute(pullback.of_values, next_part(parts[2]));
+    return true;
   }
 
   AddressMap<Nodes> readers_;  // A root has a null one.

@@ -57,6 +57,8 @@ void register_rules_needing() {
   } else if constexpr (std::same_as<Op, ops::Softmax<false>>) {
     register_attention<Dependent<void, Op>>();
   } else if constexpr (Rule<decltype(rule_needing<Op>())>) {
+    // It finds spellings of softmax that the rule for those leaves.
+    if constexpr (std::same_as<Op, ops::Max>) register_attention<Dependent<void, Op>>();
     [[maybe_unused]] static const bool done = register_standard(lower_rule(rule_needing<Op>()));
   }
 }

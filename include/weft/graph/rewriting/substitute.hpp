@@ -17,8 +17,8 @@ namespace weft::detail::inline WEFT_ISA::graph {
 [[gnu::cold]] inline std::vector<NodePtr> substituted(std::span<const NodePtr> roots,
                                                       const AddressMap<NodePtr>& substitutes) {
   struct Visit {
-    const Node* original;
     NodePtr node;
+    NodePtr substitute;  // If there is one, it is visited in place of the inputs.
     std::size_t next_input;
   };
   AddressMap<NodePtr> done;
@@ -26,23 +26,26 @@ namespace weft::detail::inline WEFT_ISA::graph {
   const auto enter = [&](const NodePtr& node) {
     if (done.contains(node.get())) return;
     done[node.get()] = node;
-    path.push_back({node.get(), substitutes.value_or(node.get(), node), 0});
+    path.push_back({node, substitutes.value_or(node.get(), nullptr), 0});
   };
   const auto current = [&](const NodePtr& node) { return done[node.get()]; };
   std::vector<NodePtr> results;
   for (const NodePtr& root : roots) {
     for (enter(root); !path.empty();) {
-      NodePtr node = path.back().node;
-      if (path.back().next_input < node->inputs.size()) {
-        enter(node->inputs[path.back().next_input++]);
+      const auto [node, substitute, next] = path.back();
+      if (next < (substitute ? 1 : node->inputs.size())) {
+        ++path.back().next_input;
+        enter(substitute ? substitute : node->inputs[next]);
         continue;
       }
-      if (std::ranges::any_of(node->inputs, [&](const NodePtr& x) { return current(x) != x; })) {
+      if (substitute) {
+        done[node.get()] = current(substitute);
+      } else if (std::ranges::any_of(node->inputs,
+                                     [&](const NodePtr& x) { return current(x) != x; })) {
         const std::shared_ptr<Node> fresh = rebuilt_through(*node, current);
         fresh->serial = node->serial;
-        node = fresh;
+        done[node.get()] = fresh;
       }
-      done[path.back().original] = std::move(node);
       path.pop_back();
     }
     results.push_back(current(root));

@@ -73,24 +73,6 @@ class BackwardTiles {
     return {&seen_[panel * tiles_], static_cast<std::size_t>(tiles_)};
   }
 
-  /// Fills the panel's strip of weights, which are yet to be divided. Returns false if some are
-  /// NaN.
-  [[gnu::noinline]] bool weigh(QueryPanel<T>& panel, Index k) {
-    T* const weights = &weights_[strip_of(k)];
-    const Index start = panel.first_tile(p_.key_count);
-    for (Index turn = 0; turn < tiles_; ++turn) {
-      const Index tile = (start + turn) % tiles_;
-      const Interval seen = seen_[k * tiles_ + tile] =
-          panel.seen_part(Interval{0, p_.key_count}.piece(tile * tile_keys, tile_keys));
-      if (seen.size() > 0) panel.score(keys_, seen, weights + seen.first * panel.width);
-    }
-    panel.totals.fill(0);
-    for (const Interval seen : seen_by(k))
-      panel.exponentiate(weights + seen.first * panel.width, seen.size());
-    return std::all_of(panel.totals.data(), panel.totals.data() + panel.queries.size(),
-                       [](T total) { return total > 0; });
-  }
-
   /// Fills strip `k` with the weights and with the gradients of the products.
   [[gnu::noinline]] void pull_back(QueryPanel<T>& panel, Index head, Index k, T* query_gradients) {
     const Index width = panel.width;
@@ -102,12 +84,12 @@ class BackwardTiles {
     panel.may_skip = panel.may_skip && steps.keeps_zeros() && std::isfinite(panel.bound) &&
                      std::isfinite(largest_magnitude(packed_gradient_.data(), p_.channels * width) *
                                    values_.largest() * static_cast<T>(4 * p_.channels));
-    if (!weigh(panel, k) && panel.may_skip) {
+    T* const weights = &weights_[strip_of(k)];
+    if (!panel.weigh(keys_, p_.key_count, seen_by(k), weights) && panel.may_skip) {
       panel.may_skip = false;
-      weigh(panel, k);
+      panel.weigh(keys_, p_.key_count, seen_by(k), weights);
     }
 
-    T* const weights = &weights_[strip_of(k)];
     T* const slopes = &slopes_[strip_of(k)];
     Lanes means{};
     for (const Interval seen : seen_by(k)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <utility>
 
 #include <weft/kernels/attention/score_steps.hpp>
@@ -98,13 +99,53 @@ template <class T>
   }
 }
 
+/// Hands out the keys or the values of any head, a turn at a time. Those of 16 bits pass through
+/// the first cache as floats, once for neighbouring heads that share them.
+template <class T>
+class Turns {
+ public:
+  Turns(const Stack& stack, Index rows, Index columns)
+      : stored_(stack.stored),
+        columns_(columns),
+        is_transposed_(stack.steps[stack.heads.size()] == (is_narrow() ? 2 : size_of<T>)),
+        length_(!is_transposed_ ? turn_keys
+                : is_narrow()   ? 4 * turn_keys
+                                : rows),
+        widened_(is_narrow() ? length_ * columns : 1) {}
+
+  Index length() const { return length_; }
+
+  GemmMatrix<const T> read(TileCursor head, Interval keys) {
+    head.data += keys.first * head.row_step;
+    if (!is_narrow()) return matrix_at<T>(head, keys.size(), columns_);
+    const Index row_stride = is_transposed_ ? 1 : columns_;
+    const Index column_stride = is_transposed_ ? length_ : 1;
+    if (head.data != source_ || keys.first != first_key_)
+      widen<T>({widened_.data(), keys.size(), columns_, row_stride, column_stride}, head, stored_);
+    source_ = head.data;
+    first_key_ = keys.first;
+    return {widened_.data(), keys.size(), columns_, row_stride, column_stride};
+  }
+
+ private:
+  bool is_narrow() const { return stored_ != Stored::as_result; }
+
+  Stored stored_;
+  Index columns_;
+  bool is_transposed_;
+  Index length_;
+  Scratch<T> widened_;
+  const std::byte* source_ = nullptr;
+  Index first_key_ = 0;
+};
+
 /// Computes some rows of the result, which are numbered through all heads. They go through the keys
 /// side by side, so that memory which they share or interleave is read once and in order.
 template <class T>
 [[gnu::noinline]] void attend_by_rows(const Problem& p, Interval rows, T* result) {
   struct Row {
-    GemmMatrix<const T> keys;
-    GemmMatrix<const T> values;
+    TileCursor keys;
+    TileCursor values;
   };
   const Index count = rows.size();
   const Index length = round_up(p.key_count, lanes<T>);
@@ -116,21 +157,18 @@ template <class T>
   std::fill_n(sums, count * p.channels, T{0});
   for (Index r = 0; r < count; ++r) {
     const Index head = (rows.first + r) / p.query_count, query = (rows.first + r) % p.query_count;
-    each[r] = {p.keys.matrix<T>(head, p.key_count, p.features),
-               p.values.matrix<T>(head, p.key_count, p.channels)};
+    each[r] = {p.keys.cursor(head), p.values.cursor(head)};
     copy_matrix<T>(
         {&queries[r * p.features], 1, p.features, p.features, 1},
         rows_of(p.queries.matrix<T>(head, p.query_count, p.features), {query, query + 1}));
   }
 
   const Interval all{0, p.key_count};
-  const auto turn_for = [&](const GemmMatrix<const T>& m) {
-    return m.row_stride == 1 ? p.key_count : turn_keys;
-  };
-  for (Index key = 0, turn = turn_for(each[0].keys); key < all.last; key += turn) {
+  Turns<T> keys(p.keys, p.key_count, p.features), values(p.values, p.key_count, p.channels);
+  for (Index key = 0, turn = keys.length(); key < all.last; key += turn) {
     for (Index r = 0; r < count; ++r) {
       add_row_product(&queries[r * p.features],
-                      products::transposed(rows_of(each[r].keys, all.piece(key, turn))),
+                      products::transposed(keys.read(each[r].keys, all.piece(key, turn))),
                       &weights[r * length + key]);
     }
   }
@@ -144,10 +182,11 @@ template <class T>
     rowwise::softmax_row<false>(row, row, p.key_count);
     // Softmax gives NaN to all of a row or to none of it.
     if (p.zeroes_nan_weights && std::isnan(row[0])) std::fill_n(row, length, T{0});
+    if (p.weight_rounding) take_step(*p.weight_rounding, T{0}, nullptr, row, length);
   }
-  for (Index key = 0, turn = turn_for(each[0].values); key < all.last; key += turn) {
+  for (Index key = 0, turn = values.length(); key < all.last; key += turn) {
     for (Index r = 0; r < count; ++r) {
-      add_row_product(&weights[r * length + key], rows_of(each[r].values, all.piece(key, turn)),
+      add_row_product(&weights[r * length + key], values.read(each[r].values, all.piece(key, turn)),
                       sums + r * p.channels);
     }
   }

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 #include <concepts>
+#include <cstddef>
+#include <span>
 
 #include <weft/kernels/attention/by_rows.hpp>
 #include <weft/kernels/attention/panels.hpp>
@@ -38,15 +40,11 @@ class ForwardTiles {
       panels_[k].start(p_, surveys_, head, block.first + first, &packed_[first * p_.features]);
       panels_[k].allow_skipping(p_, keys_, values_);
     }
-    const Index tiles = ceil_div(p_.key_count, tile_keys);
-    const Index start = panels_[0].first_tile(p_.key_count);
-    for (Index turn = 0; turn < tiles; ++turn) {
-      const Interval tile =
-          Interval{0, p_.key_count}.piece((start + turn) % tiles * tile_keys, tile_keys);
-      for (Index k = 0; k < count; ++k) {
-        const Interval seen = panels_[k].seen_part(tile);
-        if (seen.size() > 0) attend(panels_[k], seen, sums_of(k));
-      }
+    if (p_.weight_rounding) {
+      for (Index k = 0; k < count; ++k)
+        attend_rounding(panels_[k], *p_.weight_rounding, sums_of(k));
+    } else {
+      attend_together(count);
     }
     for (Index k = 0; k < count; ++k) finish(panels_[k], sums_of(k), head);
   }
@@ -55,6 +53,19 @@ class ForwardTiles {
   using V = Batch<T>;
 
   T* sums_of(Index panel) const { return &sums_[panel * panel_queries<T> * p_.channels]; }
+
+  /// The first `count` panels take turns on each tile.
+  void attend_together(Index count) {
+    const Index start = panels_[0].first_tile(p_.key_count);
+    for (Index turn = 0; turn < tiles_; ++turn) {
+      const Interval tile =
+          Interval{0, p_.key_count}.piece((start + turn) % tiles_ * tile_keys, tile_keys);
+      for (Index k = 0; k < count; ++k) {
+        const Interval seen = panels_[k].seen_part(tile);
+        if (seen.size() > 0) attend(panels_[k], seen, sums_of(k));
+      }
+    }
+  }
 
   void attend(QueryPanel<T>& panel, Interval seen, T* sums) {
     const auto before = panel.peaks;
@@ -69,6 +80,26 @@ class ForwardTiles {
     }
     panel.exponentiate(scores_.data(), seen.size());
     values_.add_transposed_times(seen, scores_.data(), width, sums);
+  }
+
+  /// A weight can be rounded only once its total is known, so the panel holds all of its scores.
+  [[gnu::noinline]] void attend_rounding(QueryPanel<T>& panel, StepKind rounding, T* sums) {
+    const std::span<Interval> parts(seen_.data(), static_cast<std::size_t>(tiles_));
+    panel.weigh(keys_, p_.key_count, parts, scores_.data());
+    const Index width = panel.width;
+    for (const Interval seen : parts) {
+      if (seen.size() == 0) continue;
+      T* const weights = &scores_[seen.first * width];
+      const Index count = seen.size() * width;
+      for (Index lane = 0; lane < width; lane += lanes<T>) {
+        const V share = math::divide(V(1), load(panel.totals.data() + lane));
+        for (Index at = lane; at < count; at += width)
+          store(weights + at, load(weights + at) * share);
+      }
+      take_step(rounding, T{0}, nullptr, weights, count);
+      values_.add_transposed_times(seen, weights, width, sums);
+    }
+    std::ranges::replace_if(panel.totals, [](T total) { return total > 0; }, T{1});
   }
 
   void finish(const QueryPanel<T>& panel, T* sums, Index head) const {
@@ -102,7 +133,9 @@ class ForwardTiles {
   HeadMatrix<T> values_;
   Scratch<T> packed_;
   Scratch<T> sums_;
-  Scratch<T> scores_{tile_keys * panel_queries<T>};
+  Index tiles_ = ceil_div(p_.key_count, tile_keys);
+  Scratch<Interval> seen_{tiles_};
+  Scratch<T> scores_{(p_.weight_rounding ? p_.key_count : tile_keys) * panel_queries<T>};
   Scratch<QueryPanel<T>> panels_{block_queries / panel_queries<T>};
 };
 

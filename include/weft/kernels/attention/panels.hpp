@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <limits>
+#include <span>
 
 #include <weft/kernels/attention/score_steps.hpp>
 #include <weft/kernels/product/micro_kernel.hpp>
@@ -56,18 +58,24 @@ class HeadMatrix {
       : stack_(stack),
         rows_(rows),
         columns_(columns),
-        is_in_place_(is_row_major(stack.matrix<T>(0, rows, columns))),
+        is_in_place_(stack.stored == Stored::as_result &&
+                     is_row_major(stack.matrix<T>(0, rows, columns))),
         copy_(is_in_place_ ? 1 : rows * columns),
         by_row_(tile_keys),
         by_column_(columns) {}
 
   /// Heads that share their matrix share this work.
   [[gnu::noinline]] void select(Index head) {
-    const GemmMatrix<const T> m = stack_.matrix<T>(head, rows_, columns_);
-    if (m.data == source_) return;
-    source_ = m.data;
-    data_ = is_in_place_ ? m.data : copy_.data();
-    if (!is_in_place_) copy_matrix<T>({copy_.data(), rows_, columns_, columns_, 1}, m);
+    const TileCursor from = stack_.cursor(head);
+    if (from.data == source_) return;
+    source_ = from.data;
+    data_ = is_in_place_ ? reinterpret_cast<const T*>(from.data) : copy_.data();
+    const GemmMatrix<T> to{copy_.data(), rows_, columns_, columns_, 1};
+    if (stack_.stored != Stored::as_result) {
+      widen(to, from, stack_.stored);
+    } else if (!is_in_place_) {
+      copy_matrix(to, matrix_at<T>(from, rows_, columns_));
+    }
     column_list_ = by_column_.list(data_, columns_, 1);
     listed_rows_ = 0;
     is_measured_ = false;
@@ -108,7 +116,7 @@ class HeadMatrix {
   Scratch<T> copy_;
   RowList<T> by_row_;
   RowList<T> by_column_;
-  const T* source_ = nullptr;
+  const std::byte* source_ = nullptr;
   const T* data_ = nullptr;
   const T* const* row_list_ = nullptr;
   const T* const* column_list_ = nullptr;
@@ -214,6 +222,23 @@ struct QueryPanel {
       }
       store(totals.data() + lane, load(totals.data() + lane) + total);
     }
+  }
+
+  /// Fills a strip for all keys with weights that are yet to be divided, but only the part of each
+  /// tile that it notes as `seen`. Returns false if some are NaN.
+  [[gnu::noinline]] bool weigh(HeadMatrix<T>& keys, Index key_count, std::span<Interval> seen,
+                               T* strip) {
+    const Index tiles = std::ssize(seen), start = first_tile(key_count);
+    for (Index turn = 0; turn < tiles; ++turn) {
+      const Index tile = (start + turn) % tiles;
+      const Interval part = seen[static_cast<std::size_t>(tile)] =
+          seen_part(Interval{0, key_count}.piece(tile * tile_keys, tile_keys));
+      if (part.size() > 0) score(keys, part, strip + part.first * width);
+    }
+    totals.fill(0);
+    for (const Interval part : seen) exponentiate(strip + part.first * width, part.size());
+    return std::all_of(totals.data(), totals.data() + queries.size(),
+                       [](T total) { return total > 0; });
   }
 
   Interval queries;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <type_traits>
 
@@ -24,12 +25,18 @@ enum class StepKind : unsigned char {
   keep_where,  // where(mask, x, number)
   hide_where,  // where(mask, number, x)
   tanh,
+  round_to_float16,
+  round_to_bfloat16,
 };
 
-inline constexpr std::size_t most_steps = 6;
+/// On 16-bit floats, every other one rounds.
+inline constexpr std::size_t most_steps = 12;
 
 constexpr bool selects(StepKind kind) {
   return kind == StepKind::keep_where || kind == StepKind::hide_where;
+}
+constexpr bool rounds(StepKind kind) {
+  return kind == StepKind::round_to_float16 || kind == StepKind::round_to_bfloat16;
 }
 constexpr bool has_mask(StepKind kind) {
   return selects(kind) || kind == StepKind::add || kind == StepKind::subtract;
@@ -38,11 +45,21 @@ constexpr bool has_number(StepKind kind) {
   return selects(kind) || kind == StepKind::multiply || kind == StepKind::divide;
 }
 
+template <class T>
+GemmMatrix<const T> matrix_at(TileCursor at, Index rows, Index columns) {
+  return {reinterpret_cast<const T*>(at.data), rows, columns, at.row_step / size_of<T>,
+          at.column_step / size_of<T>};
+}
+
+/// Only keys and values may be narrower than the type of the result, which must then be float.
+enum class Stored : unsigned char { as_result, as_float16, as_bfloat16 };
+
 /// A matrix for each head. The heads are all positions along the leading axes, in row-major order.
 struct Stack {
   std::byte* data = nullptr;
   IndexSpan heads;
   const Index* steps = nullptr;  // In bytes: along the leading axes, the rows and the columns.
+  Stored stored = Stored::as_result;
 
   [[gnu::noinline]] TileCursor cursor(Index head) const {
     return {data + offset_at(heads, IndexSpan(steps, heads.size()), head), steps[heads.size()],
@@ -50,9 +67,7 @@ struct Stack {
   }
   template <class T>
   GemmMatrix<const T> matrix(Index head, Index rows, Index columns) const {
-    const TileCursor at = cursor(head);
-    return {reinterpret_cast<const T*>(at.data), rows, columns, at.row_step / size_of<T>,
-            at.column_step / size_of<T>};
+    return matrix_at<T>(cursor(head), rows, columns);
   }
 };
 
@@ -76,6 +91,8 @@ struct Problem {
   std::span<const Step> steps;
   /// Whether a row of weights that would be NaN is zero instead.
   bool zeroes_nan_weights = false;
+  /// A step that rounds the weights, once they have been divided by their sum.
+  std::optional<StepKind> weight_rounding = {};
 
   double cycles(Index vector_lanes) const {
     return static_cast<double>(heads * query_count) * static_cast<double>(key_count) *

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstddef>
 #include <limits>
 #include <span>
 
+#include <weft/kernels/attention/halves.hpp>
 #include <weft/kernels/attention/mask_survey.hpp>
 #include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/math/exp.hpp>
@@ -29,6 +31,12 @@ template <class T>
       return update([=](V x, Index) { return math::divide(x, given); });
     case StepKind::tanh:
       return update([](V x, Index) { return math::tanh(x); });
+    case StepKind::round_to_float16:
+      if constexpr (std::same_as<T, float>) update([](V x, Index) { return nearest<float16>(x); });
+      return;
+    case StepKind::round_to_bfloat16:
+      if constexpr (std::same_as<T, float>) update([](V x, Index) { return nearest<bfloat16>(x); });
+      return;
     case StepKind::add:
     case StepKind::subtract:
       return update([=, sign = V(kind == StepKind::add ? 1 : -1)](V x, Index i) {
@@ -126,6 +134,12 @@ class ScoreSteps {
           break;
         case StepKind::tanh:
           top = top < std::numeric_limits<T>::infinity() ? 1 : unknown;
+          break;
+        case StepKind::round_to_float16:
+          top = static_cast<float>(float16(top));
+          break;
+        case StepKind::round_to_bfloat16:
+          top = static_cast<float>(bfloat16(top));
           break;
         case StepKind::keep_where:
         case StepKind::hide_where:

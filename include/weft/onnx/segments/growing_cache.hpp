@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include <weft/graph/views.hpp>
 #include <weft/onnx/arrays.hpp>
 #include <weft/plan/copy.hpp>
 #include <weft/plan/pieces.hpp>
@@ -109,15 +110,22 @@ inline Array array_over(DType dtype, graph::Data data, const graph::Origins& ori
   leaf->own.origins = origins;
   if (rows == nullptr) return graph::Handle::array(std::move(leaf));
   const ops::SliceAlong start{{}, static_cast<Index>(rows->room->axis), range(0, rows->length)};
-  // The copy keeps as_strided and the constants of traces from the rest of the room.
-  return graph::Handle::array(graph::copy_node(graph::view_node(start, leaf)));
+  // The copy keeps as_strided and the constants of traces from the rest of the room. A type without
+  // kernels of its own has a cast on either side of it.
+  const graph::NodePtr wide = graph::cast_node(graph::view_node(start, leaf), computed_type(dtype));
+  return graph::Handle::array(graph::cast_node(graph::copy_node(wide), dtype));
+}
+
+inline graph::NodePtr under_cast(const graph::NodePtr& node) {
+  return graph::is_cast(*node) ? node->inputs[0] : node;
 }
 
 /// The node that holds the memory of `node`: a room's leaf, or else `node` itself, evaluated.
 inline graph::NodePtr holder_of(const graph::NodePtr& node) {
-  if (node->is<ops::Copy>() && node->inputs[0]->is<ops::SliceAlong>()) {
-    const graph::NodePtr& leaf = node->inputs[0]->inputs[0];
-    if (!leaf->op && rows_of(*leaf->data()) != nullptr) return leaf;
+  const graph::Node& copy = *under_cast(node);
+  if (copy.is<ops::Copy>() && under_cast(copy.inputs[0])->is<ops::SliceAlong>()) {
+    const graph::NodePtr& leaf = under_cast(copy.inputs[0])->inputs[0];
+    if (!leaf->op && leaf->dtype == node->dtype && rows_of(*leaf->data()) != nullptr) return leaf;
   }
   graph::evaluated(node);
   return node;

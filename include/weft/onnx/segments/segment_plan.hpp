@@ -12,9 +12,9 @@
 #include <vector>
 
 #include <weft/graph/planning/append.hpp>
+#include <weft/graph/rewriting/substitute.hpp>
 #include <weft/onnx/segments/call_state.hpp>
 #include <weft/onnx/segments/key.hpp>
-#include <weft/onnx/segments/shared_heads.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
 
@@ -37,7 +37,7 @@ class SegmentPlan {
     graph::Trace trace(arguments_of(operands), stored_results, graph::Closure::closed,
                        graph::standard_choice(), memory);
     parameters_ = std::move(trace.parameters);
-    results_ = SharedHeads::read_in_place(std::exchange(trace.results, {}));
+    results_ = std::exchange(trace.results, {});
     grow_caches_in_place(outputs, operands);
     for (const graph::NodePtr& node : graph::inputs_first(results_)) {
       if (!node->op && node->data()->storage.is_only_owner())
@@ -90,34 +90,38 @@ class SegmentPlan {
     return arguments;
   }
 
+  /// A cache of a type without kernels of its own is widened for its join, and narrowed after it.
   void grow_caches_in_place(std::size_t outputs, const Operands& operands) {
-    AddressSet joins;
+    AddressMap<graph::NodePtr> grown;
     for (const graph::NodePtr& output : std::span(results_).first(outputs)) {
-      if (output->is<Concatenate>()) joins.insert(output.get());
+      const graph::NodePtr join = under_cast(output);
+      if (!join->is<Concatenate>() || grown.contains(join.get()) ||
+          computed_type(output->dtype) != join->dtype) {
+        continue;
+      }
+      if (const graph::NodePtr append = appended(*join, output->dtype, operands)) {
+        grown[join.get()] = graph::cast_node(append, join->dtype);
+        grown[output.get()] = append;
+      }
     }
-    if (joins.empty()) return;
-    const auto replace = [&](const graph::NodePtr& original, graph::NodePtr node) {
-      return joins.contains(original.get()) ? appended(node, operands) : std::move(node);
-    };
-    results_ = graph::transform(results_, graph::inputs_first(results_), replace);
+    if (!grown.empty()) results_ = graph::substituted(results_, grown);
   }
 
-  /// `join` itself, unless it extends an input along an axis of open extent.
-  graph::NodePtr appended(const graph::NodePtr& join, const Operands& operands) {
-    const Dims& shape = join->shape();
-    const std::size_t axis = checked_axis("axis", join->op->as<Concatenate>().axis, shape);
-    const std::size_t past = position_of(join->inputs[0]);
-    if (join->inputs.size() != 2 || past >= operands.size() ||
-        !operands[past].held.open_axes.contains(axis) || shape.product() == 0 ||
-        computed_type(join->dtype) != join->dtype) {
-      return join;
+  /// Null unless `join` extends an input of that type along an axis of open extent.
+  graph::NodePtr appended(const graph::Node& join, DType dtype, const Operands& operands) {
+    const Dims& shape = join.shape();
+    const std::size_t axis = checked_axis("axis", join.op->as<Concatenate>().axis, shape);
+    const std::size_t past = position_of(under_cast(join.inputs[0]));
+    if (join.inputs.size() != 2 || past >= operands.size() || parameters_[past]->dtype != dtype ||
+        !operands[past].held.open_axes.contains(axis) || shape.product() == 0) {
+      return nullptr;
     }
-    caches_.push_back({past, axis, shape[axis], join->dtype});
-    parameters_.push_back(graph::parameter(join->dtype, shape));
+    caches_.push_back({past, axis, shape[axis], dtype});
+    parameters_.push_back(graph::parameter(dtype, shape));
     const auto append = std::make_shared<graph::Node>(
-        std::make_shared<graph::Append>(axis), std::vector{parameters_.back(), join->inputs[1]},
-        join->dtype, shape);
-    append->serial = join->serial;
+        std::make_shared<graph::Append>(axis),
+        std::vector{parameters_.back(), graph::cast_node(join.inputs[1], dtype)}, dtype, shape);
+    append->serial = join.serial;
     return append;
   }
 

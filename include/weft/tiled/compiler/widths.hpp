@@ -4,14 +4,11 @@
 #include <optional>
 
 #include <weft/graph.hpp>
+#include <weft/graph/views.hpp>
 #include <weft/tiled/machine/counting.hpp>
 
 // The host computes narrow types in wider ones. These rules find the widths that a chip would use.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
-
-inline bool is_cast(const graph::Node& node) {
-  return node.op && visit(node.dtype, [&]<class T>(T) { return node.is<ops::Cast<T>>(); });
-}
 
 /// A cast that keeps every value, so that its readers can do it as they read.
 inline bool is_widening(const graph::Node& node) {

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include <weft/graph/build.hpp>
+
+// Looking under the nodes that change no value.
+namespace weft::detail::inline WEFT_ISA::graph {
+
+/// The layout of a view over a row-major input.
+inline Layout view_layout(const Node& view) {
+  Layout layout = row_major(view.inputs[0]->shape());
+  view.op->restride(layout);
+  return layout;
+}
+
+/// Whether it has the elements of its input, in the same order.
+inline bool only_reshapes(const Node& node) {
+  if (!node.op || !node.op->is_plain_view) return false;
+  const Layout layout = view_layout(node);
+  return is_row_major(layout) && layout.size() == node.inputs[0]->shape().product();
+}
+
+/// It takes the place of the reshapes under it, any of which might have had to copy.
+inline NodePtr reshaped(NodePtr node, const Dims& shape) {
+  while (node->shape() != shape && node->is<ops::Reshape>()) node = node->inputs[0];
+  return node->shape() == shape ? node : view_node(ops::Reshape{{}, shape}, node);
+}
+
+inline bool is_cast(const Node& node) {
+  return node.op && visit(node.dtype, [&]<class T>(T) { return node.is<ops::Cast<T>>(); });
+}
+
+/// A value as some views, none of them computed yet, of the node under them.
+class Viewed {
+ public:
+  explicit Viewed(NodePtr node) : source(std::move(node)) {
+    for (; source->op && source->data() == nullptr && source->op->is_plain_view &&
+           !source->is<ops::Alias>() && !source->is<ops::StopGradient>();
+         source = source->inputs[0]) {
+      views_.push_back(source);
+    }
+  }
+
+  /// The same views of another node of that shape.
+  NodePtr with_source(NodePtr node) const {
+    for (const NodePtr& view : views_ | std::views::reverse)
+      node = make_node(view->op, {node}, node->dtype, view->shape());
+    return node;
+  }
+
+  NodePtr source;
+
+ private:
+  std::vector<NodePtr> views_;
+};
+
+/// `node` without the cast under its views, if that is yet to be computed and only widens narrow
+/// values to the type that they are computed in. Otherwise null.
+inline NodePtr before_widening(const NodePtr& node) {
+  const Viewed viewed(node);
+  const Node& cast = *viewed.source;
+  const bool widens = (cast.is<ops::Cast<float>>() || cast.is<ops::Cast<std::int32_t>>()) &&
+                      computed_type(cast.inputs[0]->dtype) == cast.dtype;
+  return widens && cast.data() == nullptr ? viewed.with_source(cast.inputs[0]) : nullptr;
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::graph
