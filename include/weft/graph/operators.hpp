@@ -139,8 +139,7 @@ template <class Op>
 class ViewOperator final : public Wrapper<Op> {
  public:
   ViewOperator(Op op, const Dims& input) : Wrapper<Op>(Operator::Kind::view, std::move(op)) {
-    this->keeps_storage =
-        Op::name == "slice" || Op::name == "transpose" || Op::name == "broadcast_to";
+    this->keeps_storage = requires { requires Op::keeps_storage; };
     this->is_plain_view = std::derived_from<Op, ops::ViewOp>;
     // Many slices of one input differ in nothing but their offsets.
     Layout layout = row_major(input);

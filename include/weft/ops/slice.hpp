@@ -128,6 +128,7 @@ inline void narrow(Layout& layout, std::size_t axis, const Range& span) {
 template <std::size_t Count>
 struct Slice : ViewOp {
   static constexpr std::string_view name = "slice";
+  static constexpr bool keeps_storage = true;
   static constexpr bool takes_part = true;  // It reads no value twice, and is often assigned to.
 
   bool apply(Layout& layout) const {
@@ -181,6 +182,7 @@ struct Slice : ViewOp {
 /// A range along one axis that is chosen at run time.
 struct SliceAlong : ViewOp {
   static constexpr std::string_view name = "slice";
+  static constexpr bool keeps_storage = true;
 
   bool apply(Layout& layout) const {
     narrow(layout, checked_axis(name, axis, layout.shape), span);

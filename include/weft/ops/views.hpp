@@ -25,6 +25,7 @@ struct ViewOp {
 
 struct Transpose : ViewOp {
   static constexpr std::string_view name = "transpose";
+  static constexpr bool keeps_storage = true;
 
   Dims order(const Dims& shape) const {
     if (!reverse && axes.size() != shape.size()) {
@@ -135,6 +136,7 @@ struct Reshape : ViewOp {
 
 struct BroadcastTo : ViewOp {
   static constexpr std::string_view name = "broadcast_to";
+  static constexpr bool keeps_storage = true;
   static constexpr bool read_only = true;
 
   bool apply(Layout& layout) const {

@@ -9,7 +9,7 @@
 #include <weft/kernels/attention/forward.hpp>
 #include <weft/plan/stage.hpp>
 
-namespace weft::detail::inline WEFT_ISA::attention {
+namespace weft::detail::inline WEFT_ABI::attention {
 
 /// The kinds of some steps, in order. Each takes its mask and then its number from a list of
 /// operands, if it has them.
@@ -53,7 +53,10 @@ class StageInputs {
     for (std::size_t back = 0; back < rank; ++back)
       steps[rank - 1 - back] = value.stride_from_end(back) * value.dtype->size;
     if (transposes) std::swap(steps[rank - 2], steps[rank - 1]);
-    return {value.address(), heads_, steps};
+    const Stored stored = value.dtype == &dtype_of<float16>    ? Stored::as_float16
+                          : value.dtype == &dtype_of<bfloat16> ? Stored::as_bfloat16
+                                                               : Stored::as_result;
+    return {value.address(), heads_, steps, stored};
   }
 
   [[gnu::noinline]] std::span<const Step> steps(const StepKinds& kinds) {
@@ -95,4 +98,4 @@ class AttentionStage final : public Stage {
   Dims heads_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::attention
+}  // namespace weft::detail::inline WEFT_ABI::attention

@@ -1,8 +1,9 @@
-// Part of weft::precompiled: matrix products, convolutions and their gradients.
+// Part of weft::precompiled: matrix products, convolutions with their gradients, and attention.
 
 #include <cstdint>
 #include <string_view>
 
+#include <weft/kernels/attention/forward.hpp>
 #include <weft/kernels/product/batched_gemm.hpp>
 #include <weft/kernels/product/conv.hpp>
 #include <weft/kernels/product/conv_backward.hpp>
@@ -42,5 +43,8 @@ template void convolve_filter_gradient(const Window&, Index, Index, const float*
                                        float*);
 template void convolve_filter_gradient(const Window&, Index, Index, const double*, const double*,
                                        double*);
+
+template void attention::attend(const attention::Problem&, float*);
+template void attention::attend(const attention::Problem&, double*);
 
 }  // namespace weft::detail::inline WEFT_ABI

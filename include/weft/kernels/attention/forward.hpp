@@ -4,13 +4,16 @@
 #include <array>
 #include <cmath>
 #include <concepts>
+#include <cstddef>
+#include <span>
 
+#include <weft/core/linkage.hpp>
 #include <weft/kernels/attention/by_rows.hpp>
 #include <weft/kernels/attention/panels.hpp>
 
 // Attention a tile of scores at a time. Each query keeps its highest score so far, and the sums of
 // its weights and of its weighted values, which shrink whenever that peak rises.
-namespace weft::detail::inline WEFT_ISA::attention {
+namespace weft::detail::inline WEFT_ABI::attention::inline WEFT_TARGET {
 
 /// The queries that use a tile of keys and values while that is in cache.
 inline constexpr Index block_queries = 128;
@@ -38,15 +41,11 @@ class ForwardTiles {
       panels_[k].start(p_, surveys_, head, block.first + first, &packed_[first * p_.features]);
       panels_[k].allow_skipping(p_, keys_, values_);
     }
-    const Index tiles = ceil_div(p_.key_count, tile_keys);
-    const Index start = panels_[0].first_tile(p_.key_count);
-    for (Index turn = 0; turn < tiles; ++turn) {
-      const Interval tile =
-          Interval{0, p_.key_count}.piece((start + turn) % tiles * tile_keys, tile_keys);
-      for (Index k = 0; k < count; ++k) {
-        const Interval seen = panels_[k].seen_part(tile);
-        if (seen.size() > 0) attend(panels_[k], seen, sums_of(k));
-      }
+    if (p_.weight_rounding) {
+      for (Index k = 0; k < count; ++k)
+        attend_rounding(panels_[k], *p_.weight_rounding, sums_of(k));
+    } else {
+      attend_together(count);
     }
     for (Index k = 0; k < count; ++k) finish(panels_[k], sums_of(k), head);
   }
@@ -55,6 +54,19 @@ class ForwardTiles {
   using V = Batch<T>;
 
   T* sums_of(Index panel) const { return &sums_[panel * panel_queries<T> * p_.channels]; }
+
+  /// The first `count` panels take turns on each tile.
+  void attend_together(Index count) {
+    const Index start = panels_[0].first_tile(p_.key_count);
+    for (Index turn = 0; turn < tiles_; ++turn) {
+      const Interval tile =
+          Interval{0, p_.key_count}.piece((start + turn) % tiles_ * tile_keys, tile_keys);
+      for (Index k = 0; k < count; ++k) {
+        const Interval seen = panels_[k].seen_part(tile);
+        if (seen.size() > 0) attend(panels_[k], seen, sums_of(k));
+      }
+    }
+  }
 
   void attend(QueryPanel<T>& panel, Interval seen, T* sums) {
     const auto before = panel.peaks;
@@ -69,6 +81,26 @@ class ForwardTiles {
     }
     panel.exponentiate(scores_.data(), seen.size());
     values_.add_transposed_times(seen, scores_.data(), width, sums);
+  }
+
+  /// A weight can be rounded only once its total is known, so the panel holds all of its scores.
+  [[gnu::noinline]] void attend_rounding(QueryPanel<T>& panel, StepKind rounding, T* sums) {
+    const std::span<Interval> parts(seen_.data(), static_cast<std::size_t>(tiles_));
+    panel.weigh(keys_, p_.key_count, parts, scores_.data());
+    const Index width = panel.width;
+    for (const Interval seen : parts) {
+      if (seen.size() == 0) continue;
+      T* const weights = &scores_[seen.first * width];
+      const Index count = seen.size() * width;
+      for (Index lane = 0; lane < width; lane += lanes<T>) {
+        const V share = math::divide(V(1), load(panel.totals.data() + lane));
+        for (Index at = lane; at < count; at += width)
+          store(weights + at, load(weights + at) * share);
+      }
+      take_step(rounding, T{0}, nullptr, weights, count);
+      values_.add_transposed_times(seen, weights, width, sums);
+    }
+    std::ranges::replace_if(panel.totals, [](T total) { return total > 0; }, T{1});
   }
 
   void finish(const QueryPanel<T>& panel, T* sums, Index head) const {
@@ -102,16 +134,22 @@ class ForwardTiles {
   HeadMatrix<T> values_;
   Scratch<T> packed_;
   Scratch<T> sums_;
-  Scratch<T> scores_{tile_keys * panel_queries<T>};
+  Index tiles_ = ceil_div(p_.key_count, tile_keys);
+  Scratch<Interval> seen_{tiles_};
+  Scratch<T> scores_{(p_.weight_rounding ? p_.key_count : tile_keys) * panel_queries<T>};
   Scratch<QueryPanel<T>> panels_{block_queries / panel_queries<T>};
 };
+
+}  // namespace weft::detail::inline WEFT_ABI::attention::inline WEFT_TARGET
+
+namespace weft::detail::inline WEFT_ABI::attention {
 
 /// Whether so few queries would leave most lanes of a panel empty.
 constexpr bool goes_by_rows(Index query_count) { return query_count < 6; }
 
 /// `result` is row-major, and overlaps no operand.
 template <std::floating_point T>
-void attend(const Problem& p, T* result) {
+WEFT_COMPILED void attend(const Problem& p, T* result) {
   if (goes_by_rows(p.query_count)) return attend_by_rows(p, result);
   const MaskSurveys<T> surveys(p, p.steps);
   const Index blocks = ceil_div(p.query_count, block_queries);
@@ -132,4 +170,4 @@ extern template void attend(const Problem&, float*);
 extern template void attend(const Problem&, double*);
 #endif
 
-}  // namespace weft::detail::inline WEFT_ISA::attention
+}  // namespace weft::detail::inline WEFT_ABI::attention

@@ -15,7 +15,7 @@
 #include <weft/kernels/threads.hpp>
 
 // A mask is judged by its values, a cell at a time, so that any pattern gains from what it hides.
-namespace weft::detail::inline WEFT_ISA::attention {
+namespace weft::detail::inline WEFT_ABI::attention::inline WEFT_TARGET {
 
 /// A cell is a panel of queries by so many keys.
 inline constexpr Index cell_keys = 32;
@@ -133,4 +133,4 @@ class MaskSurveys {
   std::array<MaskSurvey<T>, most_steps> each_;
 };
 
-}  // namespace weft::detail::inline WEFT_ISA::attention
+}  // namespace weft::detail::inline WEFT_ABI::attention::inline WEFT_TARGET

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include <weft/graph/fused.hpp>
+#include <weft/graph/views.hpp>
 #include <weft/onnx/value.hpp>
 
 // A narrow tensor's Array has its carrier's type, but is a cast of narrow memory that nothing has
@@ -16,56 +16,26 @@ inline bool is_byte(ElementType type) {
   return type == ElementType::int8 || type == ElementType::uint8;
 }
 
-/// What is under such a cast, and the views above it.
-struct Widening {
-  static std::optional<Widening> of(const Array& x) {
-    Widening found{graph::Handle::node(x)};
-    graph::NodePtr& node = found.narrow;
-    for (; node->op && node->data() == nullptr && node->op->is_plain_view; node = node->inputs[0]) {
-      if (node->is<ops::Alias>() || node->is<ops::StopGradient>()) {
-        found.is_marked = true;
-      } else {
-        found.views.insert(found.views.begin(), node);
-      }
-    }
-    const bool is_cast = node->is<ops::Cast<float>>() || node->is<ops::Cast<std::int32_t>>();
-    if (!is_cast || node->data() != nullptr || computed_type(node->inputs[0]->dtype) != node->dtype)
-      return std::nullopt;
-    node = graph::NodePtr(node->inputs[0]);
-    return found;
-  }
-
-  graph::NodePtr narrow;
-  std::vector<graph::NodePtr> views = {};  // The innermost first.
-  /// There is a marker among them, and so gradients must not go around the cast.
-  bool is_marked = false;
-};
-
 /// `x` without such a cast under its views, if it has one.
 inline std::optional<Array> before_widening(const Array& x) {
-  const std::optional<Widening> found = Widening::of(x);
-  if (!found || found->is_marked) return std::nullopt;
-  graph::NodePtr node = found->narrow;
-  for (const graph::NodePtr& view : found->views)
-    node = graph::make_node(view->op, {node}, node->dtype, view->shape());
-  return graph::Handle::array(node);
+  const graph::NodePtr narrow = graph::before_widening(graph::Handle::node(x));
+  return narrow ? std::optional(graph::Handle::array(narrow)) : std::nullopt;
 }
 
 /// The same as an operand of a FusedOperator, which may also read row-major memory under a marker.
 /// Its gradient then goes to `x`.
 inline std::optional<Array> stored_form(const Array& x) {
-  const std::optional<Widening> found = Widening::of(x);
-  if (!found || !found->is_marked) return before_widening(x);
-  const graph::Data* const known = found->narrow->data();
-  if (known == nullptr || known->borrowed) return std::nullopt;
-  graph::Data data = *known;
-  for (const graph::NodePtr& view : found->views) {
-    if (!view->op->restride(data.layout)) return std::nullopt;
-  }
-  if (!is_row_major(data.layout) || x.size() != found->narrow->shape().product())
+  if (std::optional<Array> unmarked = before_widening(x)) return unmarked;
+  const graph::Viewed viewed(graph::Handle::node(x), graph::Viewed::Markers::pass);
+  if (!viewed.is_widened()) return std::nullopt;
+  const graph::Node& narrow = *viewed.source->inputs[0];
+  if (narrow.data() == nullptr || narrow.data()->borrowed) return std::nullopt;
+  graph::Data data = *narrow.data();
+  if (!viewed.restride(data.layout) || !is_row_major(data.layout) ||
+      x.size() != narrow.shape().product())
     return std::nullopt;
   data.layout = row_major(x.shape());
-  const DType dtype = found->narrow->dtype;
+  const DType dtype = narrow.dtype;
   const graph::NodePtr node = graph::make_node(
       graph::make_operator<graph::AliasOperator<ops::StoredForm>>(ops::StoredForm{}),
       {graph::make_leaf(dtype, data), graph::operand_node(x)}, dtype, x.shape());
