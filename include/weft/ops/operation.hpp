@@ -49,6 +49,7 @@ enum class OpKind : unsigned char {
 ///   takes_masks, takes_wide_bools                              how else a body takes bools
 ///   known_shape, keeps_shape, takes_part, is_plain             results of Fixed operands
 ///   adds_scaled, sum_step                                      what a loop's body is
+///   keeps_storage                                              a view that as_strided sees through
 template <class Op>
 concept Operation = std::copy_constructible<Op> && requires {
   { Op::name } -> std::convertible_to<std::string_view>;
