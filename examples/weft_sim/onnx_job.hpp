@@ -10,7 +10,6 @@
 
 #include <weft/onnx.hpp>
 #include <weft/onnx/arrays.hpp>
-#include <weft/onnx/hooks.hpp>
 #include <weft/tiled.hpp>
 
 #include "../model_io.hpp"
@@ -20,22 +19,11 @@
 
 namespace weft_sim {
 
-/// Gives this thread's importer hooks for as long as it lives.
-class HookScope {
- public:
-  explicit HookScope(weft::detail::onnx::Hooks hooks) {
-    weft::detail::onnx::hooks = std::move(hooks);
-  }
-  HookScope(const HookScope&) = delete;
-  HookScope& operator=(const HookScope&) = delete;
-  ~HookScope() { weft::detail::onnx::hooks = {}; }
-};
-
 /// An ONNX model, with the files that were given for its inputs.
 class OnnxCall {
  public:
   OnnxCall(const std::string& path, const Options& options)
-      : model_(load(path, options.timing_only)),
+      : model_(weft::load_onnx(path, {.allow_absent_weights = options.timing_only || options.element_bytes > 0})),
         given_(model_io::read_inputs(model_, options.inputs)) {
     for (const auto& [name, values] : given_) {
       const bool is_input = std::ranges::count(model_.inputs(), name, &weft::OnnxPort::name) > 0;
@@ -55,13 +43,10 @@ class OnnxCall {
     for (const weft::OnnxPort& port : model_.outputs()) options.output_names.push_back(port.name);
     weft::tiled::Labels labels;
     options.labels = &labels;
-    const HookScope scope({[&](const std::string& name, std::uint64_t since, bool is_half) {
-      labels.add(since, {name, is_half});
-    }});
     for (;;) {
       weft::Arrays parameters;
       const auto trace = [&](const weft::Arrays& stand_ins) {
-        return graph(parameters = stand_ins);
+        return graph(parameters = stand_ins, labels);
       };
       try {
         return weft::tiled::compile(trace, inputs_, chip, options);
@@ -73,6 +58,7 @@ class OnnxCall {
 
   /// What the program runs on.
   weft::Arrays values() const {
+    model_.require_weights();
     weft::Arrays values;
     values.reserve(inputs_.size());
     for (const weft::tiled::Input& input : inputs_) {
@@ -99,15 +85,13 @@ class OnnxCall {
   }
 
  private:
-  static weft::OnnxModel load(const std::string& path, bool timing_only) {
-    const HookScope scope({.imported = {}, .invents_absent_weights = timing_only});
-    return weft::load_onnx(path);
-  }
-
-  weft::Arrays graph(const weft::Arrays& parameters) const {
+  weft::Arrays graph(const weft::Arrays& parameters, weft::tiled::Labels& labels) const {
     weft::OnnxModel::Named arguments = given_;
     for (std::size_t k = 0; k < parameters.size(); ++k) arguments[inputs_[k].name] = parameters[k];
-    const weft::OnnxModel::Named named = model_.graph(arguments);
+    const auto label = [&](const weft::OnnxNode& node) {
+      labels.add(node.start, {node.name, node.is_half, node.is_quantized});
+    };
+    const weft::OnnxModel::Named named = model_.graph(arguments, {.on_node = label});
     weft::Arrays outputs;
     outputs.reserve(named.size());
     for (const weft::OnnxPort& port : model_.outputs()) outputs.push_back(named.at(port.name));

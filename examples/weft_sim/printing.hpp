@@ -49,6 +49,9 @@ inline void print_results(const std::string& title, const Job& job) {
             << chip.grid[0] << " x " << chip.grid[1] << " cores"
             << (job.has_values() ? "" : ", timing only")  //
             << "\ncycles        " << results.cycles << " (" << results.seconds * 1e3 << " ms)"
+            << "\nsteady state  " << results.steady.cycles << " (" << results.steady.seconds * 1e3
+            << " ms) for each later run, with " << results.steady.resident_bytes
+            << " bytes resident"
             << "\nlimited by    " << spelled_limits(results)  //
             << "\nlower bound   " << results.lower_bound.cycles() << " ("
             << results.lower_bound.binding() << ")"  //

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <initializer_list>
 #include <ranges>
@@ -12,7 +13,7 @@
 #include <vector>
 
 #include <weft/onnx/document.hpp>
-#include <weft/onnx/hooks.hpp>
+#include <weft/onnx/model.hpp>
 #include <weft/onnx/shared_constants.hpp>
 
 namespace weft::detail::inline WEFT_ISA::onnx {
@@ -28,8 +29,9 @@ inline std::vector<const Node*> nodes_in(const Graph& graph) {
 class Interpreter {
  public:
   /// `constants` has one entry for each Id, and must outlive this.
-  Interpreter(const Values& constants, SharedConstants& shared_constants)
-      : shared(shared_constants), constants_(constants) {}
+  Interpreter(const Values& constants, SharedConstants& shared_constants,
+              OnnxGraphOptions options = {})
+      : shared(shared_constants), constants_(constants), options_(std::move(options)) {}
 
   void set(Id id, Value value) { values_.insert_or_assign(id, std::move(value)); }
   const Value& operator[](Id id) const {
@@ -96,6 +98,7 @@ class Interpreter {
   const Values& constants_;
   std::unordered_map<Id, Value> values_;
   std::size_t work_ = 0;
+  OnnxGraphOptions options_;
 };
 
 /// What an Importer is given: one node's attributes, and the values of its inputs.
@@ -149,6 +152,15 @@ inline std::string describe(const Node& node) {
   return node.name.empty() ? printable(node.op) : join(printable(node.op), " ", quote(node.name));
 }
 
+inline OnnxNode declaration_of(const Call& call, const Value& result, std::uint64_t start) {
+  const auto is_quantized = [](const Value& input) {
+    return input.is_tensor() && info(input.type()).is_integer() && info(input.type()).bits <= 8;
+  };
+  const TypeInfo& type = info(result.type());
+  return {call.node.name.empty() ? call.node.op : call.node.name, start,
+          type.is_floating() && type.bits == 16, std::ranges::any_of(call.inputs, is_quantized)};
+}
+
 inline void Interpreter::run(const Node& node) {
   count_work();
   Values inputs;
@@ -159,11 +171,8 @@ inline void Interpreter::run(const Node& node) {
     const auto import = [&] { return node.import(call); };
     const auto first_serial = graph::next_serial.load(std::memory_order_relaxed);
     Values outputs = is_pure(node) ? shared.get(&node, call.inputs, import) : import();
-    if (hooks.imported && !outputs.empty()) {
-      const TypeInfo& type = info(outputs[0].type());
-      hooks.imported(node.name.empty() ? node.op : node.name, first_serial,
-                     type.is_floating() && type.bits == 16);
-    }
+    if (options_.on_node && !outputs.empty())
+      options_.on_node(declaration_of(call, outputs[0], first_serial));
     for (std::size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k] == omitted) continue;
       if (k >= outputs.size()) fail("it has no output ", k + 1);

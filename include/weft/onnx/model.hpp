@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -45,6 +46,25 @@ struct OnnxOptions {
   std::uint64_t seed = 0;
   /// Makes parse_onnx keep a copy of the bytes, without which the model cannot be saved.
   bool keep_bytes = false;
+  /// Loads a model whose external weights are absent, for its graph alone: they get arbitrary
+  /// values, and take no memory. Such a model cannot be called or saved.
+  bool allow_absent_weights = false;
+};
+
+/// What a model declares of a node, which the Arrays that were built for it no longer show.
+struct OnnxNode {
+  std::string name;
+  /// When its import began, as tiled::Labels counts time.
+  std::uint64_t start = 0;
+  /// Its result is of 16-bit floats.
+  bool is_half = false;
+  /// It reads integers of at most 8 bits.
+  bool is_quantized = false;
+};
+
+struct OnnxGraphOptions {
+  /// Called after each node. The graph then shares nothing but the weights with earlier ones.
+  std::function<void(const OnnxNode&)> on_node = {};
 };
 
 namespace detail::inline WEFT_ISA::onnx {
@@ -72,6 +92,9 @@ class OnnxModel {
   /// Those that gradients should train: all but the running statistics of batch normalizations.
   WEFT_COMPILED const Named& parameters() const;
 
+  /// Throws an Error that names the file, if the model was loaded without its weights.
+  WEFT_COMPILED void require_weights() const;
+
   /// One for each random operator, to give to save_training and load_training.
   WEFT_COMPILED std::span<Generator> generators() const;
 
@@ -80,7 +103,7 @@ class OnnxModel {
   WEFT_COMPILED Named operator()(const Named& inputs) const;
 
   /// The outputs as lazy Arrays, to differentiate, compile or build on.
-  WEFT_COMPILED Named graph(const Named& inputs) const;
+  WEFT_COMPILED Named graph(const Named& inputs, const OnnxGraphOptions& options = {}) const;
 
   /// The plan that a call with these inputs follows. Of a model in segments, all but the last run.
   WEFT_COMPILED Plan explain(const Named& inputs) const;

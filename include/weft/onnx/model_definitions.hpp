@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <array>
 #include <cstddef>
 #include <filesystem>
@@ -32,6 +33,8 @@ inline Document simplified(Document document, const OnnxOptions& options) {
   if (options.fold_batch_norm) fold_batch_norms(document);
   QuantizedRules(document).run();
   remove_dead_code(document);
+  // The rest only copies weights into the order that a kernel reads.
+  if (!document.source->absent_file.empty()) return document;
   pack_integer_weights(document);
   remove_dead_code(document);
   reorder_filters(document);
@@ -65,8 +68,12 @@ class LoadedModel {
 
   std::span<Generator> generators() { return generators_; }
 
-  Arrays graph(const OnnxModel::Named& given) {
-    Interpreter interpreter(document_.constants, routes_.shared_constants());
+  Arrays graph(const OnnxModel::Named& given, const OnnxGraphOptions& options) {
+    std::optional<SharedConstants> unshared;
+    Interpreter interpreter(
+        document_.constants,
+        options.on_node ? unshared.emplace(document_.constants) : routes_.shared_constants(),
+        options);
     // Gradients must find the public weights, of which some are views of the stored ones.
     // Nor may a kernel read around them, as it would around a cast that is still to be evaluated.
     Values public_weights;
@@ -90,6 +97,7 @@ class LoadedModel {
   }
 
   std::vector<graph::NodePtr> run(const OnnxModel::Named& given, const Report& report = {}) {
+    require_weights();
     return routes_.run(signature_.bind(given), report);
   }
 
@@ -114,6 +122,11 @@ class LoadedModel {
   }
 
   Source& source() const { return *document_.source; }
+
+  void require_weights() const {
+    if (!source().absent_file.empty())
+      fail("the model's external data ", quote(source().absent_file), " does not exist");
+  }
 
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
@@ -146,13 +159,15 @@ WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::inputs() const { return lo
 WEFT_COMPILED const std::vector<OnnxPort>& OnnxModel::outputs() const { return loaded_->outputs; }
 WEFT_COMPILED const OnnxModel::Named& OnnxModel::weights() const { return loaded_->weights; }
 WEFT_COMPILED const OnnxModel::Named& OnnxModel::parameters() const { return loaded_->parameters; }
+WEFT_COMPILED void OnnxModel::require_weights() const { loaded_->require_weights(); }
 WEFT_COMPILED std::span<Generator> OnnxModel::generators() const { return loaded_->generators(); }
 
-WEFT_COMPILED OnnxModel::Named OnnxModel::graph(const Named& inputs) const {
-  return loaded_->named(loaded_->graph(inputs));
+WEFT_COMPILED OnnxModel::Named OnnxModel::graph(const Named& inputs, const OnnxGraphOptions& options) const {
+  return loaded_->named(loaded_->graph(inputs, options));
 }
 
 WEFT_COMPILED OnnxModel::Named OnnxModel::operator()(const Named& inputs) const {
+  require_weights();
   if (detail::graph::trace_depth > 0) return graph(inputs);
   return loaded_->named(loaded_->with_origins(loaded_->run(inputs), inputs));
 }
@@ -171,13 +186,14 @@ WEFT_COMPILED Plan OnnxModel::profile(const Named& inputs) const {
 }
 
 WEFT_COMPILED void OnnxModel::save(const std::filesystem::path& path, const Named& weights) const {
+  require_weights();
   write_back(loaded_->source(), this->weights(), weights, path);
 }
 
 WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   namespace onnx = detail::onnx;
   try {
-    return OnnxModel(std::make_shared<onnx::LoadedModel>(onnx::read_document(path), options));
+    return OnnxModel(std::make_shared<onnx::LoadedModel>(onnx::read_document(path, options.allow_absent_weights), options));
   } catch (const Error& error) {
     throw Error(detail::join("load_onnx: ", path.native(), ": ", error.what()));
   }

@@ -38,6 +38,7 @@ struct Source {
   std::vector<FoldedNorm> folded_norms;
   std::map<std::filesystem::path, Saved> saved;
   std::mutex mutex;  // Saving changes the above.
+  std::string absent_file;  // One that weights should have been in, if any.
 };
 
 /// OnnxModel::save, for a model whose weights are `own`.

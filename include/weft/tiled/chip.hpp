@@ -78,6 +78,8 @@ struct Chip {
   double dram_picojoules_per_byte = 60;
   /// Whatever the core does.
   double watts_per_core = 0;
+  /// What the software takes to go from one operation of a graph to the next, fused or not.
+  Index handover_cycles = 0;
 
   Index cores() const { return grid[0] * grid[1]; }
   friend bool operator==(const Chip&, const Chip&) = default;
@@ -108,7 +110,7 @@ inline Chip preset(std::string_view name) {
     Chip chip = preset("wormhole");
     chip.name = name;
     chip.flops_per_cycle_8bit = 0;
-    chip.operation_cycles = 18000;
+    chip.handover_cycles = 18000;
     return chip;
   }
   if (name == "gc200-like") {
@@ -175,6 +177,7 @@ inline void validate(const tiled::Chip& chip) {
   check("sync_cycles", chip.sync_cycles, 0, 1e9, "between 0 and 1e9");
   check("launch_cycles", chip.launch_cycles, 0, 1e12, "between 0 and 1e12");
   check("operation_cycles", chip.operation_cycles, 0, 1e9, "between 0 and 1e9");
+  check("handover_cycles", chip.handover_cycles, 0, 1e9, "between 0 and 1e9");
   check("dram_ports", chip.dram_ports, 0, 16384, "between 0 and 16384");
   check_rate("dram_port_bytes_per_cycle", chip.dram_port_bytes_per_cycle, true);
   check("dram_efficiency", chip.dram_efficiency, 1e-3, 1, "between 0.001 and 1");

@@ -15,6 +15,9 @@ struct Label {
   std::string name;
   /// The operations' float32 values stand for 16-bit floats, and are timed as those.
   bool is_half = false;
+  /// The operations work on quantized values. Constants that they decode are timed as their codes,
+  /// and their float64 products as products of bytes with int32 sums.
+  bool is_quantized = false;
 };
 
 /// Says which part of a model each operation belongs to, by when it was built.

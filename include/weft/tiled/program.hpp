@@ -85,6 +85,9 @@ struct ProgramAccess {
   /// The code's SRAM must have been allocated.
   static tiled::Program make(Code code, const tiled::LowerBound& bound) {
     tiled::Results results = measure(code, bound);
+    return make(std::move(code), std::move(results));
+  }
+  static tiled::Program make(Code code, tiled::Results results) {
     return tiled::Program({std::move(code), std::move(results)});
   }
   static const Code& code(const tiled::Program& program) { return program.state_->code; }

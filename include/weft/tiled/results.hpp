@@ -81,7 +81,7 @@ struct StepResult {
   Index background_cycles = 0;
   Index peak_sram_bytes = 0;   // Live on the fullest core.
   Index total_sram_bytes = 0;  // Live on all cores.
-  Index fixed_cycles = 0;      // The chip's operation_cycles, in an operation's first superstep.
+  Index fixed_cycles = 0;      // The chip's fixed costs, in an operation's first superstep.
   Index dram_read_bytes = 0;
   Index dram_write_bytes = 0;
 };
@@ -138,6 +138,15 @@ struct LinkResult {
   Index bytes = 0;
 };
 
+/// One of many runs in a row, between which some constants stay in SRAM.
+struct SteadyState {
+  Index cycles = 0;
+  double seconds = 0;
+  double joules = 0;
+  Index dram_read_bytes = 0;
+  Index resident_bytes = 0;  // On all cores.
+};
+
 /// How a program runs. None of it depends on the values.
 struct Results {
   /// The share of the chip's peak that goes into the graph's own arithmetic.
@@ -161,6 +170,7 @@ struct Results {
   double flops = 0;  // Without padding.
   Limits limits;
   Energy energy;
+  SteadyState steady;
 };
 
 }  // namespace weft::tiled

@@ -36,7 +36,8 @@ struct Summary {
         useful_utilisation(results.useful_utilisation()),
         peak_sram_bytes(results.peak_sram_bytes),
         dram_read_bytes(results.dram_read_bytes),
-        dram_write_bytes(results.dram_write_bytes) {}
+        dram_write_bytes(results.dram_write_bytes),
+ steady(results.steady) {}
 
   Index cycles = 0;
   double seconds = 0;
@@ -47,6 +48,7 @@ struct Summary {
   Index peak_sram_bytes = 0;
   Index dram_read_bytes = 0;
   Index dram_write_bytes = 0;
+  SteadyState steady;
 };
 
 struct SweepPoint {

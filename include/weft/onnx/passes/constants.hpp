@@ -103,11 +103,9 @@ inline void fold_batch_norms(Document& document) {
 
     Value& filters = *flow.constant(conv->inputs[1]);
     const Dims order = filter_order(filters.rank());
-    const Arrays folded =
-        eval(Arrays{filters.in_order(order) * scale, operand(2) - centre * scale});
-    filters = Value(folded[0], filters.type(), order);
-    *flow.constant(norm->inputs[2]) = Value(folded[1]);
-
+    if (document.source->absent_file.empty())
+      filters = Value(eval(filters.in_order(order) * scale), filters.type(), order);
+    *flow.constant(norm->inputs[2]) = Value(eval(operand(2) - centre * scale));
     if (const FoldedNorm fold{names[conv->inputs[1]], names[norm->inputs[2]]};
         !fold.filters.empty() || !fold.bias.empty()) {
       document.source->folded_norms.push_back(fold);

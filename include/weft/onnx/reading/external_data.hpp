@@ -3,12 +3,10 @@
 #include <onnx/onnx_pb.h>
 
 #include <charconv>
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <system_error>
 
-#include <weft/onnx/hooks.hpp>
 #include <weft/onnx/messages.hpp>
 
 // What a tensor says about data that lies in another file.
@@ -24,13 +22,6 @@ inline std::string external_entry(const ::onnx::TensorProto& tensor, std::string
     if (entry.key() == key) return entry.value();
   }
   return fallback;
-}
-
-/// Whether its file is absent, and the model is only to be timed.
-inline bool is_to_be_invented(const ::onnx::TensorProto& tensor,
-                              const std::filesystem::path& model) {
-  return hooks.invents_absent_weights &&
-         !std::filesystem::exists(model.parent_path() / external_entry(tensor, "location", ""));
 }
 
 inline Index external_number(const ::onnx::TensorProto& tensor, std::string_view key,

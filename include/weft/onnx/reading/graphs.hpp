@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <system_error>
 #include <cstddef>
 #include <filesystem>
 #include <map>
@@ -15,6 +16,7 @@
 #include <variant>
 #include <vector>
 
+#include <weft/onnx/reading/absent_weights.hpp>
 #include <weft/onnx/contrib/expansion.hpp>
 #include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/reading/external_data.hpp>
@@ -34,8 +36,8 @@ namespace weft::detail::inline WEFT_ISA::onnx {
 class GraphReader {
  public:
   GraphReader(::onnx::ModelProto& model, std::optional<std::filesystem::path> path,
-              const std::vector<std::optional<FilePart>>& raw_data)
-      : path_(std::move(path)) {
+              const std::vector<std::optional<FilePart>>& raw_data, bool allows_absent_weights)
+      : path_(std::move(path)), allows_absent_weights_(allows_absent_weights) {
     for (std::size_t k = 0; k < raw_data.size(); ++k)
       raw_data_.emplace(&model.graph().initializer(static_cast<int>(k)), raw_data[k]);
     for (::onnx::FunctionProto& function : *model.mutable_functions()) {
@@ -76,6 +78,7 @@ class GraphReader {
   /// What the model uses and weft lacks. Reading goes on, so that all of it can be reported.
   std::set<std::string> missing;
   Stamps external_files;
+  std::string absent_file;
 
  private:
   struct Function {
@@ -135,8 +138,7 @@ class GraphReader {
       return {};
     }
     try {
-      const Value value = TensorReader(proto, path_).read(raw_data_[&proto]);
-      note_external_file(proto);
+      const Value value = values_of(proto);
       ::onnx::TensorProto emptied;
       emptied.set_name(proto.name());
       proto.Swap(&emptied);
@@ -146,11 +148,21 @@ class GraphReader {
     }
   }
 
-  void note_external_file(const ::onnx::TensorProto& proto) {
-    if (!path_ || !is_external(proto) || is_to_be_invented(proto, *path_)) return;
+  Value values_of(const ::onnx::TensorProto& proto) {
+    const TensorReader reader(proto, path_);
+    if (!path_ || !is_external(proto)) return reader.read(raw_data_[&proto]);
     const std::string location = external_entry(proto, "location", "");
+    const TypeInfo& type = info(element_type(proto.data_type()));
+    std::error_code unknown;
+    if (allows_absent_weights_ && can_stand_in_for(type) &&
+        !std::filesystem::exists(path_->parent_path() / location, unknown) && !unknown) {
+      absent_file = location;
+      return stand_in(type, reader.shape());
+    }
+    Value value = reader.read();
     const std::filesystem::path file = companion_file(*path_, "model", location);
     external_files.emplace(file, stamp_of(file));
+    return value;
   }
 
   Attribute attribute(::onnx::AttributeProto& proto, const Scope& scope) {
@@ -297,6 +309,7 @@ class GraphReader {
   }
 
   std::optional<std::filesystem::path> path_;
+  bool allows_absent_weights_;
   std::map<FunctionKey, Function> functions_;
   std::unordered_map<const ::onnx::TensorProto*, Value> tensors_;  // Calls share a function's.
   std::unordered_map<const ::onnx::TensorProto*, std::optional<FilePart>> raw_data_;

@@ -56,19 +56,20 @@ inline void refuse_all(const std::set<std::string>& missing) {
 }
 
 inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesystem::path> path,
-                            const std::vector<std::optional<FilePart>>& raw_data) {
+                            const std::vector<std::optional<FilePart>>& raw_data, bool allows_absent_weights = false) {
   if (!model.has_graph()) fail("not ONNX, or truncated: it has no graph");
   const Opsets opsets = opsets_of(model.opset_import());
   if (opsets.empty()) fail("it declares no opset; is the file truncated?");
   ::onnx::GraphProto& proto = *model.mutable_graph();
   if (proto.output_size() == 0) fail("its graph has no output");
 
-  GraphReader reader(model, std::move(path), raw_data);
+  GraphReader reader(model, std::move(path), raw_data, allows_absent_weights);
   Scope scope{opsets};
   Document document;
   document.main = reader.read(proto, scope);
   document.constants = std::move(reader.constants);
   document.source->stamps = std::move(reader.external_files);
+  document.source->absent_file = std::move(reader.absent_file);
   for (const ::onnx::TensorProto& initializer : proto.initializer())
     document.initializers.emplace(initializer.name(), scope.find(initializer.name()));
   for (const ::onnx::ValueInfoProto& input : proto.input()) {
@@ -81,7 +82,7 @@ inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesy
   return document;
 }
 
-WEFT_COMPILED Document read_document(const std::filesystem::path& path) {
+WEFT_COMPILED Document read_document(const std::filesystem::path& path, bool allows_absent_weights) {
   const std::optional<FileStamp> stamp = stamp_of(path);
   RegularFile file(path);
   return parse_as(formats::onnx, FileBlob("", path), [&] {
@@ -89,7 +90,7 @@ WEFT_COMPILED Document read_document(const std::filesystem::path& path) {
     ::onnx::ModelProto model;
     parse(model, std::as_bytes(std::span(skimmed.rest)));
     std::string().swap(skimmed.rest);
-    Document document = document_of(model, path, skimmed.raw_data);
+    Document document = document_of(model, path, skimmed.raw_data, allows_absent_weights);
     document.source->path = std::filesystem::absolute(path);
     document.source->stamps[document.source->path] = stamp;
     return document;

@@ -55,6 +55,8 @@ class TensorReader {
     bytes_ = ceil_div(count_ * type_.bits, Index{8});
   }
 
+  const Dims& shape() const { return shape_; }
+
   /// `raw_data` stands for that field, if it was left in the model's file.
   Value read(const std::optional<FilePart>& raw_data = {}) const {
     if (is_external(proto_)) return from_file();
@@ -164,9 +166,6 @@ class TensorReader {
     const std::string location = external_entry(proto_, "location", "");
     try {
       if (!path_) fail("a model that is read from memory has no folder");
-      // Wider integers may be shapes or indices. These bytes are of moderate size as any float.
-      if (is_to_be_invented(proto_, *path_) && (type_.is_floating() || type_.bits <= 8))
-        return from_bytes([](char* to, Index count) { std::fill_n(to, count, 0x3C); });
       const std::filesystem::path data = companion_file(*path_, "model", location);
       // Raw values have no signature, so a small tensor would load from a pointer's text.
       if (format_of(FileBlob("", data)) == formats::lfs_pointer)

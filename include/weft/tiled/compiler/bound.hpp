@@ -1,5 +1,9 @@
 #pragma once
 
+#include <span>
+#include <utility>
+#include <set>
+#include <cstdint>
 #include <algorithm>
 #include <cstddef>
 #include <vector>
@@ -63,23 +67,59 @@ inline double earliest_end(const Layer& layer, const Work& work, const std::vect
   return values.back();
 }
 
+inline void set_ready(const Layer& layer, double time, std::vector<double>& ready) {
+  ready[layer.result] = time;
+  if (layer.scatter) ready[layer.scatter->tensor] = time;
+  if (layer.stack_row) ready[layer.stack_row->tensor] = std::max(ready[layer.stack_row->tensor], time);
+}
+
+/// What the steps add that the layer at `first` stands for. Each takes as long as the way from it
+/// to its copy in the next step, if there is one.
+inline double hidden_steps(const Model& model, const Chip& chip, std::size_t first) {
+  constexpr double start = 0x1p40;  // Later than all that does not wait for the layer.
+  const Layer& own = model.layers[first];
+  std::vector<double> ready(model.tensors.size());
+  ready[own.result] = start;
+  for (const Layer& layer : std::span(model.layers).subspan(first + 1)) {
+    set_ready(layer, earliest_end(layer, Work(layer, model, chip), ready), ready);
+    if (layer.origin == own.origin && layer.repeats < own.repeats)
+      return std::max(ready[layer.result] - start, 0.0) * (real(own.repeats) / real(layer.repeats) - 1);
+  }
+  return 0;
+}
+
+inline double critical_path(const Model& model, const Chip& chip) {
+  // In a step that stands for many: for the first of those, and for the last.
+  std::vector<double> first(model.tensors.size());
+  std::vector<double> last(model.tensors.size());
+  std::set<std::uint64_t> origins;
+  for (std::size_t k = 0; k < model.layers.size(); ++k) {
+    const Layer& layer = model.layers[k];
+    const Work work(layer, model, chip);
+    double end = earliest_end(layer, work, last);
+    set_ready(layer, layer.repeats > 1 ? earliest_end(layer, work, first) : end, first);
+    if (layer.repeats > 1 && layer.origin != 0 && origins.insert(layer.origin).second)
+      end = std::max(end, first[layer.result] + hidden_steps(model, chip, k));
+    set_ready(layer, end, last);
+  }
+  return last.empty() ? 0 : *std::ranges::max_element(last);
+}
+
 inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
   double compute = 0;
   double written_bytes = 0;
-  std::vector<double> ready(model.tensors.size());
   std::vector<double> read(model.tensors.size());
   for (const Layer& layer : model.layers) {
     const Work work(layer, model, chip);
     compute += work.ideal_cycles() * real(layer.repeats);
-    ready[layer.result] = earliest_end(layer, work, ready);
-    if (layer.scatter) {
-      ready[layer.scatter->tensor] = ready[layer.result];
+    if (layer.scatter)
       written_bytes += volume(layer.extents, 0, layer.parallel) * model.element_bytes(layer.result);
+    for (std::size_t k = 0; k < layer.sources.size(); ++k) {
+      const Source& source = layer.sources[k];
+      const double share = layer.mask && layer.is_extra(k) ? layer.mask->share : 1;
+      read[source.tensor] = std::max(read[source.tensor], share * elements_read(layer, source));
     }
-    for (const Source& source : layer.sources)
-      read[source.tensor] = std::max(read[source.tensor], elements_read(layer, source));
   }
-  double path = 0;
   double read_bytes = 0;
   for (Id id = 0; id < model.tensors.size(); ++id) {
     const ModelTensor& tensor = model.tensors[id];
@@ -87,9 +127,8 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
     if (tensor.is_given()) read_bytes += read[id] * size;
     if (tensor.is_output && !tensor.replaces)
       written_bytes += real(tensor.info.shape.product()) * size;
-    path = std::max(path, ready[id]);
   }
-  return {whole(compute), whole(path), whole(dram_cycles(chip, read_bytes, written_bytes)),
+  return {whole(compute), whole(critical_path(model, chip)), whole(dram_cycles(chip, read_bytes, written_bytes)),
           whole(DramPorts(chip).cycles_through_all(read_bytes, written_bytes))};
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <ranges>
 #include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -12,58 +14,163 @@
 #include <weft/tiled/compiler/tile_kernel.hpp>
 #include <weft/tiled/compiler/work.hpp>
 
-// Each row of an attention's result needs only its own row of scores. So the two products and the
-// softmax between them can be one layer, whose tiles are blocks of rows, and whose scores exist
-// only for one block at a time. The same holds for any operations along whole rows.
+// A tile of a product needs only a part of its first operand. If a tile of the layer before computes
+// just that, the two can be one layer, a *chain*, and the tensor between them never exists as a
+// whole. So go attention's scores, by rows, and the wide middle of an MLP or of an inverted
+// residual block, by rows and channels.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
-/// Whether the layer's first loops are these rows, its next is a row's columns, and its first
-/// operand is read row by row.
-inline bool works_on_rows(const Layer& layer, const Dims& rows) {
-  if (!layer.is_rowwise || layer.parallel != rows.size() + 1 ||
-      layer.extents.part(0, rows.size()) != rows)
-    return false;
-  const Layout& first = layer.sources[0].view;
-  return first.rank() == layer.parallel && first.shape.part(0, rows.size()) == rows;
+/// `own`, of a stage's loop, as an access of the chain's loops. Two windows do not make one.
+inline std::optional<Access> composed(const Access& own, std::span<const Access> follows) {
+  if (!own.follows() || !follows[own.loop].follows()) return Access{};
+  const Access& outer = follows[own.loop];
+  if (own.is_plain()) return outer;
+  if (!outer.is_plain()) return std::nullopt;
+  return Access{outer.loop, own.stride, own.shift, own.taps, own.dilation};
+}
+
+/// Whether each position of the loop reads some of the axis, and all together read all of it.
+inline bool covers(const Access& access, const Layer& layer, Index length) {
+  if (!access.follows()) return true;
+  const Index positions = layer.extents[access.loop];
+  return access.stride <= access.span(1) && access.shift < access.span(1) &&
+         (positions - 1) * access.stride - access.shift < length &&
+         access.span(positions) - access.shift >= length;
+}
+
+/// Sets how the loops of `feeder` follow the chain, given those of the stage that reads its result.
+/// Returns false if the two cut that tensor differently.
+inline bool link_stages(Layer& feeder, const Layer& reader) {
+  const Source& first = reader.sources[0];
+  feeder.follows.assign(feeder.extents.size(), {});
+  std::size_t loop = 0;
+  for (std::size_t axis = 0; axis < first.axes.size(); ++axis) {
+    const Index length = first.view.shape[axis];
+    if (!covers(first.axes[axis], reader, length)) return false;
+    if (length == 1) continue;
+    while (feeder.extents[loop] == 1) ++loop;
+    const std::optional<Access> access = composed(first.axes[axis], reader.follows);
+    if (!access || feeder.extents[loop] != length) return false;
+    feeder.follows[loop++] = *access;
+  }
+  const auto composes = [&](const Access& own) { return composed(own, feeder.follows).has_value(); };
+  return std::ranges::all_of(feeder.sources, [&](const Source& source) {
+    return std::ranges::all_of(source.axes, composes);
+  });
+}
+
+/// Finds the layer whose whole result is another's first operand, if nothing else needs that.
+class Feeders {
+ public:
+  explicit Feeders(const Model& model) : model_(model), readers_(model.count_readers()) {
+    for (std::size_t k = 0; k < model.layers.size(); ++k) producers_[model.layers[k].result] = k;
+  }
+
+  std::optional<std::size_t> of(const Layer& layer) const {
+    const Source& first = layer.sources[0];
+    const auto found = producers_.find(first.tensor);
+    if (found == producers_.end() || readers_[first.tensor] > 1 ||
+        model_.tensors[first.tensor].needs_dram())
+      return std::nullopt;
+    const Layer& feeder = model_.layers[found->second];
+    const bool works_on_lines =
+        feeder.is_rowwise && feeder.sources[0].view.shape == feeder.result_shape();
+    const bool suits = (feeder.is_product || works_on_lines) && feeder.repeats == layer.repeats &&
+                       !feeder.stack_row && is_row_major(first.view) &&
+                       first.view.size() == feeder.result_shape().product();
+    return suits ? std::optional(found->second) : std::nullopt;
+  }
+
+ private:
+  const Model& model_;
+  std::vector<Index> readers_;
+  std::map<Id, std::size_t> producers_;
+};
+
+/// The chain may hold more of an operand than a stage reads.
+inline Array part_of(Array operand, const Source& source, const Tile& tile, const Part& part) {
+  for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
+    const Index length = part.layout.shape[axis];
+    if (operand.shape()[axis] == length) continue;
+    const Access& access = source.axes[axis];
+    const Index begin = std::clamp<Index>(tile.begin[access.loop] * access.stride - access.shift, 0,
+                                          source.view.shape[axis]);
+    operand = make(ops::SliceAlong{{}, static_cast<Index>(axis), range(begin, begin + length)}, operand);
+  }
+  return operand;
 }
 
 inline Head chained_head(std::vector<Layer> stages) {
   return [stages = std::make_shared<const std::vector<Layer>>(std::move(stages))](
              const Tile& tile, std::span<const Part>, const Arrays& operands) {
     auto next = operands.begin();
-    Array value = *next++;
+    std::optional<Array> value;
     for (const Layer& stage : *stages) {
-      Arrays own{value};
-      while (own.size() < stage.sources.size()) own.push_back(*next++);
-      const auto extras = own.begin() + static_cast<Index>(stage.head_sources);
-      const Tile whole_rows{{}, stage_tile(stage, tile.extent)};
-      const Dims shape = whole_rows.extent.part(0, stage.parallel);
-      if (stage.sources[0].widened) own[0] = weft::cast(own[0], *stage.sources[0].widened);
-      value = weft::reshape(stage.head(whole_rows, {}, {own.begin(), extras}), shape);
-      value = weft::broadcast_to(mapped(stage, value, {extras, own.end()}), shape);
+      const Tile own = stage_tile(stage, tile);
+      std::vector<Part> parts;
+      Arrays read;
+      for (const Source& source : stage.sources) {
+        const Part& part = parts.emplace_back(source, own);
+        if (value && read.empty()) {
+          read.push_back(weft::cast(weft::reshape(*value, part.layout.shape),
+                                    source.widened.value_or(value->dtype())));
+        } else {
+          read.push_back(part_of(*next++, source, own, part));
+        }
+      }
+      const auto extras = read.begin() + static_cast<Index>(stage.head_sources);
+      const Dims shape = own.extent.part(0, stage.parallel);
+      const Array head = weft::reshape(stage.head(own, parts, {read.begin(), extras}), shape);
+      value = weft::broadcast_to(mapped(stage, head, {extras, read.end()}), shape);
     }
-    return value;
+    return value.value_or(Array());
   };
 }
 
-/// One layer for all the stages, each of which reads the one before as its first operand. The last
-/// one's maps stay the layer's maps.
-inline Layer chained(std::vector<Layer> stages) {
+/// A loop is split only if that divides the work of every stage.
+inline AxisSet splittable_loops(std::span<const Layer> stages) {
+  AxisSet loops = stages.back().splittable;
+  for (const Layer& stage : stages) {
+    AxisSet own;
+    for (std::size_t loop = 0; loop < stage.follows.size(); ++loop) {
+      if (stage.follows[loop].follows() && stage.splittable.contains(loop))
+        own.insert(stage.follows[loop].loop);
+    }
+    loops.bits &= own.bits;
+  }
+  return loops;
+}
+
+/// A stage's operand as its chain reads it. Keys and values stay whole, so that tiles share them.
+inline Source seen_from(const Layer& chain, const Layer& stage, Source source) {
+  for (Access& access : source.axes) access = composed(access, stage.follows).value_or(Access{});
+  if (chain.mask && !source.loops().contains(chain.parallel - 2)) {
+    for (Access& access : source.axes) {
+      if (access.loop == chain.parallel) access = {};
+    }
+  }
+  return source;
+}
+
+/// One layer for all the linked stages. The last one's maps stay the layer's maps.
+inline Layer chained(std::vector<Layer> stages, const Model& model, const Chip& chip) {
   Layer chain = stages.back();
-  const std::size_t row_loops = chain.parallel - 1;
-  chain.extents = chain.result_shape();
-  chain.splittable = AxisSet::first(row_loops);
+  const Layer& first = stages.front();
+  if (chain.mask && (chain.mask != first.mask ||
+                     first.follows[first.parallel - 2].loop != chain.parallel - 2 ||
+                     first.follows[first.parallel - 1].loop != chain.parallel))
+    chain.mask = nullptr;
+  chain.splittable = splittable_loops(stages);
   chain.name.clear();
   chain.nodes.clear();
   chain.sources.clear();
-  for (const Layer& stage : stages) {
+  for (Layer& stage : stages) {
     chain.name += join(chain.name.empty() ? "" : " > ", stage.name);
     for (const std::string& node : stage.nodes) chain.add_node(node);
-    for (std::size_t k = &stage == stages.data() ? 0 : 1; k < stage.sources.size(); ++k) {
-      for (Access& access : chain.sources.emplace_back(stage.sources[k]).axes) {
-        if (access.loop >= row_loops) access = {};
-      }
-    }
+    for (std::size_t k = &stage == stages.data() ? 0 : 1; k < stage.sources.size(); ++k)
+      chain.sources.push_back(seen_from(chain, stage, stage.sources[k]));
+    stage.avoids_matrix_unit = Work(stage, model, chip, true).head_cycles(stage.extents) <
+                               Work(stage, model, chip, false).head_cycles(stage.extents);
   }
   Layer& last = stages.back();
   chain.head_sources = chain.sources.size() - (last.sources.size() - last.head_sources);
@@ -75,72 +182,60 @@ inline Layer chained(std::vector<Layer> stages) {
   return chain;
 }
 
-/// Whether every core gets several blocks of rows, and one such block with all that it reads leaves
-/// an eighth of the SRAM free.
-inline bool suits_chip(const Layer& chain, const Model& model, const Chip& chip) {
-  const std::size_t row_loops = chain.parallel - 1;
-  const Index block = std::min(chain.extents[row_loops - 1], chip.matrix_tile);
-  // With fewer, fetching the other operands outweighs the work, and the scores are small anyway.
-  constexpr Index least_blocks_per_core = 4;
-  if (volume(chain.extents, 0, row_loops) <
-      real(least_blocks_per_core * chip.cores() * chip.matrix_tile))
-    return false;
-  Dims tile = Dims::filled(chain.parallel, 1);
-  tile[row_loops - 1] = block;
-  tile.back() = chain.extents.back();
-  const Tile first{Dims::filled(chain.parallel, 0), tile};
-  double bytes = model.scratch_bytes(chain, tile) +
-                 volume(tile, 0, tile.size()) * model.element_bytes(chain.result);
-  for (const Source& source : chain.sources)
-    bytes += real(Part(source, first).layout.size()) * model.element_bytes(source.tensor) +
-             sram_alignment;
-  return 8 * (bytes + sram_alignment) <= 7 * real(chip.sram_bytes);
+/// The chains that end with that layer, the shortest first. Each starts with a product, and hands
+/// on more than it gives. Only lines and depthwise convolutions lie between its products.
+inline std::vector<Layer> chains_ending_in(const Layer& last, const Feeders& feeders,
+                                           const Model& model, const Chip& chip) {
+  constexpr std::size_t most_stages = 4;
+  std::vector<Layer> chains;
+  if (!last.is_product || !feeders.of(last)) return chains;
+  std::vector<Layer> stages{last};
+  for (std::size_t loop = 0; loop < last.extents.size(); ++loop) stages[0].follows.push_back({loop});
+  Index largest = 0;
+  while (const std::optional<std::size_t> found = feeders.of(stages.front())) {
+    Layer feeder = model.layers[*found];
+    if (!feeder.is_product) feeder.sources[0].axes.back() = {feeder.parallel - 1};
+    if (stages.size() == most_stages || !link_stages(feeder, stages.front())) break;
+    largest = std::max(largest, feeder.result_shape().product());
+    const Layer& first = *stages.insert(stages.begin(), std::move(feeder));
+    if (!first.is_product) continue;
+    if (largest > last.result_shape().product()) chains.push_back(chained(stages, model, chip));
+    if (volume(first.extents, first.parallel, first.extents.size()) > 1) break;
+  }
+  return chains;
 }
 
-/// Fuses each chain of a product, operations along its rows, and another product.
-inline void fuse_chains(Model& model, const Chip& chip) {
-  const std::vector<Index> readers = model.count_readers();
-  std::map<Id, std::size_t> producers;
-  std::vector<bool> is_absorbed(model.layers.size());
-  // The layer whose result is the first operand, if nothing else needs that.
-  const auto feeder_of = [&](const Layer& layer, const Dims& rows) -> const Layer* {
-    const Source& first = layer.sources[0];
-    const auto found = producers.find(first.tensor);
-    if (found == producers.end() || readers[first.tensor] > 1 ||
-        model.tensors[first.tensor].needs_dram())
-      return nullptr;
-    const Layer& feeder = model.layers[found->second];
-    const bool suits = works_on_rows(feeder, rows) && feeder.repeats == layer.repeats &&
-                       is_row_major(first.view) && first.view.shape == feeder.result_shape();
-    return suits ? &feeder : nullptr;
-  };
-  for (std::size_t k = 0; k < model.layers.size(); ++k) {
-    Layer& last = model.layers[k];
-    producers[last.result] = k;
-    if (!last.is_product || last.parallel < 2) continue;
-    const Dims rows = last.extents.part(0, last.parallel - 1);
-    if (!works_on_rows(last, rows)) continue;
-    std::vector<Layer> stages{last};
-    while (const Layer* const feeder = feeder_of(stages.front(), rows)) {
-      stages.insert(stages.begin(), *feeder);
-      if (feeder->is_product) break;
+/// Makes the stages of each chain neighbours. Returns, by layer, the chains that could take the
+/// place of it and those after it.
+inline std::vector<std::vector<Layer>> gather_chains(Model& model, const Chip& chip) {
+  const Feeders feeders(model);
+  const std::size_t count = model.layers.size();
+  std::vector<std::vector<Layer>> ending(count);
+  std::vector<std::optional<std::size_t>> before(count);
+  std::vector<bool> waits(count);  // For its reader.
+  for (std::size_t k = 0; k < count; ++k) {
+    ending[k] = chains_ending_in(model.layers[k], feeders, model, chip);
+    if (ending[k].empty()) continue;
+    for (std::size_t stage = 1, at = k; stage < ending[k].back().stages.size(); ++stage) {
+      before[at] = feeders.of(model.layers[at]);
+      at = before[at].value_or(at);
+      waits[at] = true;
     }
-    // Where the rows between the products are no longer than those around them, little is saved.
-    const Layer& first = stages.front();
-    if (stages.size() < 3 || !first.is_product ||
-        first.result_shape().back() <= last.result_shape().back())
-      continue;
-    Layer chain = chained(std::move(stages));
-    if (!suits_chip(chain, model, chip)) continue;
-    for (std::size_t stage = 0; stage + 1 < chain.stages.size(); ++stage)
-      is_absorbed[producers.at(chain.stages[stage].result)] = true;
-    last = std::move(chain);
   }
   std::vector<Layer> layers;
-  for (std::size_t k = 0; k < model.layers.size(); ++k) {
-    if (!is_absorbed[k]) layers.push_back(std::move(model.layers[k]));
+  std::vector<std::vector<Layer>> starting(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    if (waits[k]) continue;
+    std::vector<std::size_t> run{k};
+    while (const std::optional<std::size_t> feeder = before[run.back()]) run.push_back(*feeder);
+    for (const std::size_t at : run | std::views::reverse) {
+      layers.push_back(std::move(model.layers[at]));
+      for (Layer& chain : ending[at])
+        starting[layers.size() - chain.stages.size()].push_back(std::move(chain));
+    }
   }
   model.layers = std::move(layers);
+  return starting;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <unordered_map>
 #include <algorithm>
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,11 +37,10 @@ class CodeWriter {
 
   /// The tensor's block in DRAM, which starts to live in `phase` if it is new.
   Id in_dram(Id tensor, Index phase) {
-    dram_blocks_.resize(model_.tensors.size());
-    std::optional<Id>& block = dram_blocks_[tensor];
-    if (!block)
-      block = add_block(tensor, dram, model_.tensors[tensor].info.shape.product(), 0, phase);
-    return *block;
+    const auto [entry, is_new] = dram_blocks_.try_emplace(tensor);
+    if (is_new)
+      entry->second = add_block(tensor, dram, model_.tensors[tensor].info.shape.product(), 0, phase);
+    return entry->second;
   }
 
   /// In the compute phase it is a background transfer.
@@ -85,6 +84,9 @@ class CodeWriter {
         code.updates.push_back({for_whole_run(id), in_dram(*tensor.replaces, 0)});
       if (tensor.constant) code.constants.push_back({for_whole_run(id), *tensor.constant});
     }
+    // Nothing hands over to the first operation.
+    const auto first = std::ranges::find(code.steps, true, &Superstep::starts_operation);
+    if (first != code.steps.end()) --first->handovers;
     return std::move(code);
   }
 
@@ -102,7 +104,7 @@ class CodeWriter {
   }
 
   const Model& model_;
-  std::vector<std::optional<Id>> dram_blocks_;
+  std::unordered_map<Id, Id> dram_blocks_;
   double tasks_ = 0;
   Index transfers_ = 0;
 };

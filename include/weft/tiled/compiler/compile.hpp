@@ -9,14 +9,15 @@
 #include <vector>
 
 #include <weft/tiled/compiler/bound.hpp>
-#include <weft/tiled/compiler/chains.hpp>
+#include <weft/tiled/compiler/masks.hpp>
 #include <weft/tiled/compiler/in_place.hpp>
 #include <weft/tiled/compiler/layering.hpp>
 #include <weft/tiled/compiler/placement.hpp>
 #include <weft/tiled/compiler/prefetch.hpp>
 #include <weft/tiled/compiler/prepare.hpp>
 #include <weft/tiled/compiler/residents.hpp>
-#include <weft/tiled/compiler/scheduler.hpp>
+#include <weft/tiled/compiler/planner.hpp>
+#include <weft/tiled/compiler/steady_state.hpp>
 #include <weft/tiled/program.hpp>
 
 namespace weft {
@@ -31,6 +32,33 @@ inline bool resizes_floats(const Arrays& outputs, Index bytes) {
   });
 }
 
+/// A schedule with its loads moved earlier, and its figures.
+class Timed {
+ public:
+  Timed(Code planned, const tiled::LowerBound& bound)
+      : code(prefetched(planned)), results(measure(code, bound)), planned_(std::move(planned)) {}
+
+  tiled::Program program() && {
+    if (const Index resident_bytes = keep_constants(planned_); resident_bytes > 0) {
+      tiled::SteadyState steady = measure(prefetched(std::move(planned_)), {}).steady;
+      steady.resident_bytes = resident_bytes;
+      if (steady.cycles <= results.cycles) results.steady = steady;
+    }
+    return ProgramAccess::make(std::move(code), std::move(results));
+  }
+
+  Code code;
+  tiled::Results results;
+
+ private:
+  static Code prefetched(Code planned) {
+    if (planned.chip.overlaps_transfers) Prefetcher(planned).run();
+    return planned;
+  }
+
+  Code planned_;
+};
+
 inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& parameters,
                                     std::span<const tiled::Input> inputs, const Chip& chip,
                                     const tiled::Options& options) {
@@ -44,6 +72,7 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
     Model model = Layering(graph::nodes_of(parameters), inputs, options, provenance.lineages(roots))
                       .run(roots);
     update_in_place(model, chip);
+    find_masks(model);
     return model;
   };
   const bool timing_only = options.timing_only || resizes_floats(outputs, bytes);
@@ -57,19 +86,17 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
       spelled != roots)
     model = layers_of(spelled);
 
-  const auto program_on = [&](const Chip& cores) {
+  const auto timed_on = [&](const Chip& cores) {
     Model own = model;
-    fuse_chains(own, cores);
     add_resident_copies(own, cores);
-    Code code = embedded(Scheduler(std::move(own), cores, timing_only).run(), chip);
-    if (chip.overlaps_transfers) Prefetcher(code).run();
-    return ProgramAccess::make(std::move(code), bound);
+    return Timed(embedded(Planner(std::move(own), cores, chip).run(timing_only), chip), bound);
   };
-  tiled::Program on_all = program_on(chip);
-  const std::optional<Chip> corner = even_corner(chip);
-  if (!corner || lower_bound(model, *corner).compute >= on_all.results().cycles) return on_all;
-  const tiled::Program on_corner = program_on(*corner);
-  return on_corner.results().cycles < on_all.results().cycles ? on_corner : on_all;
+  Timed best = timed_on(chip);
+  for (const Chip& corner : corners_of(chip)) {
+    if (lower_bound(model, corner).compute >= best.results.cycles) continue;
+    if (Timed other = timed_on(corner); other.results.cycles < best.results.cycles) best = std::move(other);
+  }
+  return std::move(best).program();
 }
 
 }  // namespace detail::inline WEFT_ISA::manycore::tiling

@@ -14,6 +14,7 @@ struct Estimate {
   double cycles = 0;
   double compute_cycles = 0;
   double tile_bytes = 0;  // One tile of each operand and of the result.
+  double aftermath = 0;   // The part of the cycles that later layers pay.
 };
 
 /// Predicts a mapping's cycles in closed form, to choose among thousands. The cycles that are
@@ -76,7 +77,7 @@ class CostModel {
     const Traffic store = mapping.keeps_result ? Traffic{} : fabric.store(bytes);
 
     const double maps = parts > 1 ? 0 : work_.map_cycles(mapping.tile);
-    const double compute = work_.head_cycles(mapping.tile) + maps / chunks;
+    const double compute = head_cycles(mapping) + maps / chunks;
     estimate.compute_cycles = steps * compute;
     Traffic first;
     double moving = rounds * store.cycles();
@@ -92,8 +93,9 @@ class CostModel {
         (steps * (layer_.gather ? 2 : 1) + (mapping.keeps_result ? 0 : 1)) * fabric.step_cycles();
     // Among mappings that take about as long, prefer less traffic, more cores and a short program.
     constexpr double tie_weight = 0.02;
-    estimate.cycles = cycles + tie_weight * (moving + estimate.compute_cycles) + steps +
-                      aftermath(mapping, parts);
+    estimate.aftermath = aftermath(mapping, parts);
+    estimate.cycles =
+        cycles + tie_weight * (moving + estimate.compute_cycles) + steps + estimate.aftermath;
     return estimate;
   }
 
@@ -104,6 +106,23 @@ class CostModel {
     double count;
     double waited_share = 1;  // Of the first.
   };
+
+  /// Where keys are skipped: the mean of the last tiles in some of the turns along the queries.
+  double head_cycles(const Mapping& mapping) const {
+    if (!layer_.skips_keys()) return work_.head_cycles(mapping.tile);
+    const std::size_t rows = layer_.parallel - 2;
+    const Index samples = std::min<Index>(turns_[rows], 4);
+    double cycles = 0;
+    for (Index k = 0; k < samples; ++k) {
+      const Index turn = (2 * k + 1) * turns_[rows] / (2 * samples);
+      Tile tile{Dims::filled(turns_.size(), 0), mapping.tile};
+      tile.begin[rows] =
+          std::min((turn + 1) * mapping.grid[rows] * tile.extent[rows], layer_.extents[rows]) -
+          tile.extent[rows];
+      cycles += work_.head_cycles(layer_.without_hidden_keys(tile).extent);
+    }
+    return cycles / real(samples);
+  }
 
   /// A tile stays until a loop that it follows moves on.
   double load_count(const Mapping& mapping, std::size_t source) const {
@@ -142,7 +161,7 @@ class CostModel {
       flows_.push_back({fabric.load(bytes, distinct), count, waited_share(source, bytes)});
     } else {
       const double own_share = localities_[k].own_share(mapping);
-      if (own_share == 1 && localities_[k].tiles_are_shards(mapping)) return {aligned(bytes), 0};
+      if (own_share == 1 && !layer_.skips_keys() && localities_[k].tiles_are_shards(mapping)) return {aligned(bytes), 0};
       flows_.push_back(
           {fabric.relayout(bytes, distinct, own_share, real(around_.shards[k]->cores)), count});
     }

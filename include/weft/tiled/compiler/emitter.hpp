@@ -26,12 +26,25 @@ inline Layout place_of(const Shards& shards, Index index, const Dims& shape) {
   return place;
 }
 
-/// Writes shard `index`, which is in `block`, to its place in DRAM.
+/// Writes shard `index`, which is in `block`, to its place in DRAM, or in a row of a stack.
 inline void store_shard(CodeWriter& writer, const Shards& shards, Index index, Id block,
-                        Index phase) {
-  const Layout place = place_of(shards, index, shards.shape);
-  const Id target = writer.in_dram(writer.code.blocks[block].tensor, phase);
+                        Index phase, std::optional<StackRow> row = {}) {
+  Layout place = place_of(shards, index, shards.shape);
+  if (row) place.offset += row->offset;
+  const Id target = writer.in_dram(row ? row->tensor : writer.code.blocks[block].tensor, phase);
   writer.add_transfer(phase, {region_of(block, row_major(place.shape)), region_of(target, place)});
+}
+
+/// Where a layer leaves its result, but for the blocks.
+inline Shards shards_of(const Layer& layer, const Mapping& mapping, const Slots& slots) {
+  Shards shards{layer.result_shape(), mapping.tile.part(0, layer.parallel),
+                mapping.grid.part(0, layer.parallel), mapping.grid.product(), {},
+                slots.offset, static_cast<Index>(slots.total())};
+  if (const Index parts = mapping.parts(layer); parts > 1) {
+    shards.shape.insert(0, parts);
+    shards.tile.insert(0, 1);
+  }
+  return shards;
 }
 
 /// Writes the supersteps of one layer. If cores share reductions, the layer has no maps and its
@@ -46,7 +59,8 @@ class Emitter {
         mapping_(mapping),
         footprint_(footprint),
         work_(layer, model, writer.code.chip),
-        sums_(mapping.grid.product()) {
+        sums_(mapping.grid.product()),
+ result_(shards_of(layer, mapping, footprint.result)) {
     for (std::size_t k = 0; k < layer.sources.size(); ++k)
       loaders_.emplace_back(writer, layer, mapping, layer.sources[k], around.shards[k],
                             footprint.sources[k]);
@@ -70,7 +84,7 @@ class Emitter {
     writer_.reserve_tasks(layer_.name, volume(turns_, 0, layer_.parallel) *
                                            (abridges_ ? 4 : chunk_count) *
                                            real(mapping_.grid.product()));
-    describe_result();
+    if (mapping_.keeps_result) result_.blocks.resize(result_.count());
     const Index first_step = std::ssize(writer_.code.steps);
     const Index rounds = turns_.part(0, layer_.parallel).product();
     const Index chunks = turns_.part(layer_.parallel, turns_.size()).product();
@@ -84,6 +98,8 @@ class Emitter {
     }
     if (!finished_.empty()) store_finished(exchange_phase(writer_.add_step(layer_.name)));
     writer_.code.steps[first_step].starts_operation = layer_.is_operation;
+    if (layer_.is_operation)
+      writer_.code.steps[first_step].handovers = std::max<Index>(std::ssize(layer_.stages), 1);
     for (Superstep& step : std::span(writer_.code.steps).subspan(first_step)) {
       whole(real(step.repeats) * real(layer_.repeats));
       step.repeats *= layer_.repeats;
@@ -92,25 +108,6 @@ class Emitter {
   }
 
  private:
-  void describe_result() {
-    result_.shape = layer_.result_shape();
-    result_.tile = mapping_.tile.part(0, layer_.parallel);
-    result_.cores = mapping_.grid.product();
-    if (const Index parts = mapping_.parts(layer_); parts > 1) {
-      result_.shape.insert(0, parts);
-      result_.tile.insert(0, 1);
-    } else {
-      result_.grid = mapping_.grid.part(0, layer_.parallel);
-    }
-    if (!mapping_.keeps_result) return;
-    Index count = 1;
-    for (std::size_t axis = 0; axis < result_.shape.size(); ++axis)
-      count *= ceil_div(result_.shape[axis], result_.tile[axis]);
-    result_.blocks.resize(count);
-    result_.offset = footprint_.result.offset;
-    result_.bytes = static_cast<Index>(footprint_.result.total());
-  }
-
   /// A core has no job in a turn for which the tiles have run out.
   std::vector<Job> jobs_in(Index round, Index chunk) const {
     Dims turn = turns_;
@@ -132,7 +129,9 @@ class Emitter {
             std::min(mapping_.tile[loop], layer_.extents[loop] - job.tile.begin[loop]);
         exists = exists && job.tile.extent[loop] > 0;
       }
-      if (exists) jobs.push_back(job);
+      if (!exists) continue;
+      job.tile = layer_.without_hidden_keys(job.tile);
+      jobs.push_back(job);
     }
     return jobs;
   }
@@ -191,11 +190,8 @@ class Emitter {
     Index shard = job.core % mapping_.parts(layer_);
     for (std::size_t loop = 0; loop < layer_.parallel; ++loop)
       shard = shard * mapping_.tiles(layer_, loop) + job.position[loop];
-    if (mapping_.keeps_result) {
-      result_.blocks[shard] = block;
-    } else {
-      unfinished_.emplace_back(shard, block);
-    }
+    if (mapping_.keeps_result) result_.blocks[shard] = block;
+    if (!mapping_.keeps_result || layer_.stack_row) unfinished_.emplace_back(shard, block);
     return block;
   }
 
@@ -203,9 +199,10 @@ class Emitter {
     for (const auto& [shard, block] : std::exchange(finished_, {})) {
       if (layer_.scatter) {
         scatter_shard(*layer_.scatter, shard, block, phase);
-      } else {
+      } else if (!mapping_.keeps_result) {
         store_shard(writer_, result_, shard, block, phase);
       }
+      if (layer_.stack_row) store_shard(writer_, result_, shard, block, phase, layer_.stack_row);
     }
   }
 
@@ -236,6 +233,12 @@ class Emitter {
       add_to_key({accumulates ? 1 : 0, finishes ? 1 : 0});
       add_to_key(tile.extent);
       if (layer_.head_uses_position) add_to_key(tile.begin);
+      if (layer_.skips_keys()) add_to_key({tile.begin.back()});
+      for (const Layer& stage : layer_.stages) {
+        const Tile own = stage_tile(stage, tile);
+        add_to_key(own.extent);
+        add_to_key(Part(stage.sources[0], own).before);
+      }
       for (std::size_t k = 0; k < sources; ++k) {
         add_to_key(parts.emplace_back(layer_.sources[k], tile).layout.shape);
         add_to_key(parts.back().before);

@@ -37,7 +37,7 @@ inline void absorb_narrowing(Model& model, std::size_t position, DType stored) {
   const Id wide = model.layers[position].result;
   const TensorInfo& info = model.tensors[wide].info;
   const auto narrowing = std::ranges::find_if(model.layers, [&](const Layer& layer) {
-    return !layer.head && layer.maps.size() == 1 && layer.maps[0].is_cast &&
+    return !layer.head && !layer.stack_row && layer.maps.size() == 1 && layer.maps[0].is_cast &&
            layer.maps[0].dtype == stored && layer.sources.size() == 1 &&
            layer.sources[0].tensor == wide && is_row_major(layer.sources[0].view) &&
            layer.sources[0].view.size() == info.shape.product() &&

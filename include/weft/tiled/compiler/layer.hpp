@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -119,6 +120,20 @@ struct Scatter {
   std::size_t axis;
 };
 
+/// The row of a tensor in DRAM that gets a copy of a layer's result.
+struct StackRow {
+  Id tensor;
+  Index offset;
+};
+
+/// For each query of an attention, a range of keys outside which it sees none. The ranges only
+/// ever move on.
+struct Mask {
+  std::vector<Index> begins;
+  std::vector<Index> ends;
+  double share;  // Of all the scores, that lie in the ranges.
+};
+
 /// One operation, the head, and the maps that follow it. Either may be missing.
 struct Layer {
   bool reduces(std::size_t loop) const { return loop >= parallel; }
@@ -139,7 +154,18 @@ struct Layer {
     if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
   }
 
+  /// A chain with a mask skips the keys that none of a tile's queries sees.
+  bool skips_keys() const { return mask && !stages.empty(); }
+  Tile without_hidden_keys(Tile tile) const {
+    if (!skips_keys()) return tile;
+    const Index first = tile.begin[parallel - 2];
+    tile.begin.back() = mask->begins[first];
+    tile.extent.back() = mask->ends[first + tile.extent[parallel - 2] - 1] - tile.begin.back();
+    return tile;
+  }
+
   void leave_only_head() {
+    stack_row.reset();
     sources.erase(sources.begin() + static_cast<Index>(head_sources), sources.end());
     maps.clear();
     divisor.reset();
@@ -149,6 +175,7 @@ struct Layer {
   std::string name;
   std::vector<std::string> nodes;  // The labels of its operations.
   Index repeats = 1;               // How many steps of a scan it stands for.
+  std::uint64_t origin = 0;        // Such a layer shares it with its copy in the next step.
   bool is_operation = true;        // Of the graph, and not the compiler's own.
   Id result = 0;
   Id head_result = 0;  // Another tensor only if the maps change the element type.
@@ -164,6 +191,7 @@ struct Layer {
   std::optional<Gather> gather;
   std::optional<Scatter> scatter;
   std::optional<std::size_t> put_axis;
+  std::optional<StackRow> stack_row;
   Fold fold = Fold::add;
   /// For each point of the loops, the head goes through `taps` terms of `flops` operations each.
   /// With no flops it only moves data.
@@ -174,17 +202,37 @@ struct Layer {
   bool combines_parts = false;
   /// A row of the result, along its last axis, needs only that row of the first source.
   bool is_rowwise = false;
-  /// If there are any, the head does these one after the other on whole rows.
+  bool is_softmax = false;
+  std::shared_ptr<const Mask> mask;  // Of the attention that it is a part of.
+  /// If there are any, the head does these one after the other, and has the loops of the last.
   std::vector<Layer> stages;
+  std::vector<Access> follows;  // How each loop of a stage follows those of its chain.
 
   std::optional<Index> divisor;  // Turns the head's sum into a mean.
   std::vector<MapStep> maps;
 };
 
-/// What a stage does of its loops in one tile of a chain.
-inline Dims stage_tile(const Layer& stage, const Dims& tile) {
+/// What a stage does of its loops in one tile of its chain.
+inline Tile stage_tile(const Layer& stage, const Tile& tile) {
+  Tile own{Dims::filled(stage.extents.size(), 0), stage.extents};
+  for (std::size_t loop = 0; loop < stage.follows.size(); ++loop) {
+    const Access& access = stage.follows[loop];
+    if (!access.follows()) continue;
+    const Index first = tile.begin[access.loop] * access.stride - access.shift;
+    own.begin[loop] = std::max<Index>(first, 0);
+    own.extent[loop] =
+        std::min(first + access.span(tile.extent[access.loop]), own.extent[loop]) - own.begin[loop];
+  }
+  return own;
+}
+
+/// Its extents, for a tile that lies at no edge.
+inline Dims stage_extents(const Layer& stage, const Dims& tile) {
   Dims own = stage.extents;
-  std::copy_n(tile.begin(), stage.parallel - 1, own.begin());
+  for (std::size_t loop = 0; loop < stage.follows.size(); ++loop) {
+    const Access& access = stage.follows[loop];
+    if (access.follows()) own[loop] = std::min(own[loop], access.span(tile[access.loop]));
+  }
   return own;
 }
 
@@ -215,18 +263,17 @@ struct Model {
     return readers;
   }
 
-  /// The tensor and the elements of the largest result that a stage hands to the next in one tile.
-  /// The stages between the products work in that same place.
+  /// Room for what the stages hand on in one tile, as elements of the widest of those tensors. Only
+  /// products need a new place.
   std::pair<Id, Index> scratch(const Layer& chain, const Dims& tile) const {
-    std::pair<Id, Index> largest{chain.result, 0};
+    std::pair<Id, Index> room{chain.result, 0};
     for (std::size_t k = 0; k + 1 < chain.stages.size(); ++k) {
       const Layer& stage = chain.stages[k];
-      const Index elements = stage_tile(stage, tile).part(0, stage.parallel).product();
-      if (real(elements) * element_bytes(stage.result) >
-          real(largest.second) * element_bytes(largest.first))
-        largest = {stage.result, elements};
+      if (k == 0 || element_bytes(stage.result) > element_bytes(room.first))
+        room.first = stage.result;
+      if (stage.is_product) room.second += stage_extents(stage, tile).part(0, stage.parallel).product();
     }
-    return largest;
+    return room;
   }
   double scratch_bytes(const Layer& chain, const Dims& tile) const {
     const auto [tensor, elements] = scratch(chain, tile);

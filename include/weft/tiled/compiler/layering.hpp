@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -39,11 +40,12 @@ class Layering {
   }
 
   Model run(std::span<const NodePtr> roots) && {
-    const std::vector<NodePtr> order =
-        graph::inputs_first(roots, [&](const Node& node) { return is_constant(node); });
+    const std::vector<NodePtr> order = ordered(roots);
     find_groups(roots, order);
     for (const NodePtr& node : order) {
-      if (const Node* const last = group_of_.at(node.get()); last != nullptr) {
+      if (is_stack(*node)) {
+        stack_of(*node);
+      } else if (const Node* const last = group_of_.at(node.get()); last != nullptr) {
         members_[last].push_back(node);
         if (last == node.get()) add_layer(members_[last]);
       } else if (node->is(Kind::parameter)) {
@@ -51,6 +53,8 @@ class Layering {
       } else if (!is_constant(*node) && (is_view(*node) || is_widening(*node))) {
         add_view(node);
       }
+      for (auto [row, end] = rows_.equal_range(node.get()); row != end; ++row)
+        store_row(node, *row->second.first, row->second.second);
     }
     for (const NodePtr& root : roots) add_output(root);
     return std::move(model_);
@@ -70,6 +74,53 @@ class Layering {
 
   static const std::vector<NodePtr>& operands_of(const Node& node) {
     return node.is(Kind::output) ? node.inputs[0]->inputs : node.inputs;
+  }
+
+  bool is_stack(const Node& node) const {
+    return lineage_of(node).is_stack && node.is<ops::Join<false>>() && !is_constant(node) &&
+           node.shape().product() > 0;
+  }
+
+  /// Each node after its inputs, and each step of a long scan before the next. Notes the rows that
+  /// those steps give.
+  std::vector<NodePtr> ordered(std::span<const NodePtr> roots) {
+    const auto stops = [&](const Node& node) { return is_constant(node); };
+    std::vector<NodePtr> wanted;
+    for (const NodePtr& node : graph::inputs_first(roots, stops)) {
+      if (!is_stack(*node)) continue;
+      Index offset = 0;
+      for (const NodePtr& row : node->inputs) {
+        rows_.emplace(row.get(), std::pair(node.get(), offset));
+        offset += row->shape().product();
+        wanted.push_back(row);
+      }
+    }
+    std::ranges::sort(wanted, {}, [](const NodePtr& row) { return row->serial; });
+    wanted.insert(wanted.end(), roots.begin(), roots.end());
+    return graph::inputs_first(wanted, stops);
+  }
+
+  Id stack_of(const Node& stack) {
+    if (!values_.contains(&stack)) {
+      const Id tensor = define(stack, join("stack#", ++stacks_), declared_bytes(stack.dtype, stack));
+      model_.tensors[tensor].is_indexed = true;
+    }
+    return values_.at(&stack).tensor;
+  }
+
+  /// Each step of a long scan sends its result to its place in DRAM, so all cost the same.
+  void store_row(const NodePtr& row, const Node& stack, Index offset) {
+    const Id tensor = stack_of(stack);
+    const double bytes = model_.element_bytes(tensor);
+    Source value = value_of(row, stack);
+    value.view.shape[0] = 1;  // One step may stand for many.
+    const Layer* const last = model_.layers.empty() ? nullptr : &model_.layers.back();
+    if (last == nullptr || last->result != value.tensor || last->stack_row || last->put_axis ||
+        last->repeats != lineage_of(*row).repeats || value.widened || !is_row_major(value.view) ||
+        value.view.size() != last->result_shape().product() ||
+        model_.element_bytes(value.tensor) != bytes)
+      add_copy(value, *row, stack.dtype, bytes);
+    model_.layers.back().stack_row = StackRow{tensor, offset};
   }
 
   /// A group is known by its last node. Readers come first, so each node knows theirs.
@@ -112,17 +163,33 @@ class Layering {
     return model_.bytes_of(is_half ? DType::float16 : dtype);
   }
 
+  bool is_quantized(const Node& node) const {
+    const tiled::Label* const label = lineage_of(node).label;
+    return label != nullptr && label->is_quantized;
+  }
+
+  /// The host multiplies bytes in float64, after taking off their zero points.
+  bool stands_for_integers(const Node& node) const {
+    return node.dtype == DType::float64 && is_quantized(node);
+  }
+
   double bytes_of(const Node& node) const {
-    if (is_centred_bytes(node)) return 1;
+    if (node.is<ops::Subtract>() && stands_for_integers(node)) return 1;
     if (node.dtype == DType::float32 && is_rounded_.at(&node))
       return model_.bytes_of(DType::float16);
     return declared_bytes(node.dtype, node);
   }
 
-  /// Whether an operand of a float64 product stands for bytes.
-  bool is_centred(const Source& source) const {
-    const TensorInfo& info = model_.tensors[source.tensor].info;
-    return info.dtype == DType::float64 && info.element_bytes < 2 && model_.float_bytes == 0;
+  /// That of the type that a constant is only widened from, or of the codes that it is declared to
+  /// be decoded from.
+  double stored_bytes(NodePtr constant) const {
+    for (; constant->data() == nullptr; constant = constant->inputs[0]) {
+      const std::optional<double> encoded =
+          is_quantized(*constant) ? encoded_bytes(constant) : std::nullopt;
+      if (encoded) return *encoded;
+      if (!is_view(*constant) && !is_widening(*constant)) break;
+    }
+    return model_.bytes_of(constant->dtype);
   }
 
   Id define(const Node& node, std::string name, double element_bytes) {
@@ -136,7 +203,7 @@ class Layering {
     if (!values_.contains(node.get())) {
       const double declared = declared_bytes(node->dtype, reader);
       const Id tensor = define(*node, join("constant#", ++constants_),
-                               std::min(declared, encoded_bytes(node).value_or(declared)));
+                               std::min(declared, stored_bytes(node)));
       model_.tensors[tensor].constant = graph::Handle::array(node);
     }
     return values_.at(node.get());
@@ -146,6 +213,7 @@ class Layering {
   Source finish(Layer layer, const Node& node, double head_bytes, TensorInfo result) {
     result.name = layer.name += join("#", model_.layers.size() + 1);
     layer.repeats = lineage_of(node).repeats;
+    layer.origin = lineage_of(node).origin;
     const Id tensor = layer.result = layer.head_result = model_.add_tensor(result);
     if (layer.head_dtype != result.dtype) {
       layer.head_result =
@@ -267,7 +335,7 @@ class Layering {
       if (const tiled::Label* const label = lineage_of(*member).label) layer.add_node(label->name);
     }
     double head_bytes = bytes_of(head ? *head : *last);
-    if (layer.is_product && is_centred(layer.sources[0]) && is_centred(layer.sources[1]))
+    if (layer.is_product && stands_for_integers(*head))
       head_bytes = size_of<std::int32_t>;
     values_.emplace(last.get(), finish(std::move(layer), *last, head_bytes,
                                        {"", last->dtype, last->shape(), bytes_of(*last)}));
@@ -298,6 +366,8 @@ class Layering {
   bool folds_constants_;
   Model model_;
   std::size_t constants_ = 0;
+  std::size_t stacks_ = 0;
+  std::multimap<const Node*, std::pair<const Node*, Index>> rows_;  // Their stacks and offsets.
   std::unordered_map<const Node*, Source> values_;
   std::unordered_map<const Node*, const Node*> group_of_;  // Null for what computes nothing.
   std::unordered_map<const Node*, std::vector<NodePtr>> members_;

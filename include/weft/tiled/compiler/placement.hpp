@@ -2,7 +2,7 @@
 
 #include <bit>
 #include <cstddef>
-#include <optional>
+#include <vector>
 
 #include <weft/tiled/machine/code.hpp>
 
@@ -11,12 +11,12 @@
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
 /// The largest corner of a mesh or torus whose sides are powers of two, unless that is all of it.
-inline std::optional<Chip> even_corner(const Chip& chip) {
+inline std::vector<Chip> corners_of(const Chip& chip) {
   Chip corner = chip;
   for (Index& side : corner.grid)
     side = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(side)));
-  if (chip.fabric == tiled::Fabric::all_to_all || corner.grid == chip.grid) return std::nullopt;
-  return corner;
+  if (chip.fabric == tiled::Fabric::all_to_all || corner.grid == chip.grid) return {};
+  return {corner};
 }
 
 /// Makes the code for a corner of the chip code for all of it.

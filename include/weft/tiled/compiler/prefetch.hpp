@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ranges>
 #include <algorithm>
 #include <cstddef>
 #include <map>
@@ -27,9 +28,8 @@ class Prefetcher {
     for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
       for (Index step = code.layers[layer].first_step; step < code.end_step(layer); ++step) {
         layer_of_[step] = layer;
-        if (!code.steps[step].tasks.empty()) layers_[layer].last_working_step = step;
       }
-      layers_[layer].slack = slack_of(code.steps[layers_[layer].last_working_step]);
+      add_hosts(layer);
     }
     for (const Block& block : code.blocks) {
       if (block.core == dram) continue;
@@ -56,12 +56,30 @@ class Prefetcher {
   static constexpr std::size_t farthest = 64;
   static constexpr Index slices = 32;
 
+  /// A step with tasks.
+  struct Host {
+    Index step;
+    Index slack;
+  };
+
   struct Occupancy {
-    Index last_working_step = 0;
-    Index slack = 0;                 // Of that step.
     Index top = 0;                   // Of the layer's own blocks, on any core.
     std::map<Index, Index> fetched;  // The starts and ends of what was placed above that.
   };
+
+  /// Of a layer with many steps only the last, since code for timing may lack the others.
+  void add_hosts(std::size_t layer) {
+    constexpr Index most_steps = 4;
+    std::vector<Index> working;
+    Index count = 0;
+    for (Index step = code_.layers[layer].first_step; step < code_.end_step(layer); ++step) {
+      if (code_.steps[step].tasks.empty()) continue;
+      working.push_back(step);
+      count += code_.steps[step].repeats / code_.layers[layer].repeats;
+    }
+    if (count > most_steps) working = {working.back()};
+    for (const Index step : working) hosts_.push_back({step, slack_of(code_.steps[step])});
+  }
 
   bool is_movable(const Transfer& transfer) const {
     return given_.contains(transfer.source.block) && !transfer.lookup;
@@ -112,7 +130,7 @@ class Prefetcher {
     return {std::move(offsets), bytes};
   }
 
-  /// The nearest layers with time to spare each take as many slices of the loads as they can hide.
+  /// The nearest steps with time to spare each take as many slices of the loads as they can hide.
   void prefetch(Index step, Id source) {
     std::vector<Transfer> loads;
     std::vector<Transfer> others;
@@ -126,13 +144,14 @@ class Prefetcher {
     const auto [offsets, bytes] = packed(loads);
 
     const std::size_t reader = layer_of_[step];
-    std::size_t earliest = reader;
+    Index earliest = step;
     Index start = 0;
     Index done = 0;
-    for (std::size_t layer = reader;
-         done < slices && layer-- > reader - std::min(reader, farthest);) {
-      Occupancy& host = layers_[layer];
-      Superstep& working = code_.steps[host.last_working_step];
+    const auto end = std::ranges::lower_bound(hosts_, code_.layers[reader].first_step, {}, &Host::step);
+    for (Host& host : std::span(hosts_.begin(), end) | std::views::reverse) {
+      const std::size_t layer = layer_of_[host.step];
+      if (done == slices || layer + farthest < reader) break;
+      Superstep& working = code_.steps[host.step];
       if (working.repeats != code_.steps[step].repeats) break;
       const double spare = real(host.slack) - whole_load.latency;
       const auto count =
@@ -147,7 +166,7 @@ class Prefetcher {
         const auto added = std::span(working.background).subspan(before);
         working.prefetches.push_back({reader, network_.carry(code_, added, 0).read});
         host.slack = slack;
-        earliest = layer;
+        earliest = host.step;
         start = *offset;
         done += count;
       } else {
@@ -158,9 +177,9 @@ class Prefetcher {
 
     for (const auto& [id, offset] : offsets) {
       code_.blocks[id].offset = start + offset;
-      code_.blocks[id].first_phase = compute_phase(layers_[earliest].last_working_step);
+      code_.blocks[id].first_phase = compute_phase(earliest);
     }
-    for (std::size_t layer = earliest; layer <= reader; ++layer)
+    for (std::size_t layer = layer_of_[earliest]; layer <= reader; ++layer)
       layers_[layer].fetched[start] = start + bytes;
     append_slices(loads, done, slices, others);
     code_.steps[step].exchange = std::move(others);
@@ -186,6 +205,7 @@ class Prefetcher {
   std::set<Id> given_;
   std::vector<std::size_t> layer_of_;  // By step.
   std::vector<Occupancy> layers_;
+  std::vector<Host> hosts_;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

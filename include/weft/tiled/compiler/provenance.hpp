@@ -17,6 +17,8 @@ namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 struct Lineage {
   const tiled::Label* label = nullptr;
   Index repeats = 1;  // Above 1 in the step of a scan that stands for many.
+  std::uint64_t origin = 0;  // In that step and the next: the serial of the node in the body.
+  bool is_stack = false;     // It joins the results of a long scan's steps.
 };
 
 using Lineages = std::unordered_map<const graph::Node*, Lineage>;
@@ -41,11 +43,15 @@ class Provenance {
   }
 
   /// A copy of the node that stands for this many.
-  graph::NodePtr repeated(const graph::Node& node, Index repeats) {
-    graph::NodePtr copy = graph::rebuilt_on(node, node.inputs);
-    repeated_[copy->serial] = {own(node.serial).label, repeats};
-    return copy;
+  graph::NodePtr repeated(const graph::Node& node, Index repeats, bool keeps_origin = false) {
+    return copy_of(node, {own(node.serial).label, repeats, keeps_origin ? node.serial : 0});
   }
+
+  /// Likewise, of the join of that scan's results.
+  graph::NodePtr stacked(const graph::Node& node, const graph::Node& scan, Index repeats) {
+    return copy_of(node, {own(scan.serial).label, repeats, 0, true});
+  }
+  bool is_stack(const graph::Node& node) const { return own(node.serial).is_stack; }
 
   /// What was built since then is another spelling of this node.
   void inherit(tiled::Labels::Moment since, const graph::Node& node) {
@@ -83,6 +89,12 @@ class Provenance {
     tiled::Labels::Moment end;
     Lineage lineage;
   };
+
+  graph::NodePtr copy_of(const graph::Node& node, const Lineage& lineage) {
+    graph::NodePtr copy = graph::rebuilt_on(node, node.inputs);
+    repeated_[copy->serial] = lineage;
+    return copy;
+  }
 
   /// Null unless a pass has said what the node stands for.
   const Lineage* noted(std::uint64_t serial) const {

@@ -92,6 +92,7 @@ inline void tile_along_axis(const graph::NodePtr& node, const ops::AlongAxis& op
     flops = length / kept * std::max(1.0, std::log2(kept));
   }
   tile_lines(node, line, flops, layer);
+  layer.is_softmax = node->is<ops::Softmax<false>>();
 }
 
 /// Every source follows the result's axes from the first on, except along `line` of the first.

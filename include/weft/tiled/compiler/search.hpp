@@ -16,6 +16,7 @@ struct Choice {
   Mapping mapping;
   Footprint footprint;
   double cycles;
+  double aftermath;
   bool avoids_matrix_unit;
 };
 
@@ -28,7 +29,7 @@ inline Mapping smallest_mapping(const Layer& layer) {
   return mapping;
 }
 
-/// Finds a layer's mapping in two stages. Grids are ranked as if SRAM had no end. For the best few,
+/// Finds good mappings for a layer in two stages. Grids are ranked as if SRAM had no end. For the best few,
 /// tiles shrink until they fit, and then change one or two loops at a time while that pays.
 class Search {
  public:
@@ -45,7 +46,8 @@ class Search {
     });
   }
 
-  std::optional<Choice> run() && {
+  /// The best that was found for each grid, with the result kept and not.
+  std::vector<Choice> run() && {
     Mapping unsplit{layer_.extents, Dims::filled(layer_.extents.size(), 1)};
     rank_grids(unsplit, 0, chip_.cores());
     for (std::size_t k = 0; k < layer_.sources.size(); ++k) {
@@ -55,8 +57,8 @@ class Search {
     for (const auto* shortlist : {&whole_reductions_, &shared_reductions_}) {
       for (const auto& [cycles, mapping] : *shortlist) try_buffering(mapping);
     }
-    if (!best_) refine(smallest_mapping(layer_));
-    return std::move(best_);
+    if (found_.empty()) refine(smallest_mapping(layer_));
+    return std::move(found_);
   }
 
  private:
@@ -113,7 +115,7 @@ class Search {
   }
 
   void try_buffering(Mapping mapping) {
-    if (best_ && costs_.estimate(mapping).compute_cycles >= best_->cycles) return;
+    if (costs_.estimate(mapping).compute_cycles >= fewest_cycles_) return;
     const bool can_overlap = chip_.overlaps_transfers && !layer_.gather && !layer_.scatter;
     for (const bool keeps : {true, false}) {
       for (const Overlap overlap : {Overlap::loads_and_stores, Overlap::loads, Overlap::none}) {
@@ -164,7 +166,19 @@ class Search {
     bool fits;
   };
 
-  /// Estimates a point, and remembers it if it is the best so far.
+  void remember(const Mapping& mapping, const Estimate& estimate) {
+    auto alike = std::ranges::find_if(found_, [&](const Choice& choice) {
+      return choice.mapping.grid == mapping.grid &&
+             choice.mapping.keeps_result == mapping.keeps_result;
+    });
+    if (alike != found_.end() && alike->cycles <= estimate.cycles) return;
+    if (alike == found_.end()) alike = found_.emplace(alike);
+    *alike = {mapping, costs_.footprint(), estimate.cycles, estimate.aftermath,
+              layer_.avoids_matrix_unit};
+    fewest_cycles_ = std::min(fewest_cycles_, estimate.cycles);
+  }
+
+  /// Estimates a point, and remembers it if it fits.
   std::optional<Point> visit(Mapping& mapping, const Dims& rungs) {
     for (std::size_t k = 0; k < loops_.size(); ++k) {
       if (rungs[k] < 0 || rungs[k] >= std::ssize(ladders_[k])) return std::nullopt;
@@ -172,8 +186,7 @@ class Search {
     }
     const Estimate estimate = estimate_best_order(mapping);
     const bool fits = costs_.fits(mapping);
-    if (fits && (!best_ || estimate.cycles < best_->cycles))
-      best_ = Choice{mapping, costs_.footprint(), estimate.cycles, layer_.avoids_matrix_unit};
+    if (fits) remember(mapping, estimate);
     return Point{rungs, estimate, fits};
   }
 
@@ -233,7 +246,8 @@ class Search {
   std::vector<std::vector<Index>> ladders_;
   Shortlist whole_reductions_;
   Shortlist shared_reductions_;
-  std::optional<Choice> best_;
+  std::vector<Choice> found_;
+  double fewest_cycles_ = never;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -12,9 +12,27 @@ namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
 /// A tensor that stays in SRAM, as the tiles that computed it.
 struct Shards {
+  Index count() const {
+    Index product = 1;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) product *= ceil_div(shape[axis], tile[axis]);
+    return product;
+  }
+
+  Core core_of(Index shard) const {
+    const std::size_t first = shape.size() - grid.size();
+    Index core = 0;
+    Index step = first > 0 ? shape[0] : 1;
+    for (std::size_t axis = shape.size(); axis-- > first; step *= grid[axis - first]) {
+      const Index tiles = ceil_div(shape[axis], tile[axis]);
+      core += shard % tiles % grid[axis - first] * step;
+      shard /= tiles;
+    }
+    return static_cast<Core>(core + shard);
+  }
+
   Dims shape;  // The producer's loops, which cover the tensor in row-major order.
   Dims tile;
-  Dims grid;               // Empty if the tiles are not dealt to the cores in the usual way.
+  Dims grid;  // If cores shared reductions, it lacks the first axis, which is for their parts.
   Index cores = 1;         // How many hold any.
   std::vector<Id> blocks;  // In row-major order.
   Index offset = 0;        // What is set aside for them on every core.

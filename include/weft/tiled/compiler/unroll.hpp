@@ -41,7 +41,7 @@ class Unroller {
       if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>()) {
         // Each step's copy needs a serial of its own, since the steps read different nodes.
         const bool is_copy = !arguments.empty() && node != original && node->op;
-        return is_copy ? provenance_.repeated(*node, repeats_) : std::move(node);
+        return is_copy ? provenance_.repeated(*node, repeats_, keeps_origins_) : std::move(node);
       }
       const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
       if (is_new) entry->second = unrolled(*node->inputs[0]);
@@ -54,7 +54,8 @@ class Unroller {
     const auto& op = static_cast<const graph::ScanOperator<void>&>(*scan.op);
     const graph::ScanBody body = op.body();
     const Index size = std::ssize(graph::pending_nodes(body.results));
-    const bool abridges = abridges_ && body.steps > most_steps_in_full;
+    const bool is_long = body.steps > most_steps_in_full;
+    const bool abridges = abridges_ && is_long;
     const Index copies = abridges ? 2 * steps_at_each_end + 1 : body.steps;
     if (copies > (most_nodes - nodes_) / size) {
       fail("tiled::compile: unrolling a scan of ", body.steps, " steps exceeds the limit of ",
@@ -66,10 +67,12 @@ class Unroller {
     Nodes results = scan.inputs;
     std::vector<Arrays> stacked(body.results.size());
     const Index outer_repeats = repeats_;
+    const bool outer_keeps_origins = keeps_origins_;
     for (Index count = 0; count < body.steps;) {
       const Index run = abridges && count == steps_at_each_end ? body.steps - copies + 1 : 1;
       repeats_ =
           checked_count("tiled::compile: the steps of nested scans", Dims{outer_repeats, run});
+      keeps_origins_ = abridges && (run > 1 || count == body.steps - steps_at_each_end);
       const Index step = body.reversed ? body.steps - 1 - count : count;
       Replacements arguments;
       for (std::size_t k = 0; k < body.parameters.size(); ++k) {
@@ -83,11 +86,13 @@ class Unroller {
         const Array value = graph::Handle::array(results[k]);
         Dims shape = value.shape();
         shape.insert(0, run);
-        stacked[k].push_back(abridges ? weft::broadcast_to(value, shape) : value);
+        const NodePtr rows = graph::Handle::node(weft::broadcast_to(value, shape));
+        stacked[k].push_back(is_long ? graph::Handle::array(provenance_.repeated(*rows, repeats_)) : value);
       }
       count += run;
     }
     repeats_ = outer_repeats;
+    keeps_origins_ = outer_keeps_origins;
 
     results.resize(body.results.size());
     for (std::size_t k = body.carries; k < results.size(); ++k) {
@@ -96,9 +101,13 @@ class Unroller {
       shape.insert(0, body.steps);
       results[k] =
           graph::Handle::node(body.steps == 0 ? weft::full(shape, false, body.results[k]->dtype)
-                              : abridges      ? weft::concatenate(stacked[k], 0)
+                              : is_long ? weft::concatenate(stacked[k], 0)
                                               : weft::stack(stacked[k], 0));
-      if (repeats_ > 1) results[k] = provenance_.repeated(*results[k], repeats_);
+      if (is_long) {
+        results[k] = provenance_.stacked(*results[k], scan, repeats_);
+      } else if (repeats_ > 1) {
+        results[k] = provenance_.repeated(*results[k], repeats_);
+      }
     }
     return results;
   }
@@ -106,6 +115,7 @@ class Unroller {
   Provenance& provenance_;
   bool abridges_;
   Index repeats_ = 1;  // What the nodes that are being built stand for.
+  bool keeps_origins_ = false;
   Index nodes_ = 0;
 };
 

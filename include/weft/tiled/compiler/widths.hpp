@@ -20,16 +20,6 @@ inline bool is_widening(const graph::Node& node) {
   return info_of(from).size < info_of(node.dtype).size && promoted(from, node.dtype) == node.dtype;
 }
 
-/// An integer product is spelled in float64, on bytes less their zero point. A chip's unit takes
-/// the bytes.
-inline bool is_centred_bytes(const graph::Node& node) {
-  if (!node.is<ops::Subtract>() || node.dtype != DType::float64) return false;
-  const graph::Node* levels = node.inputs[0].get();
-  while (is_widening(*levels) || levels->is(graph::Operator::Kind::view))
-    levels = levels->inputs[0].get();
-  return levels->dtype == DType::int8 || levels->dtype == DType::uint8;
-}
-
 /// If a constant is decoded from narrower values, such as quantized weights with their scales: the
 /// bytes of all those for each of its elements.
 inline std::optional<double> encoded_bytes(const graph::NodePtr& constant) {

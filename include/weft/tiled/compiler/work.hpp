@@ -37,7 +37,7 @@ class Work {
     map_rate_ = vector_rate(chip, map_bytes);
     count_maps();
     for (const Layer& stage : layer.stages)
-      stages_.emplace_back(stage, model, chip, avoids_matrix_unit);
+      stages_.emplace_back(stage, model, chip, avoids_matrix_unit || stage.avoids_matrix_unit);
     matrix_peak_ = layer.is_product ? matrix_rate(chip, operand_bytes) : 0;
     on_matrix_unit_ = matrix_peak_ > 0 && !avoids_matrix_unit;
     if (on_matrix_unit_) assign_roles();
@@ -68,7 +68,7 @@ class Work {
     if (!stages_.empty()) {
       double cycles = 0;
       for (const Work& stage : stages_) {
-        const Dims own = stage_tile(stage.layer_, tile);
+        const Dims own = stage_extents(stage.layer_, tile);
         cycles += stage.head_cycles(own) + stage.map_cycles(own);
       }
       return cycles;
@@ -94,7 +94,7 @@ class Work {
 
   /// Adds what a task does. The maps run only in the one that `finishes` its tile.
   void account(const Dims& tile, bool finishes, Effort& effort) const {
-    for (const Work& stage : stages_) stage.account(stage_tile(stage.layer_, tile), true, effort);
+    for (const Work& stage : stages_) account_stage(stage, tile, effort);
     if (stages_.empty() && layer_.flops == 0) {
       effort.copy_cycles += head_cycles(tile);
     } else if (stages_.empty()) {
@@ -113,7 +113,7 @@ class Work {
     const double head_rate = std::max(head_rate_, on_matrix_unit_ ? matrix_peak_ : 0);
     double cycles =
         (head_flops(layer_.extents) / head_rate + map_flops(layer_.extents) / map_rate_) /
-        real(chip_.cores());
+        real(chip_.cores()) * (layer_.mask ? layer_.mask->share : 1);
     for (const Work& stage : stages_) cycles += stage.ideal_cycles();
     return cycles;
   }
@@ -126,6 +126,27 @@ class Work {
     map_count_ = layer_.divisor ? 1 : 0;
     for (const MapStep& map : layer_.maps) map_count_ += map.computes() ? 1 : 0;
     if (!layer_.head) map_count_ = std::max(map_count_, 1.0);
+  }
+
+  /// Neighbouring tiles both compute the halo between them, and once is enough for the graph.
+  void account_stage(const Work& stage, const Dims& tile, Effort& effort) const {
+    const Layer& own = stage.layer_;
+    const Dims extents = stage_extents(own, tile);
+    double share = 1;
+    for (std::size_t loop = 0; loop < extents.size(); ++loop) {
+      const Access& access = own.follows[loop];
+      if (!access.follows() || access.is_plain()) continue;
+      const double part = real(tile[access.loop]) / real(layer_.extents[access.loop]);
+      share *= std::min(1.0, part * real(own.extents[loop]) / real(extents[loop]));
+    }
+    Effort all;
+    stage.account(extents, true, all);
+    const double working =
+        stage.head_cycles(extents) + stage.map_cycles(extents) - all.wasted_cycles - all.copy_cycles;
+    effort.flops += share * all.flops;
+    effort.matrix_flops += share * all.matrix_flops;
+    effort.wasted_cycles += all.wasted_cycles + (1 - share) * working;
+    effort.copy_cycles += all.copy_cycles;
   }
 
   void assign_roles() {

@@ -82,6 +82,12 @@ inline Json summary_of(const tiled::Chip& chip, const tiled::Results& results) {
           {"peak_sram_bytes", results.peak_sram_bytes},
           {"dram_read_bytes", results.dram_read_bytes},
           {"dram_write_bytes", results.dram_write_bytes},
+          {"steady",
+           {{"cycles", results.steady.cycles},
+            {"seconds", results.steady.seconds},
+            {"joules", results.steady.joules},
+            {"dram_read_bytes", results.steady.dram_read_bytes},
+            {"resident_bytes", results.steady.resident_bytes}}},
           {"chip", chip_files::json_of(chip)}};
 }
 

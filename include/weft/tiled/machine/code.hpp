@@ -132,6 +132,8 @@ struct Superstep {
   bool starts_operation = false;
   Effort effort = {};
   std::vector<Prefetch> prefetches = {};
+  /// How often it pays the chip's handover_cycles.
+  Index handovers = 0;
 };
 
 struct ConstantBlock {
@@ -170,6 +172,8 @@ struct Code {
   std::vector<Update> updates;
   /// Without their figures. If there are none, each run of steps with one name counts as one.
   std::vector<tiled::LayerResult> layers;
+  /// Blocks in SRAM that the run before has left filled. Such code is only timed.
+  std::vector<Id> residents;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore

@@ -25,7 +25,7 @@ struct Passage {
 /// Routes transfers that run at once, and finds the resource that holds them up.
 ///
 /// On a mesh or torus, data travels along its row first, the shorter way round, and reaches DRAM
-/// through the nearest port. On an all-to-all fabric each core has one link to a switch and one
+/// through the nearest port, or the nearest with room if the ports do not divide the cores. On an all-to-all fabric each core has one link to a switch and one
 /// from it, and DRAM is on the switch.
 class Network {
  public:
@@ -36,20 +36,6 @@ class Network {
         copied_(chip.cores()),
         port_reads_(ports_.count()),
         port_writes_(ports_.count()) {}
-
-  /// Adds transfers to those of the next call of `carry`.
-  void send(const Code& code, std::span<const Transfer> transfers) {
-    std::vector<Core> targets;
-    for (const Transfer& transfer : transfers) {
-      const Block& target = code.blocks[transfer.target.block];
-      const Index bytes = code.bytes(
-          target.tensor, std::max(transfer.source.elements(), transfer.target.elements()));
-      if (bytes == 0) continue;
-      targets.assign(1, target.core);
-      for (const Id other : transfer.also) targets.push_back(code.blocks[other].core);
-      send(code.blocks[transfer.source.block].core, targets, real(bytes));
-    }
-  }
 
   /// The links' totals grow by `repeats` times these transfers.
   Passage carry(const Code& code, std::span<const Transfer> transfers, Index repeats) {
@@ -114,6 +100,50 @@ class Network {
   static constexpr Index directions = 4;
   static constexpr Index to_switch = 0;
   static constexpr Index from_switch = 1;
+  static Index bytes_of(const Code& code, const Transfer& transfer) {
+    return code.bytes(code.blocks[transfer.target.block].tensor,
+                      std::max(transfer.source.elements(), transfer.target.elements()));
+  }
+
+  void send(const Code& code, std::span<const Transfer> transfers) {
+    if (shares_ports_) set_port_shares(code, transfers);
+    std::vector<Core> targets;
+    for (const Transfer& transfer : transfers) {
+      const Index bytes = bytes_of(code, transfer);
+      if (bytes == 0) continue;
+      targets.assign(1, code.blocks[transfer.target.block].core);
+      for (const Id other : transfer.also) targets.push_back(code.blocks[other].core);
+      send(code.blocks[transfer.source.block].core, targets, real(bytes));
+    }
+  }
+
+  void set_port_shares(const Code& code, std::span<const Transfer> transfers) {
+    read_share_ = write_share_ = 0;
+    for (const Transfer& transfer : transfers) {
+      const double share = real(bytes_of(code, transfer)) / real(ports_.count());
+      const double copies = chip_.multicast ? 1 : real(1 + std::ssize(transfer.also));
+      if (code.blocks[transfer.source.block].core == dram) read_share_ += share * copies;
+      if (code.blocks[transfer.target.block].core == dram) write_share_ += share;
+    }
+  }
+
+  /// `wanted`, unless that port has had its share. One at least has not.
+  Index port_with_room(Index wanted, const std::vector<double>& loads, double share) const {
+    if (!shares_ports_ || loads[wanted] < share) return wanted;
+    const Core from = ports_.core_of(wanted);
+    Index best = wanted;
+    Index fewest_hops = chip_.cores() + 1;
+    for (Index port = 0; port < ports_.count(); ++port) {
+      const Core to = ports_.core_of(port);
+      const Index hops = magnitude(distance(from / columns(), to / columns(), rows())) +
+                         magnitude(distance(from % columns(), to % columns(), columns()));
+      if (loads[port] >= share || hops >= fewest_hops) continue;
+      best = port;
+      fewest_hops = hops;
+    }
+    return best;
+  }
+
   static Index direction(bool vertical, Index sign) {
     return (vertical ? 2 : 0) + (sign < 0 ? 1 : 0);
   }
@@ -143,12 +173,13 @@ class Network {
       if (const Index port = ports_.nearest(target); port_reads_[port] < port_reads_[best])
         best = port;
     }
+    best = port_with_room(best, port_reads_, read_share_);
     port_reads_[best] += bytes;
     return ports_.core_of(best);
   }
 
   Core port_from(Core source, double bytes) {
-    const Index port = ports_.nearest(source);
+    const Index port = port_with_room(ports_.nearest(source), port_writes_, write_share_);
     port_writes_[port] += bytes;
     return ports_.core_of(port);
   }
@@ -212,6 +243,9 @@ class Network {
   std::vector<double> copied_;  // Bytes within each core.
   std::vector<double> port_reads_;
   std::vector<double> port_writes_;
+  bool shares_ports_ = !ports_.divides_cores();
+  double read_share_ = 0;  // Of each port, in the transfers at hand.
+  double write_share_ = 0;
   double slowest_copy_ = 0;
   Passage passage_;
   bool is_port_traffic_ = false;

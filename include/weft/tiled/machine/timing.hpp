@@ -120,6 +120,8 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
     results.links.push_back({from, to, whole(bytes)});
   });
   measure_memory(code, results);
+  results.steady = {results.cycles, results.seconds, results.energy.total(),
+                    results.dram_read_bytes, 0};
   return results;
 }
 

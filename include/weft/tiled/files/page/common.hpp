@@ -24,7 +24,7 @@ p { margin: 2px 0 10px; color: #566070 }
 section, .card { min-width: 0; padding: 14px 16px; border: 1px solid #dde1e7; border-radius: 8px;
                  background: white }
 main, .cards, .pair { display: grid; gap: 12px }
-.cards { grid-template-columns: repeat(auto-fit, minmax(165px, 1fr)) }
+.cards { grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)) }
 .card b { display: block; font-size: 21px }
 .card span { color: #566070; font-size: 12.5px }
 .pair { grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); min-width: 0 }

@@ -60,6 +60,8 @@ function showFigures() {
     `DRAM at ${Number(dramRate.toPrecision(4))} B/cycle`, ...spelledWidths()].join(' \u00b7 ');
   const bound = results.lower_bound, energy = results.energy;
   addCard('Time', seconds(results.seconds), counted(results.cycles, 'cycle'));
+  addCard('Each later run', seconds(results.steady.seconds),
+          `${bytes(results.steady.resident_bytes)} resident`);
   addCard('Limited by', results.limit,
           `for ${percent(ratio(results.limits[results.limit], results.cycles))} of the run`);
   addCard('Over the bound', times(ratio(results.cycles, results.lower_bound_cycles)),

@@ -55,6 +55,7 @@ const columns = [
   ...data.fields.map((field, k) => [field, point => point.values[k], String]),
   ['All SRAM', point => point.total_sram_bytes, bytes],
   ['Time', point => point.seconds, seconds],
+  ['Each later run', point => point.steady_seconds, seconds],
   ['Energy', point => point.joules, joules],
   ['Over the bound', point => ratio(point.cycles, point.lower_bound_cycles), times],
   ['DRAM', point => point.dram_read_bytes + point.dram_write_bytes, bytes],

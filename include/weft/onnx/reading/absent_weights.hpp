@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/mman.h>
+#include <cstddef>
+#include <memory>
+#include <new>
+
+#include <weft/onnx/arrays.hpp>
+#include <weft/onnx/narrow/stored_width.hpp>
+#include <weft/onnx/value.hpp>
+
+namespace weft::detail::inline WEFT_ISA::onnx {
+
+/// Wider integers may be shapes or indices.
+inline bool can_stand_in_for(const TypeInfo& type) {
+  return type.is_floating() || (type.is_integer() && type.bits <= 8);
+}
+
+/// Zeros on pages that are never written, so the system gives them no memory.
+inline Array unbacked_zeros(DType dtype, const Dims& shape) {
+  const auto bytes = static_cast<std::size_t>(shape.product() * info_of(dtype).size) + 1;
+  void* const pages = ::mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  const std::shared_ptr<void> owner(pages, [bytes](void* start) { ::munmap(start, bytes); });
+  return graph::Handle::array(graph::make_leaf(dtype, {pages, row_major(shape), {}, owner}));
+}
+
+/// For weights whose file is absent.
+inline Value stand_in(const TypeInfo& type, const Dims& shape) {
+  if (type.is_floating()) {
+    // Passes read scales and variances, which must be positive.
+    constexpr Index longest_vector = Index{1} << 20;
+    const Array zeros = unbacked_zeros(type.carrier, shape);
+    const bool is_vector = shape.size() <= 1 && shape.product() <= longest_vector;
+    return {is_vector ? eval(zeros + 0.75) : zeros, type.type};
+  }
+  if (type.bits == 8) return {cast(unbacked_zeros(outer_type(type), shape), type.carrier), type.type};
+  const Index bytes = ceil_div(shape.product() * type.bits, Index{8});
+  return from_bit_fields(unbacked_zeros(DType::uint8, {1, bytes}), shape, type.type);
+}
+
+}  // namespace weft::detail::inline WEFT_ISA::onnx
