@@ -211,7 +211,67 @@ class WeftSim(unittest.TestCase):
         present = self.results("apart.onnx --timing-only --extent batch=5")
         pathlib.Path("apart.bin").unlink()
         self.assertEqual(self.results("apart.onnx --timing-only --extent batch=5"), present)
+        self.results("apart.onnx --element-bytes 2 --extent batch=5")
         self.refuses("apart.onnx --input x=x.npy", "apart.bin")
+        self.refuses("apart.onnx --input x=x.npy --element-bytes 4", "apart.bin")
+
+    def test_absent_weights_take_no_memory(self):
+        kinds = onnx.TensorProto
+        cases = (
+            ("(float[1, 32768] x) => (float[1, n] y) { y = MatMul(x, w) }", kinds.FLOAT, 4),
+            ("(float16[1, 32768] x) => (float16[1, n] y) { y = MatMul(x, w) }", kinds.FLOAT16, 2),
+            ("(int8[1, 32768] x) => (int32[1, n] y) { y = MatMulInteger(x, w) }", kinds.INT8, 1),
+            ("(float[1, 32768, 1, 1] x) => (float[1, n, 1, 1] y) { y = Conv(x, w) }", kinds.FLOAT, 4),
+        )
+        for graph, kind, width in cases:
+            save_model("huge.onnx", graph)
+            model = onnx.load("huge.onnx")
+            dims = [32768, 32768] + [1, 1] * ("Conv" in graph)
+            weights = model.graph.initializer.add(name="w", data_type=kind, dims=dims)
+            weights.data_location = kinds.EXTERNAL
+            weights.external_data.add(key="location", value="huge.bin")
+            pathlib.Path("huge.onnx").write_bytes(model.SerializeToString())
+            command = [SIM, "huge.onnx", "--chip", "wormhole", "--timing-only", "--json", "h.json"]
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+                _, status, usage = os.wait4(process.pid, 0)
+            self.assertEqual(status, 0)
+            self.assertLess(usage.ru_maxrss * 1024, 2**30 * 0.75)
+            read = json.loads(pathlib.Path("h.json").read_text())["dram_read_bytes"]
+            self.assertAlmostEqual(read / 2**30, width, delta=0.01)
+
+    def test_arithmetic_on_widened_bytes_is_as_wide_as_declared(self):
+        for name, kind, width in (("float", 1, 4), ("double", 11, 8)):
+            save_model(
+                "wide.onnx",
+                f"(int8[4, 64] x) => ({name}[4, 64] y) {{ a = Cast<to = {kind}>(x) b = Sub(a, k) "
+                f"c = Cast<to = {kind}>(w) d = Sub(c, k) y = MatMul(b, d) }}",
+                w=RANDOM.integers(-8, 8, (64, 64), np.int8),
+                k=np.array(0.3, f"f{width}"),
+            )
+            operands = self.results("wide.onnx --timing-only")["layers"][-1]["operands"]
+            self.assertEqual([tensor["element_bytes"] for tensor in operands], [width, width])
+
+    def test_the_steady_state_is_reported(self):
+        model = "dense.onnx --extent batch=5"
+        results = self.results(model + " --timing-only")
+        steady = results["steady"]
+        self.assertEqual(steady["dram_read_bytes"], X.nbytes)
+        self.assertLess(steady["cycles"], results["cycles"])
+        self.assertIn(f"steady state  {steady['cycles']} ", self.printed)
+        (row,) = csv.DictReader(run(model + " --sweep sync_cycles=20").stdout.splitlines())
+        self.assertEqual(int(row["steady_cycles"]), steady["cycles"])
+
+    def test_causal_attention_skips_hidden_keys(self):
+        flops = []
+        for is_causal in (0, 1):
+            save_model(
+                "attention.onnx",
+                "(float[1, 2, 256, 8] x) => (float[1, 2, 256, 8] y) "
+                f"{{ y = Attention<is_causal = {is_causal}>(x, x, x) }}",
+                opset=23,
+            )
+            flops.append(self.values_and_results("attention.onnx", noise(1, 2, 256, 8))["flops"])
+        self.assertLess(flops[1], 0.65 * flops[0])
 
     def test_layers_name_their_nodes(self):
         model = onnx.load("dense.onnx")

@@ -71,6 +71,7 @@ class Flow {
       : code_(code), faults_(faults), states_(code.blocks.size()) {
     for (const Id id : code.inputs) given_.insert(id);
     for (const ConstantBlock& constant : code.constants) given_.insert(constant.block);
+    given_.insert(code.residents.begin(), code.residents.end());
     for (const Id id : given_) fill(id);
     permanent_ = given_;
     for (const Update& update : code.updates) {

@@ -173,26 +173,92 @@ TEST_CASE("narrow tensors move at their own width, and keep their values") {
   CHECK(results.dram_write_bytes == 24 * 16 * 2);
 }
 
-TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
-  // From models/README.md in tenstorrent/tt-metal, at commit 0206815.
-  const Chip chip = tiled::preset("wormhole-n150");
-  const double resnet =
-      timed(models::resnet50, {{"x", DType::float32, {16, 224, 224, 3}}}, chip, 1).seconds;
-  CAPTURE(16 / resnet);
-  CHECK(std::abs(16 / resnet / 4700 - 1) <= 0.3);
-  const auto steps_per_second = [&](const models::Llama& size) {
-    // All blocks after the first take as long as the second.
-    const auto seconds = [&](Index blocks) {
-      return timed(
-                 [&](const Arrays& in) {
-                   return Arrays{models::llama_step({blocks, size.width, size.hidden}, in[0])};
-                 },
-                 {{"x", DType::float32, {32, size.width}}}, chip, 1)
-          .seconds;
+TEST_CASE("only what is declared narrow is timed so") {
+  const Array levels = eval(cast(sample({16, 16}), DType::int8));
+  const auto widths = [&](DType wide, bool is_quantized) {
+    tiled::Labels labels;
+    const auto network = [&](const Arrays& in) -> Arrays {
+      const auto start = tiled::Labels::now();
+      const Array y = matmul(cast(in[0], wide) - 3, cast(levels, wide) - 1);
+      labels.add(start, {.name = "product", .is_quantized = is_quantized});
+      return {y};
     };
-    const double one = seconds(1);
-    return 1 / (one + static_cast<double>(size.blocks - 1) * (seconds(2) - one));
+    const tiled::Program program =
+        tiled::compile(network, {{"x", DType::int8, {4, 16}}}, {}, {.labels = &labels});
+    const std::vector<tiled::LayerTensor>& operands = program.results().layers.back().operands;
+    return std::vector{operands.at(0).element_bytes, operands.at(1).element_bytes};
   };
-  CHECK(std::abs(steps_per_second({16, 2048, 8192}) / 80.5 - 1) <= 0.3);
-  CHECK(std::abs(steps_per_second({32, 4096, 14336}) / 26.0 - 1) <= 0.3);
+  CHECK(widths(DType::float64, false) == std::vector{8.0, 8.0});
+  CHECK(widths(DType::float32, false) == std::vector{4.0, 4.0});
+  CHECK(widths(DType::float64, true) == std::vector{1.0, 1.0});
+  CHECK(widths(DType::float32, true) == std::vector{4.0, 1.0});
+}
+
+TEST_CASE("handovers lie between a graph's operations, fused or not") {
+  const auto mlp = [](const Arrays& in) {
+    return Arrays{matmul(relu(matmul(in[0], in[1])), in[2])};
+  };
+  const std::vector<tiled::Input> inputs{{"x", DType::float32, {64, 4}},
+                                         {"up", DType::float32, {4, 32}},
+                                         {"down", DType::float32, {32, 4}}};
+  const tiled::Results fused = timed(mlp, inputs, {.handover_cycles = 900});
+  CHECK(fused.layers.size() == 1);
+  CHECK(fused.cycles == timed(mlp, inputs, {}).cycles + 900);
+  CHECK(product({.handover_cycles = 900}, 8, 8, 8).limits[Limit::fixed] == 0);
+}
+
+TEST_CASE("in the steady state, constants that fit stay in SRAM") {
+  const Array weights = eval(sample({256, 256}));
+  const auto results_on = [&](const Chip& chip) {
+    return timed([&](const Arrays& in) { return Arrays{matmul(in[0], weights)}; },
+                 {{"x", DType::float32, {1, 256}}}, chip);
+  };
+  const tiled::Results roomy = results_on({});
+  CHECK(roomy.steady.resident_bytes == 256 * 256 * 4);
+  CHECK(roomy.steady.dram_read_bytes == 256 * 4);
+  CHECK(roomy.steady.cycles >= roomy.lower_bound.compute);
+  CHECK(roomy.steady.cycles < roomy.lower_bound.dram / 4);
+  CHECK(roomy.steady.joules < roomy.energy.total() / 4);
+  const tiled::Results cramped = results_on({.sram_bytes = 16384});
+  CHECK(cramped.steady.cycles == cramped.cycles);
+  CHECK(cramped.steady.resident_bytes == 0);
+}
+
+/// All blocks after the first take as long as the second.
+double seconds_of(Index blocks, const Dims& shape,
+                  const std::function<Array(Index, const Array&)>& model) {
+  const auto seconds = [&](Index count) {
+    return timed([&](const Arrays& in) { return Arrays{model(count, in[0])}; },
+                 {{"x", DType::float32, shape}}, tiled::preset("wormhole-n150"), 1)
+        .seconds;
+  };
+  const double one = seconds(1);
+  return blocks == 1 ? one : one + static_cast<double>(blocks - 1) * (seconds(2) - one);
+}
+
+double steps_per_second(Index blocks, const models::Decoder& size) {
+  return 1 / seconds_of(blocks, {32, size.width}, [&](Index count, const Array& x) {
+           return models::decoder_step(size, count, x);
+         });
+}
+
+double images_per_second(Index batch, Arrays (*model)(const Arrays&)) {
+  return static_cast<double>(batch) /
+         seconds_of(1, {batch, 224, 224, 3}, [&](Index, const Array& x) { return model({x})[0]; });
+}
+
+/// Of an encoder's blocks alone, in batches of 8.
+double sequences_per_second(Index blocks, Index tokens, Index width) {
+  return 8 / seconds_of(blocks, {8, tokens, width}, [](Index count, Array x) {
+           models::Weights weights;
+           while (count-- > 0) x = models::transformer_block(weights, x, false);
+           return x;
+         });
+}
+
+// The measurements are from models/README.md in tenstorrent/tt-metal, at commit 0206815.
+TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
+  CHECK(std::abs(images_per_second(16, models::resnet50) / 4700 - 1) <= 0.3);
+  CHECK(std::abs(steps_per_second(16, {2048, 8192}) / 80.5 - 1) <= 0.3);
+  CHECK(std::abs(steps_per_second(32, {4096, 14336}) / 26.0 - 1) <= 0.3);
 }

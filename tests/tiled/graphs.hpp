@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <weft/tiled.hpp>
+#include <weft/tiled/compiler/steady_state.hpp>
 
 #include "graph/arrays.hpp"
 #include "tiled/checker.hpp"
@@ -24,6 +25,10 @@ inline const detail::manycore::Code& code_of(const tiled::Program& program) {
 inline void expect_sound(const tiled::Program& program) {
   const std::vector<std::string> faults = checker::faults(code_of(program));
   CHECK_MESSAGE(faults.empty(), (faults.empty() ? "" : faults[0]));
+  detail::manycore::Code later = code_of(program);
+  if (!later.layers.empty() && detail::manycore::tiling::keep_constants(later) > 0)
+    CHECK(checker::faults(later).empty());
+  CHECK(program.results().steady.cycles <= program.results().cycles);
   CHECK(program.results().cycles >= program.results().lower_bound.cycles());
   CHECK(program.results().peak_sram_bytes <= program.chip().sram_bytes);
   const auto& waits = program.results().limits.cycles;
@@ -57,6 +62,7 @@ inline tiled::Program expect_as_on_cpu(const Arrays& outputs, const tiled::Chip&
   CHECK(timed.cycles == program.results().cycles);
   CHECK(timed.dram_read_bytes == program.results().dram_read_bytes);
   CHECK(timed.peak_sram_bytes == program.results().peak_sram_bytes);
+  CHECK(timed.steady.cycles == program.results().steady.cycles);
   const Arrays actual = program.run();
   const Arrays expected = eval(outputs);
   REQUIRE(actual.size() == expected.size());

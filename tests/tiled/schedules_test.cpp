@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <limits>
 #include <random>
 #include <string>
 #include <utility>
@@ -63,13 +65,90 @@ TEST_CASE("random attentions on random chips match the CPU, and many are fused")
   CHECK(fused >= 12);
 }
 
+TEST_CASE("random masks on random chips match the CPU, and hidden keys cost nothing") {
+  constexpr float hidden = -std::numeric_limits<float>::infinity();
+  int skipping = 0;
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    CAPTURE(seed);
+    std::minstd_rand random(seed + 1);
+    const auto up_to = [&](Index most) { return 1 + static_cast<Index>(random() % most); };
+    const auto leaf = [&](const Dims& shape) { return eval(sample(shape, random()) * 0.2); };
+    const Index rows = 20 + up_to(20), keys = rows + up_to(5), depth = up_to(4);
+    const Array lower = tril(full({rows, keys}, 1, DType::float32), up_to(4) - 1);
+    // Causal, a sliding window, or causal with one query that sees nothing.
+    const Array is_seen = eval((seed % 3 == 0   ? lower
+                                : seed % 3 == 1 ? triu(lower, -up_to(9))
+                                                : set_slice(lower, 0, rows - 3)) > 0);
+    const Array raw = matmul(leaf({2, rows, depth}), leaf({2, depth, keys})) + leaf({keys});
+    const Array scores = seed % 2 == 0 ? where(is_seen, raw, hidden)
+                                       : raw + eval(cast(where(is_seen, 0, -3e38), DType::float32));
+    Chip chip = Generator(seed).chip();
+    chip.operation_cycles = 100000;
+    const Array y = matmul(softmax(scores), leaf({2, keys, depth}));
+    const tiled::Results results = expect_as_on_cpu({y}, chip).results();
+    skipping +=
+        results.flops < 0.9 * static_cast<double>(2 * rows * keys * (4 * depth + 7)) ? 1 : 0;
+  }
+  CHECK(skipping >= 10);
+}
+
+TEST_CASE("random MLPs and inverted residual blocks on random chips match the CPU, and are fused") {
+  std::size_t fused = 0;
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    CAPTURE(seed);
+    std::minstd_rand random(seed + 1);
+    const auto up_to = [&](Index most) { return 1 + static_cast<Index>(random() % most); };
+    const auto leaf = [&](const Dims& shape) { return eval(sample(shape, random()) * 0.2); };
+    const Index narrow = 1 + up_to(3), wide = 4 + up_to(20);
+    const Array x = leaf({up_to(2), up_to(9), up_to(9), narrow});
+    Array y;
+    if (seed % 3 == 0) {
+      y = matmul(tanh(matmul(x, leaf({narrow, wide})) + leaf({wide})), leaf({wide, narrow})) + x;
+    } else {
+      const ConvOptions options{.strides = {up_to(2), up_to(2)},
+                                .padding = Padding::same(),
+                                .dilations = {up_to(2), 1},
+                                .groups = wide};
+      y = tanh(conv2d(x, leaf({1, 1, narrow, wide})) + leaf({wide}));
+      y = tanh(conv2d(y, leaf({3, 1 + up_to(2), 1, wide}), options) + leaf({wide}));
+      y = conv2d(y, leaf({1, 1, wide, narrow})) + leaf({narrow});
+    }
+    Chip chip = Generator(seed).chip();
+    chip.operation_cycles = 1000000;
+    fused += expect_as_on_cpu({y}, chip).results().layers.size() == 1 ? 1 : 0;
+  }
+  CHECK(fused >= 25);
+}
+
+TEST_CASE("the wide middle of an MLP stays on the chip, though it would not fit as a whole") {
+  const Array wide = relu(matmul(sample({512, 4}), sample({4, 128}, 2)));
+  const tiled::Results results =
+      expect_as_on_cpu({matmul(wide, sample({128, 4}, 3))}, {.sram_bytes = 8192}).results();
+  CHECK(results.dram_write_bytes == 512 * 4 * 4);
+  CHECK(results.flops == 512 * 128 * (8 + 1 + 8));
+}
+
+TEST_CASE("MobileNetV2 takes at most three times its bound, and its flops are the graph's") {
+  const tiled::Program program =
+      tiled::compile(models::mobilenet_v2, {{"x", DType::float32, {1, 224, 224, 3}}},
+                     tiled::preset("wormhole"), {.element_bytes = 2});
+  const tiled::Results& results = program.results();
+  expect_sound(program);
+  CHECK(results.cycles <= 3 * results.lower_bound.cycles());
+  // The paper's 300 million multiply-adds, and the maps.
+  CHECK(results.flops == doctest::Approx(6.2e8).epsilon(0.02));
+  CHECK(results.useful_utilisation() < results.utilisation / 2);
+}
+
 TEST_CASE("a GPT-2 block of 2048 tokens keeps its scores on the chip") {
   const tiled::Program program =
-      tiled::compile(models::gpt2_block, {{"x", DType::float32, {2048, 768}}},
+      tiled::compile(models::gpt2_block, {{"x", DType::float32, {1, 2048, 768}}},
                      tiled::preset("wormhole"), {.element_bytes = 2});
   const tiled::Results& results = program.results();
   CHECK(has_chain(results));
   CHECK(results.dram_write_bytes < 12 * 2048 * 2048 * 2 / 4);
+  // A score takes 256 flops in the products and 7 between, and half of them are hidden.
+  CHECK(results.flops < 2048.0 * 768 * 768 * 24 * 1.01 + 12.0 * 2048 * 2048 * 263 * 0.55);
   CHECK(2 * results.cycles <= 3 * results.lower_bound.cycles());
   CHECK(results.limits.largest() == tiled::Limit::compute);
 }
@@ -91,17 +170,43 @@ TEST_CASE("weights stay for as long as they are needed, and no longer") {
 }
 
 TEST_CASE("one step of a long scan stands for the rest") {
-  const tiled::Results whole = recurrent(130, 1, {}, false).results();
-  const tiled::Program abridged = recurrent(130, 1, {});
-  expect_sound(abridged);
-  CHECK(abridged.results().flops == whole.flops);
-  CHECK(abridged.results().lower_bound.compute == whole.lower_bound.compute);
-  CHECK(static_cast<double>(abridged.results().cycles) ==
-        doctest::Approx(static_cast<double>(whole.cycles)).epsilon(0.05));
+  // On the small chips the results of all the steps outgrow the SRAM.
+  for (const Chip& chip :
+       {Chip{}, Chip{.sram_bytes = 12000, .dram_bytes_per_cycle = 2},
+        Chip{.grid = {1, 3}, .sram_bytes = 20000, .sync_cycles = 300, .operation_cycles = 500}}) {
+    CAPTURE(chip.sram_bytes);
+    const tiled::Results whole = recurrent(130, 2, chip, false).results();
+    const tiled::Program abridged = recurrent(130, 2, chip);
+    expect_sound(abridged);
+    CHECK(abridged.results().flops == whole.flops);
+    CHECK(abridged.results().lower_bound.compute == whole.lower_bound.compute);
+    CHECK(abridged.results().lower_bound.critical_path == whole.lower_bound.critical_path);
+    CHECK(abridged.results().dram_write_bytes == whole.dram_write_bytes);
+    CHECK(static_cast<double>(abridged.results().cycles) ==
+          doctest::Approx(static_cast<double>(whole.cycles)).epsilon(0.02));
+  }
 
   const tiled::Results endless = recurrent(1000000, 1, {}).results();
   CHECK(endless.flops == 1e6 * (2 * 64 * 64 + 2 * 64));
   CHECK(endless.layers.size() < 20);
+}
+
+TEST_CASE("the steps of a long scan put their results in place") {
+  using Step = std::function<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
+  const Step cell = [](const Arrays& carried, const Arrays& now) {
+    const Array next = tanh(carried[0] + now[0]);
+    return std::pair{Arrays{next}, Arrays{next, carried[0], transpose(next), sum(next), next}};
+  };
+  for (const bool reversed : {false, true}) {
+    Arrays stacks =
+        scan(cell, {sample({2, 3})}, {sample({129, 2, 3}, 2)}, {.reversed = reversed}).second;
+    stacks[0] = stacks[0] * 2;
+    expect_sound(tiled::compile(stacks, {}, {.timing_only = true}));
+    const tiled::Program program = tiled::compile(stacks, {});
+    expect_sound(program);
+    const Arrays actual = program.run();
+    for (std::size_t k = 0; k < stacks.size(); ++k) expect_same(actual[k], eval(stacks[k]));
+  }
 }
 
 TEST_CASE("the step that stands for many still does once it is spelled out or rewritten") {
