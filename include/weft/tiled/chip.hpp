@@ -110,7 +110,7 @@ inline Chip preset(std::string_view name) {
     Chip chip = preset("wormhole");
     chip.name = name;
     chip.flops_per_cycle_8bit = 0;
-    chip.handover_cycles = 18000;
+    chip.handover_cycles = 20000;
     return chip;
   }
   if (name == "gc200-like") {

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include <weft/tiled/compiler/bound.hpp>
-#include <weft/tiled/compiler/masks.hpp>
 #include <weft/tiled/compiler/in_place.hpp>
 #include <weft/tiled/compiler/layering.hpp>
+#include <weft/tiled/compiler/masks.hpp>
 #include <weft/tiled/compiler/placement.hpp>
+#include <weft/tiled/compiler/planner.hpp>
 #include <weft/tiled/compiler/prefetch.hpp>
 #include <weft/tiled/compiler/prepare.hpp>
 #include <weft/tiled/compiler/residents.hpp>
-#include <weft/tiled/compiler/planner.hpp>
 #include <weft/tiled/compiler/steady_state.hpp>
 #include <weft/tiled/program.hpp>
 
@@ -86,15 +86,16 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
       spelled != roots)
     model = layers_of(spelled);
 
-  const auto timed_on = [&](const Chip& cores) {
+  const auto timed_on = [&](const Placement& placement) {
     Model own = model;
-    add_resident_copies(own, cores);
-    return Timed(embedded(Planner(std::move(own), cores, chip).run(timing_only), chip), bound);
+    add_resident_copies(own, placement.cores);
+    return Timed(placement.embedded(Planner(std::move(own), placement).run(timing_only)), bound);
   };
-  Timed best = timed_on(chip);
-  for (const Chip& corner : corners_of(chip)) {
-    if (lower_bound(model, corner).compute >= best.results.cycles) continue;
-    if (Timed other = timed_on(corner); other.results.cycles < best.results.cycles) best = std::move(other);
+  Timed best = timed_on({chip, chip});
+  for (const Placement& placement : lesser_placements(chip)) {
+    if (lower_bound(model, placement.cores).compute >= best.results.cycles) continue;
+    if (Timed other = timed_on(placement); other.results.cycles < best.results.cycles)
+      best = std::move(other);
   }
   return std::move(best).program();
 }

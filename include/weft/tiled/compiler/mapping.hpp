@@ -32,6 +32,10 @@ struct Mapping {
     return is_reversed && depth < layer.parallel ? layer.parallel - 1 - depth : depth;
   }
 
+  bool has_layout_of(const Mapping& other) const {
+    return grid == other.grid && keeps_result == other.keeps_result;
+  }
+
   Dims tile;
   Dims grid;
   Overlap overlap = Overlap::none;

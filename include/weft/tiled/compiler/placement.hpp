@@ -10,27 +10,40 @@
 // straddle rows, and using fewer of them can be faster.
 namespace weft::detail::inline WEFT_ISA::manycore::tiling {
 
-/// The largest corner of a mesh or torus whose sides are powers of two, unless that is all of it.
-inline std::vector<Chip> corners_of(const Chip& chip) {
-  Chip corner = chip;
-  for (Index& side : corner.grid)
-    side = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(side)));
-  if (chip.fabric == tiled::Fabric::all_to_all || corner.grid == chip.grid) return {};
-  return {corner};
-}
-
-/// Makes the code for a corner of the chip code for all of it.
-inline Code embedded(Code code, const Chip& chip) {
-  const auto move = [&](Core& core) {
-    const Index columns = code.chip.grid[1];
-    if (core != dram) core = static_cast<Core>(core / columns * chip.grid[1] + core % columns);
-  };
-  for (Block& block : code.blocks) move(block.core);
-  for (Superstep& step : code.steps) {
-    for (Task& task : step.tasks) move(task.core);
+/// The cores that a schedule is made for, and where on the chip they are.
+struct Placement {
+  /// Makes code for those cores code for the whole chip.
+  Code embedded(Code code) const {
+    const auto along = [&](std::size_t axis, Index position) {
+      return is_spread ? position * chip.grid[axis] / cores.grid[axis] : position;
+    };
+    const auto move = [&](Core& core) {
+      if (core == dram) return;
+      core = static_cast<Core>(along(0, core / cores.grid[1]) * chip.grid[1] +
+                               along(1, core % cores.grid[1]));
+    };
+    for (Block& block : code.blocks) move(block.core);
+    for (Superstep& step : code.steps) {
+      for (Task& task : step.tasks) move(task.core);
+    }
+    code.chip = chip;
+    return code;
   }
-  code.chip = chip;
-  return code;
+
+  Chip cores;
+  Chip chip;
+  bool is_spread = false;  // As the ports are, or else in a corner.
+};
+
+/// The largest grid within a mesh or torus whose sides are powers of two, unless that is all of it.
+inline std::vector<Placement> lesser_placements(const Chip& chip) {
+  Chip even = chip;
+  for (Index& side : even.grid)
+    side = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(side)));
+  if (chip.fabric == tiled::Fabric::all_to_all || even.grid == chip.grid) return {};
+  std::vector<Placement> placements{{even, chip}};
+  if (chip.dram_ports > 0) placements.push_back({even, chip, true});
+  return placements;
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <ranges>
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -18,10 +19,9 @@ struct Breadth {
   Breadth(const Model& model, const Chip& chip) {
     double layers = 0;
     for (const Layer& layer : model.layers) layers += real(layer.repeats);
-    const double size = layers * real(chip.cores());
     if (chip.cores() > 256 || layers > 4096) return;
-    decisions = size <= 16384 ? 4 : 2;
-    schedules = layers > 128 ? 1 : size <= 4096 ? 3 : 2;
+    schedules = layers <= 16 ? 4 : layers <= 128 ? 2 : 1;
+    decisions = layers <= 16 ? 10 : layers <= 128 ? 3 : 2;
   }
 
   std::size_t schedules = 1;  // That are followed side by side.
@@ -33,12 +33,11 @@ struct Breadth {
 /// layout that costs more now may spare the next layer an exchange.
 class Planner {
  public:
-  /// `cores` is `chip` or a corner of it.
-  Planner(Model model, const Chip& cores, const Chip& chip)
-      : chains_(gather_chains(model, cores)),
-        breadth_(model, cores),
-        problem_(std::move(model), cores),
-        trial_(problem_, chip, breadth_.decisions > 1) {}
+  Planner(Model model, const Placement& placement)
+      : chains_(gather_chains(model, placement.cores)),
+        breadth_(model, placement.cores),
+        problem_(std::move(model), placement.cores),
+        trial_(problem_, placement, breadth_.decisions > 1) {}
 
   Code run(bool timing_only) && {
     const std::vector<Layer>& layers = problem_.model.layers;
@@ -54,7 +53,8 @@ class Planner {
       }
       for (const Candidate& schedule : best) {
         extend(schedule, layers[next], next);
-        for (const Layer& chain : chains_[next]) extend(schedule, chain, next + chain.stages.size() - 1);
+        for (const Layer& chain : chains_[next])
+          extend(schedule, chain, next + chain.stages.size() - 1);
       }
       if (reached_.empty()) {
         write(best[0], writer);
@@ -79,7 +79,8 @@ class Planner {
   };
 
   std::vector<Candidate> pruned(std::vector<Candidate> all) {
-    std::ranges::stable_sort(all, {}, [](const Candidate& each) { return each.progress.outlook(); });
+    std::ranges::stable_sort(all, {},
+                             [](const Candidate& each) { return each.progress.outlook(); });
     std::vector<Candidate> best;
     for (Candidate& schedule : all) {
       if (best.size() == breadth_.schedules) break;
@@ -87,8 +88,7 @@ class Planner {
       const auto ends_alike = [&](const Candidate& other) {
         return other.progress.scheduler.keeps_the_same_as(schedule.progress.scheduler);
       };
-      if (std::ranges::none_of(best, ends_alike))
-        best.push_back(std::move(schedule));
+      if (std::ranges::none_of(best, ends_alike)) best.push_back(std::move(schedule));
     }
     for (Candidate& schedule : best) {
       if (!schedule.latest) continue;
@@ -98,22 +98,6 @@ class Planner {
     return best;
   }
 
-  /// The few that are worth a trial. The best that frees the SRAM is always among them.
-  std::vector<Decision> shortlist(const Progress& progress, const Layer& layer, std::size_t count) const {
-    constexpr double largest_error = 2;
-    std::vector<Decision> all = progress.scheduler.decisions(layer);
-    std::vector<Decision> few;
-    bool frees = count == 1;
-    for (Decision& decision : all) {
-      const bool keeps = decision.choice.mapping.keeps_result;
-      if (!few.empty() && decision.choice.cycles > largest_error * few[0].choice.cycles) break;
-      if (few.size() >= count && (keeps || frees)) continue;
-      frees = frees || !keeps;
-      few.push_back(std::move(decision));
-    }
-    return few;
-  }
-
   void extend(const Candidate& from, const Layer& layer, std::size_t position) {
     Progress start = from.progress;
     start.scheduler.move_to(position);
@@ -121,23 +105,57 @@ class Planner {
     try_each(start, layer, move, breadth_.decisions);
   }
 
-  void try_each(const Progress& start, const Layer& layer, const Move& so_far, std::size_t count) {
-    for (const Decision& decision : shortlist(start, layer, count)) {
-      Progress progress = start;
-      Move move = so_far;
-      move.decisions.push_back(decision);
-      if (const std::optional<Layer> rest = trial_.take(progress, layer, decision)) {
-        try_each(progress, *rest, move, std::max<std::size_t>(count / 2, 1));
-      } else {
-        reached_[so_far.position + 1].push_back({std::move(progress), so_far.before, std::move(move)});
-      }
+  /// Returns the best outlook that it leads to.
+  double try_one(Progress progress, const Layer& layer, Move move, const Decision& decision,
+                 std::size_t count) {
+    move.decisions.push_back(decision);
+    if (const std::optional<Layer> rest = trial_.take(progress, layer, decision))
+      return try_each(progress, *rest, move, std::min<std::size_t>(count, 2));
+    const double outlook = progress.outlook();
+    const std::optional<std::size_t> past = move.before;
+    std::vector<Candidate>& reached = reached_[move.position + 1];
+    reached.push_back({std::move(progress), past, std::move(move)});
+    return outlook;
+  }
+
+  /// Tries up to `count` grids, while their estimates can compete with what trials have shown, and
+  /// then other tiles on the best grid. One of the trials leaves the result in DRAM.
+  double try_each(const Progress& start, const Layer& layer, const Move& move, std::size_t count) {
+    constexpr double largest_overestimate = 1.1;
+    const std::vector<Decision> all = start.scheduler.decisions(layer);
+    std::vector<const Decision*> tried;
+    const Decision* best = nullptr;
+    double outlook = std::numeric_limits<double>::infinity();
+    const auto attempt = [&](const Decision& decision) {
+      if (decision.choice.cycles > largest_overestimate * (outlook - start.cycles)) return;
+      tried.push_back(&decision);
+      const double own = try_one(start, layer, move, decision, count);
+      if (own >= outlook) return;
+      best = &decision;
+      outlook = own;
+    };
+    bool has_stored = count == 1;
+    for (const Decision& decision : all) {
+      const bool stores = !decision.choice.mapping.keeps_result;
+      const auto is_alike = [&](const Decision* other) { return decision.has_layout_of(*other); };
+      if (std::ranges::any_of(tried, is_alike) ||
+          (tried.size() >= count && (has_stored || !stores)))
+        continue;
+      has_stored = has_stored || stores;
+      attempt(decision);
     }
+    const std::size_t most = tried.size() + count / 3;
+    for (const Decision& decision : all) {
+      if (best != nullptr && tried.size() < most && decision.has_layout_of(*best) &&
+          std::ranges::count(tried, &decision) == 0)
+        attempt(decision);
+    }
+    return outlook;
   }
 
   void write(const Candidate& schedule, CodeWriter& writer) {
     std::vector<const Move*> moves;
-    for (auto at = schedule.past; at; at = moves_[*at].before)
-      moves.push_back(&moves_[*at]);
+    for (auto at = schedule.past; at; at = moves_[*at].before) moves.push_back(&moves_[*at]);
     Scheduler scheduler(problem_);
     for (const Move* const move : moves | std::views::reverse) {
       scheduler.move_to(move->position);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <memory>
-#include <limits>
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -52,6 +52,11 @@ class Problem {
 
 /// How to run a layer, and what to write back to DRAM first.
 struct Decision {
+  bool has_layout_of(const Decision& other) const {
+    return choice.mapping.has_layout_of(other.choice.mapping) && spilled == other.spilled &&
+           choice.avoids_matrix_unit == other.choice.avoids_matrix_unit;
+  }
+
   Choice choice;
   std::vector<Id> spilled;
 };
@@ -191,7 +196,8 @@ class Scheduler {
   Surroundings surroundings(const Layer& layer, const std::vector<Id>& spilled) const {
     const auto is_spilled = [&](Id tensor) { return std::ranges::binary_search(spilled, tensor); };
     Surroundings around{free_, {}};
-    around.can_prefetch = chip().overlaps_transfers && position_ >= std::max<std::size_t>(layer.stages.size(), 1);
+    around.can_prefetch =
+        chip().overlaps_transfers && position_ >= std::max<std::size_t>(layer.stages.size(), 1);
     for (const auto& [tensor, shards] : kept_) {
       if (is_spilled(tensor)) {
         around.free.give_back(shards->offset, shards->bytes);
@@ -201,8 +207,8 @@ class Scheduler {
     }
     for (const Source& source : layer.sources) {
       const auto found = kept_.find(source.tensor);
-      around.shards.push_back(found == kept_.end() || is_spilled(source.tensor) ? nullptr
-                                                                                : found->second.get());
+      around.shards.push_back(
+          found == kept_.end() || is_spilled(source.tensor) ? nullptr : found->second.get());
     }
     return around;
   }
@@ -213,13 +219,13 @@ class Scheduler {
     for (const Id tensor : tensors) {
       const double bytes =
           real(model().tensors[tensor].info.shape.product()) * model().element_bytes(tensor);
-      cycles +=
-          dram_cycles(chip(), outlives_layer(tensor) ? bytes : 0, bytes);
+      cycles += dram_cycles(chip(), outlives_layer(tensor) ? bytes : 0, bytes);
     }
     return cycles;
   }
 
-  void write_back(CodeWriter& writer, const std::vector<Id>& tensors, const std::string& step_name) const {
+  void write_back(CodeWriter& writer, const std::vector<Id>& tensors,
+                  const std::string& step_name) const {
     const Index phase = exchange_phase(writer.add_step(step_name));
     for (const Id tensor : tensors) {
       const Shards& shards = *kept_.at(tensor);

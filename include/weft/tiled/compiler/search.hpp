@@ -29,8 +29,9 @@ inline Mapping smallest_mapping(const Layer& layer) {
   return mapping;
 }
 
-/// Finds good mappings for a layer in two stages. Grids are ranked as if SRAM had no end. For the best few,
-/// tiles shrink until they fit, and then change one or two loops at a time while that pays.
+/// Finds good mappings for a layer in two stages. Grids are ranked as if SRAM had no end. For the
+/// best few, tiles shrink until they fit, and then change one or two loops at a time while that
+/// pays.
 class Search {
  public:
   Search(const Layer& layer, const Model& model, const Chip& chip, const Surroundings& around)
@@ -46,7 +47,7 @@ class Search {
     });
   }
 
-  /// The best that was found for each grid, with the result kept and not.
+  /// Where each descent has ended, and so several for a grid.
   std::vector<Choice> run() && {
     Mapping unsplit{layer_.extents, Dims::filled(layer_.extents.size(), 1)};
     rank_grids(unsplit, 0, chip_.cores());
@@ -84,7 +85,7 @@ class Search {
     if (!makes_progress(mapping)) return;
     const bool shares = mapping.parts(layer_) > 1;
     Shortlist& list = shares ? shared_reductions_ : whole_reductions_;
-    const std::size_t length = shares ? 3 : 6;
+    const std::size_t length = shares ? 3 : 8;
     mapping.keeps_result = may_keep(mapping);
     const double cycles = costs_.estimate(mapping).cycles;
     const auto place = std::partition_point(
@@ -115,7 +116,8 @@ class Search {
   }
 
   void try_buffering(Mapping mapping) {
-    if (costs_.estimate(mapping).compute_cycles >= fewest_cycles_) return;
+    constexpr double largest_error = 1.1;
+    if (costs_.estimate(mapping).compute_cycles >= largest_error * fewest_cycles_) return;
     const bool can_overlap = chip_.overlaps_transfers && !layer_.gather && !layer_.scatter;
     for (const bool keeps : {true, false}) {
       for (const Overlap overlap : {Overlap::loads_and_stores, Overlap::loads, Overlap::none}) {
@@ -163,31 +165,30 @@ class Search {
   struct Point {
     Dims rungs;
     Estimate estimate;
+    double bytes;
     bool fits;
   };
 
-  void remember(const Mapping& mapping, const Estimate& estimate) {
-    auto alike = std::ranges::find_if(found_, [&](const Choice& choice) {
-      return choice.mapping.grid == mapping.grid &&
-             choice.mapping.keeps_result == mapping.keeps_result;
-    });
-    if (alike != found_.end() && alike->cycles <= estimate.cycles) return;
-    if (alike == found_.end()) alike = found_.emplace(alike);
-    *alike = {mapping, costs_.footprint(), estimate.cycles, estimate.aftermath,
-              layer_.avoids_matrix_unit};
-    fewest_cycles_ = std::min(fewest_cycles_, estimate.cycles);
+  void remember(Mapping& mapping, const Point& point) {
+    visit(mapping, point.rungs);
+    const auto is_same = [&](const Choice& choice) {
+      return choice.mapping.has_layout_of(mapping) && choice.mapping.tile == mapping.tile &&
+             choice.cycles <= point.estimate.cycles;
+    };
+    if (std::ranges::any_of(found_, is_same)) return;
+    found_.push_back({mapping, costs_.footprint(), point.estimate.cycles, point.estimate.aftermath,
+                      layer_.avoids_matrix_unit});
+    fewest_cycles_ = std::min(fewest_cycles_, point.estimate.cycles);
   }
 
-  /// Estimates a point, and remembers it if it fits.
   std::optional<Point> visit(Mapping& mapping, const Dims& rungs) {
     for (std::size_t k = 0; k < loops_.size(); ++k) {
       if (rungs[k] < 0 || rungs[k] >= std::ssize(ladders_[k])) return std::nullopt;
       mapping.tile[loops_[k]] = ladders_[k][rungs[k]];
     }
     const Estimate estimate = estimate_best_order(mapping);
-    const bool fits = costs_.fits(mapping);
-    if (fits) remember(mapping, estimate);
-    return Point{rungs, estimate, fits};
+    const double bytes = costs_.footprint().total();
+    return Point{rungs, estimate, bytes, bytes <= most_bytes_ && costs_.fits(mapping)};
   }
 
   /// One rung down on the loop that loses the fewest cycles for the memory that it frees.
@@ -232,10 +233,30 @@ class Search {
     ladders_.clear();
     for (const std::size_t loop : loops_)
       ladders_.push_back(ladder(loop, mapping.tile[loop], mapping.grid[loop]));
+    // A descent may end at a worse place than one with less room would, so the good ones go again.
+    constexpr double worth_another = 1.25;
+    most_bytes_ = never;
+    for (int descent = 0; descent < 3; ++descent) {
+      const std::optional<Point> end = descended(mapping);
+      if (!end) return;
+      remember(mapping, *end);
+      if (end->estimate.cycles > worth_another * fewest_cycles_) return;
+      most_bytes_ = std::exp2(std::ceil(std::log2(end->bytes)) - 1);
+    }
+  }
+
+  std::optional<Point> descended(Mapping& mapping) {
     std::optional<Point> point = visit(mapping, Dims::filled(loops_.size(), 0));
-    if (mapping.keeps_result && !costs_.has_room_to_keep()) return;
+    if (mapping.keeps_result &&
+        (!costs_.has_room_to_keep() || costs_.footprint().result.total() > most_bytes_))
+      return std::nullopt;
     while (point && !point->fits) point = shrunk(mapping, *point);
-    while (point) point = improved(mapping, *point);
+    while (point) {
+      const std::optional<Point> next = improved(mapping, *point);
+      if (!next) break;
+      point = next;
+    }
+    return point;
   }
 
   const Layer& layer_;
@@ -248,6 +269,7 @@ class Search {
   Shortlist shared_reductions_;
   std::vector<Choice> found_;
   double fewest_cycles_ = never;
+  double most_bytes_ = never;  // Of SRAM, in the descent at hand.
 };
 
 }  // namespace weft::detail::inline WEFT_ISA::manycore::tiling

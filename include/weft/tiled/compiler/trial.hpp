@@ -26,22 +26,26 @@ struct Progress {
 class Trial {
  public:
   /// Without `routes`, or for a large layer, it trusts the estimate.
-  Trial(const Problem& problem, const Chip& chip, bool routes)
-      : problem_(problem), chip_(chip), network_(chip), routes_(routes) {}
+  Trial(const Problem& problem, const Placement& placement, bool routes)
+      : problem_(problem),
+        placement_(placement),
+        chip_(placement.chip),
+        network_(chip_),
+        routes_(routes) {}
 
   /// As Scheduler::take, and adds the cycles.
   std::optional<Layer> take(Progress& progress, const Layer& layer, const Decision& decision) {
     const Choice& choice = decision.choice;
     progress.aftermath = choice.aftermath;
     if (!routes_ || tasks_of(layer, choice.mapping) > most_tasks) {
-      progress.cycles += choice.cycles - choice.aftermath +
-                         real(layer.is_operation ? chip_.operation_cycles : 0);
+      progress.cycles +=
+          choice.cycles - choice.aftermath + real(layer.is_operation ? chip_.operation_cycles : 0);
       return progress.scheduler.take(layer, decision, nullptr);
     }
     CodeWriter writer(problem_.model, problem_.chip, true);
     progress.scheduler.declare_kept(layer, decision, writer);
     std::optional<Layer> rest = progress.scheduler.take(layer, decision, &writer);
-    Code code = embedded(std::move(writer.code), chip_);
+    Code code = placement_.embedded(std::move(writer.code));
     while (tensors_.size() < problem_.model.tensors.size())
       tensors_.push_back(problem_.model.tensors[tensors_.size()].info);
     code.tensors = std::move(tensors_);
@@ -54,7 +58,8 @@ class Trial {
       if (step.tasks.empty() || !chip_.overlaps_transfers) continue;
       if (!std::exchange(has_worked, true) && 2 * choice.footprint.total() < real(chip_.sram_bytes))
         hide_loads(code, step, cost.exchange.cycles, progress);
-      if (repeats == 1) progress.slack += real(std::max<Index>(cost.compute - cost.background.cycles, 0));
+      if (repeats == 1)
+        progress.slack += real(std::max<Index>(cost.compute - cost.background.cycles, 0));
     }
     tensors_ = std::move(code.tensors);
     return rest;
@@ -88,6 +93,7 @@ class Trial {
   }
 
   const Problem& problem_;
+  const Placement& placement_;
   const Chip& chip_;
   Network network_;
   bool routes_;

@@ -25,8 +25,9 @@ struct Passage {
 /// Routes transfers that run at once, and finds the resource that holds them up.
 ///
 /// On a mesh or torus, data travels along its row first, the shorter way round, and reaches DRAM
-/// through the nearest port, or the nearest with room if the ports do not divide the cores. On an all-to-all fabric each core has one link to a switch and one
-/// from it, and DRAM is on the switch.
+/// through the nearest port. If the ports do not divide the cores evenly, it takes others where
+/// that is faster. On an all-to-all fabric each core has one link to a switch and one from it, and
+/// DRAM is on the switch.
 class Network {
  public:
   explicit Network(const Chip& chip)
@@ -40,6 +41,7 @@ class Network {
   /// The links' totals grow by `repeats` times these transfers.
   Passage carry(const Code& code, std::span<const Transfer> transfers, Index repeats) {
     send(code, transfers);
+    balance_ports(std::exchange(trips_, {}));
     Passage passage = std::exchange(passage_, {});
     double longest = 0;
     const auto weigh = [&](tiled::Limit limit, double cycles) {
@@ -58,6 +60,7 @@ class Network {
       const bool feeds_port = 2 * std::exchange(link.port_load, 0) > link.load;
       weigh(feeds_port ? tiled::Limit::dram_ports : tiled::Limit::links,
             link.load / chip_.link_bytes_per_cycle);
+      link.is_used = false;
       passage.link_bytes += link.load;
       link.total += std::exchange(link.load, 0) * real(repeats);
     }
@@ -95,6 +98,7 @@ class Network {
     double port_load = 0;  // The part of it between one core and DRAM.
     double total = 0;
     Index last_message = 0;
+    bool is_used = false;
   };
 
   static constexpr Index directions = 4;
@@ -106,7 +110,6 @@ class Network {
   }
 
   void send(const Code& code, std::span<const Transfer> transfers) {
-    if (shares_ports_) set_port_shares(code, transfers);
     std::vector<Core> targets;
     for (const Transfer& transfer : transfers) {
       const Index bytes = bytes_of(code, transfer);
@@ -117,31 +120,89 @@ class Network {
     }
   }
 
-  void set_port_shares(const Code& code, std::span<const Transfer> transfers) {
-    read_share_ = write_share_ = 0;
-    for (const Transfer& transfer : transfers) {
-      const double share = real(bytes_of(code, transfer)) / real(ports_.count());
-      const double copies = chip_.multicast ? 1 : real(1 + std::ssize(transfer.also));
-      if (code.blocks[transfer.source.block].core == dram) read_share_ += share * copies;
-      if (code.blocks[transfer.target.block].core == dram) write_share_ += share;
-    }
+  /// A message between DRAM and cores.
+  struct Trip {
+    std::vector<Core> cores;
+    bool writes;
+    double bytes;
+    Index port;
+  };
+
+  /// Adds these bytes, which may be negative, to the trip's port and links.
+  void lay(const Trip& trip, double bytes) {
+    ++message_;
+    is_port_traffic_ = trip.cores.size() == 1;
+    double& load = (trip.writes ? port_writes_ : port_reads_)[trip.port];
+    add_strain(ports_.cycles(load), ports_.cycles(bytes));
+    load += bytes;
+    const Core entry = ports_.core_of(trip.port);
+    for (const Core core : trip.cores)
+      route(trip.writes ? core : entry, trip.writes ? entry : core, bytes);
   }
 
-  /// `wanted`, unless that port has had its share. One at least has not.
-  Index port_with_room(Index wanted, const std::vector<double>& loads, double share) const {
-    if (!shares_ports_ || loads[wanted] < share) return wanted;
-    const Core from = ports_.core_of(wanted);
-    Index best = wanted;
-    Index fewest_hops = chip_.cores() + 1;
-    for (Index port = 0; port < ports_.count(); ++port) {
-      const Core to = ports_.core_of(port);
-      const Index hops = magnitude(distance(from / columns(), to / columns(), rows())) +
-                         magnitude(distance(from % columns(), to % columns(), columns()));
-      if (loads[port] >= share || hops >= fewest_hops) continue;
-      best = port;
-      fewest_hops = hops;
+  /// The fourth powers of all resources' cycles add up to the strain, so the busiest count most.
+  void add_strain(double cycles, double more) {
+    const auto fourth = [](double x) { return x * x * x * x; };
+    strain_ += fourth(cycles + more) - fourth(cycles);
+  }
+
+  /// Those of the cores around.
+  std::vector<Index> ports_near(Core core) const {
+    std::vector<Index> near;
+    for (Index down = -2; down <= 2; ++down) {
+      for (Index third = 0; third < 3; ++third) {
+        const Index row = (core / columns() + down + 2 * rows()) % rows();
+        const Index column = (core + third * columns() / 3) % columns();
+        const Index port = ports_.nearest(static_cast<Core>(at(row, column)));
+        if (std::ranges::count(near, port) == 0) near.push_back(port);
+      }
     }
-    return best;
+    return near;
+  }
+
+  void reroute(Trip& trip) {
+    lay(trip, -trip.bytes);
+    const auto strain_at = [&](Index port) {
+      trip.port = port;
+      strain_ = 0;
+      lay(trip, trip.bytes);
+      const double added = strain_;
+      lay(trip, -trip.bytes);
+      return added;
+    };
+    const Index own = trip.port;
+    std::pair best(strain_at(own), own);
+    for (const Index port : ports_near(ports_.core_of(own))) {
+      if (const double strain = strain_at(port); strain < best.first) best = {strain, port};
+    }
+    trip.port = best.second;
+    lay(trip, trip.bytes);
+  }
+
+  double busiest_cycles() const {
+    double cycles = std::max({dram_cycles(chip_, passage_.read, passage_.written),
+                              ports_.cycles(std::ranges::max(port_reads_)),
+                              ports_.cycles(std::ranges::max(port_writes_))});
+    for (const Index id : used_)
+      cycles = std::max(cycles, links_[id].load / chip_.link_bytes_per_cycle);
+    return cycles;
+  }
+
+  /// Moves trips to less busy ports, unless the longer ways cost more than that saves.
+  void balance_ports(std::vector<Trip> trips) {
+    const double before = busiest_cycles();
+    if (trips.empty() || before <= dram_cycles(chip_, passage_.read, passage_.written)) return;
+    const std::vector<Trip> nearest = trips;
+    const Index hops = most_hops_;
+    for (int round = 0; round < 3; ++round) {
+      for (Trip& trip : trips) reroute(trip);
+    }
+    most_hops_ = hops;
+    for (const Trip& trip : trips) lay(trip, 0);
+    if (busiest_cycles() + real(most_hops_ - hops) * chip_.hop_cycles < before) return;
+    for (const Trip& trip : trips) lay(trip, -trip.bytes);
+    for (const Trip& trip : nearest) lay(trip, trip.bytes);
+    most_hops_ = hops;
   }
 
   static Index direction(bool vertical, Index sign) {
@@ -173,13 +234,14 @@ class Network {
       if (const Index port = ports_.nearest(target); port_reads_[port] < port_reads_[best])
         best = port;
     }
-    best = port_with_room(best, port_reads_, read_share_);
+    if (balances_ports_) trips_.push_back({{targets.begin(), targets.end()}, false, bytes, best});
     port_reads_[best] += bytes;
     return ports_.core_of(best);
   }
 
   Core port_from(Core source, double bytes) {
-    const Index port = port_with_room(ports_.nearest(source), port_writes_, write_share_);
+    const Index port = ports_.nearest(source);
+    if (balances_ports_) trips_.push_back({{source}, true, bytes, port});
     port_writes_[port] += bytes;
     return ports_.core_of(port);
   }
@@ -213,7 +275,9 @@ class Network {
   bool load(Index core, Index way, double bytes) {
     Link& link = links_[core * directions + way];
     if (std::exchange(link.last_message, message_) == message_) return false;
-    if (link.load == 0) used_.push_back(core * directions + way);
+    if (!std::exchange(link.is_used, true)) used_.push_back(core * directions + way);
+    if (balances_ports_)
+      add_strain(link.load / chip_.link_bytes_per_cycle, bytes / chip_.link_bytes_per_cycle);
     link.load += bytes;
     if (is_port_traffic_) link.port_load += bytes;
     return true;
@@ -243,9 +307,9 @@ class Network {
   std::vector<double> copied_;  // Bytes within each core.
   std::vector<double> port_reads_;
   std::vector<double> port_writes_;
-  bool shares_ports_ = !ports_.divides_cores();
-  double read_share_ = 0;  // Of each port, in the transfers at hand.
-  double write_share_ = 0;
+  bool balances_ports_ = !ports_.divides_cores();
+  std::vector<Trip> trips_;
+  double strain_ = 0;
   double slowest_copy_ = 0;
   Passage passage_;
   bool is_port_traffic_ = false;
