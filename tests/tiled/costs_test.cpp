@@ -1,5 +1,7 @@
+#include <array>
 #include <cmath>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -222,6 +224,42 @@ TEST_CASE("in the steady state, constants that fit stay in SRAM") {
   const tiled::Results cramped = results_on({.sram_bytes = 16384});
   CHECK(cramped.steady.cycles == cramped.cycles);
   CHECK(cramped.steady.resident_bytes == 0);
+}
+
+TEST_CASE("in a seeded sweep, no improvement of one field costs more than 2%") {
+  constexpr std::size_t rungs = 4;
+  using Setting = void (*)(Chip&, std::size_t rung);
+  const std::vector<Setting> fields{
+      [](Chip& chip, std::size_t k) { chip.sram_bytes = Index{16384} << k; },
+      [](Chip& chip, std::size_t k) {
+        chip.grid = {std::array{2, 2, 3, 4}[k], std::array{2, 3, 3, 5}[k]};
+      },
+      [](Chip& chip, std::size_t k) { chip.dram_bytes_per_cycle = 18 << k; },
+      [](Chip& chip, std::size_t k) { chip.link_bytes_per_cycle = 8 << k; },
+      [](Chip& chip, std::size_t k) { chip.flops_per_cycle_16bit = 256 << k; },
+      [](Chip& chip, std::size_t k) { chip.flops_per_cycle = 16 << k; },
+      [](Chip& chip, std::size_t k) { chip.sync_cycles = std::array{400, 100, 20, 0}[k]; },
+      [](Chip& chip, std::size_t k) { chip.dram_ports = Index{1} << k; }};
+  const auto convolution = [](const Arrays& in) {
+    models::Weights weights;
+    return Arrays{mean(relu(models::convolve(weights, in[0], 3, 32)), {1, 2})};
+  };
+  std::minstd_rand random(1);
+  for (const bool convolves : {false, true}) {
+    for (const Setting& swept : fields) {
+      Chip chip = wormhole;
+      for (const Setting set : fields) set(chip, random() % rungs);
+      std::vector<Index> cycles;
+      for (std::size_t rung = 0; rung < rungs; ++rung) {
+        swept(chip, rung);
+        cycles.push_back(
+            convolves ? timed(convolution, {{"x", DType::float32, {2, 24, 24, 16}}}, chip, 2).cycles
+                      : product(chip, 256, 256, 256, DType::bfloat16).cycles);
+        INFO("field ", &swept - fields.data(), ", rung ", rung, ", convolves ", convolves);
+        if (rung > 0) CHECK(100 * cycles[rung] <= 102 * cycles[rung - 1]);
+      }
+    }
+  }
 }
 
 /// All blocks after the first take as long as the second.

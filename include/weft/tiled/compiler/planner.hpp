@@ -21,7 +21,7 @@ struct Breadth {
     for (const Layer& layer : model.layers) layers += real(layer.repeats);
     if (chip.cores() > 256 || layers > 4096) return;
     schedules = layers <= 16 ? 4 : layers <= 128 ? 2 : 1;
-    decisions = layers <= 16 ? 10 : layers <= 128 ? 3 : 2;
+    decisions = layers <= 2 ? 24 : layers <= 16 ? 10 : layers <= 128 ? 3 : 2;
   }
 
   std::size_t schedules = 1;  // That are followed side by side.
@@ -119,7 +119,7 @@ class Planner {
   }
 
   /// Tries up to `count` grids, while their estimates can compete with what trials have shown, and
-  /// then other tiles on the best grid. One of the trials leaves the result in DRAM.
+  /// then other tiles, first on the best grid. One of the trials leaves the result in DRAM.
   double try_each(const Progress& start, const Layer& layer, const Move& move, std::size_t count) {
     constexpr double largest_overestimate = 1.1;
     const std::vector<Decision> all = start.scheduler.decisions(layer);
@@ -144,11 +144,13 @@ class Planner {
       has_stored = has_stored || stores;
       attempt(decision);
     }
-    const std::size_t most = tried.size() + count / 3;
-    for (const Decision& decision : all) {
-      if (best != nullptr && tried.size() < most && decision.has_layout_of(*best) &&
-          std::ranges::count(tried, &decision) == 0)
-        attempt(decision);
+    for (const bool on_any_grid : {false, true}) {
+      const std::size_t most = tried.size() + count / (on_any_grid ? 4 : 3);
+      for (const Decision& decision : all) {
+        if (best != nullptr && tried.size() < most && std::ranges::count(tried, &decision) == 0 &&
+            (on_any_grid || decision.has_layout_of(*best)))
+          attempt(decision);
+      }
     }
     return outlook;
   }

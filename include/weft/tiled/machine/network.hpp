@@ -160,7 +160,8 @@ class Network {
     return near;
   }
 
-  void reroute(Trip& trip) {
+  /// Returns whether the trip has moved.
+  bool reroute(Trip& trip) {
     lay(trip, -trip.bytes);
     const auto strain_at = [&](Index port) {
       trip.port = port;
@@ -177,6 +178,7 @@ class Network {
     }
     trip.port = best.second;
     lay(trip, trip.bytes);
+    return trip.port != own;
   }
 
   double busiest_cycles() const {
@@ -194,8 +196,10 @@ class Network {
     if (trips.empty() || before <= dram_cycles(chip_, passage_.read, passage_.written)) return;
     const std::vector<Trip> nearest = trips;
     const Index hops = most_hops_;
-    for (int round = 0; round < 3; ++round) {
-      for (Trip& trip : trips) reroute(trip);
+    constexpr int most_rounds = 3;
+    bool has_moved = true;
+    for (int round = 0; round < most_rounds && std::exchange(has_moved, false); ++round) {
+      for (Trip& trip : trips) has_moved = reroute(trip) || has_moved;
     }
     most_hops_ = hops;
     for (const Trip& trip : trips) lay(trip, 0);
