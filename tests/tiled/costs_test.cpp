@@ -300,3 +300,16 @@ TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
   CHECK(std::abs(steps_per_second(16, {2048, 8192}) / 80.5 - 1) <= 0.3);
   CHECK(std::abs(steps_per_second(32, {4096, 14336}) / 26.0 - 1) <= 0.3);
 }
+
+// It is slow, so it runs only with --no-skip.
+TEST_CASE("wormhole-n150 predicts six models that it was not fitted to within a factor of 1.5" *
+          doctest::skip()) {
+  const std::vector<double> ratios{
+      steps_per_second(28, {3072, 8192, 24}) / 46.6,                    // Llama 3.2 3B
+      steps_per_second(32, {4096, 14336, 32, 8, 32768}) / 28.7,         // Mistral 7B
+      steps_per_second(32, {4544, 18176, 71, 1, 65024, false}) / 18.5,  // Falcon 7B
+      sequences_per_second(12, 197, 768) / 1370,                        // ViT-base
+      sequences_per_second(24, 384, 1024) / 270,                        // BERT-large
+      sequences_per_second(12, 384, 768) / 433};                        // Sentence-BERT
+  for (const double ratio : ratios) CHECK(std::max(ratio, 1 / ratio) <= 1.5);
+}
