@@ -25,7 +25,7 @@ section, .card { min-width: 0; padding: 14px 16px; border: 1px solid #dde1e7; bo
                  background: white }
 main, .cards, .pair { display: grid; gap: 12px }
 .cards { grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)) }
-.card b { display: block; font-size: 21px }
+.card b { display: block; font-size: 18px }
 .card span { color: #566070; font-size: 12.5px }
 .pair { grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); min-width: 0 }
 .pair.wide { grid-template-columns: 100% }

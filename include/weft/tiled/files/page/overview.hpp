@@ -63,7 +63,7 @@ function showFigures() {
   addCard('Each later run', seconds(results.steady.seconds),
           `${bytes(results.steady.resident_bytes)} resident`);
   addCard('Limited by', results.limit,
-          `for ${percent(ratio(results.limits[results.limit], results.cycles))} of the run`);
+          `for ${percent(ratio(results.limits[results.limit], results.cycles))} of it`);
   addCard('Over the bound', times(ratio(results.cycles, results.lower_bound_cycles)),
           `set by ${bound.binding}`);
   addCard('Useful utilisation', percent(results.useful_utilisation),
