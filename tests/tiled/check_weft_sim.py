@@ -205,6 +205,18 @@ class WeftSim(unittest.TestCase):
         self.assertAlmostEqual(results["flops"] / (1000 * 2 * 256 * (32 + 64)), 1, delta=0.05)
         self.assertEqual(results["limit"], "sync")
 
+    def test_the_weights_of_two_lstm_layers_are_read_once(self):
+        weights = {"w": noise(1, 2048, 256), **{k: noise(1, 2048, 512) for k in ("r", "v", "s")}}
+        save_model(
+            "lstms.onnx",
+            "(float[100, 1, 256] x) => (float[100, 1, 1, 512] y) { a = LSTM<hidden_size = 512>"
+            "(x, w, r) b = Squeeze(a, axis) y = LSTM<hidden_size = 512>(b, v, s) }",
+            axis=np.array([1]),
+            **weights,
+        )
+        results = self.results("lstms.onnx --timing-only --set grid=4x4 --set sram_bytes=2097152")
+        self.assertLess(results["dram_read_bytes"], 1.05 * sum(w.nbytes for w in weights.values()))
+
     def test_timing_needs_no_external_weights(self):
         model = onnx.load("dense.onnx")
         onnx.save(model, "apart.onnx", save_as_external_data=True, location="apart.bin")
@@ -221,12 +233,12 @@ class WeftSim(unittest.TestCase):
             ("(float[1, 32768] x) => (float[1, n] y) { y = MatMul(x, w) }", kinds.FLOAT, 4),
             ("(float16[1, 32768] x) => (float16[1, n] y) { y = MatMul(x, w) }", kinds.FLOAT16, 2),
             ("(int8[1, 32768] x) => (int32[1, n] y) { y = MatMulInteger(x, w) }", kinds.INT8, 1),
-            ("(float[1, 32768, 1, 1] x) => (float[1, n, 1, 1] y) { y = Conv(x, w) }", kinds.FLOAT, 4),
+            ("(float[1, 32768, 1] x) => (float[1, n, 1] y) { y = Conv(x, w) }", kinds.FLOAT, 4),
         )
         for graph, kind, width in cases:
             save_model("huge.onnx", graph)
             model = onnx.load("huge.onnx")
-            dims = [32768, 32768] + [1, 1] * ("Conv" in graph)
+            dims = [32768, 32768] + [1] * ("Conv" in graph)
             weights = model.graph.initializer.add(name="w", data_type=kind, dims=dims)
             weights.data_location = kinds.EXTERNAL
             weights.external_data.add(key="location", value="huge.bin")

@@ -42,7 +42,7 @@ class Planner {
   Code run(bool timing_only) && {
     const std::vector<Layer>& layers = problem_.model.layers;
     CodeWriter writer(problem_.model, problem_.chip, timing_only);
-    reached_[0].push_back({{Scheduler(problem_)}, {}, {}});
+    reached_[0].emplace(0, Candidate{{Scheduler(problem_)}, {}, {}});
     for (;;) {
       auto entry = reached_.extract(reached_.begin());
       const std::size_t next = entry.key();
@@ -78,11 +78,12 @@ class Planner {
     std::optional<Move> latest;       // Until it has survived pruning.
   };
 
-  std::vector<Candidate> pruned(std::vector<Candidate> all) {
-    std::ranges::stable_sort(all, {},
-                             [](const Candidate& each) { return each.progress.outlook(); });
+  using Candidates = std::multimap<double, Candidate>;  // By their outlooks.
+
+  std::vector<Candidate> pruned(Candidates all) {
     std::vector<Candidate> best;
-    for (Candidate& schedule : all) {
+    for (auto& entry : all) {
+      Candidate& schedule = entry.second;
       if (best.size() == breadth_.schedules) break;
       // One that has arrived at the same layout by a slower way has nothing to offer.
       const auto ends_alike = [&](const Candidate& other) {
@@ -113,8 +114,8 @@ class Planner {
       return try_each(progress, *rest, move, std::min<std::size_t>(count, 2));
     const double outlook = progress.outlook();
     const std::optional<std::size_t> past = move.before;
-    std::vector<Candidate>& reached = reached_[move.position + 1];
-    reached.push_back({std::move(progress), past, std::move(move)});
+    Candidates& reached = reached_[move.position + 1];
+    reached.emplace(outlook, Candidate{std::move(progress), past, std::move(move)});
     return outlook;
   }
 
@@ -122,7 +123,7 @@ class Planner {
   /// then other tiles, first on the best grid. One of the trials leaves the result in DRAM.
   double try_each(const Progress& start, const Layer& layer, const Move& move, std::size_t count) {
     constexpr double largest_overestimate = 1.1;
-    const std::vector<Decision> all = start.scheduler.decisions(layer);
+    const std::multimap<double, Decision> all = start.scheduler.decisions(layer);
     std::vector<const Decision*> tried;
     const Decision* best = nullptr;
     double outlook = std::numeric_limits<double>::infinity();
@@ -135,7 +136,8 @@ class Planner {
       outlook = own;
     };
     bool has_stored = count == 1;
-    for (const Decision& decision : all) {
+    for (const auto& entry : all) {
+      const Decision& decision = entry.second;
       const bool stores = !decision.choice.mapping.keeps_result;
       const auto is_alike = [&](const Decision* other) { return decision.has_layout_of(*other); };
       if (std::ranges::any_of(tried, is_alike) ||
@@ -146,7 +148,7 @@ class Planner {
     }
     for (const bool on_any_grid : {false, true}) {
       const std::size_t most = tried.size() + count / (on_any_grid ? 4 : 3);
-      for (const Decision& decision : all) {
+      for (const auto& [cycles, decision] : all) {
         if (best != nullptr && tried.size() < most && std::ranges::count(tried, &decision) == 0 &&
             (on_any_grid || decision.has_layout_of(*best)))
           attempt(decision);
@@ -176,7 +178,7 @@ class Planner {
   Breadth breadth_;
   Problem problem_;
   Trial trial_;
-  std::map<std::size_t, std::vector<Candidate>> reached_;  // By the layer that is next.
+  std::map<std::size_t, Candidates> reached_;  // By the layer that is next.
   std::vector<Move> moves_;
 };
 

@@ -76,10 +76,10 @@ class Scheduler {
     });
   }
 
-  /// By their estimates, the best first. There are none if the layer does not fit.
-  std::vector<Decision> decisions(Layer layer) const {
+  /// By their estimated cycles. There are none if the layer does not fit.
+  std::multimap<double, Decision> decisions(Layer layer) const {
     const bool is_crowded = 8 * (chip().sram_bytes - free_.largest_gap()) > chip().sram_bytes;
-    std::vector<Decision> found;
+    std::multimap<double, Decision> found;
     double fewest = std::numeric_limits<double>::infinity();
     std::optional<std::size_t> tried;
     for (const Spill spill : {Spill::nothing, Spill::other_tensors, Spill::everything}) {
@@ -94,12 +94,12 @@ class Scheduler {
         const double price = spill_cycles(tensors);
         if (price + Work(layer, model(), chip()).ideal_cycles() >= fewest) break;
         for (Choice& choice : Search(layer, model(), chip(), around).run()) {
-          fewest = std::min(fewest, choice.cycles += price);
-          found.push_back({std::move(choice), tensors});
+          const double cycles = choice.cycles += price;
+          fewest = std::min(fewest, cycles);
+          found.emplace(cycles, Decision{std::move(choice), tensors});
         }
       }
     }
-    std::ranges::stable_sort(found, {}, [](const Decision& each) { return each.choice.cycles; });
     return found;
   }
 

@@ -21,10 +21,10 @@ struct ConstantLoads {
 };
 
 /// Those that save the most of DRAM for a byte of SRAM come first.
-inline std::vector<ConstantLoads> constant_loads(const Code& code) {
+inline std::multimap<double, ConstantLoads> constant_loads(const Code& code) {
   std::set<Id> constants;
   for (const ConstantBlock& constant : code.constants) constants.insert(constant.block);
-  std::vector<std::pair<double, ConstantLoads>> ranked;
+  std::multimap<double, ConstantLoads> ranked;
   for (std::size_t layer = 0; layer < code.layers.size(); ++layer) {
     std::map<Id, ConstantLoads> own;
     for (Index k = code.layers[layer].first_step; k < code.end_step(layer); ++k) {
@@ -40,7 +40,8 @@ inline std::vector<ConstantLoads> constant_loads(const Code& code) {
           std::vector<Id> targets = transfer.also;
           targets.push_back(transfer.target.block);
           for (const Id id : targets) {
-            loads.sram_bytes[code.blocks[id].core] += real(round_up(bytes, sram_alignment)) * real(copies);
+            loads.sram_bytes[code.blocks[id].core] +=
+                real(round_up(bytes, sram_alignment)) * real(copies);
             loads.blocks.emplace_back(id, copies);
           }
         }
@@ -50,14 +51,10 @@ inline std::vector<ConstantLoads> constant_loads(const Code& code) {
       double fullest = 0;
       for (const auto& [core, bytes] : loads.sram_bytes) fullest = std::max(fullest, bytes);
       const double price = fullest / loads.dram_bytes;
-      ranked.emplace_back(price, std::move(loads));
+      ranked.emplace(price, std::move(loads));
     }
   }
-  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
-  std::vector<ConstantLoads> all;
-  all.reserve(ranked.size());
-  for (auto& entry : ranked) all.push_back(std::move(entry.second));
-  return all;
+  return ranked;
 }
 
 /// Makes it the code for every run but the first. The tiles of constants get places of their own,
@@ -70,7 +67,7 @@ inline Index keep_constants(Code& code) {
   }
   std::vector<Index> ends(code.chip.cores(), round_up(top, sram_alignment));
   std::set<const Transfer*> dropped;
-  for (ConstantLoads& loads : constant_loads(code)) {
+  for (auto& [price, loads] : constant_loads(code)) {
     const auto fits = [&](const auto& entry) {
       return real(ends[entry.first]) + entry.second <= real(code.chip.sram_bytes);
     };
