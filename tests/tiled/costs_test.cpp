@@ -1,5 +1,7 @@
+#include <array>
 #include <cmath>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -173,26 +175,141 @@ TEST_CASE("narrow tensors move at their own width, and keep their values") {
   CHECK(results.dram_write_bytes == 24 * 16 * 2);
 }
 
-TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
-  // From models/README.md in tenstorrent/tt-metal, at commit 0206815.
-  const Chip chip = tiled::preset("wormhole-n150");
-  const double resnet =
-      timed(models::resnet50, {{"x", DType::float32, {16, 224, 224, 3}}}, chip, 1).seconds;
-  CAPTURE(16 / resnet);
-  CHECK(std::abs(16 / resnet / 4700 - 1) <= 0.3);
-  const auto steps_per_second = [&](const models::Llama& size) {
-    // All blocks after the first take as long as the second.
-    const auto seconds = [&](Index blocks) {
-      return timed(
-                 [&](const Arrays& in) {
-                   return Arrays{models::llama_step({blocks, size.width, size.hidden}, in[0])};
-                 },
-                 {{"x", DType::float32, {32, size.width}}}, chip, 1)
-          .seconds;
+TEST_CASE("only what is declared narrow is timed so") {
+  const Array levels = eval(cast(sample({16, 16}), DType::int8));
+  const auto widths = [&](DType wide, bool is_quantized) {
+    tiled::Labels labels;
+    const auto network = [&](const Arrays& in) -> Arrays {
+      const auto start = tiled::Labels::now();
+      const Array y = matmul(cast(in[0], wide) - 3, cast(levels, wide) - 1);
+      labels.add(start, {.name = "product", .is_quantized = is_quantized});
+      return {y};
     };
-    const double one = seconds(1);
-    return 1 / (one + static_cast<double>(size.blocks - 1) * (seconds(2) - one));
+    const tiled::Program program =
+        tiled::compile(network, {{"x", DType::int8, {4, 16}}}, {}, {.labels = &labels});
+    const std::vector<tiled::LayerTensor>& operands = program.results().layers.back().operands;
+    return std::vector{operands.at(0).element_bytes, operands.at(1).element_bytes};
   };
-  CHECK(std::abs(steps_per_second({16, 2048, 8192}) / 80.5 - 1) <= 0.3);
-  CHECK(std::abs(steps_per_second({32, 4096, 14336}) / 26.0 - 1) <= 0.3);
+  CHECK(widths(DType::float64, false) == std::vector{8.0, 8.0});
+  CHECK(widths(DType::float32, false) == std::vector{4.0, 4.0});
+  CHECK(widths(DType::float64, true) == std::vector{1.0, 1.0});
+  CHECK(widths(DType::float32, true) == std::vector{4.0, 1.0});
+}
+
+TEST_CASE("handovers lie between a graph's operations, fused or not") {
+  const auto mlp = [](const Arrays& in) {
+    return Arrays{matmul(relu(matmul(in[0], in[1])), in[2])};
+  };
+  const std::vector<tiled::Input> inputs{{"x", DType::float32, {64, 4}},
+                                         {"up", DType::float32, {4, 32}},
+                                         {"down", DType::float32, {32, 4}}};
+  const tiled::Results fused = timed(mlp, inputs, {.handover_cycles = 900});
+  CHECK(fused.layers.size() == 1);
+  CHECK(fused.cycles == timed(mlp, inputs, {}).cycles + 900);
+  CHECK(product({.handover_cycles = 900}, 8, 8, 8).limits[Limit::fixed] == 0);
+}
+
+TEST_CASE("in the steady state, constants that fit stay in SRAM") {
+  const Array weights = eval(sample({256, 256}));
+  const auto results_on = [&](const Chip& chip) {
+    return timed([&](const Arrays& in) { return Arrays{matmul(in[0], weights)}; },
+                 {{"x", DType::float32, {1, 256}}}, chip);
+  };
+  const tiled::Results roomy = results_on({});
+  CHECK(roomy.steady.resident_bytes == 256 * 256 * 4);
+  CHECK(roomy.steady.dram_read_bytes == 256 * 4);
+  CHECK(roomy.steady.cycles >= roomy.lower_bound.compute);
+  CHECK(roomy.steady.cycles < roomy.lower_bound.dram / 4);
+  CHECK(roomy.steady.joules < roomy.energy.total() / 4);
+  const tiled::Results cramped = results_on({.sram_bytes = 16384});
+  CHECK(cramped.steady.cycles == cramped.cycles);
+  CHECK(cramped.steady.resident_bytes == 0);
+}
+
+TEST_CASE("in a seeded sweep, no improvement of one field costs more than 2%") {
+  constexpr std::size_t rungs = 4;
+  using Setting = void (*)(Chip&, std::size_t rung);
+  const std::vector<Setting> fields{
+      [](Chip& chip, std::size_t k) { chip.sram_bytes = Index{16384} << k; },
+      [](Chip& chip, std::size_t k) {
+        chip.grid = {std::array{2, 2, 3, 4}[k], std::array{2, 3, 3, 5}[k]};
+      },
+      [](Chip& chip, std::size_t k) { chip.dram_bytes_per_cycle = 18 << k; },
+      [](Chip& chip, std::size_t k) { chip.link_bytes_per_cycle = 8 << k; },
+      [](Chip& chip, std::size_t k) { chip.flops_per_cycle_16bit = 256 << k; },
+      [](Chip& chip, std::size_t k) { chip.flops_per_cycle = 16 << k; },
+      [](Chip& chip, std::size_t k) { chip.sync_cycles = std::array{400, 100, 20, 0}[k]; },
+      [](Chip& chip, std::size_t k) { chip.dram_ports = Index{1} << k; }};
+  const auto convolution = [](const Arrays& in) {
+    models::Weights weights;
+    return Arrays{mean(relu(models::convolve(weights, in[0], 3, 32)), {1, 2})};
+  };
+  std::minstd_rand random(1);
+  for (const bool convolves : {false, true}) {
+    for (const Setting& swept : fields) {
+      Chip chip = wormhole;
+      for (const Setting set : fields) set(chip, random() % rungs);
+      std::vector<Index> cycles;
+      for (std::size_t rung = 0; rung < rungs; ++rung) {
+        swept(chip, rung);
+        cycles.push_back(
+            convolves ? timed(convolution, {{"x", DType::float32, {2, 24, 24, 16}}}, chip, 2).cycles
+                      : product(chip, 256, 256, 256, DType::bfloat16).cycles);
+        INFO("field ", &swept - fields.data(), ", rung ", rung, ", convolves ", convolves);
+        if (rung > 0) CHECK(100 * cycles[rung] <= 102 * cycles[rung - 1]);
+      }
+    }
+  }
+}
+
+/// All blocks after the first take as long as the second.
+double seconds_of(Index blocks, const Dims& shape,
+                  const std::function<Array(Index, const Array&)>& model) {
+  const auto seconds = [&](Index count) {
+    return timed([&](const Arrays& in) { return Arrays{model(count, in[0])}; },
+                 {{"x", DType::float32, shape}}, tiled::preset("wormhole-n150"), 1)
+        .seconds;
+  };
+  const double one = seconds(1);
+  return blocks == 1 ? one : one + static_cast<double>(blocks - 1) * (seconds(2) - one);
+}
+
+double steps_per_second(Index blocks, const models::Decoder& size) {
+  return 1 / seconds_of(blocks, {32, size.width}, [&](Index count, const Array& x) {
+           return models::decoder_step(size, count, x);
+         });
+}
+
+double images_per_second(Index batch, Arrays (*model)(const Arrays&)) {
+  return static_cast<double>(batch) /
+         seconds_of(1, {batch, 224, 224, 3}, [&](Index, const Array& x) { return model({x})[0]; });
+}
+
+/// Of an encoder's blocks alone, in batches of 8.
+double sequences_per_second(Index blocks, Index tokens, Index width) {
+  return 8 / seconds_of(blocks, {8, tokens, width}, [](Index count, Array x) {
+           models::Weights weights;
+           while (count-- > 0) x = models::transformer_block(weights, x, false);
+           return x;
+         });
+}
+
+// The measurements are from models/README.md in tenstorrent/tt-metal, at commit 0206815.
+TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
+  CHECK(std::abs(images_per_second(16, models::resnet50) / 4700 - 1) <= 0.3);
+  CHECK(std::abs(steps_per_second(16, {2048, 8192}) / 80.5 - 1) <= 0.3);
+  CHECK(std::abs(steps_per_second(32, {4096, 14336}) / 26.0 - 1) <= 0.3);
+}
+
+// It is slow, so it runs only with --no-skip.
+TEST_CASE("wormhole-n150 predicts six models that it was not fitted to within a factor of 1.5" *
+          doctest::skip()) {
+  const std::vector<double> ratios{
+      steps_per_second(28, {3072, 8192, 24}) / 46.6,                    // Llama 3.2 3B
+      steps_per_second(32, {4096, 14336, 32, 8, 32768}) / 28.7,         // Mistral 7B
+      steps_per_second(32, {4544, 18176, 71, 1, 65024, false}) / 18.5,  // Falcon 7B
+      sequences_per_second(12, 197, 768) / 1370,                        // ViT-base
+      sequences_per_second(24, 384, 1024) / 270,                        // BERT-large
+      sequences_per_second(12, 384, 768) / 433};                        // Sentence-BERT
+  for (const double ratio : ratios) CHECK(std::max(ratio, 1 / ratio) <= 1.5);
 }

@@ -16,6 +16,7 @@ struct Choice {
   Mapping mapping;
   Footprint footprint;
   double cycles;
+  double aftermath;
   bool avoids_matrix_unit;
 };
 
@@ -28,8 +29,9 @@ inline Mapping smallest_mapping(const Layer& layer) {
   return mapping;
 }
 
-/// Finds a layer's mapping in two stages. Grids are ranked as if SRAM had no end. For the best few,
-/// tiles shrink until they fit, and then change one or two loops at a time while that pays.
+/// Finds good mappings for a layer in two stages. Grids are ranked as if SRAM had no end. For the
+/// best few, tiles shrink until they fit, and then change one or two loops at a time while that
+/// pays.
 class Search {
  public:
   Search(const Layer& layer, const Model& model, const Chip& chip, const Surroundings& around)
@@ -45,7 +47,8 @@ class Search {
     });
   }
 
-  std::optional<Choice> run() && {
+  /// Where each descent has ended, and so several for a grid.
+  std::vector<Choice> run() && {
     Mapping unsplit{layer_.extents, Dims::filled(layer_.extents.size(), 1)};
     rank_grids(unsplit, 0, chip_.cores());
     for (std::size_t k = 0; k < layer_.sources.size(); ++k) {
@@ -55,8 +58,8 @@ class Search {
     for (const auto* shortlist : {&whole_reductions_, &shared_reductions_}) {
       for (const auto& [cycles, mapping] : *shortlist) try_buffering(mapping);
     }
-    if (!best_) refine(smallest_mapping(layer_));
-    return std::move(best_);
+    if (found_.empty()) refine(smallest_mapping(layer_));
+    return std::move(found_);
   }
 
  private:
@@ -82,7 +85,7 @@ class Search {
     if (!makes_progress(mapping)) return;
     const bool shares = mapping.parts(layer_) > 1;
     Shortlist& list = shares ? shared_reductions_ : whole_reductions_;
-    const std::size_t length = shares ? 3 : 6;
+    const std::size_t length = shares ? 3 : 8;
     mapping.keeps_result = may_keep(mapping);
     const double cycles = costs_.estimate(mapping).cycles;
     const auto place = std::partition_point(
@@ -113,7 +116,8 @@ class Search {
   }
 
   void try_buffering(Mapping mapping) {
-    if (best_ && costs_.estimate(mapping).compute_cycles >= best_->cycles) return;
+    constexpr double largest_error = 1.1;
+    if (costs_.estimate(mapping).compute_cycles >= largest_error * fewest_cycles_) return;
     const bool can_overlap = chip_.overlaps_transfers && !layer_.gather && !layer_.scatter;
     for (const bool keeps : {true, false}) {
       for (const Overlap overlap : {Overlap::loads_and_stores, Overlap::loads, Overlap::none}) {
@@ -161,20 +165,30 @@ class Search {
   struct Point {
     Dims rungs;
     Estimate estimate;
+    double bytes;
     bool fits;
   };
 
-  /// Estimates a point, and remembers it if it is the best so far.
+  void remember(Mapping& mapping, const Point& point) {
+    visit(mapping, point.rungs);
+    const auto is_same = [&](const Choice& choice) {
+      return choice.mapping.has_layout_of(mapping) && choice.mapping.tile == mapping.tile &&
+             choice.cycles <= point.estimate.cycles;
+    };
+    if (std::ranges::any_of(found_, is_same)) return;
+    found_.push_back({mapping, costs_.footprint(), point.estimate.cycles, point.estimate.aftermath,
+                      layer_.avoids_matrix_unit});
+    fewest_cycles_ = std::min(fewest_cycles_, point.estimate.cycles);
+  }
+
   std::optional<Point> visit(Mapping& mapping, const Dims& rungs) {
     for (std::size_t k = 0; k < loops_.size(); ++k) {
       if (rungs[k] < 0 || rungs[k] >= std::ssize(ladders_[k])) return std::nullopt;
       mapping.tile[loops_[k]] = ladders_[k][rungs[k]];
     }
     const Estimate estimate = estimate_best_order(mapping);
-    const bool fits = costs_.fits(mapping);
-    if (fits && (!best_ || estimate.cycles < best_->cycles))
-      best_ = Choice{mapping, costs_.footprint(), estimate.cycles, layer_.avoids_matrix_unit};
-    return Point{rungs, estimate, fits};
+    const double bytes = costs_.footprint().total();
+    return Point{rungs, estimate, bytes, bytes <= most_bytes_ && costs_.fits(mapping)};
   }
 
   /// One rung down on the loop that loses the fewest cycles for the memory that it frees.
@@ -219,10 +233,30 @@ class Search {
     ladders_.clear();
     for (const std::size_t loop : loops_)
       ladders_.push_back(ladder(loop, mapping.tile[loop], mapping.grid[loop]));
+    // A descent may end at a worse place than one with less room would, so the good ones go again.
+    constexpr double worth_another = 1.25;
+    most_bytes_ = never;
+    for (int descent = 0; descent < 3; ++descent) {
+      const std::optional<Point> end = descended(mapping);
+      if (!end) return;
+      remember(mapping, *end);
+      if (end->estimate.cycles > worth_another * fewest_cycles_) return;
+      most_bytes_ = std::exp2(std::ceil(std::log2(end->bytes)) - 1);
+    }
+  }
+
+  std::optional<Point> descended(Mapping& mapping) {
     std::optional<Point> point = visit(mapping, Dims::filled(loops_.size(), 0));
-    if (mapping.keeps_result && !costs_.has_room_to_keep()) return;
+    if (mapping.keeps_result &&
+        (!costs_.has_room_to_keep() || costs_.footprint().result.total() > most_bytes_))
+      return std::nullopt;
     while (point && !point->fits) point = shrunk(mapping, *point);
-    while (point) point = improved(mapping, *point);
+    while (point) {
+      const std::optional<Point> next = improved(mapping, *point);
+      if (!next) break;
+      point = next;
+    }
+    return point;
   }
 
   const Layer& layer_;
@@ -233,7 +267,9 @@ class Search {
   std::vector<std::vector<Index>> ladders_;
   Shortlist whole_reductions_;
   Shortlist shared_reductions_;
-  std::optional<Choice> best_;
+  std::vector<Choice> found_;
+  double fewest_cycles_ = never;
+  double most_bytes_ = never;  // Of SRAM, in the descent at hand.
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::manycore::tiling
