@@ -9,8 +9,14 @@
 #include <weft/tiled/program.hpp>
 #include <weft/tiled/results.hpp>
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/tiled/definitions.hpp>
+#ifdef WEFT_DEFINE_TILED_MACHINE
+#include <weft/tiled/machine/allocation.hpp>
+#include <weft/tiled/machine/simulator.hpp>
+#include <weft/tiled/machine/timing.hpp>
+#endif
+
+#ifdef WEFT_DEFINE_TILED_COMPILER
+#include <weft/tiled/compiler/compile.hpp>
 #endif
 
 #pragma pop_macro("I")

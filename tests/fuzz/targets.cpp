@@ -21,7 +21,7 @@
 #include <weft/io/safetensors.hpp>
 #include <weft/onnx.hpp>
 #include <weft/tiled/chip_file.hpp>
-#include <weft/tiled/files/chip_definitions.hpp>
+#include <weft/tiled/files/chip_loading.hpp>
 
 #include "fuzz/model_mutator.hpp"
 #include "io/scratch_folder.hpp"

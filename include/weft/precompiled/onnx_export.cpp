@@ -1,3 +1,4 @@
 // Part of weft::onnx: saving graphs, and reading weft's own operators back.
+#define WEFT_DEFINE_ONNX_EXPORT
 
-#include <weft/onnx/export/definitions.hpp>
+#include <weft/onnx.hpp>

@@ -1,3 +1,4 @@
 // Part of weft::onnx: the other operators.
+#define WEFT_DEFINE_ONNX_FURTHER_OPERATORS
 
-#include <weft/onnx/operators/further_definitions.hpp>
+#include <weft/onnx.hpp>

@@ -1,5 +1,4 @@
 // Part of weft::onnx: simplifying, planning and calling a model.
+#define WEFT_DEFINE_ONNX_MODEL
 
-#include <weft/onnx/model_definitions.hpp>
-#include <weft/onnx/narrowing_definitions.hpp>
-#include <weft/onnx/table_definitions.hpp>
+#include <weft/onnx.hpp>

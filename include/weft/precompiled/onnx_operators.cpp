@@ -1,3 +1,4 @@
 // Part of weft::onnx: the operators that most models use.
+#define WEFT_DEFINE_ONNX_OPERATORS
 
-#include <weft/onnx/operators/common_definitions.hpp>
+#include <weft/onnx.hpp>

@@ -1,4 +1,4 @@
 // Part of weft::onnx: from protobuf's messages to a Document, and other weights back into them.
+#define WEFT_DEFINE_ONNX_READING
 
-#include <weft/onnx/reading/read_definitions.hpp>
-#include <weft/onnx/write_back/definitions.hpp>
+#include <weft/onnx.hpp>

@@ -1,4 +1,4 @@
 // Part of weft::tiled: from graphs to programs.
+#define WEFT_DEFINE_TILED_COMPILER
 
 #include <weft/tiled.hpp>
-#include <weft/tiled/compiler/compile.hpp>

@@ -1,5 +1,6 @@
 // Part of weft::tiled: chip files, reports and sweeps.
+#define WEFT_DEFINE_TILED_FILES
 
-#include <weft/tiled/files/chip_definitions.hpp>
-#include <weft/tiled/files/report_definitions.hpp>
-#include <weft/tiled/files/sweep_definitions.hpp>
+#include <weft/tiled/chip_file.hpp>
+#include <weft/tiled/reports.hpp>
+#include <weft/tiled/sweep.hpp>

@@ -1,6 +1,4 @@
 // Part of weft::tiled: allocating, timing and simulating programs.
+#define WEFT_DEFINE_TILED_MACHINE
 
 #include <weft/tiled.hpp>
-#include <weft/tiled/machine/allocation.hpp>
-#include <weft/tiled/machine/simulator.hpp>
-#include <weft/tiled/machine/timing.hpp>

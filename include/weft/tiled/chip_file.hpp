@@ -24,8 +24,8 @@ WEFT_COMPILED Chip with_field(const Chip& chip, std::string_view field, std::str
 
 }  // namespace weft::tiled
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/tiled/files/chip_definitions.hpp>
+#ifdef WEFT_DEFINE_TILED_FILES
+#include <weft/tiled/files/chip_loading.hpp>
 #endif
 
 #pragma pop_macro("I")

@@ -10,12 +10,6 @@
 #include <weft/tiled/labels.hpp>
 #include <weft/tiled/machine/machine.hpp>
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/tiled/machine/allocation.hpp>
-#include <weft/tiled/machine/simulator.hpp>
-#include <weft/tiled/machine/timing.hpp>
-#endif
-
 namespace weft {
 namespace detail::inline WEFT_ABI::manycore {
 struct ProgramAccess;

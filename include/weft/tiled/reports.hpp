@@ -31,8 +31,8 @@ WEFT_COMPILED std::string tile_graph(const Program& program);
 
 }  // namespace weft::tiled::inline WEFT_ABI
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/tiled/files/report_definitions.hpp>
+#ifdef WEFT_DEFINE_TILED_FILES
+#include <weft/tiled/files/report_texts.hpp>
 #endif
 
 #pragma pop_macro("I")

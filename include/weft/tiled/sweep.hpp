@@ -37,7 +37,7 @@ struct Summary {
         peak_sram_bytes(results.peak_sram_bytes),
         dram_read_bytes(results.dram_read_bytes),
         dram_write_bytes(results.dram_write_bytes),
- steady(results.steady) {}
+        steady(results.steady) {}
 
   Index cycles = 0;
   double seconds = 0;
@@ -73,8 +73,8 @@ WEFT_COMPILED std::string sweep_html(std::span<const SweepAxis> axes,
 
 }  // namespace weft::tiled
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/tiled/files/sweep_definitions.hpp>
+#ifdef WEFT_DEFINE_TILED_FILES
+#include <weft/tiled/files/sweep_tables.hpp>
 #endif
 
 #pragma pop_macro("I")

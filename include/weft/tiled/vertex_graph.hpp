@@ -6,8 +6,8 @@
 
 #include <weft/tiled/vertices/graph.hpp>
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/tiled/vertices/definitions.hpp>
+#ifdef WEFT_DEFINE_TILED_VERTICES
+#include <weft/tiled/vertices/compile.hpp>
 #endif
 
 #pragma pop_macro("I")

@@ -3,10 +3,6 @@
 #include <weft/onnx/operators/standardize.hpp>
 #include <weft/onnx/passes/outline.hpp>
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/onnx/table_definitions.hpp>
-#endif
-
 // Rules for what older opsets spell out, and weft has one operation for. A builder gives the node
 // that replaces the formula's last; the others stay for as long as something else reads them.
 namespace weft::detail::inline WEFT_ABI::onnx::spelled {

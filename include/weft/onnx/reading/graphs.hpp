@@ -2,7 +2,6 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <system_error>
 #include <cstddef>
 #include <filesystem>
 #include <map>
@@ -10,24 +9,21 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <system_error>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include <weft/onnx/reading/absent_weights.hpp>
 #include <weft/onnx/contrib/expansion.hpp>
 #include <weft/onnx/export/own_domains.hpp>
+#include <weft/onnx/reading/absent_weights.hpp>
 #include <weft/onnx/reading/external_data.hpp>
 #include <weft/onnx/reading/order.hpp>
 #include <weft/onnx/reading/scope.hpp>
 #include <weft/onnx/reading/tensors.hpp>
 #include <weft/onnx/table.hpp>
-
-#ifndef WEFT_PRECOMPILED
-#include <weft/onnx/table_definitions.hpp>
-#endif
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <array>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <stdexcept>
@@ -21,10 +21,6 @@
 #include <weft/onnx/passes/untrained.hpp>
 #include <weft/onnx/reading/read.hpp>
 #include <weft/onnx/segments/routes.hpp>
-
-#ifndef WEFT_PRECOMPILED
-#include <weft/onnx/reading/read_definitions.hpp>
-#endif
 
 namespace weft {
 namespace detail::inline WEFT_ABI::onnx {
@@ -180,7 +176,8 @@ WEFT_COMPILED const OnnxArrays& OnnxModel::parameters() const { return loaded_->
 WEFT_COMPILED void OnnxModel::require_weights() const { loaded_->require_weights(); }
 WEFT_COMPILED std::span<Generator> OnnxModel::generators() const { return loaded_->generators(); }
 
-WEFT_COMPILED OnnxArrays OnnxModel::graph(const Named& inputs, const OnnxGraphOptions& options) const {
+WEFT_COMPILED OnnxArrays OnnxModel::graph(const Named& inputs,
+                                          const OnnxGraphOptions& options) const {
   return loaded_->named(loaded_->graph(inputs, options));
 }
 
@@ -211,7 +208,8 @@ WEFT_COMPILED void OnnxModel::save(const std::filesystem::path& path, const Name
 WEFT_COMPILED OnnxModel load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   namespace onnx = detail::onnx;
   try {
-    return OnnxModel(std::make_shared<onnx::LoadedModel>(onnx::read_document(path, options.allow_absent_weights), options));
+    return OnnxModel(std::make_shared<onnx::LoadedModel>(
+        onnx::read_document(path, options.allow_absent_weights), options));
   } catch (const Error& error) {
     throw Error(detail::join("load_onnx: ", path.native(), ": ", error.what()));
   }

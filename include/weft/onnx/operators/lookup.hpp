@@ -5,13 +5,6 @@
 #include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/table.hpp>
 
-#ifndef WEFT_PRECOMPILED
-#include <weft/onnx/export/loading_definitions.hpp>
-#include <weft/onnx/operators/common_definitions.hpp>
-#include <weft/onnx/operators/further_definitions.hpp>
-#include <weft/onnx/operators/rare_definitions.hpp>
-#endif
-
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 WEFT_COMPILED const Table& standard_operators() {

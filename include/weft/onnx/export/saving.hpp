@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <weft/io/output_file.hpp>
-#include <weft/onnx/export/loading_definitions.hpp>
+#include <weft/onnx/export/loading.hpp>
 #include <weft/onnx/export/model_writer.hpp>
 #include <weft/onnx/save.hpp>
 

@@ -56,7 +56,8 @@ inline void refuse_all(const std::set<std::string>& missing) {
 }
 
 inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesystem::path> path,
-                            const std::vector<std::optional<FilePart>>& raw_data, bool allows_absent_weights = false) {
+                            const std::vector<std::optional<FilePart>>& raw_data,
+                            bool allows_absent_weights = false) {
   if (!model.has_graph()) fail("not ONNX, or truncated: it has no graph");
   const Opsets opsets = opsets_of(model.opset_import());
   if (opsets.empty()) fail("it declares no opset; is the file truncated?");
@@ -82,7 +83,8 @@ inline Document document_of(::onnx::ModelProto& model, std::optional<std::filesy
   return document;
 }
 
-WEFT_COMPILED Document read_document(const std::filesystem::path& path, bool allows_absent_weights) {
+WEFT_COMPILED Document read_document(const std::filesystem::path& path,
+                                     bool allows_absent_weights) {
   const std::optional<FileStamp> stamp = stamp_of(path);
   RegularFile file(path);
   return parse_as(formats::onnx, FileBlob("", path), [&] {

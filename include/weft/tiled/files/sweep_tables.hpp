@@ -47,9 +47,9 @@ inline Json figures_of(const tiled::SweepPoint& point, std::span<const tiled::Sw
                {"peak_sram_bytes", summary.peak_sram_bytes},
                {"dram_read_bytes", summary.dram_read_bytes},
                {"dram_write_bytes", summary.dram_write_bytes},
-{"steady_cycles", summary.steady.cycles},
-{"steady_seconds", summary.steady.seconds},
-{"steady_joules", summary.steady.joules}};
+               {"steady_cycles", summary.steady.cycles},
+               {"steady_seconds", summary.steady.seconds},
+               {"steady_joules", summary.steady.joules}};
   if (!point.summary) std::fill(figures.begin(), figures.end(), nullptr);
   figures["total_sram_bytes"] = total_sram(point.chip);
   figures["is_on_front"] = is_on_front(point, all);
