@@ -36,7 +36,7 @@ using InputFor = std::conditional_t<
 /// keep clear of nodes that write.
 template <class Rules, class X, std::size_t From = 0>
 constexpr std::size_t next_rewrite() {
-  if constexpr (!Node<X> || has_assignment<X>) {
+  if constexpr (!AnyNode<X> || has_assignment<X>) {
     return Rules::size;
   } else {
     return Rules::template first_rewrite<X, From>;

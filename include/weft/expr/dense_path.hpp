@@ -85,7 +85,7 @@ template <class X>
   Inputs<ArgOf<X, 0>, ArgOf<X, 0>::rank, true> inputs{arg, arg.shape()};
   using Program = decltype(inputs.program());
   using Fold = decltype(x.op.template fold<T>());
-  if constexpr (Node<ArgOf<X, 0>> && !sums_in_registers<Fold, Program>) return false;
+  if constexpr (AnyNode<ArgOf<X, 0>> && !sums_in_registers<Fold, Program>) return false;
   std::array<TileCursor, Program::facts.inputs + 1> cursors;
   inputs.next = cursors.data() + 1;
   const Program program = inputs.program();
@@ -93,7 +93,7 @@ template <class X>
   if (!inputs.fits || count == 0 || count >= elements_in<Program>(task_cycles)) return false;
   const Fold fold = x.op.template fold<T>();
   T result{};
-  if constexpr (!Node<ArgOf<X, 0>>) {
+  if constexpr (!AnyNode<ArgOf<X, 0>>) {
     reduce_rows(fold, arg.data(), 1, count, &result);
   } else if constexpr (sums_in_registers<Fold, Program>) {
     auto sum = fold.start();
@@ -162,7 +162,7 @@ concept Total =
 
 template <class X, std::size_t N>
 concept ProductOfMemory =
-    MatrixProduct<X> && X::rank == N && !Node<ArgOf<X, 0>> && !Node<ArgOf<X, 1>>;
+    MatrixProduct<X> && X::rank == N && !AnyNode<ArgOf<X, 0>> && !AnyNode<ArgOf<X, 1>>;
 
 template <class X, std::size_t N, bool Updates>
 concept LoneProduct =

@@ -70,7 +70,7 @@ inline T single_value(const X& x);
 
 template <class X>
 constexpr int view_count() {
-  if constexpr (Node<X>) return X::views;
+  if constexpr (AnyNode<X>) return X::views;
   return AnyView<X> ? 1 : 0;
 }
 

@@ -47,7 +47,7 @@ struct Planner {
       return shared(unboxed(x), reason);
     } else if constexpr (IsBoxed<X>) {
       return value(*x, reason);
-    } else if constexpr (Node<X>) {
+    } else if constexpr (AnyNode<X>) {
       return computed<0>(x, reason);
     } else if constexpr (has_assignment<Root>) {
       return evaluation.as_of_now(evaluation.memory(x));

@@ -23,7 +23,7 @@ concept CostlyMap = NodeOfKind<X, OpKind::map> && std::floating_point<typename X
 
 template <class X>
 concept HeavyNode =
-    Node<X> && !NodeOfKind<X, OpKind::map> && !NodeOfKind<X, OpKind::view> && !has_assignment<X>;
+    AnyNode<X> && !NodeOfKind<X, OpKind::map> && !NodeOfKind<X, OpKind::view> && !has_assignment<X>;
 
 /// Whether Root holds a node of type X: never, once, or twice or more.
 template <class X, class Root>
@@ -81,7 +81,7 @@ Index largest_input(const X& x) {
 
 /// A loop of its own takes about a hundred nanoseconds to plan. What a user's scalar code costs is
 /// not known, so that is never repeated.
-template <Node X>
+template <AnyNode X>
 bool repays_sharing(const X& x) {
   constexpr Index fewest_elements = 128;
   return x.size() >= fewest_elements ||
@@ -90,7 +90,7 @@ bool repays_sharing(const X& x) {
 
 /// Whether keeping `x` takes little more memory than the statement has anyway. All pairs of many
 /// points, summed at once, do not.
-template <Node X>
+template <AnyNode X>
 bool is_worth_keeping(const X& x, Index result_size) {
   constexpr Index in_cache = Index{1} << 18, most_growth = 4;
   return x.size() <= in_cache || x.size() / most_growth <= std::max(result_size, largest_input(x));

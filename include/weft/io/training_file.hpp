@@ -30,14 +30,14 @@ concept Optimizer = requires(X optimizer) { optimizer.restore(optimizer.state())
 using Generators = std::span<Generator>;
 
 template <class X>
-concept Part = std::same_as<X, Generators> || std::same_as<X, Arrays> ||
-               std::same_as<X, Generator> || std::same_as<X, Random> || Optimizer<X>;
+concept TrainingPart = std::same_as<X, Generators> || std::same_as<X, Arrays> ||
+                       std::same_as<X, Generator> || std::same_as<X, Random> || Optimizer<X>;
 
 template <class X>
 concept Destination = std::same_as<X, Generators> ||
-                      (std::is_lvalue_reference_v<X> && Part<std::remove_reference_t<X>>);
+                      (std::is_lvalue_reference_v<X> && TrainingPart<std::remove_reference_t<X>>);
 
-template <Part X>
+template <TrainingPart X>
 std::string prefix_of(std::size_t position) {
   if constexpr (Optimizer<X>) {
     return join(X::family, ".", position, ".");
@@ -46,7 +46,7 @@ std::string prefix_of(std::size_t position) {
   }
 }
 
-template <Part X>
+template <TrainingPart X>
 Arrays state_of(const X& part) {
   if constexpr (Optimizer<X>) {
     return part.state();
@@ -73,7 +73,7 @@ inline void check_like(const Arrays& saved, const Arrays& given, const std::stri
 }
 
 /// What `part` is to become. It takes its tensors out of `saved`.
-template <Part X>
+template <TrainingPart X>
 auto restored(const X& part, std::size_t position, std::map<std::string, Array>& saved) {
   const std::string prefix = prefix_of<X>(position);
   Arrays state;
@@ -98,7 +98,7 @@ auto restored(const X& part, std::size_t position, std::map<std::string, Array>&
   }
 }
 
-template <Part X>
+template <TrainingPart X>
 void take_over(X& part, auto&& loaded) {
   if constexpr (std::same_as<X, Arrays>) {
     // The same variables, which a compiled function may have captured.
@@ -118,7 +118,7 @@ inline namespace WEFT_ABI {
 
 /// Saves lists of parameters, optimizers and generators. If anything fails, a file already at
 /// `path` is left as it was.
-template <detail::training::Part... Parts>
+template <detail::training::TrainingPart... Parts>
 void save_training(const std::filesystem::path& path, const Parts&... parts) {
   NamedTensors tensors;
   std::size_t position = 0;

@@ -26,7 +26,7 @@ class Call;
 /// share a plan, so it must hold nothing that their other members do not decide.
 using Importer = std::function<Values(const Call&)>;
 
-struct Node {
+struct ModelNode {
   Id input(std::size_t k) const { return k < inputs.size() ? inputs[k] : omitted; }
   Id output(std::size_t k) const { return k < outputs.size() ? outputs[k] : omitted; }
   bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
@@ -45,12 +45,12 @@ struct Node {
 
 struct Graph {
   std::vector<Id> inputs;
-  std::vector<Node> nodes;  // Each after those that it reads.
+  std::vector<ModelNode> nodes;  // Each after those that it reads.
   std::vector<Id> outputs;
   std::vector<Id> captures;  // What it reads of the graphs around it.
 };
 
-inline std::vector<Graph*> subgraphs_of(const Node& node) {
+inline std::vector<Graph*> subgraphs_of(const ModelNode& node) {
   std::vector<Graph*> graphs;
   for (const auto& [name, attribute] : node.attributes.all) {
     if (const auto* held = std::get_if<std::shared_ptr<Graph>>(&attribute))
@@ -60,12 +60,12 @@ inline std::vector<Graph*> subgraphs_of(const Node& node) {
 }
 
 /// A subgraph reads more than the inputs, and a generator or a custom operator has state.
-inline bool is_pure(const Node& node) {
+inline bool is_pure(const ModelNode& node) {
   return node.domain.empty() && !node.generator && subgraphs_of(node).empty();
 }
 
 /// The inputs that are given, and what subgraphs capture.
-inline std::vector<Id> reads_of(const Node& node) {
+inline std::vector<Id> reads_of(const ModelNode& node) {
   std::vector<Id> ids = node.inputs;
   std::erase(ids, omitted);
   for (const Graph* inner : subgraphs_of(node))

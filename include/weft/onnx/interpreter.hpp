@@ -18,10 +18,10 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline std::vector<const Node*> nodes_in(const Graph& graph) {
-  std::vector<const Node*> nodes;
+inline std::vector<const ModelNode*> nodes_in(const Graph& graph) {
+  std::vector<const ModelNode*> nodes;
   nodes.reserve(graph.nodes.size());
-  for (const Node& node : graph.nodes) nodes.push_back(&node);
+  for (const ModelNode& node : graph.nodes) nodes.push_back(&node);
   return nodes;
 }
 
@@ -35,7 +35,10 @@ class Interpreter {
   /// `constants` has one entry for each Id, and must outlive this.
   Interpreter(const Values& constants, SharedConstants& shared_constants,
               Purpose purpose = Purpose::any_values, OnnxGraphOptions options = {})
-      : shared(shared_constants), constants_(constants), purpose_(purpose), options_(std::move(options)) {}
+      : shared(shared_constants),
+        constants_(constants),
+        purpose_(purpose),
+        options_(std::move(options)) {}
 
   Purpose purpose() const { return purpose_; }
 
@@ -47,10 +50,10 @@ class Interpreter {
 
   /// What the nodes read of others must have its value already. What they make is let go of after
   /// its last reader.
-  Values run(std::span<const Node* const> nodes, std::span<const Id> wanted) {
+  Values run(std::span<const ModelNode* const> nodes, std::span<const Id> wanted) {
     count_work();
-    std::vector<std::pair<const Node*, Id>> ends = last_uses(nodes, wanted);
-    for (const Node* const node : nodes) {
+    std::vector<std::pair<const ModelNode*, Id>> ends = last_uses(nodes, wanted);
+    for (const ModelNode* const node : nodes) {
       run(*node);
       for (; !ends.empty() && ends.back().first == node; ends.pop_back())
         values_.erase(ends.back().second);
@@ -77,16 +80,17 @@ class Interpreter {
   SharedConstants& shared;
 
  private:
-  void run(const Node& node);
+  void run(const ModelNode& node);
 
   /// For each value that `nodes` make, the last of them to touch it; the latest first.
-  static std::vector<std::pair<const Node*, Id>> last_uses(std::span<const Node* const> nodes,
-                                                           std::span<const Id> wanted) {
+  static std::vector<std::pair<const ModelNode*, Id>> last_uses(
+      std::span<const ModelNode* const> nodes, std::span<const Id> wanted) {
     std::unordered_set<Id> made;
-    for (const Node* const node : nodes) made.insert(node->outputs.begin(), node->outputs.end());
+    for (const ModelNode* const node : nodes)
+      made.insert(node->outputs.begin(), node->outputs.end());
     for (const Id id : wanted) made.erase(id);
-    std::vector<std::pair<const Node*, Id>> ends;
-    for (const Node* const node : nodes | std::views::reverse) {
+    std::vector<std::pair<const ModelNode*, Id>> ends;
+    for (const ModelNode* const node : nodes | std::views::reverse) {
       for (const std::vector<Id>& ids : {node->outputs, reads_of(*node)}) {
         for (const Id id : ids) {
           if (made.erase(id) > 0) ends.emplace_back(node, id);
@@ -111,7 +115,7 @@ class Interpreter {
 /// What an Importer is given: one node's attributes, and the values of its inputs.
 class Call {
  public:
-  Call(const Node& called, Values given, Interpreter& interpreter)
+  Call(const ModelNode& called, Values given, Interpreter& interpreter)
       : node(called),
         attributes(called.attributes),
         inputs(std::move(given)),
@@ -150,7 +154,7 @@ class Call {
     return interpreter_.run(subgraph, arguments);
   }
 
-  const Node& node;
+  const ModelNode& node;
   const Attributes& attributes;
   Values inputs;
 
@@ -158,7 +162,7 @@ class Call {
   Interpreter& interpreter_;
 };
 
-inline std::string describe(const Node& node) {
+inline std::string describe(const ModelNode& node) {
   return node.name.empty() ? printable(node.op) : join(printable(node.op), " ", quote(node.name));
 }
 
@@ -171,7 +175,7 @@ inline OnnxNode declaration_of(const Call& call, const Value& result, std::uint6
           type.is_floating() && type.bits == 16, std::ranges::any_of(call.inputs, is_quantized)};
 }
 
-inline void Interpreter::run(const Node& node) {
+inline void Interpreter::run(const ModelNode& node) {
   count_work();
   Values inputs;
   inputs.reserve(node.inputs.size());

@@ -61,7 +61,7 @@ WEFT_COMPILED const Table& standard_operators();
 WEFT_COMPILED const Table& contrib_operators();
 
 /// The operator of a node of any domain, which has all but its `import` filled in.
-WEFT_COMPILED std::optional<OperatorEntry> find_operator(const Node& node);
+WEFT_COMPILED std::optional<OperatorEntry> find_operator(const ModelNode& node);
 
 // Each family is defined in the header of its name in operators/.
 WEFT_COMPILED void add_activations(Table& table);

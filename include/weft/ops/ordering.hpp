@@ -16,14 +16,14 @@ namespace weft {
 namespace detail::inline WEFT_ABI::ops {
 
 /// Picks one of two operands; where they tie, each gets half of the gradient.
-struct Choice : PlainMap {
+struct OneOfTwo : PlainMap {
   auto gradient(const auto& b) const {
     const auto share = where(b.inputs[0] == b.inputs[1], b.grad * 0.5, b.grad);
     return where(b.inputs[b.wrt] == b.result, share, 0);
   }
 };
 
-struct Maximum : Choice {
+struct Maximum : OneOfTwo {
   static constexpr std::string_view name = "maximum";
   static constexpr ScalarRole scalars = ScalarRole::lower_bound;
   static constexpr SumStep sum_step = SumStep::maximum;
@@ -37,7 +37,7 @@ struct Maximum : Choice {
   }
 };
 
-struct Minimum : Choice {
+struct Minimum : OneOfTwo {
   static constexpr std::string_view name = "minimum";
   static constexpr ScalarRole scalars = ScalarRole::upper_bound;
   static constexpr SumStep sum_step = SumStep::minimum;

@@ -42,7 +42,7 @@ inline constexpr bool fits<patterns::Both<A, B>, X> = fits<A, X> && fits<B, X>;
 template <class A, class B, class X>
 inline constexpr bool fits<patterns::Either<A, B>, X> = fits<A, X> || fits<B, X>;
 
-template <class Test, class Through, class Inner, Node X>
+template <class Test, class Through, class Inner, AnyNode X>
   requires(Test::template accepts<X>)
 inline constexpr bool fits<patterns::Above<Test, Through, Inner>, X> =
     []<std::size_t... Is>(std::index_sequence<Is...>) {
@@ -54,7 +54,7 @@ inline constexpr bool fits<patterns::Above<Test, Through, Inner>, X> =
 /// Whether two expressions of one type surely have the same values.
 template <class X>
 bool same_value(const X& a, const X& b) {
-  if constexpr (Node<X>) {
+  if constexpr (AnyNode<X>) {
     if (&a == &b) return true;
     return same_operation(a.op, b.op) && [&]<std::size_t... Is>(std::index_sequence<Is...>) {
       return (same_value(child<Is>(a.args), child<Is>(b.args)) && ...);
@@ -75,7 +75,7 @@ bool same_value(const X& a, const X& b) {
 /// The operation at the root of a matched operand, for rules that serve both tiers.
 template <class Op, class X>
 const Op& op_of(const X& x) {
-  if constexpr (Node<X>) {
+  if constexpr (AnyNode<X>) {
     return x.op;
   } else {
     return x.template operation<Op>();

@@ -21,13 +21,13 @@ struct PatternTier {
 
 /// An operation applied to operands, as opposed to a leaf.
 template <class X>
-concept Node = requires { typename X::Operation; };
+concept AnyNode = requires { typename X::Operation; };
 
 template <class X, OpKind Kind>
-concept NodeOfKind = Node<X> && X::Operation::kind == Kind;
+concept NodeOfKind = AnyNode<X> && X::Operation::kind == Kind;
 
 template <class X, class Op>
-concept NodeOf = Node<X> && std::same_as<typename X::Operation, Op>;
+concept NodeOf = AnyNode<X> && std::same_as<typename X::Operation, Op>;
 
 /// A plain scalar inside an expression.
 template <class X>

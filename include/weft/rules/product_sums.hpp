@@ -92,7 +92,7 @@ template <bool Plain, class X, class T, std::size_t Steps>
     constexpr std::size_t scaled = scaled_operand<X>();
     // Besides a product, a tensor is worth unwrapping: it may be the destination, for gemm's beta.
     if constexpr (is_scaled_product<X>() ||
-                  (!Node<StoredArg<X, scaled>> && NodeOf<X, ops::Multiply>)) {
+                  (!AnyNode<StoredArg<X, scaled>> && NodeOf<X, ops::Multiply>)) {
       const T scalar = stored_child<1 - scaled>(x.args).value;
       return terms<false>(stored_child<scaled>(x.args),
                           factor.around({scalar, NodeOf<X, ops::Divide>}));

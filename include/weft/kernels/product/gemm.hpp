@@ -33,15 +33,15 @@ template <std::floating_point T>
 enum class Method { empty, added, direct, matrix_vector, openblas, micro_kernel };
 
 template <class T>
-struct Choice {
+struct ChosenMethod {
   Method method;
   const GemmImplementation<T>* added = nullptr;
 };
 
 /// The table of implementations: the first line that fits wins. It never looks at the data.
 template <class T>
-[[gnu::always_inline]] inline Choice<T> choose(const Gemm<T>& product, bool has_epilogue,
-                                               DirectLoop<T> loop) {
+[[gnu::always_inline]] inline ChosenMethod<T> choose(const Gemm<T>& product, bool has_epilogue,
+                                                     DirectLoop<T> loop) {
   const Index shortest = std::min(std::min(product.c.rows, product.c.columns), product.a.columns);
   if (shortest == 0) return {Method::empty};
   if (const auto* added = added_implementation_for(product)) return {Method::added, added};
@@ -55,7 +55,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] Choice<T> choose(const Gemm<T>& product, bool has_epilogue) {
+[[gnu::noinline]] ChosenMethod<T> choose(const Gemm<T>& product, bool has_epilogue) {
   return choose(product, has_epilogue, direct_loop_for(product, has_epilogue));
 }
 
@@ -63,7 +63,7 @@ template <class T>
 [[gnu::noinline]] void choose_and_multiply(const Gemm<T>& product, const RangeDone& done,
                                            DirectLoop<T> loop) {
   using enum Method;
-  const Choice<T> choice = choose(product, static_cast<bool>(done), loop);
+  const ChosenMethod<T> choice = choose(product, static_cast<bool>(done), loop);
   switch (choice.method) {
     case micro_kernel:
       return multiply_matrices(product, done);
@@ -106,7 +106,7 @@ template <Element T>
 template <Element T>
 WEFT_COMPILED std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) {
   using enum products::Method;
-  const products::Choice<T> choice = products::choose(product, has_epilogue);
+  const products::ChosenMethod<T> choice = products::choose(product, has_epilogue);
   switch (choice.method) {
     case empty:
       return "empty product";

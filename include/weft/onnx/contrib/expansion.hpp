@@ -19,7 +19,8 @@ class Expansion {
   using Settings = decltype(Attributes::all);
 
   /// `define` gives a new Id to a constant, or to an absent Value that a node will compute.
-  Expansion(const Node& replaced, FunctionRef<Id(const Value&)> define, std::vector<Node>& nodes)
+  Expansion(const ModelNode& replaced, FunctionRef<Id(const Value&)> define,
+            std::vector<ModelNode>& nodes)
       : node(replaced), attributes(replaced.attributes), define_(define), nodes_(nodes) {}
 
   bool has(std::size_t k) const { return node.input(k) != omitted; }
@@ -84,7 +85,7 @@ class Expansion {
     }
   }
 
-  const Node& node;
+  const ModelNode& node;
   const Attributes& attributes;
 
  private:
@@ -106,7 +107,7 @@ class Expansion {
   }
 
   FunctionRef<Id(const Value&)> define_;
-  std::vector<Node>& nodes_;
+  std::vector<ModelNode>& nodes_;
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

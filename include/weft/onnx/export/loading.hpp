@@ -70,7 +70,7 @@ inline Values apply_loaded(const LoadedOperator& op, const Call& call, std::size
   return values;
 }
 
-inline std::optional<OperatorEntry> custom_entry(const Node& node) {
+inline std::optional<OperatorEntry> custom_entry(const ModelNode& node) {
   const Loader load = Loaders::instance().find(node.op);
   if (!load) return std::nullopt;
   const Index after = node.attributes.integer("after");
@@ -82,7 +82,7 @@ inline std::optional<OperatorEntry> custom_entry(const Node& node) {
   return OperatorEntry{any_count, "parameters after", import};
 }
 
-inline std::optional<OperatorEntry> own_entry(const Node& node) {
+inline std::optional<OperatorEntry> own_entry(const ModelNode& node) {
   for (const OwnOperator& own : own_operators()) {
     if (own.name != node.op.substr(0, node.op.find(variant_mark))) continue;
     if (node.inputs.size() != own.operands)
@@ -103,7 +103,7 @@ WEFT_COMPILED void register_loader(const std::string& name, Loader loader) {
   saving::Loaders::instance().add(name, std::move(loader));
 }
 
-WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const Node& node) {
+WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const ModelNode& node) {
   if (node.opset > own_version) {
     unsupported("version ", node.opset, " of domain ", node.domain,
                 ", which a later release of weft wrote (this one reads up to version ", own_version,

@@ -148,9 +148,9 @@ class ModelWriter {
 
   Draft draft_;
   Names names_;
-  Lowering lowering_{Lowering::Target::graph};
+  Respeller lowering_{Respeller::Target::graph};
   Writer writer_{draft_, names_, *draft_.model.mutable_graph()->mutable_node(),
-                 Lowering::Target::graph};
+                 Respeller::Target::graph};
   std::unordered_map<const graph::Node*, std::string> cuts_;
 };
 

@@ -22,6 +22,6 @@ inline bool is_own_domain(std::string_view domain) {
 }
 
 /// Throws if the node's domain is of a later version.
-WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const Node& node);
+WEFT_COMPILED std::optional<OperatorEntry> find_own_operator(const ModelNode& node);
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

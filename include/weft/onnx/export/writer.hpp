@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include <weft/onnx/export/lowering.hpp>
 #include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/export/protos.hpp>
+#include <weft/onnx/export/respeller.hpp>
 
 namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
@@ -46,7 +46,7 @@ struct Draft {
 /// Writes the nodes of one graph, subgraph or function.
 class Writer {
  public:
-  Writer(Draft& draft, Names& names, NodeList& nodes, Lowering::Target target)
+  Writer(Draft& draft, Names& names, NodeList& nodes, Respeller::Target target)
       : draft_(draft), names_(names), nodes_(nodes), target_(target) {}
 
   /// Names a value that comes from outside.
@@ -123,14 +123,14 @@ class Writer {
     import_opset(*function.add_opset_import(), "", saved_opset);
     for (const auto& [name, value] : op.list) function.add_attribute(name);
     Names local;
-    Writer body(draft_, local, *function.mutable_node(), Lowering::Target::definition);
+    Writer body(draft_, local, *function.mutable_node(), Respeller::Target::definition);
     std::string signature;
     for (const Array& parameter : definition.parameters) {
       body.bind(graph::Handle::node(parameter), *function.add_input() = local.fresh());
       signature += name_of(parameter.dtype());
     }
     function.add_output("result");
-    body.write(Lowering(body.target_).run(Nodes{graph::Handle::node(definition.result)}),
+    body.write(Respeller(body.target_).run(Nodes{graph::Handle::node(definition.result)}),
                {"result"});
 
     std::string& name = draft_.function_with_content[signature + function.SerializeAsString()];
@@ -189,7 +189,7 @@ class Writer {
     }
     if (step.sequences == 0) {
       const NodePtr counter =
-          Lowering(target_).run(graph::nodes_of(Arrays{counting(step.steps)}))[0];
+          Respeller(target_).run(graph::nodes_of(Arrays{counting(step.steps)}))[0];
       proto.add_input(names_.fresh());
       write({counter}, {proto.input(proto.input_size() - 1)});
       write_port(*inner.add_input(), names_.fresh(), *graph::parameter(DType::int64, {}));
@@ -202,14 +202,14 @@ class Writer {
       write_port(*inner.add_output(), result_names.emplace_back(names_.fresh()),
                  *results.emplace_back(step.results[k]));
     }
-    body.write(Lowering(target_).run(results), result_names);
+    body.write(Respeller(target_).run(results), result_names);
     nodes_.Add(std::move(proto));
   }
 
   Draft& draft_;
   Names& names_;
   NodeList& nodes_;
-  Lowering::Target target_;
+  Respeller::Target target_;
   std::unordered_map<NodePtr, std::string> written_;
   std::unordered_map<std::string, std::string> with_content_;
   /// For each scan and custom operator, the names of the outputs that are read.

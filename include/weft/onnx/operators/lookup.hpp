@@ -34,7 +34,7 @@ WEFT_COMPILED const Table& contrib_operators() {
   return contrib;
 }
 
-WEFT_COMPILED std::optional<OperatorEntry> find_operator(const Node& node) {
+WEFT_COMPILED std::optional<OperatorEntry> find_operator(const ModelNode& node) {
   if (is_own_domain(node.domain)) return find_own_operator(node);
   // ONNX Runtime writes this one of its own into the standard domain.
   const bool is_contrib = node.domain == "com.microsoft" || node.is("SimplifiedLayerNormalization");

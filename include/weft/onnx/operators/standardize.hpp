@@ -41,7 +41,7 @@ inline Value standardized(const Value& x, Dims axes, double epsilon, const Value
 }
 
 /// Whether a BatchNormalization is in training mode.
-inline bool uses_batch_statistics(const Node& node) {
+inline bool uses_batch_statistics(const ModelNode& node) {
   if (node.opset < 7) return !node.attributes.flag("is_test");
   return node.attributes.flag("training_mode");
 }

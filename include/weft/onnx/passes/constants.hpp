@@ -24,7 +24,7 @@ inline Value as_scalar(const Value& value) {
 
 /// Turns Constant nodes into constants.
 inline void hoist_constants(Document& document) {
-  const auto hoisted = [&](const Node& node) {
+  const auto hoisted = [&](const ModelNode& node) {
     if (!node.is("Constant") || node.outputs.size() != 1 || node.outputs[0] == omitted ||
         node.attributes.all.size() != 1 || !node.attributes.has("value")) {
       return false;
@@ -40,7 +40,7 @@ inline void hoist_constants(Document& document) {
 inline void fix_exponents(Document& document) {
   const Dataflow flow(document);
   std::set<Id> fixed;
-  for (const Node* const node : flow.nodes) {
+  for (const ModelNode* const node : flow.nodes) {
     const Id id = node->input(1);
     if (!node->is("Pow") || (flow.number(id) != 2 && flow.number(id) != 3)) continue;
     document.constants[id] = as_scalar(document.constants[id]);
@@ -64,10 +64,10 @@ inline void fix_absorbed_numbers(Document& document, void (&fuse)(Document&)) {
 }
 
 /// The convolution that `norm` can be folded into, if there is one.
-inline Node* convolution_before(const Node& norm, const Dataflow& flow) {
+inline ModelNode* convolution_before(const ModelNode& norm, const Dataflow& flow) {
   if (!norm.is("BatchNormalization") || norm.outputs.size() != 1 || uses_batch_statistics(norm))
     return nullptr;
-  Node* const conv = flow.producer(norm.input(0), "Conv");
+  ModelNode* const conv = flow.producer(norm.input(0), "Conv");
   if (conv == nullptr || flow.uses(norm.input(0)) != 1) return nullptr;
   const Value* const filters = flow.constant(conv->input(1));
   // These two are overwritten.
@@ -92,8 +92,8 @@ inline void fold_batch_norms(Document& document) {
   const Dataflow flow(document);
   std::map<Id, std::string> names;
   for (const auto& [name, id] : document.initializers) names.emplace(id, name);
-  for (Node* const norm : flow.nodes) {
-    const Node* const conv = convolution_before(*norm, flow);
+  for (ModelNode* const norm : flow.nodes) {
+    const ModelNode* const conv = convolution_before(*norm, flow);
     if (conv == nullptr) continue;
     const auto operand = [&](std::size_t k) { return flow.constant(norm->inputs[k])->array(); };
     const Array scale = operand(1) / sqrt(operand(4) + norm->attributes.real("epsilon", 1e-5F));
@@ -110,7 +110,7 @@ inline void fold_batch_norms(Document& document) {
       document.source->folded_norms.push_back(fold);
     }
 
-    Node merged = *conv;
+    ModelNode merged = *conv;
     merged.inputs = {conv->inputs[0], conv->inputs[1], norm->inputs[2]};
     merged.outputs = norm->outputs;
     *norm = std::move(merged);
@@ -120,9 +120,9 @@ inline void fold_batch_norms(Document& document) {
 /// Stores filters in the order that conv2d reads.
 inline void reorder_filters(Document& document) {
   const Dataflow flow(document);
-  for (const Node* const node : flow.nodes) {
+  for (const ModelNode* const node : flow.nodes) {
     if ((!node->is("Conv") && !node->is("ConvTranspose")) || node->input(1) == omitted) continue;
-    const Node* const widener = flow.producer(node->inputs[1], "Cast");
+    const ModelNode* const widener = flow.producer(node->inputs[1], "Cast");
     const Id id = widener != nullptr ? widener->input(0) : node->inputs[1];
     if (id == omitted) continue;
     Value& filters = document.constants[id];

@@ -14,7 +14,7 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Calls `visit` on a graph and on all its subgraphs, the innermost first.
 inline void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit) {
-  for (const Node& node : graph.nodes) {
+  for (const ModelNode& node : graph.nodes) {
     for (Graph* inner : subgraphs_of(node)) for_each_graph(*inner, visit);
   }
   visit(graph);
@@ -27,7 +27,7 @@ class Dataflow {
       : constants_(document.constants), entries_(document.constants.size()) {
     for (const Port& input : document.inputs) entries_[input.id].is_input = true;
     for_each_graph(document.main, [&](Graph& graph) {
-      for (Node& node : graph.nodes | std::views::reverse) {
+      for (ModelNode& node : graph.nodes | std::views::reverse) {
         nodes.push_back(&node);
         for (const Id id : reads_of(node)) ++entries_[id].uses;
         if (node.output(0) != omitted) entries_[node.output(0)].producer = &node;
@@ -40,8 +40,8 @@ class Dataflow {
   std::size_t uses(Id id) const { return id == omitted ? 0 : entries_[id].uses; }
 
   /// The node whose first output this is, if it applies `op`.
-  Node* producer(Id id, std::string_view op) const {
-    Node* const node = id == omitted ? nullptr : entries_[id].producer;
+  ModelNode* producer(Id id, std::string_view op) const {
+    ModelNode* const node = id == omitted ? nullptr : entries_[id].producer;
     return node != nullptr && node->is(op) ? node : nullptr;
   }
 
@@ -59,11 +59,11 @@ class Dataflow {
   }
 
   /// Each after those that it reads.
-  std::vector<Node*> nodes;
+  std::vector<ModelNode*> nodes;
 
  private:
   struct Entry {
-    Node* producer = nullptr;
+    ModelNode* producer = nullptr;
     std::size_t uses = 0;
     bool is_input = false;
   };
@@ -78,9 +78,9 @@ inline void remove_dead_code(Document& document) {
   for (const Port& input : document.inputs) is_live[input.id] = true;
   for_each_graph(document.main, [&](Graph& graph) {
     for (const Id id : graph.outputs) is_live[id] = true;
-    std::vector<Node> kept;
+    std::vector<ModelNode> kept;
     for (; !graph.nodes.empty(); graph.nodes.pop_back()) {
-      Node& node = graph.nodes.back();
+      ModelNode& node = graph.nodes.back();
       if (std::ranges::none_of(node.outputs, [&](Id id) { return id != omitted && is_live[id]; }))
         continue;
       for (const Id id : reads_of(node)) is_live[id] = true;

@@ -18,18 +18,18 @@ inline void pack_integer_weights(Document& document) {
   Values added;
   std::map<std::tuple<Id, bool, Index>, Id> packings;
   std::map<Id, std::size_t> replaced;  // How many uses need the file's order no more.
-  for (const Node* const node : flow.nodes) {
+  for (const ModelNode* const node : flow.nodes) {
     for (const Graph* const inner : subgraphs_of(*node)) {
       for (const Id id : inner->captures) ++replaced[id];
     }
   }
-  for (Node* const node : flow.nodes) {
+  for (ModelNode* const node : flow.nodes) {
     const bool convolves = node->is("ConvInteger") || node->is("QLinearConv");
     const bool is_linear = node->is("QLinearMatMul") || node->is("QLinearConv");
     if (!convolves && !is_linear && !node->is("MatMulInteger")) continue;
     const std::size_t place = (is_linear ? linear_places : integer_places).second;
     const Id given = node->input(place);
-    const Node* const transposer = convolves ? nullptr : flow.producer(given, "Transpose");
+    const ModelNode* const transposer = convolves ? nullptr : flow.producer(given, "Transpose");
     const bool transposes = transposer != nullptr && !transposer->attributes.has("perm");
     const Id id = transposes ? transposer->input(0) : given;
     Value* const constant = flow.constant(id);
@@ -67,10 +67,10 @@ inline void pack_integer_weights(Document& document) {
 /// Stores the matrices of 16-bit floats that products read a column after another.
 inline void transpose_half_weights(Document& document) {
   const Dataflow flow(document);
-  for (const Node* const node : flow.nodes) {
+  for (const ModelNode* const node : flow.nodes) {
     if (!node->is("MatMul") && !(node->is("Gemm") && node->attributes.integer("transB", 0) == 0))
       continue;
-    const Node* const widener = flow.producer(node->input(1), "Cast");
+    const ModelNode* const widener = flow.producer(node->input(1), "Cast");
     Value* const weights = flow.constant(widener != nullptr ? widener->input(0) : node->input(1));
     if (weights != nullptr && weights->rank() == 2 && is_floating(weights->dtype()) &&
         !weights->is_reordered() && before_widening(weights->stored())) {

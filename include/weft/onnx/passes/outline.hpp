@@ -15,9 +15,9 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 inline constexpr const char* layer_norm_op = "spelled-out LayerNormalization";
 
 struct Outline : graph::Operator {
-  Outline(Id value, const Node* maker) : Operator(Kind::custom, ""), id(value), node(maker) {}
+  Outline(Id value, const ModelNode* maker) : Operator(Kind::custom, ""), id(value), node(maker) {}
   Id id;
-  const Node* node;
+  const ModelNode* node;
 };
 
 /// A constant that is a rounding of one of the numbers that rules name counts as that number.
@@ -35,7 +35,7 @@ inline graph::NodePtr outline_of_leaf(Id id, const Dataflow& flow) {
 }
 
 /// Null unless patterns know the operator. `known` has an entry for each Id, and gains this one.
-inline graph::NodePtr outline_of(const Node& node, const Dataflow& flow,
+inline graph::NodePtr outline_of(const ModelNode& node, const Dataflow& flow,
                                  std::span<graph::NodePtr> known) {
   static const std::map<std::string_view, const void*> operations{
       {"Add", &type_key<ops::Add>},         {"Sub", &type_key<ops::Subtract>},

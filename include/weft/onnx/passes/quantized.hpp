@@ -45,7 +45,7 @@ inline Value import_narrow_conv(const Call& call) {
 class QuantizedRules {
  public:
   explicit QuantizedRules(Document& document) : document_(document), flow_(document) {
-    for (const Node* const node : flow_.nodes) {
+    for (const ModelNode* const node : flow_.nodes) {
       if (node->is("QuantizeLinear") && flow_.uses(node->input(0)) == 1)
         quantizers_[node->input(0)] = node;
     }
@@ -56,12 +56,12 @@ class QuantizedRules {
   ~QuantizedRules() = default;
 
   void run() {
-    std::map<const Node*, std::vector<Node>> replacements;
+    std::map<const ModelNode*, std::vector<ModelNode>> replacements;
     for_each_graph(document_.main, [&](Graph& graph) {
       graph_ = &graph;
-      for (const Node& node : graph.nodes) {
-        const Node* replaced = &node;
-        std::vector<Node> nodes;
+      for (const ModelNode& node : graph.nodes) {
+        const ModelNode* replaced = &node;
+        std::vector<ModelNode> nodes;
         if (const std::optional<Product> product = product_at(node)) {
           replaced = has_integer_operands(*product) ? with_integers(*product, nodes)
                      : node.is("Conv")              ? with_narrow_filters(*product, nodes)
@@ -73,8 +73,8 @@ class QuantizedRules {
     });
     document_.constants.insert(document_.constants.end(), added_.begin(), added_.end());
     for_each_graph(document_.main, [&](Graph& graph) {
-      std::vector<Node> nodes;
-      for (Node& node : graph.nodes) {
+      std::vector<ModelNode> nodes;
+      for (ModelNode& node : graph.nodes) {
         const auto found = replacements.find(&node);
         if (found == replacements.end()) {
           nodes.push_back(std::move(node));
@@ -89,8 +89,8 @@ class QuantizedRules {
  private:
   /// A Conv, a MatMul or a plain Gemm, whose weights are dequantized constants.
   struct Product {
-    const Node* node;
-    const Node* dequantizer;
+    const ModelNode* node;
+    const ModelNode* dequantizer;
     Value weights;
     std::size_t column_axis;
 
@@ -100,13 +100,13 @@ class QuantizedRules {
   };
 
   /// A subgraph would have to capture the inputs of a node outside it.
-  bool is_here(const Node* node) const {
-    const Node* const first = graph_->nodes.data();
+  bool is_here(const ModelNode* node) const {
+    const ModelNode* const first = graph_->nodes.data();
     return !std::less{}(node, first) && std::less{}(node, first + graph_->nodes.size());
   }
 
   /// Whether a QuantizeLinear or a DequantizeLinear works in float32, with constant parameters.
-  bool is_plain(const Node* node) const {
+  bool is_plain(const ModelNode* node) const {
     if (node == nullptr || !is_here(node) || node->attributes.has("precision")) return false;
     const Value *scale = flow_.constant(node->input(1)), *zero = flow_.constant(node->input(2));
     if (scale == nullptr || scale->type() != ElementType::float32) return false;
@@ -116,12 +116,12 @@ class QuantizedRules {
   }
 
   /// Products and quotients of two such scales are far from the ends of float32.
-  bool has_moderate_scales(const Node& node) const {
+  bool has_moderate_scales(const ModelNode& node) const {
     return std::ranges::all_of(flow_.constant(node.input(1))->reals(),
                                [](double scale) { return scale > 1e-12 && scale < 1e12; });
   }
 
-  bool is_per_tensor_in_bytes(const Node* node) const {
+  bool is_per_tensor_in_bytes(const ModelNode* node) const {
     const Value* const zero = is_plain(node) ? flow_.constant(node->input(2)) : nullptr;
     return zero != nullptr && zero->size() == 1 && is_byte(zero->type()) &&
            has_moderate_scales(*node);
@@ -140,7 +140,7 @@ class QuantizedRules {
             is_along(product, product.column_axis) && scale.shape() == Dims{product.columns()});
   }
 
-  std::optional<Product> product_at(const Node& node) const {
+  std::optional<Product> product_at(const ModelNode& node) const {
     const Attributes& attributes = node.attributes;
     const bool is_gemm = node.is("Gemm") && attributes.integer("transA", 0) == 0 &&
                          attributes.real("alpha", 1) == 1 && attributes.real("beta", 1) == 1;
@@ -148,7 +148,7 @@ class QuantizedRules {
         node.output(0) == omitted || node.outputs.size() > 1) {
       return std::nullopt;
     }
-    const Node* const dequantizer = flow_.producer(node.input(1), "DequantizeLinear");
+    const ModelNode* const dequantizer = flow_.producer(node.input(1), "DequantizeLinear");
     const Value* const weights =
         is_plain(dequantizer) ? flow_.constant(dequantizer->input(0)) : nullptr;
     if (weights == nullptr || weights->size() == 0 || !info(weights->type()).is_integer() ||
@@ -162,8 +162,8 @@ class QuantizedRules {
   }
 
   /// The shape of a bias that is a constant, or a dequantized one.
-  std::optional<Dims> bias_shape(const Node& node) const {
-    const Node* const dequantizer = flow_.producer(node.input(2), "DequantizeLinear");
+  std::optional<Dims> bias_shape(const ModelNode& node) const {
+    const ModelNode* const dequantizer = flow_.producer(node.input(2), "DequantizeLinear");
     const Value* const bias =
         flow_.constant(dequantizer != nullptr ? dequantizer->input(0) : node.input(2));
     return bias != nullptr ? std::optional(bias->shape()) : std::nullopt;
@@ -182,13 +182,13 @@ class QuantizedRules {
   }
 
   /// Gives the node whose place `nodes` take.
-  const Node* with_integers(const Product& product, std::vector<Node>& nodes) {
-    const Node &node = *product.node, &x = *flow_.producer(node.input(0), "DequantizeLinear");
-    const Node& w = *product.dequantizer;
+  const ModelNode* with_integers(const Product& product, std::vector<ModelNode>& nodes) {
+    const ModelNode &node = *product.node, &x = *flow_.producer(node.input(0), "DequantizeLinear");
+    const ModelNode& w = *product.dequantizer;
     const auto found = quantizers_.find(node.output(0));
     const bool requantizes = found != quantizers_.end() && is_per_tensor_in_bytes(found->second);
-    const Node& last = requantizes ? *found->second : node;
-    Node named = last;
+    const ModelNode& last = requantizes ? *found->second : node;
+    ModelNode named = last;
     named.name = node.name;
     Expansion e(named, define_, nodes);
     const auto shaped = [&](Id id, const Integers& shape) {
@@ -201,7 +201,7 @@ class QuantizedRules {
     Id bias = node.input(2);
     if (requantizes) {
       // Quantizers give the bias that same unit, and it then stays a whole number.
-      const Node* const b = flow_.producer(bias, "DequantizeLinear");
+      const ModelNode* const b = flow_.producer(bias, "DequantizeLinear");
       if (is_plain(b) && is_per_column({&node, b, *flow_.constant(b->input(0)), 0})) {
         Id levels = e("CastLike", {b->input(0), unit});
         if (b->input(2) != omitted) levels = e("Sub", {levels, e("CastLike", {b->input(2), unit})});
@@ -246,7 +246,7 @@ class QuantizedRules {
 
   /// The zero points of the levels that `in_blocks` gives, in the type of the scales.
   static Id unsigned_zeros(Expansion& e, const Product& product) {
-    const Node& w = *product.dequantizer;
+    const ModelNode& w = *product.dequantizer;
     const Id shift =
         e.number(static_cast<double>(-info(product.weights.type()).lowest()), w.input(1));
     return w.input(2) == omitted ? shift
@@ -254,14 +254,14 @@ class QuantizedRules {
   }
 
   /// At once, so that two copies of all the weights never exist.
-  void free_levels(const Node& dequantizer) {
+  void free_levels(const ModelNode& dequantizer) {
     if (flow_.uses(dequantizer.input(0)) == 1 && flow_.uses(dequantizer.output(0)) == 1)
       *flow_.constant(dequantizer.input(0)) = {};
   }
 
   /// Where only the filters are quantized, they become those of a NarrowConvolution.
-  const Node* with_narrow_filters(const Product& product, std::vector<Node>& nodes) {
-    const Node &node = *product.node, &w = *product.dequantizer;
+  const ModelNode* with_narrow_filters(const Product& product, std::vector<ModelNode>& nodes) {
+    const ModelNode &node = *product.node, &w = *product.dequantizer;
     const Index bits = info(product.weights.type()).bits;
     const Dims shape = product.weights.shape();
     const bool is_whole = is_per_column(product);
@@ -282,7 +282,7 @@ class QuantizedRules {
       const Array columns = in_blocks(product, round_up(product.depth(), 8 / bits));
       bytes->second = define_(Value(eval(transpose(as_matrix(columns, 1)))));
     }
-    Node described = node;
+    ModelNode described = node;
     described.attributes.all[packed_shape] = Integers(shape.begin(), shape.end());
     described.attributes.all["bits"] = bits;
     described.attributes.all["block_size"] = block;
@@ -295,8 +295,8 @@ class QuantizedRules {
   }
 
   /// Where only the weights are quantized, they become those of a MatMulNBits.
-  const Node* with_narrow_weights(const Product& product, std::vector<Node>& nodes) {
-    const Node &node = *product.node, &w = *product.dequantizer;
+  const ModelNode* with_narrow_weights(const Product& product, std::vector<ModelNode>& nodes) {
+    const ModelNode &node = *product.node, &w = *product.dequantizer;
     const TypeInfo& type = info(product.weights.type());
     const Index depth = product.depth(), columns = product.columns();
     if (type.bits > 8 || !has_bias_per_column(product)) return &node;
@@ -321,7 +321,7 @@ class QuantizedRules {
     };
     Id zeros = unsigned_zeros(e, product);
     if (w.input(2) != omitted) zeros = per_block(zeros);
-    Node blockwise{
+    ModelNode blockwise{
         "MatMulNBits",
         "",
         1,
@@ -337,8 +337,8 @@ class QuantizedRules {
   }
 
   /// Dequantizes what is taken from a table, and not the table.
-  void with_rows_dequantized(const Node& node, std::vector<Node>& nodes) {
-    const Node* const table = flow_.producer(node.input(0), "DequantizeLinear");
+  void with_rows_dequantized(const ModelNode& node, std::vector<ModelNode>& nodes) {
+    const ModelNode* const table = flow_.producer(node.input(0), "DequantizeLinear");
     if (!is_plain(table) || flow_.constant(table->input(0)) == nullptr ||
         flow_.constant(table->input(1))->size() != 1)
       return;
@@ -350,8 +350,8 @@ class QuantizedRules {
   Document& document_;
   Dataflow flow_;
   const Graph* graph_ = nullptr;
-  std::map<Id, const Node*> quantizers_;  // Of the values that nothing else reads.
-  std::map<std::pair<const Node*, std::size_t>, Id> blockwise_;  // By dequantizer and axis.
+  std::map<Id, const ModelNode*> quantizers_;  // Of the values that nothing else reads.
+  std::map<std::pair<const ModelNode*, std::size_t>, Id> blockwise_;  // By dequantizer and axis.
   Values added_;  // Constants, which join the document's once nothing points at those.
   std::function<Id(const Value&)> define_ = [this](const Value& value) {
     added_.push_back(value);

@@ -14,7 +14,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Whether a Dropout is in training mode, or a call may put it there.
-inline bool may_train(const Node& dropout, const Dataflow& flow) {
+inline bool may_train(const ModelNode& dropout, const Dataflow& flow) {
   if (dropout.opset < 7) return !dropout.attributes.flag("is_test");
   const Value* const mode = flow.constant(dropout.input(2));
   if (mode == nullptr) return dropout.input(2) != omitted;
@@ -23,11 +23,11 @@ inline bool may_train(const Node& dropout, const Dataflow& flow) {
 
 /// Gives each node that draws a generator, which all plans share. The result owns them.
 inline std::vector<Generator> seed_random_nodes(Document& document, std::uint64_t seed) {
-  std::vector<std::pair<Node*, std::uint64_t>> seeds;
+  std::vector<std::pair<ModelNode*, std::uint64_t>> seeds;
   const auto& entries = standard_operators().entries;
   const Dataflow flow(document);
   for_each_graph(document.main, [&](Graph& graph) {
-    for (Node& node : graph.nodes) {
+    for (ModelNode& node : graph.nodes) {
       const auto entry = node.domain.empty() ? entries.find(node.op) : entries.end();
       if (entry == entries.end() || !entry->second.takes_attribute("seed")) continue;
       std::uint64_t own = draw_bits(seed);

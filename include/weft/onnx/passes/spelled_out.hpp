@@ -13,7 +13,7 @@ struct Found : graph::GraphMatch {
   }
   /// Those of a reduction. None unless they are constants, and kept.
   Integers axes(auto name) const {
-    const Node& node = *at(name).node;
+    const ModelNode& node = *at(name).node;
     if (!node.attributes.flag("keepdims", true)) return {};
     const Value* const listed = flow.constant(node.input(1));
     return listed != nullptr ? listed->integers() : node.attributes.integers("axes");
@@ -29,7 +29,7 @@ inline Values import_layer_norm(const Call& call) {
 }
 
 /// In opset 13, from which on an axis is a single one.
-inline Node node_on(Id input, const char* op, Attributes given = {}, Importer import = {}) {
+inline ModelNode node_on(Id input, const char* op, Attributes given = {}, Importer import = {}) {
   if (!import) import = standard_operators().entries.at(op).import;
   return {op, "", 13, "", {input}, {}, std::move(given), std::move(import)};
 }
@@ -78,7 +78,7 @@ inline constexpr auto gain_or_bias = rule(
            plus(named(outer, applied<ops::LayerNorm>(x, y)), z)),
     [](const Found& found) { return found.flow.uses(found.at(outer).id) == 1; },
     [](const Found& found) {
-      Node fused = *found.at(outer).node;
+      ModelNode fused = *found.at(outer).node;
       fused.inputs.push_back(found.at(z).id);
       return fused;
     });
@@ -86,13 +86,13 @@ inline constexpr auto gain_or_bias = rule(
 inline void fuse(Document& document) {
   const Dataflow flow(document);
   std::vector<graph::NodePtr> outlines(document.constants.size());
-  for (Node* const node : flow.nodes) {
+  for (ModelNode* const node : flow.nodes) {
     const graph::NodePtr root = outline_of(*node, flow, outlines);
     const auto apply = [&](const auto& rule) {
       static const graph::PatternTable table = graph::lower_pattern(rule.pattern);
       Found found{{}, flow};
       if (!root || !found.match(table.data(), root, {}) || !rule.guard(found)) return false;
-      const Node last = std::exchange(*node, rule.build(found));
+      const ModelNode last = std::exchange(*node, rule.build(found));
       node->name = last.name;
       node->outputs = last.outputs;
       return true;

@@ -30,7 +30,7 @@ class Untrained {
 
  private:
   explicit Untrained(Document& document) : flow_(document) {
-    for (const Node* const node : flow_.nodes) {
+    for (const ModelNode* const node : flow_.nodes) {
       follow_levels(*node);
       fix_by_position(*node);
       if (node->is("Add")) fix_rotary_tables(*node);
@@ -38,29 +38,29 @@ class Untrained {
     for_each_graph(document.main, [&](Graph& graph) {
       reached_.insert(graph.outputs.begin(), graph.outputs.end());
     });
-    for (const Node* const node : flow_.nodes | std::views::reverse) {
+    for (const ModelNode* const node : flow_.nodes | std::views::reverse) {
       if (fixed_.contains(node->output(0))) fix_sources(*node);
       pass_gradient(*node);
     }
   }
 
-  static bool is_any(const Node& node, std::initializer_list<std::string_view> ops) {
+  static bool is_any(const ModelNode& node, std::initializer_list<std::string_view> ops) {
     return std::ranges::any_of(ops, [&](std::string_view op) { return node.is(op); });
   }
   /// Whether the node's result holds only values of its first input.
-  static bool only_moves(const Node& node) {
+  static bool only_moves(const ModelNode& node) {
     return is_any(node, {"Identity", "Cast", "CastLike", "Reshape", "Flatten", "Squeeze",
                          "Unsqueeze", "Transpose", "Expand", "Tile", "Slice", "Gather"});
   }
 
-  void fix(const Node& node, std::initializer_list<std::size_t> positions) {
+  void fix(const ModelNode& node, std::initializer_list<std::size_t> positions) {
     for (const std::size_t k : positions) {
       if (node.input(k) != omitted) fixed_.insert(node.input(k));
     }
   }
 
   /// The steps that ONNX Runtime's operators were expanded to have those operators' names.
-  void fix_by_position(const Node& node) {
+  void fix_by_position(const ModelNode& node) {
     if (node.is("BatchNormalization")) fix(node, {3, 4});
     if (is_any(node, {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLSTM"}))
       fix(node, {1, 2});
@@ -85,7 +85,7 @@ class Untrained {
   }
 
   /// Finds dequantizing that is spelled out: levels, perhaps less a zero point, times a scale.
-  void follow_levels(const Node& node) {
+  void follow_levels(const ModelNode& node) {
     constexpr Index of_sums = std::numeric_limits<Index>::max();
     const auto pass_on = [&](Index levels) {
       if (levels > 0 && node.output(0) != omitted) levels_[node.output(0)] = levels;
@@ -105,27 +105,27 @@ class Untrained {
   }
 
   /// The node that applies `op` to make `id`, perhaps in another shape.
-  const Node* maker(Id id, std::string_view op) const {
+  const ModelNode* maker(Id id, std::string_view op) const {
     for (const char* const view : {"Reshape", "Flatten", "Unsqueeze"}) {
-      if (const Node* const node = flow_.producer(id, view)) id = node->input(0);
+      if (const ModelNode* const node = flow_.producer(id, view)) id = node->input(0);
     }
     return flow_.producer(id, op);
   }
 
   /// The x of which `id` is the halves swapped and one negated, or `omitted`.
   Id turned_source(Id id) const {
-    const Node* const join = maker(id, "Concat");
-    const Node* const negation = join != nullptr ? maker(join->input(0), "Neg") : nullptr;
-    const Node* const half =
+    const ModelNode* const join = maker(id, "Concat");
+    const ModelNode* const negation = join != nullptr ? maker(join->input(0), "Neg") : nullptr;
+    const ModelNode* const half =
         negation != nullptr ? flow_.producer(negation->input(0), "Slice") : nullptr;
     return half != nullptr ? half->input(0) : omitted;
   }
 
   /// Those of a rotary embedding that is spelled out: x * cosines + turned(x) * sines.
-  void fix_rotary_tables(const Node& sum) {
+  void fix_rotary_tables(const ModelNode& sum) {
     for (const std::size_t side : {0U, 1U}) {
-      const Node* const plain = flow_.producer(sum.input(side), "Mul");
-      const Node* const turned = flow_.producer(sum.input(1 - side), "Mul");
+      const ModelNode* const plain = flow_.producer(sum.input(side), "Mul");
+      const ModelNode* const turned = flow_.producer(sum.input(1 - side), "Mul");
       if (plain == nullptr || turned == nullptr) return;
       for (const std::size_t k : {0U, 1U}) {
         const Id x = turned_source(turned->input(k));
@@ -137,13 +137,13 @@ class Untrained {
   }
 
   /// What a fixed value is prepared from is fixed too, as frequencies are for their cosines.
-  void fix_sources(const Node& node) {
+  void fix_sources(const ModelNode& node) {
     if (only_moves(node)) fix(node, {0});
     if (!is_any(node, {"Concat", "Mul", "Div", "MatMul", "Einsum", "Cos", "Sin"})) return;
     for (std::size_t k = 0; k < node.inputs.size(); ++k) fix(node, {k});
   }
 
-  void pass_gradient(const Node& node) {
+  void pass_gradient(const ModelNode& node) {
     const bool is_flat = is_any(
         node, {"Shape", "Size", "Range", "Equal", "Less", "LessOrEqual", "Greater",
                "GreaterOrEqual", "ArgMax", "ArgMin", "Floor", "Ceil", "Round", "Sign", "OneHot",

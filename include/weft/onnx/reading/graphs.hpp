@@ -107,7 +107,7 @@ class GraphReader {
     if (const auto* graph = std::get_if<std::shared_ptr<Graph>>(&used)) {
       count_work();
       count_copy((*graph)->outputs.size() * sizeof(Id));
-      for (const Node& node : (*graph)->nodes) {
+      for (const ModelNode& node : (*graph)->nodes) {
         count_work();
         count_copy((node.inputs.size() + node.outputs.size()) * sizeof(Id));
         for (const auto& [name, attribute] : node.attributes.all) count_use(attribute);
@@ -182,9 +182,9 @@ class GraphReader {
     return std::make_shared<Graph>(read(*proto.mutable_g(), inner));
   }
 
-  Node node(::onnx::NodeProto& proto, const Scope& scope) {
+  ModelNode node(::onnx::NodeProto& proto, const Scope& scope) {
     count_work();
-    Node node;
+    ModelNode node;
     node.op = proto.op_type();
     node.domain = domain_of(proto.domain());
     node.name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
@@ -229,7 +229,7 @@ class GraphReader {
     }
   }
 
-  void add_operator(Node node, const Scope& scope, Graph& graph) {
+  void add_operator(ModelNode node, const Scope& scope, Graph& graph) {
     const auto opset = scope.opsets.find(node.domain);
     if (opset != scope.opsets.end()) node.opset = opset->second;
     const std::string name = printable(node.domain.empty() ? node.op : node.domain + "." + node.op);
@@ -252,7 +252,7 @@ class GraphReader {
     graph.nodes.push_back(std::move(node));
   }
 
-  void add_expansion(const Node& node, const Expander& expand, Graph& graph) {
+  void add_expansion(const ModelNode& node, const Expander& expand, Graph& graph) {
     const auto define_value = [&](const Value& value) {
       count_work();
       constants.push_back(value);
@@ -270,7 +270,7 @@ class GraphReader {
     for (std::size_t k = first; k < graph.nodes.size(); ++k) graph.nodes[k].step = k - first;
   }
 
-  void add_call(Node call, Function& called, const Scope& scope, Graph& graph) {
+  void add_call(ModelNode call, Function& called, const Scope& scope, Graph& graph) {
     ::onnx::FunctionProto& function = called.proto;
     if (std::exchange(called.is_being_inlined, true))
       fail("function ", quote(function.name()), " is in a cycle of calls");

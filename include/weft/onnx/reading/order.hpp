@@ -11,7 +11,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Puts each node after those that it reads, moving as few as it can. Refuses a cycle.
-inline void sort_nodes(std::vector<Node>& nodes) {
+inline void sort_nodes(std::vector<ModelNode>& nodes) {
   std::unordered_map<Id, std::size_t> producers;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     for (const Id id : nodes[i].outputs) producers.emplace(id, i);
@@ -27,7 +27,7 @@ inline void sort_nodes(std::vector<Node>& nodes) {
     path.emplace_back(i, reads_of(nodes[i]));
   };
 
-  std::vector<Node> sorted;
+  std::vector<ModelNode> sorted;
   for (std::size_t first = 0; first < nodes.size(); ++first) {
     for (enter(first); !path.empty();) {
       auto& [i, reads] = path.back();
@@ -48,7 +48,7 @@ inline void sort_nodes(std::vector<Node>& nodes) {
 /// What a graph reads from outside, given that its own values are numbered from `first` on.
 inline std::vector<Id> captures_of(const Graph& graph, Id first) {
   std::vector<Id> ids = graph.outputs;
-  for (const Node& node : graph.nodes) {
+  for (const ModelNode& node : graph.nodes) {
     for (const Id id : reads_of(node)) ids.push_back(id);
   }
   std::erase_if(ids, [&](Id id) { return id >= first; });

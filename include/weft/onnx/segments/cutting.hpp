@@ -24,25 +24,26 @@ inline bool has_open_extent(const OnnxPort& port) {
 class Cutting {
  public:
   /// `outputs` has the Id of each of the document's. Optional inputs count as their defaults.
-  Cutting(const Document& document, std::span<const Node* const> nodes, std::span<const Id> outputs)
+  Cutting(const Document& document, std::span<const ModelNode* const> nodes,
+          std::span<const Id> outputs)
       : facts_(document.constants.size()) {
     for (Id id = 0; id < facts_.size(); ++id)
       facts_[id].is_fixed = facts_[id].is_constant = document.constants[id].is_tensor();
     for (const Port& input : document.inputs)
       facts_[input.id].may_grow = has_open_extent(input.declared);
     for (const Id id : outputs) facts_[id].is_output = true;
-    for (const Node* const node : nodes | std::views::reverse) {
+    for (const ModelNode* const node : nodes | std::views::reverse) {
       if (node->is("Identity") && node->input(0) != omitted && gives_output(*node))
         facts_[node->inputs[0]].is_output = true;
     }
 
-    for (const Node* const node : nodes) place_early(*node);
+    for (const ModelNode* const node : nodes) place_early(*node);
     for (std::size_t port = 0; port < outputs.size(); ++port) {
       Facts& output = facts_[outputs[port]];
       output.read_at.insert(output.level);
       segments[output.level].outputs.push_back({outputs[port], port});
     }
-    for (const Node* const node : nodes | std::views::reverse) place_late(*node);
+    for (const ModelNode* const node : nodes | std::views::reverse) place_late(*node);
     for (Segment& segment : segments) std::ranges::reverse(segment.nodes);
     std::erase_if(segments, [](const Segment& s) { return s.nodes.empty() && s.outputs.empty(); });
     connect();
@@ -68,24 +69,24 @@ class Cutting {
     return ids;
   }
 
-  bool gives_output(const Node& node) const {
+  bool gives_output(const ModelNode& node) const {
     return std::ranges::any_of(given(node.outputs), [&](Id id) { return facts_[id].is_output; });
   }
 
-  bool is_product_with_weight(const Node& node) const {
+  bool is_product_with_weight(const ModelNode& node) const {
     const auto names = [&](const char* word) { return node.op.find(word) != std::string::npos; };
     const Id weight = node.input(node.is("QLinearMatMul") ? 3 : 1);
     return (names("MatMul") || names("Gemm")) && weight != omitted && facts_[weight].is_fixed;
   }
 
-  bool joins_cache(const Node& node) const {
+  bool joins_cache(const ModelNode& node) const {
     const Id past = node.is("Concat")      ? node.input(0)
                     : node.is("Attention") ? node.input(4)
                                            : omitted;
     return past != omitted && facts_[past].may_grow && gives_output(node);
   }
 
-  void place_early(const Node& node) {
+  void place_early(const ModelNode& node) {
     Facts made{.is_fixed = is_pure(node), .read_at = {}};
     for (const Id id : reads_of(node)) {
       made.is_fixed &= facts_[id].is_fixed;
@@ -107,7 +108,7 @@ class Cutting {
 
   /// Shape arithmetic and the like moves to its readers, if those are in one segment. Each reader
   /// repeats what all plans share anyway, and broadcasts, which must not reach memory.
-  void place_late(const Node& node) {
+  void place_late(const ModelNode& node) {
     std::set<std::size_t> levels;
     const Facts* made = nullptr;
     for (const Id id : given(node.outputs)) {
@@ -129,7 +130,7 @@ class Cutting {
       const auto read = [&](Id id) {
         if (!facts_[id].is_constant && seen.insert(id).second) reads.push_back(id);
       };
-      for (const Node* const node : segment.nodes) {
+      for (const ModelNode* const node : segment.nodes) {
         std::ranges::for_each(reads_of(*node), read);
         for (const Id id : given(node->outputs)) {
           seen.insert(id);

@@ -21,7 +21,7 @@ class Structure {
   Structure(const Document& document, const Segment& segment) : constants_(document.constants) {
     for (const Segment::Input& input : segment.inputs) define(input.id);
     key.add(segment.inputs.size(), segment.nodes.size(), segment.outputs.size());
-    for (const Node* const node : segment.nodes) add_node(*node);
+    for (const ModelNode* const node : segment.nodes) add_node(*node);
     for (const Segment::Output& output : segment.outputs) {
       read(output.id);
       key.add(document.outputs[output.port].type);
@@ -71,7 +71,7 @@ class Structure {
     if (with_values) key.add(values_key(tensor).bytes);
   }
 
-  void add_node(const Node& node) {
+  void add_node(const ModelNode& node) {
     key.add(node.op, node.opset, node.step, is_pure(node) ? nullptr : &node);
     key.add(node.inputs.size(), node.outputs.size(), node.attributes.all.size());
     for (const Id id : node.inputs) read(id);

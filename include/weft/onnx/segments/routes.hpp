@@ -56,7 +56,7 @@ class Routes {
   }
 
   static bool holds_only_tensors(const Graph& graph) {
-    return std::ranges::all_of(graph.nodes, [](const Node& node) {
+    return std::ranges::all_of(graph.nodes, [](const ModelNode& node) {
       const bool makes_other = node.op.starts_with("Sequence") || node.is("SplitToSequence") ||
                                node.op.starts_with("Optional");
       return !makes_other && std::ranges::all_of(subgraphs_of(node), [](const Graph* inner) {
@@ -67,9 +67,9 @@ class Routes {
 
   /// An If at the end whose condition is an input, as where a decoder's first step and its later
   /// ones are merged into one file.
-  static const Node* final_choice(const Document& document) {
+  static const ModelNode* final_choice(const Document& document) {
     if (document.main.nodes.empty()) return nullptr;
-    const Node& last = document.main.nodes.back();
+    const ModelNode& last = document.main.nodes.back();
     const auto is_condition = [&](const Port& input) {
       return input.id == last.input(0) && !input.declared.is_optional &&
              input.type == ElementType::boolean;
@@ -88,7 +88,7 @@ class Routes {
     const auto is_open = [](const Port& input) { return has_open_extent(input.declared); };
     if (std::ranges::none_of(document.inputs, is_open) || !holds_only_tensors(document.main))
       return;
-    const Node* const choice = final_choice(document);
+    const ModelNode* const choice = final_choice(document);
     if (choice == nullptr) {
       cut(0, nodes_in(document.main), document.main.outputs);
       return;
@@ -98,17 +98,17 @@ class Routes {
     cut_branch(1, *choice, choice->attributes.graph("then_branch"));
   }
 
-  void cut_branch(std::size_t route, const Node& choice, const Graph& branch) {
-    std::vector<const Node*> nodes = nodes_in(common_.document.main);
+  void cut_branch(std::size_t route, const ModelNode& choice, const Graph& branch) {
+    std::vector<const ModelNode*> nodes = nodes_in(common_.document.main);
     nodes.pop_back();
-    for (const Node& node : branch.nodes) nodes.push_back(&node);
+    for (const ModelNode& node : branch.nodes) nodes.push_back(&node);
     std::vector<Id> outputs = common_.document.main.outputs;
     for (std::size_t k = 0; k < choice.outputs.size(); ++k)
       std::ranges::replace(outputs, choice.outputs[k], branch.outputs[k]);
     cut(route, nodes, outputs);
   }
 
-  void cut(std::size_t route, const std::vector<const Node*>& nodes,
+  void cut(std::size_t route, const std::vector<const ModelNode*>& nodes,
            const std::vector<Id>& outputs) {
     Cutting cutting(common_.document, nodes, outputs);
     const std::size_t spared = find_families(common_.document, cutting.segments);

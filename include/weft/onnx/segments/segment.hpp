@@ -21,7 +21,7 @@ struct Segment {
     std::size_t port;
   };
 
-  std::vector<const Node*> nodes;
+  std::vector<const ModelNode*> nodes;
   /// From the caller, or from earlier segments.
   std::vector<Input> inputs;
   /// The constants in which it differs from the segments that share its plans.

@@ -34,12 +34,12 @@ inline bool computes_on_complex(const graph::Node& node) {
 
 /// Replaces every built-in operation by the operators of a file. What remains besides those is
 /// leaves, parameters, scans, custom operators and whatever cannot be saved.
-class Lowering {
+class Respeller {
  public:
   /// A definition holds standard operators only.
   enum class Target : unsigned char { graph, definition };
 
-  explicit Lowering(Target target) : target_(target) {}
+  explicit Respeller(Target target) : target_(target) {}
 
   /// Nothing below `node` is looked at.
   void replace(const NodePtr& node, NodePtr by) { done_[node.get()] = {node, std::move(by)}; }
