@@ -8,6 +8,10 @@
 #include <weft/onnx/model.hpp>
 #include <weft/onnx/save.hpp>
 
+#ifdef WEFT_DEFINE_ONNX_EXPORT
+#include <weft/onnx/export/saving.hpp>
+#endif
+
 #ifdef WEFT_DEFINE_ONNX_READING
 #include <weft/onnx/reading/documents.hpp>
 #include <weft/onnx/write_back/weights.hpp>
@@ -54,10 +58,6 @@
 #include <weft/onnx/operators/matrices.hpp>
 #include <weft/onnx/operators/random.hpp>
 #include <weft/onnx/operators/signals.hpp>
-#endif
-
-#ifdef WEFT_DEFINE_ONNX_EXPORT
-#include <weft/onnx/export/saving.hpp>
 #endif
 
 #pragma pop_macro("I")

@@ -4,12 +4,16 @@
 // the code that no user's type can change is compiled once, by the units in precompiled/.
 //
 // WEFT_COMPILED marks such a function. Its definition stands under `#ifdef WEFT_DEFINE_<UNIT>`,
-// which only that unit defines; that of a template stays visible, and an `extern template` follows.
-// The tag is how precompiled/isolate.sh knows a unit's entry points.
+// which only that unit defines. If it is `noinline`, GCC allows the mark on the definition alone.
+//
+// WEFT_INSTANTIATED marks a template of which a unit holds the instances that are `extern`. The tag
+// is how precompiled/isolate.sh tells those from the unit's inline functions.
 #ifdef WEFT_PRECOMPILED
-#define WEFT_COMPILED [[gnu::abi_tag("compiled")]]
+#define WEFT_COMPILED
+#define WEFT_INSTANTIATED [[gnu::abi_tag("instance")]]
 #else
 #define WEFT_COMPILED inline
+#define WEFT_INSTANTIATED
 #define WEFT_DEFINE_DRIVER
 #define WEFT_DEFINE_MAPS
 #define WEFT_DEFINE_PLANNER

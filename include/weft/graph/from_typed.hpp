@@ -46,7 +46,7 @@ Lent lent(const X& x) {
 /// Whether `x` reads the user's own memory or an empty tensor, whose changes nothing reports.
 template <class X>
 bool borrows_foreign_memory(const X& x) {
-  if constexpr (detail::Node<X>) {
+  if constexpr (detail::AnyNode<X>) {
     return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
       return (borrows_foreign_memory(child<Is>(x.args)) || ...);
     }(std::make_index_sequence<X::arity>{});
@@ -61,7 +61,7 @@ bool borrows_foreign_memory(const X& x) {
 template <class X>
 NodePtr copied_leaf(const X& x) {
   using T = typename X::value_type;
-  if constexpr (detail::Node<X>) {
+  if constexpr (detail::AnyNode<X>) {
     if (Captures::recording != nullptr && borrows_foreign_memory(x))
       Captures::recording->set_unrepeatable();
     return evaluated_leaf(x);
@@ -104,7 +104,7 @@ class TypedConverter {
       return made;
     } else if constexpr (is_convertible_node<X>) {
       return operation(x, std::make_index_sequence<X::arity>{});
-    } else if constexpr (detail::Node<X>) {
+    } else if constexpr (detail::AnyNode<X>) {
       return copied_leaf(x);
     } else {
       const Layout layout{x.shape(), x.strides()};

@@ -20,8 +20,7 @@ class ImmediateLoop {
   }
 
   /// Each input broadcasts to the output, and is that very output or does not overlap it.
-  [[gnu::noinline]] WEFT_COMPILED void run(const MapKernel& kernel,
-                                           std::initializer_list<Value> operands);
+  void run(const MapKernel& kernel, std::initializer_list<Value> operands);
 
  private:
   [[gnu::noinline]] Value value_at(const void* data, const ElementInfo& dtype, const Dims& shape,

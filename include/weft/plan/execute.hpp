@@ -101,7 +101,7 @@ inline void run_kernel(std::span<Stage* const> stages) {
   }
 }
 
-[[gnu::noinline]] WEFT_COMPILED void execute_large(Schedule& schedule);
+void execute_large(Schedule& schedule);
 
 inline bool is_small_work(const Schedule& schedule) {
   return schedule.largest_stage <= largest_single_block &&

@@ -33,7 +33,7 @@ class Pieces {
       schedule_.add_copy(schedule_.restrided(whole_, piece), source);
   }
 
-  [[gnu::noinline]] WEFT_COMPILED Value finish();
+  Value finish();
 
  private:
   Schedule& schedule_;

@@ -111,8 +111,7 @@ class Reduction : public Nest {
   // Not virtual, or the vtable would be in weft::precompiled alone, which has several.
   WEFT_COMPILED void arrange_levels(Order order);
   WEFT_COMPILED void run_whole();
-  [[gnu::noinline]] WEFT_COMPILED void run_outputs(Index begin, Index end,
-                                                   const PassBlock& block) const;
+  void run_outputs(Index begin, Index end, const PassBlock& block) const;
 
   /// A small row-major operand whose last axes are folded, or its first, is a matrix as it is.
   [[gnu::always_inline]] bool run_plain() {

@@ -54,15 +54,14 @@ class Schedule {
     return kept;
   }
 
-  [[gnu::noinline]] WEFT_COMPILED Value temporary(const ElementInfo& dtype, IndexSpan shape,
-                                                  const Reason& reason);
+  Value temporary(const ElementInfo& dtype, IndexSpan shape, const Reason& reason);
 
   /// The memory of `value` under another layout.
-  [[gnu::noinline]] WEFT_COMPILED Value restrided(Value value, const Layout& layout);
+  Value restrided(Value value, const Layout& layout);
 
   /// A view of `value` broadcast to `shape`. If `restride` fails, it is tried again on a copy.
-  [[gnu::noinline]] WEFT_COMPILED Value viewed(Value value, IndexSpan shape, std::string_view view,
-                                               FunctionRef<bool(Layout&)> restride);
+  Value viewed(Value value, IndexSpan shape, std::string_view view,
+               FunctionRef<bool(Layout&)> restride);
 
   /// `size` is that of its domain.
   [[gnu::always_inline]] void add(Stage& stage, Index size) {
@@ -87,10 +86,9 @@ class Schedule {
   }
 
   /// Adds the loop `operands[0] = kernel(operands[1], ...)`, whose inputs broadcast to its output.
-  [[gnu::noinline]] WEFT_COMPILED Loop& add_loop(const MapKernel& kernel,
-                                                 std::span<Value> operands);
+  Loop& add_loop(const MapKernel& kernel, std::span<Value> operands);
 
-  [[gnu::noinline]] WEFT_COMPILED void add_copy(const Value& to, const Value& from);
+  void add_copy(const Value& to, const Value& from);
 
   /// Sets the output, `operands[0]`, of a kernel that can write any layout: to the destination if
   /// it may take `offer`, and otherwise to a temporary.

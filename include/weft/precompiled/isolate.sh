@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: isolate.sh OBJDUMP OBJCOPY PREFIX BUILD...
-# Lets one program hold a unit that was compiled for several instruction sets. Each BUILD is
-# SET=OBJECT, in the order of choice.cpp, or SET= for a set that uses the object of SET again.
+# Lets one program hold a unit that was compiled for several instruction sets. There is a BUILD for
+# each set of choice.cpp: SET=OBJECT, or SET= where the object of an earlier SET stands in.
 #
 # A linker keeps one copy of each inline function, and might take the AVX-512 one for a processor
 # that has none. So PREFIX.SET.o gets names of its own for all code, and for all data that leads to
@@ -43,6 +43,12 @@ own_symbols() {
     }'
 }
 
+# Reads the same, and prints the functions that are not inline, or that core/linkage.hpp tags.
+entry_points() {
+  awk '/^RELOCATION RECORDS FOR/ { exit }
+    $3 == "F" && ($2 == "g" || ($2 == "w" && $NF ~ /^_ZN4weft[0-9A-Za-z_]*B8instance/)) { print $NF }'
+}
+
 sets='' builds=0
 : >"$prefix.entries"
 for build; do
@@ -55,8 +61,7 @@ for build; do
   start_up=--remove-section='.init_array*'
   [ "$builds" -gt 0 ] || start_up=
   "$objcopy" --redefine-syms="$prefix.names" ${start_up:+"$start_up"} "$object" "$prefix.$set.o"
-  # The functions that core/linkage.hpp tags.
-  sed -n 's/^\(_ZNK\{0,1\}4weft[0-9A-Za-z_]*B8compiled[^ ]*\) .*/\1/p' "$prefix.names" >>"$prefix.entries"
+  entry_points <"$prefix.table" >>"$prefix.entries"
   builds=$((builds + 1))
 done
 

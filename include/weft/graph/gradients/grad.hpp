@@ -25,8 +25,8 @@ namespace weft::inline WEFT_ABI {
 /// The gradients, with respect to `inputs`, of the sum over k of sum(outputs[k] * cotangents[k]).
 /// They are ordinary lazy Arrays.
 template <class Lazy = void>
-WEFT_COMPILED Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents,
-                         const GradOptions& options = {}) {
+WEFT_INSTANTIATED Arrays vjp(const Arrays& outputs, const Arrays& inputs, const Arrays& cotangents,
+                             const GradOptions& options = {}) {
   namespace graph = detail::graph;
   if (outputs.size() != cotangents.size()) {
     detail::fail("vjp: ", outputs.size(), " outputs need as many cotangents, not ",

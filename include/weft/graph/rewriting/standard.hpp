@@ -35,7 +35,7 @@ inline void register_chain_rule() {
 }
 
 template <class Lazy>
-WEFT_COMPILED void register_attention() {
+WEFT_INSTANTIATED void register_attention() {
   [[maybe_unused]] static const bool done = [] {
     Registry::change([](Registered& all) {
       all.passes.push_front({rules::attention.name, &AttentionFinder<Lazy>::fused});

@@ -149,7 +149,7 @@ constexpr bool goes_by_rows(Index query_count) { return query_count < 6; }
 
 /// `result` is row-major, and overlaps no operand.
 template <std::floating_point T>
-WEFT_COMPILED void attend(const Problem& p, T* result) {
+WEFT_INSTANTIATED void attend(const Problem& p, T* result) {
   if (goes_by_rows(p.query_count)) return attend_by_rows(p, result);
   const MaskSurveys<T> surveys(p, p.steps);
   const Index blocks = ceil_div(p.query_count, block_queries);

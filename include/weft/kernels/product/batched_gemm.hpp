@@ -142,9 +142,9 @@ namespace weft::detail::inline WEFT_ABI {
 /// gemm on the last two axes. The three have equal ranks, at least 2, and equal leading extents;
 /// a broadcast operand has stride 0. `done` gets ranges of the whole of c.
 template <Element T>
-WEFT_COMPILED void batched_gemm(const Strided<T>& c, const Strided<const T>& a,
-                                const Strided<const T>& b, std::type_identity_t<T> alpha,
-                                std::type_identity_t<T> beta, RangeDone done = {}) {
+WEFT_INSTANTIATED void batched_gemm(const Strided<T>& c, const Strided<const T>& a,
+                                    const Strided<const T>& b, std::type_identity_t<T> alpha,
+                                    std::type_identity_t<T> beta, RangeDone done = {}) {
   using products::first_matrix;
   if (c.rank() > 2) return products::multiply_stacks(c, a, b, alpha, beta, done);
   gemm<T>({first_matrix(a), first_matrix(b), first_matrix(c), alpha, beta}, done);
@@ -152,10 +152,10 @@ WEFT_COMPILED void batched_gemm(const Strided<T>& c, const Strided<const T>& a,
 
 /// The name of what batched_gemm runs for each product. The data pointers may be null.
 template <Element T>
-WEFT_COMPILED std::string_view batched_gemm_implementation(const Strided<T>& c,
-                                                           const Strided<const T>& a,
-                                                           const Strided<const T>& b,
-                                                           bool has_epilogue) {
+WEFT_INSTANTIATED std::string_view batched_gemm_implementation(const Strided<T>& c,
+                                                               const Strided<const T>& a,
+                                                               const Strided<const T>& b,
+                                                               bool has_epilogue) {
   return gemm_implementation(products::ProductStack<T>(c, a, b, T{1}, T{}).first(), has_epilogue);
 }
 

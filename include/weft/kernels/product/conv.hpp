@@ -91,7 +91,7 @@ namespace weft::detail::inline WEFT_ABI {
 
 /// Equals im2col followed by gemm, but builds no patch matrix.
 template <Element T>
-[[gnu::noinline]] WEFT_COMPILED void convolve(const Convolution<T>& conv, RangeDone done = {}) {
+[[gnu::noinline]] WEFT_INSTANTIATED void convolve(const Convolution<T>& conv, RangeDone done = {}) {
   using namespace products;
   const GemmMatrix<T> result = result_matrix(conv);
   if (has_no_terms(conv)) {
@@ -120,7 +120,7 @@ template <Element T>
 
 /// The name of what convolve runs. The data pointers may be null.
 template <Element T>
-WEFT_COMPILED std::string_view convolution_implementation(const Convolution<T>& conv) {
+WEFT_INSTANTIATED std::string_view convolution_implementation(const Convolution<T>& conv) {
   if (products::has_no_terms(conv)) return "empty product";
   if (products::uses_winograd(conv)) return "Winograd";
   return products::is_depthwise(conv) ? "depthwise" : "micro-kernel";

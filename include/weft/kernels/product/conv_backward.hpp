@@ -20,10 +20,9 @@ namespace weft::detail::inline WEFT_ABI {
 
 /// Keeps a copy of the weights and, on each thread, up to one image or a few hundred pixels.
 template <std::floating_point T>
-[[gnu::noinline]] WEFT_COMPILED void convolve_input_gradient(const Window& window, Index filters,
-                                                             Index groups, const T* result_gradient,
-                                                             const T* weights, T* image_gradient,
-                                                             bool allows_winograd = false) {
+[[gnu::noinline]] WEFT_INSTANTIATED void convolve_input_gradient(
+    const Window& window, Index filters, Index groups, const T* result_gradient, const T* weights,
+    T* image_gradient, bool allows_winograd = false) {
   using namespace products;
   const Index size = window.images * window.y.input * window.x.input * window.channels;
   const bool takes_winograd =
@@ -41,10 +40,11 @@ template <std::floating_point T>
 
 /// Keeps up to 15 partial sums of the weights and, on each thread, what 128 pixels read.
 template <std::floating_point T>
-[[gnu::noinline]] WEFT_COMPILED void convolve_filter_gradient(const Window& window, Index filters,
-                                                              Index groups, const T* images,
-                                                              const T* result_gradient,
-                                                              T* weight_gradient) {
+[[gnu::noinline]] WEFT_INSTANTIATED void convolve_filter_gradient(const Window& window,
+                                                                  Index filters, Index groups,
+                                                                  const T* images,
+                                                                  const T* result_gradient,
+                                                                  T* weight_gradient) {
   using namespace products;
   const FilterGradient<T> problem{window, filters,         groups,
                                   images, result_gradient, weight_gradient};

@@ -92,7 +92,7 @@ namespace weft::detail::inline WEFT_ABI {
 
 /// c = alpha * a @ b + beta * c, without allocating. A floating alpha must be finite and not zero.
 template <Element T>
-[[gnu::noinline]] WEFT_COMPILED void gemm(const Gemm<T>& product, const RangeDone& done = {}) {
+[[gnu::noinline]] WEFT_INSTANTIATED void gemm(const Gemm<T>& product, const RangeDone& done = {}) {
   const auto loop = products::direct_loop_for(product, static_cast<bool>(done));
   // What the table would choose, without the cost of asking it.
   if (loop != nullptr && !done && products::is_one_task(product) &&
@@ -104,7 +104,7 @@ template <Element T>
 
 /// The name of what gemm runs for this product. The data pointers may be null.
 template <Element T>
-WEFT_COMPILED std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) {
+WEFT_INSTANTIATED std::string_view gemm_implementation(const Gemm<T>& product, bool has_epilogue) {
   using enum products::Method;
   const products::ChosenMethod<T> choice = products::choose(product, has_epilogue);
   switch (choice.method) {

@@ -160,8 +160,8 @@ class NarrowKernel {
 namespace weft::detail::inline WEFT_ABI::quantized {
 
 template <class Weights>
-WEFT_COMPILED void narrow_product(const NarrowProduct& problem, const Weights& weights,
-                                  const RangeDone& done = {}) {
+WEFT_INSTANTIATED void narrow_product(const NarrowProduct& problem, const Weights& weights,
+                                      const RangeDone& done = {}) {
   if (problem.columns > 0) NarrowKernel<Weights>(problem, weights).run(done);
 }
 

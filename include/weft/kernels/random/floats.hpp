@@ -86,8 +86,8 @@ namespace weft::detail::inline WEFT_ABI {
 
 /// In [low, high). Returns the state after the last draw.
 template <std::floating_point T>
-WEFT_COMPILED std::uint64_t fill_uniform(std::uint64_t state, T* values, Index count, double low,
-                                         double high) {
+WEFT_INSTANTIATED std::uint64_t fill_uniform(std::uint64_t state, T* values, Index count,
+                                             double low, double high) {
   using V = Batch<double>;
   constexpr double cycles_each = 3;
   // Rounding to T could otherwise reach `high` itself.
@@ -107,8 +107,8 @@ WEFT_COMPILED std::uint64_t fill_uniform(std::uint64_t state, T* values, Index c
 /// By the Box-Muller transform: two draws give a radius and an angle, and so two values. Returns
 /// the state after the last draw.
 template <std::floating_point T>
-WEFT_COMPILED std::uint64_t fill_normal(std::uint64_t state, T* values, Index count, double mean,
-                                        double stddev) {
+WEFT_INSTANTIATED std::uint64_t fill_normal(std::uint64_t state, T* values, Index count,
+                                            double mean, double stddev) {
   using V = Batch<double>;
   constexpr double cycles_each = 8;
   fill_random_blocks(

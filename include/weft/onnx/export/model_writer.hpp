@@ -34,7 +34,7 @@ class ModelWriter {
     for (const auto& [name, array] : inputs) write_port(*main.add_input(), name, *cut(name, array));
     for (const auto& [name, array] : weights) cut(name, array);
     survey(roots, inputs);
-    writer_.write(lowering_.run(roots), root_names);
+    writer_.write(respeller_.run(roots), root_names);
     refuse_all();
     for (const auto& [name, array] : weights)
       draft_.initializers.emplace_back(name, graph::Handle::node(array));
@@ -54,7 +54,7 @@ class ModelWriter {
     if (const auto [earlier, is_new] = cuts_.emplace(node.get(), name); !is_new)
       fail(quote(earlier->second), " and ", quote(name), " are the same Array");
     NodePtr stand_in = graph::parameter(node->dtype, node->shape());
-    lowering_.replace(node, stand_in);
+    respeller_.replace(node, stand_in);
     writer_.bind(stand_in, name);
     return stand_in;
   }
@@ -76,7 +76,7 @@ class ModelWriter {
       } else if (!node->op) {
         check_constant(*node, inputs);
       } else if (node->data() != nullptr && !node->is(Kind::constant)) {
-        lowering_.replace(node, graph::make_leaf(node->dtype, *node->data()));
+        respeller_.replace(node, graph::make_leaf(node->dtype, *node->data()));
       }
     }
     for (const auto& [node, name] : cuts_) {
@@ -148,7 +148,7 @@ class ModelWriter {
 
   Draft draft_;
   Names names_;
-  Respeller lowering_{Respeller::Target::graph};
+  Respeller respeller_{Respeller::Target::graph};
   Writer writer_{draft_, names_, *draft_.model.mutable_graph()->mutable_node(),
                  Respeller::Target::graph};
   std::unordered_map<const graph::Node*, std::string> cuts_;

@@ -35,8 +35,8 @@ inline Value import_non_zero(const Call& call) {
 }
 
 /// The operand along its attribute `axis`, or else flattened.
-struct Lines {
-  explicit Lines(const Call& call)
+struct SelectionLines {
+  explicit SelectionLines(const Call& call)
       : array(call.attributes.has("axis") ? call[0].array()
                                           : reshape(call[0].array(), {call[0].size()})),
         axis(call.attributes.integer("axis", 0)) {}
@@ -48,7 +48,7 @@ struct Lines {
 inline Value import_compress(const Call& call) {
   if (call[1].rank() != 1) fail("a condition of shape ", call[1].shape(), " is no vector");
   call.compute_inputs();
-  const Lines x(call);
+  const SelectionLines x(call);
   return call[0].moved(take(x.array, array_of(true_positions(call[1])), x.axis));
 }
 
@@ -77,7 +77,7 @@ std::vector<Integers> equal_rows(const Array& matrix) {
 
 inline Values import_unique(const Call& call) {
   call.compute_inputs();
-  const Lines x(call);
+  const SelectionLines x(call);
   const Array rows = as_matrix(move_axis(x.array, x.axis, 0), 1);
   std::vector<Integers> groups =
       is_floating(rows.dtype()) ? equal_rows<double>(rows) : equal_rows<Index>(rows);
