@@ -1,11 +1,11 @@
 #pragma once
 
-#include <span>
-#include <utility>
-#include <set>
-#include <cstdint>
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <set>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include <weft/tiled/compiler/work.hpp>
@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// At least this many of an axis's `length` positions are read. Of a dilated window, only the
 /// first tap counts.
-inline Index positions_read(const Layer& layer, const Access& access, Index length) {
+inline Index positions_read(const Layer& layer, const AxisAccess& access, Index length) {
   if (!access.follows()) return length;
   const Index run = access.dilation == 1 ? access.taps : 1;
   const Index end = (layer.extents[access.loop] - 1) * access.stride + run;
@@ -70,7 +70,8 @@ inline double earliest_end(const Layer& layer, const Work& work, const std::vect
 inline void set_ready(const Layer& layer, double time, std::vector<double>& ready) {
   ready[layer.result] = time;
   if (layer.scatter) ready[layer.scatter->tensor] = time;
-  if (layer.stack_row) ready[layer.stack_row->tensor] = std::max(ready[layer.stack_row->tensor], time);
+  if (layer.stack_row)
+    ready[layer.stack_row->tensor] = std::max(ready[layer.stack_row->tensor], time);
 }
 
 /// What the steps add that the layer at `first` stands for. Each takes as long as the way from it
@@ -83,7 +84,8 @@ inline double hidden_steps(const Model& model, const Chip& chip, std::size_t fir
   for (const Layer& layer : std::span(model.layers).subspan(first + 1)) {
     set_ready(layer, earliest_end(layer, Work(layer, model, chip), ready), ready);
     if (layer.origin == own.origin && layer.repeats < own.repeats)
-      return std::max(ready[layer.result] - start, 0.0) * (real(own.repeats) / real(layer.repeats) - 1);
+      return std::max(ready[layer.result] - start, 0.0) *
+             (real(own.repeats) / real(layer.repeats) - 1);
   }
   return 0;
 }
@@ -128,7 +130,8 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
     if (tensor.is_output && !tensor.replaces)
       written_bytes += real(tensor.info.shape.product()) * size;
   }
-  return {whole(compute), whole(critical_path(model, chip)), whole(dram_cycles(chip, read_bytes, written_bytes)),
+  return {whole(compute), whole(critical_path(model, chip)),
+          whole(dram_cycles(chip, read_bytes, written_bytes)),
           whole(DramPorts(chip).cycles_through_all(read_bytes, written_bytes))};
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <ranges>
 #include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <utility>
@@ -14,23 +14,24 @@
 #include <weft/tiled/compiler/tile_kernel.hpp>
 #include <weft/tiled/compiler/work.hpp>
 
-// A tile of a product needs only a part of its first operand. If a tile of the layer before computes
-// just that, the two can be one layer, a *chain*, and the tensor between them never exists as a
-// whole. So go attention's scores, by rows, and the wide middle of an MLP or of an inverted
+// A tile of a product needs only a part of its first operand. If a tile of the layer before
+// computes just that, the two can be one layer, a *chain*, and the tensor between them never exists
+// as a whole. So go attention's scores, by rows, and the wide middle of an MLP or of an inverted
 // residual block, by rows and channels.
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// `own`, of a stage's loop, as an access of the chain's loops. Two windows do not make one.
-inline std::optional<Access> composed(const Access& own, std::span<const Access> follows) {
-  if (!own.follows() || !follows[own.loop].follows()) return Access{};
-  const Access& outer = follows[own.loop];
+inline std::optional<AxisAccess> composed(const AxisAccess& own,
+                                          std::span<const AxisAccess> follows) {
+  if (!own.follows() || !follows[own.loop].follows()) return AxisAccess{};
+  const AxisAccess& outer = follows[own.loop];
   if (own.is_plain()) return outer;
   if (!outer.is_plain()) return std::nullopt;
-  return Access{outer.loop, own.stride, own.shift, own.taps, own.dilation};
+  return AxisAccess{outer.loop, own.stride, own.shift, own.taps, own.dilation};
 }
 
 /// Whether each position of the loop reads some of the axis, and all together read all of it.
-inline bool covers(const Access& access, const Layer& layer, Index length) {
+inline bool covers(const AxisAccess& access, const Layer& layer, Index length) {
   if (!access.follows()) return true;
   const Index positions = layer.extents[access.loop];
   return access.stride <= access.span(1) && access.shift < access.span(1) &&
@@ -49,11 +50,13 @@ inline bool link_stages(Layer& feeder, const Layer& reader) {
     if (!covers(first.axes[axis], reader, length)) return false;
     if (length == 1) continue;
     while (feeder.extents[loop] == 1) ++loop;
-    const std::optional<Access> access = composed(first.axes[axis], reader.follows);
+    const std::optional<AxisAccess> access = composed(first.axes[axis], reader.follows);
     if (!access || feeder.extents[loop] != length) return false;
     feeder.follows[loop++] = *access;
   }
-  const auto composes = [&](const Access& own) { return composed(own, feeder.follows).has_value(); };
+  const auto composes = [&](const AxisAccess& own) {
+    return composed(own, feeder.follows).has_value();
+  };
   return std::ranges::all_of(feeder.sources, [&](const Source& source) {
     return std::ranges::all_of(source.axes, composes);
   });
@@ -88,29 +91,30 @@ class Feeders {
 };
 
 /// The chain may hold more of an operand than a stage reads.
-inline Array part_of(Array operand, const Source& source, const Tile& tile, const Part& part) {
+inline Array part_of(Array operand, const Source& source, const Tile& tile, const TilePart& part) {
   for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
     const Index length = part.layout.shape[axis];
     if (operand.shape()[axis] == length) continue;
-    const Access& access = source.axes[axis];
+    const AxisAccess& access = source.axes[axis];
     const Index begin = std::clamp<Index>(tile.begin[access.loop] * access.stride - access.shift, 0,
                                           source.view.shape[axis]);
-    operand = make(ops::SliceAlong{{}, static_cast<Index>(axis), range(begin, begin + length)}, operand);
+    operand =
+        make(ops::SliceAlong{{}, static_cast<Index>(axis), range(begin, begin + length)}, operand);
   }
   return operand;
 }
 
 inline Head chained_head(std::vector<Layer> stages) {
   return [stages = std::make_shared<const std::vector<Layer>>(std::move(stages))](
-             const Tile& tile, std::span<const Part>, const Arrays& operands) {
+             const Tile& tile, std::span<const TilePart>, const Arrays& operands) {
     auto next = operands.begin();
     std::optional<Array> value;
     for (const Layer& stage : *stages) {
       const Tile own = stage_tile(stage, tile);
-      std::vector<Part> parts;
+      std::vector<TilePart> parts;
       Arrays read;
       for (const Source& source : stage.sources) {
-        const Part& part = parts.emplace_back(source, own);
+        const TilePart& part = parts.emplace_back(source, own);
         if (value && read.empty()) {
           read.push_back(weft::cast(weft::reshape(*value, part.layout.shape),
                                     source.widened.value_or(value->dtype())));
@@ -143,9 +147,10 @@ inline AxisSet splittable_loops(std::span<const Layer> stages) {
 
 /// A stage's operand as its chain reads it. Keys and values stay whole, so that tiles share them.
 inline Source seen_from(const Layer& chain, const Layer& stage, Source source) {
-  for (Access& access : source.axes) access = composed(access, stage.follows).value_or(Access{});
+  for (AxisAccess& access : source.axes)
+    access = composed(access, stage.follows).value_or(AxisAccess{});
   if (chain.mask && !source.loops().contains(chain.parallel - 2)) {
-    for (Access& access : source.axes) {
+    for (AxisAccess& access : source.axes) {
       if (access.loop == chain.parallel) access = {};
     }
   }
@@ -156,9 +161,9 @@ inline Source seen_from(const Layer& chain, const Layer& stage, Source source) {
 inline Layer chained(std::vector<Layer> stages, const Model& model, const Chip& chip) {
   Layer chain = stages.back();
   const Layer& first = stages.front();
-  if (chain.mask && (chain.mask != first.mask ||
-                     first.follows[first.parallel - 2].loop != chain.parallel - 2 ||
-                     first.follows[first.parallel - 1].loop != chain.parallel))
+  if (chain.mask &&
+      (chain.mask != first.mask || first.follows[first.parallel - 2].loop != chain.parallel - 2 ||
+       first.follows[first.parallel - 1].loop != chain.parallel))
     chain.mask = nullptr;
   chain.splittable = splittable_loops(stages);
   chain.name.clear();
@@ -190,7 +195,8 @@ inline std::vector<Layer> chains_ending_in(const Layer& last, const Feeders& fee
   std::vector<Layer> chains;
   if (!last.is_product || !feeders.of(last)) return chains;
   std::vector<Layer> stages{last};
-  for (std::size_t loop = 0; loop < last.extents.size(); ++loop) stages[0].follows.push_back({loop});
+  for (std::size_t loop = 0; loop < last.extents.size(); ++loop)
+    stages[0].follows.push_back({loop});
   Index largest = 0;
   while (const std::optional<std::size_t> found = feeders.of(stages.front())) {
     Layer feeder = model.layers[*found];

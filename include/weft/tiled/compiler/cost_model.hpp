@@ -149,7 +149,7 @@ class CostModel {
     double elements = 1;
     double distinct = 1;  // Cores that differ only in other loops share one multicast.
     for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
-      const Access& access = source.axes[axis];
+      const AxisAccess& access = source.axes[axis];
       const Index length = source.view.shape[axis];
       elements *= real(access.follows() ? std::min(length, access.span(mapping.tile[access.loop]))
                                         : length);
@@ -161,7 +161,8 @@ class CostModel {
       flows_.push_back({fabric.load(bytes, distinct), count, waited_share(source, bytes)});
     } else {
       const double own_share = localities_[k].own_share(mapping);
-      if (own_share == 1 && !layer_.skips_keys() && localities_[k].tiles_are_shards(mapping)) return {aligned(bytes), 0};
+      if (own_share == 1 && !layer_.skips_keys() && localities_[k].tiles_are_shards(mapping))
+        return {aligned(bytes), 0};
       flows_.push_back(
           {fabric.relayout(bytes, distinct, own_share, real(around_.shards[k]->cores)), count});
     }

@@ -37,9 +37,13 @@ inline void store_shard(CodeWriter& writer, const Shards& shards, Index index, I
 
 /// Where a layer leaves its result, but for the blocks.
 inline Shards shards_of(const Layer& layer, const Mapping& mapping, const Slots& slots) {
-  Shards shards{layer.result_shape(), mapping.tile.part(0, layer.parallel),
-                mapping.grid.part(0, layer.parallel), mapping.grid.product(), {},
-                slots.offset, static_cast<Index>(slots.total())};
+  Shards shards{layer.result_shape(),
+                mapping.tile.part(0, layer.parallel),
+                mapping.grid.part(0, layer.parallel),
+                mapping.grid.product(),
+                {},
+                slots.offset,
+                static_cast<Index>(slots.total())};
   if (const Index parts = mapping.parts(layer); parts > 1) {
     shards.shape.insert(0, parts);
     shards.tile.insert(0, 1);
@@ -60,7 +64,7 @@ class Emitter {
         footprint_(footprint),
         work_(layer, model, writer.code.chip),
         sums_(mapping.grid.product()),
- result_(shards_of(layer, mapping, footprint.result)) {
+        result_(shards_of(layer, mapping, footprint.result)) {
     for (std::size_t k = 0; k < layer.sources.size(); ++k)
       loaders_.emplace_back(writer, layer, mapping, layer.sources[k], around.shards[k],
                             footprint.sources[k]);
@@ -225,7 +229,7 @@ class Emitter {
   /// Tiles that look alike share a kernel.
   Id kernel_for(const Tile& tile, std::size_t sources, bool accumulates, bool finishes) {
     std::vector<Index> key;
-    std::vector<Part> parts;
+    std::vector<TilePart> parts;
     const auto add_to_key = [&](const Dims& dims) {
       key.insert(key.end(), dims.begin(), dims.end());
     };
@@ -237,7 +241,7 @@ class Emitter {
       for (const Layer& stage : layer_.stages) {
         const Tile own = stage_tile(stage, tile);
         add_to_key(own.extent);
-        add_to_key(Part(stage.sources[0], own).before);
+        add_to_key(TilePart(stage.sources[0], own).before);
       }
       for (std::size_t k = 0; k < sources; ++k) {
         add_to_key(parts.emplace_back(layer_.sources[k], tile).layout.shape);

@@ -83,7 +83,7 @@ inline void update_in_place(Model& model, const Chip& chip) {
     layer.head_sources = 2;
     layer.flops = 0;
     layer.head_dtype = rows.dtype;
-    layer.head = [stored](const Tile&, std::span<const Part>, const Arrays& operands) {
+    layer.head = [stored](const Tile&, std::span<const TilePart>, const Arrays& operands) {
       return weft::cast(operands[1], stored);
     };
   }

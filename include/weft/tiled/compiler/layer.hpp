@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -22,7 +22,7 @@ inline double aligned(double bytes) { return std::ceil(bytes / sram_alignment) *
 
 /// How one axis of an operand follows the loops. Position p of the loop reads `taps` elements,
 /// `dilation` apart, from p * stride - shift on, as far as they exist.
-struct Access {
+struct AxisAccess {
   static constexpr std::size_t whole = max_rank;
 
   bool follows() const { return loop != whole; }
@@ -51,7 +51,7 @@ struct Source {
 
   AxisSet loops() const {
     AxisSet set;
-    for (const Access& access : axes) {
+    for (const AxisAccess& access : axes) {
       if (access.follows()) set.insert(access.loop);
     }
     return set;
@@ -59,7 +59,7 @@ struct Source {
 
   Id tensor;
   Layout view;
-  std::vector<Access> axes;
+  std::vector<AxisAccess> axes;
   std::optional<DType> widened;  // What tasks cast the elements to as they read them.
 };
 
@@ -70,10 +70,10 @@ struct Tile {
 };
 
 /// What a tile reads of a source, and how much of that is missing at the start of each axis.
-struct Part {
-  Part(const Source& source, const Tile& tile) : layout(source.view) {
+struct TilePart {
+  TilePart(const Source& source, const Tile& tile) : layout(source.view) {
     for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-      const Access& access = source.axes[axis];
+      const AxisAccess& access = source.axes[axis];
       const Index length = layout.shape[axis];
       const Index first =
           access.follows() ? tile.begin[access.loop] * access.stride - access.shift : 0;
@@ -91,7 +91,7 @@ struct Part {
 
 /// Builds a layer's main operation for one tile. It may look at the tile's extents and the parts'
 /// shapes and `before`, and at the tile's position only if the layer says so.
-using Head = std::function<Array(const Tile&, std::span<const Part>, const Arrays& operands)>;
+using Head = std::function<Array(const Tile&, std::span<const TilePart>, const Arrays& operands)>;
 
 /// How the results of two pieces of a reduction combine.
 enum class Fold : unsigned char { add, multiply, maximum, minimum };
@@ -206,7 +206,7 @@ struct Layer {
   std::shared_ptr<const Mask> mask;  // Of the attention that it is a part of.
   /// If there are any, the head does these one after the other, and has the loops of the last.
   std::vector<Layer> stages;
-  std::vector<Access> follows;  // How each loop of a stage follows those of its chain.
+  std::vector<AxisAccess> follows;  // How each loop of a stage follows those of its chain.
 
   std::optional<Index> divisor;  // Turns the head's sum into a mean.
   std::vector<MapStep> maps;
@@ -216,7 +216,7 @@ struct Layer {
 inline Tile stage_tile(const Layer& stage, const Tile& tile) {
   Tile own{Dims::filled(stage.extents.size(), 0), stage.extents};
   for (std::size_t loop = 0; loop < stage.follows.size(); ++loop) {
-    const Access& access = stage.follows[loop];
+    const AxisAccess& access = stage.follows[loop];
     if (!access.follows()) continue;
     const Index first = tile.begin[access.loop] * access.stride - access.shift;
     own.begin[loop] = std::max<Index>(first, 0);
@@ -230,7 +230,7 @@ inline Tile stage_tile(const Layer& stage, const Tile& tile) {
 inline Dims stage_extents(const Layer& stage, const Dims& tile) {
   Dims own = stage.extents;
   for (std::size_t loop = 0; loop < stage.follows.size(); ++loop) {
-    const Access& access = stage.follows[loop];
+    const AxisAccess& access = stage.follows[loop];
     if (access.follows()) own[loop] = std::min(own[loop], access.span(tile[access.loop]));
   }
   return own;
@@ -271,7 +271,8 @@ struct Model {
       const Layer& stage = chain.stages[k];
       if (k == 0 || element_bytes(stage.result) > element_bytes(room.first))
         room.first = stage.result;
-      if (stage.is_product) room.second += stage_extents(stage, tile).part(0, stage.parallel).product();
+      if (stage.is_product)
+        room.second += stage_extents(stage, tile).part(0, stage.parallel).product();
     }
     return room;
   }

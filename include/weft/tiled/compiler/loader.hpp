@@ -44,7 +44,7 @@ class Loader {
       if (std::exchange(held_[job.core].tile, tile) != tile) readers[tile].push_back(&job);
     }
     for (const auto& [tile, group] : readers) {
-      const Layout part = Part(source_, group[0]->tile).layout;
+      const Layout part = TilePart(source_, group[0]->tile).layout;
       if (cutter_ && slots_.count == 0 && part.size() > 0) {
         cutter_->cut(part, [&](const Region& shard, const Region&) {
           held_[group[0]->core].block = shard.block;
@@ -71,7 +71,7 @@ class Loader {
 
   Index tile_number(const Job& job) const {
     Index number = 0;
-    for (const Access& access : source_.axes) {
+    for (const AxisAccess& access : source_.axes) {
       if (access.follows())
         number = number * mapping_.tiles(layer_, access.loop) + job.position[access.loop];
     }

@@ -18,14 +18,14 @@ inline Array apply_operator(const graph::Node& node, const Arrays& operands, con
 
 /// For an operation whose attributes suit any tile, and whose result has the parallel loops' shape.
 inline Head same_operator(const graph::NodePtr& node) {
-  return [node](const Tile& tile, std::span<const Part>, const Arrays& operands) {
+  return [node](const Tile& tile, std::span<const TilePart>, const Arrays& operands) {
     return apply_operator(*node, operands, tile.extent.part(0, node->shape().size()));
   };
 }
 
 /// An empty axis stays whole, so that no loop is ever empty.
-inline Access reduction_loop(Layer& layer, Index extent) {
-  return extent == 0 ? Access{} : Access{layer.add_loop(extent, true, true)};
+inline AxisAccess reduction_loop(Layer& layer, Index extent) {
+  return extent == 0 ? AxisAccess{} : AxisAccess{layer.add_loop(extent, true, true)};
 }
 
 /// The first `count` axes follow the loops that end at `end`, unless they are broadcast.
@@ -49,7 +49,7 @@ inline Layer copy_layer(const Source& value, DType dtype) {
   layer.sources = {value};
   layer.head_sources = 1;
   follow_broadcast(layer, layer.sources[0], layer.parallel, layer.parallel);
-  layer.head = [](const Tile&, std::span<const Part>, const Arrays& operands) {
+  layer.head = [](const Tile&, std::span<const TilePart>, const Arrays& operands) {
     return operands[0];
   };
   layer.head_dtype = dtype;
@@ -104,8 +104,8 @@ inline void add_window_loops(Layer& layer, const Window& window) {
 /// A tile is padded only where its halo leaves the image.
 inline auto tile_options(const Layer& layer) {
   return [y = layer.sources[0].axes[1], x = layer.sources[0].axes[2]](const Tile& tile,
-                                                                      const Part& images) {
-    const auto after = [&](const Access& access) {
+                                                                      const TilePart& images) {
+    const auto after = [&](const AxisAccess& access) {
       return access.span(tile.extent[access.loop]) - images.before[access.loop] -
              images.layout.shape[access.loop];
     };
@@ -137,8 +137,8 @@ inline void tile_convolution(const graph::NodePtr& node, Layer& layer) {
   filters.axes[4] = {layer.add_loop(filters.view.shape[4], true)};
   images.axes[4] = filters.axes[2] = reduction_loop(layer, images.view.shape[4]);
   mark_product(layer, images.view.shape[4]);
-  layer.head = [options_for = tile_options(layer)](const Tile& tile, std::span<const Part> parts,
-                                                   const Arrays& operands) {
+  layer.head = [options_for = tile_options(layer)](
+                   const Tile& tile, std::span<const TilePart> parts, const Arrays& operands) {
     const auto merged = [](const Array& operand) {
       const Dims shape = operand.shape();
       return weft::reshape(operand, {shape[0], shape[1], shape[2], shape[3] * shape[4]});
@@ -162,7 +162,7 @@ void tile_window(const graph::NodePtr& node, Layer& layer) {
   }
   layer.sources[0].axes[3] = {layer.add_loop(window.channels, true)};
   layer.head = [taps = op.taps, options_for = tile_options(layer)](
-                   const Tile& tile, std::span<const Part> parts, const Arrays& operands) {
+                   const Tile& tile, std::span<const TilePart> parts, const Arrays& operands) {
     return make(Op{taps, options_for(tile, parts[0])}, operands[0]);
   };
 }

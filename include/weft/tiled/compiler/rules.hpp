@@ -60,12 +60,12 @@ inline void tile_reduction(const graph::NodePtr& node, const ops::Reduce& op, La
   if (!fold) layer.taps = std::max<Index>(count, 1);
   if (node->is<ops::Mean>()) {
     layer.divisor = count;
-    layer.head = [axes = op.resolved_axes(shape)](const Tile&, std::span<const Part>,
+    layer.head = [axes = op.resolved_axes(shape)](const Tile&, std::span<const TilePart>,
                                                   const Arrays& operands) {
       return weft::sum(operands[0], axes);
     };
   } else {
-    layer.head = [node, op](const Tile&, std::span<const Part>, const Arrays& operands) {
+    layer.head = [node, op](const Tile&, std::span<const TilePart>, const Arrays& operands) {
       return apply_operator(*node, operands, op.shape(operands[0].shape()));
     };
   }
@@ -124,7 +124,7 @@ inline void tile_take(const graph::NodePtr& node, Layer& layer) {
   layer.sources[1] = layer.sources[1].seen_as(view);
   follow_broadcast(layer, layer.sources[1], layer.parallel, layer.parallel);
   layer.gather = gather;
-  layer.head = [](const Tile&, std::span<const Part>, const Arrays& operands) {
+  layer.head = [](const Tile&, std::span<const TilePart>, const Arrays& operands) {
     return operands[1];
   };
 }
@@ -145,7 +145,7 @@ void tile_join(const graph::NodePtr& node, Layer& layer) {
     source.axes[along] = {.loop = along, .shift = start};
     start += source.view.shape[along];
   }
-  layer.head = [along](const Tile&, std::span<const Part>, const Arrays& operands) {
+  layer.head = [along](const Tile&, std::span<const TilePart>, const Arrays& operands) {
     return weft::concatenate(operands, static_cast<Index>(along));
   };
 }
@@ -156,7 +156,7 @@ inline void tile_pad(const graph::NodePtr& node, Layer& layer) {
     const Index before = ops::Pad::width(node->op->as<ops::Pad>().before, axis);
     layer.sources[0].axes[axis] = {.loop = axis, .shift = before};
   }
-  layer.head = [](const Tile& tile, std::span<const Part> parts, const Arrays& operands) {
+  layer.head = [](const Tile& tile, std::span<const TilePart> parts, const Arrays& operands) {
     ops::Pad op{parts[0].before, tile.extent};
     for (std::size_t axis = 0; axis < op.after.size(); ++axis)
       op.after[axis] -= op.before[axis] + parts[0].layout.shape[axis];
@@ -174,7 +174,7 @@ void tile_triangle(const graph::NodePtr& node, Layer& layer) {
   const Index diagonal =
       std::clamp(node->op->as<ops::Triangle<Lower>>().diagonal, -max_elements, max_elements);
   layer.head_uses_position = true;
-  layer.head = [diagonal](const Tile& tile, std::span<const Part>, const Arrays& operands) {
+  layer.head = [diagonal](const Tile& tile, std::span<const TilePart>, const Arrays& operands) {
     const Index own = diagonal + tile.begin[tile.begin.size() - 2] - tile.begin.back();
     return make(ops::Triangle<Lower>{own}, operands[0]);
   };
@@ -188,7 +188,7 @@ inline void tile_whole(const graph::NodePtr& node, Layer& layer) {
   layer.flops = flops_per_result(*node, real(most));
   layer.head = same_operator(node);
   if (!node->is(graph::Operator::Kind::output)) return;
-  layer.head = [node](const Tile&, std::span<const Part>, const Arrays& operands) {
+  layer.head = [node](const Tile&, std::span<const TilePart>, const Arrays& operands) {
     const graph::NodePtr call = graph::rebuilt_on(*node->inputs[0], graph::nodes_of(operands));
     return graph::Handle::array(graph::rebuilt_on(*node, {call}));
   };

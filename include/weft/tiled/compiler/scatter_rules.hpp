@@ -89,8 +89,8 @@ bool tile_slice_update(const graph::NodePtr& node, Layer& layer) {
     values.axes[axis] = {.loop = axis, .shift = box->begin[axis]};
   }
   layer.flops = Adds ? 1 : 0;
-  layer.head = [begin = box->begin, step = box->step](const Tile& tile, std::span<const Part> parts,
-                                                      const Arrays& operands) {
+  layer.head = [begin = box->begin, step = box->step](
+                   const Tile& tile, std::span<const TilePart> parts, const Arrays& operands) {
     Layout own{parts[1].layout.shape, row_major_strides(tile.extent), 0};
     for (std::size_t axis = 0; axis < own.rank(); ++axis) {
       own.offset += (step[axis] == 1 ? parts[1].before[axis] : begin[axis]) * own.strides[axis];
@@ -114,7 +114,7 @@ void tile_planes(const graph::NodePtr& node, Layer& layer) {
   Window window;
   if constexpr (requires { op.images; }) {
     window = slide_window(Op::name, op.images, op.forward.taps, op.forward.options);
-    layer.head = [op](const Tile& tile, std::span<const Part>, const Arrays& operands) {
+    layer.head = [op](const Tile& tile, std::span<const TilePart>, const Arrays& operands) {
       return make(Op{op.forward, tile.extent}, operands[0]);
     };
   } else {

@@ -255,7 +255,7 @@ class Scheduler {
                        rest.sources.begin() + static_cast<Index>(rest.head_sources));
     rest.sources.insert(rest.sources.begin(), std::move(all_parts));
     rest.head_sources = 1;
-    rest.head = [fold = rest.fold](const Tile&, std::span<const Part>, const Arrays& operands) {
+    rest.head = [fold = rest.fold](const Tile&, std::span<const TilePart>, const Arrays& operands) {
       return folded(fold, operands[0]);
     };
     rest.flops = 1;

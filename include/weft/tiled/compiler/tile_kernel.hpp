@@ -81,7 +81,8 @@ inline Array mapped(const Layer& layer, const Array& head, std::span<const Array
 /// The function for one chunk of a tile. It reads `parts`, which include the extras only if it
 /// `finishes` the tile, and then, if it `accumulates`, the earlier chunks' result.
 inline KernelFunction tile_function(const Layer& layer, const Model& model, const Tile& tile,
-                                    std::span<const Part> parts, bool accumulates, bool finishes) {
+                                    std::span<const TilePart> parts, bool accumulates,
+                                    bool finishes) {
   const auto parameter = [](DType dtype, const Dims& shape) {
     return graph::Handle::array(graph::parameter(dtype, shape));
   };

@@ -127,7 +127,7 @@ class Locality {
     std::size_t lowest_loop = 0;
     for (const Axis& axis : axes_) {
       if (axis.grid == 1) continue;
-      const Access& access = axis.access;
+      const AxisAccess& access = axis.access;
       if (!access.follows() || access.loop < lowest_loop ||
           mapping.grid[access.loop] != axis.grid ||
           mapping.tile[access.loop] * access.stride != axis.tile || access.shift >= access.span(1))
@@ -148,7 +148,7 @@ class Locality {
 
  private:
   struct Axis {
-    Access access;
+    AxisAccess access;
     Index length;
     Index tile;
     Index grid;

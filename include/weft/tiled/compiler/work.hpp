@@ -134,15 +134,15 @@ class Work {
     const Dims extents = stage_extents(own, tile);
     double share = 1;
     for (std::size_t loop = 0; loop < extents.size(); ++loop) {
-      const Access& access = own.follows[loop];
+      const AxisAccess& access = own.follows[loop];
       if (!access.follows() || access.is_plain()) continue;
       const double part = real(tile[access.loop]) / real(layer_.extents[access.loop]);
       share *= std::min(1.0, part * real(own.extents[loop]) / real(extents[loop]));
     }
     Effort all;
     stage.account(extents, true, all);
-    const double working =
-        stage.head_cycles(extents) + stage.map_cycles(extents) - all.wasted_cycles - all.copy_cycles;
+    const double working = stage.head_cycles(extents) + stage.map_cycles(extents) -
+                           all.wasted_cycles - all.copy_cycles;
     effort.flops += share * all.flops;
     effort.matrix_flops += share * all.matrix_flops;
     effort.wasted_cycles += all.wasted_cycles + (1 - share) * working;

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/tiled/vertices/access.hpp>
 #include <weft/tiled/vertices/graph.hpp>
+#include <weft/tiled/vertices/internals.hpp>
 
 // The members of the public classes, which refuse all that one call can tell is wrong.
 namespace weft::tiled::inline WEFT_ABI {
@@ -43,23 +43,23 @@ WEFT_COMPILED std::size_t Ports::find(const std::vector<Port>& ports, std::strin
 
 WEFT_COMPILED Slice VertexGraph::input(std::string name, DType dtype, const Dims& shape) {
   using namespace detail::manycore::vertices;
-  return Access::declare(*this, Role::input, std::move(name), dtype, shape);
+  return Internals::declare(*this, Role::input, std::move(name), dtype, shape);
 }
 
 WEFT_COMPILED Slice VertexGraph::output(std::string name, DType dtype, const Dims& shape) {
   using namespace detail::manycore::vertices;
-  return Access::declare(*this, Role::output, std::move(name), dtype, shape);
+  return Internals::declare(*this, Role::output, std::move(name), dtype, shape);
 }
 
 WEFT_COMPILED Slice VertexGraph::constant(std::string name, const Array& value) {
   using namespace detail::manycore::vertices;
-  return Access::declare(*this, Role::constant, std::move(name), value.dtype(), value.shape(),
-                         value);
+  return Internals::declare(*this, Role::constant, std::move(name), value.dtype(), value.shape(),
+                            value);
 }
 
 WEFT_COMPILED Slice VertexGraph::variable(std::string name, DType dtype, const Dims& shape) {
   using namespace detail::manycore::vertices;
-  return Access::declare(*this, Role::temporary, std::move(name), dtype, shape);
+  return Internals::declare(*this, Role::temporary, std::move(name), dtype, shape);
 }
 
 WEFT_COMPILED void VertexGraph::add(Vertex vertex) {
@@ -75,7 +75,7 @@ WEFT_COMPILED void VertexGraph::add(Vertex vertex) {
   for (const std::vector<Port>* ports : {&vertex.inputs, &vertex.outputs}) {
     std::vector<std::string_view> names;
     for (const Port& port : *ports) {
-      const VariableInfo& variable = Access::variable(port.slice);
+      const VariableInfo& variable = Internals::variable(port.slice);
       if (variable.position >= variables_.size() ||
           variables_[variable.position].get() != &variable) {
         refuse(variable.tensor.name, " is a variable of another graph");

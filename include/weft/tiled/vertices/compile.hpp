@@ -5,7 +5,7 @@
 
 #include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/vertices/building.hpp>
-#include <weft/tiled/vertices/lowering.hpp>
+#include <weft/tiled/vertices/code_builder.hpp>
 #include <weft/tiled/vertices/partition.hpp>
 
 namespace weft {
@@ -27,7 +27,7 @@ inline Code fit(const tiled::VertexGraph& graph, const Dataflow& flow, const Chi
   using enum Thrift::Keep;
   const std::vector<Core> core_of = Partitioner(flow, chip).partition();
   const auto attempt = [&](const Thrift& thrift) {
-    Code code = Lowering(graph, flow, core_of, chip, thrift).lower();
+    Code code = CodeBuilder(graph, flow, core_of, chip, thrift).lower();
     allocate_sram(code);
     return code;
   };

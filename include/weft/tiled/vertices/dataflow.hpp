@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/tiled/vertices/access.hpp>
 #include <weft/tiled/vertices/box_index.hpp>
+#include <weft/tiled/vertices/internals.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
@@ -43,11 +43,11 @@ class Dataflow {
  public:
   explicit Dataflow(const tiled::VertexGraph& graph) {
     collect_pieces(graph);
-    std::vector<std::vector<Id>> by_variable(Access::variables(graph).size());
+    std::vector<std::vector<Id>> by_variable(Internals::variables(graph).size());
     for (Id id = 0; id < pieces.size(); ++id) {
       if (volume(*pieces[id].box) > 0) by_variable[pieces[id].variable->position].push_back(id);
     }
-    for (const auto& variable : Access::variables(graph)) {
+    for (const auto& variable : Internals::variables(graph)) {
       const std::vector<Id>& own = by_variable[variable->position];
       if (variable->is_given()) {
         count_needed_bytes(own);
@@ -71,13 +71,13 @@ class Dataflow {
   void collect_pieces(const tiled::VertexGraph& graph) {
     std::map<std::pair<Id, Box>, Id> known;
     const auto piece_at = [&](const tiled::Port& port) {
-      const VariableInfo& variable = Access::variable(port.slice);
-      const auto [entry, is_new] = known.try_emplace({variable.position, Access::box(port.slice)},
-                                                     static_cast<Id>(pieces.size()));
-      if (is_new) pieces.push_back({&variable, &Access::box(port.slice)});
+      const VariableInfo& variable = Internals::variable(port.slice);
+      const auto [entry, is_new] = known.try_emplace(
+          {variable.position, Internals::box(port.slice)}, static_cast<Id>(pieces.size()));
+      if (is_new) pieces.push_back({&variable, &Internals::box(port.slice)});
       return entry->second;
     };
-    for (const auto& vertex : Access::vertices(graph)) {
+    for (const auto& vertex : Internals::vertices(graph)) {
       const auto id = static_cast<Id>(works.size());
       Work& work = works.emplace_back(Work{vertex.get()});
       for (const tiled::Port& port : vertex->inputs) {

@@ -27,7 +27,7 @@ struct VariableInfo {
   bool is_given() const { return role == Role::input || role == Role::constant; }
 };
 
-struct Access;
+struct Internals;
 
 }  // namespace detail::inline WEFT_ABI::manycore::vertices
 
@@ -43,7 +43,7 @@ class Slice {
   WEFT_COMPILED Slice slice(const std::vector<Interval>& intervals) const;
 
  private:
-  friend detail::manycore::vertices::Access;
+  friend detail::manycore::vertices::Internals;
   Slice(std::shared_ptr<const detail::manycore::vertices::VariableInfo> variable,
         std::vector<Interval> box)
       : variable_(std::move(variable)), box_(std::move(box)) {}
@@ -89,7 +89,7 @@ class Ports {
   }
 
  private:
-  friend detail::manycore::vertices::Access;
+  friend detail::manycore::vertices::Internals;
   Ports(const Vertex& vertex, std::span<const std::byte* const> reads,
         std::span<std::byte* const> writes)
       : vertex_(vertex), reads_(reads), writes_(writes) {}
@@ -116,7 +116,7 @@ class VertexGraph {
   WEFT_COMPILED void add(Vertex vertex);
 
  private:
-  friend detail::manycore::vertices::Access;
+  friend detail::manycore::vertices::Internals;
 
   std::vector<std::shared_ptr<const detail::manycore::vertices::VariableInfo>> variables_;
   std::vector<std::shared_ptr<const Vertex>> vertices_;

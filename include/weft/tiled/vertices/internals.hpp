@@ -12,7 +12,7 @@
 namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// The private parts of the classes in vertex_graph.hpp.
-struct Access {
+struct Internals {
   static const auto& variables(const tiled::VertexGraph& graph) { return graph.variables_; }
   static const auto& vertices(const tiled::VertexGraph& graph) { return graph.vertices_; }
   static const VariableInfo& variable(const tiled::Slice& slice) { return *slice.variable_; }

@@ -13,10 +13,10 @@ namespace weft::detail::inline WEFT_ABI::manycore::vertices {
 
 /// Turns vertices that have cores into Code, all but the offsets in SRAM. Variable n is tensor n,
 /// and block n is its home in DRAM, which a temporary uses only if it has to wait there.
-class Lowering {
+class CodeBuilder {
  public:
-  Lowering(const tiled::VertexGraph& graph, const Dataflow& flow, std::span<const Core> core_of,
-           const Chip& chip, const Thrift& thrift)
+  CodeBuilder(const tiled::VertexGraph& graph, const Dataflow& flow, std::span<const Core> core_of,
+              const Chip& chip, const Thrift& thrift)
       : graph_(graph),
         flow_(flow),
         core_of_(core_of),
@@ -27,7 +27,7 @@ class Lowering {
   }
 
   Code lower() && {
-    for (const auto& variable : Access::variables(graph_)) declare(*variable);
+    for (const auto& variable : Internals::variables(graph_)) declare(*variable);
     std::map<Index, std::vector<Id>> by_step;
     for (const std::vector<Id>& layer : flow_.layers) {
       for (const Id id : layer) by_step[step_of_[id]].push_back(id);
@@ -152,7 +152,8 @@ class Lowering {
 
   void add_task(Id id) {
     const Work& work = flow_.works[id];
-    code_.kernels.push_back({work.vertex->name, Access::kernel_of(Access::vertices(graph_)[id])});
+    code_.kernels.push_back(
+        {work.vertex->name, Internals::kernel_of(Internals::vertices(graph_)[id])});
     if (!work.vertex->function) code_.timing_only = true;
 
     Task task{core_of_[id], static_cast<Id>(code_.kernels.size() - 1), work.vertex->cycles, {}, {}};
