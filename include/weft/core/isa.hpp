@@ -45,6 +45,12 @@
 #ifdef WEFT_PRECOMPILED
 #define WEFT_ABI precompiled
 #define WEFT_ISA WEFT_ABI::inline WEFT_TARGET
+
+namespace weft {
+// The tag marks functions that only return an Array too, so that a header-only file, whose Arrays
+// are others, does not link to them.
+inline namespace WEFT_ABI __attribute__((abi_tag("precompiled"))) {}
+}  // namespace weft
 #else
 #define WEFT_ABI WEFT_TARGET
 #define WEFT_ISA WEFT_TARGET

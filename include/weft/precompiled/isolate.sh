@@ -8,6 +8,7 @@
 # code, such as vtables. Other data keeps its names, and so the program has one copy of weft's
 # state. PREFIX.cpp gives the entry points their names back, as jumps to the chosen build.
 set -eu
+export LC_ALL=C # objdump translates its headings.
 objdump=$1 objcopy=$2 prefix=$3
 shift 3
 
