@@ -148,6 +148,24 @@ TEST_CASE("the gradient of a 16-bit weight is not rounded, wherever the graph is
   }
 }
 
+TEST_CASE("a float32 weight that replaces a 16-bit one is rounded, but its gradient is not") {
+  const OnnxModel model = widening_halves().node("MatMul", "x v", "y").load();
+  const Array x = eval(full({1, side}, 1, DType::float32));
+  const auto step = [&](const Array& w, const Array& factor) {
+    const Array y = model.graph({{"x", x}, {"w", w}}).at("y");
+    return Arrays{y, grad(sum(y) * factor, {w})[0]};
+  };
+  const auto compiled = compile(step);
+  const Array w = eval(full({side, side}, 2049, DType::float32));
+  for (const float beyond_halves : {1e-9F, 70'001.0F}) {
+    const Array factor(beyond_halves);
+    for (const Arrays& results : {step(w, factor), Arrays(compiled(w, factor))}) {
+      CHECK(item<bool>(all(results[0] == 2048 * side)));
+      CHECK(item<bool>(all(results[1] == factor)));
+    }
+  }
+}
+
 TEST_CASE("narrow layers share a plan, and keep their own weights") {
   const auto planning_for = [](int layers, bool in_bytes) {
     test::TestModel source;

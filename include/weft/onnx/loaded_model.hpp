@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <weft/onnx/model.hpp>
+#include <weft/onnx/narrow/rounded_argument.hpp>
 #include <weft/onnx/passes/constants.hpp>
 #include <weft/onnx/passes/narrow_weights.hpp>
 #include <weft/onnx/passes/quantized.hpp>
@@ -87,8 +88,8 @@ class LoadedModel {
       interpreter.set(id, weight.moved_in_order(marked(with_axes(array, weight.order()))));
     }
     for (const Argument& argument : signature_.bind(given)) {
-      interpreter.set(argument.id,
-                      {admitted(marked(argument.array), argument.type), argument.type});
+      interpreter.set(argument.id, {RoundedArgument::apply(marked(argument.array), argument.type),
+                                    argument.type});
     }
     Arrays results;
     for (const Value& result : interpreter.run(nodes_in(document_.main), document_.main.outputs))
