@@ -34,7 +34,8 @@ inline Value stand_in(const TypeInfo& type, const Dims& shape) {
     const bool is_vector = shape.size() <= 1 && shape.product() <= longest_vector;
     return {is_vector ? eval(zeros + 0.75) : zeros, type.type};
   }
-  if (type.bits == 8) return {cast(unbacked_zeros(outer_type(type), shape), type.carrier), type.type};
+  if (type.bits == 8)
+    return {cast(unbacked_zeros(outer_type(type), shape), type.carrier), type.type};
   const Index bytes = ceil_div(shape.product() * type.bits, Index{8});
   return from_bit_fields(unbacked_zeros(DType::uint8, {1, bytes}), shape, type.type);
 }
