@@ -388,6 +388,10 @@ TEST_CASE("a softmax that is spelled out keeps the gradients of its parts") {
   // This sum is a constant, so it is no softmax.
   expect_close(grad(sum(e / stop_gradient(total)), {s})[0],
                values_in(grad(sum(e * eval(stop_gradient(1 / total))), {s})[0]));
+  // Each row sums to exp(max - stop_gradient(max)).
+  const Array peak = max(s, -1, keepdims);
+  expect_close(grad(sum(exp(s - stop_gradient(peak)) / total), {s})[0],
+               values_in(cast<double>(s == peak)));
 }
 
 TEST_CASE("attention does not repeat the keys and values that heads share") {

@@ -234,6 +234,7 @@ class WeftSim(unittest.TestCase):
             ("(float16[1, 32768] x) => (float16[1, n] y) { y = MatMul(x, w) }", kinds.FLOAT16, 2),
             ("(int8[1, 32768] x) => (int32[1, n] y) { y = MatMulInteger(x, w) }", kinds.INT8, 1),
             ("(float[1, 32768, 1] x) => (float[1, n, 1] y) { y = Conv(x, w) }", kinds.FLOAT, 4),
+            ("(int32[1, 32768] x) => (int32[1, n] y) { y = MatMul(x, w) }", kinds.INT32, 4),
         )
         for graph, kind, width in cases:
             save_model("huge.onnx", graph)

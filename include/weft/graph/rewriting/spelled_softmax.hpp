@@ -36,8 +36,11 @@ class SpelledSoftmax {
       found.powers = found.product->inputs[0];
     }
     found.scores = found.scores_in(found.powers);
+    const bool stopped_above = found.stops_peak_;
     const NodePtr terms = found.scores ? found.reduced_by<ops::Sum>(found.totals) : nullptr;
-    if (!terms || found.scores_in(terms) != found.scores) return std::nullopt;
+    // The gradients of the two maxima cancel only if both pass, or neither.
+    if (!terms || found.scores_in(terms) != found.scores || found.stops_peak_ != stopped_above)
+      return std::nullopt;
     return found;
   }
 
@@ -54,12 +57,14 @@ class SpelledSoftmax {
     const Node& shifted = *node->inputs[0];
     parts.insert(parts.end(), {node.get(), &shifted});
     NodePtr peak = shifted.inputs[1];
-    if (peak->is<ops::StopGradient>()) {
+    stops_peak_ = peak->is<ops::StopGradient>();
+    if (stops_peak_) {
       parts.push_back(peak.get());
       peak = peak->inputs[0];
     }
     NodePtr x = reduced_by<ops::Max>(peak);
     if (x && x != shifted.inputs[0] && x->is<ops::StopGradient>()) {
+      stops_peak_ = true;
       parts.push_back(x.get());
       x = x->inputs[0];
     }
@@ -83,6 +88,8 @@ class SpelledSoftmax {
                        node->shape() == op.kept_shape(shape);
     return suits ? operand : nullptr;
   }
+
+  bool stops_peak_ = false;  // In the powers that `scores_in` saw last.
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

@@ -11,9 +11,11 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-/// Wider integers may be shapes or indices.
-inline bool can_stand_in_for(const TypeInfo& type) {
-  return type.is_floating() || (type.is_integer() && type.bits <= 8);
+/// A few wide integers may be a shape, axes or padding, on which the graph depends.
+inline bool can_stand_in_for(const TypeInfo& type, const Dims& shape) {
+  constexpr auto longest_list = static_cast<Index>(2 * max_rank);
+  return type.is_floating() ||
+         (type.is_integer() && (type.bits <= 8 || shape.product() > longest_list));
 }
 
 /// Zeros on pages that are never written, so the system gives them no memory.
@@ -34,7 +36,7 @@ inline Value stand_in(const TypeInfo& type, const Dims& shape) {
     const bool is_vector = shape.size() <= 1 && shape.product() <= longest_vector;
     return {is_vector ? eval(zeros + 0.75) : zeros, type.type};
   }
-  if (type.bits == 8)
+  if (type.bits >= 8)
     return {cast(unbacked_zeros(outer_type(type), shape), type.carrier), type.type};
   const Index bytes = ceil_div(shape.product() * type.bits, Index{8});
   return from_bit_fields(unbacked_zeros(DType::uint8, {1, bytes}), shape, type.type);

@@ -150,7 +150,7 @@ class GraphReader {
     const std::string location = external_entry(proto, "location", "");
     const TypeInfo& type = info(element_type(proto.data_type()));
     std::error_code unknown;
-    if (allows_absent_weights_ && can_stand_in_for(type) &&
+    if (allows_absent_weights_ && can_stand_in_for(type, reader.shape()) &&
         !std::filesystem::exists(path_->parent_path() / location, unknown) && !unknown) {
       absent_file = location;
       return stand_in(type, reader.shape());
