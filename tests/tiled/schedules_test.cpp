@@ -191,6 +191,29 @@ TEST_CASE("one step of a long scan stands for the rest") {
   CHECK(endless.layers.size() < 20);
 }
 
+TEST_CASE("each step of a long scan reads its own part of a constant sequence") {
+  using Step = std::function<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
+  constexpr Index steps = 300;
+  constexpr Index bytes = steps * 32 * 32 * 4;
+  const Array weights = eval(sample({steps, 32, 32}));
+  // Three reads of a step's weights earn them a copy in SRAM.
+  for (const int reads : {1, 3}) {
+    CAPTURE(reads);
+    const Step cell = [&](Arrays carried, const Arrays& now) {
+      for (int k = 0; k < reads; ++k) carried[0] = tanh(dot(carried[0], now[0]));
+      return std::pair{carried, Arrays{}};
+    };
+    const tiled::Program program =
+        tiled::compile([&](const Arrays& in) { return scan(cell, in, {weights}).first; },
+                       {{"x", DType::float32, {32}}}, {.sram_bytes = 65536}, {.timing_only = true});
+    expect_sound(program);
+    const tiled::Results& results = program.results();
+    CHECK(results.dram_read_bytes == bytes + 32 * 4);
+    CHECK(results.lower_bound.dram == (bytes + 2 * 32 * 4) / 32);
+    CHECK(results.steady.dram_read_bytes >= bytes - 4 * 65536);
+  }
+}
+
 TEST_CASE("the steps of a long scan put their results in place") {
   using Step = std::function<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
   const Step cell = [](const Arrays& carried, const Arrays& now) {

@@ -122,11 +122,12 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
       read[source.tensor] = std::max(read[source.tensor], share * elements_read(layer, source));
     }
   }
+  const std::vector<Index> versions = model.count_versions();
   double read_bytes = 0;
   for (Id id = 0; id < model.tensors.size(); ++id) {
     const ModelTensor& tensor = model.tensors[id];
     const double size = tensor.info.element_bytes;
-    if (tensor.is_given()) read_bytes += read[id] * size;
+    if (tensor.is_given()) read_bytes += read[id] * size * real(versions[id]);
     if (tensor.is_output && !tensor.replaces)
       written_bytes += real(tensor.info.shape.product()) * size;
   }

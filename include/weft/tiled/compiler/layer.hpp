@@ -263,6 +263,19 @@ struct Model {
     return readers;
   }
 
+  /// By tensor, how many different ones it stands for. What the steps of a scan share, its first
+  /// step reads too. So what only a step that stands for many reads is another in each of them.
+  std::vector<Index> count_versions() const {
+    std::vector<Index> versions(tensors.size());
+    for (const Layer& layer : layers) {
+      for (const Source& source : layer.sources) {
+        Index& fewest = versions[source.tensor];
+        if (fewest == 0 || layer.repeats < fewest) fewest = layer.repeats;
+      }
+    }
+    return versions;
+  }
+
   /// Room for what the stages hand on in one tile, as elements of the widest of those tensors. Only
   /// products need a new place.
   std::pair<Id, Index> scratch(const Layer& chain, const Dims& tile) const {

@@ -13,19 +13,23 @@ namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// How the layers read one tensor.
 struct Readings {
-  double elements = 0;
+  double elements = 0;  // Of each version.
   std::size_t last_layer = 0;
+  Index versions = 1;
 };
 
 inline std::vector<Readings> readings_of(const Model& model) {
+  const std::vector<Index> versions = model.count_versions();
   std::vector<Readings> readings(model.tensors.size());
   for (std::size_t k = 0; k < model.layers.size(); ++k) {
     const Layer& layer = model.layers[k];
     std::map<Id, double> own;
     for (const Source& source : layer.sources)
       own[source.tensor] = std::max(own[source.tensor], elements_read(layer, source));
-    for (const auto& [tensor, elements] : own)
-      readings[tensor] = {readings[tensor].elements + elements * real(layer.repeats), k};
+    for (const auto& [tensor, elements] : own) {
+      const double times = real(layer.repeats) / real(versions[tensor]);
+      readings[tensor] = {readings[tensor].elements + elements * times, k, versions[tensor]};
+    }
   }
   return readings;
 }
@@ -69,6 +73,7 @@ inline void add_resident_copies(Model& model, const Chip& chip) {
         Layer copy = copy_layer({source.tensor, row_major(tensor.info.shape)}, tensor.info.dtype);
         copy.name = "load " + tensor.info.name;
         copy.is_operation = false;
+        copy.repeats = readings[source.tensor].versions;
         keep_sums_whole(copy, model.layers[k], source, chip);
         copies[source.tensor] = copy.result = copy.head_result = model.add_tensor(tensor.info);
         layers.push_back(std::move(copy));

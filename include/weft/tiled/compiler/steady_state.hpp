@@ -29,7 +29,7 @@ inline std::multimap<double, ConstantLoads> constant_loads(const Code& code) {
     std::map<Id, ConstantLoads> own;
     for (Index k = code.layers[layer].first_step; k < code.end_step(layer); ++k) {
       const Superstep& step = code.steps[k];
-      const Index copies = std::max<Index>(step.repeats / code.layers[layer].repeats, 1);
+      const Index copies = step.repeats;  // Each has a tile of its own, the steps of a scan too.
       for (const auto* const list : {&step.exchange, &step.background}) {
         for (const Transfer& transfer : *list) {
           if (transfer.lookup || !constants.contains(transfer.source.block)) continue;
