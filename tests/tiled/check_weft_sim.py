@@ -306,6 +306,11 @@ class WeftSim(unittest.TestCase):
         eight, nine = (self.results(chip + grid)["cycles"] for grid in ("8x8", "8x9"))
         self.assertLessEqual(nine, 1.02 * eight)
 
+    def test_more_sram_does_no_harm(self):
+        done = run("--chip wormhole --element-bytes 2 --sweep sram_bytes=65536,262144")
+        less, more = (int(row["cycles"]) for row in csv.DictReader(done.stdout.splitlines()))
+        self.assertLessEqual(more, 1.02 * less)
+
     def test_sweeps(self):
         model = "dense.onnx --extent batch=5 --chip wormhole --set sync_cycles=7"
         sweep = model + " --sweep sram_bytes=8,4096,65536 --sweep grid=1x2,[2,2]"

@@ -262,6 +262,19 @@ TEST_CASE("in a seeded sweep, no improvement of one field costs more than 2%") {
   }
 }
 
+TEST_CASE("more SRAM does not lead a product to thin tiles of whole sums") {
+  Chip chip = wormhole;
+  chip.grid = {4, 6};
+  chip.dram_bytes_per_cycle = 72;
+  chip.dram_ports = 8;
+  chip.sync_cycles = 20;
+  const auto cycles = [&](Index sram_bytes) {
+    chip.sram_bytes = sram_bytes;
+    return product(chip, 1024, 1024, 1024, DType::bfloat16).cycles;
+  };
+  CHECK(100 * cycles(262144) <= 102 * cycles(131072));
+}
+
 /// All blocks after the first take as long as the second.
 double seconds_of(Index blocks, const Dims& shape,
                   const std::function<Array(Index, const Array&)>& model) {

@@ -136,12 +136,13 @@ class CostModel {
     return count;
   }
 
-  /// Earlier layers usually find time and room for much of a small first tile of weights.
+  /// Earlier layers usually find time and room for half of a first tile of weights, up to a limit.
+  /// A jump at that limit would draw tiles to just below it, wherever the SRAM's size puts it.
   double waited_share(const Source& source, double bytes) const {
-    constexpr double largest_share_of_sram = 1.0 / 32;
-    const bool is_prefetched = around_.can_prefetch && model_.tensors[source.tensor].is_given() &&
-                               bytes < largest_share_of_sram * real(chip_.sram_bytes);
-    return is_prefetched ? 0.5 : 1;
+    constexpr double largest_share_of_sram = 1.0 / 64;
+    if (!around_.can_prefetch || !model_.tensors[source.tensor].is_given()) return 1;
+    const double most = largest_share_of_sram * real(chip_.sram_bytes);
+    return bytes <= 2 * most ? 0.5 : 1 - most / bytes;
   }
 
   Slots add_source(const Mapping& mapping, std::size_t k, double chunks, const Fabric& fabric) {

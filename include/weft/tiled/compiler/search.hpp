@@ -45,6 +45,9 @@ class Search {
     std::sort(loops_.begin(), loops_.end(), [&](std::size_t a, std::size_t b) {
       return std::pair(layer.extents[a], a) < std::pair(layer.extents[b], b);
     });
+    for (std::size_t k = 0; k < loops_.size(); ++k) {
+      if (layer.reduces(loops_[k])) longest_reduction_ = k;
+    }
   }
 
   /// Where each descent has ended, and so several for a grid.
@@ -245,11 +248,24 @@ class Search {
     }
   }
 
+  /// Cutting a reduction ends the reuse of tiles between rounds, so once other loops have shrunk,
+  /// that step looks too costly. A descent that never took it goes again, and takes it first.
   std::optional<Point> descended(Mapping& mapping) {
-    std::optional<Point> point = visit(mapping, Dims::filled(loops_.size(), 0));
+    Dims rungs = Dims::filled(loops_.size(), 0);
+    const std::optional<Point> top = visit(mapping, rungs);
     if (mapping.keeps_result &&
         (!costs_.has_room_to_keep() || costs_.footprint().result.total() > most_bytes_))
       return std::nullopt;
+    const std::optional<Point> end = settled(mapping, top);
+    if (end && longest_reduction_ && end->rungs != rungs && end->rungs[*longest_reduction_] == 0) {
+      rungs[*longest_reduction_] = 1;
+      const std::optional<Point> cut = settled(mapping, visit(mapping, rungs));
+      if (cut && cut->estimate.cycles < end->estimate.cycles) return cut;
+    }
+    return end;
+  }
+
+  std::optional<Point> settled(Mapping& mapping, std::optional<Point> point) {
     while (point && !point->fits) point = shrunk(mapping, *point);
     while (point) {
       const std::optional<Point> next = improved(mapping, *point);
@@ -263,7 +279,8 @@ class Search {
   const Chip& chip_;
   bool needs_dram_;
   CostModel costs_;
-  std::vector<std::size_t> loops_;  // Those that can be split, the shortest first.
+  std::vector<std::size_t> loops_;                // Those that can be split, the shortest first.
+  std::optional<std::size_t> longest_reduction_;  // Among those.
   std::vector<std::vector<Index>> ladders_;
   Shortlist whole_reductions_;
   Shortlist shared_reductions_;
