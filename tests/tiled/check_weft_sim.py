@@ -311,6 +311,12 @@ class WeftSim(unittest.TestCase):
         less, more = (int(row["cycles"]) for row in csv.DictReader(done.stdout.splitlines()))
         self.assertLessEqual(more, 1.02 * less)
 
+    def test_a_second_port_in_each_row_relieves_the_links(self):
+        chip = "--chip wormhole --set link_bytes_per_cycle=16 --set flops_per_cycle_16bit=4096"
+        done = run(f"product.onnx {chip} --element-bytes 2 --sweep dram_ports=12,16")
+        fewer, more = (int(row["cycles"]) for row in csv.DictReader(done.stdout.splitlines()))
+        self.assertLessEqual(more, 1.02 * fewer)
+
     def test_sweeps(self):
         model = "dense.onnx --extent batch=5 --chip wormhole --set sync_cycles=7"
         sweep = model + " --sweep sram_bytes=8,4096,65536 --sweep grid=1x2,[2,2]"

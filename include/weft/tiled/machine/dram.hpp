@@ -27,11 +27,7 @@ class DramPorts {
 
   Index count() const { return count_; }
 
-  /// Whether each port is the nearest of equally many cores.
-  bool divides_cores() const {
-    return count_ <= rows_ ? rows_ % count_ == 0
-                           : count_ % rows_ == 0 && columns_ % (count_ / rows_) == 0;
-  }
+  bool is_one_per_row() const { return count_ == rows_; }
 
   Core core_of(Index port) const {
     if (count_ <= rows_) return static_cast<Core>(port * rows_ / count_ * columns_);

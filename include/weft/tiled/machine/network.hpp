@@ -25,7 +25,7 @@ struct Passage {
 /// Routes transfers that run at once, and finds the resource that holds them up.
 ///
 /// On a mesh or torus, data travels along its row first, the shorter way round, and reaches DRAM
-/// through the nearest port. If the ports do not divide the cores evenly, it takes others where
+/// through the nearest port. Unless each row has one port, it takes others where
 /// that is faster. On an all-to-all fabric each core has one link to a switch and one from it, and
 /// DRAM is on the switch.
 class Network {
@@ -311,7 +311,7 @@ class Network {
   std::vector<double> copied_;  // Bytes within each core.
   std::vector<double> port_reads_;
   std::vector<double> port_writes_;
-  bool balances_ports_ = !ports_.divides_cores();
+  bool balances_ports_ = !ports_.is_one_per_row();
   std::vector<Trip> trips_;
   double strain_ = 0;
   double slowest_copy_ = 0;
