@@ -23,7 +23,8 @@ namespace weft_sim {
 class OnnxCall {
  public:
   OnnxCall(const std::string& path, const Options& options)
-      : model_(weft::load_onnx(path, {.allow_absent_weights = options.timing_only || options.element_bytes > 0})),
+      : model_(weft::load_onnx(
+            path, {.allow_absent_weights = options.timing_only || options.element_bytes > 0})),
         given_(model_io::read_inputs(model_, options.inputs)) {
     for (const auto& [name, values] : given_) {
       const bool is_input = std::ranges::count(model_.inputs(), name, &weft::OnnxPort::name) > 0;

@@ -37,7 +37,7 @@ struct Source {
   Stamps stamps;                 // Of the model and its external data.
   std::vector<FoldedNorm> folded_norms;
   std::map<std::filesystem::path, Saved> saved;
-  std::mutex mutex;  // Saving changes the above.
+  std::mutex mutex;         // Saving changes the above.
   std::string absent_file;  // One that weights should have been in, if any.
 };
 

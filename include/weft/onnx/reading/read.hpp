@@ -10,7 +10,8 @@
 // The only way to what reading/ defines, so that nothing else includes protobuf.
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-WEFT_COMPILED Document read_document(const std::filesystem::path& path, bool allows_absent_weights = false);
+WEFT_COMPILED Document read_document(const std::filesystem::path& path,
+                                     bool allows_absent_weights = false);
 WEFT_COMPILED Document read_document(std::span<const std::byte> bytes);
 
 /// A file that holds one TensorProto, as the data of ONNX's test cases do.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <unordered_map>
 #include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -39,7 +39,8 @@ class CodeWriter {
   Id in_dram(Id tensor, Index phase) {
     const auto [entry, is_new] = dram_blocks_.try_emplace(tensor);
     if (is_new)
-      entry->second = add_block(tensor, dram, model_.tensors[tensor].info.shape.product(), 0, phase);
+      entry->second =
+          add_block(tensor, dram, model_.tensors[tensor].info.shape.product(), 0, phase);
     return entry->second;
   }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -102,7 +102,8 @@ class Layering {
 
   Id stack_of(const Node& stack) {
     if (!values_.contains(&stack)) {
-      const Id tensor = define(stack, join("stack#", ++stacks_), declared_bytes(stack.dtype, stack));
+      const Id tensor =
+          define(stack, join("stack#", ++stacks_), declared_bytes(stack.dtype, stack));
       model_.tensors[tensor].is_indexed = true;
     }
     return values_.at(&stack).tensor;
@@ -202,8 +203,8 @@ class Layering {
   const Source& value_of(const NodePtr& node, const Node& reader) {
     if (!values_.contains(node.get())) {
       const double declared = declared_bytes(node->dtype, reader);
-      const Id tensor = define(*node, join("constant#", ++constants_),
-                               std::min(declared, stored_bytes(node)));
+      const Id tensor =
+          define(*node, join("constant#", ++constants_), std::min(declared, stored_bytes(node)));
       model_.tensors[tensor].constant = graph::Handle::array(node);
     }
     return values_.at(node.get());
@@ -335,8 +336,7 @@ class Layering {
       if (const tiled::Label* const label = lineage_of(*member).label) layer.add_node(label->name);
     }
     double head_bytes = bytes_of(head ? *head : *last);
-    if (layer.is_product && stands_for_integers(*head))
-      head_bytes = size_of<std::int32_t>;
+    if (layer.is_product && stands_for_integers(*head)) head_bytes = size_of<std::int32_t>;
     values_.emplace(last.get(), finish(std::move(layer), *last, head_bytes,
                                        {"", last->dtype, last->shape(), bytes_of(*last)}));
   }

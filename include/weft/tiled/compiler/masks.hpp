@@ -50,7 +50,9 @@ class HiddenScores {
   }
 
   Known hidden_by(const MapStep& map) const {
-    const auto hidden = [&](std::size_t k) { return hidden_[map.inputs[k]].value_or(Array(false)); };
+    const auto hidden = [&](std::size_t k) {
+      return hidden_[map.inputs[k]].value_or(Array(false));
+    };
     const auto is = [&]<class Op>(Op) { return map.op->template is<Op>(); };
     if (std::ranges::none_of(map.inputs, [&](std::size_t k) { return hidden_[k].has_value(); }))
       return std::nullopt;

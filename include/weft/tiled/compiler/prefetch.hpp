@@ -1,10 +1,10 @@
 #pragma once
 
-#include <ranges>
 #include <algorithm>
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <span>
 #include <utility>
@@ -147,7 +147,8 @@ class Prefetcher {
     Index earliest = step;
     Index start = 0;
     Index done = 0;
-    const auto end = std::ranges::lower_bound(hosts_, code_.layers[reader].first_step, {}, &Host::step);
+    const auto end =
+        std::ranges::lower_bound(hosts_, code_.layers[reader].first_step, {}, &Host::step);
     for (Host& host : std::span(hosts_.begin(), end) | std::views::reverse) {
       const std::size_t layer = layer_of_[host.step];
       if (done == slices || layer + farthest < reader) break;

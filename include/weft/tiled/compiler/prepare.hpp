@@ -98,7 +98,8 @@ inline std::vector<graph::NodePtr> simplified(std::span<const graph::NodePtr> ro
   std::vector<std::string> fired;
   const std::vector<graph::NodePtr> rewritten = graph::Simplifier(choice, fired).run(unrolled);
   return respelled(rewritten, provenance, [&](const graph::Node& node) {
-    std::optional<Array> spelled = provenance.is_stack(node) ? std::nullopt : spelled_wide_join(node);
+    std::optional<Array> spelled =
+        provenance.is_stack(node) ? std::nullopt : spelled_wide_join(node);
     if (!spelled) spelled = spelled_second_moment(node);
     return spelled ? spelled : spelled_convolution_gradient(node);
   });

@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 /// What a node stands for in the graph that the user built.
 struct Lineage {
   const tiled::Label* label = nullptr;
-  Index repeats = 1;  // Above 1 in the step of a scan that stands for many.
+  Index repeats = 1;         // Above 1 in the step of a scan that stands for many.
   std::uint64_t origin = 0;  // In that step and the next: the serial of the node in the body.
   bool is_stack = false;     // It joins the results of a long scan's steps.
 };

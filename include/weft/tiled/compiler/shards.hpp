@@ -14,7 +14,8 @@ namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 struct Shards {
   Index count() const {
     Index product = 1;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) product *= ceil_div(shape[axis], tile[axis]);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      product *= ceil_div(shape[axis], tile[axis]);
     return product;
   }
 

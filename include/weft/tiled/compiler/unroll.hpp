@@ -87,7 +87,8 @@ class Unroller {
         Dims shape = value.shape();
         shape.insert(0, run);
         const NodePtr rows = graph::Handle::node(weft::broadcast_to(value, shape));
-        stacked[k].push_back(is_long ? graph::Handle::array(provenance_.repeated(*rows, repeats_)) : value);
+        stacked[k].push_back(is_long ? graph::Handle::array(provenance_.repeated(*rows, repeats_))
+                                     : value);
       }
       count += run;
     }
@@ -101,7 +102,7 @@ class Unroller {
       shape.insert(0, body.steps);
       results[k] =
           graph::Handle::node(body.steps == 0 ? weft::full(shape, false, body.results[k]->dtype)
-                              : is_long ? weft::concatenate(stacked[k], 0)
+                              : is_long       ? weft::concatenate(stacked[k], 0)
                                               : weft::stack(stacked[k], 0));
       if (is_long) {
         results[k] = provenance_.stacked(*results[k], scan, repeats_);

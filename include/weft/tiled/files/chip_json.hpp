@@ -27,8 +27,8 @@ void for_each_field(tiled::Chip& chip, const Visit& visit) {
   auto& [name, grid, sram, clock, flops, flops_16bit, tile, efficiency, fabric, link, hop,
          multicast, overlaps, copy, read, write, sync, launch, operation, ports, port,
          dram_efficiency, matrix_4bit, matrix_8bit, matrix_32bit, vector_8bit, vector_16bit,
-         vector_64bit, flop_energy, matrix_energy, sram_energy, link_energy, dram_energy, watts, handover] =
-      chip;
+         vector_64bit, flop_energy, matrix_energy, sram_energy, link_energy, dram_energy, watts,
+         handover] = chip;
   visit("name", name);
   visit("grid", grid);
   visit("sram_bytes", sram);

@@ -26,7 +26,8 @@ struct StepCost {
       : exchange(network.carry(code, step.exchange, step.repeats)),
         background(network.carry(code, step.background, step.repeats)),
         busy(code.chip.cores()),
-        fixed((step.starts_operation ? code.chip.operation_cycles : 0) + step.handovers * code.chip.handover_cycles) {
+        fixed((step.starts_operation ? code.chip.operation_cycles : 0) +
+              step.handovers * code.chip.handover_cycles) {
     for (const Task& task : step.tasks) busy[task.core] += real(task.cycles);
     compute = whole(*std::max_element(busy.begin(), busy.end()));
     const Chip& chip = code.chip;
