@@ -61,11 +61,12 @@ TEST_CASE("a graph from a shared library runs, and has a gradient") {
   const Array layer = shared_layer(Array(x), weights);
   CHECK(count_wrong(layer.to<float, 2>(),
                     [](Index i, Index j) { return 2 * std::max(product_at(i, j), 0.F); }) == 0);
-  CHECK(count_wrong(grad(sum(layer), {weights})[0].to<float, 2>(), [](Index k, Index j) {
-          float total = 0;
-          for (Index i = 0; i < rows; ++i) total += product_at(i, j) > 0 ? 2 * x(i, k) : 0;
-          return total;
-        }) == 0);
+  const auto gradient_at = [](Index k, Index j) {
+    float total = 0;
+    for (Index i = 0; i < rows; ++i) total += product_at(i, j) > 0 ? 2 * x(i, k) : 0;
+    return total;
+  };
+  CHECK(count_wrong(grad(sum(layer), {weights})[0].to<float, 2>(), gradient_at) == 0);
 }
 
 TEST_CASE("the graph's other kernels, and errors from inside them") {
