@@ -61,6 +61,7 @@ inline void pack_integer_weights(Document& document) {
     // Freed now, so that two copies of all the weights never exist.
     if ((!transposes || flow.uses(given) == 1) && ++replaced[id] == flow.uses(id)) *constant = {};
   }
+  if (!added.empty()) block_reserve.clear();  // The last matrix is often the largest.
   document.constants.insert(document.constants.end(), added.begin(), added.end());
 }
 
