@@ -97,11 +97,6 @@ class AliasOperator final : public Wrapper<Op> {
   }
 };
 
-inline NodePtr after_node(const NodePtr& value, const NodePtr& earlier) {
-  return make_node(make_operator<AliasOperator<ops::After>>(ops::After{}), {value, earlier},
-                   value->dtype, value->shape());
-}
-
 /// `node` itself, or the wide value whose stored form it is.
 inline NodePtr as_written(const NodePtr& node) {
   return node->is<ops::StoredForm>() ? node->inputs[1] : node;

@@ -11,6 +11,11 @@
 
 namespace weft::detail::inline WEFT_ABI::graph {
 
+inline NodePtr after_node(const NodePtr& value, const NodePtr& earlier) {
+  return make_node(make_operator<AliasOperator<ops::After>>(ops::After{}), {value, earlier},
+                   value->dtype, value->shape());
+}
+
 /// The forward values that a backward pass reads. For a node inside a checkpoint that is a copy,
 /// which is computed anew once the first gradient has reached that checkpoint.
 class ForwardValues {

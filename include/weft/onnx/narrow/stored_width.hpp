@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <weft/graph/fused.hpp>
+#include <weft/graph/gradients/recompute.hpp>
 #include <weft/graph/views.hpp>
 #include <weft/onnx/value.hpp>
 
