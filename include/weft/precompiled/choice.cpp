@@ -10,7 +10,7 @@
 
 namespace {
 
-/// In the order of WEFT_KNOWN_INSTRUCTION_SETS in targets.cmake.
+/// In the order of WEFT_KNOWN_INSTRUCTION_SETS in precompiled.cmake.
 constexpr std::array<std::string_view, 5> names{"sse2", "avx2", "avx_vnni", "avx512",
                                                 "avx512_vnni"};
 
