@@ -43,6 +43,27 @@ TEST_CASE("the parts of a join or a padding are computed where they belong") {
   }
 }
 
+TEST_CASE("a few long columns are interleaved in the pass that computes them") {
+  const Grid before = matrix(9001, 3, 1);
+  Grid p = before;
+  const auto x = slice(p, all, 0), y = slice(p, all, 1), z = slice(p, all, 2);
+  const auto turned = stack(y * y, z, x * x, 1);
+  const auto expected = [&](Index i, Index j) {
+    return before(i, (j + 1) % 3) * (j == 1 ? 1 : before(i, (j + 1) % 3));
+  };
+  CHECK(explain(turned).kernels.size() == 1);
+  check_without_temporaries(turned, expected);
+  const auto column = slice(before, all, range(1, 2));
+  check_without_temporaries(concatenate(column, column * 2, 1),
+                            [&](Index i, Index j) { return before(i, 1) * (j + 1); });
+
+  Grid wider = full({9001, 4}, 9.F);
+  slice(wider, all, range(0, 3)) = turned;
+  CHECK(agrees(wider, [&](Index i, Index j) { return j < 3 ? expected(i, j) : 9; }));
+  p = turned;
+  CHECK(agrees(p, expected));
+}
+
 TEST_CASE("a loop reads a join or a padding from its sources") {
   const Grid a = matrix(170, 200, 1);
   const auto p = pad(a, 1, 2);

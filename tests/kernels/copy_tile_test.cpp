@@ -77,8 +77,26 @@ void check_all_layouts(Index rows, Index columns, Index size) {
 TEST_CASE("copy_tile moves every element and leaves the gaps alone") {
   for (const Index size : {1, 2, 4, 8}) {
     for (const Index rows : {1, 2, 3, 4, 5, 16, 37, 64, 131}) {
-      for (const Index columns : {1, 2, 3, 4, 7, 8, 10, 16, 32, 33, 70, 131}) {
+      for (const Index columns : {1, 2, 3, 4, 5, 7, 8, 10, 16, 17, 32, 33, 70, 131}) {
         check_all_layouts(rows, columns, size);
+      }
+    }
+  }
+}
+
+TEST_CASE("planes are joined into items of any size and number of channels") {
+  for (const Index size : {1, 2, 4, 8}) {
+    for (const Index channels : {2, 3, 4}) {
+      for (const Index count : {1, 15, 16, 67}) {
+        Buffer planes({count, 1}, channels, count, size, 1);
+        Buffer items({1, channels}, channels, count, size, 2);
+        std::vector<const std::byte*> starts(channels);
+        for (Index k = 0; k < channels; ++k) starts[k] = planes.at(k, 0);
+        weft::detail::tile::join_channels(items.at(0, 0), starts.data(), channels, count, size);
+        for (Index i = 0; i < channels * count; ++i) {
+          const Index k = i % channels, item = i / channels;
+          REQUIRE(std::memcmp(items.at(k, item), planes.at(k, item), size) == 0);
+        }
       }
     }
   }

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include <weft/ops/slice.hpp>
+#include <weft/plan/interleave.hpp>
 #include <weft/plan/pieces.hpp>
-#include <weft/plan/shared_pass.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ABI {
@@ -68,8 +68,11 @@ struct Join {
   [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
                                     std::span<const Value> parts) const {
     const std::size_t along = checked_axis(name, axis, Dims(shape));
-    if (NewAxis && along + 1 == shape.size() && are_better_interleaved(shape, parts))
-      return interleaved(schedule, shape, parts);
+    const auto is_plane = [&](const Value& part) { return NewAxis || part.extents()[along] == 1; };
+    if (along + 1 == shape.size() && Interleave::suits(*parts[0].dtype, shape, parts.size()) &&
+        std::ranges::all_of(parts, is_plane)) {
+      return add_interleave(schedule, name, shape, parts);
+    }
     Pieces joined(schedule, *parts[0].dtype, shape, name);
     const Layout whole = joined.layout();
     Index start = 0;
@@ -99,28 +102,6 @@ struct Join {
   friend bool operator==(const Join&, const Join&) = default;
 
   Index axis;
-
- private:
-  static bool are_better_interleaved(IndexSpan shape, std::span<const Value> parts) {
-    constexpr Index shortest_row = 128;  // Each takes a call of its own.
-    return shape.size() > 2 && shape.back() > 1 && shape.back() <= passes::most_channels &&
-           parts[0].size() > largest_single_block && shape[shape.size() - 2] >= shortest_row &&
-           shape[shape.size() - 2] * shape.back() <= passes::block_elements;
-  }
-
-  /// Kernels that each wrote every few elements would do so one at a time. So they write a row
-  /// each, and a copy interleaves those with vectors while they are in cache.
-  static Value interleaved(Schedule& schedule, IndexSpan shape, std::span<const Value> parts) {
-    const std::size_t last = shape.size() - 1;
-    Dims planar(shape);
-    std::swap(planar[last - 1], planar[last]);
-    const Value rows = Join{-2}.plan_list(schedule, planar, parts);
-    rows.buffer->keeps_layout = true;
-    Layout turned = rows.layout();
-    turned.shape = Dims(shape);
-    std::swap(turned.strides[last - 1], turned.strides[last]);
-    return schedule.copied(schedule.restrided(rows, turned), {"result of ", name});
-  }
 };
 
 }  // namespace ops

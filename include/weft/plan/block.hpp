@@ -72,6 +72,7 @@ class Block {
     static constexpr Index none = -1;
     Index place;
     const std::byte* source;
+    bool is_twin = false;  // Of an earlier input, whose buffer it reads.
   };
 
   bool is_in_place(std::size_t k, bool joins) const {
@@ -149,6 +150,18 @@ class Block {
     return rows * columns > 3 * repeated_tile / 2;
   }
 
+  /// An input shortly before number `k` that reads the same values; or else `k`.
+  std::size_t twin_of(std::size_t k) const {
+    constexpr std::size_t nearby = 8;
+    for (std::size_t j = std::max(k, nearby + 1) - nearby; j < k; ++j) {
+      if (cursors[j].data == cursors[k].data && cursors[j].row_step == cursors[k].row_step &&
+          cursors[j].column_step == cursors[k].column_step && sizes[j] == sizes[k]) {
+        return j;
+      }
+    }
+    return k;
+  }
+
   [[gnu::noinline]] void run_staged(bool joins) const {
     const std::size_t count = cursors.size();
     const OffStackArray<TileCursor> tile(count + count * sizeof(Staging) / sizeof(TileCursor) + 1);
@@ -159,6 +172,10 @@ class Block {
       const bool in_place = is_in_place(k, joins);
       staging[k] = {in_place ? Staging::none : staged_bytes, nullptr};
       if (in_place) continue;
+      if (const std::size_t twin = twin_of(k); twin != k && staging[twin].place != Staging::none) {
+        staging[k] = {staging[twin].place, nullptr, true};
+        continue;
+      }
       staged_bytes += sizes[k];
       transposes |= rows > 1 && crosses_rows(cursors[k].row_step, cursors[k].column_step);
     }
@@ -224,7 +241,7 @@ class Block {
       const TileCursor source = moved(cursors[k], row, column);
       tile[k] = buffer_of(k);
       // A broadcast operand comes round again. No tile is larger than the first of its band.
-      if (k == 0 || source.data == staging[k].source) continue;
+      if (k == 0 || staging[k].is_twin || source.data == staging[k].source) continue;
       copy_tile(tile[k], source, height, width, sizes[k]);
       staging[k].source = column == 0 ? source.data : nullptr;
     }

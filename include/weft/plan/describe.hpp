@@ -109,7 +109,7 @@ inline std::string describe_order(const Nest& nest) {
 
 inline std::string describe(Stage& stage, bool is_linked) {
   std::string text(stage.name);
-  if (stage.is_nest() && stage.kind != Stage::Kind::gather) {
+  if (stage.is_loop() || stage.kind == Stage::Kind::reduce) {
     const std::string operations = operations_of(static_cast<const Nest&>(stage));
     if (!operations.empty()) text += join(" [", operations, "]");
     if (!stage.is_loop()) text += join(" of ", static_cast<const Nest&>(stage).domain);
@@ -118,7 +118,7 @@ inline std::string describe(Stage& stage, bool is_linked) {
     const bool is_product = stage.kind == Stage::Kind::product;
     for (const Value& input : is_product ? stage.inputs().first(2) : stage.inputs()) {
       text += join(&input == stage.inputs().data() ? " of " : ", ", input.extents());
-      if (stage.name == "gemm" && input.stride_from_end(1) == 1 && input.stride_from_end(0) > 1)
+      if (is_product && input.stride_from_end(1) == 1 && input.stride_from_end(0) > 1)
         text += " transposed";
     }
   }

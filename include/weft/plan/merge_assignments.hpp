@@ -119,7 +119,7 @@ class Merge {
       }
     }
     const Buffer& buffer = *read_->buffer;
-    return buffer.is_temporary && !buffer.pinned && !buffer.keeps_layout && buffer.reads == reads &&
+    return buffer.is_temporary && !buffer.pinned && buffer.reads == reads &&
            read_->dtype == destination_.dtype && read_->size() == loop_.count;
   }
 

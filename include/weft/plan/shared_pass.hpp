@@ -20,9 +20,6 @@ inline constexpr Index longest_row = Index{1} << 17;
 inline constexpr Index block_elements = 2 * largest_single_block;
 inline constexpr Index most_block_bytes = Index{512} * 1024;
 
-/// So few interleaved channels are all in the same cache lines, in whatever order they are walked.
-inline constexpr Index most_channels = 4;
-
 /// Every pair of stages in a pass is checked, so this keeps planning linear.
 inline constexpr std::size_t most_nests = 12;
 
@@ -114,6 +111,7 @@ inline bool follows_rows(const Stage& stage) {
   for (const Value& value : stage.values) {
     Index innermost = 0;
     for (std::size_t back = 0; back < value.rank; ++back) {
+      // Interleaved channels are all in the same cache lines, in whatever order they are walked.
       if (back == 0 && value.extent_from_end(0) <= most_channels) continue;
       const Index stride = magnitude(value.stride_from_end(back));
       if (stride != 0 && stride < innermost) return false;

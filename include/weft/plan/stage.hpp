@@ -16,7 +16,7 @@ using Epilogue = RangeDone;
 /// One kernel call in a schedule: a Nest, or a heavy kernel.
 class Stage {
  public:
-  enum class Kind : unsigned char { copy, map, reduce, gather, product, opaque };
+  enum class Kind : unsigned char { copy, map, reduce, interleave, gather, product, opaque };
 
   /// How a stage runs in relation to the one before it.
   enum class Link : unsigned char { after, epilogue, same_pass };

@@ -42,10 +42,9 @@ struct Buffer {
   std::uint32_t bytes_per_row = 0;
   std::uint32_t place_in_block = 0;
 
-  bool pinned = false;        // It may be neither merged away nor overwritten.
-  bool keeps_layout = false;  // It may not be merged away.
-  bool has_pieces = false;    // See Pieces.
-  bool is_temporary = true;   // False for a graph's inputs and results, which are buffers too.
+  bool pinned = false;       // It may be neither merged away nor overwritten.
+  bool has_pieces = false;   // See Pieces.
+  bool is_temporary = true;  // False for a graph's inputs and results, which are buffers too.
 
   bool needs_memory() const { return bytes_per_row == 0; }
 

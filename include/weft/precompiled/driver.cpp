@@ -5,6 +5,7 @@
 #include <weft/plan/describe.hpp>
 #include <weft/plan/epilogues.hpp>
 #include <weft/plan/gather.hpp>
+#include <weft/plan/interleave.hpp>
 #include <weft/plan/pieces.hpp>
 #include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/reduction.hpp>

@@ -14,7 +14,7 @@
 #include <weft/kernels/lane_vector.hpp>
 
 // Copies in which each vector of the target is a permutation of a few vectors of the source, its
-// windows: every third element, a reversal, pixels mirrored or repeated, planes joined into pixels.
+// windows: a reversal, pixels mirrored or repeated, planes joined into pixels.
 // The permutation is data, so one loop serves them all.
 namespace weft::detail::inline WEFT_ISA::tile {
 
