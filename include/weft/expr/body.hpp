@@ -185,6 +185,13 @@ struct BodyBuilder {
     if constexpr (ops::is_cast<Op>) {
       auto arg = operand<joins, X>(stored_child<0>(x.args));
       return Convert<typename X::value_type, decltype(arg)>{arg};
+    } else if constexpr (requires {
+                           requires X::arity == 2 && NumberLeaf<StoredArg<X, 1>>;
+                           Op::with_constant(child<1>(x.args).value);
+                         }) {
+      const auto op = Op::with_constant(child<1>(x.args).value);
+      auto arg = operand<joins, X>(stored_child<0>(x.args));
+      return Apply<std::remove_const_t<decltype(op)>, decltype(arg)>{op, {{arg}}};
     } else {
       // Braces keep the operands in order.
       return Apply<Op, decltype(operand<joins, X>(stored_child<Is>(x.args)))...>{

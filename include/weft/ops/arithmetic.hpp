@@ -177,11 +177,7 @@ struct Pow : NumberMap {
   static constexpr int cycles = 80;
   template <class V>
   V operator()(V a, V b) const {
-    if constexpr (FloatBatch<V>) {
-      // Squares are common, and a hundred times cheaper.
-      const auto squares = b == V(2);
-      return xsimd::all(squares) ? a * a : xsimd::select(squares, a * a, math::pow(a, b));
-    } else if constexpr (AnyComplexBatch<V>) {
+    if constexpr (FloatBatch<V> || AnyComplexBatch<V>) {
       return math::pow(a, b);
     } else {
       if (b == 2) return wrapping_multiply(a, a);
@@ -195,6 +191,17 @@ struct Pow : NumberMap {
       }
       return power;
     }
+  }
+  template <std::floating_point T>
+  struct ToConstant : math::FixedPower<T> {
+    static constexpr std::string_view name = Pow::name;
+    static constexpr int cycles = Pow::cycles;
+    static constexpr bool takes_batches = true;
+  };
+  /// The map of the first operand alone that a loop runs where the second is a plain scalar.
+  template <std::floating_point T>
+  static ToConstant<T> with_constant(T power) {
+    return {math::FixedPower<T>(power)};
   }
   auto gradient(const auto& b) const {
     const auto& power = b.inputs[1];

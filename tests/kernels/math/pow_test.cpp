@@ -44,10 +44,31 @@ TEST_CASE_TEMPLATE("pow is within 1 ULP up to the ends of the range", T, float, 
 }
 
 TEST_CASE_TEMPLATE("a power does not depend on its neighbours", T, float, double) {
-  for (const T power : {-4., -1.5, 0., 0.3, 0.5, 3., 3.5}) {
+  for (const T power : {-64., -12., -4., -1.5, -0.5, 0., 0.3, 0.5, 1., 3., 3.5, 7., 63.5, 65.}) {
     check_unary<T>([=](auto x) { return math::pow(x, Batch<T>(power)); },
                    [=](long double x) { return std::pow(x, power); }, 1);
   }
+}
+
+TEST_CASE_TEMPLATE("a fixed power has the bits of any other", T, float, double) {
+  for (const T power : {-12., -2., -1.5, 0., 0.3, 0.5, 2., 3., 65.}) {
+    check_unary<T>(
+        math::FixedPower<T>(power),
+        [=](T x) { return math::pow(Batch<T>(x), Batch<T>(power)).data[0]; }, 0);
+  }
+}
+
+TEST_CASE_TEMPLATE("whole and half powers are nearly correctly rounded", T, float, double) {
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<T> base(0.4, 2.5);
+  std::vector<T> xs, ys;
+  for (int i = 0; i < 20'000; ++i) {
+    xs.push_back(base(random));
+    ys.push_back(static_cast<T>(i / 64 % 257) / 2 - 64);
+  }
+  check_pairs(
+      xs, ys, [](auto a, auto b) { return math::pow(a, b); },
+      [](long double a, long double b) { return std::pow(a, b); }, math::has_fma ? 0.51 : 1);
 }
 
 TEST_CASE_TEMPLATE("whole and half exponents may differ from lane to lane", T, float, double) {

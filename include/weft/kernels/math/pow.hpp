@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstddef>
 #include <numbers>
 
@@ -12,7 +14,7 @@
 #include <weft/kernels/math/primitives.hpp>
 
 // pow as exp(y log x). exp magnifies the error of its argument up to 700 times, so floats are
-// computed in double, and doubles in pairs of doubles. Small whole and half powers are multiplied.
+// computed in double, and doubles in pairs of doubles. Whole and half powers are multiplied.
 namespace weft::detail::inline WEFT_ISA::math {
 
 /// Taylor's series of 2 atanh(u / 2) / u in u^2, from its term number `First` on.
@@ -185,47 +187,85 @@ template <FloatBatch V>
   return is_plain ? magnitude : with_special_powers(magnitude, x, y);
 }
 
-inline constexpr int most_factors = 4;
-
-/// Within this factor of one, no part of a product of `most_factors` leaves the normal range.
-template <class V>
-inline constexpr auto largest_factor = by_precision<V>(0x1p24f, 0x1p240);
-
-/// For whole and half exponents up to `most_factors`: a root, products and a reciprocal, each in
-/// two parts. Lanes outside `wanted` give anything.
 template <FloatBatch V>
-[[gnu::always_inline]] inline V power_by_products(V x, V y, BatchMask<Lane<V>> wanted) {
-  const V size = zero_where(~wanted, math::abs(y));
-  V high(1), low(0);
-  if (const auto roots = math::round(size) != size; xsimd::any(roots)) {
-    const V root = math::sqrt(x);
-    high = xsimd::select(roots, root, high);
-    low = zero_where(~roots, math::divide(multiply_add(-root, root, x), root + root));
+[[gnu::always_inline]] inline auto is_multiplied(V exponent) {
+  constexpr int most_factors = 64;
+  const V halves = exponent + exponent;
+  return (math::round(halves) == halves) & (math::abs(exponent) <= V(most_factors));
+}
+
+/// Whether a value's low part lies in the normal range too, and so do those of its reciprocal.
+template <FloatBatch V>
+[[gnu::always_inline]] inline auto is_moderate(V x) {
+  constexpr auto largest = by_precision<V>(0x1p96f, 0x1p960);
+  return (math::abs(x) <= V(largest)) & (math::abs(x) >= V(1 / largest));
+}
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline TwoParts<V> times(TwoParts<V> a, V b) {
+  const auto [high, low] = exact_product(a.high, b);
+  return {high, multiply_add(a.low, b, low)};
+}
+
+/// A whole or half exponent, taken apart.
+struct Factors {
+  explicit Factors(double exponent)
+      : halves(static_cast<unsigned>(2 * std::abs(exponent))),
+        second_bit(std::bit_floor(halves) / 2),
+        inverts(exponent < 0) {}
+
+  unsigned halves;
+  unsigned second_bit;
+  bool inverts;
+};
+
+/// To a whole or half exponent: squares, products, a root and a reciprocal, each in two parts.
+/// Clears the lanes of `is_right` that went out of range.
+template <FloatBatch V>
+[[gnu::always_inline]] inline V power_by_products(V x, Factors y, BatchMask<Lane<V>>& is_right) {
+  TwoParts<V> power{y.halves > 1 ? x : V(1), V(0)};
+  for (unsigned bit = y.second_bit; bit > 1; bit /= 2) {
+    power = times({power.high, power.low + power.low}, power.high);
+    if ((y.halves & bit) != 0) power = times(power, x);
   }
-  for (V left = size; xsimd::any(left >= V(1)); left -= V(1)) {
-    const V factor = xsimd::select(left >= V(1), x, V(1));
-    const TwoParts<V> product = exact_product(high, factor);
-    high = product.high;
-    low = multiply_add(low, factor, product.low);
+  if (y.halves % 2 != 0) {
+    const V root = math::sqrt(x), whole = power.high;
+    power = times(power, root);
+    power.low =
+        multiply_add(whole, math::divide(multiply_add(-root, root, x), root + root), power.low);
+    is_right = is_right & is_moderate(x);
   }
-  if (xsimd::none(y < V(0))) return high + low;
-  const V inverse = math::divide(V(1), high);
-  const V shortfall = multiply_add(-low, inverse, multiply_add(-high, inverse, V(1)));
-  return xsimd::select(y < V(0), multiply_add(inverse, shortfall, inverse), high + low);
+  if (!y.inverts) {
+    is_right = is_right & (is_moderate(power.high) | (x == V(0)));
+    return math::copysign(power.high + power.low, power.high);
+  }
+  is_right = is_right & is_moderate(power.high);
+  const V inverse = math::divide(V(1), power.high);
+  const V shortfall = multiply_add(-power.low, inverse, multiply_add(-power.high, inverse, V(1)));
+  return multiply_add(inverse, shortfall, inverse);
 }
 
 /// Out of line, since it is long. Each lane's own operands choose its method. Without FMA, exact
 /// products cost too much, and doubles go to libm.
 template <FloatBatch V>
-[[gnu::noinline]] V pow(V x, V y) {
+[[gnu::noinline]] V any_power(V x, V y) {
   if constexpr (has_fma) {
-    const auto multiplies = (math::round(y + y) == y + y) & (math::abs(y) <= V(most_factors)) &
-                            (math::abs(x) <= V(largest_factor<V>)) &
-                            (math::abs(x) >= V(1 / largest_factor<V>));
-    if (xsimd::none(multiplies)) return power_by_logarithm(x, y);
-    const V product = power_by_products(x, y, multiplies);
-    if (xsimd::all(multiplies)) return product;
-    return xsimd::select(multiplies, product, power_by_logarithm(x, y));
+    auto left = is_multiplied(y);
+    if (xsimd::none(left)) return power_by_logarithm(x, y);
+    // One turn for each exponent, of which there is usually one.
+    V result(0);
+    BatchMask<Lane<V>> done(false);
+    for (Index lane = 0; xsimd::any(left); ++lane) {
+      const Lane<V> exponent = y.data[lane];
+      auto these = left & (y == V(exponent));
+      if (xsimd::none(these)) continue;
+      left = left & ~these;
+      const V power = power_by_products(x, Factors(exponent), these);
+      if (xsimd::all(these)) return power;
+      result = xsimd::select(these, power, result);
+      done = done | these;
+    }
+    return xsimd::all(done) ? result : xsimd::select(done, result, power_by_logarithm(x, y));
   } else if constexpr (is_float<V>) {
     return power_by_logarithm(x, y);
   } else {
@@ -235,5 +275,40 @@ template <FloatBatch V>
     return xsimd::select((x == V(1)) | (y == V(0)), V(1), result);
   }
 }
+
+template <FloatBatch V>
+[[gnu::always_inline]] inline V pow(V x, V y) {
+  const auto squares = y == V(2);
+  return xsimd::all(squares) ? x * x : xsimd::select(squares, x * x, any_power(x, y));
+}
+
+/// `pow` for one exponent, with the same results. What follows from that alone is worked out once.
+template <std::floating_point T>
+class FixedPower {
+ public:
+  explicit FixedPower(T y)
+      : y_(y),
+        squares_(y == 2),
+        multiplies_(xsimd::all(is_multiplied(Batch<T>(y)))),
+        factors_(multiplies_ ? y : 0) {}
+
+  [[gnu::always_inline]] Batch<T> operator()(Batch<T> x) const {
+    if (squares_) [[likely]]
+      return x * x;
+    if (has_fma && multiplies_) {
+      BatchMask<T> is_right(true);
+      const Batch<T> power = power_by_products(x, factors_, is_right);
+      if (xsimd::all(is_right)) [[likely]]
+        return power;
+    }
+    return any_power(x, Batch<T>(y_));
+  }
+
+ private:
+  T y_;
+  bool squares_;
+  bool multiplies_;
+  Factors factors_;
+};
 
 }  // namespace weft::detail::inline WEFT_ISA::math
