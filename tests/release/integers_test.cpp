@@ -1,6 +1,7 @@
 // Integers beside floats, whose conversions reach vectors only in an optimised build.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -23,6 +24,55 @@ TEST_CASE_TEMPLATE("an integer widens to its own value beside floats", Types,
   for (From& value : x) value = static_cast<From>(random());
   const Tensor<To, 1> y = cast<To>(x) * 2 + cast<To>(cast<std::int64_t>(x));
   for (Index i = 0; i < x.size(); ++i) REQUIRE(y(i) == 3 * static_cast<To>(x(i)));
+}
+
+TEST_CASE_TEMPLATE("a 64-bit integer is rounded once on its way to a float", T, std::int64_t,
+                   std::uint64_t) {
+  std::mt19937_64 random(1);
+  auto x = zeros<T>({1027});
+  for (Index i = 0; i < x.size(); ++i) x(i) = static_cast<T>(random()) >> (i / 16 % 64);
+  x(0) = std::numeric_limits<T>::min();
+  x(1) = std::numeric_limits<T>::max();
+  x(1000) = (T{1} << 60) + (T{1} << 36) + 1;  // A double makes a tie of it.
+  const Tensor doubles = cast<double>(x);
+  const Tensor floats = cast<float>(x);
+  for (Index i = 0; i < x.size(); ++i) {
+    REQUIRE(doubles(i) == static_cast<double>(x(i)));
+    REQUIRE(floats(i) == static_cast<float>(x(i)));
+  }
+}
+
+TEST_CASE("32-bit quotients are right beside every multiple of their divisor") {
+  std::mt19937 random(1);
+  auto x = zeros<std::int32_t>({300});
+  for (int trial = 0; trial < 2000; ++trial) {
+    const std::int64_t divisor = (static_cast<std::int32_t>(random()) >> trial % 31) | 1;
+    for (Index i = 0; i < x.size(); ++i) {
+      const auto near = static_cast<std::int32_t>(random()) / divisor * divisor + i % 3 - 1;
+      x(i) = static_cast<std::int32_t>(near);
+    }
+    const Tensor quotients = floor_divide(x, static_cast<std::int32_t>(divisor));
+    for (Index i = 0; i < x.size(); ++i) {
+      const std::int64_t rest = (x(i) % divisor + divisor) % divisor;
+      REQUIRE(quotients(i) == static_cast<std::int32_t>((x(i) - rest) / divisor));
+    }
+  }
+}
+
+TEST_CASE("a map of bytes that is named and used twice is right in rows of any length") {
+  std::mt19937 random(1);
+  auto x = zeros<std::uint8_t>({70, 90});
+  for (std::uint8_t& value : x) value = static_cast<std::uint8_t>(random() % 2);
+  for (const Index width : {1, 15, 16, 83}) {
+    const auto at = [&](Index j) { return slice(x, all, range(j, j + width)); };
+    const auto count = at(0) + at(1) + at(2) + at(3) + at(4) + at(5) + at(6) + at(7);
+    const Tensor lives = count == 3 || (at(0) == 1 && count == 2);
+    for (Index i = 0; i < lives.size(); ++i) {
+      const std::uint8_t* const cells = &x(i / width, i % width);
+      const auto alive = std::count(cells, cells + 8, 1);
+      REQUIRE(lives.data()[i] == (alive == 3 || (cells[0] == 1 && alive == 2)));
+    }
+  }
 }
 
 TEST_CASE("a map of integers works in place") {

@@ -77,11 +77,17 @@ struct FlooredDivision {
 /// over it take vectors.
 template <Integer T>
 [[gnu::always_inline]] constexpr FlooredDivision<T> divide_floored(T a, T b) {
-  // Vectors divide only floats. A quotient that is not whole lies too far from one to round to it.
-  using Exact = std::conditional_t<sizeof(T) <= sizeof(std::int32_t), double, T>;
   const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
   const T divisor = wrapping_add(b, static_cast<T>((b == 0) + 2 * negates));
-  const auto truncated = static_cast<T>(static_cast<Exact>(a) / static_cast<Exact>(divisor));
+  T truncated{};
+  if constexpr (sizeof(T) <= sizeof(std::int32_t)) {
+    // Vectors divide only floats, and a constant's reciprocal leaves the loop. This excess lifts a
+    // whole quotient above the rounding errors, and no other as far as the next whole number.
+    constexpr double just_over_one = 1 + 0x1p-44;
+    truncated = static_cast<T>(a * (just_over_one / divisor));
+  } else {
+    truncated = a / divisor;
+  }
   const T rest = wrapping_subtract(a, wrapping_multiply(truncated, divisor));
   const T lowers = (rest != 0) & ((rest < 0) != (divisor < 0));
   const T sign = static_cast<T>((b != 0) - 2 * negates);

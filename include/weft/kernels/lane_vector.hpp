@@ -106,6 +106,13 @@ inline constexpr bool widens_at_once = true;
 inline constexpr bool widens_at_once = false;
 #endif
 
+/// Whether one instruction converts between lanes of 64-bit integers and of floats.
+#if defined(__SSE2__) && !defined(__AVX512DQ__)
+inline constexpr bool converts_long_lanes = false;
+#else
+inline constexpr bool converts_long_lanes = true;
+#endif
+
 template <class Wide, VectorOfLanes V, Index... Is>
 [[gnu::always_inline]] inline Wide widened(V vector, std::integer_sequence<Index, Is...> /*all*/) {
   return Wide{static_cast<LaneOf<Wide>>(vector[Is])...};

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <weft/core/children.hpp>
-#include <weft/kernels/map/pack.hpp>
+#include <weft/kernels/map/pack_conversions.hpp>
 
 // A program is what is left of a fused expression once shapes and memory are taken out of it: a
 // tree of elementwise operations over constants and numbered inputs. Each
@@ -45,7 +45,7 @@ struct ProgramFacts {
   int cycles = 0;  // Per batch, roughly.
   bool uses_batches = false;
   bool has_float = false;
-  bool has_double = false;
+  Index widest = 1;  // The size of its largest real type.
   bool may_hoist = false;
   // A bit for each of the first inputs that is a RepeatingInput, and is likely to repeat or not.
   std::uint64_t repeating = 0;
@@ -57,7 +57,7 @@ struct ProgramFacts {
             a.cycles + b.cycles,
             a.uses_batches || b.uses_batches,
             a.has_float || b.has_float,
-            a.has_double || b.has_double,
+            std::max(a.widest, b.widest),
             a.may_hoist || b.may_hoist,
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0),
             a.rarely_repeating | (a.inputs < 64 ? b.rarely_repeating << a.inputs : 0)};
@@ -74,7 +74,7 @@ struct Listing {
 template <class T>
 inline constexpr ProgramFacts holding{.uses_batches = Complex<T>,
                                       .has_float = std::same_as<Unpacked<RealOf<T>>, float>,
-                                      .has_double = std::same_as<RealOf<T>, double>};
+                                      .widest = size_of<RealOf<T>>};
 
 template <class T>
 struct Input {
@@ -127,7 +127,11 @@ struct Constant {
 template <class To, class Arg>
 struct Convert {
   using value_type = To;
-  static constexpr bool needs_packs = Inexact<To> || Inexact<typename Arg::value_type>;
+  /// The compiler's own loops would widen bytes in three steps.
+  static constexpr bool needs_packs =
+      Inexact<To> || Inexact<typename Arg::value_type> ||
+      (widens_at_once && sizeof(To) > 4 * sizeof(typename Arg::value_type) &&
+       Arg::facts.operations == 0);
   static constexpr ProgramFacts facts =
       Arg::facts + holding<To> +
       ProgramFacts{.operations = 1, .cycles = 1, .uses_batches = needs_packs};
@@ -328,17 +332,16 @@ struct Hoistable {
   using value_type = typename Part::value_type;
   using Hoisted = std::conditional_t<std::floating_point<value_type>, RepeatingInput<value_type>,
                                      Input<value_type>>;
+  /// It takes packs, since a branch on each element would keep the compiler from using vectors.
   static constexpr ProgramFacts facts =
-      Hoisted::facts + Part::facts + ProgramFacts{.operations = 1, .may_hoist = true};
+      Hoisted::facts + Part::facts +
+      ProgramFacts{.operations = 1, .uses_batches = true, .may_hoist = true};
   static constexpr void list(Listing& listing) {
     *listing.operation++ = {{}, Part::facts.operations, listing.inputs};
     Hoisted::list(listing);
     Part::list(listing);
   }
 
-  [[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
-    return is_hoisted ? Hoisted{}.scalar(rows, i) : part.scalar(rows + 1, i);
-  }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] Pack<value_type, W> pack(Rows rows, Index i, Count count) const {
     if constexpr (!std::same_as<Count, FullInLine>) {

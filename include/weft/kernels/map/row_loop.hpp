@@ -8,7 +8,8 @@
 namespace weft::detail::inline WEFT_ISA {
 
 template <class Program>
-inline constexpr Index pack_width = Program::facts.has_float ? lanes<float> : lanes<double>;
+inline constexpr Index pack_width =
+    Program::facts.has_float ? lanes<float> : size_of<Batch<float>> / Program::facts.widest;
 
 /// Asks for what the inputs hold some way past position i.
 template <class Program>
@@ -53,12 +54,16 @@ template <class Program>
     }
   } else {
     // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
-    constexpr Index width = sizeof(T) == 1 ? 64 : 32;
-    for (; i + width <= count; i += width) {
-      std::array<T, width> block;
-      for (Index lane = 0; lane < width; ++lane) block[lane] = program.scalar(rows, i + lane);
-      store_pack<preferred_bytes>(result + i, block, Full{});
-    }
+    const auto run_blocks = [&]<Index Width>() __attribute__((always_inline)) {
+      for (; i + Width <= count; i += Width) {
+        std::array<T, Width> block;
+        for (Index lane = 0; lane < Width; ++lane) block[lane] = program.scalar(rows, i + lane);
+        store_pack<preferred_bytes>(result + i, block, Full{});
+      }
+    };
+    run_blocks.template operator()<sizeof(T) == 1 ? 64 : 32>();
+    // A few dozen single bytes take as long as a thousand in vectors.
+    if constexpr (Program::facts.widest == 1) run_blocks.template operator()<8>();
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
   }
 }

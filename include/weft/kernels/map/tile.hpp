@@ -74,12 +74,14 @@ template <class Program, class Body>
     steps[k] = repeats ? 0 : cursors[k + 1].row_step;
   }
   for (Index row = 0; row < rows; ++row) {
+    if constexpr (repeating != 0) {
 #pragma GCC unroll 16
-    for (std::size_t k = 0; k != spreads.size(); ++k) {
-      if (!may_repeat(k) || inputs[k].position_mask != 0) continue;
-      spreads[k].template fill<pack_width<Program>>(
-          cursors[k + 1].data + row * cursors[k + 1].row_step,
-          program_table<Program>.input_sizes[k]);
+      for (std::size_t k = 0; k != spreads.size(); ++k) {
+        if (!may_repeat(k) || inputs[k].position_mask != 0) continue;
+        spreads[k].template fill<pack_width<Program>>(
+            cursors[k + 1].data + row * cursors[k + 1].row_step,
+            program_table<Program>.input_sizes[k]);
+      }
     }
     body(program, inputs.data(), cursors[0].data + row * cursors[0].row_step);
 #pragma GCC unroll 16

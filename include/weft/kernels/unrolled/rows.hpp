@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/kernels/map/pack.hpp>
+#include <weft/kernels/map/pack_conversions.hpp>
 
 // Loops whose lengths are constants. Every kernel cuts a row of a given length into the same
 // pieces, so that each load meets one earlier store, and values can stay in registers between
