@@ -112,10 +112,11 @@ TEST_CASE("update_rows applies rows in order, however they are broadcast") {
 }
 
 TEST_CASE("PicksAlongAxis walks any axis, with either operand broadcast") {
-  const Dims shape{3, 4, 2};
   constexpr Index extent = 5;
   for (std::size_t axis = 0; axis < 3; ++axis) {
-    for (unsigned ones = 0; ones < 4; ++ones) {
+    for (unsigned ones = 0; ones < 8; ++ones) {
+      const Index width = (ones & 4U) != 0 ? 1 : 2;
+      const Dims shape{3, 4, width};
       Dims source = shape;
       Dims picked = shape;
       source[axis] = extent;
@@ -127,15 +128,15 @@ TEST_CASE("PicksAlongAxis walks any axis, with either operand broadcast") {
       };
       Index next = 0;
       const auto check = [&](Index value, Index cell) {
-        Dims at{next / 8, next / 2 % 4, next % 2};
+        Dims at{next / width / 4, next / width % 4, next % width};
         at[axis] = wrapped(indices[flat(at, picked)], extent);
         CHECK(value == next++);
         CHECK(cell == flat(at, source));
       };
       const PicksAlongAxis along(shape, source, {indices.data(), picked, row_major_strides(picked)},
                                  axis);
-      along.walk(0, 5, check);
-      along.walk(5, along.rows(), check);
+      along.walk(0, 2, check);
+      along.walk(2, along.rows(), check);
       CHECK(next == shape.product());
     }
   }

@@ -66,7 +66,7 @@ template <Index Chunk, bool IsExact>
 [[gnu::noinline]] void gather_chunks(std::byte* to, const std::byte* source, Index extent,
                                      Index row_bytes, const std::int64_t* indices, Index count) {
   const Index bytes = IsExact ? Chunk : row_bytes;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (Index i = 0; i < count; ++i, to += bytes) {
     const std::byte* const from = source + from_start(indices[i], extent) * bytes;
     std::memcpy(to, from, Chunk);
@@ -139,11 +139,27 @@ Index step_within(const Strided<const T>& values, Index length) {
   return is_uniform ? 0 : is_dense ? 1 : -1;
 }
 
+/// `to[j] = combine(to[j], from[j * Step])`, in ever shorter pieces that each pass through a
+/// vector.
+template <Index Step, Index Bytes = tile::widest, class T, class Combine>
+[[gnu::always_inline]] inline void update_row(T* to, const T* from, Index count,
+                                              const Combine& combine) {
+  constexpr Index width = Bytes >= tile::narrowest ? Bytes / size_of<T> : 1;
+  for (; count >= width; count -= width, to += width, from += width * Step) {
+    std::array<T, width> piece;
+    for (Index j = 0; j < width; ++j) piece[j] = combine(to[j], from[j * Step]);
+    store_lanes(to, load_lanes<LaneVector<std::uint8_t, sizeof piece>>(piece.data()));
+  }
+  if constexpr (width > 1) {
+    if (count > 0) update_row<Step, Bytes / 2>(to, from, count, combine);
+  }
+}
+
 /// `target[index] = combine(target[index], row)` for each index in order. `rows` has the shape
 /// that take_rows would give, with any strides.
 template <class T, class Combine>
-void update_rows(T* target, const Lines& lines, const Indices& indices,
-                 const Strided<const T>& rows, const Combine& combine) {
+[[gnu::noinline]] void update_rows(T* target, const Lines& lines, const Indices& indices,
+                                   const Strided<const T>& rows, const Combine& combine) {
   if (rows.size() == 0) return;
   // Copies, which no store can change.
   const std::int64_t* const at = indices.data;
@@ -169,14 +185,15 @@ void update_rows(T* target, const Lines& lines, const Indices& indices,
       for (Index j = 0; j < ahead; ++j)
         target[cells[j]] = combine(target[cells[j]], first[(i + j) * block_step]);
     }
+    for (; block_step == 1 && i < count; ++i)
+      update_row<1>(target + from_start(at[i], extent) * inner, first + i * inner, inner, combine);
     for (; i < count; ++i) {
-      T* __restrict const to = target + from_start(at[i], extent) * inner;
-      const T* __restrict const from =
-          block_step >= 0 ? first + i * inner * block_step : row_at(start + i * inner);
+      T* const to = target + from_start(at[i], extent) * inner;
+      const T* const from = block_step == 0 ? first : row_at(start + i * inner);
       if (row_step == 1) {
-        in_blocks(inner, [&](Index j) { to[j] = combine(to[j], from[j]); });
+        update_row<1>(to, from, inner, combine);
       } else if (row_step == 0) {
-        in_blocks(inner, [&, value = *from](Index j) { to[j] = combine(to[j], value); });
+        update_row<0>(to, from, inner, combine);
       } else {
         for (Index j = 0; j < inner; ++j) to[j] = combine(to[j], *row_at(start + i * inner + j));
       }
@@ -212,7 +229,13 @@ class PicksAlongAxis {
         index_strides_(broadcast_strides(indices.shape)),
         indices_(indices.data),
         extent_(source_shape[axis]),
-        axis_stride_(std::exchange(source_strides_[axis], 0)) {}
+        axis_stride_(std::exchange(source_strides_[axis], 0)) {
+    // One pick from each row is one long line.
+    while (shape_.size() > 1 && shape_.back() == 1) {
+      for (Dims* list : {&shape_, &source_strides_, &index_strides_})
+        *list = list->without(list->size() - 1);
+    }
+  }
 
   /// The number of lines along the last axis.
   Index rows() const { return shape_.back() == 0 ? 0 : shape_.product() / shape_.back(); }

@@ -140,7 +140,7 @@ template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... 
 auto nanmean(X&& x, const A& axes, Options... options) {
   const auto values = detail::as_type<detail::QuotientOf>(std::forward<X>(x));
   return detail::cast_like(
-      detail::nan_mean(detail::as_type<detail::InDouble>(values), axes, options...), values);
+      detail::nan_mean(detail::as_type<detail::Unpacked>(values), axes, options...), values);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanmean(X&& x, const detail::Braces<K>& axes, Options... options) {

@@ -57,7 +57,9 @@ class FoldStage final : public Reduction {
   }
 
   void start(void* erased, Index length) const override {
-    std::fill_n(static_cast<State*>(erased), length, fold_.start());
+    in_blocks(length, [states = static_cast<State*>(erased), first = fold_.start()](Index i) {
+      states[i] = first;
+    });
   }
 
   void fold_rows(void* erased, const FoldBlock& block) const override {
@@ -80,18 +82,25 @@ class FoldStage final : public Reduction {
     return *reinterpret_cast<Result*>(segment.results + i * segment.step);
   }
 
+  /// Returns how many it finished. It is apart so that the compiler knows that nothing overlaps.
+  [[gnu::noinline]] static Index finish_blocks(Fold fold, const State* __restrict states,
+                                               Index length, Index terms,
+                                               Result* __restrict results) {
+    constexpr Index block = 32;
+    Index i = 0;
+    for (; i + block <= length; i += block) {
+      for (Index j = 0; j < block; ++j) results[i + j] = fold.finish(states[i + j], terms);
+    }
+    return i;
+  }
+
   void finish(const void* erased, Index terms, const Segment& segment) const override {
     const auto* const states = static_cast<const State*>(erased);
     Index i = 0;
-    if constexpr (!Inexact<Result> || (std::same_as<State, Result> && !Complex<Result>)) {
-      // Whole blocks take vectors. The sums of floats have `reduce_columns` for that.
-      constexpr Index block = 64;
-      for (; segment.step == size_of<Result> && !accumulates && i + block <= segment.length;
-           i += block) {
-        std::array<Result, block> results;
-        for (Index j = 0; j < block; ++j) results[j] = fold_.finish(states[i + j], terms);
-        store_pack<preferred_bytes>(&result_at(segment, i), results, Full{});
-      }
+    if constexpr (!Inexact<Result> || (std::floating_point<State> && !SumsFew<Fold>)) {
+      // The sums of floats have `reduce_columns` to take vectors.
+      if (segment.step == size_of<Result> && !accumulates)
+        i = finish_blocks(fold_, states, segment.length, terms, &result_at(segment, 0));
     }
     for (; i < segment.length; ++i) {
       Result& result = result_at(segment, i);

@@ -49,6 +49,8 @@ class Gather final : public Nest {
   bool can_write(const Value& home) const override { return home.is_row_major; }
 
   void check() const override {
+    // A table that bytes look up in usually has an entry for each.
+    if (values[2].dtype == &dtype_of<std::uint8_t> && lines_.length > UINT8_MAX) return;
     const OffStack<Widened> room;
     for (Index first = 0; first < values[2].size();) {
       const Indices indices = indices_from(first, *room);

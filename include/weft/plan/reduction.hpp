@@ -134,15 +134,10 @@ class Reduction : public Nest {
     return !doubts_any(results, outputs);
   }
 
-  /// The input whose layout decides the order of the walk: one that is not broadcast, if any.
-  std::size_t leading_input() const {
-    std::size_t k = 1;
-    for (; k + 1 < values.size(); ++k) {
-      if (values[k].is_row_major && values[k].count == count && !is_absent(values[k])) break;
-      const Footprint reach = footprint(values[k].extents(), values[k].strides(), 0);
-      if (reach.end - reach.begin >= count && !is_absent(values[k])) break;
-    }
-    return k;
+  bool is_broadcast(const Value& input) const {
+    if (is_absent(input) || input.is_row_major) return is_absent(input) || input.count < count;
+    const Footprint reach = footprint(input.extents(), input.strides(), 0);
+    return reach.end - reach.begin < count;
   }
 
   template <class Visit>
@@ -314,8 +309,9 @@ class Reduction : public Nest {
     const OffStack<std::array<std::byte, tile_bytes>> buffer;
     const OffStackArray<TileCursor> tile(cursors.size());
     const Index capacity = tile_bytes / size;
+    const Index band = rows <= shortest_row ? rows : shortest_row / 2;
     const Index tile_columns =
-        std::min(columns, along_rows_ ? capacity : capacity / std::min<Index>(rows, 8) / 16 * 16);
+        std::min(columns, along_rows_ ? capacity : capacity / band / 16 * 16);
     const Index tile_rows = capacity / tile_columns;
     tile[0] = {buffer->data(), tile_columns * size, size};
     for (Index row = 0; row < rows; row += tile_rows) {
@@ -349,10 +345,13 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
     for (std::size_t axis = 0; axis < domain.size(); ++axis)
       *steps_along(axis) = folded.contains(axis) ? 0 : *steps_along(own++);
   }
-  const std::size_t leader = leading_input();
+  // The walk follows the largest operand: an input that is not broadcast, or else the output.
+  std::size_t leader = 1;
+  while (leader + 1 < values.size() && is_broadcast(values[leader])) ++leader;
+  const std::size_t outer_leader = is_broadcast(values[leader]) ? 0 : leader;
   enclose(folded, is_ordered_ ? nullptr : &leader);
   kept_ = depth_;
-  enclose({~folded.bits}, order == Order::free ? &leader : nullptr);
+  enclose({~folded.bits}, order == Order::free ? &outer_leader : nullptr);
   for (std::size_t level = 0; level < depth_; ++level)
     (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
 

@@ -9,6 +9,7 @@
 #include <doctest/doctest.h>
 
 #include <weft/kernels/reduce/extreme.hpp>
+#include <weft/kernels/reduce/fold_lines.hpp>
 #include <weft/kernels/reduce/moments.hpp>
 #include <weft/kernels/reduce/sum.hpp>
 
@@ -18,7 +19,7 @@ using weft::detail::Terms;
 
 namespace {
 
-constexpr Index rows = 19, columns = 601;
+constexpr Index rows = 131, columns = 601;
 
 template <class T>
 using Matrix = std::array<T, rows * columns>;
@@ -42,19 +43,20 @@ void check_fold(const Fold& fold, const Matrix<T>& values) {
     return fold.finish(state, count);
   };
   Index wrong = 0;
-  for (const Index width : {1, 3, 8, 33, 64, 130, 601}) {
+  for (const Index width : {1, 3, 8, 33, 64, 130, 259, 601}) {
     for (Index row = 0; row < rows; ++row) {
       auto state = fold.start();
       fold.add_row(state, &values[row * columns], width, 0);
       wrong += !same(fold.finish(state, width), one_by_one(&values[row * columns], width, 1));
     }
     std::array<decltype(fold.start()), columns> states;
-    if constexpr (requires { fold.add_columns(states.data(), values.data(), 0, 0, 0); }) {
-      states.fill(fold.start());
-      fold.add_columns(states.data(), values.data(), rows, width, columns);
-      for (Index i = 0; i < width; ++i)
-        wrong += !same(fold.finish(states[i], rows), one_by_one(&values[i], rows, columns));
-    }
+    states.fill(fold.start());
+    constexpr Index upper = rows - 2;
+    weft::detail::fold_columns(fold, states.data(), values.data(), upper, width, columns, 0);
+    weft::detail::fold_columns(fold, states.data(), &values[upper * columns], rows - upper, width,
+                               columns, upper);
+    for (Index i = 0; i < width; ++i)
+      wrong += !same(fold.finish(states[i], rows), one_by_one(&values[i], rows, columns));
   }
   CHECK(wrong == 0);
 }

@@ -29,7 +29,22 @@ concept Ordered = Fold::ordered;
 template <class Fold, class State, class T>
 [[gnu::noinline]] void fold_rows(const Fold& fold, State* states, const T* values, Index rows,
                                  Index columns, Index row_stride, Index position) {
-  for (Index row = 0; row < rows; ++row) {
+  Index row = 0;
+  if constexpr (!requires { fold.add_row(*states, values, columns, position); }) {
+    // Each value waits for the one before it, so several rows advance together.
+    constexpr Index together = 4;
+    for (; row + together <= rows; row += together) {
+      std::array<State, together> few;
+      std::copy_n(states + row, together, few.begin());
+      for (Index i = 0; i < columns; ++i) {
+#pragma GCC unroll 4
+        for (Index k = 0; k < together; ++k)
+          fold.add(few[k], values[(row + k) * row_stride + i], position + i);
+      }
+      std::ranges::copy(few, states + row);
+    }
+  }
+  for (; row < rows; ++row) {
     State state = states[row];
     fold_row(fold, state, values + row * row_stride, columns, position);
     states[row] = state;
