@@ -53,9 +53,11 @@ TEST_CASE("a few long columns are interleaved in the pass that computes them") {
   };
   CHECK(explain(turned).kernels.size() == 1);
   check_without_temporaries(turned, expected);
-  const auto column = slice(before, all, range(1, 2));
-  check_without_temporaries(concatenate(column, column * 2, 1),
-                            [&](Index i, Index j) { return before(i, 1) * (j + 1); });
+  for (const Index cut : {0, 1, 2}) {
+    check_without_temporaries(
+        concatenate(slice(before, all, range(cut, 3)) * 2, slice(before, all, range(0, cut)), 1),
+        [&](Index i, Index j) { return before(i, (j + cut) % 3) * (j + cut < 3 ? 2 : 1); });
+  }
 
   Grid wider = full({9001, 4}, 9.F);
   slice(wider, all, range(0, 3)) = turned;

@@ -188,7 +188,7 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   }
   const bool writes_rows = copy.to_column_step == size;
   if constexpr (can_permute) {
-    if (writes_rows && copy_channel(copy)) return;
+    if (writes_rows && copy_channels(copy)) return;
     if (writes_rows && rows * columns >= fewest_permuted &&
         (copy.from_column_step != size || copy.columns * size <= widest / 2)) {
       size < 4 ? copy_permuted<PermutedBytes>(copy) : copy_permuted<PermutedWords>(copy);

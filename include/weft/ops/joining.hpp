@@ -68,11 +68,8 @@ struct Join {
   [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
                                     std::span<const Value> parts) const {
     const std::size_t along = checked_axis(name, axis, Dims(shape));
-    const auto is_plane = [&](const Value& part) { return NewAxis || part.extents()[along] == 1; };
-    if (along + 1 == shape.size() && Interleave::suits(*parts[0].dtype, shape, parts.size()) &&
-        std::ranges::all_of(parts, is_plane)) {
+    if (along + 1 == shape.size() && parts.size() > 1 && Interleave::suits(*parts[0].dtype, shape))
       return add_interleave(schedule, name, shape, parts);
-    }
     Pieces joined(schedule, *parts[0].dtype, shape, name);
     const Layout whole = joined.layout();
     Index start = 0;

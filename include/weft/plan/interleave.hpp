@@ -17,10 +17,10 @@ namespace weft::detail::inline WEFT_ABI {
 /// that each wrote every few elements of it would do so one at a time.
 class Interleave final : public Nest {
  public:
-  /// Whether a join of so many parts along the last axis of `shape` is best done this way.
-  static bool suits(const ElementInfo& dtype, IndexSpan shape, std::size_t parts) {
-    return parts > 1 && parts <= most_channels && std::cmp_equal(shape.back(), parts) &&
-           dtype.size <= size_of<double> && element_count(shape) > shape.back() * fewest_items;
+  /// Whether a join along the last axis of `shape` is best done this way.
+  static bool suits(const ElementInfo& dtype, IndexSpan shape) {
+    return shape.back() > 1 && shape.back() <= most_channels && dtype.size <= size_of<double> &&
+           element_count(shape) > shape.back() * fewest_items;
   }
 
   /// The inputs have the output's rank, and a last extent of one.
@@ -74,14 +74,14 @@ WEFT_COMPILED Value add_interleave(Schedule& schedule, std::string_view name, In
 
 WEFT_COMPILED Value add_interleave(Schedule& schedule, std::string_view name, IndexSpan shape,
                                    std::span<const Value> parts) {
-  Dims plane(shape);
-  plane.back() = 1;
-  const std::span<Value> operands = schedule.values(parts.size() + 1);
-  for (std::size_t k = 0; k < parts.size(); ++k) {
-    const Value part = schedule.contiguous(parts[k], name);
-    Layout layout = row_major(plane);
-    layout.offset = part.layout().offset;
-    operands[k + 1] = schedule.restrided(part, layout);
+  const std::span<Value> operands = schedule.values(static_cast<std::size_t>(shape.back()) + 1);
+  Value* next = &operands[1];
+  for (const Value& part : parts) {
+    Layout channel = part.layout();
+    if (part.rank < shape.size()) channel.add_axis(1, 0);
+    const Index channels = std::exchange(channel.shape.back(), 1);
+    for (Index k = 0; k < channels; ++k, channel.offset += channel.strides.back())
+      *next++ = schedule.contiguous(schedule.restrided(part, channel), name);
   }
   operands[0] = schedule.temporary(*parts[0].dtype, shape, {"result of ", name});
   schedule.add(schedule.keep<Interleave>(schedule.arena, name, operands));

@@ -132,8 +132,23 @@ template <class F>
   });
 }
 
-/// Does a copy into unit-stride rows, if it reads one channel and its rows are long enough.
-inline bool copy_channel(const Copy& copy) {
+/// Writes `count` items, each with one element of 1, 2, 4 or 8 bytes from each plane.
+inline void join_channels(std::byte* to, const std::byte* const* planes, Index channels,
+                          Index count, Index size) {
+  with_channels(size, channels, [&]<class Items>(Items) __attribute__((always_inline)) {
+    Items::join(to, planes, count);
+  });
+}
+
+/// Does a copy into unit-stride rows, if it joins planes or reads one channel, at some length.
+inline bool copy_channels(const Copy& copy) {
+  if (copy.columns > 1 && copy.columns <= most_channels && copy.rows >= narrowest &&
+      copy.from_row_step == copy.size && copy.to_row_step == copy.columns * copy.size) {
+    std::array<const std::byte*, most_channels> planes{};
+    for (Index k = 0; k < copy.columns; ++k) planes[k] = copy.from + k * copy.from_column_step;
+    join_channels(copy.to, planes.data(), copy.columns, copy.rows, copy.size);
+    return true;
+  }
   const Index channels = copy.from_column_step / copy.size;
   if (channels < 2 || channels > most_channels || channels * copy.size != copy.from_column_step)
     return false;
@@ -143,14 +158,6 @@ inline bool copy_channel(const Copy& copy) {
     if (is_long) Items::extract(copy);
   });
   return is_long;
-}
-
-/// Writes `count` items, each with one element of 1, 2, 4 or 8 bytes from each plane.
-inline void join_channels(std::byte* to, const std::byte* const* planes, Index channels,
-                          Index count, Index size) {
-  with_channels(size, channels, [&]<class Items>(Items) __attribute__((always_inline)) {
-    Items::join(to, planes, count);
-  });
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tile

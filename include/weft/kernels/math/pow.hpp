@@ -223,6 +223,10 @@ struct Factors {
 /// Clears the lanes of `is_right` that went out of range.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V power_by_products(V x, Factors y, BatchMask<Lane<V>>& is_right) {
+  if (y.halves == 1 && !y.inverts) {
+    is_right = is_right & is_moderate(x) & (x > V(0));
+    return math::sqrt(x);
+  }
   TwoParts<V> power{y.halves > 1 ? x : V(1), V(0)};
   for (unsigned bit = y.second_bit; bit > 1; bit /= 2) {
     power = times({power.high, power.low + power.low}, power.high);
