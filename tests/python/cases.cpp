@@ -64,9 +64,15 @@ NB_MODULE(weft_cases, module) {
 
   module.def("width", [](Ref<const float, 1>, double) { return 32; });
   module.def("width", [](Ref<const double, 1>, double) { return 64; });
+  module.def("width_of_last", [](double, Ref<const float, 1>) { return 32; });
+  module.def("width_of_last", [](double, Ref<const double, 1>) { return 64; });
+  module.def("width_of_pair", [](double, Ref<const float, 1>, Ref<const float, 1>) { return 32; });
+  module.def("width_of_pair", [](double, Ref<const float, 1>, Ref<const double, 1>) { return 48; });
   module.def(
-      "width_of_last", [](double, Ref<const float, 1>) { return 32; }, "a"_a, "x"_a.noconvert());
-  module.def("width_of_last", [](double, Ref<const double, 1>) { return 64; }, "a"_a, "x"_a);
+      "width_of_pair", [](double, Ref<const double, 1>, Ref<const double, 1>) { return 64; }, "a"_a,
+      "x"_a, "y"_a, last_overload);
+  module.def("rank", [](Ref<const double, 1>) { return 1; });
+  module.def("rank", [](double) { return 0; });
 
   module.def("with_address", [](Index count) {
     Tensor<double, 1> made(count);

@@ -134,6 +134,11 @@ class Sharing(Case):
                 self.assertEqual(cases.width(np.ones(2, f"float{bits}"), number), bits)
                 self.assertEqual(cases.width_of_last(number, np.ones(2, f"float{bits}")), bits)
         self.refuses("dtype=float64", cases.width, np.ones(2, "int8"), 2)
+        single, double = np.ones(2, "float32"), np.ones(2)
+        for number in (2.0, 2):
+            pairs = (single, single), (single, double), (double, double)
+            self.assertEqual([cases.width_of_pair(number, *pair) for pair in pairs], [32, 48, 64])
+        self.assertEqual([cases.rank(x) for x in (double, np.array(2, "float32"))], [1, 0])
 
 
 class Lifetimes(Case):
@@ -222,6 +227,14 @@ class Refusals(Case):
                 message = f"float64 of rank 2, but got {description}"
                 self.refuses(f"expected {message}", cases.same, given)
                 self.refuses(f"expected writable {message}", cases.same_writable, given)
+
+    def test_the_last_overload_names_both_sides(self):
+        x = np.ones((2, 3), "int8")
+        message = "expected float32 of rank 1 or float64 of rank 1, but got int8 of shape (2, 3)"
+        for number in (2.0, 2):
+            self.refuses(message, cases.width_of_pair, number, x, x)
+        self.refuses("expected float64 of rank 1, but", lambda: cases.width_of_pair(2, y=x, x=x))
+        self.refuses("incompatible", cases.width_of_pair, 2, "text", x)
 
     def test_read_only(self):
         message = "expected writable float64 of rank 2, but got read-only float64 of shape (4, 6)"

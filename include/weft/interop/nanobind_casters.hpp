@@ -12,6 +12,7 @@
 #include <weft/core/ref.hpp>
 #include <weft/interop/nanobind_export.hpp>
 #include <weft/interop/nanobind_import.hpp>
+#include <weft/interop/nanobind_overloads.hpp>
 
 // The names of a caster's members are nanobind's.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -23,21 +24,8 @@ inline constexpr auto name_in_signatures =
     nb::detail::const_name('@') + nb::detail::make_caster<In>::Name + nb::detail::const_name('@') +
     nb::detail::make_caster<Out>::Name + nb::detail::const_name('@');
 
-/// Whether nanobind may have another overload to try. It goes through overloads twice, at first
-/// without conversions, but through a lone function once. So a refusal in the first round leaves a
-/// mark in the list that lasts for the call.
-inline bool may_try_another(std::uint32_t flags, nb::detail::cleanup_list* cleanup) {
-  if (cleanup == nullptr) return true;
-  for (std::size_t i = 1; i < cleanup->size(); ++i) {
-    if ((*cleanup)[i] == Py_NotImplemented) return true;
-  }
-  if ((flags & nb::detail::cast_flags::convert) != 0) return false;
-  cleanup->append(nb::not_implemented().release().ptr());
-  return true;
-}
-
-/// Takes an argument as a Ref. nanobind's own TypeError would say only that an "ndarray" was given,
-/// so the wrong array is let through here, and refused when its value is asked for.
+/// Takes an argument as a Ref. A caster may not throw, so where no overload is left the wrong array
+/// is let through, and refused when its value is asked for.
 template <class T, std::size_t N>
 class Borrower {
  public:
@@ -47,11 +35,14 @@ class Borrower {
                    nb::detail::cleanup_list* cleanup) noexcept {
     values_.reset();
     try {
+      const bool follows_another = Attempt::follows_another();
+      if (cleanup != nullptr && follows_another) Overloads::noted_in(*cleanup);
       if (auto shared = shared_view<T, N>(source)) values_.emplace(*std::move(shared));
       if (values_) return true;
-      if (may_try_another(flags, cleanup)) return false;
-      given_ = description_of(source);
-      return !given_.empty();
+      if (cleanup == nullptr) return false;
+      if ((flags & nb::detail::cast_flags::convert) != 0) return words_refusal(source, *cleanup);
+      Overloads::noted_in(*cleanup);
+      return false;
     } catch (const std::exception&) {
       return false;
     }
@@ -66,15 +57,27 @@ class Borrower {
  protected:
   Ref<T, N>& values() {
     if (values_) return *values_;
-    throw nb::type_error(join("expected ", std::is_const_v<T> ? "" : "writable ",
-                              dtype_name<std::remove_const_t<T>>(), " of rank ", N, ", but got ",
-                              given_)
-                             .c_str());
+    throw nb::type_error(refusal_.c_str());
   }
 
  private:
+  /// False if that is left to nanobind.
+  bool words_refusal(nb::handle source, const nb::detail::cleanup_list& call) {
+    std::string expected = join(std::is_const_v<T> ? "" : "writable ",
+                                dtype_name<std::remove_const_t<T>>(), " of rank ", N);
+    if (Overloads* const overloads = Overloads::of(call)) {
+      overloads->add_refusal(source, std::move(expected));
+      if (overloads->has_another()) return false;
+      expected = overloads->expected_for(source);
+    }
+    const std::string given = description_of(source);
+    refusal_ = join("expected ", expected, ", but got ", given);
+    return !given.empty();
+  }
+
+  [[no_unique_address]] Attempt attempt_;
   std::optional<Ref<T, N>> values_;
-  std::string given_;
+  std::string refusal_;
 };
 
 template <class Value, class T, std::size_t N>
