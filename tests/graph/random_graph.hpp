@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "arrays.hpp"
+#include "random_types.hpp"
 
 // A random program, which can be built as a graph any number of times. Its expected values come
 // from running each step at once on typed tensors, padded to rank 3 with leading axes.
@@ -80,13 +81,14 @@ class RandomGraph {
 
  private:
   using Unary = std::function<Array(const Array&)>;
-  using Binary = Array (*)(const Array&, const Array&);
+  using Binary = std::function<Array(const Array&, const Array&)>;
 
   static constexpr Index most_elements = 30000;
   static constexpr double largest_value = 200;
 
   std::size_t below(std::size_t limit) { return random_() / 16 % limit; }
   bool one_in(std::size_t count) { return below(count) == 0; }
+  Passage random_passage() { return passages[below(passages.size())]; }
   Index random_extent() { return one_in(7) ? 1 : extents_[below(2)]; }
 
   Dims random_shape(std::size_t rank) {
@@ -143,24 +145,27 @@ class RandomGraph {
         [=](Build& built) { return f(built.values[i]); });
   }
 
-  void binary(const char* name, std::size_t i, std::size_t j, const Dims& shape,
-              const Cube& expected, Binary f) {
-    add(detail::join(name, " ", i, " ", j), shape, expected, steps[i].is_exact && steps[j].is_exact,
+  void binary(const std::string& name, std::size_t i, std::size_t j, const Dims& shape,
+              const Cube& expected, const Binary& f, bool keeps_exact = true) {
+    add(detail::join(name, " ", i, " ", j), shape, expected,
+        keeps_exact && steps[i].is_exact && steps[j].is_exact,
         [=](Build& built) { return f(built.values[i], built.values[j]); });
   }
 
   void grow() {
     constexpr std::array kinds{
-        &RandomGraph::add_unary,   &RandomGraph::add_unary,     &RandomGraph::add_binary,
-        &RandomGraph::add_binary,  &RandomGraph::add_binary,    &RandomGraph::add_view,
-        &RandomGraph::add_view,    &RandomGraph::add_reduction, &RandomGraph::add_product,
-        &RandomGraph::add_product, &RandomGraph::add_assignment};
+        &RandomGraph::add_unary,   &RandomGraph::add_unary,      &RandomGraph::add_binary,
+        &RandomGraph::add_binary,  &RandomGraph::add_binary,     &RandomGraph::add_view,
+        &RandomGraph::add_view,    &RandomGraph::add_reduction,  &RandomGraph::add_product,
+        &RandomGraph::add_product, &RandomGraph::add_assignment, &RandomGraph::add_pieces};
     (this->*kinds[below(kinds.size())])(pick());
   }
 
   void add_unary(std::size_t i);
   void add_binary(std::size_t i);
+  void add_in_another_type(std::size_t i, std::size_t j, const Dims& shape);
   void add_view(std::size_t i);
+  void add_pieces(std::size_t i);
   void add_reduction(std::size_t i);
   void add_product(std::size_t i);
   void add_assignment(std::size_t i);

@@ -39,7 +39,7 @@ inline void RandomGraph::add_binary(std::size_t i) {
   const Cube x = steps[i].expected;
   const Cube y = steps[j].expected;
   const Dims shape = naive::broadcast(steps[i].shape, steps[j].shape);
-  switch (below(steps[i].is_exact && steps[j].is_exact ? 8 : 5)) {
+  switch (below(steps[i].is_exact && steps[j].is_exact ? 10 : 5)) {
     case 0:
       return binary("multiply", i, j, shape, x * y, [](In a, In b) { return a * b; });
     case 1:
@@ -52,9 +52,30 @@ inline void RandomGraph::add_binary(std::size_t i) {
       return binary("add int32 to float32", i, j, shape, x + y, [](In a, In b) {
         return cast<double>(cast<std::int32_t>(a) + cast<float>(b));
       });
+    case 7:
+    case 8:
+      return add_in_another_type(i, j, shape);
     default:
       return binary("add", i, j, shape, x + y, [](In a, In b) { return a + b; });
   }
+}
+
+/// Two operations, of which each wraps or rounds.
+inline void RandomGraph::add_in_another_type(std::size_t i, std::size_t j, const Dims& shape) {
+  const Passage type = random_passage();
+  const Cube y = steps[j].expected;
+  const Cube product = type.kept(type.product_factor() * Cube(steps[i].expected * y));
+  if (type.is_half()) {
+    return binary(
+        detail::join(name_of(type.dtype), " multiply and divide"), i, j, shape,
+        type.kept(product / 7.0),
+        [=](In a, In b) { return type.left(type.entered(a) * type.entered(b) / 7); }, false);
+  }
+  binary(detail::join(name_of(type.dtype), " multiply and subtract"), i, j, shape,
+         type.kept(product - y), [=](In a, In b) {
+           const Array second = type.entered(b);
+           return type.left(type.entered(a) * second - second);
+         });
 }
 
 inline void RandomGraph::add_view(std::size_t i) {
@@ -109,6 +130,38 @@ inline void RandomGraph::add_view(std::size_t i) {
   }
 }
 
+/// Operations that the planner cuts into pieces, or that read at indices.
+inline void RandomGraph::add_pieces(std::size_t i) {
+  const Cube x = steps[i].expected;
+  Dims shape = steps[i].shape;
+  if (shape.empty() || x.size() == 0 || x.size() * 3 > most_elements) return;
+  const Index k = static_cast<Index>(below(5)) - 2;
+  switch (below(shape.size() == 1 ? 3 : 4)) {
+    case 0: {
+      const auto axis = -1 - static_cast<Index>(below(shape.size()));
+      return unary(detail::join("roll ", k, " axis ", axis, " of"), i, shape, roll(x, k, axis),
+                   [=](In a) { return roll(a, k, axis); });
+    }
+    case 1: {
+      const Index rim = shape.size() > 1 ? 1 : 0, front = shape.size() > 2 ? 1 : 0;
+      for (Index& extent : shape) extent += 2;
+      if (shape.product() > most_elements) return;
+      return unary(detail::join("pad with ", k), i, shape,
+                   pad(x, {{front, front}, {rim, rim}, {1, 1}}, k),
+                   [=](In a) { return pad(a, 1, k); });
+    }
+    case 2: {
+      const Tensor<Index, 1> places{-1, 0, static_cast<Index>(below(shape.back()))};
+      shape.back() = places.size();
+      return unary(detail::join("take ", places, " of"), i, shape, take(x, places, -1),
+                   [=](In a) { return take(a, Array(places), -1); });
+    }
+    default:
+      return unary(detail::join("tril ", k), i, shape, tril(x, k),
+                   [=](In a) { return tril(a, k); });
+  }
+}
+
 inline void RandomGraph::add_reduction(std::size_t i) {
   const Cube x = steps[i].expected;
   const Dims whole = steps[i].shape;
@@ -118,6 +171,12 @@ inline void RandomGraph::add_reduction(std::size_t i) {
   Dims kept = whole;
   kept[position] = 1;
   const auto name = [&](const char* text) { return detail::join(text, " axis ", axis, " of"); };
+  if (steps[i].is_exact && one_in(6)) {
+    const Passage type = random_passage();
+    return unary(detail::join(name_of(type.dtype), name(" sum keeping")), i, kept,
+                 type.kept(sum(x, {axis}, keepdims)),
+                 [=](In a) { return type.left(sum(type.entered(a), {axis}, keepdims)); });
+  }
   switch (below(whole[position] == 0 ? 4 : 7)) {
     case 0:
       return unary("sum", i, {}, sum(x, {0, 1, 2}, keepdims), [](In a) { return sum(a); });
@@ -169,6 +228,11 @@ inline void RandomGraph::add_product(std::size_t i) {
     binary("int32 matmul", i, j, shape, product, [](In p, In q) {
       return cast<double>(matmul(cast<std::int32_t>(p), cast<std::int32_t>(q)));
     });
+  } else if (steps[i].is_exact && steps[j].is_exact && one_in(6)) {
+    const Passage type = random_passage();
+    binary(detail::join(name_of(type.dtype), " matmul"), i, j, shape,
+           type.kept(type.product_factor() * product),
+           [=](In p, In q) { return type.left(matmul(type.entered(p), type.entered(q))); });
   } else if (b.size() < 3 && one_in(2)) {
     binary("dot", i, j, shape, product, [](In p, In q) { return dot(p, q); });
   } else {

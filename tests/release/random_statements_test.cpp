@@ -2,11 +2,15 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <complex>
+#include <concepts>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
 #include <random>
+#include <type_traits>
 #include <vector>
 
 #include <weft/weft.hpp>
@@ -15,16 +19,24 @@ using namespace weft;
 
 namespace {
 
+template <class T>
+constexpr bool is_complex = std::same_as<T, std::complex<float>>;
+
+/// What the plain loops compute in.
+template <class T>
+using Wide = std::conditional_t<is_complex<T>, std::complex<double>, double>;
+
 /// Values that broadcast as they are read.
+template <class W = double>
 struct Grid {
-  Grid(Index height, Index width, const std::function<double(Index, Index)>& element)
+  Grid(Index height, Index width, const std::function<W(Index, Index)>& element)
       : rows(height), columns(width) {
     for (Index i = 0; i < rows * columns; ++i) values.push_back(element(i / columns, i % columns));
   }
-  double operator()(Index i, Index j) const { return values[i % rows * columns + j % columns]; }
+  W operator()(Index i, Index j) const { return values[i % rows * columns + j % columns]; }
 
   Index rows, columns;
-  std::vector<double> values;
+  std::vector<W> values;
 };
 
 double total(Index count, const std::function<double(Index)>& term) {
@@ -49,7 +61,10 @@ class Arena {
     n = 1 + below(longest);
     // The less room, the likelier an overlap.
     memory_.resize((2 * m + 3) * (2 * n + 3) * (1 + below(2) * 8));
-    for (T& value : memory_) value = static_cast<T>(below(9) - 4);
+    for (T& value : memory_) {
+      value = static_cast<T>(below(9) - 4);
+      if constexpr (is_complex<T>) value.imag(static_cast<float>(below(9) - 4));
+    }
   }
 
   Index below(Index limit) { return static_cast<Index>(engine_() % limit); }
@@ -75,15 +90,15 @@ class Arena {
 
   /// Whether `statement` writes these values to `target`, and nothing else anywhere.
   bool writes(const View<T, 2>& target, const std::function<void()>& statement,
-              const std::function<double(Index, Index)>& element) {
-    const Grid values(target.shape()[0], target.shape()[1], element);
-    std::vector<double> expected(memory_.begin(), memory_.end());
+              const std::function<Wide<T>(Index, Index)>& element) {
+    const Grid<Wide<T>> values(target.shape()[0], target.shape()[1], element);
+    std::vector<Wide<T>> expected(memory_.begin(), memory_.end());
     for (Index i = 0; i < values.rows; ++i) {
       for (Index j = 0; j < values.columns; ++j)
         expected[&target(i, j) - memory_.data()] = values(i, j);
     }
     statement();
-    return std::ranges::equal(memory_, expected, [](T found, double wanted) {
+    return std::ranges::equal(memory_, expected, [](Wide<T> found, Wide<T> wanted) {
       return std::abs(found - wanted) <= 2e-6 * (1 + std::abs(wanted));
     });
   }
@@ -96,7 +111,7 @@ class Arena {
 };
 
 template <class T>
-Grid copy_of(const View<T, 2>& x) {
+Grid<Wide<T>> copy_of(const View<T, 2>& x) {
   return {x.shape()[0], x.shape()[1], [&](Index i, Index j) { return x(i, j); }};
 }
 
@@ -162,10 +177,47 @@ bool holds(unsigned seed) {
       const bool second = arena.writes(
           y, [&] { run(defer(first) = a + b, defer(y) = a * c); },
           [&](Index i, Index j) { return a0(i, j) * c0(i, j); });
-      const Grid sums(m, n, [&](Index i, Index j) { return a0(i, j) + b0(i, j); });
+      const Grid<> sums(m, n, [&](Index i, Index j) { return a0(i, j) + b0(i, j); });
       return second && copy_of(slice(first)).values == sums.values;
     }
   }
+}
+
+/// Types that are stored in one form and computed in another.
+template <class T>
+bool holds_when_converted(unsigned seed) {
+  Arena<T> arena(seed * 7919 + 1);
+  const View<T, 2> y = arena.place(arena.m, arena.n), a = arena.place(arena.m, arena.n);
+  const View<T, 2> b = arena.broadcasting(), row = arena.place(1, arena.n);
+  const Grid y0 = copy_of(y), a0 = copy_of(a), b0 = copy_of(b);
+  if (arena.below(2) == 0) {
+    return arena.writes(
+        y, [&] { y += a * b; }, [&](Index i, Index j) { return y0(i, j) + a0(i, j) * b0(i, j); });
+  }
+  return arena.writes(
+      row, [&] { slice(row, 0) = sum(a, 0); },
+      [&](Index, Index j) {
+        Wide<T> sum = 0;
+        for (Index i = 0; i < arena.m; ++i) sum += a0(i, j);
+        if constexpr (std::integral<T>) sum = static_cast<T>(static_cast<Index>(sum));
+        return sum;
+      });
+}
+
+/// Statements that are cut into several loops, of which none may see another's writes.
+bool holds_in_pieces(unsigned seed) {
+  Arena<float> arena(seed * 7919 + 1);
+  const Index m = arena.m, n = arena.n, k = arena.below(n);
+  const View<float, 2> y = arena.place(m, n), a = arena.place(m, n), b = arena.broadcasting();
+  const Grid a0 = copy_of(a), b0 = copy_of(b);
+  if (arena.below(2) == 0) {
+    return arena.writes(
+        y, [&] { y = roll(a, k, 1) - b; },
+        [&](Index i, Index j) { return a0(i, j + n - k) - b0(i, j); });
+  }
+  return arena.writes(
+      y, [&] { y = pad(slice(a, all, range(k, none)) * 2, {{0, 0}, {0, k}}, 9); },
+      [&](Index i, Index j) { return j + k < n ? a0(i, j + k) * 2 : 9; });
 }
 
 }  // namespace
@@ -173,10 +225,13 @@ bool holds(unsigned seed) {
 TEST_CASE("random statements agree with plain loops, whatever their strides and overlaps") {
   const char* const wanted = std::getenv("WEFT_RANDOM_STATEMENTS");
   const unsigned count = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : 1500;
+  constexpr std::array others{holds_when_converted<std::int8_t>, holds_when_converted<float16>,
+                              holds_when_converted<std::complex<float>>, holds_in_pieces};
   for (unsigned seed = 0; seed < count; ++seed) {
     CAPTURE(seed);
     REQUIRE((seed % 3 == 0   ? holds<double>
              : seed % 3 == 1 ? holds<float>
                              : holds<std::int64_t>)(seed));
+    REQUIRE(others[seed % others.size()](seed));
   }
 }
