@@ -52,7 +52,9 @@ def main(program, *targets):
     # Not in the pool, since ONNX collects its cases in global variables.
     seeds = {target: list(SEEDS[target]()) for target in targets or SEEDS}
     with ThreadPoolExecutor(int(os.environ.get("WEFT_JOBS", "1"))) as pool:
-        results = list(pool.map(lambda target: fuzz(program, target, seeds[target], seconds), seeds))
+        results = list(
+            pool.map(lambda target: fuzz(program, target, seeds[target], seconds), seeds)
+        )
     sys.exit(0 if all(results) else 1)
 
 

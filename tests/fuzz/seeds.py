@@ -186,7 +186,7 @@ def other_operators():
 
 
 def whole_models():
-    """What ONNX's cases lack: functions, caches, external data, and the patterns that loading fuses."""
+    """What the cases lack: functions, caches, external data, and patterns that loading fuses."""
     header = '<ir_version: 9, opset_import: ["": 17, "own": 1]>'
     functions = """
         <domain: "own", opset_import: ["": 17]>
