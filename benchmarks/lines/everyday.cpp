@@ -116,6 +116,18 @@ Tensor<double, 3> symmetric_parts(const Tensor<double, 3>& r) {
   return 0.5 * (r + transpose(r, {0, 2, 1}));
 }
 
+Vector box_areas(const Matrix& b) {
+  return (slice(b, all, 2) - slice(b, all, 0)) * (slice(b, all, 3) - slice(b, all, 1));
+}
+
+Indices predictions(const Matrix& scores) { return argmax(scores, 1); }
+
+Doubles whole_powers(const Doubles& r) { return 4 * (pow(1 / r, 12) - pow(1 / r, 6)); }
+
+DoubleMatrix mixed_types(const DoubleMatrix& a, const Tensor<std::int64_t, 2>& counts) {
+  return a / (counts + 1);
+}
+
 Matrix heap_bias_relu(const Matrix& a, const Vector& bias) { return relu(a + bias); }
 
 Matrix heap_stencil(const Matrix& a) {
@@ -186,6 +198,14 @@ const Group everyday(
      {"turn_each",
       [] { return measure(turn_each, input<double>({20000, 3, 3}), input<double>({20000, 3})); }},
      {"symmetric_parts", [] { return measure(symmetric_parts, input<double>({20000, 3, 3})); }},
+     {"box_areas", [] { return measure(box_areas, matrix(200000, 4)); }},
+     {"predictions", [] { return measure(predictions, matrix(100000, 10)); }},
+     {"whole_powers", [] { return measure(whole_powers, input<double>({1 << 18}, 0.9, 3)); }},
+     {"mixed_types",
+      [] {
+        return measure(mixed_types, input<double>({500, 500}),
+                       input<std::int64_t>({500, 500}, 0, 100));
+      }},
      {"causal_attention",
       [] { return measure(causal_attention, heads(2048), heads(2048), heads(2048)); }},
      {"heap_bias_relu",

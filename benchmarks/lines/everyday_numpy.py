@@ -135,6 +135,22 @@ def causal_attention(q: Array, k: Array, v: Array, xp: ModuleType = np) -> objec
     return powers / powers.sum(3, keepdims=True) @ v
 
 
+def box_areas(b: Array) -> object:
+    return (b[:, 2] - b[:, 0]) * (b[:, 3] - b[:, 1])
+
+
+def predictions(scores: Array) -> object:
+    return scores.argmax(1)
+
+
+def whole_powers(r: Array) -> object:
+    return 4 * ((1 / r) ** 12 - (1 / r) ** 6)
+
+
+def mixed_types(a: Array, counts: Array) -> object:
+    return a / (counts + 1)
+
+
 def heap_bias_relu(a: Array, bias: Array, xp: ModuleType = np) -> object:
     return xp.maximum(a + bias, 0)
 
