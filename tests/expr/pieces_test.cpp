@@ -59,6 +59,8 @@ TEST_CASE("a few long columns are interleaved in the pass that computes them") {
         [&](Index i, Index j) { return before(i, (j + cut) % 3) * (j + cut < 3 ? 2 : 1); });
   }
 
+  CHECK(agrees(stack({y, z, x}, 1), [&](Index i, Index j) { return before(i, (j + 1) % 3); }));
+
   Grid wider = full({9001, 4}, 9.F);
   slice(wider, all, range(0, 3)) = turned;
   CHECK(agrees(wider, [&](Index i, Index j) { return j < 3 ? expected(i, j) : 9; }));

@@ -15,6 +15,7 @@
 #include <weft/expr/fixed/parts.hpp>
 #include <weft/ops/as_strided.hpp>
 #include <weft/ops/map.hpp>
+#include <weft/plan/shared_pass.hpp>
 
 // How the typed tier makes a node: weak scalars get their type, operands are cast to what the
 // operation computes in, and the shape is checked.
@@ -251,6 +252,7 @@ struct Factory<TypedTier> {
     const std::span<Value> parts = evaluation.schedule.values(views.size());
     for (std::size_t k = 0; k < views.size(); ++k) parts[k] = evaluation.memory(views[k]);
     op.plan_list(evaluation.schedule, shape, parts).buffer->lend(result.data());
+    if (!is_small_work(evaluation.schedule)) share_passes(evaluation.schedule);
     evaluation.run();
     return result;
   }
