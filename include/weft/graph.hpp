@@ -19,8 +19,10 @@
 #include <weft/graph/gradients/check_grad.hpp>
 #include <weft/graph/gradients/checkpoint.hpp>
 #include <weft/graph/gradients/grad.hpp>
+#include <weft/graph/graphviz.hpp>
 #include <weft/graph/implementations.hpp>
-#include <weft/graph/optimizers.hpp>
+#include <weft/graph/in_place.hpp>
+#include <weft/graph/optimizers/optimizers.hpp>
 #include <weft/graph/scan/scan.hpp>
 #include <weft/graph/scan/stack.hpp>
 #include <weft/graph/typed_node.hpp>

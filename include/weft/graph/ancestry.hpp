@@ -1,46 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include <weft/core/address_map.hpp>
-#include <weft/graph/node.hpp>
+#include <weft/graph/origin_set.hpp>
 #include <weft/ops/arithmetic.hpp>
-#include <weft/ops/markers.hpp>
 
-// Finding the Origins of values, and cutting their history.
 namespace weft::detail::inline WEFT_ABI::graph {
-
-/// Whether a gradient can pass through this node at all.
-inline bool carries_gradient(const Node& node) {
-  return (is_inexact(node.dtype) || node.is(Operator::Kind::custom)) &&
-         !node.is<ops::StopGradient>();
-}
-
-/// Adds an evaluated node and its own origins.
-inline void add_origin(OriginSet& set, const NodePtr& node, bool takes_gradient) {
-  set.add(node, node->serial, takes_gradient);
-  const Origins& further = node->evaluation()->origins;
-  if (!further.is_empty()) set.inherit(further, takes_gradient && carries_gradient(*node));
-}
-
-inline bool is_from_gradient(const Node& evaluated) {
-  return evaluated.is_gradient || evaluated.evaluation()->origins.is_from_gradient;
-}
-
-/// The values of an evaluated node, without its history.
-inline NodePtr cut_from_history(const NodePtr& node) {
-  auto leaf = std::make_shared<Leaf>(node->dtype, Data(*node->data()));
-  OriginSet set(leaf->own.origins);
-  add_origin(set, node, true);
-  set.finish(is_from_gradient(*node));
-  return leaf;
-}
 
 /// The graph behind some roots, down to the nodes whose origins are known already.
 ///
@@ -194,10 +165,5 @@ class Ancestry {
   std::vector<std::size_t> roots_;
   AddressMap<std::size_t> shared_;
 };
-
-/// Whether `node` is a value without history that was computed from `source`.
-inline bool is_cut_from(const Node& node, const Node& source, Origins::Through through) {
-  return !node.op && node.evaluation()->origins.includes(source.serial, through);
-}
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

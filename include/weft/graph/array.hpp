@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -119,9 +120,10 @@ class Array {
     if (detail::graph::Captures::recording != nullptr && !(current && current->traced))
       detail::graph::Captures::recording->add(reporter_, variable_);
     if (current) return current;
-    static const auto empty =
-        detail::graph::make_leaf(DType::float32, {nullptr, detail::row_major({0}), {}, {}});
-    return empty;
+    // Never destroyed, since a static object's destructor may use an Array.
+    static const auto* const empty = new detail::graph::NodePtr(
+        detail::graph::make_leaf(DType::float32, {nullptr, detail::row_major({0}), {}, {}}));
+    return *empty;
   }
 
   [[gnu::noinline]] void rebind(detail::graph::NodePtr node) {

@@ -2,14 +2,14 @@
 
 #include <array>
 #include <concepts>
-#include <cstddef>
 #include <memory>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
 #include <weft/expr/statement_planner.hpp>
+#include <weft/graph/assignment.hpp>
 #include <weft/graph/creation.hpp>
+#include <weft/graph/tracing.hpp>
 #include <weft/graph/values.hpp>
 #include <weft/ops/compound.hpp>
 

@@ -10,8 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include <weft/graph/call_argument.hpp>
+#include <weft/graph/evaluate.hpp>
 #include <weft/graph/from_typed.hpp>
-#include <weft/graph/plan_cache.hpp>
+#include <weft/graph/tracing.hpp>
 
 namespace weft {
 
@@ -21,6 +23,22 @@ struct CompileOptions {
 };
 
 namespace detail::inline WEFT_ABI::graph {
+
+class PlanCache;
+
+/// The way to a PlanCache, whose definition a user of weft::precompiled need not parse.
+class CachedPlans {
+ public:
+  WEFT_COMPILED CachedPlans(const RuleChoice& choice, std::size_t capacity);
+
+  /// With `profile`, also gives the plan with the time of each kernel.
+  WEFT_COMPILED void run(std::span<const CallArgument> arguments, Tracer tracer,
+                         FunctionRef<void(Array)> deliver, Plan* profile) const;
+  WEFT_COMPILED Plan describe(std::span<const CallArgument> arguments, Tracer tracer) const;
+
+ private:
+  std::shared_ptr<PlanCache> cache_;
+};
 
 inline constexpr std::size_t most_named_arguments = 32;
 
@@ -80,7 +98,7 @@ struct Collector {
 inline CallArgument array_argument(NodePtr&& node, bool offered) {
   const Data& data = evaluated(node);
   if (offered && node.use_count() == 1) {
-    const bool is_copy = TensorCopies::withdraw(*node);
+    const bool is_copy = withdraw_copy(*node);
     if (node.use_count() == 1 && data.storage.is_only_owner()) return {std::move(node), true};
     if (is_copy) {
       // The caller made a copy of a tensor, and cannot know that it shares its memory.
@@ -91,13 +109,6 @@ inline CallArgument array_argument(NodePtr&& node, bool offered) {
     }
   }
   return {std::move(node), false};
-}
-
-inline std::vector<CallArgument> call_arguments(const Arrays& list) {
-  std::vector<CallArgument> arguments;
-  arguments.reserve(list.size());
-  for (const Array& array : list) arguments.push_back(array_argument(Handle::node(array), false));
-  return arguments;
 }
 
 template <class X>
@@ -120,9 +131,8 @@ inline namespace WEFT_ABI {
 template <class F>
 class Compiled {
  public:
-  Compiled(F function, detail::graph::RuleChoice choice, const CompileOptions& options)
-      : state_(
-            std::make_shared<State>(std::move(function), std::move(choice), options.cache_size)) {}
+  Compiled(F function, const detail::graph::RuleChoice& choice, const CompileOptions& options)
+      : function_(std::make_shared<F>(std::move(function))), plans_(choice, options.cache_size) {}
 
   /// Runs at once and returns Arrays without history. Tensors and views are borrowed for the call.
   /// An Array passed with std::move is donated: if nothing else holds its memory, that may be
@@ -131,64 +141,41 @@ class Compiled {
   auto operator()(Xs&&... xs) const {
     if (detail::graph::trace_depth > 0)
       return call<sizeof...(Xs)>({Array(std::forward<Xs>(xs))...});
-    check_count<sizeof...(Xs)>(sizeof...(Xs));
-    const std::array<detail::graph::CallArgument, sizeof...(Xs)> arguments{
-        detail::graph::call_argument(std::forward<Xs>(xs))...};
-    return run<sizeof...(Xs)>(arguments, nullptr);
+    return run<sizeof...(Xs)>(arguments_of(std::forward<Xs>(xs)...), nullptr);
   }
 
   /// The arguments as a list.
   template <std::same_as<Arrays> List>
   auto operator()(const List& list) const {
-    constexpr std::size_t count = fallback_count();
-    if (detail::graph::trace_depth > 0) return call<count>(list);
-    check_count<count>(list.size());
-    return run<count>(detail::graph::call_arguments(list), nullptr);
+    if (detail::graph::trace_depth > 0) return call<fallback_count()>(list);
+    return run<fallback_count()>(arguments_in(list), nullptr);
   }
 
   /// The plan that a call with such arguments follows.
   template <OperandOrForeign... Xs>
   Plan explain(Xs&&... xs) const {
-    check_count<sizeof...(Xs)>(sizeof...(Xs));
-    const std::array<detail::graph::CallArgument, sizeof...(Xs)> arguments{
-        detail::graph::call_argument(std::forward<Xs>(xs))...};
-    return state_->cache.describe(arguments, tracer<sizeof...(Xs)>());
+    return plans_.describe(arguments_of(std::forward<Xs>(xs)...), tracer<sizeof...(Xs)>());
   }
   template <std::same_as<Arrays> List>
   Plan explain(const List& list) const {
-    check_count<fallback_count()>(list.size());
-    return state_->cache.describe(detail::graph::call_arguments(list), tracer<fallback_count()>());
+    return plans_.describe(arguments_in(list), tracer<fallback_count()>());
   }
 
   /// Makes a call, and returns its plan with the time of each kernel.
   template <OperandOrForeign... Xs>
   Plan profile(const Xs&... xs) const {
-    check_count<sizeof...(Xs)>(sizeof...(Xs));
     Plan plan;
-    run<sizeof...(Xs)>(
-        std::array<detail::graph::CallArgument, sizeof...(Xs)>{detail::graph::call_argument(xs)...},
-        &plan);
+    run<sizeof...(Xs)>(arguments_of(xs...), &plan);
     return plan;
   }
   template <std::same_as<Arrays> List>
   Plan profile(const List& list) const {
-    check_count<fallback_count()>(list.size());
     Plan plan;
-    run<fallback_count()>(detail::graph::call_arguments(list), &plan);
+    run<fallback_count()>(arguments_in(list), &plan);
     return plan;
   }
 
  private:
-  struct State {
-    State(F given, detail::graph::RuleChoice choice, std::size_t cache_size)
-        : function(std::move(given)),
-          cache(std::move(choice), cache_size, detail::graph::Closure::open,
-                std::make_shared<detail::graph::SharedMemory>()) {}
-
-    F function;
-    detail::graph::PlanCache cache;
-  };
-
   static constexpr std::size_t as_list = detail::graph::most_named_arguments + 1;
 
   /// How F is called when it cannot take the count given: with its own, or with one list.
@@ -211,16 +198,30 @@ class Compiled {
     }
   }
 
+  template <class... Xs>
+  static std::array<detail::graph::CallArgument, sizeof...(Xs)> arguments_of(Xs&&... xs) {
+    check_count<sizeof...(Xs)>(sizeof...(Xs));
+    return {detail::graph::call_argument(std::forward<Xs>(xs))...};
+  }
+
+  static std::vector<detail::graph::CallArgument> arguments_in(const Arrays& list) {
+    check_count<fallback_count()>(list.size());
+    std::vector<detail::graph::CallArgument> arguments;
+    arguments.reserve(list.size());
+    for (const Array& array : list) arguments.push_back(detail::graph::call_argument(array));
+    return arguments;
+  }
+
   template <std::size_t N>
   auto call(const Arrays& list) const {
     check_count<N>(list.size());
     if constexpr (count_for<N>() == as_list) {
       static_assert(std::is_invocable_v<F&, const Arrays&>,
                     "weft: compile takes a function of Array arguments, or of one Arrays.");
-      return state_->function(list);
+      return (*function_)(list);
     } else {
       return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-        return state_->function(list[Is]...);
+        return (*function_)(list[Is]...);
       }(std::make_index_sequence<count_for<N>()>{});
     }
   }
@@ -233,12 +234,13 @@ class Compiled {
   template <std::size_t N>
   auto run(std::span<const detail::graph::CallArgument> arguments, Plan* profile) const {
     detail::graph::Collector<decltype(call<N>({}))> collector;
-    state_->cache.run(
+    plans_.run(
         arguments, tracer<N>(), [&](Array next) { collector.add(std::move(next)); }, profile);
     return std::move(collector.results);
   }
 
-  std::shared_ptr<State> state_;
+  std::shared_ptr<F> function_;
+  detail::graph::CachedPlans plans_;
 };
 
 /// Traces `function` once for each set of argument shapes and element types, and again when an
@@ -250,8 +252,12 @@ Compiled<F> compile(const Rules& rule_set, F function, const CompileOptions& opt
 template <std::move_constructible F>
   requires(!AnyRuleSet<F>)
 Compiled<F> compile(F function, const CompileOptions& options = {}) {
-  return compile(rules::standard, std::move(function), options);
+  return {std::move(function), detail::graph::standard_choice(), options};
 }
 
 }  // namespace WEFT_ABI
 }  // namespace weft
+
+#ifdef WEFT_DEFINE_PLANNER
+#include <weft/graph/plan_cache.hpp>
+#endif

@@ -8,11 +8,15 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include <weft/graph/build.hpp>
 #include <weft/graph/custom_stage.hpp>
 #include <weft/graph/evaluate.hpp>
+#include <weft/graph/tracing.hpp>
 
 namespace weft {
 

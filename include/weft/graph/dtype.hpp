@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <type_traits>
 
 #include <weft/core/dtype.hpp>
+#include <weft/core/linkage.hpp>
 
 namespace weft {
 
@@ -108,19 +109,25 @@ template <template <class> class Type>
 inline constexpr auto dtypes_by =
     tabulate([]<class T>(T) { return dtype_for<GraphType<Type<T>>>; }, ArrayTypes{});
 
+/// Promoted, ComputeType and ComplexFor, at run time.
+WEFT_COMPILED DType promoted(DType a, DType b);
+inline DType computed_type(DType dtype) { return dtypes_by<ComputeType>[dtype]; }
+inline DType complex_type(DType dtype) { return dtypes_by<ComplexFor>[dtype]; }
+
+#ifdef WEFT_DEFINE_PLANNER
+
 template <class... Ts>
 constexpr auto promotions_among(ElementList<Ts...> types) {
   return tabulate([]<class A>(A) { return DTypeTable<DType>{{dtype_for<Promoted<A, Ts>>...}}; },
                   types);
 }
 
-/// Promoted, ComputeType and ComplexFor, at run time.
-inline DType promoted(DType a, DType b) {
+WEFT_COMPILED DType promoted(DType a, DType b) {
   static constexpr auto table = promotions_among(ArrayTypes{});
   return table[a][b];
 }
-inline DType computed_type(DType dtype) { return dtypes_by<ComputeType>[dtype]; }
-inline DType complex_type(DType dtype) { return dtypes_by<ComplexFor>[dtype]; }
+
+#endif
 
 }  // namespace detail
 

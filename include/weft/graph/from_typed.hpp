@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -67,7 +66,7 @@ NodePtr copied_leaf(const X& x) {
     return evaluated_leaf(x);
   } else {
     const Lent memory = lent(x);
-    NodePtr leaf = TensorCopies::leaf(memory, dtype_for<GraphType<T>>, [&] {
+    NodePtr leaf = shared_copy(memory, dtype_for<GraphType<T>>, [&] {
       const Captures::Recording paused(nullptr);  // The leaf itself is the copy to compare with.
       return evaluated_leaf(x);
     });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include <weft/graph/custom.hpp>
+#include <weft/graph/rewriting/registry.hpp>
 
 namespace weft {
 inline namespace WEFT_ABI {
@@ -62,7 +64,8 @@ void add_implementation(const std::string& operation, Implementation implementat
     return graph::Handle::node(
         apply_custom(graph::Implemented{shared->name, shared, result}, inputs)[0]);
   };
-  graph::Registry::change([&](graph::Registered& all) { all.implementations.push_front(replace); });
+  graph::change_registered(
+      [&](graph::Registered& all) { all.implementations.push_front(replace); });
 }
 
 }  // namespace WEFT_ABI

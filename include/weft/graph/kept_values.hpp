@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include <weft/core/address_map.hpp>
 #include <weft/graph/node.hpp>
+#include <weft/graph/process_wide.hpp>
 #include <weft/ops/markers.hpp>
 
 // A loop that reads only a loss never evaluates its state, so each turn would compute all earlier
@@ -23,16 +23,15 @@ class KeptValues {
  public:
   static std::shared_ptr<const Evaluation> of(const Node& node) {
     if (!node.has_kept_value.load(std::memory_order_relaxed)) return nullptr;
-    const std::lock_guard lock(all().mutex_);
+    const ProcessWide<List> lock;
     return node.kept_value;
   }
 
   static void add(const NodePtr& node, Evaluation value) {
     auto kept = std::make_shared<const Evaluation>(std::move(value));
-    KeptValues& self = all();
-    const std::lock_guard lock(self.mutex_);
-    self.nodes_.emplace_back(node);
-    self.added_bytes_ += bytes_of(*node);
+    const ProcessWide<List> list;
+    list->nodes.emplace_back(node);
+    list->added_bytes += bytes_of(*node);
     node->kept_value.swap(kept);
     node->has_kept_value = true;
   }
@@ -40,19 +39,18 @@ class KeptValues {
   static void drop(const Node& node) {
     if (!node.has_kept_value.exchange(false)) return;
     std::shared_ptr<const Evaluation> dropped;
-    const std::lock_guard lock(all().mutex_);
+    const ProcessWide<List> lock;
     node.kept_value.swap(dropped);
   }
 
   /// Drops what nothing waits for. It looks only when there is half as much again as it left.
   static void sweep() {
-    KeptValues& self = all();
     std::vector<std::weak_ptr<const Node>> nodes;
     {
-      const std::lock_guard lock(self.mutex_);
-      if (2 * self.added_bytes_ < self.left_bytes_) return;
-      nodes.swap(self.nodes_);
-      self.added_bytes_ = self.left_bytes_ = 0;
+      const ProcessWide<List> list;
+      if (2 * list->added_bytes < list->left_bytes) return;
+      nodes.swap(list->nodes);
+      list->added_bytes = list->left_bytes = 0;
     }
     Index bytes = 0;
     std::erase_if(nodes, [&](const std::weak_ptr<const Node>& entry) {
@@ -62,9 +60,9 @@ class KeptValues {
       if (node->has_kept_value) bytes += bytes_of(*node);
       return !node->has_kept_value;
     });
-    const std::lock_guard lock(self.mutex_);
-    self.nodes_.insert(self.nodes_.end(), nodes.begin(), nodes.end());
-    self.left_bytes_ += bytes;
+    const ProcessWide<List> list;
+    list->nodes.insert(list->nodes.end(), nodes.begin(), nodes.end());
+    list->left_bytes += bytes;
   }
 
   /// How many Arrays, and readers that were never computed, hold it besides the caller.
@@ -73,22 +71,15 @@ class KeptValues {
   }
 
  private:
-  static KeptValues& all() {
-    // Never destroyed, since a static object's destructor may evaluate.
-    static auto* const instance = new KeptValues;
-    [[maybe_unused]] static const bool survives_forks = lock_during_forks<mutex>();
-    return *instance;
-  }
-  static std::mutex& mutex() { return all().mutex_; }
+  struct List {
+    std::vector<std::weak_ptr<const Node>> nodes;
+    Index added_bytes = 0;
+    Index left_bytes = 0;
+  };
 
   static Index bytes_of(const Node& node) {
     return node.shape().product() * info_of(node.dtype).size + Index{sizeof(Evaluation)};
   }
-
-  std::mutex mutex_;
-  std::vector<std::weak_ptr<const Node>> nodes_;
-  Index added_bytes_ = 0;
-  Index left_bytes_ = 0;
 };
 
 /// What one evaluation takes from earlier ones, and leaves to later ones.

@@ -1,15 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include <weft/graph/compile.hpp>
+#include <weft/graph/planning/executable.hpp>
 #include <weft/graph/trace.hpp>
 
 namespace weft::detail::inline WEFT_ABI::graph {
@@ -18,19 +20,13 @@ namespace weft::detail::inline WEFT_ABI::graph {
 /// types; a plan also depends on strides and on which arguments are donated.
 class PlanCache {
  public:
-  using Tracer = graph::Tracer;
   using Arguments = std::span<const CallArgument>;
 
-  PlanCache(RuleChoice choice, std::size_t capacity, Closure closure,
-            std::shared_ptr<SharedMemory> memory)
-      : choice_(std::move(choice)),
-        capacity_(capacity),
-        closure_(closure),
-        memory_(std::move(memory)) {
+  PlanCache(RuleChoice choice, std::size_t capacity)
+      : choice_(std::move(choice)), capacity_(capacity) {
     if (capacity == 0) fail("compile: the cache must hold at least one plan");
   }
 
-  /// With `profile`, also gives the plan with the time of each kernel.
   void run(Arguments arguments, Tracer tracer, FunctionRef<void(Array)> deliver, Plan* profile) {
     std::unique_lock lock(mutex_);
     const std::shared_ptr<Variant> variant = variant_for(arguments, tracer);
@@ -46,15 +42,11 @@ class PlanCache {
     }
     if (!executable) executable = plan_for(*variant);
     if (profile != nullptr) *profile = plan_for(*variant)->describe();
-    {
-      std::optional<SharedMemory::Loan> loan;
-      if (executable->wants_workspace()) loan.emplace(*memory_);
-      CallOrigins origins(variant->trace->dependences, arguments);
-      const auto deliver_data = [&](DType dtype, Data&& data) {
-        deliver(Handle::array(origins.leaf(dtype, std::move(data))));
-      };
-      executable->run(arguments, deliver_data, profile, loan ? loan->workspace.get() : nullptr);
-    }
+    CallOrigins origins(variant->trace->dependences, arguments);
+    const auto deliver_data = [&](DType dtype, Data&& data) {
+      deliver(Handle::array(origins.leaf(dtype, std::move(data))));
+    };
+    executable->run(arguments, deliver_data, profile, &memory_);
     lock.lock();
     variant->idle.push_back(std::move(executable));
   }
@@ -132,7 +124,7 @@ class PlanCache {
       return std::ranges::equal(trace->parameters, arguments, suits);
     };
     auto trace = recent(traces_, fits, [&] {
-      return std::make_shared<const Trace>(arguments, tracer, closure_, choice_, *memory_);
+      return std::make_shared<const Trace>(arguments, tracer, Closure::open, choice_, memory_);
     });
     forget_variants_without_trace();
     return trace;
@@ -140,11 +132,23 @@ class PlanCache {
 
   RuleChoice choice_;
   std::size_t capacity_;
-  Closure closure_;
-  std::shared_ptr<SharedMemory> memory_;
+  SharedMemory memory_;
   std::mutex mutex_;
   std::list<std::shared_ptr<const Trace>> traces_;
   std::list<std::shared_ptr<Variant>> variants_;
 };
+
+WEFT_COMPILED CachedPlans::CachedPlans(const RuleChoice& choice, std::size_t capacity)
+    : cache_(std::make_shared<PlanCache>(choice, capacity)) {}
+
+WEFT_COMPILED void CachedPlans::run(std::span<const CallArgument> arguments, Tracer tracer,
+                                    FunctionRef<void(Array)> deliver, Plan* profile) const {
+  cache_->run(arguments, tracer, deliver, profile);
+}
+
+WEFT_COMPILED Plan CachedPlans::describe(std::span<const CallArgument> arguments,
+                                         Tracer tracer) const {
+  return cache_->describe(arguments, tracer);
+}
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

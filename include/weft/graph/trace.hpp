@@ -8,7 +8,9 @@
 #include <weft/core/address_map.hpp>
 #include <weft/graph/call_origins.hpp>
 #include <weft/graph/evaluate.hpp>
+#include <weft/graph/rewriting/simplify.hpp>
 #include <weft/graph/shared_memory.hpp>
+#include <weft/graph/tracing.hpp>
 #include <weft/ops/random.hpp>
 
 namespace weft::detail::inline WEFT_ABI::graph {
@@ -31,8 +33,6 @@ inline void fold_constants(std::span<const NodePtr> results, const RuleChoice& c
   std::for_each(results.begin(), results.end(), fold);
   evaluate(constants, choice);
 }
-
-using Tracer = FunctionRef<Arrays(const Arrays&)>;
 
 /// Whether a function may read anything that changes, besides its arguments.
 enum class Closure : unsigned char { open, closed };

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <future>
 #include <ostream>
-#include <type_traits>
+#include <string_view>
 #include <utility>
 
 #include <weft/expr/print.hpp>
@@ -24,20 +26,6 @@ View<const T, N> view_of(const Data& data) {
   Dims shape = Dims::filled(N - data.layout.rank(), 1);
   shape.append(data.layout.shape);
   return weft::view(static_cast<const T*>(data.address), to_shape<N>(shape));
-}
-
-inline Arrays evaluate_all(const Arrays& arrays, const RuleChoice& choice) {
-  const std::vector<NodePtr> nodes = nodes_of(arrays);
-  evaluate(nodes, choice);
-  Arrays values;
-  for (const NodePtr& node : nodes) values.push_back(Handle::array(cut_from_history(node)));
-  return values;
-}
-
-inline void run_all(const Arrays& statements, const RuleChoice& choice) {
-  const std::vector<NodePtr> nodes = nodes_of(statements);
-  refuse_repeated_assignments(nodes);
-  evaluate(nodes, choice);
 }
 
 template <>
@@ -162,7 +150,7 @@ T item(const A& array) {
 }
 
 template <detail::AnyArray A>
-std::ostream& operator<<(std::ostream& stream, const A& array) {
+WEFT_INSTANTIATED std::ostream& operator<<(std::ostream& stream, const A& array) {
   const detail::graph::NodePtr node = detail::graph::Handle::node(array);
   const detail::graph::Data& data = detail::graph::evaluated(node);
   detail::visit(node->dtype, [&]<class T>(T) {
@@ -170,6 +158,10 @@ std::ostream& operator<<(std::ostream& stream, const A& array) {
   });
   return stream;
 }
+
+#ifdef WEFT_PRECOMPILED
+extern template std::ostream& operator<<(std::ostream&, const Array&);
+#endif
 
 }  // namespace WEFT_ABI
 }  // namespace weft

@@ -158,7 +158,8 @@ Array from_dlpack(M* managed) {
   const std::shared_ptr<M> owner = detail::dlpack::take_over(managed);
   const detail::dlpack::Imported tensor = detail::dlpack::checked(managed->dl_tensor);
   detail::dlpack::ElementReader elements(tensor, owner);
-  return detail::read_array<M>(elements, tensor.array, detail::Loading::map);
+  return detail::read_array<detail::Dependent<Array, M>>(elements, tensor.array,
+                                                         detail::Loading::map);
 }
 
 }  // namespace WEFT_ABI

@@ -49,10 +49,10 @@ Array read_array_of(ByteSource& input, const StoredArray& array, Loading loading
   return graph::Handle::array(graph::make_leaf(dtype_for<T>, std::move(data)));
 }
 
-template <class Delayed = ThisIsa>
-Array read_array(ByteSource& input, const StoredArray& array, Loading loading = Loading::copy) {
+template <AnyArray A>
+A read_array(ByteSource& input, const StoredArray& array, Loading loading = Loading::copy) {
   require_values(input, array);
-  Array result;
+  A result;
   visit_stored_type(array.type, [&]<class Stored>(Stored) {
     result = read_array_of<Stored>(input, array, loading);
   });

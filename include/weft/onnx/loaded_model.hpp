@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/graph/origin_set.hpp>
 #include <weft/onnx/model.hpp>
 #include <weft/onnx/narrow/rounded_argument.hpp>
 #include <weft/onnx/passes/constants.hpp>

@@ -1,4 +1,5 @@
 // Part of weft::precompiled: the operations on Arrays that are not elementwise, and random values.
+#define WEFT_DEFINE_KERNELS
 
 #include <cstddef>
 #include <cstdint>

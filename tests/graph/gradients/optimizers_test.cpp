@@ -182,6 +182,16 @@ TEST_CASE("an optimizer knows its parameters in lists that last for one step") {
   expect_error([&] { step(doubles({7})); }, {"not the parameters"});
 }
 
+TEST_CASE("without momentum, an infinite gradient does not spoil later steps") {
+  Sgd sgd({.rate = 0.5});
+  Arrays parameters{doubles({1, 2})};
+  sgd.step(parameters, {doubles({checks::inf, 2})});
+  expect(parameters[0], {2}, {-checks::inf, 1});
+  parameters[0] = doubles({1, 2});
+  sgd.step(parameters, {doubles({4, 2})});
+  expect(parameters[0], {2}, {-1, 1});
+}
+
 TEST_CASE("options that would give NaN are refused") {
   for (const AdamOptions options : {AdamOptions{.beta1 = 1}, AdamOptions{.beta2 = 1},
                                     AdamOptions{.beta2 = -0.5}, AdamOptions{.epsilon = -1}}) {

@@ -4,13 +4,11 @@
 #include <cstddef>
 #include <limits>
 #include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include <weft/graph/creation.hpp>
-#include <weft/graph/values.hpp>
 #include <weft/ops/products.hpp>
 #include <weft/ops/totals.hpp>
 
@@ -19,19 +17,21 @@
 namespace weft::detail::inline WEFT_ABI::graph {
 
 /// One character for each axis.
-using Labels = std::string;
+using AxisLabels = std::string;
 
-inline bool has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
+inline bool has(const AxisLabels& labels, char label) {
+  return labels.find(label) != AxisLabels::npos;
+}
 
 /// Where the labels of `wanted` stand in `labels`.
-inline Dims axes_of(const Labels& labels, const Labels& wanted) {
+inline Dims axes_of(const AxisLabels& labels, const AxisLabels& wanted) {
   Dims axes;
   for (const char label : wanted) axes.push_back(static_cast<Index>(labels.find(label)));
   return axes;
 }
 
 template <class Keep>
-Labels filtered(Labels labels, const Keep& keep) {
+AxisLabels filtered(AxisLabels labels, const Keep& keep) {
   std::erase_if(labels, [&](char label) { return !keep(label); });
   return labels;
 }
@@ -41,26 +41,26 @@ template <class A>
 struct Labelled {
   Index extent(char label) const { return value.shape()[labels.find(label)]; }
 
-  Dims extents(const Labels& wanted) const {
+  Dims extents(const AxisLabels& wanted) const {
     Dims shape;
     for (const char label : wanted) shape.push_back(has(labels, label) ? extent(label) : 1);
     return shape;
   }
 
   /// The axes in the order of `wanted`, with extent one for labels that it lacks.
-  A arranged(const Labels& wanted) const {
-    const Labels own = filtered(wanted, [&](char label) { return has(labels, label); });
+  A arranged(const AxisLabels& wanted) const {
+    const AxisLabels own = filtered(wanted, [&](char label) { return has(labels, label); });
     const A ordered = own == labels ? value : transpose(value, axes_of(labels, own));
     return own == wanted ? ordered : reshape(ordered, extents(wanted));
   }
 
   /// The layout that these axes will most likely have in memory.
-  Layout layout(const Labels& wanted) const {
+  Layout layout(const AxisLabels& wanted) const {
     return permuted(placement_of(Handle::node(value)).layout, axes_of(labels, wanted));
   }
 
-  Labels in_memory_order(const Labels& wanted) const {
-    Labels sorted;
+  AxisLabels in_memory_order(const AxisLabels& wanted) const {
+    AxisLabels sorted;
     for (const Index axis : memory_order(layout(wanted).strides))
       sorted += wanted[static_cast<std::size_t>(axis)];
     return sorted;
@@ -68,9 +68,9 @@ struct Labelled {
 
   /// Splits free axes into those that become a batch and those that make one side of a matrix.
   /// All make the matrix, unless that needs a copy and a long enough rest of them does not.
-  std::pair<Labels, Labels> split_free(const Labels& free) const {
+  std::pair<AxisLabels, AxisLabels> split_free(const AxisLabels& free) const {
     constexpr Index shortest_side = 16;
-    const Labels sorted = in_memory_order(free);
+    const AxisLabels sorted = in_memory_order(free);
     for (std::size_t cut = 0; cut < sorted.size(); ++cut) {
       Layout side = layout(sorted.substr(cut));
       if (cut > 0 && side.size() < shortest_side) break;
@@ -79,26 +79,26 @@ struct Labelled {
     return {{}, sorted};
   }
 
-  void sum_all_but(const Labels& needed) {
-    const Labels dropped = filtered(labels, [&](char label) { return !has(needed, label); });
+  void sum_all_but(const AxisLabels& needed) {
+    const AxisLabels dropped = filtered(labels, [&](char label) { return !has(needed, label); });
     if (dropped.empty()) return;
     value = cast(sum(value, axes_of(labels, dropped)), value.dtype());
     labels = filtered(labels, [&](char label) { return has(needed, label); });
   }
 
   A value;
-  Labels labels;
+  AxisLabels labels;
 };
 
 /// Sums over the labels that both have and that are not `needed`.
 template <class A>
-Labelled<A> contract_pair(const Labelled<A>& a, const Labelled<A>& b, const Labels& needed) {
-  const Labels shared = filtered(a.labels, [&](char label) { return has(b.labels, label); });
-  const Labels batch = filtered(shared, [&](char label) { return has(needed, label); });
-  const Labels a_free = filtered(a.labels, [&](char label) { return !has(shared, label); });
-  const Labels b_free = filtered(b.labels, [&](char label) { return !has(shared, label); });
+Labelled<A> contract_pair(const Labelled<A>& a, const Labelled<A>& b, const AxisLabels& needed) {
+  const AxisLabels shared = filtered(a.labels, [&](char label) { return has(b.labels, label); });
+  const AxisLabels batch = filtered(shared, [&](char label) { return has(needed, label); });
+  const AxisLabels a_free = filtered(a.labels, [&](char label) { return !has(shared, label); });
+  const AxisLabels b_free = filtered(b.labels, [&](char label) { return !has(shared, label); });
   if (shared == batch) {
-    const Labels all =
+    const AxisLabels all =
         filtered(needed, [&](char label) { return has(a.labels + b.labels, label); });
     return {a.arranged(all) * b.arranged(all), all};
   }
@@ -108,34 +108,32 @@ Labelled<A> contract_pair(const Labelled<A>& a, const Labelled<A>& b, const Labe
     return contract_pair(b, a, needed);
   }
 
-  const Labels summed =
+  const AxisLabels summed =
       (a.value.size() >= b.value.size() ? a : b).in_memory_order(filtered(shared, [&](char label) {
         return !has(batch, label);
       }));
   const auto [a_outer, rows] = a.split_free(a_free);
   const auto [b_outer, columns] = b.split_free(b_free);
-  const Labels leading = batch + a_outer + b_outer;
+  const AxisLabels leading = batch + a_outer + b_outer;
   // A reshape that changes nothing would only hide the product from rules.
-  const auto shaped_as = [](const A& x, const Dims& shape) {
-    return x.shape() == shape ? x : reshape(x, shape);
-  };
-  const auto matrices = [&](const Labelled<A>& operand, const Labels& down, const Labels& across) {
+  const auto matrices = [&](const Labelled<A>& operand, const AxisLabels& down,
+                            const AxisLabels& across) {
     Dims shape = operand.extents(leading);
     shape.append({operand.extents(down).product(), operand.extents(across).product()});
-    return shaped_as(operand.arranged(leading + down + across), shape);
+    return Backward::as(operand.arranged(leading + down + across), shape);
   };
   const A product = matmul(matrices(a, rows, summed), matrices(b, summed, columns));
   Dims shape = product.shape().part(0, leading.size());
   shape.append(a.extents(rows));
   shape.append(b.extents(columns));
-  return {shaped_as(product, shape), leading + rows + columns};
+  return {Backward::as(product, shape), leading + rows + columns};
 }
 
 /// The labels of `result` and of every operand but two, each once.
 template <class A>
-Labels needed_without(const std::vector<Labelled<A>>& operands, const Labels& result, std::size_t i,
-                      std::size_t j) {
-  Labels needed = result;
+AxisLabels needed_without(const std::vector<Labelled<A>>& operands, const AxisLabels& result,
+                          std::size_t i, std::size_t j) {
+  AxisLabels needed = result;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (k != i && k != j)
       needed += filtered(operands[k].labels, [&](char label) { return !has(needed, label); });
@@ -150,7 +148,7 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Labelled<A>>
       true, std::numeric_limits<double>::infinity(), 0, 1};
   for (std::size_t i = 0; i < operands.size(); ++i) {
     for (std::size_t j = i + 1; j < operands.size(); ++j) {
-      const Labels more =
+      const AxisLabels more =
           filtered(operands[j].labels, [&](char label) { return !has(operands[i].labels, label); });
       const double cost = static_cast<double>(operands[i].value.size()) *
                           static_cast<double>(operands[j].extents(more).product());
@@ -162,7 +160,7 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Labelled<A>>
 
 /// Equal labels have equal extents, and every label of `result` is some operand's.
 template <class A>
-A contract(std::vector<Labelled<A>> operands, const Labels& result) {
+A contract(std::vector<Labelled<A>> operands, const AxisLabels& result) {
   DType common = DType::boolean;
   for (const Labelled<A>& operand : operands) common = promoted(common, operand.value.dtype());
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -175,24 +173,6 @@ A contract(std::vector<Labelled<A>> operands, const Labels& result) {
     operands.erase(operands.begin() + static_cast<Index>(j));
   }
   return operands[0].arranged(result);
-}
-
-/// Calls `build` with the operands as Arrays. If all are typed they are borrowed, not copied, and
-/// the result is evaluated at once.
-template <class Build, class... Xs>
-Array with_arrays(const Build& build, Xs&&... xs) {
-  if constexpr ((AnyArray<Xs> || ...)) {
-    return build(Arrays{Array(std::forward<Xs>(xs))...});
-  } else {
-    // A trace must learn which tensors went into its constants.
-    if (Captures::recording != nullptr) return eval(build(Arrays{Array(std::forward<Xs>(xs))...}));
-    const auto borrowed = [](const std::pair<DType, Data>& lent) {
-      return Handle::array(make_leaf(lent.first, lent.second));
-    };
-    // The reshape keeps a result that is just an operand from coming back still borrowed.
-    const Array result = build(Arrays{borrowed(borrow(std::forward<Xs>(xs)))...});
-    return eval(reshape(result, result.shape()));
-  }
 }
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

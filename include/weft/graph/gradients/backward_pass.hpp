@@ -11,9 +11,9 @@
 #include <vector>
 
 #include <weft/core/address_map.hpp>
-#include <weft/graph/ancestry.hpp>
+#include <weft/graph/gradients/inflow.hpp>
 #include <weft/graph/gradients/recompute.hpp>
-#include <weft/graph/gradients/total.hpp>
+#include <weft/graph/origin_set.hpp>
 #include <weft/graph/outputs.hpp>
 #include <weft/graph/rewriting/spelled_softmax.hpp>
 #include <weft/graph/views.hpp>
@@ -47,21 +47,21 @@ inline std::vector<NodePtr> active_nodes(std::span<const NodePtr> results,
 
 /// Reverse-mode differentiation. It only builds more graph. The parameter keeps it, and the
 /// operations that it uses, out of programs that take no gradient.
-template <class = void>
+template <class Lazy>
 class BackwardPass {
  public:
   BackwardPass(std::span<const NodePtr> results, std::span<const NodePtr> sources)
       : nodes_(active_nodes(results, sources)) {
-    for (const NodePtr& node : nodes_) totals_[node.get()];
+    for (const NodePtr& node : nodes_) inflows_[node.get()];
     for (const NodePtr& source : sources) {
       sources_.insert(source.get());
-      totals_[source.get()];
+      inflows_[source.get()];
     }
   }
 
   /// Seeds a result, or gives a source's gradient something to start from.
   void add(const NodePtr& node, const Array& gradient) {
-    if (is_active(node)) totals_[node.get()].add({gradient});
+    if (is_active(node)) inflows_[node.get()].add({gradient});
   }
 
   void run() {
@@ -71,26 +71,26 @@ class BackwardPass {
     }
   }
 
-  Array gradient_of(const NodePtr& source) { return totals_[source.get()].finish(*source); }
+  Array gradient_of(const NodePtr& source) { return inflows_[source.get()].finish(*source); }
 
  private:
-  bool is_active(const NodePtr& node) const { return totals_.contains(node.get()); }
+  bool is_active(const NodePtr& node) const { return inflows_.contains(node.get()); }
 
   void pass_back(const NodePtr& node) {
     if (node->is(Operator::Kind::custom)) return pass_through_operator(node);
-    Total& total = totals_[node.get()];
-    if (total.empty() || std::none_of(node->inputs.begin(), node->inputs.end(),
-                                      [&](const NodePtr& input) { return is_active(input); })) {
+    Inflow& inflow = inflows_[node.get()];
+    if (inflow.empty() || std::none_of(node->inputs.begin(), node->inputs.end(),
+                                       [&](const NodePtr& input) { return is_active(input); })) {
       return;
     }
     const NodePtr& first = node->inputs[0];
     if (only_reshapes(*node)) return pass_through_reshape(node, first);
-    if (is_whole_softmax(*node) && pass_through_softmax(node, total.finish(*node))) return;
+    if (is_whole_softmax(*node) && pass_through_softmax(node, inflow.finish(*node))) return;
 
-    if (node->is(Operator::Kind::map) && total.dense && total.updates.empty())
-      return pass_through_operation(node, *total.dense);
+    if (node->is(Operator::Kind::map) && inflow.dense && inflow.updates.empty())
+      return pass_through_operation(node, *inflow.dense);
 
-    const Array gradient = total.finish(*node);
+    const Array gradient = inflow.finish(*node);
     if (node->is(Operator::Kind::output)) {
       Gradients& gradients = output_gradients_[first.get()];
       gradients.resize(std::max(gradients.size(), output_index(*node) + 1));
@@ -127,9 +127,9 @@ class BackwardPass {
             onwards(arrived, *forward, k, conjugates ? conj(*query.gradient) : *query.gradient);
         if (flow.selection && !flow.selection->suits(input->shape())) flow = {flow.values()};
         flow.raw = fitted(flow.raw, input->dtype, input->shape(), node->op->name);
-        totals_[input.get()].add(flow);
+        inflows_[input.get()].add(flow);
       }
-      if (query.add_to) totals_[input.get()].updates.push_back(std::move(query.add_to));
+      if (query.add_to) inflows_[input.get()].updates.push_back(std::move(query.add_to));
     }
   }
 
@@ -207,16 +207,16 @@ class BackwardPass {
     }
   }
 
-  static Total::Update adding_at(const Layout& part, const Array& values) {
+  static Inflow::Update adding_at(const Layout& part, const Array& values) {
     return [=](const Array& total) { return make(ops::UpdatePart<true>{part}, total, values); };
   }
 
   /// Updates pass through still waiting, so a take from reshaped state stays as cheap as the take.
   void pass_through_reshape(const NodePtr& node, const NodePtr& input) {
-    Total& total = totals_[node.get()];
-    if (total.dense) add(input, Backward::as(total.dense->values(), input->shape()));
-    for (const Total::Update& update : total.updates) {
-      totals_[input.get()].updates.emplace_back(
+    Inflow& inflow = inflows_[node.get()];
+    if (inflow.dense) add(input, Backward::as(inflow.dense->values(), input->shape()));
+    for (const Inflow::Update& update : inflow.updates) {
+      inflows_[input.get()].updates.emplace_back(
           [update, shape = node->shape()](const Array& outer) {
             return Backward::as(update(Backward::as(outer, shape)), outer.shape());
           });
@@ -228,24 +228,26 @@ class BackwardPass {
   /// among the elements that name it.
   void pass_through_storage(const NodePtr& node, const Array& gradient) {
     const NodePtr& base = node->inputs[0];
-    Total::Update update = adding_at(placement_of(node).layout, gradient);
+    Inflow::Update update = adding_at(placement_of(node).layout, gradient);
     for (NodePtr view = node->inputs[1]; view != base; view = view->inputs.back()) {
       if (!sources_.contains(view.get())) continue;
       const Layout part = placement_of(view).layout;
       const Array zeros = full({base->shape().product()}, false, base->dtype);
       const Array cells = update(zeros);
       const Array sharers = make(ops::UpdatePart<true>{part}, zeros, 1);
-      add(view, as_strided(cells / maximum(sharers, 1), part.shape, part.strides, part.offset));
-      update = [rest = where(sharers == 0, cells, 0)](const Array& total) {
+      const Array is_covered = cast(sharers, DType::boolean);
+      add(view,
+          as_strided(cells / where(is_covered, sharers, 1), part.shape, part.strides, part.offset));
+      update = [rest = where(is_covered, 0, cells)](const Array& total) {
         return total + Backward::as(rest, total.shape());
       };
     }
-    if (is_active(base)) totals_[base.get()].updates.push_back(std::move(update));
+    if (is_active(base)) inflows_[base.get()].updates.push_back(std::move(update));
   }
 
   std::vector<NodePtr> nodes_;
   AddressSet sources_;
-  AddressMap<Total> totals_;  // Of every active node, from the start.
+  AddressMap<Inflow> inflows_;  // Of every active node, from the start.
   AddressMap<Gradients> output_gradients_;
   ForwardValues forward_;
 };

@@ -7,7 +7,9 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include <weft/core/linkage.hpp>
 #include <weft/graph/compile.hpp>
 #include <weft/graph/gradients/grad.hpp>
 #include <weft/graph/values.hpp>
@@ -27,34 +29,46 @@ struct GradientCheck {
   explicit operator bool() const { return failure.empty(); }
 };
 
-inline namespace WEFT_ABI {
+namespace detail::inline WEFT_ABI::graph {
 
-/// Compares the gradient of `f`, a function from Arrays to one Array of any shape, with central
-/// differences for every element of every floating input. Those inputs are taken to double first.
-template <std::invocable<const Arrays&> F>
-GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& options = {}) {
+/// The parameter keeps it out of programs that check no gradient.
+template <class Lazy>
+WEFT_INSTANTIATED GradientCheck checked_gradient(FunctionRef<Array(const Arrays&)> f, Arrays inputs,
+                                                 const GradientCheckOptions& options);
+
+#ifdef WEFT_PRECOMPILED
+extern template GradientCheck checked_gradient<void>(FunctionRef<Array(const Arrays&)>, Arrays,
+                                                     const GradientCheckOptions&);
+#endif
+
+#ifdef WEFT_DEFINE_PLANNER
+
+template <class Lazy>
+WEFT_INSTANTIATED GradientCheck checked_gradient(FunctionRef<Array(const Arrays&)> f, Arrays inputs,
+                                                 const GradientCheckOptions& options) {
   std::vector<std::size_t> floating;
   Arrays variables;
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    if (detail::is_complex(inputs[k].dtype()))
-      detail::fail("check_grad: input ", k + 1, " is complex; give its parts as two inputs");
-    if (!detail::is_floating(inputs[k].dtype())) continue;
+    if (is_complex(inputs[k].dtype()))
+      fail("check_grad: input ", k + 1, " is complex; give its parts as two inputs");
+    if (!is_floating(inputs[k].dtype())) continue;
     inputs[k] = eval(cast<double>(inputs[k]));
     floating.push_back(k);
     variables.push_back(inputs[k]);
   }
-  if (floating.empty()) detail::fail("check_grad: no input is floating");
+  if (floating.empty()) fail("check_grad: no input is floating");
 
   // Random weights, since equal ones would hide a gradient that is right only in its sum.
   const auto real_output = [&](const Arrays& at) {
     const Array result = f(at);
-    return detail::is_complex(result.dtype()) ? stack(real(result), imag(result)) : result;
+    return is_complex(result.dtype()) ? stack(real(result), imag(result)) : result;
   };
   const Array output = real_output(inputs);
   Random random(1);
   const Array weights =
       reshape(Array(uniform<double>(random, {output.size()}, 0.5, 1.5)), output.shape());
-  const Arrays analytic = eval(grad<F>(sum(output * weights), variables, {.allow_unused = true}));
+  const Arrays analytic =
+      eval(grad<Lazy>(sum(output * weights), variables, {.allow_unused = true}));
   const auto eager_loss = [&](const Arrays& at) { return sum(real_output(at) * weights); };
   std::function<Array(const Arrays&)> loss = compile(eager_loss);
   try {
@@ -82,12 +96,26 @@ GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& 
       if (!(error <= check.largest_error) && !std::isnan(check.largest_error))
         check.largest_error = error;
       if (error <= options.tolerance || !check.failure.empty()) continue;
-      check.failure = detail::join("input ", floating[v] + 1, ", element ", i, ": the gradient is ",
-                                   std::to_string(expected(i)), ", but finite differences give ",
-                                   std::to_string(numeric));
+      check.failure = join("input ", floating[v] + 1, ", element ", i, ": the gradient is ",
+                           std::to_string(expected(i)), ", but finite differences give ",
+                           std::to_string(numeric));
     }
   }
   return check;
+}
+
+#endif
+
+}  // namespace detail::inline WEFT_ABI::graph
+
+inline namespace WEFT_ABI {
+
+/// Compares the gradient of `f`, a function from Arrays to one Array of any shape, with central
+/// differences for every element of every floating input. Those inputs are taken to double first.
+template <std::invocable<const Arrays&> F>
+GradientCheck check_grad(const F& f, Arrays inputs, const GradientCheckOptions& options = {}) {
+  return detail::graph::checked_gradient<detail::Dependent<void, F>>(
+      [&](const Arrays& at) -> Array { return f(at); }, std::move(inputs), options);
 }
 
 }  // namespace WEFT_ABI

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weft/core/address_map.hpp>
-#include <weft/graph/ancestry.hpp>
+#include <weft/graph/origin_set.hpp>
 
 // The inputs for which a gradient would be a silent mistake.
 namespace weft::detail::inline WEFT_ABI::graph {

@@ -2,7 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -10,22 +10,15 @@
 
 #include <weft/core/address_map.hpp>
 #include <weft/core/linkage.hpp>
-#include <weft/graph/call_origins.hpp>
+#include <weft/graph/call_argument.hpp>
 #include <weft/graph/planning/memory_plan.hpp>
-#include <weft/graph/planning/workspace.hpp>
-#include <weft/graph/rewriting/registry.hpp>
+#include <weft/graph/rewriting/rule_choice.hpp>
+#include <weft/graph/shared_memory.hpp>
+#include <weft/graph/tracing.hpp>
 #include <weft/plan/describe.hpp>
 #include <weft/plan/execute.hpp>
 
 namespace weft::detail::inline WEFT_ABI::graph {
-
-[[noreturn]] inline void refuse_traced_value() {
-  fail(
-      "cannot read a traced value: inside compile, an Array that depends on an argument has "
-      "neither ",
-      "values nor a shape that depends on them, and it cannot be used once the function has "
-      "returned");
-}
 
 /// How an argument will arrive, which a plan depends on.
 struct Parameter {
@@ -43,9 +36,13 @@ class Executable {
   WEFT_COMPILED Plan describe() const;
 
   /// Hands each result to `deliver`. With `profile`, which must come from describe(), also times
-  /// the kernels. Without a `workspace`, the plan keeps the memory of its temporaries.
+  /// the kernels. Large temporaries are borrowed from `shared`, or else the plan keeps their
+  /// memory.
   void run(std::span<const CallArgument> arguments, FunctionRef<void(DType, Data&&)> deliver,
-           Plan* profile = nullptr, Workspace* workspace = nullptr) {
+           Plan* profile = nullptr, SharedMemory* shared = nullptr) {
+    std::optional<SharedMemory::Loan> loan;
+    if (shared != nullptr && wants_workspace_) loan.emplace(*shared);
+    Workspace* const workspace = loan ? loan->workspace.get() : nullptr;
     const Release release{*this};
     const Workspace::Entered entered(workspace);
     if (workspace != nullptr) move_into(*workspace, false);
@@ -79,9 +76,6 @@ class Executable {
       profile->kernels[kernel].seconds = elapsed.count();
     }
   }
-
-  /// Whether it may need so much memory that it should share that with other plans.
-  bool wants_workspace() const { return wants_workspace_; }
 
   /// Puts the temporaries there, and the results too if the caller copies those out. Once a plan
   /// has been in a workspace, it must be given one before each run.
@@ -186,7 +180,7 @@ class Executable {
   std::vector<Buffer*> argument_buffers_;
   std::vector<Data*> produced_;
   std::vector<Result> results_;
-  bool wants_workspace_ = false;
+  bool wants_workspace_ = false;  // It may need so much memory that it should share that.
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <weft/graph/planning/order.hpp>
-#include <weft/graph/rewriting/registry.hpp>
+#include <weft/graph/rewriting/rule_choice.hpp>
 #include <weft/ops/arithmetic.hpp>
 
 namespace weft::detail::inline WEFT_ABI::graph {

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include <weft/core/address_map.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/graph/array.hpp>
 #include <weft/rules/rule.hpp>
 
@@ -103,18 +105,7 @@ class GraphMatch {
   }
 
   /// Matches the pattern that starts at `entry`.
-  bool match(const PatternEntry* entry, const NodePtr& root, const UseCounts& uses) {
-    if (!fits(entry, root)) return false;
-    // An absorbed node that something outside the match reads would be computed twice.
-    for (const Node* node : absorbed_) {
-      std::size_t inside = 0;
-      for (const Node* reader : absorbed_) {
-        for (const NodePtr& input : reader->inputs) inside += input.get() == node ? 1 : 0;
-      }
-      if (node != root.get() && uses.value_or(node, 0) > inside) return false;
-    }
-    return true;
-  }
+  WEFT_COMPILED bool match(const PatternEntry* entry, const NodePtr& root, const UseCounts& uses);
 
  private:
   const NodePtr* find(int id) const {
@@ -124,50 +115,72 @@ class GraphMatch {
     return nullptr;
   }
 
-  bool bind(int id, const NodePtr& node) {
-    if (const NodePtr* const earlier = find(id)) return *earlier == node;
-    bindings_.emplace_back(id, &node);
-    return true;
-  }
+  WEFT_COMPILED bool bind(int id, const NodePtr& node);
 
-  bool fits(const PatternEntry* entry, const NodePtr& node) {
-    using Type = PatternEntry::Type;
-    const PatternEntry* child = entry + 1;
-    switch (entry->type) {
-      case Type::any:
-        return (entry->rank == any_rank || entry->rank == node->shape().size()) &&
-               entry->dtype.value_or(node->dtype) == node->dtype && bind(entry->id, node);
-      case Type::number:
-        return node->op && node->op->number && bind(entry->id, node);
-      case Type::literal:
-        return node->op && node->op->number == entry->value;
-      case Type::both:
-        return fits(child, node) && fits(child + child->length, node);
-      case Type::either: {
-        const GraphMatch before = *this;
-        if (fits(child, node)) return true;
-        *this = before;
-        return fits(child + child->length, node);
-      }
-      default:
-        break;
-    }
-    if (!node->op || node->op->type != entry->operation || node->inputs.size() != entry->children) {
-      return false;
-    }
-    if (std::find(absorbed_.begin(), absorbed_.end(), node.get()) == absorbed_.end()) {
-      absorbed_.push_back(node.get());
-    }
-    for (const NodePtr& input : node->inputs) {
-      if (!fits(child, input)) return false;
-      child += child->length;
-    }
-    return true;
-  }
+  WEFT_COMPILED bool fits(const PatternEntry* entry, const NodePtr& node);
 
   std::vector<std::pair<int, const NodePtr*>> bindings_;
   std::vector<const Node*> absorbed_;
 };
+
+#ifdef WEFT_DEFINE_PLANNER
+
+WEFT_COMPILED bool GraphMatch::match(const PatternEntry* entry, const NodePtr& root,
+                                     const UseCounts& uses) {
+  if (!fits(entry, root)) return false;
+  // An absorbed node that something outside the match reads would be computed twice.
+  for (const Node* node : absorbed_) {
+    std::size_t inside = 0;
+    for (const Node* reader : absorbed_) {
+      for (const NodePtr& input : reader->inputs) inside += input.get() == node ? 1 : 0;
+    }
+    if (node != root.get() && uses.value_or(node, 0) > inside) return false;
+  }
+  return true;
+}
+
+WEFT_COMPILED bool GraphMatch::bind(int id, const NodePtr& node) {
+  if (const NodePtr* const earlier = find(id)) return *earlier == node;
+  bindings_.emplace_back(id, &node);
+  return true;
+}
+
+WEFT_COMPILED bool GraphMatch::fits(const PatternEntry* entry, const NodePtr& node) {
+  using Type = PatternEntry::Type;
+  const PatternEntry* child = entry + 1;
+  switch (entry->type) {
+    case Type::any:
+      return (entry->rank == any_rank || entry->rank == node->shape().size()) &&
+             entry->dtype.value_or(node->dtype) == node->dtype && bind(entry->id, node);
+    case Type::number:
+      return node->op && node->op->number && bind(entry->id, node);
+    case Type::literal:
+      return node->op && node->op->number == entry->value;
+    case Type::both:
+      return fits(child, node) && fits(child + child->length, node);
+    case Type::either: {
+      const GraphMatch before = *this;
+      if (fits(child, node)) return true;
+      *this = before;
+      return fits(child + child->length, node);
+    }
+    default:
+      break;
+  }
+  if (!node->op || node->op->type != entry->operation || node->inputs.size() != entry->children) {
+    return false;
+  }
+  if (std::find(absorbed_.begin(), absorbed_.end(), node.get()) == absorbed_.end()) {
+    absorbed_.push_back(node.get());
+  }
+  for (const NodePtr& input : node->inputs) {
+    if (!fits(child, input)) return false;
+    child += child->length;
+  }
+  return true;
+}
+
+#endif
 
 /// A rule as the graph runs it: what to put in a node's place, or null.
 struct GraphRule {

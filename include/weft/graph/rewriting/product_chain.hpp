@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 #include <weft/graph/build.hpp>
-#include <weft/graph/rewriting/matcher.hpp>
+#include <weft/graph/rewriting/standard.hpp>
 #include <weft/ops/product_chain.hpp>
 
 // rules::reorder_chain for graphs. A chain has no fixed length, so no pattern table describes it.
@@ -85,12 +86,15 @@ class ChainFinder {
   ChainCosts<longest_chain> costs_;
 };
 
-inline GraphRule chain_rule() {
-  return {"reorder_chain",
-          {&type_key<ops::Dot>, &type_key<ops::Matmul>},
-          [](const NodePtr& node, const UseCounts& uses) {
-            return ChainFinder(node, uses).reordered(node);
-          }};
+WEFT_COMPILED void register_chain_rule() {
+  const auto reorder = [](const NodePtr& node, const UseCounts& uses) {
+    return ChainFinder(node, uses).reordered(node);
+  };
+  [[maybe_unused]] static const bool done =
+      register_rule({std::string(rules::reorder_chain.name),
+                     {&type_key<ops::Dot>, &type_key<ops::Matmul>},
+                     reorder},
+                    true);
 }
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <forward_list>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <weft/core/linkage.hpp>
+#include <weft/graph/process_wide.hpp>
 #include <weft/graph/rewriting/matcher.hpp>
-#include <weft/rules/standard.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ABI::graph {
@@ -21,7 +19,7 @@ struct Registered {
   struct RuleEntry {
     const void* root;  // An operation that it can start at.
     GraphRule rule;
-    bool is_standard;  // Then it applies only if the rule set names it.
+    bool is_standard;
   };
 
   /// A standard rule that replaces several nodes at once, and so is given the whole graph: it
@@ -34,61 +32,41 @@ struct Registered {
   std::forward_list<RuleEntry> rules;
   std::forward_list<PassEntry> passes;
   std::forward_list<std::function<NodePtr(const NodePtr&)>> implementations;
-
-  void add(const GraphRule& rule, bool is_standard) {
-    for (const void* root : rule.roots) rules.push_front({root, rule, is_standard});
-  }
 };
 
-/// Planning works from a snapshot, so additions never disturb it.
-class Registry {
- public:
-  static std::shared_ptr<const Registered> snapshot() {
-    const std::lock_guard lock(instance().mutex_);
-    return instance().current_;
-  }
+/// Planning works from such a snapshot, so additions never disturb it.
+WEFT_COMPILED std::shared_ptr<const Registered> registered();
 
-  static void change(FunctionRef<void(Registered&)> edit) {
-    const std::lock_guard lock(instance().mutex_);
-    auto next = std::make_shared<Registered>(*instance().current_);
-    edit(*next);
-    instance().current_ = std::move(next);
-  }
+WEFT_COMPILED void change_registered(FunctionRef<void(Registered&)> edit);
 
- private:
-  static Registry& instance() {
-    static Registry registry;
-    [[maybe_unused]] static const bool survives_forks = lock_during_forks<mutex>();
-    return registry;
-  }
-  static std::mutex& mutex() { return instance().mutex_; }
+/// A standard one applies only if the rule set names it. Returns true, to initialise a static.
+WEFT_COMPILED bool register_rule(const GraphRule& rule, bool is_standard);
 
-  std::mutex mutex_;
-  std::shared_ptr<const Registered> current_ = std::make_shared<const Registered>();
+#ifdef WEFT_DEFINE_PLANNER
+
+struct Registry {
+  std::shared_ptr<const Registered> latest = std::make_shared<const Registered>();
 };
 
-/// A RuleSet as a run-time value.
-struct RuleChoice {
-  template <class Rules>
-  explicit RuleChoice(const Rules& rule_set) {
-    hana::for_each(rule_set.list, [&]<class R>(const R& rule) {
-      names.push_back(rule.name);
-      if constexpr (!StandardRules::contains<R>) own.push_back(lower_rule(rule));
-    });
-  }
-
-  bool allows(std::string_view name) const {
-    return std::find(names.begin(), names.end(), name) != names.end();
-  }
-
-  std::vector<std::string_view> names;
-  std::vector<GraphRule> own;  // Those that are not standard.
-};
-
-inline const RuleChoice& standard_choice() {
-  static const RuleChoice choice(rules::standard);
-  return choice;
+WEFT_COMPILED std::shared_ptr<const Registered> registered() {
+  return ProcessWide<Registry>()->latest;
 }
+
+WEFT_COMPILED void change_registered(FunctionRef<void(Registered&)> edit) {
+  const ProcessWide<Registry> registry;
+  auto next = std::make_shared<Registered>(*registry->latest);
+  edit(*next);
+  registry->latest = std::move(next);
+}
+
+WEFT_COMPILED bool register_rule(const GraphRule& rule, bool is_standard) {
+  change_registered([&](Registered& all) {
+    for (const void* root : rule.roots) all.rules.push_front({root, rule, is_standard});
+  });
+  return true;
+}
+
+#endif
 
 }  // namespace detail::inline WEFT_ABI::graph
 
@@ -97,8 +75,7 @@ inline namespace WEFT_ABI {
 /// Applies `rule` to every graph planned from now on, unless that is planned with rules::none.
 template <Rule R>
 void add_rule(const R& rule) {
-  const detail::graph::GraphRule lowered = detail::graph::lower_rule(rule);
-  detail::graph::Registry::change([&](detail::graph::Registered& all) { all.add(lowered, false); });
+  detail::graph::register_rule(detail::graph::lower_rule(rule), false);
 }
 
 }  // namespace WEFT_ABI

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -11,6 +13,7 @@
 #include <weft/core/address_map.hpp>
 #include <weft/graph/build.hpp>
 #include <weft/graph/rewriting/registry.hpp>
+#include <weft/graph/rewriting/rule_choice.hpp>
 
 // The passes over pure values. Each walks only what its roots need, which is all that removing
 // dead code takes, and builds a new graph that shares the untouched parts of the old.
@@ -112,7 +115,7 @@ class Simplifier {
       return node;
     });
     // A rule may have made the first use of an operation that a pass needs.
-    const std::shared_ptr<const Registered> latest = Registry::snapshot();
+    const std::shared_ptr<const Registered> latest = registered();
     for (const auto& [name, pass] : latest->passes) {
       if (!choice_.allows(name)) continue;
       if (std::vector<NodePtr> changed = pass(results); changed != results) {
@@ -187,7 +190,7 @@ class Simplifier {
 
   const RuleChoice& choice_;
   std::vector<std::string>& fired_;
-  std::shared_ptr<const Registered> registered_ = Registry::snapshot();
+  std::shared_ptr<const Registered> registered_ = registered();
   UseCounts uses_;
   std::vector<NodePtr> kept_alive_;  // So that no new node takes an address that uses_ knows.
 };

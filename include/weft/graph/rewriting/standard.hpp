@@ -2,18 +2,12 @@
 
 #include <concepts>
 
-#include <weft/graph/rewriting/attention.hpp>
-#include <weft/graph/rewriting/product_chain.hpp>
+#include <weft/core/linkage.hpp>
 #include <weft/graph/rewriting/registry.hpp>
 #include <weft/weft.hpp>
 
 // Which of the typed tier's rules the graph applies, and when it learns of them.
 namespace weft::detail::inline WEFT_ABI::graph {
-
-inline bool register_standard(const GraphRule& rule) {
-  Registry::change([&](Registered& all) { all.add(rule, true); });
-  return true;
-}
 
 /// The standard rule that cannot match without Op, if there is one.
 template <class Op>
@@ -30,19 +24,10 @@ constexpr auto rule_needing() {
     return nullptr;
 }
 
-inline void register_chain_rule() {
-  [[maybe_unused]] static const bool done = register_standard(chain_rule());
-}
+WEFT_COMPILED void register_chain_rule();
 
 template <class Lazy>
-WEFT_INSTANTIATED void register_attention() {
-  [[maybe_unused]] static const bool done = [] {
-    Registry::change([](Registered& all) {
-      all.passes.push_front({rules::attention.name, &AttentionFinder<Lazy>::fused});
-    });
-    return true;
-  }();
-}
+WEFT_INSTANTIATED void register_attention();
 
 #ifdef WEFT_PRECOMPILED
 extern template void register_attention<void>();
@@ -59,8 +44,13 @@ void register_rules_needing() {
   } else if constexpr (Rule<decltype(rule_needing<Op>())>) {
     // It finds spellings of softmax that the rule for those leaves.
     if constexpr (std::same_as<Op, ops::Max>) register_attention<Dependent<void, Op>>();
-    [[maybe_unused]] static const bool done = register_standard(lower_rule(rule_needing<Op>()));
+    [[maybe_unused]] static const bool done = register_rule(lower_rule(rule_needing<Op>()), true);
   }
 }
 
 }  // namespace weft::detail::inline WEFT_ABI::graph
+
+#ifdef WEFT_DEFINE_KERNELS
+#include <weft/graph/rewriting/attention.hpp>
+#include <weft/graph/rewriting/product_chain.hpp>
+#endif

@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 #include <span>
-
 #include <utility>
 #include <vector>
 
@@ -115,5 +114,9 @@ class ScanOperator final : public MultiOperator {
   mutable std::mutex mutex_;
   mutable ScanBody body_;  // Results are only ever added.
 };
+
+inline ScanBody body_of(const Node& scan) {
+  return static_cast<const ScanOperator<void>&>(*scan.op).body();
+}
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

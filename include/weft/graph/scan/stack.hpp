@@ -1,15 +1,16 @@
 #pragma once
 
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include <weft/graph/custom.hpp>
 #include <weft/graph/scan/scan.hpp>
+#include <weft/graph/values.hpp>
+#include <weft/kernels/off_stack.hpp>
 
 namespace weft {
 
@@ -39,10 +40,9 @@ struct StackPointers {
     const Index steps = transitions.shape()[0];
     const Index batch = transitions.shape()[1];
     // An entry is the step that pushed it, and `below` links each to the one under it.
-    static thread_local std::vector<Index> below;
-    below.resize(static_cast<std::size_t>(steps));
+    const OffStackArray<Index> below(steps);
     for (Index example = 0; example < batch; ++example) {
-      const auto under = [&](Index t) { return t < 0 ? t : below[static_cast<std::size_t>(t)]; };
+      const auto under = [&](Index t) { return t < 0 ? t : below[t]; };
       Index top = -1;
       for (Index t = 0; t < steps; ++t) {
         const std::int64_t action = transitions(t, example);
@@ -57,7 +57,7 @@ struct StackPointers {
         left(t, example) = row(reduces ? under(top) : -1);
         right(t, example) = row(action == transition::shift ? -1 : top);
         if (action == transition::skip) continue;
-        below[static_cast<std::size_t>(t)] = reduces ? under(under(top)) : top;
+        below[t] = reduces ? under(under(top)) : top;
         top = t;
       }
     }
@@ -96,8 +96,7 @@ Array shift_reduce(const Array& transitions, const Array& inputs, Push push, Com
       inputs.shape().part(0, 2) != actions.shape()) {
     detail::fail(
         "shift_reduce: it takes integer or bool transitions of shape (steps, batch) and inputs "
-        "that "
-        "start with those axes, not ",
+        "that start with those axes, not ",
         name_of(actions.dtype()), " ", actions.shape(), " and ", inputs.shape());
   }
   const Index rows = actions.size();

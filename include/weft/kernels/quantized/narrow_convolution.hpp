@@ -33,18 +33,6 @@ struct NarrowFilters {
 
 namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
-template <AnyHalf T>
-void widen_halves(const T* values, Index filters, const MatrixPart part, float* to, Index stride) {
-  for (Index column = 0; column < part.columns; column += word_lanes) {
-    const Index count = std::min(word_lanes, part.columns - column);
-    const T* const corner = values + part.first_row * filters + part.first_column + column;
-    for (Index i = 0; i < part.rows; ++i) {
-      const Floats wide = widened(corner + i * part.row_step * filters, count);
-      store_first(to + i * stride + column, as<Batch<float>>(wide), count);
-    }
-  }
-}
-
 /// Of rows that all lie in this block.
 template <unsigned Bits>
 void widen_block(const NarrowFilters& stored, Index block, Index filters, const MatrixPart part,
@@ -101,13 +89,16 @@ WEFT_COMPILED void narrow_convolve(Convolution<float> conv, const NarrowFilters&
                                    const RangeDone& done) {
   const auto widen = [&](MatrixPart part, float* to, Index stride) {
     part.first_row += stored.first_row;
+    const auto halves = [&]<class Half>(const Half* values) {
+      widening::widen_halves<Half>({to, part.rows, part.columns, stride, 1},
+                                   {values + part.first_row * conv.filters + part.first_column,
+                                    part.rows, part.columns, part.row_step * conv.filters, 1});
+    };
     switch (stored.type) {
       case NarrowFilters::Type::float16:
-        return widen_halves(static_cast<const float16*>(stored.values), conv.filters, part, to,
-                            stride);
+        return halves(static_cast<const float16*>(stored.values));
       case NarrowFilters::Type::bfloat16:
-        return widen_halves(static_cast<const bfloat16*>(stored.values), conv.filters, part, to,
-                            stride);
+        return halves(static_cast<const bfloat16*>(stored.values));
       case NarrowFilters::Type::levels:
         return widen_levels(stored, conv.filters, part, to, stride);
     }

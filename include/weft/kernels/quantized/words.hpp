@@ -6,30 +6,16 @@
 #include <cstdint>
 #include <cstring>
 
-#include <weft/core/half.hpp>
 #include <weft/kernels/simd.hpp>
+#include <weft/kernels/widening.hpp>
 
-// Narrow values in 32-bit lanes: widening them, multiplying them exactly and narrowing them again.
-// These are the only instructions of the quantized kernels that differ between processors.
+// Narrow values in 32-bit lanes: multiplying them exactly and narrowing them again. Besides
+// widening, these are the only instructions of the quantized kernels that differ between
+// processors.
 namespace weft::detail::inline WEFT_ABI::quantized::inline WEFT_TARGET {
 
-/// Unsigned, so that sums wrap as those of int32 do in ONNX.
-using Words [[gnu::vector_size(sizeof(Batch<float>))]] = std::uint32_t;
-using SignedWords [[gnu::vector_size(sizeof(Words))]] = std::int32_t;
-using Floats [[gnu::vector_size(sizeof(Words))]] = float;
-inline constexpr Index word_lanes = lanes<float>;
-
-template <class To, class From>
-[[gnu::always_inline]] inline To as(From vector) {
-  return __builtin_bit_cast(To, vector);
-}
-
-template <class V>
-[[gnu::always_inline]] inline V read(const void* from) {
-  V vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
-}
+using widening::as, widening::read, widening::widened, widening::word_lanes;
+using widening::Floats, widening::SignedWords, widening::Words;
 
 /// The four bytes at `from` in every lane. As a float they need only a load on AMD's processors.
 [[gnu::always_inline]] inline Floats repeated(const void* from) {
@@ -38,52 +24,6 @@ template <class V>
 
 [[gnu::always_inline]] inline Floats floats_of(Words values) {
   return __builtin_convertvector(as<SignedWords>(values), Floats);
-}
-
-[[gnu::always_inline]] inline Words widened(const std::uint8_t* from) {
-#if defined(__AVX512F__)
-  return as<Words>(_mm512_maskz_cvtepu8_epi32(0xFFFF, read<__m128i>(from)));
-#elif defined(__AVX2__)
-  return as<Words>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read<long long>(from))));
-#elif defined(__SSE2__) && !defined(__AVX__)
-  const __m128i zero = _mm_setzero_si128();
-  return as<Words>(
-      _mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_cvtsi32_si128(read<int>(from)), zero), zero));
-#elif defined(__ARM_NEON)
-  return as<Words>(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read<std::uint32_t>(from))))));
-#else
-  using Bytes [[gnu::vector_size(word_lanes)]] = std::uint8_t;
-  return __builtin_convertvector(read<Bytes>(from), Words);
-#endif
-}
-
-template <int ExponentBits>
-[[gnu::always_inline]] inline Floats widened(const HalfFloat<ExponentBits>* from) {
-#if defined(__AVX512F__)
-  const auto halves = read<__m256i>(from);
-  if constexpr (ExponentBits == 5) return as<Floats>(_mm512_maskz_cvtph_ps(0xFFFF, halves));
-  const auto bits = as<Words>(_mm512_maskz_cvtepu16_epi32(0xFFFF, halves));
-#elif defined(__AVX2__) && defined(__F16C__)
-  const auto halves = read<__m128i>(from);
-  if constexpr (ExponentBits == 5) return as<Floats>(_mm256_cvtph_ps(halves));
-  const auto bits = as<Words>(_mm256_cvtepu16_epi32(halves));
-#else
-#ifdef __ARM_NEON
-  if constexpr (ExponentBits == 5) return as<Floats>(vcvt_f32_f16(read<float16x4_t>(from)));
-#endif
-  using Halves [[gnu::vector_size(2 * word_lanes)]] = std::uint16_t;
-  const Words bits = __builtin_convertvector(read<Halves>(from), Words);
-#endif
-  return float_from_half<ExponentBits, Floats>(bits);
-}
-
-/// Reads `count` values, and no memory beyond. The other lanes are zero.
-template <class T>
-[[gnu::always_inline]] inline auto widened(const T* from, Index count) {
-  if (count >= word_lanes) return widened(from);
-  std::array<T, word_lanes> some{};
-  std::memcpy(some.data(), from, static_cast<std::size_t>(count) * sizeof(T));
-  return widened(some.data());
 }
 
 /// Writes the low byte of each of the first `count` lanes.

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include <weft/graph/origin_set.hpp>
 #include <weft/onnx/export/writer.hpp>
 #include <weft/onnx/save.hpp>
 

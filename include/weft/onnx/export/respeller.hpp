@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <weft/graph/fused.hpp>
+#include <weft/graph/scan/operator.hpp>
 #include <weft/onnx/export/own_operators.hpp>
 #include <weft/onnx/export/spellings/table.hpp>
 
@@ -18,10 +19,6 @@ namespace weft::detail::inline WEFT_ABI::onnx::saving {
 using graph::NodePtr;
 using Kind = graph::Operator::Kind;
 using Nodes = std::vector<NodePtr>;
-
-inline graph::ScanBody body_of(const graph::Node& scan) {
-  return static_cast<const graph::ScanOperator<void>&>(*scan.op).body();
-}
 
 /// The standard operators only move complex numbers.
 inline bool computes_on_complex(const graph::Node& node) {

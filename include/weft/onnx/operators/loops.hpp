@@ -11,9 +11,6 @@
 // The two ways to import a loop: as one `scan`, or else step by step.
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-/// One instantiation of `scan` serves every operator.
-using ScanStep = FunctionRef<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
-
 /// Takes the carried values and then one element of each sequence. Returns the next carried values
 /// and then what is to be stacked; or nothing, if the step cannot be taken on stand-ins.
 using LoopBody = FunctionRef<std::optional<Values>(const Values&)>;
@@ -58,7 +55,7 @@ inline std::optional<Values> as_scan(LoopBody body, const Values& initial, const
   for (const Value& value : initial) first.push_back(value.stored());
   for (const Value& value : sequences) inputs.push_back(value.array());
   try {
-    const auto [last, stacked] = scan(ScanStep(step), first, inputs, {.steps = steps});
+    const auto [last, stacked] = scan(step, first, inputs, {.steps = steps});
     for (std::size_t k = 0; k < results.size(); ++k) {
       results[k] = k < last.size() ? initial[k].moved_in_order(last[k])
                                    : results[k].moved(stacked[k - last.size()]);

@@ -167,7 +167,7 @@ class Recurrence {
         next[k] = where(elements[1], next[k], states[k]);
       return std::pair{next, Arrays{output}};
     };
-    return scan(ScanStep(step), initial, sequences, {.reversed = way_ == "reverse" || number == 1});
+    return scan(step, initial, sequences, {.reversed = way_ == "reverse" || number == 1});
   }
 
   const Call& call_;

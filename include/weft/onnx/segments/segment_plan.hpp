@@ -6,13 +6,14 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include <weft/graph/planning/append.hpp>
+#include <weft/graph/planning/executable.hpp>
 #include <weft/graph/rewriting/substitute.hpp>
+#include <weft/graph/trace.hpp>
 #include <weft/onnx/segments/call_state.hpp>
 #include <weft/onnx/segments/key.hpp>
 
@@ -183,9 +184,7 @@ class SegmentPlan {
     const auto deliver = [&](DType dtype, graph::Data&& data) {
       results[next++].leaf = graph::make_leaf(dtype, std::move(data));
     };
-    std::optional<graph::SharedMemory::Loan> loan;
-    if (executable->wants_workspace()) loan.emplace(memory);
-    executable->run(arguments, deliver, profile, loan ? loan->workspace.get() : nullptr);
+    executable->run(arguments, deliver, profile, &memory);
     lock.lock();
     variant_for(key.bytes).idle.push_back(std::move(executable));
     return results;

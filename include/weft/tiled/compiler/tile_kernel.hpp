@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/graph.hpp>
+#include <weft/graph/planning/executable.hpp>
 #include <weft/tiled/compiler/layer.hpp>
 
 // A task's function is a small graph over parameters of the tile's shapes, so it runs the same

@@ -9,6 +9,7 @@
 
 #include <weft/graph.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
+#include <weft/graph/scan/operator.hpp>
 #include <weft/tiled/compiler/provenance.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <mutex>
+
+#include <weft/core/fork_lock.hpp>
+#include <weft/core/isa.hpp>
+
+namespace weft::detail::inline WEFT_ABI::graph {
+
+/// Access to the one T of the process, under its lock. That T is never destroyed, since a static
+/// object's destructor may still use Arrays.
+template <class T>
+class ProcessWide {
+ public:
+  T* operator->() const { return &instance().value; }
+
+ private:
+  struct Instance {
+    std::mutex mutex;
+    T value;
+  };
+
+  static Instance& instance() {
+    static auto* const only = new Instance;
+    [[maybe_unused]] static const bool survives_forks = lock_during_forks<mutex>();
+    return *only;
+  }
+  static std::mutex& mutex() { return instance().mutex; }
+
+  std::lock_guard<std::mutex> lock_{mutex()};
+};
+
+}  // namespace weft::detail::inline WEFT_ABI::graph
