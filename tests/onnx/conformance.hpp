@@ -47,9 +47,9 @@ struct Tolerance {
 };
 
 /// Older cases hold bfloat16 values as their bits, in a uint16 tensor.
-inline detail::onnx::Value read_data(const std::filesystem::path& path, const OnnxPort& port) {
+inline detail::onnx::OnnxValue read_data(const std::filesystem::path& path, const OnnxPort& port) {
   using detail::onnx::ElementType;
-  detail::onnx::Value value = detail::onnx::read_tensor(path);
+  detail::onnx::OnnxValue value = detail::onnx::read_tensor(path);
   if (port.type != "bfloat16" || value.type() != ElementType::uint16) return value;
   std::vector<float> numbers;
   for (const Index bits : value.integers())
@@ -59,7 +59,7 @@ inline detail::onnx::Value read_data(const std::filesystem::path& path, const On
 
 /// Why `actual` is not `expected` within the tolerance, or nothing.
 inline std::string difference(const Array& actual, const OnnxPort& port,
-                              const detail::onnx::Value& expected, const Tolerance& tolerance) {
+                              const detail::onnx::OnnxValue& expected, const Tolerance& tolerance) {
   using detail::join;
   using detail::onnx::values_of;
   if (port.type != info(expected.type()).name || actual.dtype() != port.dtype)

@@ -6,11 +6,10 @@
 #include <cstddef>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <numbers>
 #include <vector>
 
-#include <weft/core/fork_lock.hpp>
+#include <weft/core/process_wide.hpp>
 #include <weft/ops/operation.hpp>
 
 // Roots of unity, and the bounded store of the tables that are made of them.
@@ -65,10 +64,7 @@ class KeptTables {
     return made;
   }
 
-  static std::size_t bytes() {
-    const std::scoped_lock turn(mutex());
-    return kept().bytes;
-  }
+  static std::size_t bytes() { return ProcessWide<Kept>()->bytes; }
 
  private:
   struct Entry {
@@ -82,20 +78,9 @@ class KeptTables {
     std::size_t bytes = 0;
   };
 
-  static std::mutex& mutex() {
-    static std::mutex guard;
-    return guard;
-  }
-  /// It is never destroyed, since a transform may run while the program ends.
-  static Kept& kept() {
-    static Kept& all = *new Kept;
-    return all;
-  }
-
   static std::shared_ptr<const void> find(const void* type, Index length) {
-    [[maybe_unused]] static const bool holds_forks = lock_during_forks<mutex>();
-    const std::scoped_lock turn(mutex());
-    std::list<Entry>& entries = kept().entries;
+    const ProcessWide<Kept> kept;
+    std::list<Entry>& entries = kept->entries;
     for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
       if (entry->type != type || entry->length != length) continue;
       entries.splice(entries.begin(), entries, entry);
@@ -106,12 +91,11 @@ class KeptTables {
 
   static void keep(const Entry& entry) {
     if (entry.bytes > most_bytes) return;
-    const std::scoped_lock turn(mutex());
-    auto& [entries, bytes] = kept();
-    entries.push_front(entry);
-    for (bytes += entry.bytes; bytes > most_bytes || entries.size() > most_tables;
-         entries.pop_back())
-      bytes -= entries.back().bytes;
+    const ProcessWide<Kept> kept;
+    kept->entries.push_front(entry);
+    kept->bytes += entry.bytes;
+    for (; kept->bytes > most_bytes || kept->entries.size() > most_tables; kept->entries.pop_back())
+      kept->bytes -= kept->entries.back().bytes;
   }
 };
 

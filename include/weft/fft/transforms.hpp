@@ -127,7 +127,7 @@ struct InverseRealTransform {
 };
 
 /// One transform along one axis, as a call describes it.
-struct Request {
+struct AxisTransform {
   /// `natural` is the length if none was given.
   Index length_or(Index natural) const {
     const Index n = length.is_given ? length.value : natural;
@@ -149,42 +149,42 @@ struct Request {
 
 /// `f(x)` for an `x` of this extent along the request's axis.
 template <class X, class F>
-auto at_extent(const Request& request, const X& x, Index extent, const F& f) {
+auto at_extent(const AxisTransform& request, const X& x, Index extent, const F& f) {
   if (extent == extent_of(request.operation, x, request.axis)) return settled(f(x));
   return settled(f(resized(x, request.axis, extent)));
 }
 
 template <class X>
-auto complex_along(const Request& request, const X& x) {
+auto complex_along(const AxisTransform& request, const X& x) {
   const Index n = request.length_or(extent_of(request.operation, x, request.axis));
   const ComplexTransform op{{request.axis}, request.is_inverse, request.scale(n)};
   return at_extent(request, x, n, [&](const auto& fitted) { return make(op, fitted); });
 }
 
 template <class Op, class X>
-auto as_last_axis(const Op& op, const Request& request, const X& x, Index extent) {
+auto as_last_axis(const Op& op, const AxisTransform& request, const X& x, Index extent) {
   return at_extent(request, x, extent, [&](const auto& fitted) {
     return swapaxes(make(op, swapaxes(fitted, request.axis, -1)), request.axis, -1);
   });
 }
 
 template <class X>
-auto from_real(const Request& request, const X& x) {
+auto from_real(const AxisTransform& request, const X& x) {
   const Index n = request.length_or(extent_of(request.operation, x, request.axis));
   return as_last_axis(RealTransform{request.scale(n)}, request, x, n);
 }
 
 template <class X>
-auto to_real(const Request& request, const X& x) {
+auto to_real(const AxisTransform& request, const X& x) {
   const Index n = request.length_or(2 * (extent_of(request.operation, x, request.axis) - 1));
   return as_last_axis(InverseRealTransform{n, request.scale(n)}, request, x, n / 2 + 1);
 }
 
 /// Transforms along several axes: by default all, or the last ones if lengths are given.
-class Requests {
+class AxisTransforms {
  public:
-  Requests(std::string_view operation, bool is_inverse, const Dims& shape, const Dims& lengths,
-           const Dims& axes, fft::Norm norm)
+  AxisTransforms(std::string_view operation, bool is_inverse, const Dims& shape,
+                 const Dims& lengths, const Dims& axes, fft::Norm norm)
       : each_{operation, is_inverse, none, 0, norm}, lengths_(lengths), axes_(axes) {
     const auto count = static_cast<Index>(lengths.empty() ? shape.size() : lengths.size());
     for (Index back = count; axes.empty() && back > 0; --back) axes_.push_back(-back);
@@ -195,13 +195,13 @@ class Requests {
   }
 
   std::size_t size() const { return axes_.size(); }
-  Request operator[](std::size_t k) const {
-    Request request = each_;
+  AxisTransform operator[](std::size_t k) const {
+    AxisTransform request = each_;
     request.axis = axes_[k];
     if (!lengths_.empty() && lengths_[k] != -1) request.length = lengths_[k];
     return request;
   }
-  Request last() const { return (*this)[size() - 1]; }
+  AxisTransform last() const { return (*this)[size() - 1]; }
 
   /// The complex transforms along all axes but the last.
   template <class Z>
@@ -211,7 +211,7 @@ class Requests {
   }
 
  private:
-  Request each_;
+  AxisTransform each_;
   Dims lengths_;
   Dims axes_;
 };
@@ -255,7 +255,7 @@ auto ihfft(const X& x, Length n = none, Index axis = -1, Norm norm = Norm::backw
 
 template <Operand X>
 auto fftn(const X& x, const Dims& lengths = {}, const Dims& axes = {}, Norm norm = Norm::backward) {
-  const detail::fourier::Requests each("fftn", false, x.shape(), lengths, axes, norm);
+  const detail::fourier::AxisTransforms each("fftn", false, x.shape(), lengths, axes, norm);
   return each.after_the_others(detail::fourier::complex_along(each.last(), x));
 }
 
@@ -268,7 +268,7 @@ auto fft2(const X& x, const Dims& lengths = {}, const Dims& axes = {-2, -1},
 template <Operand X>
 auto ifftn(const X& x, const Dims& lengths = {}, const Dims& axes = {},
            Norm norm = Norm::backward) {
-  const detail::fourier::Requests each("ifftn", true, x.shape(), lengths, axes, norm);
+  const detail::fourier::AxisTransforms each("ifftn", true, x.shape(), lengths, axes, norm);
   return each.after_the_others(detail::fourier::complex_along(each.last(), x));
 }
 
@@ -282,7 +282,7 @@ auto ifft2(const X& x, const Dims& lengths = {}, const Dims& axes = {-2, -1},
 template <Operand X>
 auto rfftn(const X& x, const Dims& lengths = {}, const Dims& axes = {},
            Norm norm = Norm::backward) {
-  const detail::fourier::Requests each("rfftn", false, x.shape(), lengths, axes, norm);
+  const detail::fourier::AxisTransforms each("rfftn", false, x.shape(), lengths, axes, norm);
   return each.after_the_others(detail::fourier::from_real(each.last(), x));
 }
 
@@ -295,7 +295,7 @@ auto rfft2(const X& x, const Dims& lengths = {}, const Dims& axes = {-2, -1},
 template <Operand X>
 auto irfftn(const X& x, const Dims& lengths = {}, const Dims& axes = {},
             Norm norm = Norm::backward) {
-  const detail::fourier::Requests each("irfftn", true, x.shape(), lengths, axes, norm);
+  const detail::fourier::AxisTransforms each("irfftn", true, x.shape(), lengths, axes, norm);
   return detail::fourier::to_real(
       each.last(), each.after_the_others(detail::settled(detail::as_type<detail::ComplexFor>(x))));
 }

@@ -94,7 +94,7 @@ class Ancestry {
   }
 
   static const Origins* known_origins(const Node& node, Known also_known) {
-    const Evaluation* const evaluation = node.evaluation();
+    const KnownValue* const evaluation = node.evaluation();
     if (evaluation != nullptr && evaluation->origins.is_known) return &evaluation->origins;
     return also_known ? also_known(node) : nullptr;
   }

@@ -65,12 +65,12 @@ NodePtr view_node(Op op, const NodePtr& input) {
 
 /// A value as a layout over the storage that it keeps: `base` is the nearest node at or below it
 /// that is no slice, transpose, broadcast_to or as_strided.
-struct Placement {
+struct StoragePlace {
   NodePtr base;
   Layout layout;
 };
 
-inline Placement placement_of(NodePtr node) {
+inline StoragePlace placement_of(NodePtr node) {
   std::vector<const Operator*> views;
   while (node->op && node->op->keeps_storage) {
     views.push_back(node->op.get());
@@ -104,7 +104,7 @@ inline NodePtr as_written(const NodePtr& node) {
 
 /// Its inputs are the storage and, only so that gradients can pass through it, the operand.
 inline NodePtr as_strided_node(ops::AsStrided op, const NodePtr& input) {
-  const Placement placement = placement_of(input);
+  const StoragePlace placement = placement_of(input);
   op.offset = op.within(placement.base->shape().product(), placement.layout.offset).offset;
   return make_node(make_operator<AliasOperator<ops::AsStrided>>(op), {placement.base, input},
                    input->dtype, op.target);

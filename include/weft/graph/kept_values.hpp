@@ -10,8 +10,8 @@
 #include <vector>
 
 #include <weft/core/address_map.hpp>
+#include <weft/core/process_wide.hpp>
 #include <weft/graph/node.hpp>
-#include <weft/graph/process_wide.hpp>
 #include <weft/ops/markers.hpp>
 
 // A loop that reads only a loss never evaluates its state, so each turn would compute all earlier
@@ -21,14 +21,14 @@ namespace weft::detail::inline WEFT_ABI::graph {
 
 class KeptValues {
  public:
-  static std::shared_ptr<const Evaluation> of(const Node& node) {
+  static std::shared_ptr<const KnownValue> of(const Node& node) {
     if (!node.has_kept_value.load(std::memory_order_relaxed)) return nullptr;
     const ProcessWide<List> lock;
     return node.kept_value;
   }
 
-  static void add(const NodePtr& node, Evaluation value) {
-    auto kept = std::make_shared<const Evaluation>(std::move(value));
+  static void add(const NodePtr& node, KnownValue value) {
+    auto kept = std::make_shared<const KnownValue>(std::move(value));
     const ProcessWide<List> list;
     list->nodes.emplace_back(node);
     list->added_bytes += bytes_of(*node);
@@ -38,7 +38,7 @@ class KeptValues {
 
   static void drop(const Node& node) {
     if (!node.has_kept_value.exchange(false)) return;
-    std::shared_ptr<const Evaluation> dropped;
+    std::shared_ptr<const KnownValue> dropped;
     const ProcessWide<List> lock;
     node.kept_value.swap(dropped);
   }
@@ -78,7 +78,7 @@ class KeptValues {
   };
 
   static Index bytes_of(const Node& node) {
-    return node.shape().product() * info_of(node.dtype).size + Index{sizeof(Evaluation)};
+    return node.shape().product() * info_of(node.dtype).size + Index{sizeof(KnownValue)};
   }
 };
 
@@ -89,14 +89,14 @@ class Reuse {
   std::vector<NodePtr> pending_nodes(std::span<const NodePtr> roots) {
     return inputs_first(roots, [&](const Node& node) {
       if (node.data() != nullptr || found_.contains(&node)) return true;
-      std::shared_ptr<const Evaluation> kept = KeptValues::of(node);
+      std::shared_ptr<const KnownValue> kept = KeptValues::of(node);
       return kept && (found_[&node] = std::move(kept));
     });
   }
 
   bool found_any() const { return !found_.empty(); }
 
-  const Evaluation* found(const Node& node) const { return found_.value_or(&node, nullptr).get(); }
+  const KnownValue* found(const Node& node) const { return found_.value_or(&node, nullptr).get(); }
 
   /// The nodes of `order` to keep, besides the `targets` that get data.
   std::vector<NodePtr> choose(const std::vector<NodePtr>& order, std::span<const NodePtr> targets) {
@@ -157,7 +157,7 @@ class Reuse {
     return !node.is(Kind::constant) && !node.is(Kind::custom) && !node.is(Kind::assignment);
   }
 
-  AddressMap<std::shared_ptr<const Evaluation>> found_;
+  AddressMap<std::shared_ptr<const KnownValue>> found_;
   std::vector<const Node*> new_;  // Never computed before. The evaluation's targets hold them.
 };
 

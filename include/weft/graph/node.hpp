@@ -30,9 +30,9 @@ struct Data {
   const void* owner_type = nullptr;   // The type_key of what `owner` points to, if that matters.
 };
 
-struct Evaluation {
-  explicit Evaluation(Data&& values) : data(std::move(values)) {}
-  Evaluation(Data&& values, Origins&& known) : data(std::move(values)), origins(std::move(known)) {}
+struct KnownValue {
+  explicit KnownValue(Data&& values) : data(std::move(values)) {}
+  KnownValue(Data&& values, Origins&& known) : data(std::move(values)), origins(std::move(known)) {}
 
   Data data;
   Origins origins;
@@ -156,16 +156,16 @@ struct Node {
     backlog = nullptr;
   }
 
-  const Evaluation* evaluation() const { return evaluation_.load(std::memory_order_acquire); }
+  const KnownValue* evaluation() const { return evaluation_.load(std::memory_order_acquire); }
   const Data* data() const {
-    const Evaluation* const known = evaluation();
+    const KnownValue* const known = evaluation();
     return known != nullptr ? &known->data : nullptr;
   }
 
   /// The first value stays: another thread may already be reading it.
   void set_data(Data value, Origins&& origins = {}) const {
-    const auto* const fresh = new Evaluation{std::move(value), std::move(origins)};
-    const Evaluation* none = nullptr;
+    const auto* const fresh = new KnownValue{std::move(value), std::move(origins)};
+    const KnownValue* none = nullptr;
     if (!evaluation_.compare_exchange_strong(none, fresh)) delete fresh;
   }
 
@@ -198,7 +198,7 @@ struct Node {
  private:
   friend struct Leaf;
 
-  mutable std::atomic<const Evaluation*> evaluation_{nullptr};
+  mutable std::atomic<const KnownValue*> evaluation_{nullptr};
 
  public:
   /// The planner runs nodes in this order, as far as it can. A rebuilt node keeps its original's.
@@ -214,10 +214,10 @@ struct Node {
   /// of that moment.
   mutable std::atomic<const void*> replaced_in{nullptr};
   mutable std::atomic<std::uint64_t> replaced_at{0};
-  mutable std::shared_ptr<const Evaluation> kept_value;
+  mutable std::shared_ptr<const KnownValue> kept_value;
 };
 
-/// A node without an operator, in one allocation with its Evaluation. Origins may be filled in
+/// A node without an operator, in one allocation with its KnownValue. Origins may be filled in
 /// until it is shared.
 struct Leaf : Node {
   Leaf(DType leaf_dtype, Data&& values)
@@ -225,7 +225,7 @@ struct Leaf : Node {
     evaluation_.store(&own, std::memory_order_relaxed);
   }
 
-  Evaluation own;
+  KnownValue own;
 };
 
 /// The same operation on other inputs of the same shapes.

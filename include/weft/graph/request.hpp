@@ -86,7 +86,7 @@ class Request {
  private:
   void find_origins(std::size_t node_count) {
     const auto of_kept = [&](const Node& node) {
-      const Evaluation* const kept = reuse_.found(node);
+      const KnownValue* const kept = reuse_.found(node);
       return kept != nullptr ? &kept->origins : nullptr;
     };
     const Ancestry ancestry(targets_, of_kept, node_count);
@@ -97,7 +97,7 @@ class Request {
 
   std::vector<NodePtr> pure_graph() {
     const auto replace = [&](const NodePtr& original, NodePtr node) {
-      if (const Evaluation* const kept = reuse_.found(*original))
+      if (const KnownValue* const kept = reuse_.found(*original))
         return make_leaf(node->dtype, kept->data);
       if (node->is(Operator::Kind::assignment)) return assignments_.replace(*original, *node);
       return node;

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include <weft/core/linkage.hpp>
+#include <weft/core/process_wide.hpp>
 #include <weft/graph/lent.hpp>
-#include <weft/graph/process_wide.hpp>
 
 // Finds an earlier copy of a tensor, so that a graph which uses the tensor at each step holds it
 // once. A tensor can be written in ways that nothing sees, so the values are compared.

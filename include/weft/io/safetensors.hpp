@@ -63,8 +63,8 @@ inline std::optional<StoredType> type_of(std::string_view code) {
 }
 
 /// A complete entry whose size agrees with its shape.
-struct Member {
-  Member(const Entry& entry, const Blob& file) : name(entry.name) {
+struct TensorRecord {
+  TensorRecord(const HeaderEntry& entry, const Blob& file) : name(entry.name) {
     const std::string label = join(file.label(), ": ", quoted_name(name));
     if (!entry.dtype || !entry.shape || !entry.offsets) {
       fail(label, ": malformed header: it needs 'dtype', 'shape' and 'data_offsets'");
@@ -98,15 +98,16 @@ struct Member {
 
 /// The format allows no gaps, which could hide another file, and no overlaps, which would let a
 /// small file fill any memory.
-inline void check_tiling(const std::vector<Member>& members, Index data_bytes, const Blob& file) {
-  std::vector<const Member*> in_order;
+inline void check_tiling(const std::vector<TensorRecord>& members, Index data_bytes,
+                         const Blob& file) {
+  std::vector<const TensorRecord*> in_order;
   in_order.reserve(members.size());
-  for (const Member& member : members) in_order.push_back(&member);
-  std::sort(in_order.begin(), in_order.end(), [](const Member* a, const Member* b) {
+  for (const TensorRecord& member : members) in_order.push_back(&member);
+  std::sort(in_order.begin(), in_order.end(), [](const TensorRecord* a, const TensorRecord* b) {
     return std::pair(a->begin, a->end) < std::pair(b->begin, b->end);
   });
   Index position = 0;
-  for (const Member* member : in_order) {
+  for (const TensorRecord* member : in_order) {
     if (member->end > data_bytes) {
       file.refuse("truncated: ", quoted_name(member->name), " ends at byte ", member->end,
                   " of the data, which has only ", data_bytes);
@@ -130,9 +131,9 @@ inline Members read(const BlobPtr& file) {
   Header header = HeaderParser::parse(input.read_text(length, "the header"), *file);
   const Index data_start = file->size() - input.remaining();
 
-  const auto listed = std::make_shared<std::vector<Member>>();
+  const auto listed = std::make_shared<std::vector<TensorRecord>>();
   listed->reserve(header.entries.size());
-  for (const Entry& entry : header.entries) listed->emplace_back(entry, *file);
+  for (const HeaderEntry& entry : header.entries) listed->emplace_back(entry, *file);
   check_tiling(*listed, input.remaining(), *file);
 
   Members members(file);

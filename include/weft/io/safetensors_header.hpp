@@ -24,7 +24,7 @@ inline constexpr std::string_view metadata_key = "__metadata__";
 /// The format itself needs three levels; the rest is for fields that a later version may add.
 inline constexpr int max_depth = 32;
 
-struct Entry {
+struct HeaderEntry {
   std::string name;
   std::optional<std::string> dtype;
   std::optional<Dims> shape;
@@ -32,7 +32,7 @@ struct Entry {
 };
 
 struct Header {
-  std::vector<Entry> entries;
+  std::vector<HeaderEntry> entries;
   std::optional<Metadata> metadata;
 };
 
@@ -124,7 +124,7 @@ class HeaderParser final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   std::optional<Dims>& list() {
-    Entry& entry = header_.entries.back();
+    HeaderEntry& entry = header_.entries.back();
     return field_ == "shape" ? entry.shape : entry.offsets;
   }
 

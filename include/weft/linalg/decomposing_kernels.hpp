@@ -32,7 +32,7 @@ void qr_each(std::string_view operation, const Stack<T>& a, Index inner, T* resu
     }
     const ColumnMajor<T> matrix(m, std::max(n, inner));
     if (!matrix.read(a[i])) return not_finite;
-    const Room<T> scales(k);
+    const WorkArray<T> scales(k);
     lapack::with_workspace<T>([&](T* work, Index size) {
       return lapack::call<T>(lapack::geqrf, m, n, matrix, m, scales, work, size);
     });
@@ -75,8 +75,8 @@ void eigh_each(std::string_view operation, const Stack<T>& a, bool has_vectors, 
     if (!matrix.read(a[i], Entries::lower)) return not_finite;
     const Index real_count = Complex<T> ? 1 + 5 * n + (has_vectors ? 2 * n * n : 0) : 0,
                 integer_count = 3 + 5 * n;
-    const Room<Real> values(n), reals(real_count);
-    const Room<std::int64_t> integers(integer_count);
+    const WorkArray<Real> values(n), reals(real_count);
+    const WorkArray<std::int64_t> integers(integer_count);
     const char job = has_vectors ? 'V' : 'N';
     const Index info = lapack::with_workspace<T>([&](T* work, Index size) {
       if constexpr (Complex<T>) {
@@ -103,7 +103,7 @@ void eig_each(std::string_view operation, const Stack<T>& a, bool has_vectors,
     const ColumnMajor<T> matrix(n, n), vectors(n, kept);
     if (!matrix.read(a[i])) return not_finite;
     ComplexFor<T>* const values = results + i * (n + kept * n);
-    const Room<RealOf<T>> parts(2 * n);
+    const WorkArray<RealOf<T>> parts(2 * n);
     const char job = has_vectors ? 'V' : 'N';
     T no_left_vectors{};
     const Index info = lapack::with_workspace<T>([&](T* work, Index size) {
@@ -155,8 +155,8 @@ void svd_each(std::string_view operation, const Stack<T>& a, Bases bases, T* res
     if (!matrix.read(a[i])) return not_finite;
     const Index real_count =
         bases == Bases::none ? 7 * k : k * std::max(5 * k + 7, 2 * (m + n) + 1);
-    const Room<RealOf<T>> values(k), reals(Complex<T> ? real_count : 0);
-    const Room<std::int64_t> integers(8 * k);
+    const WorkArray<RealOf<T>> values(k), reals(Complex<T> ? real_count : 0);
+    const WorkArray<std::int64_t> integers(8 * k);
     const auto job = static_cast<char>(bases);
     const Index pitch = std::max<Index>(right, 1);
     const Index info = lapack::with_workspace<T>([&](T* work, Index size) {
@@ -190,7 +190,7 @@ void least_squares_each(std::string_view operation, const Stack<T>& a, const Sta
     if (sides == 0) std::fill_n(right.data(), right.rows, T{});
     if (!matrix.read(a[i])) return not_finite;
     if (!right.read(b[i])) return right_not_finite;
-    const Room<Real> values(k);
+    const WorkArray<Real> values(k);
     // LAPACK takes a cutoff outside (0, 1) to mean its precision.
     const Real relative = std::clamp(static_cast<Real>(cutoff), std::numeric_limits<Real>::min(),
                                      1 - std::numeric_limits<Real>::epsilon());
@@ -208,9 +208,9 @@ void least_squares_each(std::string_view operation, const Stack<T>& a, const Sta
     Real real_size = 0;
     std::int64_t integer_size = 0;
     run(&size, -1, &real_size, &integer_size);
-    const Index info = run(Room<T>(lapack::asked_size(size)).data(), lapack::asked_size(size),
-                           Room<Real>(lapack::asked_size(real_size)).data(),
-                           Room<std::int64_t>(integer_size).data());
+    const Index info = run(WorkArray<T>(lapack::asked_size(size)).data(), lapack::asked_size(size),
+                           WorkArray<Real>(lapack::asked_size(real_size)).data(),
+                           WorkArray<std::int64_t>(integer_size).data());
     *std::copy_n(values.data(), k, to) = static_cast<Real>(rank);
     right.write(to + k + 1, n, sides);
     return info == 0 ? Fault{} : unconverged;

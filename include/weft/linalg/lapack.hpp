@@ -47,9 +47,9 @@ static_assert(std::endian::native == std::endian::little,
 
 /// Memory for LAPACK to write. Integers have room for 64 bits each, which some builds use.
 template <class T>
-class Room {
+class WorkArray {
  public:
-  explicit Room(Index count) : storage_(std::max<Index>(count, 1) * size_of<T>) {}
+  explicit WorkArray(Index count) : storage_(std::max<Index>(count, 1) * size_of<T>) {}
   T* data() const { return static_cast<T*>(storage_.memory()); }
   T& operator[](Index i) const { return data()[i]; }
 
@@ -57,7 +57,7 @@ class Room {
   Storage storage_;
 };
 
-inline Index integer_at(const Room<std::int64_t>& integers, Index i) {
+inline Index integer_at(const WorkArray<std::int64_t>& integers, Index i) {
   if (openblas::Library::get().has_wide_integers()) return integers[i];
   std::int32_t narrow = 0;
   std::memcpy(&narrow,
@@ -110,7 +110,7 @@ Index with_workspace(const Routine& routine) {
   T first{};
   routine(&first, -1);
   const Index size = asked_size(first);
-  return routine(Room<T>(size).data(), size);
+  return routine(WorkArray<T>(size).data(), size);
 }
 
 }  // namespace weft::detail::lapack

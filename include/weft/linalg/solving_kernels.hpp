@@ -36,7 +36,7 @@ void solve_each(std::string_view operation, const Stack<T>& a, Entries entries, 
     if (!left.read(a[i], entries)) return not_finite;
     if (!right.read(b[i])) return right_not_finite;
     if (entries == Entries::all) {
-      const Room<std::int64_t> pivots(n);
+      const WorkArray<std::int64_t> pivots(n);
       if (lapack::call<T>(lapack::getrf, n, n, left, n, pivots) != 0) return singular;
       lapack::call<T>(lapack::getrs, 'N', n, k, left, n, pivots, right, n);
     } else {
@@ -131,7 +131,7 @@ void determinant_each(std::string_view operation, const Stack<T>& a, bool as_log
   for_each_matrix(operation, a.batch, n, [&](Index i) {
     const ColumnMajor<T> matrix(n, n);
     if (!matrix.read(a[i])) return not_finite;
-    const Room<std::int64_t> pivots(n);
+    const WorkArray<std::int64_t> pivots(n);
     lapack::call<T>(lapack::getrf, n, n, matrix, n, pivots);
     PivotProduct<T> product;
     for (Index k = 0; k < n; ++k)

@@ -18,7 +18,7 @@
 // Walking a batch of matrices, and saying which of them is at fault.
 namespace weft::detail::inline WEFT_ISA::matrices {
 
-using lapack::Room;
+using lapack::WorkArray;
 
 /// Which entries of a matrix count. The others are taken as zeros, whatever they hold.
 enum class Entries : unsigned char { all, lower, upper };
@@ -120,7 +120,7 @@ struct ColumnMajor {
 
   Index rows;
   Index columns;
-  Room<T> values;
+  WorkArray<T> values;
 };
 
 // What may be wrong with a matrix. No text means that nothing is.

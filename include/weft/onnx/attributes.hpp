@@ -20,7 +20,7 @@ using Texts = std::vector<std::string>;
 
 /// A monostate stands for the kinds that no supported operator reads.
 using Attribute = std::variant<std::monostate, Index, double, std::string, Integers, Reals, Texts,
-                               Value, std::shared_ptr<Graph>>;
+                               OnnxValue, std::shared_ptr<Graph>>;
 
 /// A node's attributes. Reading one as another kind throws, as does a missing one with no fallback.
 class Attributes {
@@ -59,7 +59,7 @@ class Attributes {
   Reals reals(std::string_view name) const { return list<Reals>(name, "floats"); }
   Texts texts(std::string_view name) const { return list<Texts>(name, "strings"); }
 
-  const Value& tensor(std::string_view name) const { return get<Value>(name, "a tensor"); }
+  const OnnxValue& tensor(std::string_view name) const { return get<OnnxValue>(name, "a tensor"); }
   const Graph& graph(std::string_view name) const {
     return *get<std::shared_ptr<Graph>>(name, "a graph");
   }

@@ -17,9 +17,9 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Numbers every value of a model, those of its subgraphs too.
-using Id = std::size_t;
+using ValueId = std::size_t;
 /// An optional input or output that is left out.
-inline constexpr Id omitted = std::numeric_limits<Id>::max();
+inline constexpr ValueId omitted = std::numeric_limits<ValueId>::max();
 
 class Call;
 /// Builds a node's outputs from its inputs. Nodes that agree in all but their names and Ids may
@@ -27,16 +27,16 @@ class Call;
 using Importer = std::function<Values(const Call&)>;
 
 struct ModelNode {
-  Id input(std::size_t k) const { return k < inputs.size() ? inputs[k] : omitted; }
-  Id output(std::size_t k) const { return k < outputs.size() ? outputs[k] : omitted; }
+  ValueId input(std::size_t k) const { return k < inputs.size() ? inputs[k] : omitted; }
+  ValueId output(std::size_t k) const { return k < outputs.size() ? outputs[k] : omitted; }
   bool is(std::string_view standard_op) const { return domain.empty() && op == standard_op; }
 
   std::string op;
   std::string domain;  // Empty for the standard one.
   Index opset = 0;     // Of that domain.
   std::string name;
-  std::vector<Id> inputs;
-  std::vector<Id> outputs;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
   Attributes attributes;
   Importer import;
   Generator* generator = nullptr;  // If it draws random values.
@@ -44,10 +44,10 @@ struct ModelNode {
 };
 
 struct Graph {
-  std::vector<Id> inputs;
+  std::vector<ValueId> inputs;
   std::vector<ModelNode> nodes;  // Each after those that it reads.
-  std::vector<Id> outputs;
-  std::vector<Id> captures;  // What it reads of the graphs around it.
+  std::vector<ValueId> outputs;
+  std::vector<ValueId> captures;  // What it reads of the graphs around it.
 };
 
 inline std::vector<Graph*> subgraphs_of(const ModelNode& node) {
@@ -65,29 +65,29 @@ inline bool is_pure(const ModelNode& node) {
 }
 
 /// The inputs that are given, and what subgraphs capture.
-inline std::vector<Id> reads_of(const ModelNode& node) {
-  std::vector<Id> ids = node.inputs;
+inline std::vector<ValueId> reads_of(const ModelNode& node) {
+  std::vector<ValueId> ids = node.inputs;
   std::erase(ids, omitted);
   for (const Graph* inner : subgraphs_of(node))
     ids.insert(ids.end(), inner->captures.begin(), inner->captures.end());
   return ids;
 }
 
-struct Port {
+struct ModelPort {
   OnnxPort declared;
   ElementType type;
-  Id id;
+  ValueId id;
 };
 
 struct Document {
   Graph main;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  /// One for each Id: initializers and constants are there, the others absent.
+  std::vector<ModelPort> inputs;
+  std::vector<ModelPort> outputs;
+  /// One for each ValueId: initializers and constants are there, the others absent.
   Values constants;
   /// Those of the main graph.
-  std::map<std::string, Id> initializers;
-  std::shared_ptr<Source> source = std::make_shared<Source>();
+  std::map<std::string, ValueId> initializers;
+  std::shared_ptr<ModelSource> source = std::make_shared<ModelSource>();
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

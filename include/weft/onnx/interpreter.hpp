@@ -32,7 +32,7 @@ enum class Purpose : unsigned char { any_values, one_call };
 /// Turns a model's nodes into weft's, for inputs of one set of shapes.
 class Interpreter {
  public:
-  /// `constants` has one entry for each Id, and must outlive this.
+  /// `constants` has one entry for each ValueId, and must outlive this.
   Interpreter(const Values& constants, SharedConstants& shared_constants,
               Purpose purpose = Purpose::any_values, OnnxGraphOptions options = {})
       : shared(shared_constants),
@@ -42,24 +42,24 @@ class Interpreter {
 
   Purpose purpose() const { return purpose_; }
 
-  void set(Id id, Value value) { values_.insert_or_assign(id, std::move(value)); }
-  const Value& operator[](Id id) const {
+  void set(ValueId id, OnnxValue value) { values_.insert_or_assign(id, std::move(value)); }
+  const OnnxValue& operator[](ValueId id) const {
     const auto found = values_.find(id);
     return found != values_.end() ? found->second : constants_[id];
   }
 
   /// What the nodes read of others must have its value already. What they make is let go of after
   /// its last reader.
-  Values run(std::span<const ModelNode* const> nodes, std::span<const Id> wanted) {
+  Values run(std::span<const ModelNode* const> nodes, std::span<const ValueId> wanted) {
     count_work();
-    std::vector<std::pair<const ModelNode*, Id>> ends = last_uses(nodes, wanted);
+    std::vector<std::pair<const ModelNode*, ValueId>> ends = last_uses(nodes, wanted);
     for (const ModelNode* const node : nodes) {
       run(*node);
       for (; !ends.empty() && ends.back().first == node; ends.pop_back())
         values_.erase(ends.back().second);
     }
     Values results;
-    for (const Id id : wanted) results.push_back((*this)[id]);
+    for (const ValueId id : wanted) results.push_back((*this)[id]);
     return results;
   }
 
@@ -83,16 +83,16 @@ class Interpreter {
   void run(const ModelNode& node);
 
   /// For each value that `nodes` make, the last of them to touch it; the latest first.
-  static std::vector<std::pair<const ModelNode*, Id>> last_uses(
-      std::span<const ModelNode* const> nodes, std::span<const Id> wanted) {
-    std::unordered_set<Id> made;
+  static std::vector<std::pair<const ModelNode*, ValueId>> last_uses(
+      std::span<const ModelNode* const> nodes, std::span<const ValueId> wanted) {
+    std::unordered_set<ValueId> made;
     for (const ModelNode* const node : nodes)
       made.insert(node->outputs.begin(), node->outputs.end());
-    for (const Id id : wanted) made.erase(id);
-    std::vector<std::pair<const ModelNode*, Id>> ends;
+    for (const ValueId id : wanted) made.erase(id);
+    std::vector<std::pair<const ModelNode*, ValueId>> ends;
     for (const ModelNode* const node : nodes | std::views::reverse) {
-      for (const std::vector<Id>& ids : {node->outputs, reads_of(*node)}) {
-        for (const Id id : ids) {
+      for (const std::vector<ValueId>& ids : {node->outputs, reads_of(*node)}) {
+        for (const ValueId id : ids) {
           if (made.erase(id) > 0) ends.emplace_back(node, id);
         }
       }
@@ -106,7 +106,7 @@ class Interpreter {
   }
 
   const Values& constants_;
-  std::unordered_map<Id, Value> values_;
+  std::unordered_map<ValueId, OnnxValue> values_;
   std::size_t work_ = 0;
   Purpose purpose_;
   OnnxGraphOptions options_;
@@ -122,7 +122,7 @@ class Call {
         interpreter_(interpreter) {}
 
   bool has(std::size_t k) const { return k < inputs.size() && !inputs[k].is_absent(); }
-  const Value& operator[](std::size_t k) const {
+  const OnnxValue& operator[](std::size_t k) const {
     if (!has(k)) fail("input ", k + 1, " is missing");
     return inputs[k];
   }
@@ -144,9 +144,10 @@ class Call {
 
   /// A value that `make` builds from the inputs at `positions` alone. If those are constants, all
   /// plans share it. An operator may have one such value.
-  Value shared(std::initializer_list<std::size_t> positions, FunctionRef<Value()> make) const {
+  OnnxValue shared(std::initializer_list<std::size_t> positions,
+                   FunctionRef<OnnxValue()> make) const {
     Values operands;
-    for (const std::size_t k : positions) operands.push_back(has(k) ? inputs[k] : Value());
+    for (const std::size_t k : positions) operands.push_back(has(k) ? inputs[k] : OnnxValue());
     return interpreter_.shared.get(&node.attributes, operands, [&] { return Values{make()}; })[0];
   }
 
@@ -166,8 +167,8 @@ inline std::string describe(const ModelNode& node) {
   return node.name.empty() ? printable(node.op) : join(printable(node.op), " ", quote(node.name));
 }
 
-inline OnnxNode declaration_of(const Call& call, const Value& result, std::uint64_t start) {
-  const auto is_quantized = [](const Value& input) {
+inline OnnxNode declaration_of(const Call& call, const OnnxValue& result, std::uint64_t start) {
+  const auto is_quantized = [](const OnnxValue& input) {
     return input.is_tensor() && info(input.type()).is_integer() && info(input.type()).bits <= 8;
   };
   const TypeInfo& type = info(result.type());
@@ -179,7 +180,7 @@ inline void Interpreter::run(const ModelNode& node) {
   count_work();
   Values inputs;
   inputs.reserve(node.inputs.size());
-  for (const Id id : node.inputs) inputs.push_back(id == omitted ? Value() : (*this)[id]);
+  for (const ValueId id : node.inputs) inputs.push_back(id == omitted ? OnnxValue() : (*this)[id]);
   try {
     const Call call(node, std::move(inputs), *this);
     const auto import = [&] { return node.import(call); };

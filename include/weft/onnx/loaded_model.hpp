@@ -53,10 +53,10 @@ class LoadedModel {
         generators_(seed_random_nodes(document_, options.seed)),
         signature_(document_),
         routes_(document_, options.cache_size) {
-    for (const Port& input : document_.inputs) inputs.push_back(input.declared);
-    for (const Port& output : document_.outputs) outputs.push_back(output.declared);
+    for (const ModelPort& input : document_.inputs) inputs.push_back(input.declared);
+    for (const ModelPort& output : document_.outputs) outputs.push_back(output.declared);
     for (const auto& [name, id] : document_.initializers) {
-      const Value& weight = document_.constants[id];
+      const OnnxValue& weight = document_.constants[id];
       if (is_floating(weight.dtype())) weights.emplace(name, weight.array());
     }
     parameters = weights;
@@ -84,16 +84,17 @@ class LoadedModel {
       return before_widening(x) ? make(ops::Alias{}, x) : x;
     };
     for (const auto& [name, array] : weights) {
-      const Id id = document_.initializers.at(name);
-      const Value& weight = document_.constants[id];
+      const ValueId id = document_.initializers.at(name);
+      const OnnxValue& weight = document_.constants[id];
       interpreter.set(id, weight.moved_in_order(marked(with_axes(array, weight.order()))));
     }
-    for (const Argument& argument : signature_.bind(given)) {
+    for (const GivenArray& argument : signature_.bind(given)) {
       interpreter.set(argument.id, {RoundedArgument::apply(marked(argument.array), argument.type),
                                     argument.type});
     }
     Arrays results;
-    for (const Value& result : interpreter.run(nodes_in(document_.main), document_.main.outputs))
+    for (const OnnxValue& result :
+         interpreter.run(nodes_in(document_.main), document_.main.outputs))
       results.push_back(as_output(result, document_.outputs[results.size()]));
     return results;
   }
@@ -123,7 +124,7 @@ class LoadedModel {
     return results;
   }
 
-  Source& source() const { return *document_.source; }
+  ModelSource& source() const { return *document_.source; }
 
   void require_weights() const {
     if (!source().absent_file.empty())
@@ -149,7 +150,7 @@ class LoadedModel {
   std::set<std::string> untrained_;
   Document document_;
   std::vector<Generator> generators_;
-  Signature signature_;
+  ModelSignature signature_;
   Routes routes_;
   std::shared_ptr<const graph::OriginList> weight_origins_;
 };

@@ -29,8 +29,8 @@ class Plans {
       : capacity_(capacity), members_(members), memory_(memory) {}
 
   /// The first results of `build` are the model's `outputs`.
-  std::vector<Held> run(Operands& operands, std::size_t outputs, Build build,
-                        const Report& report) {
+  std::vector<HeldValue> run(SegmentInputs& operands, std::size_t outputs, Build build,
+                             const Report& report) {
     for (;;) {
       const std::vector<bool> is_constant = constants_among(operands);
       bool follows_data = follows_draws_;
@@ -59,33 +59,33 @@ class Plans {
     Index own_bytes = 0;  // Under the lock of the list.
   };
 
-  std::vector<bool> constants_among(const Operands& operands) {
+  std::vector<bool> constants_among(const SegmentInputs& operands) {
     std::vector<bool> is_constant;
     const std::lock_guard lock(mutex_);
-    for (const Operand& operand : operands)
+    for (const SegmentInput& operand : operands)
       is_constant.push_back(operand.held.is_known || decisive_.contains(operand.place));
     return is_constant;
   }
 
-  static std::vector<Held> run_unplanned(const Operands& operands, Build build,
-                                         const Report& report) {
+  static std::vector<HeldValue> run_unplanned(const SegmentInputs& operands, Build build,
+                                              const Report& report) {
     Arrays arrays;
-    for (const Operand& operand : operands) arrays.push_back(operand.held.array());
+    for (const SegmentInput& operand : operands) arrays.push_back(operand.held.array());
     const Values values = build(arrays);
     arrays.clear();
-    for (const Value& value : values) arrays.push_back(value.stored());
+    for (const OnnxValue& value : values) arrays.push_back(value.stored());
     if (report.plan != nullptr) report.add(report.runs ? profile(arrays) : explain(arrays));
     if (!report.runs) return {};
-    std::vector<Held> results;
+    std::vector<HeldValue> results;
     for (const Array& array : eval(arrays)) {
-      const Value& value = values[results.size()];
+      const OnnxValue& value = values[results.size()];
       results.push_back({graph::Handle::node(array), value.type(), value.order()});
     }
     return results;
   }
 
   /// Null if more operands turn out to be decisive.
-  std::shared_ptr<SegmentPlan> plan_for(const Operands& operands,
+  std::shared_ptr<SegmentPlan> plan_for(const SegmentInputs& operands,
                                         const std::vector<bool>& is_constant, std::size_t outputs,
                                         Build build) {
     const std::shared_ptr<Entry> entry = entry_for(key_of(operands, is_constant));
@@ -117,7 +117,7 @@ class Plans {
   }
 
   /// False if the values are those of the user's own trace.
-  bool learn(const ValuesNeeded& needed, const Operands& operands,
+  bool learn(const ValuesNeeded& needed, const SegmentInputs& operands,
              std::span<const graph::NodePtr> parameters) {
     bool is_ours = needed.parameters.empty();
     if (is_ours) follows_draws_ = true;
@@ -131,7 +131,7 @@ class Plans {
   }
 
   /// Each call would repeat it, while on constants it is done once.
-  static void refuse_work_on_weights(const Values& results, const Operands& operands,
+  static void refuse_work_on_weights(const Values& results, const SegmentInputs& operands,
                                      std::span<const graph::NodePtr> parameters) {
     AddressMap<graph::NodePtr> weight_under;  // Of weights and their views.
     bool has_weights = false;
@@ -141,7 +141,7 @@ class Plans {
     }
     if (!has_weights) return;
     std::vector<graph::NodePtr> roots;
-    for (const Value& result : results) roots.push_back(graph::Handle::node(result.stored()));
+    for (const OnnxValue& result : results) roots.push_back(graph::Handle::node(result.stored()));
     const auto is_untraced = [](const graph::Node& node) { return !node.traced; };
     for (const graph::NodePtr& node : graph::inputs_first(roots, is_untraced)) {
       if (!node->traced || node->op->is_traced) continue;
@@ -158,10 +158,10 @@ class Plans {
     }
   }
 
-  static std::string key_of(const Operands& operands, const std::vector<bool>& is_constant) {
+  static std::string key_of(const SegmentInputs& operands, const std::vector<bool>& is_constant) {
     Key key;
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      const Held& held = operands[k].held;
+      const HeldValue& held = operands[k].held;
       if (operands[k].is_weight) {
         key.add(is_constant[k] ? held.leaf.get() : nullptr);
         continue;

@@ -18,9 +18,9 @@ namespace weft {
 namespace detail::inline WEFT_ABI::onnx {
 
 using LoadedOperator = std::function<Arrays(const Arrays& inputs, const Arrays& after)>;
-using Loader = std::function<LoadedOperator(std::span<const std::byte> parameters)>;
+using OperatorLoader = std::function<LoadedOperator(std::span<const std::byte> parameters)>;
 
-WEFT_COMPILED void register_loader(const std::string& name, Loader loader);
+WEFT_COMPILED void register_loader(const std::string& name, OperatorLoader loader);
 
 }  // namespace detail::inline WEFT_ABI::onnx
 

@@ -22,7 +22,7 @@ class SharedConstants {
     if (found != entries_.end() && std::ranges::equal(found->second.operands, operands, is_same))
       return found->second.results;
     const bool keeps =
-        found == entries_.end() && std::ranges::all_of(operands, [&](const Value& operand) {
+        found == entries_.end() && std::ranges::all_of(operands, [&](const OnnxValue& operand) {
           return operand.is_absent() || known_.contains(node_of(operand));
         });
     lock.unlock();
@@ -40,17 +40,17 @@ class SharedConstants {
     Values results;
   };
 
-  static const graph::Node* node_of(const Value& value) {
+  static const graph::Node* node_of(const OnnxValue& value) {
     return value.is_tensor() ? graph::Handle::node(value.stored()).get() : nullptr;
   }
 
-  static bool is_same(const Value& a, const Value& b) {
+  static bool is_same(const OnnxValue& a, const OnnxValue& b) {
     return a.is_absent() == b.is_absent() && node_of(a) == node_of(b) && a.type() == b.type() &&
            a.order() == b.order();
   }
 
   void learn(const Values& values) {
-    for (const Value& value : values) {
+    for (const OnnxValue& value : values) {
       if (value.is_tensor()) known_.insert(node_of(value));
     }
   }

@@ -12,13 +12,13 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// An Array that a caller gave for an input or a weight.
-struct Argument {
-  Id id;
+struct GivenArray {
+  ValueId id;
   ElementType type;
   Array array;
   AxisSet open_axes;  // Those whose extent the model does not fix.
 };
-using Arguments = std::vector<Argument>;
+using Arguments = std::vector<GivenArray>;
 
 inline std::string describe(const std::vector<OnnxExtent>& shape) {
   std::string text;
@@ -32,14 +32,14 @@ inline std::string describe(const std::vector<OnnxExtent>& shape) {
 }
 
 /// What a model can be called with.
-class Signature {
+class ModelSignature {
  public:
-  explicit Signature(const Document& document) {
-    for (const Port& input : document.inputs) {
+  explicit ModelSignature(const Document& document) {
+    for (const ModelPort& input : document.inputs) {
       ports_.emplace(input.declared.name, input);
       if (!input.declared.is_optional) {
         required_.push_back(input.declared.name);
-      } else if (const Value& fallback = document.constants[input.id];
+      } else if (const OnnxValue& fallback = document.constants[input.id];
                  fallback.type() != input.type) {
         fail("input ", quote(input.declared.name), " is ", input.declared.type,
              ", but its initializer is ", info(fallback.type()).name);
@@ -49,11 +49,11 @@ class Signature {
       }
     }
     for (const auto& [name, id] : document.initializers) {
-      const Value& weight = document.constants[id];
+      const OnnxValue& weight = document.constants[id];
       std::vector<OnnxExtent> shape;
       for (const Index extent : weight.shape()) shape.push_back({extent});
       const OnnxPort declared{name, std::string(info(weight.type()).name), weight.dtype(), shape};
-      if (is_floating(weight.dtype())) ports_.emplace(name, Port{declared, weight.type(), id});
+      if (is_floating(weight.dtype())) ports_.emplace(name, ModelPort{declared, weight.type(), id});
     }
   }
 
@@ -64,7 +64,7 @@ class Signature {
     for (const auto& [name, array] : given) {
       const auto found = ports_.find(name);
       if (found == ports_.end()) fail("the model has no input ", quote(name), needs());
-      const Port& port = found->second;
+      const ModelPort& port = found->second;
       if (array.dtype() != port.declared.dtype && array.dtype() != info(port.type).carrier) {
         fail("input ", quote(name), " must be ", name_of(port.declared.dtype), ", not ",
              name_of(array.dtype()));
@@ -113,7 +113,7 @@ class Signature {
 
   std::string needs() const { return listing("; it needs ", required_); }
 
-  std::map<std::string, Port> ports_;
+  std::map<std::string, ModelPort> ports_;
   std::vector<std::string> required_;
 };
 

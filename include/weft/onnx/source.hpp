@@ -25,7 +25,7 @@ struct FoldedNorm {
 };
 
 /// Where a model came from. Saving reads it again, since a Document has lost the model's form.
-struct Source {
+struct ModelSource {
   /// A model with external data that was saved.
   struct Saved {
     std::optional<FileStamp> stamp;
@@ -42,7 +42,7 @@ struct Source {
 };
 
 /// OnnxModel::save, for a model whose weights are `own`.
-WEFT_COMPILED void write_back(Source& source, const OnnxModel::Named& own,
+WEFT_COMPILED void write_back(ModelSource& source, const OnnxModel::Named& own,
                               const OnnxModel::Named& given, const std::filesystem::path& path);
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -43,7 +43,7 @@ class Table {
   }
   /// An operator with one output.
   void add(const char* name, std::size_t most_inputs, const char* attributes,
-           Value (*import)(const Call&)) {
+           OnnxValue (*import)(const Call&)) {
     add(name, most_inputs, attributes, [import](const Call& call) { return Values{import(call)}; });
   }
   void add(const char* name, std::size_t most_inputs, const char* attributes, Expander expand) {

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <tuple>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -14,26 +13,26 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-class Value;
-using Values = std::vector<Value>;
+class OnnxValue;
+using Values = std::vector<OnnxValue>;
 
 /// What flows between a model's nodes: a tensor, a sequence of tensors, or nothing.
 ///
 /// A tensor's Array may be *stored* with its axes in another order than the model's. Operators
 /// that work in any order keep it, so images stay NHWC from one convolution to the next.
-class Value {
+class OnnxValue {
  public:
-  Value() = default;
-  explicit Value(const Array& array) : Value(array, native_type(array.dtype())) {}
+  OnnxValue() = default;
+  explicit OnnxValue(const Array& array) : OnnxValue(array, native_type(array.dtype())) {}
 
   /// Axis i of `stored` is the model's axis `order[i]`. No order stands for the model's own.
-  Value(const Array& stored, ElementType type, const Dims& order = {})
+  OnnxValue(const Array& stored, ElementType type, const Dims& order = {})
       : stored_(stored),
         type_(type),
         order_(order.empty() ? axes_between(0, stored.rank()) : order) {}
 
-  static Value sequence(Values items) {
-    Value value;
+  static OnnxValue sequence(Values items) {
+    OnnxValue value;
     value.items_ = std::make_shared<const Values>(std::move(items));
     return value;
   }
@@ -82,11 +81,11 @@ class Value {
   }
 
   /// A tensor of this type, of values that were only moved: in the model's order, or in this one.
-  Value moved(const Array& array) const { return {array, type_}; }
-  Value moved_in_order(const Array& array) const { return {array, type_, order_}; }
+  OnnxValue moved(const Array& array) const { return {array, type_}; }
+  OnnxValue moved_in_order(const Array& array) const { return {array, type_, order_}; }
   /// The same for new values, which are narrowed to this type.
-  Value computed(const Array& array) const { return moved(narrowed(array, type_)); }
-  Value computed_in_order(const Array& array) const {
+  OnnxValue computed(const Array& array) const { return moved(narrowed(array, type_)); }
+  OnnxValue computed_in_order(const Array& array) const {
     return moved_in_order(narrowed(array, type_));
   }
 
@@ -113,13 +112,13 @@ class Value {
   Dims order_;
 };
 
-inline void check_same_type(const Value& a, const Value& b) {
+inline void check_same_type(const OnnxValue& a, const OnnxValue& b) {
   if (a.dtype() != b.dtype() || a.type() != b.type())
     fail("its operands are ", info(a.type()).name, " and ", info(b.type()).name);
 }
 
 /// The node that holds or computes a tensor's values, below any views.
-inline graph::NodePtr origin_of(const Value& value) {
+inline graph::NodePtr origin_of(const OnnxValue& value) {
   graph::NodePtr node = graph::Handle::node(value.stored());
   while (node->data() == nullptr && node->is(graph::Operator::Kind::view)) node = node->inputs[0];
   return node;
@@ -127,13 +126,14 @@ inline graph::NodePtr origin_of(const Value& value) {
 
 /// The operand whose stored order a result takes, so that the others are read with strides: of the
 /// largest, the one computed last. A map can then be the epilogue of the kernel before it.
-inline const Value& leader_of(const Values& operands) {
-  const auto weight = [](const Value& operand) {
+inline const OnnxValue& leader_of(const Values& operands) {
+  const auto weight = [](const OnnxValue& operand) {
     const graph::NodePtr origin = origin_of(operand);
     return std::tuple(operand.size(), operand.rank(), origin->traced, origin->serial);
   };
-  return *std::max_element(operands.begin(), operands.end(),
-                           [&](const Value& a, const Value& b) { return weight(a) < weight(b); });
+  return *std::max_element(
+      operands.begin(), operands.end(),
+      [&](const OnnxValue& a, const OnnxValue& b) { return weight(a) < weight(b); });
 }
 
 /// Evaluates the tensors among `wanted` that are not traced. Those of `kept` that are computed on
@@ -141,7 +141,7 @@ inline const Value& leader_of(const Values& operands) {
 inline void compute(const Values& wanted, const Values& kept) {
   const auto pending_among = [](const Values& values) {
     std::vector<graph::NodePtr> nodes;
-    for (const Value& value : values) {
+    for (const OnnxValue& value : values) {
       if (!value.is_tensor() || is_traced(value.stored())) continue;
       const graph::NodePtr node = origin_of(value);
       if (node->data() == nullptr && !node->is(graph::Operator::Kind::constant))
@@ -151,7 +151,7 @@ inline void compute(const Values& wanted, const Values& kept) {
   };
   std::vector<graph::NodePtr> roots = pending_among(wanted);
   if (roots.empty()) return;
-  std::unordered_set<const graph::Node*> involved;
+  AddressSet involved;
   for (const graph::NodePtr& node : graph::pending_nodes(roots)) involved.insert(node.get());
   for (const graph::NodePtr& node : pending_among(kept)) {
     if (involved.contains(node.get())) roots.push_back(node);

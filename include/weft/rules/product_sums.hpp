@@ -21,7 +21,7 @@ namespace weft {
 namespace detail::inline WEFT_ABI::product_sums {
 
 template <class X>
-concept Sum = NodeOf<X, ops::Add> || NodeOf<X, ops::Subtract>;
+concept AddsOrSubtracts = NodeOf<X, ops::Add> || NodeOf<X, ops::Subtract>;
 
 /// For s * x, x * s and x / s, the position of x.
 template <class X>
@@ -54,7 +54,7 @@ template <class X>
 constexpr int product_count() {
   if constexpr (std::same_as<typename X::value_type, bool>) {
     return 0;
-  } else if constexpr (Sum<X>) {
+  } else if constexpr (AddsOrSubtracts<X>) {
     return product_count<StoredArg<X, 0>>() + product_count<StoredArg<X, 1>>();
   } else if constexpr (NodeOf<X, ops::Negative>) {
     return product_count<StoredArg<X, 0>>();
@@ -71,7 +71,7 @@ struct HasProducts {
 
 /// `Plain` says that the coefficient is known to be one.
 template <class X, bool Plain, std::size_t Steps>
-struct Term {
+struct SignedTerm {
   static constexpr bool product = is_product<X>();
   static constexpr bool plain = Plain;
 
@@ -81,7 +81,7 @@ struct Term {
 
 template <bool Plain, class X, class T, std::size_t Steps>
 [[gnu::always_inline]] inline auto terms(const X& x, Coefficient<T, Steps> factor) {
-  if constexpr (Sum<X> && product_count<X>() > 0) {
+  if constexpr (AddsOrSubtracts<X> && product_count<X>() > 0) {
     constexpr bool adds = NodeOf<X, ops::Add>;
     return hana::concat(
         terms<Plain>(stored_child<0>(x.args), factor),
@@ -97,10 +97,10 @@ template <bool Plain, class X, class T, std::size_t Steps>
       return terms<false>(stored_child<scaled>(x.args),
                           factor.around({scalar, NodeOf<X, ops::Divide>}));
     } else {
-      return hana::make_tuple(Term<X, Plain, Steps>{&x, factor});
+      return hana::make_tuple(SignedTerm<X, Plain, Steps>{&x, factor});
     }
   } else {
-    return hana::make_tuple(Term<X, Plain, Steps>{&x, factor});
+    return hana::make_tuple(SignedTerm<X, Plain, Steps>{&x, factor});
   }
 }
 

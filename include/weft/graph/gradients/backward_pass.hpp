@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <weft/core/address_map.hpp>
-#include <weft/graph/gradients/inflow.hpp>
+#include <weft/graph/gradients/contributions.hpp>
 #include <weft/graph/gradients/recompute.hpp>
 #include <weft/graph/origin_set.hpp>
 #include <weft/graph/outputs.hpp>
@@ -78,7 +78,7 @@ class BackwardPass {
 
   void pass_back(const NodePtr& node) {
     if (node->is(Operator::Kind::custom)) return pass_through_operator(node);
-    Inflow& inflow = inflows_[node.get()];
+    Contributions& inflow = inflows_[node.get()];
     if (inflow.empty() || std::none_of(node->inputs.begin(), node->inputs.end(),
                                        [&](const NodePtr& input) { return is_active(input); })) {
       return;
@@ -207,15 +207,15 @@ class BackwardPass {
     }
   }
 
-  static Inflow::Update adding_at(const Layout& part, const Array& values) {
+  static Contributions::Update adding_at(const Layout& part, const Array& values) {
     return [=](const Array& total) { return make(ops::UpdatePart<true>{part}, total, values); };
   }
 
   /// Updates pass through still waiting, so a take from reshaped state stays as cheap as the take.
   void pass_through_reshape(const NodePtr& node, const NodePtr& input) {
-    Inflow& inflow = inflows_[node.get()];
+    Contributions& inflow = inflows_[node.get()];
     if (inflow.dense) add(input, Backward::as(inflow.dense->values(), input->shape()));
-    for (const Inflow::Update& update : inflow.updates) {
+    for (const Contributions::Update& update : inflow.updates) {
       inflows_[input.get()].updates.emplace_back(
           [update, shape = node->shape()](const Array& outer) {
             return Backward::as(update(Backward::as(outer, shape)), outer.shape());
@@ -228,7 +228,7 @@ class BackwardPass {
   /// among the elements that name it.
   void pass_through_storage(const NodePtr& node, const Array& gradient) {
     const NodePtr& base = node->inputs[0];
-    Inflow::Update update = adding_at(placement_of(node).layout, gradient);
+    Contributions::Update update = adding_at(placement_of(node).layout, gradient);
     for (NodePtr view = node->inputs[1]; view != base; view = view->inputs.back()) {
       if (!sources_.contains(view.get())) continue;
       const Layout part = placement_of(view).layout;
@@ -247,7 +247,7 @@ class BackwardPass {
 
   std::vector<NodePtr> nodes_;
   AddressSet sources_;
-  AddressMap<Inflow> inflows_;  // Of every active node, from the start.
+  AddressMap<Contributions> inflows_;  // Of every active node, from the start.
   AddressMap<Gradients> output_gradients_;
   ForwardValues forward_;
 };

@@ -134,7 +134,7 @@ class AttentionFinder {
 
   /// The operands of Attention. `mixer` is the product whose second operand is the values.
   [[gnu::cold]] static HeadOperands operands_of(const Node& product, const Node& mixer,
-                                                const ScoreSteps& steps) {
+                                                const FoundSteps& steps) {
     HeadOperands operands;
     operands.add(product.inputs[0], product);
     operands.add(product.inputs[1], product);
@@ -164,7 +164,7 @@ class AttentionFinder {
   }
 
   [[gnu::cold]] void fuse_around(const NodePtr& softmax) {
-    ScoreSteps steps;
+    FoundSteps steps;
     const NodePtr product = graph_.product_under(plain_value(softmax->inputs[0]), steps);
     if (!product || product->shape().product() == 0) return;
     ops::Attention op{steps.kinds};
@@ -202,7 +202,7 @@ class AttentionFinder {
   }
 
   /// Returns false if the kernels do not take them.
-  [[gnu::cold]] bool substitute_gradients(const Node& product, const ScoreSteps& steps,
+  [[gnu::cold]] bool substitute_gradients(const Node& product, const FoundSteps& steps,
                                           const Pullback& pullback) {
     HeadOperands given = operands_of(product, *pullback.of_weights, steps);
     const std::size_t forward_count = given.size();

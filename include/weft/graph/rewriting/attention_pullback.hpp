@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <weft/graph/rewriting/matcher.hpp>
-#include <weft/graph/rewriting/score_steps.hpp>
+#include <weft/graph/rewriting/score_graph.hpp>
 
 // Finding the gradient of attention in a graph.
 namespace weft::detail::inline WEFT_ABI::graph {
@@ -14,7 +14,7 @@ namespace weft::detail::inline WEFT_ABI::graph {
 /// The nodes of a gradient that was taken of the formula.
 struct Pullback {
   NodePtr of_weights;  // The product of the result's gradient and the transposed values.
-  ScoreSteps steps;
+  FoundSteps steps;
   NodePtr of_queries;
   NodePtr of_transposed_keys;
   NodePtr of_values;
@@ -28,7 +28,7 @@ inline Dims last_two_swapped(std::size_t rank) {
 
 /// Whether `a` is `b` with the last two axes swapped, by whatever views.
 [[gnu::cold]] inline bool is_transposed(const NodePtr& a, const NodePtr& b) {
-  const Placement first = placement_of(a), second = placement_of(b);
+  const StoragePlace first = placement_of(a), second = placement_of(b);
   return first.base == second.base && first.layout.rank() > 1 &&
          permuted(first.layout, last_two_swapped(first.layout.rank())) == second.layout;
 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weft/core/linkage.hpp>
-#include <weft/graph/process_wide.hpp>
+#include <weft/core/process_wide.hpp>
 #include <weft/graph/rewriting/matcher.hpp>
 
 namespace weft {

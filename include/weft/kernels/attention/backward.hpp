@@ -15,13 +15,13 @@ namespace weft::detail::inline WEFT_ABI::attention::inline WEFT_TARGET {
 
 /// What flows back into attention.
 struct Inflow {
-  Stack gradient;               // Of the result.
+  HeadStack gradient;           // Of the result.
   std::span<const Step> steps;  // From the gradient of the softmax's operand to the product's.
 };
 
 /// Row-major, with a matrix for each head.
 template <class T>
-struct Gradients {
+struct HeadGradients {
   T* queries;
   T* keys;
   T* values;
@@ -34,8 +34,8 @@ inline constexpr Index gradient_block_queries = 64;
 template <class T>
 class BackwardTiles {
  public:
-  BackwardTiles(const Problem& problem, const MaskSurveys<T>& surveys, const Inflow& inflow,
-                const MaskSurveys<T>& inflow_surveys)
+  BackwardTiles(const AttentionProblem& problem, const MaskSurveys<T>& surveys,
+                const Inflow& inflow, const MaskSurveys<T>& inflow_surveys)
       : p_(problem),
         surveys_(surveys),
         inflow_(inflow),
@@ -46,7 +46,7 @@ class BackwardTiles {
 
   /// Writes the gradients of some queries, and adds to those of the keys and values. `to` is the
   /// head's own.
-  void run(Index head, Interval block, const Gradients<T>& to) {
+  void run(Index head, Interval block, const HeadGradients<T>& to) {
     keys_.select(head);
     values_.select(head);
     for (Index k = 0; k * panel_queries<T> < block.size(); ++k) {
@@ -162,7 +162,7 @@ class BackwardTiles {
     }
   }
 
-  const Problem& p_;
+  const AttentionProblem& p_;
   const MaskSurveys<T>& surveys_;
   const Inflow& inflow_;
   const MaskSurveys<T>& inflow_surveys_;
@@ -184,7 +184,7 @@ class BackwardTiles {
 
 /// The results overlap no operand.
 template <std::floating_point T>
-void differentiate(const Problem& p, const Inflow& inflow, const Gradients<T>& to) {
+void differentiate(const AttentionProblem& p, const Inflow& inflow, const HeadGradients<T>& to) {
   const MaskSurveys<T> surveys(p, p.steps), inflow_surveys(p, inflow.steps);
   // To have work for threads, a few long heads are dealt out in parts, each with sums of its own.
   constexpr Index fewest_tasks = 8, fewest_blocks = 4;
@@ -192,7 +192,7 @@ void differentiate(const Problem& p, const Inflow& inflow, const Gradients<T>& t
   const Index parts = std::clamp<Index>(blocks / fewest_blocks, 1, ceil_div(fewest_tasks, p.heads));
   const Index key_size = p.key_count * p.features, value_size = p.key_count * p.channels;
   const Scratch<T> further(std::max<Index>(p.heads * (parts - 1) * (key_size + value_size), 1));
-  const auto sums_of = [&](Index head, Index part) -> Gradients<T> {
+  const auto sums_of = [&](Index head, Index part) -> HeadGradients<T> {
     T* const queries = to.queries + head * p.query_count * p.features;
     if (part == 0) return {queries, to.keys + head * key_size, to.values + head * value_size};
     T* const own = &further[(head * (parts - 1) + part - 1) * (key_size + value_size)];
@@ -201,7 +201,7 @@ void differentiate(const Problem& p, const Inflow& inflow, const Gradients<T>& t
   parallel_for(p.heads * parts, 2 * p.cycles(lanes<T>), [&](Index first, Index last) {
     BackwardTiles<T> tiles(p, surveys, inflow, inflow_surveys);
     for (Index task = first; task < last; ++task) {
-      const Gradients<T> sums = sums_of(task / parts, task % parts);
+      const HeadGradients<T> sums = sums_of(task / parts, task % parts);
       std::fill_n(sums.keys, key_size, T{0});
       std::fill_n(sums.values, value_size, T{0});
       for (Index block = task % parts; block < blocks; block += parts) {
@@ -214,7 +214,7 @@ void differentiate(const Problem& p, const Inflow& inflow, const Gradients<T>& t
   });
   for (Index head = 0; head < p.heads; ++head) {
     for (Index part = 1; part < parts; ++part) {
-      const Gradients<T> total = sums_of(head, 0), more = sums_of(head, part);
+      const HeadGradients<T> total = sums_of(head, 0), more = sums_of(head, part);
       for (Index i = 0; i < key_size; ++i) total.keys[i] += more.keys[i];
       for (Index i = 0; i < value_size; ++i) total.values[i] += more.values[i];
     }

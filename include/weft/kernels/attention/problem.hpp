@@ -55,7 +55,7 @@ GemmMatrix<const T> matrix_at(TileCursor at, Index rows, Index columns) {
 enum class Stored : unsigned char { as_result, as_float16, as_bfloat16 };
 
 /// A matrix for each head. The heads are all positions along the leading axes, in row-major order.
-struct Stack {
+struct HeadStack {
   std::byte* data = nullptr;
   IndexSpan heads;
   const Index* steps = nullptr;  // In bytes: along the leading axes, the rows and the columns.
@@ -74,20 +74,20 @@ struct Stack {
 /// A mask has a row for each query and a column for each key. A number is one for each head.
 struct Step {
   StepKind kind = {};
-  Stack mask;
-  Stack number;
+  HeadStack mask;
+  HeadStack number;
 };
 
 /// softmax(steps(queries @ keys')) @ values for each head. No extent is zero.
-struct Problem {
+struct AttentionProblem {
   Index heads;
   Index query_count;
   Index key_count;
   Index features;  // Of a query or a key.
   Index channels;  // Of a value.
-  Stack queries;
-  Stack keys;
-  Stack values;
+  HeadStack queries;
+  HeadStack keys;
+  HeadStack values;
   std::span<const Step> steps;
   /// Whether a row of weights that would be NaN is zero instead.
   bool zeroes_nan_weights = false;

@@ -38,7 +38,7 @@ struct Levels {
 };
 
 /// Row-major int32 sums; or with a scale, (sum + bias) * scale as levels.
-struct Results {
+struct IntegerResults {
   Levels<std::uint8_t> levels;
   PerColumn<float> scale = {};
   PerColumn<float> bias = {};
@@ -57,15 +57,15 @@ struct IntegerProduct {
   Levels<const std::uint8_t> input;
   const std::int8_t* packed;
   PerColumn<std::int32_t> weight_zeros;  // Of the weights as they are packed.
-  Results results;
+  IntegerResults results;
 };
 
 inline namespace WEFT_TARGET {
 
-/// A vector of columns of Results, with what all its rows share.
+/// A vector of columns of IntegerResults, with what all its rows share.
 class ResultColumns {
  public:
-  [[gnu::always_inline]] ResultColumns(const Results& results, Index first, Index count)
+  [[gnu::always_inline]] ResultColumns(const IntegerResults& results, Index first, Index count)
       : to_(results.levels.bytes), count_(count), is_scaled_(results.scale.values != nullptr) {
     if (!is_scaled_) return;
     scale_ = results.scale.at<Floats>(first, count);

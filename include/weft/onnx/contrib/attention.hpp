@@ -10,7 +10,7 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// What is added to the scores, given a mask, the keys and any earlier keys. The mask holds each
 /// example's length, or its length and start, or a flag for each key, or for each query and key.
-inline Value bias_of_mask(const Call& call) {
+inline OnnxValue bias_of_mask(const Call& call) {
   const Array mask = call[0].array();
   const Index batch = extent_along(call[1].array(), 0);
   const Array keys = positions(extent_along(call[1].array(), -2) +
@@ -29,10 +29,10 @@ inline Value bias_of_mask(const Call& call) {
 
 struct Attended {
   Expansion::Ids operands;  // Queries, keys and values.
-  Id mask = omitted;
-  Id bias = omitted;
-  Id past_keys = omitted;
-  Id past_values = omitted;
+  ValueId mask = omitted;
+  ValueId bias = omitted;
+  ValueId past_keys = omitted;
+  ValueId past_values = omitted;
 };
 
 /// The result, and all keys and values so far.
@@ -40,7 +40,8 @@ inline Expansion::Ids attend(Expansion& e, Attended given) {
   if (e.attributes.flag("do_rotary") || e.attributes.flag("past_present_share_buffer"))
     unsupported("do_rotary and past_present_share_buffer");
   if (given.mask != omitted) {
-    const Id hiding = e.computed({given.mask, given.operands[1], given.past_keys}, bias_of_mask);
+    const ValueId hiding =
+        e.computed({given.mask, given.operands[1], given.past_keys}, bias_of_mask);
     given.bias = given.bias == omitted ? hiding : e("Add", {hiding, given.bias});
   }
   if (e.attributes.integer("unidirectional", 0) != 0) {
@@ -60,7 +61,7 @@ inline Expansion::Ids attend(Expansion& e, Attended given) {
 }
 
 /// One of the three parts along the last axis of what holds the queries', keys' and values'.
-inline Id third_of(Expansion& e, Id whole, Index k) {
+inline ValueId third_of(Expansion& e, ValueId whole, Index k) {
   return e.computed({whole}, [k](const Call& call) {
     const Index width = extent_along(call[0].array(), -1);
     const Dims sizes = call.attributes.has("qkv_hidden_sizes")
@@ -77,7 +78,8 @@ inline Id third_of(Expansion& e, Id whole, Index k) {
 }
 
 /// Here the past and the present hold keys and values along their first axis.
-inline void attend_to_projection(Expansion& e, Id mixed, Id mask, Id past, Id bias) {
+inline void attend_to_projection(Expansion& e, ValueId mixed, ValueId mask, ValueId past,
+                                 ValueId bias) {
   const auto of_past = [&](Index k) {
     if (past == omitted) return omitted;
     return e.computed({past},
@@ -100,14 +102,14 @@ inline void expand_attention(Expansion& e) {
 }
 
 inline void expand_quantized_attention(Expansion& e) {
-  const Id sums = e("MatMulInteger", {e[0], e[1], e.node.input(6), e.node.input(7)});
+  const ValueId sums = e("MatMulInteger", {e[0], e[1], e.node.input(6), e.node.input(7)});
   attend_to_projection(e, e.plus_input(rescaled(e, sums, e[3], e[4]), 2), e.node.input(5),
                        e.node.input(8), omitted);
 }
 
 /// Operand `k` of queries, keys and values, plus its part of the fourth input. Keys and values that
 /// are already split into heads have had theirs.
-inline Value with_part_of_bias(const Call& call, std::size_t k) {
+inline OnnxValue with_part_of_bias(const Call& call, std::size_t k) {
   if (call[k].rank() != 3) return call[k];
   const Index start = static_cast<Index>(k) * extent_along(call[0].array(), -1);
   const Array part = slice_along(call[3].array(), 0, range(start, start + call[k].shape()[2]));

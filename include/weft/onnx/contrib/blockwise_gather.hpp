@@ -10,7 +10,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The levels that were taken from `data`. Bytes hold several along the last axis, low bits first.
-inline Array levels_in(const Value& data, const Array& rows, Index bits) {
+inline Array levels_in(const OnnxValue& data, const Array& rows, Index bits) {
   if (data.type() != ElementType::uint8) return cast<std::int32_t>(rows);
   Dims shape = rows.shape();
   shape.back() *= 8 / bits;
@@ -19,9 +19,9 @@ inline Array levels_in(const Value& data, const Array& rows, Index bits) {
 }
 
 /// Of the data, the indices, and a scale and a zero point for each block.
-inline Value gathered_blocks(const Call& call) {
-  const Value& data = call[0];
-  const Value& scales = call[2];
+inline OnnxValue gathered_blocks(const Call& call) {
+  const OnnxValue& data = call[0];
+  const OnnxValue& scales = call[2];
   const Index bits = call.attributes.integer("bits", 4);
   const Index block = call.attributes.integer("block_size", 128);
   if (bits != 2 && bits != 4 && bits != 8) unsupported("bits = ", bits);
@@ -31,7 +31,7 @@ inline Value gathered_blocks(const Call& call) {
       data.axis(call.attributes.integer("quantize_axis", 1)) != data.rank() - 1) {
     unsupported("other axes than the first to gather along, and the last for the blocks");
   }
-  const auto rows = [&](const Value& table) { return taken(table, call[1].array(), 0); };
+  const auto rows = [&](const OnnxValue& table) { return taken(table, call[1].array(), 0); };
   const Array levels = levels_in(data, rows(data), bits);
   const Index width = extent_along(levels, -1), blocks = ceil_div(width, block);
   const Dims leading = data.shape().part(0, data.rank() - 1);

@@ -15,16 +15,16 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 /// Writes the nodes that take the place of one.
 class Expansion {
  public:
-  using Ids = std::vector<Id>;
+  using Ids = std::vector<ValueId>;
   using Settings = decltype(Attributes::all);
 
   /// `define` gives a new Id to a constant, or to an absent Value that a node will compute.
-  Expansion(const ModelNode& replaced, FunctionRef<Id(const Value&)> define,
+  Expansion(const ModelNode& replaced, FunctionRef<ValueId(const OnnxValue&)> define,
             std::vector<ModelNode>& nodes)
       : node(replaced), attributes(replaced.attributes), define_(define), nodes_(nodes) {}
 
   bool has(std::size_t k) const { return node.input(k) != omitted; }
-  Id operator[](std::size_t k) const {
+  ValueId operator[](std::size_t k) const {
     if (!has(k)) fail("input ", k + 1, " is missing");
     return node.input(k);
   }
@@ -43,7 +43,7 @@ class Expansion {
     return append(count, op, std::move(inputs), std::move(settings),
                   standard_operators().entries.at(op).import);
   }
-  Id operator()(const char* op, Ids inputs, Settings settings = {}) {
+  ValueId operator()(const char* op, Ids inputs, Settings settings = {}) {
     return outputs(1, op, std::move(inputs), std::move(settings))[0];
   }
 
@@ -58,7 +58,7 @@ class Expansion {
   }
 
   /// A step that depends on shapes or types. It sees the node's attributes.
-  Id computed(Ids inputs, const std::function<Value(const Call&)>& import) {
+  ValueId computed(Ids inputs, const std::function<OnnxValue(const Call&)>& import) {
     return computed(1, std::move(inputs),
                     [import](const Call& call) { return Values{import(call)}; })[0];
   }
@@ -68,12 +68,14 @@ class Expansion {
   }
 
   /// A number of the type of `like`.
-  Id number(double value, Id like) {
-    return (*this)("CastLike", {define_(Value(Array(value))), like});
+  ValueId number(double value, ValueId like) {
+    return (*this)("CastLike", {define_(OnnxValue(Array(value))), like});
   }
 
   /// `x` plus input `k`, if that is given.
-  Id plus_input(Id x, std::size_t k) { return has(k) ? (*this)("Add", {x, node.input(k)}) : x; }
+  ValueId plus_input(ValueId x, std::size_t k) {
+    return has(k) ? (*this)("Add", {x, node.input(k)}) : x;
+  }
 
   /// The node's outputs. It must not name one that is `omitted` here.
   void give(const Ids& results) {
@@ -94,7 +96,7 @@ class Expansion {
 
   Ids append(std::size_t count, const char* op, Ids inputs, Settings settings, Importer import) {
     Ids results(count);
-    for (Id& id : results) id = define_({});
+    for (ValueId& id : results) id = define_({});
     nodes_.push_back({op,
                       "",
                       opset,
@@ -106,7 +108,7 @@ class Expansion {
     return results;
   }
 
-  FunctionRef<Id(const Value&)> define_;
+  FunctionRef<ValueId(const OnnxValue&)> define_;
   std::vector<ModelNode>& nodes_;
 };
 

@@ -9,13 +9,13 @@
 // What ONNX Runtime's optimizer makes of activations, products and normalizations.
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline Id scaled_by_alpha(Expansion& e, Id x) {
+inline ValueId scaled_by_alpha(Expansion& e, ValueId x) {
   const double alpha = e.attributes.real("alpha", 1);
   return alpha == 1 ? x : e("Mul", {x, e.number(alpha, x)});
 }
 
 /// The attribute "activation", with its alpha and beta, or the bounds of Clip.
-inline Id activated(Expansion& e, Id x, const Reals& parameters) {
+inline ValueId activated(Expansion& e, ValueId x, const Reals& parameters) {
   if (!e.attributes.has("activation")) return x;
   const std::string op(e.attributes.choice(
       "activation", {"Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "HardSwish", "Elu",
@@ -31,7 +31,7 @@ inline Id activated(Expansion& e, Id x, const Reals& parameters) {
 }
 
 inline void expand_fused_conv(Expansion& e) {
-  const Id y =
+  const ValueId y =
       e("Conv", {e[0], e[1], e.node.input(2)},
         e.passed_on({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
   e.give({activated(e, e.plus_input(y, 3), e.attributes.reals("activation_params"))});
@@ -43,13 +43,13 @@ inline void expand_fused_gemm(Expansion& e) {
     if (!e.attributes.has(name)) break;
     parameters.push_back(e.attributes.real(name));
   }
-  const Id y =
+  const ValueId y =
       e("Gemm", {e[0], e[1], e.node.input(2)}, e.passed_on({"alpha", "beta", "transA", "transB"}));
   e.give({activated(e, y, parameters)});
 }
 
 inline void expand_fused_matmul(Expansion& e) {
-  const auto operand = [&](Id id, const std::string& letter) {
+  const auto operand = [&](ValueId id, const std::string& letter) {
     return e.computed({id}, [letter](const Call& call) {
       Array x = call[0].array();
       if (x.rank() > 2 && call.attributes.flag("transBatch" + letter)) x = move_axis(x, 0, -2);
@@ -65,31 +65,32 @@ inline Expansion::Settings small_epsilon(const Expansion& e) {
 }
 
 inline void expand_skip_norm(Expansion& e) {
-  const Id total = e.plus_input(e("Add", {e[0], e[1]}), 4);
+  const ValueId total = e.plus_input(e("Add", {e[0], e[1]}), 4);
   const Expansion::Ids y =
       e.outputs(3, "LayerNormalization", {total, e[2], e.node.input(3)}, small_epsilon(e));
   e.give({y[0], y[1], y[2], total});
 }
 
 inline void expand_skip_rms_norm(Expansion& e) {
-  const Id total = e.plus_input(e("Add", {e[0], e[1]}), 3);
+  const ValueId total = e.plus_input(e("Add", {e[0], e[1]}), 3);
   e.give({e("RMSNormalization", {total, e[2]}, small_epsilon(e)), omitted, omitted, total});
 }
 
 /// `real(k, x)` gives the values of what was taken from input `k`.
-inline void embed_and_normalize(Expansion& e, Id places, FunctionRef<Id(std::size_t, Id)> real) {
+inline void embed_and_normalize(Expansion& e, ValueId places,
+                                FunctionRef<ValueId(std::size_t, ValueId)> real) {
   if (places == omitted)
     places = e.computed({e[0]}, [](const Call& call) {
-      return Value(positions(extent_along(call[0].array(), 1)));
+      return OnnxValue(positions(extent_along(call[0].array(), 1)));
     });
-  const auto rows = [&](std::size_t k, Id indices) {
+  const auto rows = [&](std::size_t k, ValueId indices) {
     return real(k, e("Gather", {e[k], indices}));
   };
-  Id total = e("Add", {rows(2, e[0]), rows(3, places)});
+  ValueId total = e("Add", {rows(2, e[0]), rows(3, places)});
   if (e.has(1)) total = e("Add", {total, rows(4, e[1])});
-  const Id lengths = e.computed({e[0], e.node.input(7)}, [](const Call& call) {
-    if (!call.has(1)) return Value(full({extent_along(call[0].array(), 0)}, 0, DType::int32));
-    return Value(cast<std::int32_t>(sum(call[1].array() == 1, 1)));
+  const ValueId lengths = e.computed({e[0], e.node.input(7)}, [](const Call& call) {
+    if (!call.has(1)) return OnnxValue(full({extent_along(call[0].array(), 0)}, 0, DType::int32));
+    return OnnxValue(cast<std::int32_t>(sum(call[1].array() == 1, 1)));
   });
   e.give({e("LayerNormalization", {total, real(5, e[5]), real(6, e[6])}, small_epsilon(e)), lengths,
           total});
@@ -115,7 +116,7 @@ WEFT_COMPILED void add_contrib_fused(Table& table) {
   table.add("SimplifiedLayerNormalization", 2, "axis epsilon stash_type",
             [](Expansion& e) { e.give({e("RMSNormalization", {e[0], e[1]}, e.attributes.all)}); });
   table.add("EmbedLayerNormalization", 9, "epsilon mask_index_type", [](Expansion& e) {
-    embed_and_normalize(e, e.node.input(8), [](std::size_t /*k*/, Id x) { return x; });
+    embed_and_normalize(e, e.node.input(8), [](std::size_t /*k*/, ValueId x) { return x; });
   });
 }
 

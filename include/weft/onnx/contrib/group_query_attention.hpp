@@ -14,8 +14,8 @@ namespace weft::detail::inline WEFT_ABI::onnx::grouped {
 enum Input : unsigned char { query, key, value, bias, past_key, past_value, lengths, total_length };
 
 /// What is known of a call before it is planned.
-struct Extents {
-  explicit Extents(const Call& call)
+struct KnownExtents {
+  explicit KnownExtents(const Call& call)
       : batch(call[query].shape()[0]),
         tokens(call[query].shape()[2]),
         past(call.has(past_key) ? extent_along(call[past_key].array(), 2) : 0),
@@ -35,7 +35,7 @@ struct Extents {
 };
 
 /// Whether the new tokens follow the whole past in every example, so that the cache only grows.
-inline bool appends(const Call& call, const Extents& extents) {
+inline bool appends(const Call& call, const KnownExtents& extents) {
   if (extents.total != extents.past + extents.tokens || !call.may_specialize() ||
       extents.batch > Key::most_elements) {
     return false;
@@ -63,7 +63,7 @@ inline Values heads_of(const Call& call) {
 }
 
 /// Where each example's new tokens start, as (batch, 1). A padded prompt is shorter than they are.
-inline Array starts_of(const Value& queries, const Value& seqlens_k) {
+inline Array starts_of(const OnnxValue& queries, const OnnxValue& seqlens_k) {
   const Index batch = queries.shape()[0], tokens = queries.shape()[2];
   if (seqlens_k.size() != batch)
     fail("seqlens_k has shape ", seqlens_k.shape(), " for a batch of ", batch);
@@ -71,19 +71,21 @@ inline Array starts_of(const Value& queries, const Value& seqlens_k) {
 }
 
 /// The positions for the rotation, from the queries and seqlens_k.
-inline Value counted_places(const Call& call) {
-  return Value(starts_of(call[0], call[1]) + positions(call[0].shape()[2]));
+inline OnnxValue counted_places(const Call& call) {
+  return OnnxValue(starts_of(call[0], call[1]) + positions(call[0].shape()[2]));
 }
 
 /// From the queries, position_ids and the total length. In a first prompt only the first counts.
-inline Value given_places(const Call& call) {
+inline OnnxValue given_places(const Call& call) {
   const Index tokens = call[0].shape()[2];
   if (call[2].integer() != tokens) return call[1];
-  return Value(slice_along(reshape(call[1].array(), {1, -1}), 1, range(0, 1)) + positions(tokens));
+  return OnnxValue(slice_along(reshape(call[1].array(), {1, -1}), 1, range(0, 1)) +
+                   positions(tokens));
 }
 
 /// The present: each example's past, its new tokens, and zeros.
-inline Value cache_with(const Value& past, const Value& added, const Array& starts, Index length) {
+inline OnnxValue cache_with(const OnnxValue& past, const OnnxValue& added, const Array& starts,
+                            Index length) {
   check_same_type(past, added);
   const auto [batch, heads, tokens, features] = to_shape<4>(added.shape());
   if (past.rank() != 4 || past.shape().without(2) != added.shape().without(2))
@@ -101,9 +103,9 @@ inline Value cache_with(const Value& past, const Value& added, const Array& star
 /// The inputs of the standard operator: queries, keys, values, a bias, and either the past or the
 /// lengths in a cache that has been written already.
 inline Values operands_of(const Call& call) {
-  const Extents extents(call);
+  const KnownExtents extents(call);
   const Array starts = starts_of(call[query], call[lengths]);
-  Value padded_bias;
+  OnnxValue padded_bias;
   if (call.has(bias)) {
     const Array given = call[bias].array();
     if (extent_along(given, -1) < extents.total)
@@ -121,8 +123,8 @@ inline Values operands_of(const Call& call) {
             {}};
   }
   const auto present = [&](Input past, Input added) {
-    const Value& rows = call[added];
-    const Value empty = rows.moved(slice_along(rows.array(), 2, range(0, 0)));
+    const OnnxValue& rows = call[added];
+    const OnnxValue empty = rows.moved(slice_along(rows.array(), 2, range(0, 0)));
     return cache_with(call.has(past) ? call[past] : empty, rows, starts, extents.present());
   };
   return {call[query],
@@ -131,7 +133,7 @@ inline Values operands_of(const Call& call) {
           padded_bias,
           {},
           {},
-          Value(squeeze(starts, 1) + extents.tokens)};
+          OnnxValue(squeeze(starts, 1) + extents.tokens)};
 }
 
 inline void refuse_variants(const Expansion& e) {
@@ -159,13 +161,13 @@ inline Expansion::Settings settings_of(const Attributes& attributes) {
 
 inline void expand(Expansion& e) {
   refuse_variants(e);
-  const Id seqlens_k = e[5], total = e[6], position_ids = e.node.input(9);
+  const ValueId seqlens_k = e[5], total = e[6], position_ids = e.node.input(9);
   Expansion::Ids given = e.computed(3, {e[0], e.node.input(1), e.node.input(2)}, heads_of);
   if (e.attributes.flag("do_rotary")) {
-    const Id places = position_ids == omitted
-                          ? e.computed({given[query], seqlens_k}, counted_places)
-                          : e.computed({given[query], position_ids, total}, given_places);
-    const Rotation rotation{e[7], e[8], places, e.attributes.flag("rotary_interleaved")};
+    const ValueId places = position_ids == omitted
+                               ? e.computed({given[query], seqlens_k}, counted_places)
+                               : e.computed({given[query], position_ids, total}, given_places);
+    const RotaryOptions rotation{e[7], e[8], places, e.attributes.flag("rotary_interleaved")};
     for (const Input k : {query, key}) given[k] = rotated(e, given[k], rotation);
   }
   // Only this node reads the past, and in its usual place, so that it is known for a cache.

@@ -10,12 +10,12 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Input `k`, which its scale and zero point follow.
-inline Id dequantized(Expansion& e, std::size_t k) {
+inline ValueId dequantized(Expansion& e, std::size_t k) {
   return e("DequantizeLinear", {e[k], e[k + 1], e.node.input(k + 2)});
 }
 
 /// By the scale at input `k` and the zero point after it. Without one, to the type of `like`.
-inline void give_quantized(Expansion& e, Id y, std::size_t k, Id like) {
+inline void give_quantized(Expansion& e, ValueId y, std::size_t k, ValueId like) {
   e.give({e("QuantizeLinear", {y, e[k], e.has(k + 1) ? e[k + 1] : e.number(0, like)})});
 }
 
@@ -40,33 +40,33 @@ inline void expand_quantized_concat(Expansion& e) {
 }
 
 /// The real values of a product's int32 sums.
-inline Id rescaled(Expansion& e, Id sums, Id first_scale, Id second_scale) {
+inline ValueId rescaled(Expansion& e, ValueId sums, ValueId first_scale, ValueId second_scale) {
   return e("Mul", {e("CastLike", {sums, first_scale}), e("Mul", {first_scale, second_scale})});
 }
 
 inline void expand_quantized_gemm(Expansion& e) {
-  const auto operand = [&](Id id, const char* flag) {
+  const auto operand = [&](ValueId id, const char* flag) {
     return e.attributes.flag(flag) ? e("Transpose", {id}) : id;
   };
-  const Id sums = e("MatMulInteger", {operand(e[0], "transA"), operand(e[3], "transB"),
-                                      e.node.input(2), e.node.input(5)});
-  const Id y = scaled_by_alpha(e, rescaled(e, e.plus_input(sums, 6), e[1], e[4]));
+  const ValueId sums = e("MatMulInteger", {operand(e[0], "transA"), operand(e[3], "transB"),
+                                           e.node.input(2), e.node.input(5)});
+  const ValueId y = scaled_by_alpha(e, rescaled(e, e.plus_input(sums, 6), e[1], e[4]));
   e.has(7) ? give_quantized(e, y, 7, e[0]) : e.give({y});
 }
 
 inline void expand_integer_product(Expansion& e) {
-  const Id sums = e("MatMulInteger", {e[0], e[1], e.node.input(4), e.node.input(5)});
+  const ValueId sums = e("MatMulInteger", {e[0], e[1], e.node.input(4), e.node.input(5)});
   e.give({e.plus_input(rescaled(e, sums, e[2], e[3]), 6)});
 }
 
 inline void expand_dynamic_product(Expansion& e) {
   const Expansion::Ids a = e.outputs(3, "DynamicQuantizeLinear", {e[0]});
-  const Id sums = e("MatMulInteger", {a[0], e[1], a[2], e.node.input(3)});
+  const ValueId sums = e("MatMulInteger", {a[0], e[1], a[2], e.node.input(3)});
   e.give({e.plus_input(rescaled(e, sums, a[1], e[2]), 4)});
 }
 
 /// MatMulNBits without its bias.
-inline Value import_blockwise_product(const Call& call) {
+inline OnnxValue import_blockwise_product(const Call& call) {
   const auto extent = [&](const char* name) {
     return static_cast<Index>(table_size(call.attributes.integer(name)));
   };
@@ -80,13 +80,13 @@ inline Value import_blockwise_product(const Call& call) {
       fail("input ", k + 1, " must be bytes of shape ", shape, ", not of ", call[k].shape());
     return with_shape(call[k].array(), shape);
   };
-  const auto per_block = [&](const Value& given) {
+  const auto per_block = [&](const OnnxValue& given) {
     return given.rank() == 0 ? given.array() : with_shape(given.array(), {columns, blocks});
   };
-  const Value zeros = call.shared({3}, [&] {
-    if (!call.has(3)) return Value(Array(static_cast<float>(1 << (bits - 1))));
-    if (is_floating(call[3].dtype())) return Value(per_block(call[3]));
-    return Value(cast<float>(
+  const OnnxValue zeros = call.shared({3}, [&] {
+    if (!call.has(3)) return OnnxValue(Array(static_cast<float>(1 << (bits - 1))));
+    if (is_floating(call[3].dtype())) return OnnxValue(per_block(call[3]));
+    return OnnxValue(cast<float>(
         bit_fields(bytes(3, {columns, ceil_div(blocks * bits, Index{8})}), blocks, bits)));
   });
   return blockwise_product(call[0], depth, bytes(1, {columns, blocks, block * bits / 8}), bits,
@@ -101,7 +101,7 @@ inline void expand_blockwise_product(Expansion& e) {
 
 /// An LSTM's weights, from levels of shape (directions, inputs, gates), their scales and zero
 /// points.
-inline Value recurrent_weights(const Call& call) {
+inline OnnxValue recurrent_weights(const Call& call) {
   if (call[0].rank() != 3) fail("weights of shape ", call[0].shape(), " must have 3 axes");
   const auto per_gate = [&](std::size_t k) {
     return reshape(call[k].array(), {call[0].shape()[0], 1, -1});
@@ -137,7 +137,7 @@ WEFT_COMPILED void add_contrib_quantized(Table& table) {
     give_quantized(e, e("Where", {e[0], dequantized(e, 1), dequantized(e, 4)}), 7, e[1]);
   });
   table.add("QEmbedLayerNormalization", 18, "epsilon", [](Expansion& e) {
-    embed_and_normalize(e, omitted, [&](std::size_t k, Id x) {
+    embed_and_normalize(e, omitted, [&](std::size_t k, ValueId x) {
       return e("DequantizeLinear", {x, e[k + 6], e[k + 11]});
     });
   });

@@ -70,17 +70,17 @@ void fields(auto& field, ops::Im2col& op) {
 
 /// The operation as a file holds it, where padding is always a number of cells.
 template <class Op>
-Op made_explicit(Op op, const Applied& /*a*/) {
+Op made_explicit(Op op, const Application& /*a*/) {
   return op;
 }
 inline Padding padding_of(const Window& w) {
   return {w.y.pad_before, pad_after(w.y), w.x.pad_before, pad_after(w.x)};
 }
-inline ops::Conv2d made_explicit(ops::Conv2d op, const Applied& a) {
+inline ops::Conv2d made_explicit(ops::Conv2d op, const Application& a) {
   op.options.padding = padding_of(op.window(a[0].shape(), a[1].shape()));
   return op;
 }
-inline ops::Im2col made_explicit(ops::Im2col op, const Applied& a) {
+inline ops::Im2col made_explicit(ops::Im2col op, const Application& a) {
   op.options.padding = padding_of(slide_window(op.name, a[0].shape(), op.taps, op.options));
   return op;
 }

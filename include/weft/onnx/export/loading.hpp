@@ -27,21 +27,21 @@ class Loaders {
     return loaders;
   }
 
-  void add(const std::string& name, Loader loader) {
+  void add(const std::string& name, OperatorLoader loader) {
     const std::lock_guard lock(mutex_);
     by_name_[name] = std::move(loader);
   }
 
   /// Empty if there is none.
-  Loader find(const std::string& name) {
+  OperatorLoader find(const std::string& name) {
     const std::lock_guard lock(mutex_);
     const auto found = by_name_.find(name);
-    return found == by_name_.end() ? Loader() : found->second;
+    return found == by_name_.end() ? OperatorLoader() : found->second;
   }
 
  private:
   std::mutex mutex_;
-  std::map<std::string, Loader> by_name_;
+  std::map<std::string, OperatorLoader> by_name_;
 };
 
 inline Arrays operands_of(const Call& call, std::size_t first, std::size_t last) {
@@ -58,7 +58,7 @@ inline Values apply_loaded(const LoadedOperator& op, const Call& call, std::size
   for (const Array& result : results) {
     if (graph::Handle::node(result)->shape_known) continue;
     // Only running tells this shape, so ask for real operands in the place of traced ones.
-    for (const Value& input : call.inputs) {
+    for (const OnnxValue& input : call.inputs) {
       if (is_traced(input.stored())) values_of<double>(input.stored());
     }
   }
@@ -71,7 +71,7 @@ inline Values apply_loaded(const LoadedOperator& op, const Call& call, std::size
 }
 
 inline std::optional<OperatorEntry> custom_entry(const ModelNode& node) {
-  const Loader load = Loaders::instance().find(node.op);
+  const OperatorLoader load = Loaders::instance().find(node.op);
   if (!load) return std::nullopt;
   const Index after = node.attributes.integer("after");
   if (after < 0 || after > std::ssize(node.inputs))
@@ -89,7 +89,7 @@ inline std::optional<OperatorEntry> own_entry(const ModelNode& node) {
       fail("it takes ", own.operands, " inputs, not ", node.inputs.size());
     if (node.outputs.size() != 1) fail("it has one output, not ", node.outputs.size());
     const auto import = [op = own.read(node.attributes)](const Call& call) {
-      return Values{Value(op(operands_of(call, 0, call.inputs.size())), call[0].type())};
+      return Values{OnnxValue(op(operands_of(call, 0, call.inputs.size())), call[0].type())};
     };
     return OperatorEntry{own.operands, own.attribute_names(), import};
   }
@@ -98,7 +98,7 @@ inline std::optional<OperatorEntry> own_entry(const ModelNode& node) {
 
 }  // namespace saving
 
-WEFT_COMPILED void register_loader(const std::string& name, Loader loader) {
+WEFT_COMPILED void register_loader(const std::string& name, OperatorLoader loader) {
   if (name.empty()) fail("add_loader: the name is empty");
   saving::Loaders::instance().add(name, std::move(loader));
 }

@@ -150,8 +150,8 @@ class ModelWriter {
   Draft draft_;
   Names names_;
   Respeller respeller_{Respeller::Target::graph};
-  Writer writer_{draft_, names_, *draft_.model.mutable_graph()->mutable_node(),
-                 Respeller::Target::graph};
+  GraphWriter writer_{draft_, names_, *draft_.model.mutable_graph()->mutable_node(),
+                      Respeller::Target::graph};
   std::unordered_map<const graph::Node*, std::string> cuts_;
 };
 

@@ -32,7 +32,7 @@ struct OwnOperator {
   const void* type;
   std::size_t operands;
   std::string (*attribute_names)();
-  AttributeList (*write)(const graph::Operator& op, const Applied& a);
+  AttributeList (*write)(const graph::Operator& op, const Application& a);
   Restored (*read)(const Attributes& attributes);
 };
 
@@ -55,7 +55,7 @@ Array restored(const ops::UpdatePart<Adds>& op, const Arrays& x,
   return make(op, x[0], x[1]);
 }
 
-template <class Op, std::size_t Operands = 1>
+template <class Op, std::size_t SegmentInputs = 1>
 constexpr OwnOperator own(std::string_view name, OwnOperator::For types = OwnOperator::For::all) {
   const auto attribute_names = [] {
     Op op{};
@@ -64,7 +64,7 @@ constexpr OwnOperator own(std::string_view name, OwnOperator::For types = OwnOpe
     fields(note, op);
     return names;
   };
-  const auto write = [](const graph::Operator& given, const Applied& a) {
+  const auto write = [](const graph::Operator& given, const Application& a) {
     Op op = made_explicit(given.as<Op>(), a);
     FieldWriter writer;
     fields(writer, op);
@@ -74,9 +74,11 @@ constexpr OwnOperator own(std::string_view name, OwnOperator::For types = OwnOpe
     Op op{};
     const FieldReader reader{attributes};
     fields(reader, op);
-    return [op](const Arrays& x) { return restored(op, x, std::make_index_sequence<Operands>{}); };
+    return [op](const Arrays& x) {
+      return restored(op, x, std::make_index_sequence<SegmentInputs>{});
+    };
   };
-  return {name, types, &type_key<Op>, Operands, attribute_names, write, read};
+  return {name, types, &type_key<Op>, SegmentInputs, attribute_names, write, read};
 }
 
 /// Version 1 of the domain. The names are part of the format.

@@ -65,7 +65,7 @@ inline ::onnx::NodeProto node_proto(std::string_view op, const AttributeList& at
       add_attribute(node, name, Type::INTS).mutable_ints()->Add(list->begin(), list->end());
     } else {
       write_tensor(*add_attribute(node, name, Type::TENSOR).mutable_t(),
-                   *graph::Handle::node(std::get<Value>(value).stored()));
+                   *graph::Handle::node(std::get<OnnxValue>(value).stored()));
     }
   }
   return node;

@@ -76,7 +76,7 @@ class Respeller {
     const Spelling spelling = find_spelling(op);
     if (spelling == nullptr || computes_on_complex(node)) return std::nullopt;
 
-    Applied a{{}, node.dtype, node.shape()};
+    Application a{{}, node.dtype, node.shape()};
     for (const NodePtr& input : node.inputs) a.operands.push_back(graph::Handle::array(input));
     // Their second inputs only order the work, or lead gradients.
     if (op.is<ops::After>() || op.is<ops::AsStrided>()) a.operands.pop_back();
@@ -89,8 +89,8 @@ class Respeller {
   }
 
   static Array as_own(const OwnOperator& own, const graph::Operator& op, Spelling spelling,
-                      const Applied& a) {
-    Applied formal = a;
+                      const Application& a) {
+    Application formal = a;
     for (Array& x : formal.operands)
       x = graph::Handle::array(graph::parameter(x.dtype(), x.shape()));
     const Definition definition{formal.operands, spelling(op, formal)};
@@ -106,7 +106,7 @@ class Respeller {
   }
 
   /// Runtimes differ most on empty operands, so no operator is given one.
-  static std::optional<Array> without_empty_arrays(const graph::Node& node, const Applied& a) {
+  static std::optional<Array> without_empty_arrays(const graph::Node& node, const Application& a) {
     if (a.shape.product() == 0) return empty_like(node);
     if (std::ranges::none_of(a.operands, [](const Array& x) { return x.size() == 0; }) ||
         node.is<ops::Join<false>>() || node.is<ops::Pad>()) {

@@ -48,7 +48,7 @@ inline Array standard(std::string_view op, const Arrays& inputs, DType dtype, co
 }
 
 /// One application of an operation: its operands, and what its result is.
-struct Applied {
+struct Application {
   const Array& operator[](std::size_t k) const { return operands[k]; }
   bool takes(DType type) const { return operands[0].dtype() == type; }
   bool takes_unsigned() const { return takes(DType::uint8) || takes(DType::uint64); }
@@ -71,7 +71,7 @@ inline Integers list_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
 /// Values that are part of the computation, and no weight.
 inline Array literal(const Array& values) {
-  return standard("Constant", {}, values.dtype(), values.shape(), {{"value", Value(values)}});
+  return standard("Constant", {}, values.dtype(), values.shape(), {{"value", OnnxValue(values)}});
 }
 inline Array literal(const Dims& list) { return literal(array_of(list_of(list))); }
 

@@ -44,9 +44,9 @@ struct Draft {
 };
 
 /// Writes the nodes of one graph, subgraph or function.
-class Writer {
+class GraphWriter {
  public:
-  Writer(Draft& draft, Names& names, NodeList& nodes, Respeller::Target target)
+  GraphWriter(Draft& draft, Names& names, NodeList& nodes, Respeller::Target target)
       : draft_(draft), names_(names), nodes_(nodes), target_(target) {}
 
   /// Names a value that comes from outside.
@@ -123,7 +123,7 @@ class Writer {
     import_opset(*function.add_opset_import(), "", saved_opset);
     for (const auto& [name, value] : op.list) function.add_attribute(name);
     Names local;
-    Writer body(draft_, local, *function.mutable_node(), Respeller::Target::definition);
+    GraphWriter body(draft_, local, *function.mutable_node(), Respeller::Target::definition);
     std::string signature;
     for (const Array& parameter : definition.parameters) {
       body.bind(graph::Handle::node(parameter), *function.add_input() = local.fresh());
@@ -181,7 +181,7 @@ class Writer {
     ::onnx::GraphProto& inner =
         *add_attribute(proto, "body", ::onnx::AttributeProto::GRAPH).mutable_g();
     inner.set_name("step");
-    Writer body(draft_, names_, *inner.mutable_node(), target_);
+    GraphWriter body(draft_, names_, *inner.mutable_node(), target_);
     for (std::size_t k = 0; k < step.parameters.size(); ++k) {
       const std::string name = k < own_inputs ? names_.fresh() : written_.at(node->inputs[k]);
       if (k < own_inputs) write_port(*inner.add_input(), name, *step.parameters[k]);

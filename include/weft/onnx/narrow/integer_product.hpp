@@ -14,15 +14,15 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A product or a convolution of bytes, as int32 sums or requantized.
-class IntegerProduct final : public graph::FusedOperator {
+class IntegerProductOperator final : public graph::FusedOperator {
  public:
   /// Its inputs. Zero points are int32, and the scale and the bias float32. Those of the weights
   /// and the latter two may have a value for each column. The last three are there to requantize.
   enum Input : unsigned char { levels, weights, zero, weight_zeros, scale, bias, result_zero };
 
   /// The weights are packed, except for a depthwise convolution, where they are only signed.
-  IntegerProduct(const WeightMatrices& matrices, const Window& window,
-                 const std::optional<ConvOptions>& convolution, ElementType result)
+  IntegerProductOperator(const WeightMatrices& matrices, const Window& window,
+                         const std::optional<ConvOptions>& convolution, ElementType result)
       : FusedOperator(convolution ? "integer_conv2d" : "integer_gemm"),
         matrices_(matrices),
         window_(window),
@@ -62,7 +62,7 @@ class IntegerProduct final : public graph::FusedOperator {
  private:
   class Kernel final : public Stage {
    public:
-    Kernel(std::span<detail::Value> operands, const IntegerProduct& op)
+    Kernel(std::span<detail::Value> operands, const IntegerProductOperator& op)
         : Stage(Kind::product, op.name, operands), op_(&op) {}
 
     bool can_write(const detail::Value& home) const override { return home.is_row_major; }
@@ -99,7 +99,7 @@ class IntegerProduct final : public graph::FusedOperator {
       return {address<const T>(value), value.size() == 1 ? 0 : value.strides()[0]};
     }
 
-    const IntegerProduct* op_;
+    const IntegerProductOperator* op_;
   };
 
   WeightMatrices matrices_;

@@ -14,7 +14,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Rows of float32 times weights that are stored narrower, a column after another.
-class NarrowProduct final : public graph::FusedOperator {
+class NarrowProductOperator final : public graph::FusedOperator {
  public:
   /// Its inputs. The weights are 16-bit floats of shape (columns, depth), or bytes of shape
   /// (columns, blocks, bytes of a block) with float32 scales and zero points of (columns, blocks).
@@ -23,10 +23,11 @@ class NarrowProduct final : public graph::FusedOperator {
   static Array apply(const Arrays& inputs, Index bits) {
     Dims shape = inputs[rows].shape();
     shape.back() = inputs[weights].shape()[0];
-    return graph::apply_fused(std::make_shared<NarrowProduct>(bits), inputs, DType::float32, shape);
+    return graph::apply_fused(std::make_shared<NarrowProductOperator>(bits), inputs, DType::float32,
+                              shape);
   }
 
-  explicit NarrowProduct(Index bits) : FusedOperator("narrow_gemm"), bits_(bits) {
+  explicit NarrowProductOperator(Index bits) : FusedOperator("narrow_gemm"), bits_(bits) {
     is_product = true;
   }
 
@@ -96,20 +97,20 @@ inline Array product_of(const Array& a, const Array& b) {
       a.dtype() != DType::float32)
     return matmul(a, b);
   const std::optional<Array> columns = stored_form(transpose(b));
-  return columns && is_in_memory_order(*columns) ? NarrowProduct::apply({a, *columns}, 16)
+  return columns && is_in_memory_order(*columns) ? NarrowProductOperator::apply({a, *columns}, 16)
                                                  : matmul(a, widened_for(a, b));
 }
 
 /// The product of `a` with a matrix of `depth` rows that is quantized in blocks along them. The
 /// scales and the zero points broadcast to (columns, blocks).
-inline Value blockwise_product(const Value& a, Index depth, const Array& bytes, Index bits,
-                               const Array& scales, const Array& zeros) {
+inline OnnxValue blockwise_product(const OnnxValue& a, Index depth, const Array& bytes, Index bits,
+                                   const Array& scales, const Array& zeros) {
   if (a.rank() == 0 || a.shape().back() != depth)
     fail("an operand of shape ", a.shape(), " does not suit weights with ", depth, " rows");
   if (a.dtype() != DType::float32 || scales.dtype() != DType::float32)
     fail("its operand is ", info(a.type()).name, ", and its scales are ", name_of(scales.dtype()));
   const Dims each = bytes.shape().part(0, 2);
-  return a.computed(NarrowProduct::apply(
+  return a.computed(NarrowProductOperator::apply(
       {a.array(), bytes, spread_to(scales, each), spread_to(cast<float>(zeros), each)}, bits));
 }
 

@@ -55,7 +55,7 @@ inline bool is_in_memory_order(const Array& x) {
 }
 
 /// A constant, held anew with its axes in `order`.
-inline Value rearranged(const Value& constant, const Dims& order) {
+inline OnnxValue rearranged(const OnnxValue& constant, const Dims& order) {
   const Array moved = constant.in_order(order);
   return {cast(eval(before_widening(moved).value_or(moved)), moved.dtype()), constant.type(),
           order};
@@ -97,7 +97,7 @@ class PackedFields final : public graph::PrecomputedOperator {
   Array plain(const Arrays& inputs, const Dims& /*shape*/) const override { return inputs.back(); }
 };
 
-inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
+inline OnnxValue from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
   const Array fields = unpacked_fields(bytes, shape, type);
   return {graph::apply_fused(PackedFields::shared(), {bytes, fields}, fields.dtype(), shape), type};
 }
@@ -105,14 +105,15 @@ inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType 
 /// `take` from a table's stored form, which is its first input. The indices are its second.
 class NarrowTake final : public graph::PrecomputedOperator {
  public:
-  static Array apply(const Value& table, const Array& stored, const Array& indices, Index axis) {
+  static Array apply(const OnnxValue& table, const Array& stored, const Array& indices,
+                     Index axis) {
     const auto op = std::make_shared<const NarrowTake>(table, axis);
     const Array memory = graph::Handle::array(graph::Handle::node(stored)->inputs[0]);
     const Array rows = cast(op->take_from(memory, indices), table.dtype());
     return graph::apply_fused(op, {stored, indices, rows}, rows.dtype(), rows.shape());
   }
 
-  NarrowTake(const Value& table, Index axis)
+  NarrowTake(const OnnxValue& table, Index axis)
       : PrecomputedOperator("narrow_take"),
         type_(table.type()),
         order_(table.order()),
@@ -124,7 +125,7 @@ class NarrowTake final : public graph::PrecomputedOperator {
 
  private:
   Array take_from(const Array& stored, const Array& indices) const {
-    return take(Value(stored, type_, order_).array(), indices, axis_);
+    return take(OnnxValue(stored, type_, order_).array(), indices, axis_);
   }
 
   ElementType type_;
@@ -133,7 +134,7 @@ class NarrowTake final : public graph::PrecomputedOperator {
 };
 
 /// `take`, which widens only what it takes.
-inline Array taken(const Value& table, const Array& indices, Index axis) {
+inline Array taken(const OnnxValue& table, const Array& indices, Index axis) {
   const Array all = table.array();
   const graph::NodePtr node = graph::Handle::node(all);
   if (node->op == PackedFields::shared() && table.axis(axis) == 0 && all.size() > 0) {

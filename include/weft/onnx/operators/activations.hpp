@@ -31,9 +31,9 @@ inline Importer gated(Array (*activation)(const Array&, const Attributes&)) {
   };
 }
 
-inline Value import_prelu(const Call& call) {
+inline OnnxValue import_prelu(const Call& call) {
   check_same_type(call[0], call[1]);
-  Value slope = call[1];
+  OnnxValue slope = call[1];
   if (call.node.opset < 7 && slope.rank() == 1 && call[0].rank() > 1)
     slope = slope.moved(placed_at(slope.array(), 1, call[0].rank()));  // One for each channel.
   const Aligned operands({call[0], slope});
@@ -44,7 +44,7 @@ inline Value import_prelu(const Call& call) {
 /// Before opset 13 these work on all the axes from `axis` on, as if they were one.
 inline Importer along_axis(Array (*function)(const Array&, Index)) {
   return [function](const Call& call) {
-    const Value& x = call[0];
+    const OnnxValue& x = call[0];
     const Index given = call.attributes.integer("axis", call.node.opset < 13 ? 1 : -1);
     const std::size_t axis = x.axis(given);
     if (call.node.opset >= 13 || axis + 1 == x.rank())

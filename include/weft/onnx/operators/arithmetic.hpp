@@ -37,7 +37,7 @@ inline Array power_of_integers(const Array& base, const Array& exponent, Element
   return where(is_exact, pow(base, cast(exponent, base.dtype())), narrowed(power, type));
 }
 
-inline Value import_pow(const Call& call) {
+inline OnnxValue import_pow(const Call& call) {
   const Aligned operands = two_operands(call);
   const Array& base = operands[0];
   const Array& exponent = operands[1];
@@ -58,7 +58,7 @@ inline Value import_pow(const Call& call) {
   return result(power_by_integers(base, exponent));
 }
 
-inline Value import_bit_shift(const Call& call) {
+inline OnnxValue import_bit_shift(const Call& call) {
   call.attributes.text("direction");
   if (call.attributes.choice("direction", {"LEFT", "RIGHT"}) == "LEFT")
     return combine(call, [](const Array& a, const Array& b) { return left_shift(a, b); });
@@ -76,7 +76,7 @@ inline Importer comparison(BinaryFunction function) {
 /// Combines any number of operands, and with `averages` divides by that number.
 inline Importer variadic(BinaryFunction function, bool averages = false) {
   return [=](const Call& call) {
-    for (const Value& operand : call.inputs) check_same_type(call[0], operand);
+    for (const OnnxValue& operand : call.inputs) check_same_type(call[0], operand);
     const ElementType type = call[0].type();
     const Aligned operands(call.inputs);
     Array total = operands[0];
@@ -85,14 +85,14 @@ inline Importer variadic(BinaryFunction function, bool averages = false) {
   };
 }
 
-inline Value import_where(const Call& call) {
+inline OnnxValue import_where(const Call& call) {
   check_same_type(call[1], call[2]);
   if (call[0].dtype() != DType::boolean) fail("its condition must be bool");
   const Aligned operands({call[0], call[1], call[2]});
   return {where(operands[0], operands[1], operands[2]), call[1].type(), operands.order};
 }
 
-inline Value import_clip(const Call& call) {
+inline OnnxValue import_clip(const Call& call) {
   Array x = call[0].stored();
   for (const std::size_t k : {1U, 2U}) {
     const char* const name = k == 1 ? "min" : "max";
@@ -105,7 +105,7 @@ inline Value import_clip(const Call& call) {
 }
 
 /// The attributes saturate and round_mode only concern 8-bit floats, which are refused.
-inline Value converted(const Value& x, ElementType type) {
+inline OnnxValue converted(const OnnxValue& x, ElementType type) {
   if (type == x.type()) return x;
   const auto convert = info(type).is_floating() ? admitted : narrowed;
   return {convert(x.stored(), type), type, x.order()};

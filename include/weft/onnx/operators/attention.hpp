@@ -12,8 +12,8 @@
 // The operators of transformers. Heads are kept as (batch, heads, tokens, features).
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline Value split_heads(const Call& call, std::size_t k, std::string_view count) {
-  const Value& x = call[k];
+inline OnnxValue split_heads(const Call& call, std::size_t k, std::string_view count) {
+  const OnnxValue& x = call[k];
   const Dims shape = x.shape();
   if (shape.size() == 4) return x;
   if (shape.size() != 3) fail("shape ", shape, " needs 3 or 4 axes");
@@ -81,9 +81,9 @@ inline std::optional<Array> seeing_queries(const std::optional<Array>& bias) {
 }
 
 inline Values import_attention(const Call& call) {
-  const Value queries = split_heads(call, 0, "q_num_heads");
-  Value keys = split_heads(call, 1, "kv_num_heads");
-  Value values = split_heads(call, 2, "kv_num_heads");
+  const OnnxValue queries = split_heads(call, 0, "q_num_heads");
+  OnnxValue keys = split_heads(call, 1, "kv_num_heads");
+  OnnxValue values = split_heads(call, 2, "kv_num_heads");
   if (call.has(4) || call.has(5)) {
     keys = concatenated({call[4], keys}, 2);
     values = concatenated({call[5], values}, 2);
@@ -136,7 +136,7 @@ inline Values import_attention(const Call& call) {
           queries.computed(ungrouped(stages[static_cast<std::size_t>(stage)]))};
 }
 
-inline Value import_rotary_embedding(const Call& call) {
+inline OnnxValue import_rotary_embedding(const Call& call) {
   const Array x = split_heads(call, 0, "num_heads").array();
   const Dims shape = x.shape();
   Index turned = call.attributes.integer("rotary_embedding_dim", 0);
@@ -163,7 +163,7 @@ inline Value import_rotary_embedding(const Call& call) {
 }
 
 /// Writes new tokens into a cache, at a position of its own for each example.
-inline Value import_tensor_scatter(const Call& call) {
+inline OnnxValue import_tensor_scatter(const Call& call) {
   check_same_type(call[0], call[1]);
   const Dims shape = call[0].shape();
   const Dims update = call[1].shape();

@@ -12,7 +12,7 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline bool is_true(const Value& condition) {
+inline bool is_true(const OnnxValue& condition) {
   if (condition.dtype() != DType::boolean) fail("its condition must be bool");
   return condition.integer() != 0;
 }
@@ -28,7 +28,7 @@ inline Values scanned(const Call& call, const Values& initial, const Values& seq
   if (body.outputs.size() < initial.size())
     fail("its body gives ", body.outputs.size(), " values, but carries ", initial.size());
   const Index steps = extent_along(sequences[0].array(), 0);
-  for (const Value& sequence : sequences) {
+  for (const OnnxValue& sequence : sequences) {
     if (extent_along(sequence.array(), 0) != steps)
       fail("its sequences of shapes ", sequences[0].shape(), " and ", sequence.shape(), " differ");
   }
@@ -40,7 +40,7 @@ inline Values scanned(const Call& call, const Values& initial, const Values& seq
   Unrolled loop(initial, body.outputs.size());
   for (Index t = 0; t < steps; ++t) {
     Values arguments = loop.carried;
-    for (const Value& sequence : sequences)
+    for (const OnnxValue& sequence : sequences)
       arguments.push_back(sequence.moved(pick(sequence.array(), 0, t)));
     loop.add_step(call.run(body, arguments));
   }
@@ -74,7 +74,7 @@ inline Values scan_one(const Call& call, const Values& inputs) {
   const Integers places = per_sequence(call, "scan_output_axes", stacks);
   const Integers prepends = per_sequence(call, "scan_output_directions", stacks);
   for (std::size_t k = 0; k < stacks; ++k) {
-    Value& result = results[initial.size() + k];
+    OnnxValue& result = results[initial.size() + k];
     const Array y = prepends[k] != 0 ? flip(result.array(), 0) : result.array();
     result = result.moved(move_axis(y, 0, places[k]));
   }
@@ -99,7 +99,8 @@ inline Values import_scan(const Call& call) {
   }
   Values results = items.results();
   if (batch > 0) return results;
-  for (Value& result : results) result = result.moved(slice_along(result.array(), 0, range(0, 0)));
+  for (OnnxValue& result : results)
+    result = result.moved(slice_along(result.array(), 0, range(0, 0)));
   return results;
 }
 
@@ -107,15 +108,15 @@ inline Values import_scan(const Call& call) {
 inline std::optional<Values> counted_loop(const Call& call, Values initial, Index steps) {
   if (steps > longest_table) return std::nullopt;
   const auto step = [&](Values arguments) -> std::optional<Values> {
-    const Value next(arguments[0].stored() + 1);
-    arguments.insert(arguments.begin() + 1, Value(Array(true)));
+    const OnnxValue next(arguments[0].stored() + 1);
+    arguments.insert(arguments.begin() + 1, OnnxValue(Array(true)));
     Values results = call.run(call.attributes.graph("body"), arguments);
     if (steps > 0 && call.has(1) && (is_traced(results[0].stored()) || !is_true(results[0])))
       return std::nullopt;
     results[0] = next;
     return results;
   };
-  initial.insert(initial.begin(), Value(Array(Index{0})));
+  initial.insert(initial.begin(), OnnxValue(Array(Index{0})));
   std::optional<Values> results = as_scan(step, initial, {}, steps);
   if (results) results->erase(results->begin());
   return results;
@@ -135,7 +136,7 @@ inline Values import_loop(const Call& call) {
 
   Unrolled loop(initial, body.outputs.size() - 1);
   for (Index t = 0; t < steps; ++t) {
-    Values arguments{Value(Array(t)), Value(Array(true))};
+    Values arguments{OnnxValue(Array(t)), OnnxValue(Array(true))};
     arguments.insert(arguments.end(), loop.carried.begin(), loop.carried.end());
     const Values results = call.run(body, arguments);
     loop.add_step({results.begin() + 1, results.end()});

@@ -9,11 +9,11 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline Value filters_of(const Call& call) {
+inline OnnxValue filters_of(const Call& call) {
   return call.shared({1}, [&] { return in_filter_order(call[1]); });
 }
 
-inline Value convolution_result(const Call& call, const Array& images) {
+inline OnnxValue convolution_result(const Call& call, const Array& images) {
   for (std::size_t k = 1; k < call.inputs.size(); ++k) {
     if (call.has(k)) check_same_type(call[0], call[k]);
   }
@@ -23,7 +23,7 @@ inline Value convolution_result(const Call& call, const Array& images) {
 }
 
 /// The adjoint of a convolution without padding, cropped or padded to the extents asked for.
-inline Value import_conv_transpose(const Call& call) {
+inline OnnxValue import_conv_transpose(const Call& call) {
   const Dims shape = call[0].shape();
   const Dims filters = call[1].shape();
   const Dims space = space_of(shape);
@@ -67,7 +67,7 @@ inline Value import_conv_transpose(const Call& call) {
 }
 
 /// Adds each value of each block to the cell that it was taken from.
-inline Value import_col2im(const Call& call) {
+inline OnnxValue import_col2im(const Call& call) {
   const Dims shape = call[0].shape();
   const Dims space = call[1].dims();
   const Index cell_count = checked_count("image_shape", space);

@@ -73,7 +73,7 @@ inline Array convolve_channels_last(const Array& images, const Array& filters, c
 }
 
 /// For filters that loading has not reordered, such as those that are computed.
-inline Value in_filter_order(const Value& filters) {
+inline OnnxValue in_filter_order(const OnnxValue& filters) {
   space_of(filters.shape());
   const Dims order = filter_order(filters.rank());
   if (filters.order() == order) return filters;
@@ -94,14 +94,15 @@ inline Slides convolution_slides(const Dims& images, const Dims& filters,
 }
 
 /// The result has its channels last.
-inline Array convolution(const Value& images, const Value& filters, const Attributes& attributes) {
+inline Array convolution(const OnnxValue& images, const OnnxValue& filters,
+                         const Attributes& attributes) {
   const Slides slides = convolution_slides(images.shape(), filters.shape(), attributes);
   return convolve_channels_last(images.in_order(channels_last(images.rank())),
                                 filters.in_order(filter_order(filters.rank())), slides,
                                 attributes.integer("group", 1));
 }
 
-inline Array with_bias(const Array& images, const Value& bias) {
+inline Array with_bias(const Array& images, const OnnxValue& bias) {
   if (bias.shape() != Dims{images.shape().back()})
     fail("a bias of shape ", bias.shape(), " does not suit ", images.shape().back(), " filters");
   return images + bias.array();

@@ -11,19 +11,21 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Those with a tensor never come here, since loading turns them into constants.
-inline Value import_constant(const Call& call) {
+inline OnnxValue import_constant(const Call& call) {
   const Attributes& given = call.attributes;
   if (given.all.size() != 1) fail("it needs exactly one attribute");
-  if (given.has("value_int")) return Value(Array(given.integer("value_int")));
-  if (given.has("value_float")) return Value(Array(static_cast<float>(given.real("value_float"))));
-  if (given.has("value_ints")) return Value(array_of(given.integers("value_ints")));
-  if (given.has("value_floats")) return Value(cast<float>(array_of(given.reals("value_floats"))));
+  if (given.has("value_int")) return OnnxValue(Array(given.integer("value_int")));
+  if (given.has("value_float"))
+    return OnnxValue(Array(static_cast<float>(given.real("value_float"))));
+  if (given.has("value_ints")) return OnnxValue(array_of(given.integers("value_ints")));
+  if (given.has("value_floats"))
+    return OnnxValue(cast<float>(array_of(given.reals("value_floats"))));
   return given.tensor("value");
 }
 
-inline Value import_constant_of_shape(const Call& call) {
-  const Value fill =
-      call.attributes.has("value") ? call.attributes.tensor("value") : Value(Array(0.0F));
+inline OnnxValue import_constant_of_shape(const Call& call) {
+  const OnnxValue fill =
+      call.attributes.has("value") ? call.attributes.tensor("value") : OnnxValue(Array(0.0F));
   return fill.moved(broadcast_to(fill.scalar(), call[0].dims()));
 }
 
@@ -42,13 +44,13 @@ inline Index range_length(const Call& call) {
   return std::min((distance < 0 ? distance + 1 : distance - 1) / step, max_elements) + 1;
 }
 
-inline Value import_range(const Call& call) {
-  for (const Value& operand : call.inputs) check_same_type(call[0], operand);
+inline OnnxValue import_range(const Call& call) {
+  for (const OnnxValue& operand : call.inputs) check_same_type(call[0], operand);
   const Array steps = positions(range_length(call));
   return call[0].computed(call[0].scalar() + steps * call[2].scalar());
 }
 
-inline Value import_eye_like(const Call& call) {
+inline OnnxValue import_eye_like(const Call& call) {
   const Dims shape = call[0].shape();
   if (shape.size() != 2) fail("shape ", shape, " is no matrix");
   const ElementType type =
@@ -58,7 +60,7 @@ inline Value import_eye_like(const Call& call) {
   return {narrowed(is_one, type), type};
 }
 
-inline Value import_one_hot(const Call& call) {
+inline OnnxValue import_one_hot(const Call& call) {
   const auto depth = convert<Index>(call[1].real());
   Array given = cast<std::int64_t>(call[0].array());
   if (is_floating(call[0].dtype())) given = where(isnan(call[0].array()), depth, given);
@@ -73,7 +75,7 @@ inline Value import_one_hot(const Call& call) {
 }
 
 /// a - b cos(t) + c cos(2 t), where t goes once around over the window.
-inline Value cosine_window(const Call& call, double a, double b, double c) {
+inline OnnxValue cosine_window(const Call& call, double a, double b, double c) {
   const Index size = call[0].integer();
   const auto period = static_cast<double>(size) - (call.attributes.flag("periodic", true) ? 0 : 1);
   const Array angle = 2 * std::numbers::pi / period * positions(size);
@@ -81,7 +83,7 @@ inline Value cosine_window(const Call& call, double a, double b, double c) {
   return {narrowed(a - b * cos(angle) + c * cos(2 * angle), type), type};
 }
 
-inline Value import_hamming_window(const Call& call) {
+inline OnnxValue import_hamming_window(const Call& call) {
   const bool is_exact = call.node.opset < 29;
   return cosine_window(call, call.attributes.real("alpha", is_exact ? 25.0 / 46 : 0.54F),
                        call.attributes.real("beta", is_exact ? 21.0 / 46 : 0.46F), 0);

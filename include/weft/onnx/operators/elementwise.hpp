@@ -11,11 +11,11 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 struct Aligned {
   explicit Aligned(const Values& operands) {
     Dims shape;
-    for (const Value& operand : operands)
+    for (const OnnxValue& operand : operands)
       shape = broadcast_shapes("broadcasting", shape, operand.shape());
-    const Value& leader = leader_of(operands);
+    const OnnxValue& leader = leader_of(operands);
     if (leader.is_reordered() && leader.rank() == shape.size()) order = leader.order();
-    for (const Value& operand : operands) {
+    for (const OnnxValue& operand : operands) {
       if (order.empty() || operand.rank() == 0) {
         arrays.push_back(operand.array());
       } else if (operand.rank() == order.size()) {
@@ -28,7 +28,7 @@ struct Aligned {
   }
 
   const Array& operator[](std::size_t k) const { return arrays[k]; }
-  Value result(const Array& array, ElementType type) const {
+  OnnxValue result(const Array& array, ElementType type) const {
     return {narrowed(array, type), type, order};
   }
 
@@ -66,7 +66,7 @@ inline Importer unary(Array (*function)(const Array&)) {
 using BinaryFunction = Array (*)(const Array&, const Array&);
 
 /// Operands and result are of one type.
-inline Value combine(const Call& call, BinaryFunction function) {
+inline OnnxValue combine(const Call& call, BinaryFunction function) {
   check_same_type(call[0], call[1]);
   const Aligned operands = two_operands(call);
   return operands.result(function(operands[0], operands[1]), call[0].type());

@@ -13,7 +13,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Updates the rows of `call[0]`, which are its first `row_axes` axes taken as one.
-inline Value scattered(const Call& call, const Array& row_numbers, std::size_t row_axes) {
+inline OnnxValue scattered(const Call& call, const Array& row_numbers, std::size_t row_axes) {
   check_same_type(call[0], call[2]);
   const Array target = as_matrix(call[0].array(), row_axes);
   const Array rows = reshape(row_numbers, {row_numbers.size()});
@@ -47,7 +47,7 @@ inline std::size_t element_axis(const Call& call) {
   return axis;
 }
 
-inline Value import_gather_elements(const Call& call) {
+inline OnnxValue import_gather_elements(const Call& call) {
   const std::size_t axis = element_axis(call);
   Array x = call[0].array();
   for (std::size_t other = 0; other < x.rank(); ++other) {
@@ -58,7 +58,7 @@ inline Value import_gather_elements(const Call& call) {
   return call[0].moved(take_along_axis(x, call[1].array(), static_cast<Index>(axis)));
 }
 
-inline Value import_scatter_elements(const Call& call) {
+inline OnnxValue import_scatter_elements(const Call& call) {
   const std::size_t axis = element_axis(call);
   const Dims shape = call[0].shape();
   const Array indices = call[1].array();
@@ -91,7 +91,7 @@ inline Array row_numbers(const Array& indices, const Dims& shape, Index batch_di
   return spread_to(rows, tuples);
 }
 
-inline Value import_gather_nd(const Call& call) {
+inline OnnxValue import_gather_nd(const Call& call) {
   const Dims shape = call[0].shape();
   const Index batch_dims = call.attributes.integer("batch_dims", 0);
   const Array rows = row_numbers(call[1].array(), shape, batch_dims);
@@ -100,7 +100,7 @@ inline Value import_gather_nd(const Call& call) {
   return call[0].moved(reshape(taken, joined(rows.shape(), shape.part(row_axes, shape.size()))));
 }
 
-inline Value import_scatter_nd(const Call& call) {
+inline OnnxValue import_scatter_nd(const Call& call) {
   const Dims shape = call[0].shape();
   const Array rows = row_numbers(call[1].array(), shape, 0);
   const auto row_axes = static_cast<std::size_t>(call[1].shape().back());
@@ -110,7 +110,7 @@ inline Value import_scatter_nd(const Call& call) {
   return scattered(call, rows, row_axes);
 }
 
-inline Value import_reverse_sequence(const Call& call) {
+inline OnnxValue import_reverse_sequence(const Call& call) {
   const Index time_axis = call.attributes.integer("time_axis", 0);
   const Index batch_axis = call.attributes.integer("batch_axis", 1);
   const Dims shape = call[0].shape();

@@ -15,7 +15,7 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 /// and then what is to be stacked; or nothing, if the step cannot be taken on stand-ins.
 using LoopBody = FunctionRef<std::optional<Values>(const Values&)>;
 
-inline bool is_alike(const Value& a, const Value& b) {
+inline bool is_alike(const OnnxValue& a, const OnnxValue& b) {
   return a.is_tensor() && b.is_tensor() && a.type() == b.type() && a.shape() == b.shape();
 }
 
@@ -24,7 +24,7 @@ inline bool is_alike(const Value& a, const Value& b) {
 inline std::optional<Values> as_scan(LoopBody body, const Values& initial, const Values& sequences,
                                      Index steps) {
   struct Declined {};
-  if (!std::ranges::all_of(initial, &Value::is_tensor)) return std::nullopt;
+  if (!std::ranges::all_of(initial, &OnnxValue::is_tensor)) return std::nullopt;
   std::vector<graph::NodePtr> stand_ins;
   Values results;
   const auto step = [&](const Arrays& carried, const Arrays& elements) {
@@ -33,7 +33,7 @@ inline std::optional<Values> as_scan(LoopBody body, const Values& initial, const
       arguments.push_back(initial[k].moved_in_order(carried[k]));
     for (std::size_t k = 0; k < elements.size(); ++k)
       arguments.push_back(sequences[k].moved(elements[k]));
-    for (const Value& argument : arguments)
+    for (const OnnxValue& argument : arguments)
       stand_ins.push_back(graph::Handle::node(argument.stored()));
 
     std::optional<Values> given = body(arguments);
@@ -52,8 +52,8 @@ inline std::optional<Values> as_scan(LoopBody body, const Values& initial, const
 
   Arrays first;
   Arrays inputs;
-  for (const Value& value : initial) first.push_back(value.stored());
-  for (const Value& value : sequences) inputs.push_back(value.array());
+  for (const OnnxValue& value : initial) first.push_back(value.stored());
+  for (const OnnxValue& value : sequences) inputs.push_back(value.array());
   try {
     const auto [last, stacked] = scan(step, first, inputs, {.steps = steps});
     for (std::size_t k = 0; k < results.size(); ++k) {

@@ -9,7 +9,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// `logs` has the shape of the first input, with the classes along axis 1.
-inline Value likelihood_loss(const Call& call, const Array& logs) {
+inline OnnxValue likelihood_loss(const Call& call, const Array& logs) {
   const Dims shape = logs.shape();
   if (shape.size() < 2 || call[1].shape() != shape.without(1) ||
       category(call[1].dtype()) != integer_category)

@@ -5,7 +5,7 @@
 // Mathematical functions of one operand.
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline Value import_is_inf(const Call& call) {
+inline OnnxValue import_is_inf(const Call& call) {
   const Array& x = call[0].stored();
   const Array found = (x == infinity && call.attributes.flag("detect_positive", true)) ||
                       (x == -infinity && call.attributes.flag("detect_negative", true));
@@ -41,7 +41,7 @@ WEFT_COMPILED void add_math(Table& table) {
   table.add("Atanh", 1, "", unary([](In x) { return atanh(x); }));
   table.add("IsInf", 1, "detect_negative detect_positive", import_is_inf);
   table.add("IsNaN", 1, "", [](const Call& call) {
-    return Value(isnan(call[0].stored()), ElementType::boolean, call[0].order());
+    return OnnxValue(isnan(call[0].stored()), ElementType::boolean, call[0].order());
   });
 }
 

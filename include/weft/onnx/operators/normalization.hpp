@@ -7,12 +7,12 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline void check_has_channels(const Value& x) {
+inline void check_has_channels(const OnnxValue& x) {
   if (x.rank() < 2) fail("shape ", x.shape(), " has no axis of channels");
 }
 
 /// Values for each channel, ready to broadcast against the stored Array of `x`.
-inline Array per_channel(const Array& values, const Value& x) {
+inline Array per_channel(const Array& values, const OnnxValue& x) {
   const Dims shape = x.shape();
   if (values.rank() == 0 || values.rank() >= x.rank() ||
       values.shape() != shape.part(1, values.rank() + 1)) {
@@ -29,7 +29,7 @@ inline Values import_batch_norm(const Call& call) {
     results[0] = call[0].moved(squeeze(results[0].array(), 1));
     return results;
   }
-  const Value& x = call[0];
+  const OnnxValue& x = call[0];
   check_has_channels(x);
   Array centre = call[3].array();
   Array variance = call[4].array();
@@ -52,8 +52,8 @@ inline Values import_batch_norm(const Call& call) {
   return results;
 }
 
-inline Value import_instance_norm(const Call& call) {
-  const Value& x = call[0];
+inline OnnxValue import_instance_norm(const Call& call) {
+  const OnnxValue& x = call[0];
   check_has_channels(x);
   const auto factor = [&](std::size_t k) {
     return x.moved_in_order(per_channel(call[k].array(), x));
@@ -62,8 +62,8 @@ inline Value import_instance_norm(const Call& call) {
                       factor(1), factor(2));
 }
 
-inline Value import_group_norm(const Call& call) {
-  const Value& x = call[0];
+inline OnnxValue import_group_norm(const Call& call) {
+  const OnnxValue& x = call[0];
   check_has_channels(x);
   const Dims shape = x.shape();
   const Index groups = call.attributes.integer("num_groups");
@@ -73,8 +73,8 @@ inline Value import_group_norm(const Call& call) {
   const Dims factors{groups, call.node.opset < 21 ? 1 : shape[1] / groups, 1};
   const auto factor = [&](std::size_t k) { return x.moved(reshape(call[k].array(), factors)); };
   const Dims grouped{shape[0], groups, shape[1] / groups, shape.part(2, shape.size()).product()};
-  const Value y = standardized(x.moved(reshape(x.array(), grouped)), {2, 3},
-                               call.attributes.real("epsilon", 1e-5F), factor(1), factor(2));
+  const OnnxValue y = standardized(x.moved(reshape(x.array(), grouped)), {2, 3},
+                                   call.attributes.real("epsilon", 1e-5F), factor(1), factor(2));
   return x.moved(reshape(y.array(), shape));
 }
 
@@ -92,22 +92,22 @@ inline Values import_layer_norm(const Call& call) {
   const double epsilon = call.attributes.real("epsilon", 1e-5F);
   const ElementType stash = stash_type(call);
   const Array x = call[0].array();
-  return {standardized(call[0], axes, epsilon, call[1], call.has(2) ? call[2] : Value()),
+  return {standardized(call[0], axes, epsilon, call[1], call.has(2) ? call[2] : OnnxValue()),
           {narrowed(mean(x, axes, keepdims), stash), stash},
           {narrowed(rsqrt(var(x, axes, keepdims) + epsilon), stash), stash}};
 }
 
-inline Value import_rms_norm(const Call& call) {
+inline OnnxValue import_rms_norm(const Call& call) {
   const Array x = call[0].array();
   const Array length = norm(x, trailing_axes(call), keepdims);
   const Index count = x.size() / std::max<Index>(length.size(), 1);
   const Array scale = ops::reciprocal_spread(length / std::sqrt(static_cast<double>(count)),
                                              call.attributes.real("epsilon", 1e-5F));
-  const Value unit = call[0].computed(x * scale);
+  const OnnxValue unit = call[0].computed(x * scale);
   return call[1].computed(unit.array() * call[1].array());
 }
 
-inline Value import_mean_variance_norm(const Call& call) {
+inline OnnxValue import_mean_variance_norm(const Call& call) {
   const Array x = call[0].array();
   Dims axes =
       call.attributes.has("axes") ? to_shape(call.attributes.integers("axes")) : Dims{0, 2, 3};
@@ -116,7 +116,7 @@ inline Value import_mean_variance_norm(const Call& call) {
   return call[0].computed((x - mean(x, axes, keepdims)) / spread);
 }
 
-inline Value import_lp_norm(const Call& call) {
+inline OnnxValue import_lp_norm(const Call& call) {
   const Index p = call.attributes.integer("p", 2);
   if (p != 1 && p != 2) unsupported("p = ", p);
   const Array& x = call[0].stored();
@@ -125,7 +125,7 @@ inline Value import_lp_norm(const Call& call) {
   return call[0].computed_in_order(x / where(length == 0, 1, length));
 }
 
-inline Value import_lrn(const Call& call) {
+inline OnnxValue import_lrn(const Call& call) {
   check_has_channels(call[0]);
   const Array& x = call[0].stored();
   const Index axis = call[0].stored_axis(1);

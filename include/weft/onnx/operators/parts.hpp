@@ -8,11 +8,11 @@
 // Cutting tensors into parts and joining them, which sequences do too.
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline Value concatenated(const Values& parts, Index axis) {
+inline OnnxValue concatenated(const Values& parts, Index axis) {
   if (parts.empty()) fail("there is nothing to join");
-  const Value& first = parts[0];
-  const Value& leader = leader_of(parts);
-  for (const Value& part : parts) {
+  const OnnxValue& first = parts[0];
+  const OnnxValue& leader = leader_of(parts);
+  for (const OnnxValue& part : parts) {
     check_same_type(first, part);
     const std::size_t along = first.axis(axis);
     if (part.rank() != first.rank() || part.shape().without(along) != first.shape().without(along))
@@ -20,17 +20,17 @@ inline Value concatenated(const Values& parts, Index axis) {
   }
   if (parts.size() == 1) return first;
   Arrays arrays;
-  for (const Value& part : parts) arrays.push_back(part.in_order(leader.order()));
+  for (const OnnxValue& part : parts) arrays.push_back(part.in_order(leader.order()));
   return leader.moved_in_order(concatenate(arrays, leader.stored_axis(axis)));
 }
 
-inline Value stacked(const Values& parts, Index axis) {
+inline OnnxValue stacked(const Values& parts, Index axis) {
   Values slabs;
-  for (const Value& part : parts) slabs.push_back(part.moved(expand_dims(part.array(), axis)));
+  for (const OnnxValue& part : parts) slabs.push_back(part.moved(expand_dims(part.array(), axis)));
   return concatenated(slabs, axis);
 }
 
-inline Values split_into(const Value& x, Index axis, const Integers& lengths) {
+inline Values split_into(const OnnxValue& x, Index axis, const Integers& lengths) {
   const Index extent = x.shape()[x.axis(axis)];
   Values parts;
   Index start = 0;

@@ -65,7 +65,7 @@ struct Pooling {
         images(call[0].in_order(order)),
         type(call[0].type()) {}
 
-  Value result(const Array& pooled) const { return {narrowed(pooled, type), type, order}; }
+  OnnxValue result(const Array& pooled) const { return {narrowed(pooled, type), type, order}; }
 
   Slides slides;
   Dims order;
@@ -107,7 +107,7 @@ inline Values import_max_pool(const Call& call) {
           {winners(call, pooling, largest), ElementType::int64, pooling.order}};
 }
 
-inline Value import_average_pool(const Call& call) {
+inline OnnxValue import_average_pool(const Call& call) {
   Pooling pooling(call);
   Slides& slides = pooling.slides;
   if (call.attributes.flag("count_include_pad")) {
@@ -133,27 +133,27 @@ inline double power_of(const Call& call) {
   return static_cast<double>(p);
 }
 
-inline Value import_lp_pool(const Call& call) {
+inline OnnxValue import_lp_pool(const Call& call) {
   const Pooling pooling(call);
   const double p = power_of(call);
   return pooling.result(pow(window_sums(pow(abs(pooling.images), p), pooling.slides), 1 / p));
 }
 
-inline Dims stored_space(const Value& x) {
+inline Dims stored_space(const OnnxValue& x) {
   if (x.rank() < 2) fail("shape ", x.shape(), " has no axes of batch and channels");
   Dims axes = axes_between(2, x.rank());
   for (Index& axis : axes) axis = x.stored_axis(axis);
   return axes;
 }
 
-inline Value import_global_lp_pool(const Call& call) {
+inline OnnxValue import_global_lp_pool(const Call& call) {
   const double p = power_of(call);
   const Array total = sum(pow(abs(call[0].stored()), p), stored_space(call[0]), keepdims);
   return call[0].computed_in_order(pow(total, 1 / p));
 }
 
 /// The indices count through the result.
-inline Value import_max_unpool(const Call& call) {
+inline OnnxValue import_max_unpool(const Call& call) {
   const Dims shape = call[0].shape();
   Dims whole = shape.part(0, 2);
   for (Slide slide : given_slides(call.attributes, space_of(shape),

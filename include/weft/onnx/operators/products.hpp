@@ -11,7 +11,7 @@ inline Array scaled_by(const Array& x, double factor) {
   return is_floating(x.dtype()) ? factor * x : number_beside(x, factor) * x;
 }
 
-inline Value import_gemm(const Call& call) {
+inline OnnxValue import_gemm(const Call& call) {
   check_same_type(call[0], call[1]);
   Array a = call[0].array();
   Array b = call[1].array();
@@ -30,13 +30,13 @@ inline Value import_gemm(const Call& call) {
   return call[0].computed(total);
 }
 
-inline Value import_einsum(const Call& call) {
+inline OnnxValue import_einsum(const Call& call) {
   Arrays operands;
-  for (const Value& operand : call.inputs) {
+  for (const OnnxValue& operand : call.inputs) {
     check_same_type(call[0], operand);
     operands.push_back(operand.array());
   }
-  const Value& first = call[0];
+  const OnnxValue& first = call[0];
   return first.computed(einsum(call.attributes.text("equation"), operands));
 }
 

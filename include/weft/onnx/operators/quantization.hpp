@@ -9,9 +9,9 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A scale or zero point for the whole of the first input, for each position along an axis, or for
 /// each block along it; ready to broadcast. A missing one is zero.
-inline Value granular(const Call& call, std::size_t k) {
-  if (!call.has(k)) return Value(Array(false));
-  const Value& given = call[k];
+inline OnnxValue granular(const Call& call, std::size_t k) {
+  if (!call.has(k)) return OnnxValue(Array(false));
+  const OnnxValue& given = call[k];
   if (given.size() == 1) return given.moved(given.scalar());
   const Dims shape = call[0].shape();
   const std::size_t axis = call[0].axis(call.attributes.integer("axis", 1));
@@ -34,7 +34,7 @@ inline ElementType type_or(const Call& call, const char* attribute, ElementType 
   return number == 0 ? fallback : element_type(number);
 }
 
-inline Value import_quantize(const Call& call) {
+inline OnnxValue import_quantize(const Call& call) {
   const ElementType type =
       type_or(call, "output_dtype", call.has(2) ? call[2].type() : ElementType::uint8);
   const ElementType precision = type_or(call, "precision", call[1].type());
@@ -47,7 +47,7 @@ inline Value import_quantize(const Call& call) {
           type, operands.order};
 }
 
-inline Value import_dequantize(const Call& call) {
+inline OnnxValue import_dequantize(const Call& call) {
   const ElementType type = type_or(call, "output_dtype", call[1].type());
   const Aligned operands({call[0], granular(call, 1), granular(call, 2)});
   return operands.result(dequantize(operands[0], call[0].type(), operands[1], operands[2]), type);
@@ -62,8 +62,8 @@ inline Values import_dynamic_quantize(const Call& call) {
   const Array scale = where(width == 0, 1, width / 255);
   const Array zero_point = as_levels(-lowest / scale, Array(false), ElementType::uint8);
   return {{quantize(x, scale, zero_point, ElementType::uint8), ElementType::uint8, call[0].order()},
-          Value(scale),
-          Value(zero_point)};
+          OnnxValue(scale),
+          OnnxValue(zero_point)};
 }
 
 WEFT_COMPILED void add_quantization(Table& table) {

@@ -30,7 +30,7 @@ class QuantizedProduct {
                       ? WeightMatrices::of_convolution(shape_, call.attributes.integer("group", 1))
                       : WeightMatrices::of_product(shape_)) {}
 
-  Value result() const {
+  OnnxValue result() const {
     const bool fuses = requantizes_ && suits_kernel() && is_byte(call_[7].type()) && is_single(1) &&
                        is_per_column(4) && is_single(6) && is_single(7);
     const Array values = suits_kernel() ? by_kernel(fuses) : in_doubles();
@@ -116,7 +116,7 @@ class QuantizedProduct {
       shape = {window.images, window.y.output, window.x.output, matrices_.columns};
     }
     const ElementType type = fuses ? call_[7].type() : ElementType::int32;
-    const auto op = std::make_shared<IntegerProduct>(matrices_, window, options, type);
+    const auto op = std::make_shared<IntegerProductOperator>(matrices_, window, options, type);
     Arrays inputs{left, kernel_weights(op->is_depthwise()),
                   cast<std::int32_t>(factor(at_.first_zero)),
                   cast<std::int32_t>(factor(at_.second_zero)) - shift()};
@@ -128,9 +128,9 @@ class QuantizedProduct {
   Array kernel_weights(bool is_depthwise) const {
     if (is_packed_) return at_own_width(call_[at_.second].array(), ElementType::int8);
     const auto prepared = [&] {
-      if (!is_depthwise) return Value(matrices_.packed(at_own_width(weights(), type_)));
+      if (!is_depthwise) return OnnxValue(matrices_.packed(at_own_width(weights(), type_)));
       const Array taps = reshape(weights(), {matrices_.depth, matrices_.columns});
-      return Value(cast<std::int8_t>(cast<std::int32_t>(taps) - shift()));
+      return OnnxValue(cast<std::int8_t>(cast<std::int32_t>(taps) - shift()));
     };
     return call_.shared({at_.second}, prepared).stored();
   }

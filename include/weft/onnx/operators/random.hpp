@@ -12,7 +12,7 @@ inline ElementType drawn_type(const Call& call, ElementType fallback) {
 
 /// The shape and the type are the input's, if there is one.
 template <class Draw>
-Value drawn(const Call& call, const Draw& draw) {
+OnnxValue drawn(const Call& call, const Draw& draw) {
   const bool has_model = call.node.op.ends_with("Like");
   if (!has_model && !call.attributes.has("shape")) fail("attribute shape is missing");
   const Dims shape = has_model ? call[0].shape() : to_shape(call.attributes.integers("shape"));
@@ -21,28 +21,28 @@ Value drawn(const Call& call, const Draw& draw) {
   return {type == ElementType::float64 ? draw(double{}, shape) : draw(float{}, shape), type};
 }
 
-inline Value import_normal(const Call& call) {
+inline OnnxValue import_normal(const Call& call) {
   return drawn(call, [&]<class T>(T, const Dims& shape) {
     return normal<T>(*call.node.generator, shape, call.attributes.real("mean", 0),
                      call.attributes.real("scale", 1));
   });
 }
 
-inline Value import_uniform(const Call& call) {
+inline OnnxValue import_uniform(const Call& call) {
   return drawn(call, [&]<class T>(T, const Dims& shape) {
     return uniform<T>(*call.node.generator, shape, call.attributes.real("low", 0),
                       call.attributes.real("high", 1));
   });
 }
 
-inline Value import_bernoulli(const Call& call) {
+inline OnnxValue import_bernoulli(const Call& call) {
   const ElementType type = drawn_type(call, call[0].type());
   const Array draws = uniform<double>(*call.node.generator, call[0].shape());
   return {narrowed(draws < call[0].array(), type), type};
 }
 
 /// Counts the classes whose running total of weights lies at or below each draw.
-inline Value import_multinomial(const Call& call) {
+inline OnnxValue import_multinomial(const Call& call) {
   const Dims shape = call[0].shape();
   if (shape.size() != 2 || shape[1] == 0) fail("shape ", shape, " is not (batch, classes)");
   const Array logits = cast<double>(call[0].array());
@@ -57,7 +57,7 @@ inline Value import_multinomial(const Call& call) {
 }
 
 inline Values import_dropout(const Call& call) {
-  const Value& x = call[0];
+  const OnnxValue& x = call[0];
   const bool trains = call.node.opset < 7 ? !call.attributes.flag("is_test")
                                           : call.has(2) && call[2].integer() != 0;
   const double ratio =
@@ -66,7 +66,7 @@ inline Values import_dropout(const Call& call) {
   const Array is_kept = ratio == 0 ? full(x.shape(), true, DType::boolean)
                                    : uniform<float>(*call.node.generator, x.shape()) >= ratio;
   return {ratio == 0 ? x : x.computed(where(is_kept, x.array() / (1 - ratio), 0)),
-          call.node.opset < 10 ? x.computed(is_kept) : Value(is_kept)};
+          call.node.opset < 10 ? x.computed(is_kept) : OnnxValue(is_kept)};
 }
 
 // An operator draws if, and only if, it takes the attribute "seed".

@@ -137,8 +137,8 @@ class Recurrence {
     const Index width = cell_.gates * hidden_;
     const Array biases = call_.has(3) ? own(call_[3].array()) : full({2 * width}, 0, x_.dtype());
     // Every step reads R, which a product would otherwise transpose each time.
-    const Value recurrences =
-        call_.shared({2}, [&] { return Value(make(ops::Copy{}, call_[2].in_order({0, 2, 1}))); });
+    const OnnxValue recurrences = call_.shared(
+        {2}, [&] { return OnnxValue(make(ops::Copy{}, call_[2].in_order({0, 2, 1}))); });
     const std::size_t count = cell_.activations.size();
     const Direction direction{
         call_,

@@ -12,28 +12,28 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 using Reducer = Array (*)(const Array&, const Dims&);
 
 /// Works in the stored order, so that a mean over space leaves the channels of images last.
-inline Value reduced(const Value& x, Dims axes, bool keeps, Reducer reducer) {
+inline OnnxValue reduced(const OnnxValue& x, Dims axes, bool keeps, Reducer reducer) {
   const AxisSet dropped = checked_axes("axes", axes, x.shape());
   for (Index& axis : axes) axis = x.stored_axis(axis);
   const Array result = reducer(x.stored(), axes);
-  if (keeps) return Value(result, native_type(result.dtype()), x.order());
+  if (keeps) return OnnxValue(result, native_type(result.dtype()), x.order());
   Dims order;
   for (const Index axis : x.order()) {
     const auto position = static_cast<std::size_t>(axis);
     if (dropped.contains(position)) continue;
     order.push_back(axis - std::popcount(dropped.bits & AxisSet::first(position).bits));
   }
-  return Value(squeeze(result, axes), native_type(result.dtype()), order);
+  return OnnxValue(squeeze(result, axes), native_type(result.dtype()), order);
 }
 
 inline Importer reduction(Reducer reducer) {
   return [reducer](const Call& call) {
-    const Value& x = call[0];
+    const OnnxValue& x = call[0];
     Dims axes = to_shape(call.integers("axes", 1));
     if (axes.empty() && !call.attributes.flag("noop_with_empty_axes"))
       axes = axes_between(0, x.rank());
-    const Value y = reduced(x, axes, call.attributes.flag("keepdims", true), reducer);
-    return Values{Value(narrowed(y.stored(), x.type()), x.type(), y.order())};
+    const OnnxValue y = reduced(x, axes, call.attributes.flag("keepdims", true), reducer);
+    return Values{OnnxValue(narrowed(y.stored(), x.type()), x.type(), y.order())};
   };
 }
 
@@ -60,12 +60,12 @@ inline Importer extreme_reduction(bool is_largest) {
 
 inline Importer position_of_extreme(Reducer find) {
   return [find](const Call& call) {
-    const Value& x = call[0];
+    const OnnxValue& x = call[0];
     const Index axis = call.attributes.integer("axis", 0);
     const bool keeps = call.attributes.flag("keepdims", true);
     if (!call.attributes.flag("select_last_index")) return Values{reduced(x, {axis}, keeps, find)};
-    const Value turned = x.moved_in_order(flip(x.stored(), x.stored_axis(axis)));
-    const Value from_end = reduced(turned, {axis}, keeps, find);
+    const OnnxValue turned = x.moved_in_order(flip(x.stored(), x.stored_axis(axis)));
+    const OnnxValue from_end = reduced(turned, {axis}, keeps, find);
     return Values{from_end.moved_in_order(x.shape()[x.axis(axis)] - 1 - from_end.stored())};
   };
 }
@@ -114,7 +114,7 @@ inline Values import_top_k(const Call& call) {
   call.attributes.flag("sorted");  // Unsorted results may be in any order, so also in this one.
   const Array indices = call.attributes.flag("largest", true) ? top_k(x, k, axis).indices
                                                               : smallest_positions(x, k, axis);
-  return {call[0].moved(take_along_axis(x, indices, axis)), Value(indices)};
+  return {call[0].moved(take_along_axis(x, indices, axis)), OnnxValue(indices)};
 }
 
 /// That of integers is exact, and rounds toward zero.

@@ -35,8 +35,8 @@ class Resizing {
                                                    "pytorch_half_pixel", "tf_half_pixel_for_nn",
                                                    "align_corners", "asymmetric", crop})) {}
 
-  Value result() const {
-    const Value x = operand();
+  OnnxValue result() const {
+    const OnnxValue x = operand();
     Array y = x.stored();
     Array inside(true);
     for (const Stretch& stretch : stretches()) {
@@ -70,8 +70,8 @@ class Resizing {
   bool has(std::size_t k) const { return call_.has(k) && call_[k].size() > 0; }
 
   /// With many channels last, each tap reads whole rows instead of single values.
-  Value operand() const {
-    const Value& x = call_[0];
+  OnnxValue operand() const {
+    const OnnxValue& x = call_[0];
     if (x.rank() < 4 || x.is_reordered() || x.shape()[1] < 8) return x;
     const Dims order = channels_last(x.rank());
     return {make(ops::Copy{}, x.in_order(order)), x.type(), order};

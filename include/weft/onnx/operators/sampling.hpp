@@ -65,7 +65,7 @@ inline std::vector<Neighbour> neighbours(const Array& coordinate, Index extent,
   return all;
 }
 
-inline Value import_grid_sample(const Call& call) {
+inline OnnxValue import_grid_sample(const Call& call) {
   const Dims shape = call[0].shape();
   const Dims space = space_of(shape);
   Array grid = call[1].array();
@@ -104,7 +104,7 @@ inline Value import_grid_sample(const Call& call) {
   return {narrowed(total, call[0].type()), call[0].type(), order};
 }
 
-inline Value import_affine_grid(const Call& call) {
+inline OnnxValue import_affine_grid(const Call& call) {
   const Dims shape = call[1].dims();
   checked_count("size", shape);
   const Dims space = space_of(shape);
@@ -151,7 +151,7 @@ inline Taps bin_taps(const Call& call, double start, double end, Index bins, Ind
 }
 
 /// The regions' values decide the tables, so gradients reach only the images.
-inline Value import_roi_align(const Call& call) {
+inline OnnxValue import_roi_align(const Call& call) {
   call.attributes.choice("mode", {"avg"});
   const Dims shape = call[0].shape();
   const Index count = call[2].size();

@@ -13,7 +13,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// The row-major positions of the elements that are not zero.
-inline Integers true_positions(const Value& x) {
+inline Integers true_positions(const OnnxValue& x) {
   const Integers flags = values_of<Index>(cast<bool>(x.array()));
   Integers found;
   for (std::size_t i = 0; i < flags.size(); ++i) {
@@ -22,7 +22,7 @@ inline Integers true_positions(const Value& x) {
   return found;
 }
 
-inline Value import_non_zero(const Call& call) {
+inline OnnxValue import_non_zero(const Call& call) {
   call.compute_inputs();
   const Dims shape = call[0].shape();
   const Integers found = true_positions(call[0]);
@@ -31,7 +31,7 @@ inline Value import_non_zero(const Call& call) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     for (const Index position : found) indices.push_back(position / strides[axis] % shape[axis]);
   }
-  return Value(reshape(array_of(indices), {std::ssize(shape), std::ssize(found)}));
+  return OnnxValue(reshape(array_of(indices), {std::ssize(shape), std::ssize(found)}));
 }
 
 /// The operand along its attribute `axis`, or else flattened.
@@ -45,7 +45,7 @@ struct SelectionLines {
   Index axis;
 };
 
-inline Value import_compress(const Call& call) {
+inline OnnxValue import_compress(const Call& call) {
   if (call[1].rank() != 1) fail("a condition of shape ", call[1].shape(), " is no vector");
   call.compute_inputs();
   const SelectionLines x(call);
@@ -91,13 +91,13 @@ inline Values import_unique(const Call& call) {
     counts.push_back(std::ssize(group));
   }
   const Array indices = array_of(firsts);
-  return {call[0].moved(take(x.array, indices, x.axis)), Value(indices), Value(array_of(inverse)),
-          Value(array_of(counts))};
+  return {call[0].moved(take(x.array, indices, x.axis)), OnnxValue(indices),
+          OnnxValue(array_of(inverse)), OnnxValue(array_of(counts))};
 }
 
 /// In float32, so that an overlap that is meant to equal the threshold does.
-struct Box {
-  Box(const float* given, bool is_centred) {
+struct BoundingBox {
+  BoundingBox(const float* given, bool is_centred) {
     for (const std::size_t k : {0U, 1U}) {
       low[k] = is_centred ? given[k] - given[k + 2] / 2 : std::min(given[k], given[k + 2]);
       high[k] = is_centred ? given[k] + given[k + 2] / 2 : std::max(given[k], given[k + 2]);
@@ -107,7 +107,7 @@ struct Box {
   float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
 
   /// Intersection over union.
-  float overlap(const Box& other) const {
+  float overlap(const BoundingBox& other) const {
     float shared = 1;
     for (const std::size_t k : {0U, 1U})
       shared *= std::max(std::min(high[k], other.high[k]) - std::max(low[k], other.low[k]), 0.0F);
@@ -118,7 +118,7 @@ struct Box {
   float high[2];
 };
 
-inline Value import_non_max_suppression(const Call& call) {
+inline OnnxValue import_non_max_suppression(const Call& call) {
   const Dims shape = call[1].shape();
   if (shape.size() != 3 || call[0].shape() != Dims{shape[0], shape[2], 4})
     fail("boxes ", call[0].shape(), " do not suit scores ", shape);
@@ -140,17 +140,19 @@ inline Value import_non_max_suppression(const Call& call) {
     }
     std::sort(candidates.begin(), candidates.end(),
               [&](Index a, Index b) { return score[a] != score[b] ? score[a] > score[b] : a < b; });
-    std::vector<Box> kept;
+    std::vector<BoundingBox> kept;
     for (const Index i : candidates) {
       if (std::ssize(kept) >= most) break;
-      const Box box(corners.data() + 4 * (image * shape[2] + i), is_centred);
-      const auto hides = [&](const Box& better) { return better.overlap(box) > most_overlap; };
+      const BoundingBox box(corners.data() + 4 * (image * shape[2] + i), is_centred);
+      const auto hides = [&](const BoundingBox& better) {
+        return better.overlap(box) > most_overlap;
+      };
       if (std::any_of(kept.begin(), kept.end(), hides)) continue;
       kept.push_back(box);
       selected.insert(selected.end(), {image, line % shape[1], i});
     }
   }
-  return Value(reshape(array_of(selected), {std::ssize(selected) / 3, 3}));
+  return OnnxValue(reshape(array_of(selected), {std::ssize(selected) / 3, 3}));
 }
 
 WEFT_COMPILED void add_selection(Table& table) {

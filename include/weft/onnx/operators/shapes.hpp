@@ -9,7 +9,7 @@
 // Operators that read or change a shape, and keep every element.
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-inline Value import_shape(const Call& call) {
+inline OnnxValue import_shape(const Call& call) {
   const Dims shape = call[0].shape();
   const auto rank = std::ssize(shape);
   const auto bound = [&](const char* name, Index fallback) {
@@ -17,12 +17,12 @@ inline Value import_shape(const Call& call) {
     return static_cast<std::size_t>(std::clamp<Index>(given < 0 ? given + rank : given, 0, rank));
   };
   const Dims part = shape.part(bound("start", 0), bound("end", rank));
-  return Value(array_of(Integers(part.begin(), part.end())));
+  return OnnxValue(array_of(Integers(part.begin(), part.end())));
 }
 
 /// A reshape merges and splits runs of axes that have nothing to do with one another. Those keep
 /// their stored order, so that flattening the space of an image leaves its channels last.
-inline Value in_shape_of(const Value& x, const Array& result) {
+inline OnnxValue in_shape_of(const OnnxValue& x, const Array& result) {
   if (!x.is_reordered() || x.size() == 0) return x.moved(result);
   struct Run {
     Dims from;
@@ -60,7 +60,7 @@ inline Value in_shape_of(const Value& x, const Array& result) {
   return {with_shape(x.in_order(from), with_axes(result, order).shape()), x.type(), order};
 }
 
-inline Value import_reshape(const Call& call) {
+inline OnnxValue import_reshape(const Call& call) {
   const Dims shape = call[0].shape();
   Dims target = call[1].dims();
   Dims example = shape;
@@ -78,7 +78,7 @@ inline Value import_reshape(const Call& call) {
   return in_shape_of(call[0], with_shape(call[0].array(), target));
 }
 
-inline Value import_flatten(const Call& call) {
+inline OnnxValue import_flatten(const Call& call) {
   const Dims shape = call[0].shape();
   const Index given = call.attributes.integer("axis", 1);
   const std::size_t axis = given == std::ssize(shape) ? shape.size() : call[0].axis(given);
@@ -86,7 +86,7 @@ inline Value import_flatten(const Call& call) {
   return in_shape_of(call[0], with_shape(call[0].array(), matrix));
 }
 
-inline Value import_squeeze(const Call& call) {
+inline OnnxValue import_squeeze(const Call& call) {
   Dims axes = to_shape(call.integers("axes", 1));
   const Dims shape = call[0].shape();
   if (!call.has(1) && axes.empty()) {
@@ -97,14 +97,14 @@ inline Value import_squeeze(const Call& call) {
   return in_shape_of(call[0], squeeze(call[0].array(), axes));
 }
 
-inline Value import_unsqueeze(const Call& call) {
+inline OnnxValue import_unsqueeze(const Call& call) {
   if (!call.has(1) && !call.attributes.has("axes")) fail("its axes are missing");
   return in_shape_of(call[0], expand_dims(call[0].array(), to_shape(call.integers("axes", 1))));
 }
 
 /// Moves nothing: the same stored Array now stands for other axes.
-inline Value import_transpose(const Call& call) {
-  const Value& x = call[0];
+inline OnnxValue import_transpose(const Call& call) {
+  const OnnxValue& x = call[0];
   Dims moves = to_shape(call.attributes.integers("perm"));
   if (!call.attributes.has("perm")) {
     moves = axes_between(0, x.rank());
@@ -117,14 +117,14 @@ inline Value import_transpose(const Call& call) {
   return {x.stored(), x.type(), order};
 }
 
-inline Value import_expand(const Call& call) {
+inline OnnxValue import_expand(const Call& call) {
   const Dims wanted = call[1].dims();
   checked_count("shape", wanted);
   const Dims shape = broadcast_shapes("broadcasting", call[0].shape(), wanted);
   return call[0].moved(spread_to(call[0].array(), shape));
 }
 
-inline Value import_tile(const Call& call) {
+inline OnnxValue import_tile(const Call& call) {
   const Dims repeats = call[1].dims();
   Array x = call[0].array();
   if (repeats.size() != x.rank()) fail("repeats ", repeats, " do not suit shape ", x.shape());
@@ -151,7 +151,7 @@ inline bool is_channel_major(const Call& call) {
   return call.attributes.choice("mode", {"DCR", "CRD"}) == "CRD";
 }
 
-inline Value import_depth_to_space(const Call& call) {
+inline OnnxValue import_depth_to_space(const Call& call) {
   const Index b = block_size(call);
   const Array x = call[0].in_order(channels_last(4));
   const auto [n, h, w, depth] = to_shape<4>(x.shape());
@@ -163,7 +163,7 @@ inline Value import_depth_to_space(const Call& call) {
   return {reshape(blocks, {n, h * b, w * b, c}), call[0].type(), channels_last(4)};
 }
 
-inline Value import_space_to_depth(const Call& call) {
+inline OnnxValue import_space_to_depth(const Call& call) {
   const Index b = block_size(call);
   const Array x = call[0].in_order(channels_last(4));
   const auto [n, h, w, c] = to_shape<4>(x.shape());
@@ -178,7 +178,7 @@ inline Value import_space_to_depth(const Call& call) {
 WEFT_COMPILED void add_shapes(Table& table) {
   table.add("Identity", 1, "", [](const Call& call) { return call[0]; });
   table.add("Shape", 1, "start end", import_shape);
-  table.add("Size", 1, "", [](const Call& call) { return Value(Array(call[0].size())); });
+  table.add("Size", 1, "", [](const Call& call) { return OnnxValue(Array(call[0].size())); });
   table.add("Reshape", 2, "allowzero", import_reshape);
   table.add("Flatten", 1, "axis", import_flatten);
   table.add("Squeeze", 2, "axes", import_squeeze);

@@ -11,7 +11,7 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// In float64. In float32, a bin that is small beside the others is mostly error, or cancels to
 /// zero, and models divide by it to find its phase.
-inline Array samples_of(const Value& signal) {
+inline Array samples_of(const OnnxValue& signal) {
   const Dims shape = signal.shape();
   if (!info(signal.type()).is_floating()) fail("it takes floats, not ", info(signal.type()).name);
   if (shape.size() < 2 || (shape.back() != 1 && shape.back() != 2))
@@ -24,7 +24,7 @@ inline Array parts_of(const Array& spectrum) {
   return stack(Arrays{real(spectrum), imag(spectrum)}, -1);
 }
 
-inline Value import_dft(const Call& call) {
+inline OnnxValue import_dft(const Call& call) {
   const Array x = samples_of(call[0]);
   const Index given = call.has(2) ? call[2].integer()
                                   : call.attributes.integer("axis", call.node.opset < 20 ? 1 : -2);
@@ -42,7 +42,7 @@ inline Value import_dft(const Call& call) {
       parts_of(is_half ? fft::rfft(x, length, axis) : fft::fft(x, length, axis)));
 }
 
-inline Value import_stft(const Call& call) {
+inline OnnxValue import_stft(const Call& call) {
   // PyTorch exports a real signal without its last axis.
   const Array x =
       samples_of(call[0].rank() == 2 ? call[0].moved(expand_dims(call[0].array(), 2)) : call[0]);
@@ -63,7 +63,7 @@ inline Value import_stft(const Call& call) {
 }
 
 /// Triangles whose corners are evenly spaced in mels, and rounded down to bins.
-inline Value import_mel_weights(const Call& call) {
+inline OnnxValue import_mel_weights(const Call& call) {
   const auto count = static_cast<Index>(table_size(call[0].integer()));
   const auto length = static_cast<Index>(table_size(call[1].integer()));
   const double rate = call[2].real(), lowest = call[3].real(), highest = call[4].real();

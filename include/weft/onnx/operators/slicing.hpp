@@ -28,14 +28,14 @@ inline Values import_split(const Call& call) {
 }
 
 /// The axes that are given, or the first `count`; checked, and as they are stored.
-inline Dims stored_axes(const Value& x, const Integers& given, std::size_t count) {
+inline Dims stored_axes(const OnnxValue& x, const Integers& given, std::size_t count) {
   Dims axes = given.empty() ? axes_between(0, count) : to_shape(given);
   checked_axes("axes", axes, x.shape());
   for (Index& axis : axes) axis = x.stored_axis(axis);
   return axes;
 }
 
-inline Value import_slice(const Call& call) {
+inline OnnxValue import_slice(const Call& call) {
   const Integers starts = call.integers("starts", 1);
   const Integers ends = call.integers("ends", 2);
   const Dims axes = stored_axes(call[0], call.integers("axes", 3), starts.size());
@@ -76,8 +76,8 @@ inline Array extended(Array x, const Dims& before, const Dims& after, std::strin
   return x;
 }
 
-inline Value import_pad(const Call& call) {
-  const Value& x = call[0];
+inline OnnxValue import_pad(const Call& call) {
+  const OnnxValue& x = call[0];
   const Integers widths = call.integers("pads", 1);
   const Dims axes = stored_axes(x, call.has(3) ? call[3].integers() : Integers{}, x.rank());
   if (widths.size() != 2 * axes.size())
@@ -103,8 +103,8 @@ inline Value import_pad(const Call& call) {
   return x.moved_in_order(where(inside, padded(x.stored(), before, after), call[2].scalar()));
 }
 
-inline Value import_center_crop_pad(const Call& call) {
-  const Value& x = call[0];
+inline OnnxValue import_center_crop_pad(const Call& call) {
+  const OnnxValue& x = call[0];
   const Dims extents = call[1].dims();
   checked_count("shape", extents);
   const Dims axes = stored_axes(x, call.attributes.integers("axes"), x.rank());
@@ -118,7 +118,7 @@ inline Value import_center_crop_pad(const Call& call) {
   return x.moved_in_order(y);
 }
 
-inline Value import_trilu(const Call& call) {
+inline OnnxValue import_trilu(const Call& call) {
   const Array x = call[0].array();
   if (x.rank() < 2) fail("shape ", x.shape(), " holds no matrix");
   const Index k = call.has(1) ? call[1].integer() : 0;

@@ -8,18 +8,18 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// (x - mean(x)) / sqrt(var(x) + epsilon) * gain + bias over `axes`. Gain and bias may be absent.
-inline Value standardized(const Value& x, Dims axes, double epsilon, const Value& gain,
-                          const Value& bias) {
+inline OnnxValue standardized(const OnnxValue& x, Dims axes, double epsilon, const OnnxValue& gain,
+                              const OnnxValue& bias) {
   const Dims shape = x.shape();
   const AxisSet reduced = checked_axes("axes", axes, shape);
   const std::size_t kept = shape.size() - axes.size();
   const Dims row = shape.part(kept, shape.size());
-  const auto is_row = [&](const Value& factor) {
+  const auto is_row = [&](const OnnxValue& factor) {
     return factor.is_absent() || factor.shape() == row;
   };
   if ((reduced.bits & AxisSet::first(kept).bits) == 0 && is_row(gain) && is_row(bias)) {
     const Dims length{row.product()};
-    const auto flat = [&](const Value& factor, int fallback) {
+    const auto flat = [&](const OnnxValue& factor, int fallback) {
       return factor.is_absent() ? full(length, fallback, x.dtype())
                                 : with_shape(factor.array(), length);
     };
@@ -32,7 +32,7 @@ inline Value standardized(const Value& x, Dims axes, double epsilon, const Value
   const Array centred = x.stored() - mean(x.stored(), axes, keepdims);
   const Array scale = ops::reciprocal_spread(stddev(x.stored(), axes, keepdims), epsilon);
   Values terms{x.moved_in_order(centred * scale)};
-  for (const Value* factor : {&gain, &bias}) {
+  for (const OnnxValue* factor : {&gain, &bias}) {
     if (!factor->is_absent()) terms.push_back(*factor);
   }
   const Aligned operands(terms);

@@ -16,7 +16,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A 0-d tensor as a scalar, which loops keep in a register.
-inline Value as_scalar(const Value& value) {
+inline OnnxValue as_scalar(const OnnxValue& value) {
   if (value.rank() > 0 || graph::Handle::node(value.stored())->op) return value;
   return value.moved(
       visit(value.dtype(), [&]<class T>(T) { return Array(item<T>(value.stored())); }));
@@ -38,10 +38,10 @@ inline void hoist_constants(Document& document) {
 /// Some exporters write every number as an initializer. An exponent of 2 is no weight, but a
 /// square.
 inline void fix_exponents(Document& document) {
-  const Dataflow flow(document);
-  std::set<Id> fixed;
+  const ValueUses flow(document);
+  std::set<ValueId> fixed;
   for (const ModelNode* const node : flow.nodes) {
-    const Id id = node->input(1);
+    const ValueId id = node->input(1);
     if (!node->is("Pow") || (flow.number(id) != 2 && flow.number(id) != 3)) continue;
     document.constants[id] = as_scalar(document.constants[id]);
     fixed.insert(id);
@@ -54,30 +54,30 @@ inline void fix_exponents(Document& document) {
 /// nodes still read it: replacing it would reach only those.
 inline void fix_absorbed_numbers(Document& document, void (&fuse)(Document&)) {
   remove_dead_code(document);
-  const Dataflow before(document);
+  const ValueUses before(document);
   fuse(document);
   remove_dead_code(document);
-  const Dataflow after(document);
+  const ValueUses after(document);
   std::erase_if(document.initializers, [&](const auto& entry) {
     return after.number(entry.second) && after.uses(entry.second) < before.uses(entry.second);
   });
 }
 
 /// The convolution that `norm` can be folded into, if there is one.
-inline ModelNode* convolution_before(const ModelNode& norm, const Dataflow& flow) {
+inline ModelNode* convolution_before(const ModelNode& norm, const ValueUses& flow) {
   if (!norm.is("BatchNormalization") || norm.outputs.size() != 1 || uses_batch_statistics(norm))
     return nullptr;
   ModelNode* const conv = flow.producer(norm.input(0), "Conv");
   if (conv == nullptr || flow.uses(norm.input(0)) != 1) return nullptr;
-  const Value* const filters = flow.constant(conv->input(1));
+  const OnnxValue* const filters = flow.constant(conv->input(1));
   // These two are overwritten.
   if (filters == nullptr || flow.uses(conv->input(1)) != 1 || flow.uses(norm.input(2)) != 1)
     return nullptr;
   const TypeInfo& type = info(filters->type());
   if (filters->rank() < 3 || !type.is_floating() || type.is_widened()) return nullptr;
 
-  const auto is_per_filter = [&](Id id) {
-    const Value* const value = flow.constant(id);
+  const auto is_per_filter = [&](ValueId id) {
+    const OnnxValue* const value = flow.constant(id);
     return value != nullptr && value->type() == type.type &&
            value->shape() == Dims{filters->shape()[0]};
   };
@@ -89,22 +89,22 @@ inline ModelNode* convolution_before(const ModelNode& norm, const Dataflow& flow
 
 /// Scales the filters, and puts the new bias in the place of the normalization's.
 inline void fold_batch_norms(Document& document) {
-  const Dataflow flow(document);
-  std::map<Id, std::string> names;
+  const ValueUses flow(document);
+  std::map<ValueId, std::string> names;
   for (const auto& [name, id] : document.initializers) names.emplace(id, name);
   for (ModelNode* const norm : flow.nodes) {
     const ModelNode* const conv = convolution_before(*norm, flow);
     if (conv == nullptr) continue;
     const auto operand = [&](std::size_t k) { return flow.constant(norm->inputs[k])->array(); };
     const Array scale = operand(1) / sqrt(operand(4) + norm->attributes.real("epsilon", 1e-5F));
-    const Value* const bias = flow.constant(conv->input(2));
+    const OnnxValue* const bias = flow.constant(conv->input(2));
     const Array centre = bias != nullptr ? operand(3) - bias->array() : operand(3);
 
-    Value& filters = *flow.constant(conv->inputs[1]);
+    OnnxValue& filters = *flow.constant(conv->inputs[1]);
     const Dims order = filter_order(filters.rank());
     if (document.source->absent_file.empty())
-      filters = Value(eval(filters.in_order(order) * scale), filters.type(), order);
-    *flow.constant(norm->inputs[2]) = Value(eval(operand(2) - centre * scale));
+      filters = OnnxValue(eval(filters.in_order(order) * scale), filters.type(), order);
+    *flow.constant(norm->inputs[2]) = OnnxValue(eval(operand(2) - centre * scale));
     if (const FoldedNorm fold{names[conv->inputs[1]], names[norm->inputs[2]]};
         !fold.filters.empty() || !fold.bias.empty()) {
       document.source->folded_norms.push_back(fold);
@@ -119,13 +119,13 @@ inline void fold_batch_norms(Document& document) {
 
 /// Stores filters in the order that conv2d reads.
 inline void reorder_filters(Document& document) {
-  const Dataflow flow(document);
+  const ValueUses flow(document);
   for (const ModelNode* const node : flow.nodes) {
     if ((!node->is("Conv") && !node->is("ConvTranspose")) || node->input(1) == omitted) continue;
     const ModelNode* const widener = flow.producer(node->inputs[1], "Cast");
-    const Id id = widener != nullptr ? widener->input(0) : node->inputs[1];
+    const ValueId id = widener != nullptr ? widener->input(0) : node->inputs[1];
     if (id == omitted) continue;
-    Value& filters = document.constants[id];
+    OnnxValue& filters = document.constants[id];
     if (!filters.is_tensor() || filters.rank() < 3 || filters.is_reordered()) continue;
     filters = rearranged(filters, filter_order(filters.rank()));
   }

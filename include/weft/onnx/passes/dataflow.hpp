@@ -21,39 +21,39 @@ inline void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> visit) {
 }
 
 /// Who makes and who reads each value of a model, as of now. Nodes may be changed, but not moved.
-class Dataflow {
+class ValueUses {
  public:
-  explicit Dataflow(Document& document)
+  explicit ValueUses(Document& document)
       : constants_(document.constants), entries_(document.constants.size()) {
-    for (const Port& input : document.inputs) entries_[input.id].is_input = true;
+    for (const ModelPort& input : document.inputs) entries_[input.id].is_input = true;
     for_each_graph(document.main, [&](Graph& graph) {
       for (ModelNode& node : graph.nodes | std::views::reverse) {
         nodes.push_back(&node);
-        for (const Id id : reads_of(node)) ++entries_[id].uses;
+        for (const ValueId id : reads_of(node)) ++entries_[id].uses;
         if (node.output(0) != omitted) entries_[node.output(0)].producer = &node;
       }
-      for (const Id id : graph.outputs) ++entries_[id].uses;
+      for (const ValueId id : graph.outputs) ++entries_[id].uses;
     });
     std::ranges::reverse(nodes);
   }
 
-  std::size_t uses(Id id) const { return id == omitted ? 0 : entries_[id].uses; }
+  std::size_t uses(ValueId id) const { return id == omitted ? 0 : entries_[id].uses; }
 
   /// The node whose first output this is, if it applies `op`.
-  ModelNode* producer(Id id, std::string_view op) const {
+  ModelNode* producer(ValueId id, std::string_view op) const {
     ModelNode* const node = id == omitted ? nullptr : entries_[id].producer;
     return node != nullptr && node->is(op) ? node : nullptr;
   }
 
   /// An initializer that is also an input is only a default.
-  Value* constant(Id id) const {
+  OnnxValue* constant(ValueId id) const {
     const bool is_fixed = id != omitted && constants_[id].is_tensor() && !entries_[id].is_input;
     return is_fixed ? &constants_[id] : nullptr;
   }
 
   /// The value of a floating 0-d constant.
-  std::optional<double> number(Id id) const {
-    const Value* const value = constant(id);
+  std::optional<double> number(ValueId id) const {
+    const OnnxValue* const value = constant(id);
     if (value == nullptr || value->rank() != 0 || !is_floating(value->dtype())) return {};
     return value->real();
   }
@@ -75,21 +75,22 @@ class Dataflow {
 /// Drops the nodes and the constants that no output depends on.
 inline void remove_dead_code(Document& document) {
   std::vector<bool> is_live(document.constants.size());
-  for (const Port& input : document.inputs) is_live[input.id] = true;
+  for (const ModelPort& input : document.inputs) is_live[input.id] = true;
   for_each_graph(document.main, [&](Graph& graph) {
-    for (const Id id : graph.outputs) is_live[id] = true;
+    for (const ValueId id : graph.outputs) is_live[id] = true;
     std::vector<ModelNode> kept;
     for (; !graph.nodes.empty(); graph.nodes.pop_back()) {
       ModelNode& node = graph.nodes.back();
-      if (std::ranges::none_of(node.outputs, [&](Id id) { return id != omitted && is_live[id]; }))
+      if (std::ranges::none_of(node.outputs,
+                               [&](ValueId id) { return id != omitted && is_live[id]; }))
         continue;
-      for (const Id id : reads_of(node)) is_live[id] = true;
+      for (const ValueId id : reads_of(node)) is_live[id] = true;
       kept.push_back(std::move(node));
     }
     graph.nodes.assign(std::move_iterator(kept.rbegin()), std::move_iterator(kept.rend()));
-    std::erase_if(graph.captures, [&](Id id) { return !is_live[id]; });
+    std::erase_if(graph.captures, [&](ValueId id) { return !is_live[id]; });
   });
-  for (Id id = 0; id < is_live.size(); ++id) {
+  for (ValueId id = 0; id < is_live.size(); ++id) {
     if (!is_live[id]) document.constants[id] = {};
   }
   std::erase_if(document.initializers, [&](const auto& entry) { return !is_live[entry.second]; });

@@ -14,13 +14,13 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Makes the second operand of each integer product a packed constant.
 inline void pack_integer_weights(Document& document) {
-  const Dataflow flow(document);
+  const ValueUses flow(document);
   Values added;
-  std::map<std::tuple<Id, bool, Index>, Id> packings;
-  std::map<Id, std::size_t> replaced;  // How many uses need the file's order no more.
+  std::map<std::tuple<ValueId, bool, Index>, ValueId> packings;
+  std::map<ValueId, std::size_t> replaced;  // How many uses need the file's order no more.
   for (const ModelNode* const node : flow.nodes) {
     for (const Graph* const inner : subgraphs_of(*node)) {
-      for (const Id id : inner->captures) ++replaced[id];
+      for (const ValueId id : inner->captures) ++replaced[id];
     }
   }
   for (ModelNode* const node : flow.nodes) {
@@ -28,14 +28,15 @@ inline void pack_integer_weights(Document& document) {
     const bool is_linear = node->is("QLinearMatMul") || node->is("QLinearConv");
     if (!convolves && !is_linear && !node->is("MatMulInteger")) continue;
     const std::size_t place = (is_linear ? linear_places : integer_places).second;
-    const Id given = node->input(place);
+    const ValueId given = node->input(place);
     const ModelNode* const transposer = convolves ? nullptr : flow.producer(given, "Transpose");
     const bool transposes = transposer != nullptr && !transposer->attributes.has("perm");
-    const Id id = transposes ? transposer->input(0) : given;
-    Value* const constant = flow.constant(id);
+    const ValueId id = transposes ? transposer->input(0) : given;
+    OnnxValue* const constant = flow.constant(id);
     if (constant == nullptr || !is_byte(constant->type())) continue;
 
-    const Value weights = transposes ? constant->moved(transpose(constant->array())) : *constant;
+    const OnnxValue weights =
+        transposes ? constant->moved(transpose(constant->array())) : *constant;
     const Dims shape = weights.shape();
     const Index groups = node->attributes.integer("group", 1);
     // The kernels for one channel in a group, and for three axes of space, read no panels.
@@ -67,12 +68,13 @@ inline void pack_integer_weights(Document& document) {
 
 /// Stores the matrices of 16-bit floats that products read a column after another.
 inline void transpose_half_weights(Document& document) {
-  const Dataflow flow(document);
+  const ValueUses flow(document);
   for (const ModelNode* const node : flow.nodes) {
     if (!node->is("MatMul") && !(node->is("Gemm") && node->attributes.integer("transB", 0) == 0))
       continue;
     const ModelNode* const widener = flow.producer(node->input(1), "Cast");
-    Value* const weights = flow.constant(widener != nullptr ? widener->input(0) : node->input(1));
+    OnnxValue* const weights =
+        flow.constant(widener != nullptr ? widener->input(0) : node->input(1));
     if (weights != nullptr && weights->rank() == 2 && is_floating(weights->dtype()) &&
         !weights->is_reordered() && before_widening(weights->stored())) {
       *weights = rearranged(*weights, {1, 0});

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <numbers>
+#include <ranges>
 #include <string_view>
 
 #include <weft/onnx/passes/dataflow.hpp>
@@ -15,13 +16,14 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 inline constexpr const char* layer_norm_op = "spelled-out LayerNormalization";
 
 struct Outline : graph::Operator {
-  Outline(Id value, const ModelNode* maker) : Operator(Kind::custom, ""), id(value), node(maker) {}
-  Id id;
+  Outline(ValueId value, const ModelNode* maker)
+      : Operator(Kind::custom, ""), id(value), node(maker) {}
+  ValueId id;
   const ModelNode* node;
 };
 
 /// A constant that is a rounding of one of the numbers that rules name counts as that number.
-inline graph::NodePtr outline_of_leaf(Id id, const Dataflow& flow) {
+inline graph::NodePtr outline_of_leaf(ValueId id, const ValueUses& flow) {
   const auto op = std::make_shared<Outline>(id, nullptr);
   if (const std::optional<double> number = flow.number(id)) {
     op->kind = Outline::Kind::constant;
@@ -34,8 +36,9 @@ inline graph::NodePtr outline_of_leaf(Id id, const Dataflow& flow) {
   return graph::make_node(op, {}, {}, {});
 }
 
-/// Null unless patterns know the operator. `known` has an entry for each Id, and gains this one.
-inline graph::NodePtr outline_of(const ModelNode& node, const Dataflow& flow,
+/// Null unless patterns know the operator. `known` has an entry for each ValueId, and gains this
+/// one.
+inline graph::NodePtr outline_of(const ModelNode& node, const ValueUses& flow,
                                  std::span<graph::NodePtr> known) {
   static const std::map<std::string_view, const void*> operations{
       {"Add", &type_key<ops::Add>},         {"Sub", &type_key<ops::Subtract>},
@@ -50,7 +53,7 @@ inline graph::NodePtr outline_of(const ModelNode& node, const Dataflow& flow,
     return nullptr;
   }
   std::vector<graph::NodePtr> inputs;
-  for (const Id id : node.inputs | std::views::take(node.op.starts_with("Reduce") ? 1 : 3)) {
+  for (const ValueId id : node.inputs | std::views::take(node.op.starts_with("Reduce") ? 1 : 3)) {
     if (id == omitted) return nullptr;
     inputs.push_back(known[id] ? known[id] : known[id] = outline_of_leaf(id, flow));
   }

@@ -20,13 +20,13 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A Conv of images, bytes, scales, zero points and a bias, as `with_narrow_filters` writes it.
-inline Value import_narrow_conv(const Call& call) {
-  const Value& x = call[0];
+inline OnnxValue import_narrow_conv(const Call& call) {
+  const OnnxValue& x = call[0];
   check_same_type(x, call[2]);
   const Attributes& given = call.attributes;
   const Dims shape = to_shape(given.integers(packed_shape));
   const Index block = given.integer("block_size");
-  const auto by_filters = [&](const Value& each) {
+  const auto by_filters = [&](const OnnxValue& each) {
     if (block == 0 || each.rank() == 0) return reshape(each.array(), {1, -1});
     return as_matrix(each.in_order(filter_order(shape.size())), shape.size() - 1);
   };
@@ -91,7 +91,7 @@ class QuantizedRules {
   struct Product {
     const ModelNode* node;
     const ModelNode* dequantizer;
-    Value weights;
+    OnnxValue weights;
     std::size_t column_axis;
 
     Index columns() const { return weights.shape()[column_axis]; }
@@ -108,7 +108,7 @@ class QuantizedRules {
   /// Whether a QuantizeLinear or a DequantizeLinear works in float32, with constant parameters.
   bool is_plain(const ModelNode* node) const {
     if (node == nullptr || !is_here(node) || node->attributes.has("precision")) return false;
-    const Value *scale = flow_.constant(node->input(1)), *zero = flow_.constant(node->input(2));
+    const OnnxValue *scale = flow_.constant(node->input(1)), *zero = flow_.constant(node->input(2));
     if (scale == nullptr || scale->type() != ElementType::float32) return false;
     if (node->input(2) != omitted && (zero == nullptr || zero->size() != scale->size()))
       return false;
@@ -122,7 +122,7 @@ class QuantizedRules {
   }
 
   bool is_per_tensor_in_bytes(const ModelNode* node) const {
-    const Value* const zero = is_plain(node) ? flow_.constant(node->input(2)) : nullptr;
+    const OnnxValue* const zero = is_plain(node) ? flow_.constant(node->input(2)) : nullptr;
     return zero != nullptr && zero->size() == 1 && is_byte(zero->type()) &&
            has_moderate_scales(*node);
   }
@@ -134,7 +134,7 @@ class QuantizedRules {
   }
 
   bool is_per_column(const Product& product) const {
-    const Value& scale = *flow_.constant(product.dequantizer->input(1));
+    const OnnxValue& scale = *flow_.constant(product.dequantizer->input(1));
     return scale.size() == 1 ||
            (product.dequantizer->attributes.integer("block_size", 0) == 0 &&
             is_along(product, product.column_axis) && scale.shape() == Dims{product.columns()});
@@ -149,13 +149,13 @@ class QuantizedRules {
       return std::nullopt;
     }
     const ModelNode* const dequantizer = flow_.producer(node.input(1), "DequantizeLinear");
-    const Value* const weights =
+    const OnnxValue* const weights =
         is_plain(dequantizer) ? flow_.constant(dequantizer->input(0)) : nullptr;
     if (weights == nullptr || weights->size() == 0 || !info(weights->type()).is_integer() ||
         (node.is("Conv") ? weights->rank() < 3 : weights->rank() != 2)) {
       return std::nullopt;
     }
-    const Value* const zero = flow_.constant(dequantizer->input(2));
+    const OnnxValue* const zero = flow_.constant(dequantizer->input(2));
     if (zero != nullptr && zero->type() != weights->type()) return std::nullopt;
     const bool by_rows = node.is("Conv") || attributes.integer("transB", 0) != 0;
     return Product{&node, dequantizer, *weights, by_rows ? 0U : 1U};
@@ -164,7 +164,7 @@ class QuantizedRules {
   /// The shape of a bias that is a constant, or a dequantized one.
   std::optional<Dims> bias_shape(const ModelNode& node) const {
     const ModelNode* const dequantizer = flow_.producer(node.input(2), "DequantizeLinear");
-    const Value* const bias =
+    const OnnxValue* const bias =
         flow_.constant(dequantizer != nullptr ? dequantizer->input(0) : node.input(2));
     return bias != nullptr ? std::optional(bias->shape()) : std::nullopt;
   }
@@ -191,19 +191,19 @@ class QuantizedRules {
     ModelNode named = last;
     named.name = node.name;
     Expansion e(named, define_, nodes);
-    const auto shaped = [&](Id id, const Integers& shape) {
-      return e("Reshape", {id, define_(Value(array_of(shape)))});
+    const auto shaped = [&](ValueId id, const Integers& shape) {
+      return e("Reshape", {id, define_(OnnxValue(array_of(shape)))});
     };
     const bool convolves = node.is("Conv");
     const Expansion::Settings settings = convolves ? node.attributes.all : Expansion::Settings{};
-    const Id weights = product.transposes() ? e("Transpose", {w.input(0)}) : w.input(0);
-    const Id unit = shaped(e("Mul", {x.input(1), w.input(1)}), {-1});
-    Id bias = node.input(2);
+    const ValueId weights = product.transposes() ? e("Transpose", {w.input(0)}) : w.input(0);
+    const ValueId unit = shaped(e("Mul", {x.input(1), w.input(1)}), {-1});
+    ValueId bias = node.input(2);
     if (requantizes) {
       // Quantizers give the bias that same unit, and it then stays a whole number.
       const ModelNode* const b = flow_.producer(bias, "DequantizeLinear");
       if (is_plain(b) && is_per_column({&node, b, *flow_.constant(b->input(0)), 0})) {
-        Id levels = e("CastLike", {b->input(0), unit});
+        ValueId levels = e("CastLike", {b->input(0), unit});
         if (b->input(2) != omitted) levels = e("Sub", {levels, e("CastLike", {b->input(2), unit})});
         bias = e("Mul", {levels, e("Div", {shaped(b->input(1), {-1}), unit})});
       } else if (bias != omitted) {
@@ -217,9 +217,9 @@ class QuantizedRules {
     }
     Integers along_columns(convolves ? product.weights.rank() - 1 : 1, 1);
     along_columns[0] = -1;
-    const Id sums = e(convolves ? "ConvInteger" : "MatMulInteger",
-                      {x.input(0), weights, x.input(2), w.input(2)}, settings);
-    const Id real = e("Mul", {e("CastLike", {sums, unit}), shaped(unit, along_columns)});
+    const ValueId sums = e(convolves ? "ConvInteger" : "MatMulInteger",
+                           {x.input(0), weights, x.input(2), w.input(2)}, settings);
+    const ValueId real = e("Mul", {e("CastLike", {sums, unit}), shaped(unit, along_columns)});
     e.give({bias == omitted ? real : e("Add", {real, shaped(bias, along_columns)})});
     return &last;
   }
@@ -245,9 +245,9 @@ class QuantizedRules {
   }
 
   /// The zero points of the levels that `in_blocks` gives, in the type of the scales.
-  static Id unsigned_zeros(Expansion& e, const Product& product) {
+  static ValueId unsigned_zeros(Expansion& e, const Product& product) {
     const ModelNode& w = *product.dequantizer;
-    const Id shift =
+    const ValueId shift =
         e.number(static_cast<double>(-info(product.weights.type()).lowest()), w.input(1));
     return w.input(2) == omitted ? shift
                                  : e("Add", {e("CastLike", {w.input(2), w.input(1)}), shift});
@@ -271,7 +271,7 @@ class QuantizedRules {
       if (block < 1 || block > shape[1] || !is_along(product, 1)) return &node;
       Dims wanted = shape;
       wanted[1] = ceil_div(shape[1], block);
-      const Value* const zero = flow_.constant(w.input(2));
+      const OnnxValue* const zero = flow_.constant(w.input(2));
       if (flow_.constant(w.input(1))->shape() != wanted ||
           (zero != nullptr && zero->shape() != wanted))
         return &node;
@@ -280,7 +280,7 @@ class QuantizedRules {
     const auto [bytes, is_new] = blockwise_.try_emplace({&w, product.column_axis});
     if (is_new) {
       const Array columns = in_blocks(product, round_up(product.depth(), 8 / bits));
-      bytes->second = define_(Value(eval(transpose(as_matrix(columns, 1)))));
+      bytes->second = define_(OnnxValue(eval(transpose(as_matrix(columns, 1)))));
     }
     ModelNode described = node;
     described.attributes.all[packed_shape] = Integers(shape.begin(), shape.end());
@@ -312,14 +312,14 @@ class QuantizedRules {
       return &node;
 
     const auto [bytes, is_new] = blockwise_.try_emplace({&w, product.column_axis});
-    if (is_new) bytes->second = define_(Value(eval(in_blocks(product, block))));
+    if (is_new) bytes->second = define_(OnnxValue(eval(in_blocks(product, block))));
     Expansion e(node, define_, nodes);
-    const auto per_block = [&](Id id) {
+    const auto per_block = [&](ValueId id) {
       if (!is_whole) return product.transposes() ? id : e("Transpose", {id});
-      return e("Expand", {e("Reshape", {id, define_(Value(array_of(Integers{-1, 1})))}),
-                          define_(Value(array_of(Integers{columns, 1})))});
+      return e("Expand", {e("Reshape", {id, define_(OnnxValue(array_of(Integers{-1, 1})))}),
+                          define_(OnnxValue(array_of(Integers{columns, 1})))});
     };
-    Id zeros = unsigned_zeros(e, product);
+    ValueId zeros = unsigned_zeros(e, product);
     if (w.input(2) != omitted) zeros = per_block(zeros);
     ModelNode blockwise{
         "MatMulNBits",
@@ -343,17 +343,18 @@ class QuantizedRules {
         flow_.constant(table->input(1))->size() != 1)
       return;
     Expansion e(node, define_, nodes);
-    const Id rows = e("Gather", {table->input(0), node.input(1)}, node.attributes.all);
+    const ValueId rows = e("Gather", {table->input(0), node.input(1)}, node.attributes.all);
     e.give({e("DequantizeLinear", {rows, table->input(1), table->input(2)})});
   }
 
   Document& document_;
-  Dataflow flow_;
+  ValueUses flow_;
   const Graph* graph_ = nullptr;
-  std::map<Id, const ModelNode*> quantizers_;  // Of the values that nothing else reads.
-  std::map<std::pair<const ModelNode*, std::size_t>, Id> blockwise_;  // By dequantizer and axis.
-  Values added_;  // Constants, which join the document's once nothing points at those.
-  std::function<Id(const Value&)> define_ = [this](const Value& value) {
+  std::map<ValueId, const ModelNode*> quantizers_;  // Of the values that nothing else reads.
+  std::map<std::pair<const ModelNode*, std::size_t>, ValueId>
+      blockwise_;  // By dequantizer and axis.
+  Values added_;   // Constants, which join the document's once nothing points at those.
+  std::function<ValueId(const OnnxValue&)> define_ = [this](const OnnxValue& value) {
     added_.push_back(value);
     return document_.constants.size() + added_.size() - 1;
   };

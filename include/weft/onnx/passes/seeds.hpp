@@ -14,9 +14,9 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// Whether a Dropout is in training mode, or a call may put it there.
-inline bool may_train(const ModelNode& dropout, const Dataflow& flow) {
+inline bool may_train(const ModelNode& dropout, const ValueUses& flow) {
   if (dropout.opset < 7) return !dropout.attributes.flag("is_test");
-  const Value* const mode = flow.constant(dropout.input(2));
+  const OnnxValue* const mode = flow.constant(dropout.input(2));
   if (mode == nullptr) return dropout.input(2) != omitted;
   return mode->size() != 1 || mode->real() != 0;
 }
@@ -25,7 +25,7 @@ inline bool may_train(const ModelNode& dropout, const Dataflow& flow) {
 inline std::vector<Generator> seed_random_nodes(Document& document, std::uint64_t seed) {
   std::vector<std::pair<ModelNode*, std::uint64_t>> seeds;
   const auto& entries = standard_operators().entries;
-  const Dataflow flow(document);
+  const ValueUses flow(document);
   for_each_graph(document.main, [&](Graph& graph) {
     for (ModelNode& node : graph.nodes) {
       const auto entry = node.domain.empty() ? entries.find(node.op) : entries.end();

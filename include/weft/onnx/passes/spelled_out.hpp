@@ -15,21 +15,22 @@ struct Found : graph::GraphMatch {
   Integers axes(auto name) const {
     const ModelNode& node = *at(name).node;
     if (!node.attributes.flag("keepdims", true)) return {};
-    const Value* const listed = flow.constant(node.input(1));
+    const OnnxValue* const listed = flow.constant(node.input(1));
     return listed != nullptr ? listed->integers() : node.attributes.integers("axes");
   }
-  const Dataflow& flow;
+  const ValueUses& flow;
 };
 
 inline Values import_layer_norm(const Call& call) {
-  for (const Value& operand : call.inputs) check_same_type(call[0], operand);
+  for (const OnnxValue& operand : call.inputs) check_same_type(call[0], operand);
   return {standardized(call[0], to_shape(call.attributes.integers("axes")),
-                       call.attributes.real("epsilon"), call.has(1) ? call[1] : Value(),
-                       call.has(2) ? call[2] : Value())};
+                       call.attributes.real("epsilon"), call.has(1) ? call[1] : OnnxValue(),
+                       call.has(2) ? call[2] : OnnxValue())};
 }
 
 /// In opset 13, from which on an axis is a single one.
-inline ModelNode node_on(Id input, const char* op, Attributes given = {}, Importer import = {}) {
+inline ModelNode node_on(ValueId input, const char* op, Attributes given = {},
+                         Importer import = {}) {
   if (!import) import = standard_operators().entries.at(op).import;
   return {op, "", 13, "", {input}, {}, std::move(given), std::move(import)};
 }
@@ -84,7 +85,7 @@ inline constexpr auto gain_or_bias = rule(
     });
 
 inline void fuse(Document& document) {
-  const Dataflow flow(document);
+  const ValueUses flow(document);
   std::vector<graph::NodePtr> outlines(document.constants.size());
   for (ModelNode* const node : flow.nodes) {
     const graph::NodePtr root = outline_of(*node, flow, outlines);

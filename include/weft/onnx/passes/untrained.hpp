@@ -69,14 +69,14 @@ class Untrained {
     // A bound, a ratio or a filler, unless the model computes it.
     if (!is_any(node, {"Clip", "Dropout", "Pad", "Where"})) return;
     for (const std::size_t k : {1U, 2U}) {
-      const Value* const setting = flow_.constant(node.input(k));
+      const OnnxValue* const setting = flow_.constant(node.input(k));
       if (setting != nullptr && setting->size() == 1) fix(node, {k});
     }
   }
 
   /// How many levels a value was made from, if it is quantized numbers or sums of their products.
-  Index levels_in(Id id) const {
-    if (const Value* const constant = flow_.constant(id)) {
+  Index levels_in(ValueId id) const {
+    if (const OnnxValue* const constant = flow_.constant(id)) {
       const TypeInfo& type = info(constant->type());
       return type.is_integer() && type.bits <= 8 ? constant->size() : 0;
     }
@@ -91,7 +91,7 @@ class Untrained {
       if (levels > 0 && node.output(0) != omitted) levels_[node.output(0)] = levels;
     };
     const Index first = levels_in(node.input(0));
-    const Value* const second = flow_.constant(node.input(1));
+    const OnnxValue* const second = flow_.constant(node.input(1));
     const bool adds_integers = node.is("Add") && second != nullptr && !is_floating(second->dtype());
     if (is_any(node, {"MatMulInteger", "ConvInteger"})) pass_on(of_sums);
     if (only_moves(node) || node.is("Sub") || adds_integers) pass_on(first);
@@ -99,13 +99,13 @@ class Untrained {
     for (const std::size_t k : {0U, 1U}) {
       const Index levels = levels_in(node.input(1 - k));
       // Bytes that are no more than the values they meet are a mask.
-      const Value* const other = flow_.constant(node.input(k));
+      const OnnxValue* const other = flow_.constant(node.input(k));
       if (levels == of_sums || (other != nullptr && other->size() < levels)) fix(node, {k});
     }
   }
 
   /// The node that applies `op` to make `id`, perhaps in another shape.
-  const ModelNode* maker(Id id, std::string_view op) const {
+  const ModelNode* maker(ValueId id, std::string_view op) const {
     for (const char* const view : {"Reshape", "Flatten", "Unsqueeze"}) {
       if (const ModelNode* const node = flow_.producer(id, view)) id = node->input(0);
     }
@@ -113,7 +113,7 @@ class Untrained {
   }
 
   /// The x of which `id` is the halves swapped and one negated, or `omitted`.
-  Id turned_source(Id id) const {
+  ValueId turned_source(ValueId id) const {
     const ModelNode* const join = maker(id, "Concat");
     const ModelNode* const negation = join != nullptr ? maker(join->input(0), "Neg") : nullptr;
     const ModelNode* const half =
@@ -128,7 +128,7 @@ class Untrained {
       const ModelNode* const turned = flow_.producer(sum.input(1 - side), "Mul");
       if (plain == nullptr || turned == nullptr) return;
       for (const std::size_t k : {0U, 1U}) {
-        const Id x = turned_source(turned->input(k));
+        const ValueId x = turned_source(turned->input(k));
         if (x == omitted || (x != plain->input(0) && x != plain->input(1))) continue;
         fix(*turned, {1 - k});
         fix(*plain, {x == plain->input(0) ? 1U : 0U});
@@ -148,7 +148,7 @@ class Untrained {
         node, {"Shape", "Size", "Range", "Equal", "Less", "LessOrEqual", "Greater",
                "GreaterOrEqual", "ArgMax", "ArgMin", "Floor", "Ceil", "Round", "Sign", "OneHot",
                "NonMaxSuppression", "QuantizeLinear", "QLinearMatMul", "QLinearConv"});
-    const auto is_reached = [&](Id id) { return id != omitted && reached_.contains(id); };
+    const auto is_reached = [&](ValueId id) { return id != omitted && reached_.contains(id); };
     if (is_flat || std::ranges::none_of(node.outputs, is_reached)) return;
     if (is_any(node, {"CastLike", "Resize", "Upsample", "RoiAlign"})) {
       reached_.insert(node.input(0));
@@ -157,10 +157,10 @@ class Untrained {
     }
   }
 
-  Dataflow flow_;
-  std::map<Id, Index> levels_;
-  std::set<Id> fixed_;
-  std::set<Id> reached_;  // By the outputs' gradients.
+  ValueUses flow_;
+  std::map<ValueId, Index> levels_;
+  std::set<ValueId> fixed_;
+  std::set<ValueId> reached_;  // By the outputs' gradients.
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

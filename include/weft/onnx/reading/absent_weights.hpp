@@ -28,7 +28,7 @@ inline Array unbacked_zeros(DType dtype, const Dims& shape) {
 }
 
 /// For weights whose file is absent.
-inline Value stand_in(const TypeInfo& type, const Dims& shape) {
+inline OnnxValue stand_in(const TypeInfo& type, const Dims& shape) {
   if (type.is_floating()) {
     // Passes read scales and variances, which must be positive.
     constexpr Index longest_vector = Index{1} << 20;

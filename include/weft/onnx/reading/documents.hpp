@@ -23,8 +23,9 @@ inline void parse(google::protobuf::Message& message, std::span<const std::byte>
     fail("not ONNX, or truncated, damaged or nested too deeply: its protobuf cannot be parsed");
 }
 
-inline Port read_port(const ::onnx::ValueInfoProto& proto, Id id, std::set<std::string>& missing) {
-  Port port{{proto.name(), ""}, ElementType::float32, id};
+inline ModelPort read_port(const ::onnx::ValueInfoProto& proto, ValueId id,
+                           std::set<std::string>& missing) {
+  ModelPort port{{proto.name(), ""}, ElementType::float32, id};
   if (proto.type().ByteSizeLong() == 0) fail(quote(proto.name()), " has no type");
   const ::onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
   const TypeInfo* const type = find_type(tensor.elem_type());
@@ -108,7 +109,7 @@ WEFT_COMPILED Document read_document(std::span<const std::byte> bytes) {
   });
 }
 
-WEFT_COMPILED Value read_tensor(const std::filesystem::path& path) {
+WEFT_COMPILED OnnxValue read_tensor(const std::filesystem::path& path) {
   ::onnx::TensorProto tensor;
   RegularFile file(path);
   if (!tensor.ParseFromIstream(&file.stream)) fail("its protobuf cannot be parsed");

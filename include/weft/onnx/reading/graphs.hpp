@@ -45,12 +45,12 @@ class GraphReader {
 
   /// `scope` starts empty, and ends with the graph's names.
   Graph read(::onnx::GraphProto& proto, Scope& scope) {
-    const Id first = constants.size();
+    const ValueId first = constants.size();
     Graph graph;
     if (proto.sparse_initializer_size() > 0) missing.insert("sparse initializers");
     for (const auto& sparse : proto.sparse_initializer()) define(sparse.values().name(), scope);
     for (::onnx::TensorProto& initializer : *proto.mutable_initializer()) {
-      const Id id = define(initializer.name(), scope);
+      const ValueId id = define(initializer.name(), scope);
       constants[id] = tensor(initializer);
     }
     std::unordered_set<std::string> listed;
@@ -82,7 +82,7 @@ class GraphReader {
     std::vector<::onnx::AttributeProto> defaults;
     bool is_being_inlined = false;
   };
-  using Aliases = std::unordered_map<std::string, Id>;
+  using Aliases = std::unordered_map<std::string, ValueId>;
 
   /// Functions that call functions multiply.
   void count_work() {
@@ -106,10 +106,10 @@ class GraphReader {
     }
     if (const auto* graph = std::get_if<std::shared_ptr<Graph>>(&used)) {
       count_work();
-      count_copy((*graph)->outputs.size() * sizeof(Id));
+      count_copy((*graph)->outputs.size() * sizeof(ValueId));
       for (const ModelNode& node : (*graph)->nodes) {
         count_work();
-        count_copy((node.inputs.size() + node.outputs.size()) * sizeof(Id));
+        count_copy((node.inputs.size() + node.outputs.size()) * sizeof(ValueId));
         for (const auto& [name, attribute] : node.attributes.all) count_use(attribute);
       }
     }
@@ -120,21 +120,21 @@ class GraphReader {
     return scope.depth + 1;
   }
 
-  Id define(const std::string& name, Scope& scope) {
+  ValueId define(const std::string& name, Scope& scope) {
     count_work();
     scope.define(name, constants.size());
     constants.emplace_back();
     return constants.size() - 1;
   }
 
-  Value tensor(::onnx::TensorProto& proto) {
+  OnnxValue tensor(::onnx::TensorProto& proto) {
     if (const auto known = tensors_.find(&proto); known != tensors_.end()) return known->second;
     if (find_type(proto.data_type()) == nullptr) {
       missing.insert(describe_other_type(proto.data_type()));
       return {};
     }
     try {
-      const Value value = values_of(proto);
+      const OnnxValue value = values_of(proto);
       ::onnx::TensorProto emptied;
       emptied.set_name(proto.name());
       proto.Swap(&emptied);
@@ -144,7 +144,7 @@ class GraphReader {
     }
   }
 
-  Value values_of(const ::onnx::TensorProto& proto) {
+  OnnxValue values_of(const ::onnx::TensorProto& proto) {
     const TensorReader reader(proto, path_);
     if (!path_ || !is_external(proto)) return reader.read(raw_data_[&proto]);
     const std::string location = external_entry(proto, "location", "");
@@ -155,7 +155,7 @@ class GraphReader {
       absent_file = location;
       return stand_in(type, reader.shape());
     }
-    Value value = reader.read();
+    OnnxValue value = reader.read();
     const std::filesystem::path file = companion_file(*path_, "model", location);
     external_files.emplace(file, stamp_of(file));
     return value;
@@ -253,7 +253,7 @@ class GraphReader {
   }
 
   void add_expansion(const ModelNode& node, const Expander& expand, Graph& graph) {
-    const auto define_value = [&](const Value& value) {
+    const auto define_value = [&](const OnnxValue& value) {
       count_work();
       constants.push_back(value);
       return constants.size() - 1;
@@ -289,12 +289,13 @@ class GraphReader {
     Aliases aliases;
     k = 0;
     for (const std::string& name : function.output()) {
-      if (const Id id = call.output(k++); id != omitted && !name.empty()) aliases.emplace(name, id);
+      if (const ValueId id = call.output(k++); id != omitted && !name.empty())
+        aliases.emplace(name, id);
     }
     add_nodes(*function.mutable_node(), body, aliases, graph);
     k = 0;
     for (const std::string& name : function.output()) {
-      const Id id = call.output(k++);
+      const ValueId id = call.output(k++);
       if (id == omitted || body.find(name) == id) continue;
       // The function returns one of its inputs, or one value twice.
       add_operator({"Identity", "", 0, call.name, {body.find(name)}, {id}, {}, {}}, body, graph);
@@ -307,7 +308,7 @@ class GraphReader {
   std::optional<std::filesystem::path> path_;
   bool allows_absent_weights_;
   std::map<FunctionKey, Function> functions_;
-  std::unordered_map<const ::onnx::TensorProto*, Value> tensors_;  // Calls share a function's.
+  std::unordered_map<const ::onnx::TensorProto*, OnnxValue> tensors_;  // Calls share a function's.
   std::unordered_map<const ::onnx::TensorProto*, std::optional<FilePart>> raw_data_;
   std::size_t work_ = 0;
   std::size_t copied_bytes_ = 0;

@@ -15,6 +15,6 @@ WEFT_COMPILED Document read_document(const std::filesystem::path& path,
 WEFT_COMPILED Document read_document(std::span<const std::byte> bytes);
 
 /// A file that holds one TensorProto, as the data of ONNX's test cases do.
-WEFT_COMPILED Value read_tensor(const std::filesystem::path& path);
+WEFT_COMPILED OnnxValue read_tensor(const std::filesystem::path& path);
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

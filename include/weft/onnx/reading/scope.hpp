@@ -66,12 +66,12 @@ inline Opsets opsets_of(const Repeated<::onnx::OperatorSetIdProto>& imports, Ops
 }
 
 struct Scope {
-  void define(const std::string& name, Id id) {
+  void define(const std::string& name, ValueId id) {
     if (name.empty()) fail("a value has no name");
     if (!ids.emplace(name, id).second) fail(quote(name), " is defined more than once");
   }
 
-  Id find(const std::string& name) const {
+  ValueId find(const std::string& name) const {
     if (name.empty()) return omitted;
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
       if (const auto found = scope->ids.find(name); found != scope->ids.end()) return found->second;
@@ -85,7 +85,7 @@ struct Scope {
   const Attributes* arguments = nullptr;
   /// How many graphs and functions are around it.
   int depth = 0;
-  std::unordered_map<std::string, Id> ids = {};
+  std::unordered_map<std::string, ValueId> ids = {};
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx

@@ -42,7 +42,7 @@ T from_bits(std::uint64_t bits, const TypeInfo& type) {
   }
 }
 
-/// Turns one TensorProto into a Value. Every size is checked against the data that is really
+/// Turns one TensorProto into an OnnxValue. Every size is checked against the data that is really
 /// there before anything is allocated.
 class TensorReader {
  public:
@@ -58,7 +58,7 @@ class TensorReader {
   const Dims& shape() const { return shape_; }
 
   /// `raw_data` stands for that field, if it was left in the model's file.
-  Value read(const std::optional<FilePart>& raw_data = {}) const {
+  OnnxValue read(const std::optional<FilePart>& raw_data = {}) const {
     if (is_external(proto_)) return from_file();
     if (raw_data) return from_part(*raw_data);
     if (!proto_.has_raw_data()) return from_fields();
@@ -78,13 +78,13 @@ class TensorReader {
   }
 
   template <class Fill>
-  Value filled(const Fill& fill) const {
+  OnnxValue filled(const Fill& fill) const {
     return visit(type_.carrier,
-                 [&]<class T>(T) { return Value(filled_array<T>(shape_, fill), type_.type); });
+                 [&]<class T>(T) { return OnnxValue(filled_array<T>(shape_, fill), type_.type); });
   }
 
   /// `next` gives units of at least one byte, each of which holds one element or several.
-  Value from_units(FunctionRef<std::uint64_t()> next) const {
+  OnnxValue from_units(FunctionRef<std::uint64_t()> next) const {
     const auto per_unit = static_cast<std::size_t>(std::max(8 / type_.bits, 1));
     return filled([&]<class T>(std::span<T> values) {
       std::uint64_t unit = 0;
@@ -95,7 +95,7 @@ class TensorReader {
     });
   }
 
-  Value from_bytes(FunctionRef<void(char*, Index)> read) const {
+  OnnxValue from_bytes(FunctionRef<void(char*, Index)> read) const {
     const auto fill = [&](auto values) { read(reinterpret_cast<char*>(values.data()), bytes_); };
     if (!type_.is_widened() && type_.type != ElementType::boolean) return filled(fill);
     if (type_.is_widened() && count_ >= fewest_kept_narrow) {
@@ -112,7 +112,7 @@ class TensorReader {
     });
   }
 
-  Value from_part(const FilePart& part) const {
+  OnnxValue from_part(const FilePart& part) const {
     check_size(part.size, bytes_, "bytes");
     RegularFile& file = *part.file;
     if (bytes_ > file.size - part.offset)
@@ -124,7 +124,7 @@ class TensorReader {
     });
   }
 
-  Value from_fields() const {
+  OnnxValue from_fields() const {
     const auto copied = [&](const auto& field) {
       check_size(field.size(), count_, "values");
       return filled([&](auto values) {
@@ -162,7 +162,7 @@ class TensorReader {
     }
   }
 
-  Value from_file() const {
+  OnnxValue from_file() const {
     const std::string location = external_entry(proto_, "location", "");
     try {
       if (!path_) fail("a model that is read from memory has no folder");

@@ -13,7 +13,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A tensor in memory.
-struct Held {
+struct HeldValue {
   /// As an operand of importing.
   Array array() const {
     const graph::Data& data = *leaf->data();
@@ -32,14 +32,14 @@ struct Held {
 };
 
 /// One of a segment's inputs or weights.
-struct Operand {
-  Held held;
-  Id id;
+struct SegmentInput {
+  HeldValue held;
+  ValueId id;
   std::size_t place;  // The same in all segments of a family.
   bool is_weight = false;
   bool is_donated = false;
 };
-using Operands = std::vector<Operand>;
+using SegmentInputs = std::vector<SegmentInput>;
 
 /// What a call does besides giving its results.
 struct Report {

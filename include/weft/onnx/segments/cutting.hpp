@@ -23,15 +23,15 @@ inline bool has_open_extent(const OnnxPort& port) {
 
 class Cutting {
  public:
-  /// `outputs` has the Id of each of the document's. Optional inputs count as their defaults.
+  /// `outputs` has the ValueId of each of the document's. Optional inputs count as their defaults.
   Cutting(const Document& document, std::span<const ModelNode* const> nodes,
-          std::span<const Id> outputs)
+          std::span<const ValueId> outputs)
       : facts_(document.constants.size()) {
-    for (Id id = 0; id < facts_.size(); ++id)
+    for (ValueId id = 0; id < facts_.size(); ++id)
       facts_[id].is_fixed = facts_[id].is_constant = document.constants[id].is_tensor();
-    for (const Port& input : document.inputs)
+    for (const ModelPort& input : document.inputs)
       facts_[input.id].may_grow = has_open_extent(input.declared);
-    for (const Id id : outputs) facts_[id].is_output = true;
+    for (const ValueId id : outputs) facts_[id].is_output = true;
     for (const ModelNode* const node : nodes | std::views::reverse) {
       if (node->is("Identity") && node->input(0) != omitted && gives_output(*node))
         facts_[node->inputs[0]].is_output = true;
@@ -64,31 +64,32 @@ class Cutting {
     std::set<std::size_t> read_at;
   };
 
-  static std::vector<Id> given(std::vector<Id> ids) {
+  static std::vector<ValueId> given(std::vector<ValueId> ids) {
     std::erase(ids, omitted);
     return ids;
   }
 
   bool gives_output(const ModelNode& node) const {
-    return std::ranges::any_of(given(node.outputs), [&](Id id) { return facts_[id].is_output; });
+    return std::ranges::any_of(given(node.outputs),
+                               [&](ValueId id) { return facts_[id].is_output; });
   }
 
   bool is_product_with_weight(const ModelNode& node) const {
     const auto names = [&](const char* word) { return node.op.find(word) != std::string::npos; };
-    const Id weight = node.input(node.is("QLinearMatMul") ? 3 : 1);
+    const ValueId weight = node.input(node.is("QLinearMatMul") ? 3 : 1);
     return (names("MatMul") || names("Gemm")) && weight != omitted && facts_[weight].is_fixed;
   }
 
   bool joins_cache(const ModelNode& node) const {
-    const Id past = node.is("Concat")      ? node.input(0)
-                    : node.is("Attention") ? node.input(4)
-                                           : omitted;
+    const ValueId past = node.is("Concat")      ? node.input(0)
+                         : node.is("Attention") ? node.input(4)
+                                                : omitted;
     return past != omitted && facts_[past].may_grow && gives_output(node);
   }
 
   void place_early(const ModelNode& node) {
     Facts made{.is_fixed = is_pure(node), .read_at = {}};
-    for (const Id id : reads_of(node)) {
+    for (const ValueId id : reads_of(node)) {
       made.is_fixed &= facts_[id].is_fixed;
       made.is_pinned |= facts_[id].follows_barrier;
       made.level = std::max(made.level, facts_[id].level);
@@ -100,7 +101,7 @@ class Cutting {
       segments.resize(std::max(segments.size(), ++made.level + 1));
     }
     made.follows_barrier = made.is_pinned && !node.is("Shape") && !node.is("Size");
-    for (const Id id : given(node.outputs)) {
+    for (const ValueId id : given(node.outputs)) {
       made.is_output = facts_[id].is_output;
       facts_[id] = made;
     }
@@ -111,7 +112,7 @@ class Cutting {
   void place_late(const ModelNode& node) {
     std::set<std::size_t> levels;
     const Facts* made = nullptr;
-    for (const Id id : given(node.outputs)) {
+    for (const ValueId id : given(node.outputs)) {
       made = &facts_[id];
       levels.insert(made->read_at.begin(), made->read_at.end());
     }
@@ -119,26 +120,26 @@ class Cutting {
     if (!made->is_fixed && !node.is("Expand") && (made->is_pinned || levels.size() > 1))
       levels = {made->level};
     for (const std::size_t level : levels) segments[level].nodes.push_back(&node);
-    for (const Id id : reads_of(node)) facts_[id].read_at.insert(levels.begin(), levels.end());
+    for (const ValueId id : reads_of(node)) facts_[id].read_at.insert(levels.begin(), levels.end());
   }
 
   void connect() {
-    std::set<Id> read_later;
+    std::set<ValueId> read_later;
     for (Segment& segment : segments | std::views::reverse) {
-      std::set<Id> seen;
-      std::vector<Id> reads;
-      const auto read = [&](Id id) {
+      std::set<ValueId> seen;
+      std::vector<ValueId> reads;
+      const auto read = [&](ValueId id) {
         if (!facts_[id].is_constant && seen.insert(id).second) reads.push_back(id);
       };
       for (const ModelNode* const node : segment.nodes) {
         std::ranges::for_each(reads_of(*node), read);
-        for (const Id id : given(node->outputs)) {
+        for (const ValueId id : given(node->outputs)) {
           seen.insert(id);
           if (read_later.contains(id)) segment.passed_on.push_back(id);
         }
       }
       for (const Segment::Output& output : segment.outputs) read(output.id);
-      for (const Id id : reads) segment.inputs.push_back({id, read_later.insert(id).second});
+      for (const ValueId id : reads) segment.inputs.push_back({id, read_later.insert(id).second});
     }
   }
 

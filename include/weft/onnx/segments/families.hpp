@@ -26,11 +26,11 @@ class Structure {
       read(output.id);
       key.add(document.outputs[output.port].type);
     }
-    for (const Id id : segment.passed_on) read(id);
+    for (const ValueId id : segment.passed_on) read(id);
   }
 
   /// Equal for equal tensors, unless they are large ones in different memory.
-  static Key values_key(const Value& tensor) {
+  static Key values_key(const OnnxValue& tensor) {
     Key key;
     graph::NodePtr node = graph::Handle::node(tensor.stored());
     // A narrow tensor is held as a cast, which must stay unevaluated.
@@ -46,17 +46,17 @@ class Structure {
   }
 
   Key key;
-  std::vector<Id> weights;
+  std::vector<ValueId> weights;
 
  private:
-  void define(Id id) { numbers_.try_emplace(id, numbers_.size()); }
+  void define(ValueId id) { numbers_.try_emplace(id, numbers_.size()); }
 
-  void read(Id id) {
+  void read(ValueId id) {
     const bool is_new = id != omitted && !numbers_.contains(id);
     if (is_new) define(id);
     key.add(id == omitted ? omitted : numbers_.at(id));
     if (!is_new) return;
-    const Value& constant = constants_[id];
+    const OnnxValue& constant = constants_[id];
     // Scalars that loops keep in registers stay such, and few or wide integers may be shapes.
     const bool holds_levels =
         info(constant.type()).bits == 8 && constant.size() > Key::most_elements;
@@ -66,7 +66,7 @@ class Structure {
     add_tensor(constant, !is_weight);
   }
 
-  void add_tensor(const Value& tensor, bool with_values) {
+  void add_tensor(const OnnxValue& tensor, bool with_values) {
     key.add(tensor.type(), memory_of(tensor)->dtype, tensor.order(), tensor.shape(), with_values);
     if (with_values) key.add(values_key(tensor).bytes);
   }
@@ -74,8 +74,8 @@ class Structure {
   void add_node(const ModelNode& node) {
     key.add(node.op, node.opset, node.step, is_pure(node) ? nullptr : &node);
     key.add(node.inputs.size(), node.outputs.size(), node.attributes.all.size());
-    for (const Id id : node.inputs) read(id);
-    for (const Id id : node.outputs) {
+    for (const ValueId id : node.inputs) read(id);
+    for (const ValueId id : node.outputs) {
       key.add(id != omitted);
       if (id != omitted) define(id);
     }
@@ -87,7 +87,7 @@ class Structure {
 
   template <class T>
   void add_attribute(const T& value) {
-    if constexpr (std::is_same_v<T, Value>) {
+    if constexpr (std::is_same_v<T, OnnxValue>) {
       add_tensor(value, true);
     } else if constexpr (std::is_arithmetic_v<T> || std::ranges::range<T>) {
       key.add(value);
@@ -95,7 +95,7 @@ class Structure {
   }
 
   const Values& constants_;
-  std::map<Id, std::size_t> numbers_;
+  std::map<ValueId, std::size_t> numbers_;
 };
 
 /// Sets the `family` and the `weights` of each segment. Returns how many nodes need no import of

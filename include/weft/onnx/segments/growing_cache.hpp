@@ -31,12 +31,12 @@ struct Room {
 };
 
 /// The first rows of a room. It is a Data's owner, and so ends with the last copy.
-struct Rows {
+struct VisibleRows {
   /// Takes over an entry of the room's `lengths`.
-  Rows(std::shared_ptr<Room> whole, Index count) : room(std::move(whole)), length(count) {}
-  Rows(const Rows&) = delete;
-  Rows& operator=(const Rows&) = delete;
-  ~Rows() {
+  VisibleRows(std::shared_ptr<Room> whole, Index count) : room(std::move(whole)), length(count) {}
+  VisibleRows(const VisibleRows&) = delete;
+  VisibleRows& operator=(const VisibleRows&) = delete;
+  ~VisibleRows() {
     const std::lock_guard lock(room->mutex);
     room->lengths.erase(room->lengths.find(length));
   }
@@ -48,31 +48,33 @@ struct Rows {
   }
 
   static graph::Data data(std::shared_ptr<Room> room, Index length) {
-    const auto rows = std::make_shared<const Rows>(std::move(room), length);
-    return {rows->room->storage.memory(), rows->layout(), {}, rows, false, &type_key<Rows>};
+    const auto rows = std::make_shared<const VisibleRows>(std::move(room), length);
+    return {rows->room->storage.memory(), rows->layout(), {}, rows, false, &type_key<VisibleRows>};
   }
 
   std::shared_ptr<Room> room;
   Index length;
 };
 
-inline const Rows* rows_of(const graph::Data& data) {
-  return data.owner_type == &type_key<Rows> ? static_cast<const Rows*>(data.owner.get()) : nullptr;
+inline const VisibleRows* rows_of(const graph::Data& data) {
+  return data.owner_type == &type_key<VisibleRows>
+             ? static_cast<const VisibleRows*>(data.owner.get())
+             : nullptr;
 }
 
 /// Where `past` goes on to `length` rows along `axis`. Only the rows of `past` have their values.
 struct Growth {
   Growth(DType dtype, const graph::Data& past, std::size_t axis, Index length) {
-    const Rows* const rows = rows_of(past);
+    const VisibleRows* const rows = rows_of(past);
     is_in_place = rows != nullptr && rows->room->axis == axis && claim(*rows, length);
-    data = is_in_place ? Rows::data(rows->room, length) : moved(dtype, past, axis, length);
+    data = is_in_place ? VisibleRows::data(rows->room, length) : moved(dtype, past, axis, length);
   }
 
   graph::Data data;
   bool is_in_place;
 
  private:
-  static bool claim(const Rows& past, Index length) {
+  static bool claim(const VisibleRows& past, Index length) {
     Room& room = *past.room;
     const std::lock_guard lock(room.mutex);
     if (length > room.layout.shape[room.axis] || *room.lengths.rbegin() > past.length) return false;
@@ -98,13 +100,13 @@ struct Growth {
       detail::copy<T>({memory + spare.offset, spare.shape, spare.strides}, {&zero, {}, {}});
     });
     room->lengths.insert(length);
-    return Rows::data(room, length);
+    return VisibleRows::data(room, length);
   }
 };
 
 /// An Array with the values of `data`. Only rows of a room take more than a leaf.
 inline Array array_over(DType dtype, graph::Data data, const graph::Origins& origins = {}) {
-  const Rows* const rows = rows_of(data);
+  const VisibleRows* const rows = rows_of(data);
   if (rows != nullptr) data.layout = rows->room->layout;
   auto leaf = std::make_shared<graph::Leaf>(dtype, std::move(data));
   leaf->own.origins = origins;
@@ -134,7 +136,7 @@ inline graph::NodePtr holder_of(const graph::NodePtr& node) {
 /// Undoes array_over.
 inline graph::Data data_of(const Array& array) {
   graph::Data data = *holder_of(graph::Handle::node(array))->data();
-  if (const Rows* const rows = rows_of(data)) data.layout = rows->layout();
+  if (const VisibleRows* const rows = rows_of(data)) data.layout = rows->layout();
   return data;
 }
 

@@ -14,7 +14,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 /// A result as the model declares it.
-inline Array as_output(const Value& result, const Port& port) {
+inline Array as_output(const OnnxValue& result, const ModelPort& port) {
   if (!result.is_tensor() || result.type() != port.type) {
     fail("output ", quote(port.declared.name), " is declared as ", port.declared.type, ", but is ",
          result.is_tensor() ? info(result.type()).name : "no tensor");
@@ -32,7 +32,7 @@ class Pipeline {
     SharedConstants constants{document.constants};
     graph::SharedMemory memory{};
   };
-  using Tensors = std::unordered_map<Id, Held>;
+  using Tensors = std::unordered_map<ValueId, HeldValue>;
 
   Pipeline(Segments segments, Common& common) : segments_(std::move(segments)), common_(common) {
     std::vector<std::size_t> members;
@@ -50,8 +50,8 @@ class Pipeline {
     std::vector<graph::NodePtr> outputs(common_.document.outputs.size());
     for (const Segment& segment : segments_) {
       const bool runs = report.runs || &segment != &segments_.back();
-      Operands operands = operands_of(segment, tensors);
-      std::vector<Held> results = plans_[segment.family].run(
+      SegmentInputs operands = operands_of(segment, tensors);
+      std::vector<HeldValue> results = plans_[segment.family].run(
           operands, segment.outputs.size(),
           [&](const Arrays& arrays) { return build(segment, operands, arrays); },
           {report.plan, runs});
@@ -59,7 +59,7 @@ class Pipeline {
       auto next = results.begin();
       for (const Segment::Output& output : segment.outputs)
         outputs[output.port] = std::move(next++->leaf);
-      for (const Id id : segment.passed_on) {
+      for (const ValueId id : segment.passed_on) {
         if (report.plan != nullptr && !next->is_known) note_passed(*next->leaf, *report.plan);
         tensors.insert_or_assign(id, std::move(*next++));
       }
@@ -76,19 +76,20 @@ class Pipeline {
   }
 
   /// Weights come first, so that they count as older than the values beside them.
-  Operands operands_of(const Segment& segment, Tensors& tensors) const {
-    Operands operands;
+  SegmentInputs operands_of(const Segment& segment, Tensors& tensors) const {
+    SegmentInputs operands;
     operands.reserve(segment.weights.size() + std::min(segment.inputs.size(), tensors.size()));
     std::size_t place = 0;
-    for (const Id id : segment.weights) {
-      const Value& weight = common_.document.constants[id];
+    for (const ValueId id : segment.weights) {
+      const OnnxValue& weight = common_.document.constants[id];
       operands.push_back({{memory_of(weight), weight.type(), weight.order()}, id, place++, true});
     }
     for (const Segment::Input& input : segment.inputs) {
       ++place;
       const auto found = tensors.find(input.id);
       if (found == tensors.end()) continue;  // It keeps its initializer.
-      Operand& operand = operands.emplace_back(Operand{found->second, input.id, place - 1});
+      SegmentInput& operand =
+          operands.emplace_back(SegmentInput{found->second, input.id, place - 1});
       if (!input.is_last_read) continue;
       tensors.erase(found);
       // A plan may have kept the leaf as a constant.
@@ -98,24 +99,24 @@ class Pipeline {
     return operands;
   }
 
-  Values build(const Segment& segment, const Operands& operands, const Arrays& arrays) const {
+  Values build(const Segment& segment, const SegmentInputs& operands, const Arrays& arrays) const {
     Interpreter interpreter(common_.document.constants, common_.constants, Purpose::one_call);
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      const Held& held = operands[k].held;
+      const HeldValue& held = operands[k].held;
       if (operands[k].is_weight && !is_traced(arrays[k])) continue;  // The document has it.
       const Array own =
           operands[k].is_weight ? cast(arrays[k], info(held.type).carrier) : arrays[k];
       interpreter.set(operands[k].id,
                       {held.is_given ? admitted(own, held.type) : own, held.type, held.order});
     }
-    std::vector<Id> wanted;
+    std::vector<ValueId> wanted;
     wanted.reserve(segment.outputs.size() + segment.passed_on.size());
     for (const Segment::Output& output : segment.outputs) wanted.push_back(output.id);
     wanted.insert(wanted.end(), segment.passed_on.begin(), segment.passed_on.end());
     Values results = interpreter.run(segment.nodes, wanted);
     for (std::size_t k = 0; k < segment.outputs.size(); ++k) {
-      const Port& port = common_.document.outputs[segment.outputs[k].port];
-      results[k] = Value(as_output(results[k], port), port.type);
+      const ModelPort& port = common_.document.outputs[segment.outputs[k].port];
+      results[k] = OnnxValue(as_output(results[k], port), port.type);
     }
     return results;
   }

@@ -26,7 +26,7 @@ class Routes {
 
   std::vector<graph::NodePtr> run(const Arguments& arguments, const Report& report) {
     Pipeline::Tensors tensors;
-    for (const Argument& argument : arguments) {
+    for (const GivenArray& argument : arguments) {
       // A kept plan must not hold the caller's history.
       tensors[argument.id] = {
           .leaf = graph::make_leaf(argument.array.dtype(), data_of(argument.array)),
@@ -46,11 +46,11 @@ class Routes {
   static Segment whole(const Document& document) {
     Segment segment;
     segment.nodes = nodes_in(document.main);
-    std::set<Id> ids;
-    for (const Port& input : document.inputs) ids.insert(input.id);
+    std::set<ValueId> ids;
+    for (const ModelPort& input : document.inputs) ids.insert(input.id);
     for (const auto& [name, id] : document.initializers) ids.insert(id);
-    for (const Id id : ids) segment.inputs.push_back({id});
-    for (const Id id : document.main.outputs)
+    for (const ValueId id : ids) segment.inputs.push_back({id});
+    for (const ValueId id : document.main.outputs)
       segment.outputs.push_back({id, segment.outputs.size()});
     return segment;
   }
@@ -70,7 +70,7 @@ class Routes {
   static const ModelNode* final_choice(const Document& document) {
     if (document.main.nodes.empty()) return nullptr;
     const ModelNode& last = document.main.nodes.back();
-    const auto is_condition = [&](const Port& input) {
+    const auto is_condition = [&](const ModelPort& input) {
       return input.id == last.input(0) && !input.declared.is_optional &&
              input.type == ElementType::boolean;
     };
@@ -85,7 +85,7 @@ class Routes {
 
   void find_cuts() {
     const Document& document = common_.document;
-    const auto is_open = [](const Port& input) { return has_open_extent(input.declared); };
+    const auto is_open = [](const ModelPort& input) { return has_open_extent(input.declared); };
     if (std::ranges::none_of(document.inputs, is_open) || !holds_only_tensors(document.main))
       return;
     const ModelNode* const choice = final_choice(document);
@@ -102,14 +102,14 @@ class Routes {
     std::vector<const ModelNode*> nodes = nodes_in(common_.document.main);
     nodes.pop_back();
     for (const ModelNode& node : branch.nodes) nodes.push_back(&node);
-    std::vector<Id> outputs = common_.document.main.outputs;
+    std::vector<ValueId> outputs = common_.document.main.outputs;
     for (std::size_t k = 0; k < choice.outputs.size(); ++k)
       std::ranges::replace(outputs, choice.outputs[k], branch.outputs[k]);
     cut(route, nodes, outputs);
   }
 
   void cut(std::size_t route, const std::vector<const ModelNode*>& nodes,
-           const std::vector<Id>& outputs) {
+           const std::vector<ValueId>& outputs) {
     Cutting cutting(common_.document, nodes, outputs);
     const std::size_t spared = find_families(common_.document, cutting.segments);
     if (cutting.has_cache || spared >= least_spared_nodes)
@@ -123,7 +123,7 @@ class Routes {
       has_cuts_ = true;
     }
     std::size_t route = 0;
-    for (const Argument& argument : arguments) {
+    for (const GivenArray& argument : arguments) {
       // The cuts take every initializer for a constant.
       if (common_.document.constants[argument.id].is_tensor()) return whole_;
       if (argument.id != condition_) continue;
@@ -138,7 +138,7 @@ class Routes {
   Pipeline whole_;
   std::mutex mutex_;
   bool has_cuts_ = false;
-  Id condition_ = omitted;
+  ValueId condition_ = omitted;
   std::array<std::optional<Pipeline>, 2> cut_;  // By the condition, if there is one.
 };
 

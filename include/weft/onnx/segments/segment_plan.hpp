@@ -24,11 +24,11 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 class SegmentPlan {
  public:
   /// `tracer` gets a stand-in for each operand, and gives the model's `outputs` first.
-  SegmentPlan(const Operands& operands, std::size_t outputs,
+  SegmentPlan(const SegmentInputs& operands, std::size_t outputs,
               FunctionRef<Values(const Arrays&)> tracer, graph::SharedMemory& memory) {
     const auto stored_results = [&](const Arrays& stand_ins) {
       Arrays results;
-      for (const Value& value : tracer(stand_ins)) {
+      for (const OnnxValue& value : tracer(stand_ins)) {
         const bool is_known = !is_traced(value.stored()) && value.size() <= Index{max_rank};
         forms_.push_back({nullptr, value.type(), value.order(), is_known});
         results.push_back(value.stored());
@@ -47,15 +47,15 @@ class SegmentPlan {
   }
 
   /// Gives nothing unless the report says that it runs.
-  std::vector<Held> run(const Operands& operands, graph::SharedMemory& memory,
-                        const Report& report) {
+  std::vector<HeldValue> run(const SegmentInputs& operands, graph::SharedMemory& memory,
+                             const Report& report) {
     std::vector<graph::CallArgument> arguments = arguments_of(operands);
     for (const Cache& cache : caches_)
       arguments.emplace_back(cache.dtype, grown(cache, arguments[cache.past].data(), report),
                              false);
     Plan described;
     if (report.plan != nullptr) described = planned(arguments)->describe();
-    std::vector<Held> results;
+    std::vector<HeldValue> results;
     if (report.runs) results = execute(arguments, memory, report.plan ? &described : nullptr);
     if (report.plan != nullptr) report.add(std::move(described));
     return results;
@@ -83,16 +83,16 @@ class SegmentPlan {
     std::vector<std::unique_ptr<graph::Executable>> idle;  // As many as have run at once.
   };
 
-  static std::vector<graph::CallArgument> arguments_of(const Operands& operands) {
+  static std::vector<graph::CallArgument> arguments_of(const SegmentInputs& operands) {
     std::vector<graph::CallArgument> arguments;
     arguments.reserve(operands.size());
-    for (const Operand& operand : operands)
+    for (const SegmentInput& operand : operands)
       arguments.emplace_back(operand.held.leaf, operand.is_donated);
     return arguments;
   }
 
   /// A cache of a type without kernels of its own is widened for its join, and narrowed after it.
-  void grow_caches_in_place(std::size_t outputs, const Operands& operands) {
+  void grow_caches_in_place(std::size_t outputs, const SegmentInputs& operands) {
     AddressMap<graph::NodePtr> grown;
     for (const graph::NodePtr& output : std::span(results_).first(outputs)) {
       const graph::NodePtr join = under_cast(output);
@@ -109,7 +109,7 @@ class SegmentPlan {
   }
 
   /// Null unless `join` extends an input of that type along an axis of open extent.
-  graph::NodePtr appended(const graph::Node& join, DType dtype, const Operands& operands) {
+  graph::NodePtr appended(const graph::Node& join, DType dtype, const SegmentInputs& operands) {
     const Dims& shape = join.shape();
     const std::size_t axis = checked_axis("axis", join.op->as<Concatenate>().axis, shape);
     const std::size_t past = position_of(under_cast(join.inputs[0]));
@@ -165,8 +165,8 @@ class SegmentPlan {
     return variants_.front();
   }
 
-  std::vector<Held> execute(std::span<const graph::CallArgument> arguments,
-                            graph::SharedMemory& memory, Plan* profile) {
+  std::vector<HeldValue> execute(std::span<const graph::CallArgument> arguments,
+                                 graph::SharedMemory& memory, Plan* profile) {
     Key key;
     for (const graph::CallArgument& argument : arguments)
       key.add(argument.data().layout.strides, argument.donated);
@@ -179,7 +179,7 @@ class SegmentPlan {
     lock.unlock();
     if (!executable) executable = planned(arguments);
 
-    std::vector<Held> results = forms_;
+    std::vector<HeldValue> results = forms_;
     std::size_t next = 0;
     const auto deliver = [&](DType dtype, graph::Data&& data) {
       results[next++].leaf = graph::make_leaf(dtype, std::move(data));
@@ -192,7 +192,7 @@ class SegmentPlan {
 
   std::vector<graph::NodePtr> parameters_;  // One for each operand, then one for each cache.
   std::vector<graph::NodePtr> results_;
-  std::vector<Held> forms_;  // The results without their memory.
+  std::vector<HeldValue> forms_;  // The results without their memory.
   std::vector<Cache> caches_;
   std::mutex mutex_;
   std::list<Variant> variants_;  // The most recently used first.

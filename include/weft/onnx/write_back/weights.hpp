@@ -36,7 +36,7 @@ inline OnnxModel::Named all_weights(OnnxModel::Named own, const OnnxModel::Named
   return own;
 }
 
-inline void check_unchanged(const Source& source) {
+inline void check_unchanged(const ModelSource& source) {
   for (const auto& [path, stamp] : source.stamps) {
     if (stamp_of(path) == stamp) continue;
     fail(path.native(), " has changed or gone since the model was loaded; load the model again, ",
@@ -44,7 +44,7 @@ inline void check_unchanged(const Source& source) {
   }
 }
 
-inline ::onnx::ModelProto read_again(const Source& source) {
+inline ::onnx::ModelProto read_again(const ModelSource& source) {
   ::onnx::ModelProto model;
   if (source.path.empty() && source.bytes.empty())
     fail("the model came from parse_onnx, which needs the option keep_bytes for this");
@@ -82,7 +82,7 @@ inline void replace_values(::onnx::TensorProto& tensor, const Array& weight,
 
 /// Gives the external data to a new file beside `path`, if there is any.
 inline void replace_tensors(::onnx::ModelProto& model, const OnnxModel::Named& weights,
-                            const Source& source, const std::filesystem::path& path,
+                            const ModelSource& source, const std::filesystem::path& path,
                             std::optional<DataFile>& data) {
   std::map<const ::onnx::TensorProto*, const Array*> replaced;
   for (const ::onnx::TensorProto& initializer : model.graph().initializer()) {
@@ -99,7 +99,7 @@ inline void replace_tensors(::onnx::ModelProto& model, const OnnxModel::Named& w
   });
 }
 
-inline void refuse_to_replace_data(const Source& source, const std::filesystem::path& path) {
+inline void refuse_to_replace_data(const ModelSource& source, const std::filesystem::path& path) {
   for (const auto& [file, stamp] : source.stamps) {
     if (file != source.path && resolved_path(file) == resolved_path(path))
       fail("it holds the external data of the model");
@@ -121,7 +121,7 @@ inline void commit(OutputFile& file, std::optional<DataFile>& data) {
 
 /// Removes the data of a model that was saved earlier and has now been replaced, or checkpoints
 /// would pile up. Data that came from elsewhere stays, since other models may share it.
-inline void record(Source& source, const std::filesystem::path& path,
+inline void record(ModelSource& source, const std::filesystem::path& path,
                    const std::optional<FileStamp>& replaced, const std::optional<DataFile>& data) {
   const std::optional<FileStamp> stamp = stamp_of(path);
   if (stamp && stamp == stamp_of(source.path)) {
@@ -130,14 +130,14 @@ inline void record(Source& source, const std::filesystem::path& path,
     source.folded_norms.clear();
   }
   if (!data) return;
-  Source::Saved& earlier = source.saved[path];
+  ModelSource::Saved& earlier = source.saved[path];
   std::error_code ignored;
   if (replaced && earlier.stamp == replaced && earlier.data != data->path())
     std::filesystem::remove(earlier.data, ignored);
   earlier = {stamp, data->path()};
 }
 
-inline void write_model(Source& source, const OnnxModel::Named& weights,
+inline void write_model(ModelSource& source, const OnnxModel::Named& weights,
                         const std::filesystem::path& path) {
   const std::lock_guard lock(source.mutex);
   ::onnx::ModelProto model = read_again(source);
@@ -158,7 +158,7 @@ inline void write_model(Source& source, const OnnxModel::Named& weights,
 
 }  // namespace rewriting
 
-WEFT_COMPILED void write_back(Source& source, const OnnxModel::Named& own,
+WEFT_COMPILED void write_back(ModelSource& source, const OnnxModel::Named& own,
                               const OnnxModel::Named& given, const std::filesystem::path& path) {
   try {
     if (!path.has_filename()) fail("it is not the name of a file");

@@ -21,12 +21,12 @@ struct OutputOf {
   Index output;
 };
 
-inline Array spell(const OutputOf<CheckRange>& op, const Applied& a) {
+inline Array spell(const OutputOf<CheckRange>& op, const Application& a) {
   const TypeInfo& range = info(op.custom.type);
   return refusing(a[0], (a[0] < range.lowest()) | (a[0] > range.highest()));
 }
 
-inline Array spell(const OutputOf<ScatterReduce>& op, const Applied& a) {
+inline Array spell(const OutputOf<ScatterReduce>& op, const Application& a) {
   using enum ScatterReduce::Reduction;
   const ScatterReduce::Reduction how = op.custom.reduction;
   const char* const reduction = how == product ? "mul" : how == largest ? "max" : "min";
@@ -35,7 +35,7 @@ inline Array spell(const OutputOf<ScatterReduce>& op, const Applied& a) {
 
 /// An entry of a stack is known by its row, and `below` links each to the one under it, or to a
 /// spare one after the last.
-inline Array spell(const OutputOf<graph::StackPointers>& op, const Applied& a) {
+inline Array spell(const OutputOf<graph::StackPointers>& op, const Application& a) {
   const Index spare = a[0].size();
   const auto step = [&](const Arrays& carried, const Arrays& now) {
     const Array& below = carried[0];

@@ -17,24 +17,24 @@ inline Array scattered(const Array& target, const Array& indices, const Array& v
                   target.dtype(), target.shape(), {{"axis", axis}, {"reduction", reduction}});
 }
 
-inline Array spell(const ops::Take& op, const Applied& a) {
+inline Array spell(const ops::Take& op, const Application& a) {
   return a.as("Gather", {{"axis", resolved(op.axis, a[0])}});
 }
 
-inline Array spell(const ops::TakeAlongAxis& op, const Applied& a) {
+inline Array spell(const ops::TakeAlongAxis& op, const Application& a) {
   Dims source = a.shape;
   source[checked_axis(op.name, op.axis, source)] = extent_along(a[0], op.axis);
   return a.from("GatherElements", {spread_to(a[0], source), spread_to(a[1], a.shape)},
                 {{"axis", resolved(op.axis, a[0])}});
 }
 
-inline Array spell(const ops::PickLabels& /*op*/, const Applied& a) {
+inline Array spell(const ops::PickLabels& /*op*/, const Application& a) {
   const Array labels = refusing(a[1], a[1] < 0);
   return with_shape(take_along_axis(a[0], expand_dims(labels, -1), -1), a.shape);
 }
 
 /// Where the source was broadcast, its cells get the sum.
-inline Array spell(const ops::AddAlongAxis<ops::TakeAlongAxis>& op, const Applied& a) {
+inline Array spell(const ops::AddAlongAxis<ops::TakeAlongAxis>& op, const Application& a) {
   const std::size_t along = checked_axis(op.name, op.axis, a.shape);
   Dims stretched = a[0].shape();
   stretched[along] = a.shape[along];
@@ -45,12 +45,12 @@ inline Array spell(const ops::AddAlongAxis<ops::TakeAlongAxis>& op, const Applie
   const Array zeros = full(stretched, 0, a.dtype);
   return sum(scattered(zeros, a[1], a[0], static_cast<Index>(along), "add"), summed, keepdims);
 }
-inline Array spell(const ops::AddAlongAxis<ops::PickLabels>& op, const Applied& a) {
+inline Array spell(const ops::AddAlongAxis<ops::PickLabels>& op, const Application& a) {
   return make(ops::AddAlongAxis<ops::TakeAlongAxis>{{op.axis}, op.source}, a[0], a[1]);
 }
 
 template <class T>
-Array spell(const ops::OneHot<T>& op, const Applied& a) {
+Array spell(const ops::OneHot<T>& op, const Application& a) {
   const Array labels = refusing(a[0], (a[0] < 0) | (a[0] >= op.classes));
   return cast(expand_dims(labels, -1) == counting(op.classes), a.dtype);
 }
@@ -61,13 +61,13 @@ inline Array last_uses(const Array& indices, Index extent) {
   return take(scattered(zeros, indices, counting(indices.size()), 0, "max"), indices, 0);
 }
 
-inline Array spell(const ops::IsLastUse& op, const Applied& a) {
+inline Array spell(const ops::IsLastUse& op, const Application& a) {
   return with_shape(last_uses(flattened(a[0]), op.extent) == counting(a[0].size()), a.shape);
 }
 
 /// The order of repeated writes is not defined, so all of them write the last one's row.
 template <bool Adds>
-Array spell(const ops::UpdateRows<Adds>& op, const Applied& a) {
+Array spell(const ops::UpdateRows<Adds>& op, const Application& a) {
   const Lines lines(a.shape, checked_axis(op.name, op.axis, a.shape));
   const Array indices = flattened(a[1]);
   Array rows = with_shape(spread_to(a[2], op.taken_shape(op.name, a.shape, a[1].shape())),
@@ -88,16 +88,16 @@ inline Array offsets_in(const Layout& layout) {
   return offsets;
 }
 
-inline Array spell(const ops::ReadPart& op, const Applied& a) {
+inline Array spell(const ops::ReadPart& op, const Application& a) {
   return as_strided_on(a[0], op.part);
 }
 
-inline Array spell(const ops::AsStrided& op, const Applied& a) {
+inline Array spell(const ops::AsStrided& op, const Application& a) {
   return take(flattened(a[0]), offsets_in(op.within(a[0].size(), 0)), 0);
 }
 
 template <bool Adds>
-Array spell(const ops::UpdatePart<Adds>& op, const Applied& a) {
+Array spell(const ops::UpdatePart<Adds>& op, const Application& a) {
   if (op.part.size() == 0) return a[0];
   const Array values = flattened(spread_to(a[1], op.part.shape));
   const Array offsets = flattened(offsets_in(op.part));
@@ -105,7 +105,7 @@ Array spell(const ops::UpdatePart<Adds>& op, const Applied& a) {
 }
 
 template <bool NewAxis>
-Array spell(const ops::Join<NewAxis>& op, const Applied& a) {
+Array spell(const ops::Join<NewAxis>& op, const Application& a) {
   const auto axis = static_cast<Index>(checked_axis(op.name, op.axis, a.shape));
   Arrays parts;
   for (const Array& part : a.operands) {
@@ -114,7 +114,7 @@ Array spell(const ops::Join<NewAxis>& op, const Applied& a) {
   return a.from("Concat", parts, {{"axis", axis}});
 }
 
-inline Array spell(const ops::Pad& op, const Applied& a) {
+inline Array spell(const ops::Pad& op, const Application& a) {
   if (a[0].size() == 0) return spread_to(a[1], a.shape);
   if (a[0].shape() == a.shape) return a[0];
   Integers widths;
@@ -126,7 +126,7 @@ inline Array spell(const ops::Pad& op, const Applied& a) {
 }
 
 template <bool Lower>
-Array spell(const ops::Triangle<Lower>& op, const Applied& a) {
+Array spell(const ops::Triangle<Lower>& op, const Application& a) {
   const Array x = cast(spread_to(a[0], a.shape), a.takes(DType::uint8) ? DType::int32 : a.dtype);
   const Index diagonal = std::clamp(op.diagonal, -extent_along(x, -2), extent_along(x, -1));
   return cast(

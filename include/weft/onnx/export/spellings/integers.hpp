@@ -8,16 +8,16 @@
 // Division, powers and bits, where weft defines the cases that the standard leaves open.
 namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
-inline Array spell(const ops::BitwiseAnd& /*op*/, const Applied& a) {
+inline Array spell(const ops::BitwiseAnd& /*op*/, const Application& a) {
   return a.as(a.takes(DType::boolean) ? "And" : "BitwiseAnd");
 }
-inline Array spell(const ops::BitwiseOr& /*op*/, const Applied& a) {
+inline Array spell(const ops::BitwiseOr& /*op*/, const Application& a) {
   return a.as(a.takes(DType::boolean) ? "Or" : "BitwiseOr");
 }
-inline Array spell(const ops::BitwiseXor& /*op*/, const Applied& a) {
+inline Array spell(const ops::BitwiseXor& /*op*/, const Application& a) {
   return a.as(a.takes(DType::boolean) ? "Xor" : "BitwiseXor");
 }
-inline Array spell(const ops::Invert& /*op*/, const Applied& a) {
+inline Array spell(const ops::Invert& /*op*/, const Application& a) {
   return a.as(a.takes(DType::boolean) ? "Not" : "BitwiseNot");
 }
 
@@ -26,7 +26,7 @@ inline Array rounded_up(const Array& rest, const Array& divisor) {
   return (rest != 0) & ((rest < 0) ^ (divisor < 0));
 }
 
-inline Array spell(const ops::FloorDivide& /*op*/, const Applied& a) {
+inline Array spell(const ops::FloorDivide& /*op*/, const Application& a) {
   if (a.takes_floats()) {
     const Array rest = a.as("Mod", {{"fmod", Index{1}}});
     const Array nearly_whole = (a[0] - rest) / a[1] - rounded_up(rest, a[1]);
@@ -40,7 +40,7 @@ inline Array spell(const ops::FloorDivide& /*op*/, const Applied& a) {
   return where(traps, a[0] * a[1], quotient - rounded_up(a[0] - quotient * divisor, divisor));
 }
 
-inline Array spell(const ops::Mod& /*op*/, const Applied& a) {
+inline Array spell(const ops::Mod& /*op*/, const Application& a) {
   if (!a.takes_floats()) return where(a[1] == 0, 0, a[0] - floor_divide(a[0], a[1]) * a[1]);
   const Array rest = a.as("Mod", {{"fmod", Index{1}}});
   return where(rounded_up(rest, a[1]), rest + a[1], rest);
@@ -49,7 +49,7 @@ inline Array spell(const ops::Mod& /*op*/, const Applied& a) {
 inline Index bits_in(DType dtype) { return info(native_type(dtype)).bits; }
 
 /// Runtimes raise integers in floating point, which neither is exact nor wraps.
-inline Array spell(const ops::Pow& /*op*/, const Applied& a) {
+inline Array spell(const ops::Pow& /*op*/, const Application& a) {
   if (a.takes_floats()) return a.as("Pow");
   const Index value_bits = bits_in(a.dtype) - (a.takes_unsigned() ? 0 : 1);
   Array power = full({}, 1, a.dtype);
@@ -70,13 +70,13 @@ inline Array two_to_the(const Array& exponent) {
   return exponent.dtype() == DType::uint64 ? cast<std::uint64_t>(power) : power;
 }
 
-inline Array spell(const ops::LeftShift& /*op*/, const Applied& a) {
+inline Array spell(const ops::LeftShift& /*op*/, const Application& a) {
   const Array is_near = (a[1] >= 0) & (a[1] < bits_in(a.dtype));
   return cast(where(is_near, a[0] * two_to_the(where(is_near, a[1], 0)), 0), a.dtype);
 }
 
 /// In int64, a shift by 63 or more leaves only the sign, whatever the type was.
-inline Array spell(const ops::RightShift& /*op*/, const Applied& a) {
+inline Array spell(const ops::RightShift& /*op*/, const Application& a) {
   const Array is_near = (a[1] >= 0) & (a[1] < (a.takes(DType::uint64) ? 64 : 63));
   const Array shifted = floor_divide(a[0], two_to_the(where(is_near, a[1], 0)));
   return cast(where(is_near, shifted, cast(where(a[0] < 0, -1, 0), shifted.dtype())), a.dtype);

@@ -5,7 +5,7 @@
 namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// Vectors become matrices first, since ONNX Runtime's rewrites of MatMul take them for that.
-inline Array spell(const ops::Matmul& /*op*/, const Applied& a) {
+inline Array spell(const ops::Matmul& /*op*/, const Application& a) {
   if (a.takes(DType::boolean) || a.takes(DType::uint8))
     return cast(matmul(cast(a[0], DType::int64), cast(a[1], DType::int64)), a.dtype);
   if (a[0].rank() == 1) return with_shape(matmul(expand_dims(a[0], 0), a[1]), a.shape);
@@ -13,7 +13,7 @@ inline Array spell(const ops::Matmul& /*op*/, const Applied& a) {
   return a.as("MatMul");
 }
 
-inline Array spell(const ops::Dot& /*op*/, const Applied& a) {
+inline Array spell(const ops::Dot& /*op*/, const Application& a) {
   if (a[0].rank() == 0 || a[1].rank() == 0) return a[0] * a[1];
   if (a[1].rank() <= 2) return matmul(a[0], a[1]);
   const Index depth = a[0].shape().back();

@@ -34,11 +34,11 @@ inline Array reduced_rows(const ops::Reduce& op, const Array& x) {
 }
 
 // ONNX Runtime's ReduceSum and ReduceProd saturate integers, where weft wraps.
-inline Array spell(const ops::Sum& op, const Applied& a) {
+inline Array spell(const ops::Sum& op, const Application& a) {
   if (a.takes_floats()) return reduced("ReduceSum", op, a[0]);
   return with_shape(slice(cumsum(reduced_rows(op, a[0]), 1), all, -1), a.shape);
 }
-inline Array spell(const ops::Prod& op, const Applied& a) {
+inline Array spell(const ops::Prod& op, const Application& a) {
   if (a.takes_floats()) return reduced("ReduceProd", op, a[0]);
   Array rows = cast(reduced_rows(op, a[0]), DType::int64);
   for (Index length = rows.shape()[1]; length > 1; length = rows.shape()[1]) {
@@ -47,13 +47,13 @@ inline Array spell(const ops::Prod& op, const Applied& a) {
   }
   return cast(with_shape(rows, a.shape), a.dtype);
 }
-inline Array spell(const ops::Mean& op, const Applied& a) {
+inline Array spell(const ops::Mean& op, const Application& a) {
   return reduced("ReduceMean", op, a[0]);
 }
 
 /// Dividing before the sum keeps that in range wherever the result is.
 template <bool Divides, bool Roots>
-Array spell(const ops::SecondMoment<Divides, Roots>& op, const Applied& a) {
+Array spell(const ops::SecondMoment<Divides, Roots>& op, const Application& a) {
   const auto divisor = static_cast<double>(Divides ? op.divisor(a[0].shape()) : 1);
   if (divisor == 0) return reduced("ReduceSum", op, abs(a[0])) / 0;
   if (!Roots) return reduced("ReduceSum", op, a[0] * (a[0] / divisor));
@@ -66,17 +66,25 @@ inline Array extreme(std::string_view standard_op, const ops::Reduce& op, const 
   if (!is_floating(x.dtype())) return best;
   return where(reduced("ReduceMax", op, as_number(isnan(x))), not_a_number, best);
 }
-inline Array spell(const ops::Max& op, const Applied& a) { return extreme("ReduceMax", op, a[0]); }
-inline Array spell(const ops::Min& op, const Applied& a) { return extreme("ReduceMin", op, a[0]); }
-inline Array spell(const ops::Any& op, const Applied& a) { return extreme("ReduceMax", op, a[0]); }
-inline Array spell(const ops::All& op, const Applied& a) { return extreme("ReduceMin", op, a[0]); }
-inline Array spell(const ops::FiniteMax& op, const Applied& a) {
+inline Array spell(const ops::Max& op, const Application& a) {
+  return extreme("ReduceMax", op, a[0]);
+}
+inline Array spell(const ops::Min& op, const Application& a) {
+  return extreme("ReduceMin", op, a[0]);
+}
+inline Array spell(const ops::Any& op, const Application& a) {
+  return extreme("ReduceMax", op, a[0]);
+}
+inline Array spell(const ops::All& op, const Application& a) {
+  return extreme("ReduceMin", op, a[0]);
+}
+inline Array spell(const ops::FiniteMax& op, const Application& a) {
   const Array best = extreme("ReduceMax", op, a[0]);
   return where(isfinite(best), best, 0);
 }
 
 inline Array position_of_extreme(std::string_view standard_op, const ops::Reduce& op,
-                                 const Applied& a) {
+                                 const Application& a) {
   const Array rows = reduced_rows(op, a[0]);
   const auto search = [&](std::string_view which, const Array& x) {
     return standard(which, {as_number(x)}, a.dtype, {a.shape.product()},
@@ -86,20 +94,20 @@ inline Array position_of_extreme(std::string_view standard_op, const ops::Reduce
   if (!a.takes_floats()) return with_shape(best, a.shape);
   return with_shape(where(any(isnan(rows), 1), search("ArgMax", isnan(rows)), best), a.shape);
 }
-inline Array spell(const ops::ArgMax& op, const Applied& a) {
+inline Array spell(const ops::ArgMax& op, const Application& a) {
   return position_of_extreme("ArgMax", op, a);
 }
-inline Array spell(const ops::ArgMin& op, const Applied& a) {
+inline Array spell(const ops::ArgMin& op, const Application& a) {
   return position_of_extreme("ArgMin", op, a);
 }
 
-inline Array spell(const ops::CumSum& op, const Applied& a) {
+inline Array spell(const ops::CumSum& op, const Application& a) {
   if (a.takes(DType::uint64)) return cast(make(op, cast(a[0], DType::int64)), a.dtype);
   return a.from("CumSum", {a[0], Array(resolved(op.axis, a[0]))});
 }
 
 /// Each round doubles the run of factors that a product holds.
-inline Array spell(const ops::CumProd& op, const Applied& a) {
+inline Array spell(const ops::CumProd& op, const Application& a) {
   if (a.takes(DType::uint64)) return cast(make(op, cast(a[0], DType::int64)), a.dtype);
   Array products = a[0];
   for (Index run = 1; run < extent_along(products, op.axis); run *= 2)
@@ -119,7 +127,7 @@ inline Array ranked(const Array& keys, Index axis, Index count, bool descends) {
 }
 
 /// A second stable sort moves every NaN to the end.
-inline Array spell(const ops::ArgSort& op, const Applied& a) {
+inline Array spell(const ops::ArgSort& op, const Application& a) {
   const auto order = [&](const Array& keys) {
     return ranked(keys, op.axis, extent_along(keys, op.axis), false);
   };
@@ -130,7 +138,7 @@ inline Array spell(const ops::ArgSort& op, const Applied& a) {
 }
 
 /// The best k are among the first k NaNs and the best k numbers, so no line is sorted whole.
-inline Array spell(const ops::ArgTopK& op, const Applied& a) {
+inline Array spell(const ops::ArgTopK& op, const Application& a) {
   const auto best = [&](const Array& keys) { return ranked(keys, op.axis, op.k, true); };
   if (!a.takes_floats()) return best(a[0]);
   const Array is_nan = isnan(a[0]);
@@ -141,17 +149,17 @@ inline Array spell(const ops::ArgTopK& op, const Applied& a) {
   return take_along_axis(concatenate(nans, numbers, op.axis), best(merit), op.axis);
 }
 
-inline Array spell(const ops::Sort& op, const Applied& a) {
+inline Array spell(const ops::Sort& op, const Application& a) {
   return take_along_axis(a[0], argsort(a[0], op.axis), op.axis);
 }
 
 template <bool Log>
-Array spell(const ops::Softmax<Log>& op, const Applied& a) {
+Array spell(const ops::Softmax<Log>& op, const Application& a) {
   return a.as(Log ? "LogSoftmax" : "Softmax", {{"axis", resolved(op.axis, a[0])}});
 }
 
 /// The standard operator holds epsilon and the statistics as float32.
-inline Array spell(const ops::LayerNorm& op, const Applied& a) {
+inline Array spell(const ops::LayerNorm& op, const Application& a) {
   if (a.takes(DType::float32))
     return a.as("LayerNormalization", {{"axis", Index{-1}}, {"epsilon", op.epsilon}});
   const Array centred = a[0] - mean(a[0], -1, keepdims);

@@ -17,10 +17,10 @@
 namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// It is given no empty result, and no empty operand unless the operation joins or pads.
-using Spelling = Array (*)(const graph::Operator&, const Applied&);
+using Spelling = Array (*)(const graph::Operator&, const Application&);
 
 template <class T>
-Array spell(const graph::ScalarOf<T>& scalar, const Applied& /*a*/) {
+Array spell(const graph::ScalarOf<T>& scalar, const Application& /*a*/) {
   return literal(stored_scalar(scalar.value));
 }
 
@@ -32,11 +32,12 @@ constexpr auto for_each_of(ElementList<Ts...> /*types*/) {
 template <template <class> class Op>
 inline constexpr auto for_each_dtype = for_each_of<Op>(ArrayTypes{});
 
-template <class... Ops, std::size_t... Operands>
+template <class... Ops, std::size_t... SegmentInputs>
 std::unordered_map<const void*, Spelling> spellings_of(
-    graph::SignatureList<graph::Signature<Ops, Operands>...> /*list*/) {
-  return {{&type_key<Ops>,
-           [](const graph::Operator& op, const Applied& a) { return spell(op.as<Ops>(), a); }}...};
+    graph::SignatureList<graph::Signature<Ops, SegmentInputs>...> /*list*/) {
+  return {{&type_key<Ops>, [](const graph::Operator& op, const Application& a) {
+             return spell(op.as<Ops>(), a);
+           }}...};
 }
 
 /// Null for a user's operation and for `unsaved_maps`. Any other without a spelling does not

@@ -8,18 +8,18 @@
 // Views, and operations that change no value.
 namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
-inline Array spell(const ops::Copy& /*op*/, const Applied& a) { return a[0]; }
-inline Array spell(const ops::After& /*op*/, const Applied& a) { return a[0]; }
-inline Array spell(const ops::Materialize& /*op*/, const Applied& a) { return a[0]; }
-inline Array spell(const ops::StopGradient& /*op*/, const Applied& a) { return a[0]; }
+inline Array spell(const ops::Copy& /*op*/, const Application& a) { return a[0]; }
+inline Array spell(const ops::After& /*op*/, const Application& a) { return a[0]; }
+inline Array spell(const ops::Materialize& /*op*/, const Application& a) { return a[0]; }
+inline Array spell(const ops::StopGradient& /*op*/, const Application& a) { return a[0]; }
 
-inline Array spell(const ops::Transpose& op, const Applied& a) {
+inline Array spell(const ops::Transpose& op, const Application& a) {
   const Dims order = op.order(a[0].shape());
   if (order == axes_between(0, order.size())) return a[0];
   return a.as("Transpose", {{"perm", list_of(order)}});
 }
 
-inline Array spell(const ops::BroadcastTo& /*op*/, const Applied& a) {
+inline Array spell(const ops::BroadcastTo& /*op*/, const Application& a) {
   return a[0].shape() == a.shape ? a[0] : a.from("Expand", {a[0], literal(a.shape)});
 }
 
@@ -63,7 +63,7 @@ inline std::optional<Array> as_slice(const Array& x, const Layout& view) {
 }
 
 /// Any other view is known by what it does to a layout.
-inline Array spell_view(const graph::Operator& op, const Applied& a) {
+inline Array spell_view(const graph::Operator& op, const Application& a) {
   const Array& x = a[0];
   Layout view = row_major(x.shape());
   op.restride(view);

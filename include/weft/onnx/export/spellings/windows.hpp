@@ -66,10 +66,10 @@ inline Array summed_patches(const Array& patches, const Window& w) {
   return without_padding(scatter_add(zeros({padded_extent(w.y)}), tap_places(w.y), rows, 1), w);
 }
 
-inline Array spell(const ops::Im2col& op, const Applied& a) {
+inline Array spell(const ops::Im2col& op, const Application& a) {
   return patches_of(a[0], slide_window(op.name, a[0].shape(), op.taps, op.options));
 }
-inline Array spell(const ops::Col2im<ops::Im2col>& op, const Applied& a) {
+inline Array spell(const ops::Col2im<ops::Im2col>& op, const Application& a) {
   return summed_patches(a[0], slide_window(op.name, a.shape, op.forward.taps, op.forward.options));
 }
 
@@ -124,14 +124,14 @@ struct GroupedProduct {
   Index groups;
 };
 
-inline Array spell(const ops::Conv2d& op, const Applied& a) {
+inline Array spell(const ops::Conv2d& op, const Application& a) {
   const GroupedProduct p{op.window(a[0].shape(), a[1].shape()), op.options.groups};
   if (a.takes(DType::float32))
     return channels_first("Conv", a.operands, a.shape, convolving(p.window, p.groups));
   return GroupedProduct::merged(matmul(p.patch_matrices(a[0]), p.matrices(a[1])), a.shape);
 }
 
-inline Array spell(const ops::ConvGradient<ops::Conv2d, 0>& op, const Applied& a) {
+inline Array spell(const ops::ConvGradient<ops::Conv2d, 0>& op, const Application& a) {
   const GroupedProduct p{op.forward.window(a.shape, a[1].shape()), op.forward.options.groups};
   if (!a.takes(DType::float32))
     return p.summed_into_images(matmul(p.matrices(a[0]), with_axes(p.matrices(a[1]), {0, 2, 1})));
@@ -144,7 +144,7 @@ inline Array spell(const ops::ConvGradient<ops::Conv2d, 0>& op, const Applied& a
   return without_padding(padded(reached, {0, 0, 0, 0}, unreached), w);
 }
 
-inline Array spell(const ops::ConvGradient<ops::Conv2d, 1>& op, const Applied& a) {
+inline Array spell(const ops::ConvGradient<ops::Conv2d, 1>& op, const Application& a) {
   const GroupedProduct p{op.forward.window(a[0].shape(), a.shape), op.forward.options.groups};
   const Array columns = with_axes(p.patch_matrices(a[0]), {0, 2, 1});
   return GroupedProduct::merged(matmul(columns, p.matrices(a[1])), a.shape);
@@ -159,14 +159,14 @@ inline Array cell_counts(const Window& w, DType dtype) {
   return expand_dims(along(w.y), -1) * along(w.x);
 }
 
-inline Array spell(const ops::Pool<true>& op, const Applied& a) {
+inline Array spell(const ops::Pool<true>& op, const Application& a) {
   const Window w = slide_window(op.name, a[0].shape(), op.taps, op.options);
   if (a.takes(DType::float32))
     return channels_first("AveragePool", a.operands, a.shape, sliding(w));
   return sum(patches_of(a[0], w), {3, 4}) / cell_counts(w, a.dtype);
 }
 
-inline Array spell(const ops::AveragePoolGradient<ops::Pool<true>>& op, const Applied& a) {
+inline Array spell(const ops::AveragePoolGradient<ops::Pool<true>>& op, const Application& a) {
   const Window w = slide_window(op.name, a.shape, op.forward.taps, op.forward.options);
   const Array shares = expand_dims(a[0] / cell_counts(w, a.dtype), {3, 4});
   return summed_patches(spread_to(shares, patches_shape(w)), w);
@@ -174,7 +174,7 @@ inline Array spell(const ops::AveragePoolGradient<ops::Pool<true>>& op, const Ap
 
 /// MaxPool may lose a NaN, and turn minus infinity into the least finite value. In those windows
 /// the average of the marks is NaN or zero, and its logarithm is the answer.
-inline Array spell(const ops::Pool<false>& op, const Applied& a) {
+inline Array spell(const ops::Pool<false>& op, const Application& a) {
   const Window w = slide_window(op.name, a[0].shape(), op.taps, op.options);
   if (!a.takes_floats()) return max(clamped_patches_of(a[0], w), {3, 4});
   const Array marks = where(isnan(a[0]), not_a_number, cast(a[0] > -infinity, DType::float32));
@@ -184,7 +184,7 @@ inline Array spell(const ops::Pool<false>& op, const Applied& a) {
 }
 
 template <bool Back>
-Array spell(const ops::MaxPoolRoute<Back>& op, const Applied& a) {
+Array spell(const ops::MaxPoolRoute<Back>& op, const Application& a) {
   const Window w = slide_window(op.name, a[0].shape(), op.taps, op.options);
   const Dims by_cell{w.images, w.y.input * w.x.input, w.channels};
   const Dims by_window{w.images, w.y.output * w.x.output, w.channels};

@@ -3,12 +3,11 @@
 #include <mutex>
 
 #include <weft/core/fork_lock.hpp>
-#include <weft/core/isa.hpp>
 
-namespace weft::detail::inline WEFT_ABI::graph {
+namespace weft::detail {
 
 /// Access to the one T of the process, under its lock. That T is never destroyed, since a static
-/// object's destructor may still use Arrays.
+/// object's destructor may still need it.
 template <class T>
 class ProcessWide {
  public:
@@ -30,4 +29,4 @@ class ProcessWide {
   std::lock_guard<std::mutex> lock_{mutex()};
 };
 
-}  // namespace weft::detail::inline WEFT_ABI::graph
+}  // namespace weft::detail

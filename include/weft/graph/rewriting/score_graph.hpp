@@ -14,7 +14,7 @@
 namespace weft::detail::inline WEFT_ABI::graph {
 
 /// The maps between a product and a softmax, or between their gradients.
-struct ScoreSteps {
+struct FoundSteps {
   /// `node` is a step whose operand number `side` is the scores.
   [[gnu::cold]] void add(attention::StepKind kind, const Node& node, std::size_t side) {
     kinds.push_back(kind);
@@ -71,7 +71,7 @@ class ScoreGraph {
   }
 
   /// The product that `scores` come from, or null. Adds the steps between them.
-  [[gnu::cold]] NodePtr product_under(const NodePtr& scores, ScoreSteps& steps,
+  [[gnu::cold]] NodePtr product_under(const NodePtr& scores, FoundSteps& steps,
                                       std::size_t later_steps = 0) const {
     if (!only_reader(scores)) return nullptr;
     if (is_stack_product(scores)) return scores;
@@ -89,7 +89,7 @@ class ScoreGraph {
   }
 
   /// The last of the steps that alone read `node` and then each other, which it adds.
-  [[gnu::cold]] NodePtr after_steps(NodePtr node, ScoreSteps& steps) const {
+  [[gnu::cold]] NodePtr after_steps(NodePtr node, FoundSteps& steps) const {
     while (steps.kinds.count < attention::most_steps) {
       const NodePtr reader = only_reader(node);
       if (!reader) break;

@@ -23,7 +23,7 @@ inline Array fitted(Array gradient, DType dtype, const Dims& shape, std::string_
 
 /// All that has flowed back to one value. Contributions that touch only a part of it wait as
 /// functions, so that they can be applied last, in place, to whatever the rest has made.
-struct Inflow {
+struct Contributions {
   using Update = std::function<Array(const Array& total)>;
 
   bool empty() const { return !dense && updates.empty(); }
