@@ -21,7 +21,7 @@ T* write_identity(T* to, Index rows, Index columns) {
 
 /// Q with `inner` columns, then R with as many rows.
 template <class T>
-void qr_each(std::string_view operation, const Stack<T>& a, Index inner, T* results) {
+void qr_each(std::string_view operation, const MatrixStack<T>& a, Index inner, T* results) {
   const Index m = a.rows, n = a.columns, k = std::min(m, n);
   for_each_matrix(operation, a.batch, k, [&](Index i) {
     T* const q = results + i * (m * inner + inner * n);
@@ -49,7 +49,7 @@ void qr_each(std::string_view operation, const Stack<T>& a, Index inner, T* resu
 
 /// The eigenvalues of the Hermitian matrix with this lower triangle, then any vectors.
 template <class T>
-void eigh_each(std::string_view operation, const Stack<T>& a, bool has_vectors, T* results) {
+void eigh_each(std::string_view operation, const MatrixStack<T>& a, bool has_vectors, T* results) {
   using Real = RealOf<T>;
   const Index n = a.rows, each = n + (has_vectors ? n * n : 0);
   if (n == 0) return;
@@ -95,7 +95,7 @@ void eigh_each(std::string_view operation, const Stack<T>& a, bool has_vectors, 
 
 /// The eigenvalues of any square matrix, then any vectors.
 template <class T>
-void eig_each(std::string_view operation, const Stack<T>& a, bool has_vectors,
+void eig_each(std::string_view operation, const MatrixStack<T>& a, bool has_vectors,
               ComplexFor<T>* results) {
   const Index n = a.rows, kept = has_vectors ? n : 0;
   if (n == 0) return;
@@ -142,7 +142,7 @@ constexpr Index basis_size(Bases bases, Index own, Index other) {
 
 /// The singular values, then U, then Vh.
 template <class T>
-void svd_each(std::string_view operation, const Stack<T>& a, Bases bases, T* results) {
+void svd_each(std::string_view operation, const MatrixStack<T>& a, Bases bases, T* results) {
   const Index m = a.rows, n = a.columns, k = std::min(m, n);
   const Index left = basis_size(bases, m, n), right = basis_size(bases, n, m);
   for_each_matrix(operation, a.batch, k, [&](Index i) {
@@ -176,8 +176,8 @@ void svd_each(std::string_view operation, const Stack<T>& a, Bases bases, T* res
 /// The singular values, the rank, then the shortest x that brings a x nearest to b. Singular values
 /// up to `cutoff` times the largest count as zero.
 template <class T>
-void least_squares_each(std::string_view operation, const Stack<T>& a, const Stack<T>& b,
-                        double cutoff, T* results) {
+void least_squares_each(std::string_view operation, const MatrixStack<T>& a,
+                        const MatrixStack<T>& b, double cutoff, T* results) {
   using Real = RealOf<T>;
   const Index m = a.rows, n = a.columns, k = std::min(m, n), sides = b.columns;
   for_each_matrix(operation, a.batch, k, [&](Index i) {

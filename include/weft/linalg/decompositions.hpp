@@ -23,7 +23,7 @@ struct QrFactors : PackingOp {
   }
   template <Inexact T>
   void compute(const Strided<T>& results, const Strided<const T>& a) const {
-    qr_each(label, Stack(a), inner(Extents(label, a.shape)), results.data);
+    qr_each(label, MatrixStack(a), inner(Extents(label, a.shape)), results.data);
   }
   template <class Packed>
   auto parts(const Extents& a, Packed packed) const {
@@ -69,9 +69,9 @@ struct Eigenvalues : PackingOp {
   template <Inexact T>
   void compute(const Strided<result<T>>& results, const Strided<const T>& a) const {
     if constexpr (IsHermitian) {
-      eigh_each(label, Stack(a), has_vectors, results.data);
+      eigh_each(label, MatrixStack(a), has_vectors, results.data);
     } else {
-      eig_each(label, Stack(a), has_vectors, results.data);
+      eig_each(label, MatrixStack(a), has_vectors, results.data);
     }
   }
 
@@ -110,7 +110,7 @@ struct SingularValues : PackingOp {
   }
   template <Inexact T>
   void compute(const Strided<T>& results, const Strided<const T>& a) const {
-    svd_each(label, Stack(a), bases, results.data);
+    svd_each(label, MatrixStack(a), bases, results.data);
   }
   /// U, the values and Vh.
   template <class Packed>

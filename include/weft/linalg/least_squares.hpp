@@ -22,7 +22,7 @@ struct MinimumNorm : PackingOp {
   template <Inexact T>
   void compute(const Strided<T>& results, const Strided<const T>& a,
                const Strided<const T>& b) const {
-    least_squares_each(label, Stack(a), Stack(b), cutoff, results.data);
+    least_squares_each(label, MatrixStack(a), MatrixStack(b), cutoff, results.data);
   }
 
   /// The identity that is solved for is the smaller of the two that would do.

@@ -40,7 +40,8 @@ class LaneMatrix {
   V& operator()(Index row, Index column) const { return cells_[row * columns + column]; }
 
   /// Reads `count` matrices into the columns from `left` on. Returns the lanes that are not finite.
-  Mask read(const Stack<T>& stack, Index first, Index count, Index left, Entries entries) const {
+  Mask read(const MatrixStack<T>& stack, Index first, Index count, Index left,
+            Entries entries) const {
     std::array<const T*, width> starts;
     for (Index lane = 0; lane < width; ++lane)
       starts[lane] = stack[first + std::min(lane, count - 1)].data;
@@ -264,7 +265,7 @@ Failure first_failure(Index first, Index count, std::initializer_list<LaneFault<
 /// for_matrices for `work(matrices, first, count)`, which takes a group in a LaneMatrix of this
 /// shape.
 template <class T, class Work>
-void for_each_group(std::string_view operation, const Stack<T>& stack, Index columns,
+void for_each_group(std::string_view operation, const MatrixStack<T>& stack, Index columns,
                     const Work& work) {
   constexpr Index width = LaneMatrix<T>::width;
   for_matrices(operation, stack.batch, width, stack.rows, [&](Index first, Index last) {

@@ -18,7 +18,7 @@ struct Solve : MatrixOp {
   static Dims shape(const Dims& /*a*/, const Dims& b) { return b; }
   template <Inexact T>
   void compute(const Strided<T>& x, const Strided<const T>& a, const Strided<const T>& b) const {
-    solve_each(label, Stack(a), entries, Stack(b), x.data);
+    solve_each(label, MatrixStack(a), entries, MatrixStack(b), x.data);
   }
   auto gradient(const auto& b) const {
     const Entries turned = entries == Entries::all     ? entries
@@ -98,12 +98,13 @@ auto solved(std::string_view operation, const A& a, const B& b, Entries entries)
     const auto left = values_as<T>(a);
     const auto right = values_as<T>(b);
     Tensor<T, B::rank> x(Uninitialized{}, b.shape());
-    solve_each(operation,
-               Stack(GemmMatrix<const T>{left.data(), n, n, left.strides()[0], left.strides()[1]}),
-               entries,
-               Stack(GemmMatrix<const T>{right.data(), n, sides, right.strides().front(),
-                                         right.strides().back()}),
-               x.data());
+    solve_each(
+        operation,
+        MatrixStack(GemmMatrix<const T>{left.data(), n, n, left.strides()[0], left.strides()[1]}),
+        entries,
+        MatrixStack(GemmMatrix<const T>{right.data(), n, sides, right.strides().front(),
+                                        right.strides().back()}),
+        x.data());
     return x;
   } else {
     square_extents(operation, a);
@@ -130,7 +131,7 @@ struct Cholesky : MatrixOp {
 
   template <Inexact T>
   void compute(const Strided<T>& factors, const Strided<const T>& a) const {
-    cholesky_each(label, Stack(a), factors.data);
+    cholesky_each(label, MatrixStack(a), factors.data);
   }
   auto gradient(const auto& b) const {
     const auto upper = adjoint(b.result);
@@ -150,7 +151,7 @@ struct Determinant : PackingOp {
   Dims shape(const Dims& a) const { return Extents(label, a).with({as_logarithm ? 2 : 1}); }
   template <Inexact T>
   void compute(const Strided<T>& results, const Strided<const T>& a) const {
-    determinant_each(label, Stack(a), as_logarithm, results.data);
+    determinant_each(label, MatrixStack(a), as_logarithm, results.data);
   }
   auto gradient(const auto& b) const {
     auto factor = part_along(b.grad * conj(b.result), -1, range(0, 1));

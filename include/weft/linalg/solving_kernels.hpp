@@ -14,8 +14,8 @@ namespace weft::detail::inline WEFT_ISA::matrices {
 
 /// Solves a x = b for each pair of two stacks with equal batches.
 template <class T>
-void solve_each(std::string_view operation, const Stack<T>& a, Entries entries, const Stack<T>& b,
-                T* x) {
+void solve_each(std::string_view operation, const MatrixStack<T>& a, Entries entries,
+                const MatrixStack<T>& b, T* x) {
   const Index n = a.rows, k = b.columns;
   if (n == 0 || k == 0) return;
   if (n <= largest_small && k <= largest_small) {
@@ -50,7 +50,7 @@ void solve_each(std::string_view operation, const Stack<T>& a, Entries entries, 
 }
 
 template <class T>
-void cholesky_each(std::string_view operation, const Stack<T>& a, T* factors) {
+void cholesky_each(std::string_view operation, const MatrixStack<T>& a, T* factors) {
   const Index n = a.rows;
   if (n == 0) return;
   if (n <= largest_small) {
@@ -111,7 +111,7 @@ class PivotProduct {
 };
 
 template <class T>
-void determinant_each(std::string_view operation, const Stack<T>& a, bool as_logarithm,
+void determinant_each(std::string_view operation, const MatrixStack<T>& a, bool as_logarithm,
                       T* results) {
   const Index n = a.rows, each = as_logarithm ? 2 : 1;
   if (n <= largest_small) {

@@ -29,8 +29,8 @@ constexpr bool counts(Entries entries, Index row, Index column) {
 
 /// The matrices over the last two axes of an operand with any strides.
 template <class T>
-struct Stack {
-  explicit Stack(const Strided<const T>& values)
+struct MatrixStack {
+  explicit MatrixStack(const Strided<const T>& values)
       : data(values.data),
         batch(values.shape.part(0, values.rank() - 2)),
         batch_strides(values.strides.part(0, batch.size())),
@@ -39,7 +39,7 @@ struct Stack {
         row_stride(values.strides[batch.size()]),
         column_stride(values.strides.back()) {}
 
-  explicit Stack(const GemmMatrix<const T>& one)
+  explicit MatrixStack(const GemmMatrix<const T>& one)
       : data(one.data),
         rows(one.rows),
         columns(one.columns),

@@ -86,7 +86,7 @@ struct Attention {
 
   template <class T>
   void compute(T* result, attention::StageInputs& inputs) const {
-    attention::AttentionProblem problem = inputs.problem(steps, false);
+    attention::Problem problem = inputs.problem(steps, false);
     problem.zeroes_nan_weights = zeroes_nan_weights;
     problem.weight_rounding = weight_rounding;
     attention::attend(problem, result);
@@ -108,7 +108,7 @@ struct AttentionGradients {
 
   template <class T>
   void compute(T* result, attention::StageInputs& inputs) const {
-    const attention::AttentionProblem p = inputs.problem(steps, true);
+    const attention::Problem p = inputs.problem(steps, true);
     const attention::Inflow inflow{inputs.stack(), inputs.steps(steps_back)};
     T* const keys = result + p.heads * p.query_count * p.features;
     attention::differentiate<T>(p, inflow,

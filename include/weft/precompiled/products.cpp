@@ -44,7 +44,7 @@ template void convolve_filter_gradient(const Window&, Index, Index, const float*
 template void convolve_filter_gradient(const Window&, Index, Index, const double*, const double*,
                                        double*);
 
-template void attention::attend(const attention::AttentionProblem&, float*);
-template void attention::attend(const attention::AttentionProblem&, double*);
+template void attention::attend(const attention::Problem&, float*);
+template void attention::attend(const attention::Problem&, double*);
 
 }  // namespace weft::detail::inline WEFT_ABI

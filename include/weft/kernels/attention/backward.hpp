@@ -15,7 +15,7 @@ namespace weft::detail::inline WEFT_ABI::attention::inline WEFT_TARGET {
 
 /// What flows back into attention.
 struct Inflow {
-  HeadStack gradient;           // Of the result.
+  Stack gradient;               // Of the result.
   std::span<const Step> steps;  // From the gradient of the softmax's operand to the product's.
 };
 
@@ -34,8 +34,8 @@ inline constexpr Index gradient_block_queries = 64;
 template <class T>
 class BackwardTiles {
  public:
-  BackwardTiles(const AttentionProblem& problem, const MaskSurveys<T>& surveys,
-                const Inflow& inflow, const MaskSurveys<T>& inflow_surveys)
+  BackwardTiles(const Problem& problem, const MaskSurveys<T>& surveys, const Inflow& inflow,
+                const MaskSurveys<T>& inflow_surveys)
       : p_(problem),
         surveys_(surveys),
         inflow_(inflow),
@@ -162,7 +162,7 @@ class BackwardTiles {
     }
   }
 
-  const AttentionProblem& p_;
+  const Problem& p_;
   const MaskSurveys<T>& surveys_;
   const Inflow& inflow_;
   const MaskSurveys<T>& inflow_surveys_;
@@ -184,7 +184,7 @@ class BackwardTiles {
 
 /// The results overlap no operand.
 template <std::floating_point T>
-void differentiate(const AttentionProblem& p, const Inflow& inflow, const HeadGradients<T>& to) {
+void differentiate(const Problem& p, const Inflow& inflow, const HeadGradients<T>& to) {
   const MaskSurveys<T> surveys(p, p.steps), inflow_surveys(p, inflow.steps);
   // To have work for threads, a few long heads are dealt out in parts, each with sums of its own.
   constexpr Index fewest_tasks = 8, fewest_blocks = 4;

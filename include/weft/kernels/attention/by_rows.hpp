@@ -104,7 +104,7 @@ template <class T>
 template <class T>
 class Turns {
  public:
-  Turns(const HeadStack& stack, Index rows, Index columns)
+  Turns(const Stack& stack, Index rows, Index columns)
       : stored_(stack.stored),
         columns_(columns),
         is_transposed_(stack.steps[stack.heads.size()] == (is_narrow() ? 2 : size_of<T>)),
@@ -142,7 +142,7 @@ class Turns {
 /// Computes some rows of the result, which are numbered through all heads. They go through the keys
 /// side by side, so that memory which they share or interleave is read once and in order.
 template <class T>
-[[gnu::noinline]] void attend_by_rows(const AttentionProblem& p, Interval rows, T* result) {
+[[gnu::noinline]] void attend_by_rows(const Problem& p, Interval rows, T* result) {
   struct Row {
     TileCursor keys;
     TileCursor values;
@@ -194,7 +194,7 @@ template <class T>
 
 /// All rows, in groups whose keys start within one key of each other.
 template <class T>
-void attend_by_rows(const AttentionProblem& p, T* result) {
+void attend_by_rows(const Problem& p, T* result) {
   constexpr Index most_weights = Index{1} << 18;
   const Index most_rows = std::clamp<Index>(most_weights / p.key_count, 8, 64);
   parallel_for(p.heads * p.query_count, 4 * p.cycles(lanes<T>), [&](Index first, Index last) {

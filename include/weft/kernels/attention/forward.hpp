@@ -22,7 +22,7 @@ inline constexpr Index block_queries = 128;
 template <class T>
 class ForwardTiles {
  public:
-  ForwardTiles(const AttentionProblem& problem, const MaskSurveys<T>& surveys, T* result)
+  ForwardTiles(const Problem& problem, const MaskSurveys<T>& surveys, T* result)
       : p_(problem),
         surveys_(surveys),
         result_(result),
@@ -127,7 +127,7 @@ class ForwardTiles {
     }
   }
 
-  const AttentionProblem& p_;
+  const Problem& p_;
   const MaskSurveys<T>& surveys_;
   T* result_;
   HeadMatrix<T> keys_;
@@ -149,7 +149,7 @@ constexpr bool goes_by_rows(Index query_count) { return query_count < 6; }
 
 /// `result` is row-major, and overlaps no operand.
 template <std::floating_point T>
-WEFT_INSTANTIATED void attend(const AttentionProblem& p, T* result) {
+WEFT_INSTANTIATED void attend(const Problem& p, T* result) {
   if (goes_by_rows(p.query_count)) return attend_by_rows(p, result);
   const MaskSurveys<T> surveys(p, p.steps);
   const Index blocks = ceil_div(p.query_count, block_queries);
@@ -166,8 +166,8 @@ WEFT_INSTANTIATED void attend(const AttentionProblem& p, T* result) {
 }
 
 #ifdef WEFT_PRECOMPILED
-extern template void attend(const AttentionProblem&, float*);
-extern template void attend(const AttentionProblem&, double*);
+extern template void attend(const Problem&, float*);
+extern template void attend(const Problem&, double*);
 #endif
 
 }  // namespace weft::detail::inline WEFT_ABI::attention

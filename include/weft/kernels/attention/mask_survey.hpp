@@ -52,8 +52,8 @@ template <class T>
 template <class T>
 class MaskSurvey {
  public:
-  void take(const AttentionProblem& problem, const Step& step) {
-    const HeadStack& mask = step.mask;
+  void take(const Problem& problem, const Step& step) {
+    const Stack& mask = step.mask;
     const std::size_t axes = mask.heads.size();
     const Index panels =
         mask.steps[axes] == 0 ? 1 : ceil_div(problem.query_count, panel_queries<T>);
@@ -70,7 +70,7 @@ class MaskSurvey {
     panel_stride_ = panels == 1 ? 0 : cells;
     cells_.resize(static_cast<std::size_t>(count));
 
-    const HeadStack slices{mask.data, distinct, mask.steps};
+    const Stack slices{mask.data, distinct, mask.steps};
     const Interval queries{0, mask.steps[axes] == 0 ? 1 : problem.query_count};
     const Interval keys{0, problem.key_count};
     constexpr double cell_cycles = 200;
@@ -122,7 +122,7 @@ class MaskSurvey {
 template <class T>
 class MaskSurveys {
  public:
-  [[gnu::noinline]] MaskSurveys(const AttentionProblem& problem, std::span<const Step> steps) {
+  [[gnu::noinline]] MaskSurveys(const Problem& problem, std::span<const Step> steps) {
     for (std::size_t k = 0; k < steps.size(); ++k) {
       if (has_mask(steps[k].kind)) each_[k].take(problem, steps[k]);
     }

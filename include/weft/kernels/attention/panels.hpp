@@ -54,7 +54,7 @@ T largest_magnitude(const T* values, Index count) {
 template <class T>
 class HeadMatrix {
  public:
-  [[gnu::noinline]] HeadMatrix(const HeadStack& stack, Index rows, Index columns)
+  [[gnu::noinline]] HeadMatrix(const Stack& stack, Index rows, Index columns)
       : stack_(stack),
         rows_(rows),
         columns_(columns),
@@ -109,7 +109,7 @@ class HeadMatrix {
     return m.column_stride == 1 && m.row_stride == m.columns;
   }
 
-  const HeadStack& stack_;
+  const Stack& stack_;
   Index rows_;
   Index columns_;
   bool is_in_place_;
@@ -138,7 +138,7 @@ struct QueryPanel {
   using V = Batch<T>;
 
   /// `room` holds a panel of features.
-  [[gnu::noinline]] void start(const AttentionProblem& p, const MaskSurveys<T>& surveys, Index head,
+  [[gnu::noinline]] void start(const Problem& p, const MaskSurveys<T>& surveys, Index head,
                                Index first, T* room) {
     queries = Interval{0, p.query_count}.piece(first, panel_queries<T>);
     width = round_up(queries.size(), lanes<T>);
@@ -152,7 +152,7 @@ struct QueryPanel {
   }
 
   /// A weight of zero still spreads NaN and infinity, so `values` must hold neither.
-  [[gnu::noinline]] void allow_skipping(const AttentionProblem& p, HeadMatrix<T>& keys,
+  [[gnu::noinline]] void allow_skipping(const Problem& p, HeadMatrix<T>& keys,
                                         HeadMatrix<T>& values) {
     Index cell = ceil_div(p.key_count, cell_keys) - 1;
     while (cell >= 0 && !(steps.ceiling(cell, 0) < math::exp_floor<V>)) --cell;

@@ -55,7 +55,7 @@ GemmMatrix<const T> matrix_at(TileCursor at, Index rows, Index columns) {
 enum class Stored : unsigned char { as_result, as_float16, as_bfloat16 };
 
 /// A matrix for each head. The heads are all positions along the leading axes, in row-major order.
-struct HeadStack {
+struct Stack {
   std::byte* data = nullptr;
   IndexSpan heads;
   const Index* steps = nullptr;  // In bytes: along the leading axes, the rows and the columns.
@@ -74,20 +74,20 @@ struct HeadStack {
 /// A mask has a row for each query and a column for each key. A number is one for each head.
 struct Step {
   StepKind kind = {};
-  HeadStack mask;
-  HeadStack number;
+  Stack mask;
+  Stack number;
 };
 
 /// softmax(steps(queries @ keys')) @ values for each head. No extent is zero.
-struct AttentionProblem {
+struct Problem {
   Index heads;
   Index query_count;
   Index key_count;
   Index features;  // Of a query or a key.
   Index channels;  // Of a value.
-  HeadStack queries;
-  HeadStack keys;
-  HeadStack values;
+  Stack queries;
+  Stack keys;
+  Stack values;
   std::span<const Step> steps;
   /// Whether a row of weights that would be NaN is zero instead.
   bool zeroes_nan_weights = false;
