@@ -5,6 +5,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdio>
+#include <cstdlib>
 #include <thread>
 #include <vector>
 
@@ -20,6 +22,14 @@ namespace {
     mistakes += workload.checksum() != workload.expected ? 1 : 0;
   return mistakes;
 }
+
+/// Made before any of weft's own statics, and so destroyed after them.
+struct LastToEnd {
+  ~LastToEnd() {
+    if (works) _exit(count_mistakes());
+  }
+  bool works = false;
+} last_to_end;
 
 }  // namespace
 
@@ -37,6 +47,20 @@ TEST_CASE("a forked child finishes its kernels, though its parent's threads are 
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(status == 0);
   CHECK(count_mistakes() == 0);
+}
+
+TEST_CASE("a static object's destructor runs every kind of kernel") {
+  REQUIRE(count_mistakes() == 0);
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(300);
+    last_to_end.works = true;
+    std::exit(EXIT_FAILURE);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
 }
 
 TEST_CASE("a child can make tensors though another thread was making some at the fork") {

@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/process_wide.hpp>
 #include <weft/graph/backward.hpp>
 #include <weft/kernels/map/selection.hpp>
 #include <weft/kernels/reduce/fused_sum.hpp>
@@ -226,7 +227,7 @@ class ListOperator final : public Wrapper<Op> {
 template <class Model, class Op, class... More>
 [[gnu::noinline]] std::shared_ptr<const Operator> make_operator(Op op, const More&... more) {
   if constexpr (std::is_empty_v<Op> && (std::is_empty_v<More> && ...)) {
-    static const std::shared_ptr<const Operator> shared = owned(new Model(std::move(op), more...));
+    static const auto& shared = lasting(owned(new Model(std::move(op), more...)));
     return shared;
   } else {
     return owned(new Model(std::move(op), more...));

@@ -18,7 +18,7 @@
 // Walking a batch of matrices, and saying which of them is at fault.
 namespace weft::detail::inline WEFT_ISA::matrices {
 
-using lapack::Room;
+using lapack::WorkArray;
 
 /// Which entries of a matrix count. The others are taken as zeros, whatever they hold.
 enum class Entries : unsigned char { all, lower, upper };
@@ -29,8 +29,8 @@ constexpr bool counts(Entries entries, Index row, Index column) {
 
 /// The matrices over the last two axes of an operand with any strides.
 template <class T>
-struct Stack {
-  explicit Stack(const Strided<const T>& values)
+struct MatrixStack {
+  explicit MatrixStack(const Strided<const T>& values)
       : data(values.data),
         batch(values.shape.part(0, values.rank() - 2)),
         batch_strides(values.strides.part(0, batch.size())),
@@ -39,7 +39,7 @@ struct Stack {
         row_stride(values.strides[batch.size()]),
         column_stride(values.strides.back()) {}
 
-  explicit Stack(const GemmMatrix<const T>& one)
+  explicit MatrixStack(const GemmMatrix<const T>& one)
       : data(one.data),
         rows(one.rows),
         columns(one.columns),
@@ -120,7 +120,7 @@ struct ColumnMajor {
 
   Index rows;
   Index columns;
-  Room<T> values;
+  WorkArray<T> values;
 };
 
 // What may be wrong with a matrix. No text means that nothing is.

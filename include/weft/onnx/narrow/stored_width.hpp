@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include <weft/core/process_wide.hpp>
 #include <weft/graph/fused.hpp>
 #include <weft/graph/gradients/recompute.hpp>
 #include <weft/graph/views.hpp>
@@ -55,7 +56,7 @@ inline bool is_in_memory_order(const Array& x) {
 }
 
 /// A constant, held anew with its axes in `order`.
-inline Value rearranged(const Value& constant, const Dims& order) {
+inline OnnxValue rearranged(const OnnxValue& constant, const Dims& order) {
   const Array moved = constant.in_order(order);
   return {cast(eval(before_widening(moved).value_or(moved)), moved.dtype()), constant.type(),
           order};
@@ -88,7 +89,7 @@ inline Array unpacked_fields(const Array& bytes, const Dims& shape, ElementType 
 class PackedFields final : public graph::PrecomputedOperator {
  public:
   static const std::shared_ptr<const PackedFields>& shared() {
-    static const auto op = std::make_shared<const PackedFields>();
+    static const auto& op = lasting(std::make_shared<const PackedFields>());
     return op;
   }
 
@@ -97,7 +98,7 @@ class PackedFields final : public graph::PrecomputedOperator {
   Array plain(const Arrays& inputs, const Dims& /*shape*/) const override { return inputs.back(); }
 };
 
-inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
+inline OnnxValue from_bit_fields(const Array& bytes, const Dims& shape, ElementType type) {
   const Array fields = unpacked_fields(bytes, shape, type);
   return {graph::apply_fused(PackedFields::shared(), {bytes, fields}, fields.dtype(), shape), type};
 }
@@ -105,14 +106,15 @@ inline Value from_bit_fields(const Array& bytes, const Dims& shape, ElementType 
 /// `take` from a table's stored form, which is its first input. The indices are its second.
 class NarrowTake final : public graph::PrecomputedOperator {
  public:
-  static Array apply(const Value& table, const Array& stored, const Array& indices, Index axis) {
+  static Array apply(const OnnxValue& table, const Array& stored, const Array& indices,
+                     Index axis) {
     const auto op = std::make_shared<const NarrowTake>(table, axis);
     const Array memory = graph::Handle::array(graph::Handle::node(stored)->inputs[0]);
     const Array rows = cast(op->take_from(memory, indices), table.dtype());
     return graph::apply_fused(op, {stored, indices, rows}, rows.dtype(), rows.shape());
   }
 
-  NarrowTake(const Value& table, Index axis)
+  NarrowTake(const OnnxValue& table, Index axis)
       : PrecomputedOperator("narrow_take"),
         type_(table.type()),
         order_(table.order()),
@@ -124,7 +126,7 @@ class NarrowTake final : public graph::PrecomputedOperator {
 
  private:
   Array take_from(const Array& stored, const Array& indices) const {
-    return take(Value(stored, type_, order_).array(), indices, axis_);
+    return take(OnnxValue(stored, type_, order_).array(), indices, axis_);
   }
 
   ElementType type_;
@@ -133,7 +135,7 @@ class NarrowTake final : public graph::PrecomputedOperator {
 };
 
 /// `take`, which widens only what it takes.
-inline Array taken(const Value& table, const Array& indices, Index axis) {
+inline Array taken(const OnnxValue& table, const Array& indices, Index axis) {
   const Array all = table.array();
   const graph::NodePtr node = graph::Handle::node(all);
   if (node->op == PackedFields::shared() && table.axis(axis) == 0 && all.size() > 0) {

@@ -2,13 +2,14 @@
 
 #include <optional>
 
+#include <weft/core/process_wide.hpp>
 #include <weft/onnx/export/own_domains.hpp>
 #include <weft/onnx/table.hpp>
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
 WEFT_COMPILED const Table& standard_operators() {
-  static const Table standard = [] {
+  static const Table& standard = lasting([] {
     Table table;
     for (const auto add :
          {add_activations, add_arithmetic, add_attention,    add_control_flow, add_convolutions,
@@ -19,18 +20,18 @@ WEFT_COMPILED const Table& standard_operators() {
       add(table);
     }
     return table;
-  }();
+  }());
   return standard;
 }
 
 WEFT_COMPILED const Table& contrib_operators() {
-  static const Table contrib = [] {
+  static const Table& contrib = lasting([] {
     Table table;
     for (const auto add :
          {add_contrib_attention, add_contrib_decoders, add_contrib_fused, add_contrib_quantized})
       add(table);
     return table;
-  }();
+  }());
   return contrib;
 }
 

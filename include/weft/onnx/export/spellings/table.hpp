@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include <weft/core/process_wide.hpp>
 #include <weft/onnx/export/spellings/custom.hpp>
 #include <weft/onnx/export/spellings/indexing.hpp>
 #include <weft/onnx/export/spellings/integers.hpp>
@@ -17,10 +18,10 @@
 namespace weft::detail::inline WEFT_ABI::onnx::saving {
 
 /// It is given no empty result, and no empty operand unless the operation joins or pads.
-using Spelling = Array (*)(const graph::Operator&, const Applied&);
+using Spelling = Array (*)(const graph::Operator&, const Application&);
 
 template <class T>
-Array spell(const graph::ScalarOf<T>& scalar, const Applied& /*a*/) {
+Array spell(const graph::ScalarOf<T>& scalar, const Application& /*a*/) {
   return literal(stored_scalar(scalar.value));
 }
 
@@ -32,22 +33,23 @@ constexpr auto for_each_of(ElementList<Ts...> /*types*/) {
 template <template <class> class Op>
 inline constexpr auto for_each_dtype = for_each_of<Op>(ArrayTypes{});
 
-template <class... Ops, std::size_t... Operands>
+template <class... Ops, std::size_t... SegmentInputs>
 std::unordered_map<const void*, Spelling> spellings_of(
-    graph::SignatureList<graph::Signature<Ops, Operands>...> /*list*/) {
-  return {{&type_key<Ops>,
-           [](const graph::Operator& op, const Applied& a) { return spell(op.as<Ops>(), a); }}...};
+    graph::SignatureList<graph::Signature<Ops, SegmentInputs>...> /*list*/) {
+  return {{&type_key<Ops>, [](const graph::Operator& op, const Application& a) {
+             return spell(op.as<Ops>(), a);
+           }}...};
 }
 
 /// Null for a user's operation and for `unsaved_maps`. Any other without a spelling does not
 /// compile.
 inline Spelling find_spelling(const graph::Operator& op) {
-  static const auto table = spellings_of(
+  static const auto& table = lasting(spellings_of(
       graph::saved_maps + graph::built_in_kernels + for_each_dtype<graph::ScalarOf> +
       for_each_dtype<ops::Cast> + for_each_dtype<ops::OneHot> +
       graph::taking<1, ops::Transpose, ops::BroadcastTo, ops::AsStrided, ops::StopGradient,
                     ops::After, graph::Pin, ops::Join<true>, ops::Join<false>, OutputOf<CheckRange>,
-                    OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>);
+                    OutputOf<ScatterReduce>, OutputOf<graph::StackPointers>>));
   if (const auto found = table.find(op.type); found != table.end()) return found->second;
   return op.is_plain_view ? spell_view : nullptr;
 }
