@@ -30,7 +30,7 @@ using InputFor = std::conditional_t<
     std::floating_point<typename X::value_type> &&
         (X::rank != 1 || InView || follows_reductions<X>),
     RepeatingInput<typename X::value_type, follows_reductions<X> || X::rank == 0>,
-    Input<typename X::value_type>>;
+    BodyInput<typename X::value_type>>;
 
 /// The first rewrite from `From` on that may fit X. Rewrites may reorder or drop operands, so they
 /// keep clear of nodes that write.
@@ -131,7 +131,8 @@ struct BodyBuilder {
             Op{{}, term.factor.scale(T{1})}, {{sum}, {operand<true, X>(*term.node)}}};
       }
     };
-    return hana::fold_left(hana::drop_front(all, hana::size_c<(splits ? 1 : 0)>), Input<T>{}, add);
+    return hana::fold_left(hana::drop_front(all, hana::size_c<(splits ? 1 : 0)>), BodyInput<T>{},
+                           add);
   }
 
   template <class X>

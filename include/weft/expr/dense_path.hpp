@@ -182,11 +182,11 @@ inline constexpr std::size_t largest_statement = 1024;
 
 /// An assignment that has a dense path.
 template <class S, class X = ArgOf<S, 0>>
-concept Statement = S::Operation::write != ops::Write::reduce && sizeof(S) <= largest_statement &&
-                    (OneRow<S> || OneBlock<S> || Total<X, S::rank> ||
-                     LoneProduct<X, S::rank, S::Operation::write == ops::Write::update>);
+concept HasPath = S::Operation::write != ops::Write::reduce && sizeof(S) <= largest_statement &&
+                  (OneRow<S> || OneBlock<S> || Total<X, S::rank> ||
+                   LoneProduct<X, S::rank, S::Operation::write == ops::Write::update>);
 
-template <Statement S>
+template <HasPath S>
 [[gnu::always_inline]] inline bool run(const S& statement) {
   // Only a schedule reports to a read_observer.
   if (read_observer != nullptr) return false;

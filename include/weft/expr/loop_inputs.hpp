@@ -23,8 +23,8 @@ inline constexpr Reason hoisting{"the values of a costly map are used more than 
 template <class T>
 [[gnu::noinline]] void add_sum(Schedule& schedule, const Value& sum, const Value& products,
                                const Value& other) {
-  static constexpr Apply<ops::AddScaled<T>, Input<T>, Input<T>> program{ops::AddScaled<T>{{}, T{1}},
-                                                                        {}};
+  static constexpr Apply<ops::AddScaled<T>, BodyInput<T>, BodyInput<T>> program{
+      ops::AddScaled<T>{{}, T{1}}, {}};
   add_map(schedule, program, schedule.values({sum, products, other}));
 }
 

@@ -63,7 +63,7 @@ template <class X>
 /// Runs a statement that nobody will use again.
 template <class X>
 [[gnu::always_inline]] inline void run_now(X&& statement) {
-  if constexpr (!requires { requires has_dense_paths && dense::Statement<X>; }) {
+  if constexpr (!requires { requires has_dense_paths && dense::HasPath<X>; }) {
     plan_and_run(rules::standard, statement);
   } else if constexpr (!dense::OneRow<X> && X::rank > 0) {
     run_dense_or_plan(statement);

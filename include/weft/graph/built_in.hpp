@@ -56,9 +56,9 @@ inline constexpr auto unsaved_maps =
 inline constexpr auto built_in_maps = saved_maps + unsaved_maps;
 
 inline constexpr auto built_in_kernels =
-    taking<1, ops::Sum, ops::Prod, ops::Mean, ops::Variance, ops::Deviation, ops::Norm, ops::Max,
-           ops::Min, ops::FiniteMax, ops::ArgMax, ops::ArgMin, ops::Any, ops::All, ops::CumSum,
-           ops::Sort, ops::ArgSort, ops::ArgTopK> +
+    taking<1, ops::Sum, ops::Prod, ops::Mean, ops::Variance, ops::Deviation, ops::EuclideanNorm,
+           ops::Max, ops::Min, ops::FiniteMax, ops::ArgMax, ops::ArgMin, ops::Any, ops::All,
+           ops::CumSum, ops::Sort, ops::ArgSort, ops::ArgTopK> +
     taking<1, ops::IsLastUse, ops::ReadPart, ops::OneHot<float>, ops::Triangle<true>,
            ops::Triangle<false>> +
     taking<2, ops::Take, ops::TakeAlongAxis, ops::PickLabels, ops::AddAlongAxis<ops::TakeAlongAxis>,

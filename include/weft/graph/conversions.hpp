@@ -51,7 +51,7 @@ std::shared_ptr<const Operator> cast_operator(MapKernel kernel) {
 
 template <class From, class To>
 MapKernel cast_kernel() {
-  static constexpr Convert<To, Input<From>> program{};
+  static constexpr Convert<To, BodyInput<From>> program{};
   return erase(program);
 }
 

@@ -80,7 +80,7 @@ class MapOperator final : public Wrapper<Op> {
     // A loop on batches reads scalars and broadcast columns where they are.
     constexpr bool repeats =
         sizeof...(Ts) > 1 && !std::is_void_v<BatchElement<Op, Ts...>> && !(Complex<Ts> || ...);
-    using Program = Apply<Op, std::conditional_t<repeats, RepeatingInput<Ts>, Input<Ts>>...>;
+    using Program = Apply<Op, std::conditional_t<repeats, RepeatingInput<Ts>, BodyInput<Ts>>...>;
     static_assert(sizeof(Program) <= sizeof room_ && alignof(Program) <= alignof(Held<Op>));
     const Program& program = *new (room_.data()) Program{this->op_, {}};
     // Sums of products are what the gradients of broadcast factors come to.
@@ -173,7 +173,7 @@ class ReduceOperator final : public Wrapper<Op> {
 
 template <class To, class From>
 Value add_cast(Schedule& schedule, const Value& value, std::string_view reader) {
-  static constexpr Convert<To, Input<From>> program{};
+  static constexpr Convert<To, BodyInput<From>> program{};
   const Value result = schedule.temporary(dtype_of<To>, value.extents(), {"a cast for ", reader});
   schedule.add_loop(erase(program), schedule.values({result, value}));
   return result;

@@ -29,7 +29,7 @@ inline constexpr auto name_in_signatures =
 template <class T, std::size_t N>
 class Borrower {
  public:
-  static constexpr auto Name = name_in_signatures<Argument<T, N>, Result<T, N>>;
+  static constexpr auto Name = name_in_signatures<ArrayArgument<T, N>, Result<T, N>>;
 
   bool from_python(nb::handle source, std::uint32_t flags,
                    nb::detail::cleanup_list* cleanup) noexcept {
@@ -114,7 +114,7 @@ struct nanobind::detail::type_caster<weft::Tensor<T, N>>
     : weft::detail::python::Borrower<const T, N> {
   using Tensor = weft::Tensor<T, N>;
   static constexpr auto Name =
-      weft::detail::python::name_in_signatures<weft::detail::python::Argument<const T, N>,
+      weft::detail::python::name_in_signatures<weft::detail::python::ArrayArgument<const T, N>,
                                                weft::detail::python::Result<T, N>>;
 
   template <class Parameter>

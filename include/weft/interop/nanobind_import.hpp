@@ -23,7 +23,7 @@ namespace weft::detail::python {
 namespace nb = nanobind;
 
 template <class T, std::size_t N>
-using Argument = nb::ndarray<T, nb::ndim<N>, nb::device::cpu>;
+using ArrayArgument = nb::ndarray<T, nb::ndim<N>, nb::device::cpu>;
 
 /// The call that a PyTorch tensor needs before its memory is all there is to it, or null. nanobind
 /// would take the memory regardless, and with it the wrong signs.
@@ -37,7 +37,7 @@ inline const char* step_before_sharing(nb::handle source) {
 /// A view that keeps the array alive, if that is exactly what a View<T, N> needs. Never a copy.
 template <class T, std::size_t N>
 std::optional<View<T, N>> shared_view(nb::handle source) {
-  Argument<T, N> array;
+  ArrayArgument<T, N> array;
   if (step_before_sharing(source) != nullptr || !nb::try_cast(source, array, /*convert=*/false) ||
       !array.is_valid()) {
     return std::nullopt;
@@ -51,7 +51,7 @@ std::optional<View<T, N>> shared_view(nb::handle source) {
       foreign_strides("an argument", shape, [&](std::size_t axis) { return array.stride(axis); });
   // An ndarray takes the GIL to let go, so any thread may drop the last view.
   return kept_alive(weft::view(first, shape, strides),
-                    std::make_shared<Argument<T, N>>(std::move(array)));
+                    std::make_shared<ArrayArgument<T, N>>(std::move(array)));
 }
 
 inline std::string name_of(nb::dlpack::dtype dtype) {

@@ -58,8 +58,8 @@ template <class Word>
 }
 
 template <class Word>
-[[gnu::noinline]] void copy_elements(const Copy& given) {
-  Copy copy = given;
+[[gnu::noinline]] void copy_elements(const TileCopy& given) {
+  TileCopy copy = given;
   if (copy.columns < short_line && copy.rows > copy.columns) copy.transpose();
   for (; copy.rows > 0; --copy.rows, copy.to += copy.to_row_step, copy.from += copy.from_row_step) {
     if (copy.columns >= short_line) {
@@ -75,9 +75,9 @@ template <class Word>
 /// Fills unit-stride rows that hold at least one vector of `Bytes`: from other such rows, or if it
 /// `Repeats` each with one Word.
 template <class Word, bool Repeats, Index Bytes>
-[[gnu::noinline]] void copy_rows(const Copy& rows) {
+[[gnu::noinline]] void copy_rows(const TileCopy& rows) {
   constexpr Index count = Bytes / size_of<Word>;
-  const Copy copy = rows;  // Or every store would seem to change it.
+  const TileCopy copy = rows;  // Or every store would seem to change it.
   const Index last = copy.columns * copy.size - Bytes;
   for (Index row = 0; row < copy.rows; ++row) {
     std::byte* target = copy.to + row * copy.to_row_step;
@@ -97,7 +97,7 @@ template <class Word, bool Repeats, Index Bytes>
 
 /// Contiguous rows, with the widest vectors that fit in one.
 template <Index Bytes = widest>
-[[gnu::always_inline]] inline void copy_bytes(const Copy& copy) {
+[[gnu::always_inline]] inline void copy_bytes(const TileCopy& copy) {
   if constexpr (Bytes > 2) {
     if (copy.columns * copy.size < Bytes) return copy_bytes<Bytes / 2>(copy);
   }
@@ -133,10 +133,10 @@ template <Index Distance, class V, Index... I>
 
 /// Fills unit-stride rows from unit-stride columns, where a square of vectors of `Bytes` fits.
 template <class Word, Index Bytes>
-[[gnu::noinline]] void copy_squares(const Copy& squares) {
+[[gnu::noinline]] void copy_squares(const TileCopy& squares) {
   constexpr Index count = Bytes / size_of<Word>;
   using V = LaneVector<Word, count>;
-  const Copy copy = squares;
+  const TileCopy copy = squares;
   for (Index next_column = 0; next_column < copy.columns; next_column += count) {
     const Index column = std::min(next_column, copy.columns - count);
     for (Index next_row = 0; next_row < copy.rows; next_row += count) {
@@ -156,7 +156,7 @@ template <class Word, Index Bytes>
 
 /// Shuffles of small elements are single instructions only within the narrowest vectors.
 template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
-[[gnu::always_inline]] inline void copy_words(const Copy& copy) {
+[[gnu::always_inline]] inline void copy_words(const TileCopy& copy) {
   constexpr Index size = size_of<Word>;
   if (copy.to_column_step == size && copy.columns * size >= Bytes) {
     if (copy.from_column_step == 0) return copy_rows<Word, true, Bytes>(copy);
@@ -176,8 +176,8 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
 
 [[gnu::noinline]] inline void copy_area(const TileCursor& to, const TileCursor& from, Index rows,
                                         Index columns, Index size) {
-  Copy copy{to.data,        from.data,        rows, to.row_step, from.row_step, columns,
-            to.column_step, from.column_step, size};
+  TileCopy copy{to.data,        from.data,        rows, to.row_step, from.row_step, columns,
+                to.column_step, from.column_step, size};
   if (columns == 1 || (rows > 1 && magnitude(to.row_step) < magnitude(to.column_step)))
     copy.transpose();
   if (copy.to_column_step < 0) {
@@ -203,8 +203,8 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
 [[gnu::noinline]] inline void copy_pairs(const TileCursor& to, const TileCursor& from, Index rows,
                                          Index columns) {
   using Pair = LaneVector<std::uint64_t, 2>;
-  Copy copy{to.data,        from.data,        rows,         to.row_step, from.row_step, columns,
-            to.column_step, from.column_step, size_of<Pair>};
+  TileCopy copy{to.data,        from.data,        rows,         to.row_step, from.row_step, columns,
+                to.column_step, from.column_step, size_of<Pair>};
   if (columns == 1 || (rows > 1 && magnitude(to.row_step) < magnitude(to.column_step)))
     copy.transpose();
   const bool are_rows = copy.to_column_step == copy.size && copy.from_column_step == copy.size;

@@ -136,7 +136,7 @@ struct Triangle {
 
   template <class T>
   Value plan(Schedule& schedule, IndexSpan shape, const Value& x) const {
-    static constexpr Apply<Where, Input<bool>, Input<T>, Constant<T>> program{Where{}, {}};
+    static constexpr Apply<Where, BodyInput<bool>, BodyInput<T>, Constant<T>> program{Where{}, {}};
     const Value kept = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
     schedule.add_loop(erase(program), schedule.values({kept, mask(schedule, kept), x}));
     return kept;

@@ -90,7 +90,7 @@ struct UpdatePart {
   template <class T>
   void add_into(const Strided<T>& target, const Strided<const T>& values) const {
     if (!overlaps_itself(part)) {
-      static const Apply<Add, Input<T>, Input<T>> program{Add{}, {}};
+      static const Apply<Add, BodyInput<T>, BodyInput<T>> program{Add{}, {}};
       ImmediateLoop loop;
       const Value sums = loop.value_of(target);
       return loop.run(erase(program), {sums, sums, loop.value_of(values)});

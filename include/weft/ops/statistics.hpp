@@ -62,7 +62,7 @@ struct SecondMoment : Reduce {
   }
 };
 
-using Norm = SecondMoment<false, true>;
+using EuclideanNorm = SecondMoment<false, true>;
 using Variance = SecondMoment<true, false>;
 using Deviation = SecondMoment<true, true>;
 
@@ -111,7 +111,7 @@ constexpr auto stddev(X&& x) {
 /// The Euclidean norm of the values along the axes.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto norm(X&& x, const A& axes, Options... options) {
-  return detail::reduce<detail::ops::Norm>(std::forward<X>(x), axes, options...);
+  return detail::reduce<detail::ops::EuclideanNorm>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto norm(X&& x, const detail::Braces<K>& axes, Options... options) {

@@ -15,7 +15,7 @@ namespace weft::detail::inline WEFT_ABI {
 /// Whether a program could be a BoundedSum of Ts, as far as its type tells.
 template <class Program, class T>
 inline constexpr bool may_be_bounded_sum =
-    std::derived_from<Program, Input<T>> || std::same_as<Program, Constant<T>>;
+    std::derived_from<Program, BodyInput<T>> || std::same_as<Program, Constant<T>>;
 template <class Op, class... Args, class T>
 inline constexpr bool may_be_bounded_sum<Apply<Op, Args...>, T> =
     sum_step_of<Op> != SumStep::none && Apply<Op, Args...>::facts.operations <= 4 &&
@@ -59,7 +59,7 @@ bool describe_sum(const Program& program, std::size_t position, BoundedSum& sum)
 template <class Program>
 void add_map(Schedule& schedule, const Program& program, std::span<Value> operands) {
   using T = typename Program::value_type;
-  if constexpr (std::derived_from<Program, Input<T>>) {
+  if constexpr (std::derived_from<Program, BodyInput<T>>) {
     if (!coincide(operands[0], operands[1])) schedule.add_loop({}, operands);
   } else {
     Loop& loop = schedule.add_loop(erase(program), operands);

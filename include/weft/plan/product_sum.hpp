@@ -139,7 +139,7 @@ class ProductSum {
     total_ = &schedule_.keep<Value>(
         schedule_.temporary(dtype_of<T>, broadcast_shapes("add", before.shape(), product.shape()),
                             {"a sum of products"}));
-    using Program = Apply<AddProduct<T>, Input<T>, Input<T>>;
+    using Program = Apply<AddProduct<T>, BodyInput<T>, BodyInput<T>>;
     const auto& op = schedule_.keep<AddProduct<T>>(AddProduct<T>{factor});
     schedule_.add_loop(erase(schedule_.keep<Program>(Program{op, {}})),
                        schedule_.values({*total_, before, product}));

@@ -57,19 +57,19 @@ class Bounded : public OperandBase {
 /// there. That is what `slice` gives, and `auto` drops the const, so a part that a function returns
 /// cannot reach a Fixed that ended with the function.
 template <class Values>
-class Part : public Values {
+class FixedPart : public Values {
   using T = typename Values::value_type;
   using Listed = std::conditional_t<AnyFixed<Values>, Values, Braced<T, Values::rank>>;
 
  public:
   // NOLINTNEXTLINE(readability-const-return-type)
-  [[gnu::always_inline]] static constexpr const Part fresh(const Values& values, T* origin,
-                                                           const Shape<Values::rank>& steps) {
-    return Part(values, origin, steps);
+  [[gnu::always_inline]] static constexpr const FixedPart fresh(const Values& values, T* origin,
+                                                                const Shape<Values::rank>& steps) {
+    return FixedPart(values, origin, steps);
   }
 
-  constexpr Part(const Part&) = default;
-  constexpr ~Part() = default;
+  constexpr FixedPart(const FixedPart&) = default;
+  constexpr ~FixedPart() = default;
 
   // The copy cannot be changed.
   constexpr const T* data() const { return Values::data(); }
@@ -101,13 +101,13 @@ class Part : public Values {
     Index offset = 0;
     std::size_t axis = 0;
     ((offset += index_from(starts) * steps_[axis++]), ...);
-    return Part<Fixed<T, Sizes...>>::fresh(values, origin_ + (values.size() == 0 ? 0 : offset),
-                                           steps_);
+    return FixedPart<Fixed<T, Sizes...>>::fresh(values, origin_ + (values.size() == 0 ? 0 : offset),
+                                                steps_);
   }
 
   /// With the values that the origin has after a write to it.
-  [[gnu::always_inline]] constexpr Part read_again() const {
-    Part again = *this;
+  [[gnu::always_inline]] constexpr FixedPart read_again() const {
+    FixedPart again = *this;
     T* const copy = const_cast<T*>(again.data());
     const Index count = this->size();
 #pragma GCC unroll 16
@@ -150,10 +150,10 @@ class Part : public Values {
                   "return slice(view(m), ...).");
   }
 
-  Part& operator=(const Part&) const& = delete;
+  FixedPart& operator=(const FixedPart&) const& = delete;
 
  private:
-  constexpr Part(const Values& values, T* origin, const Shape<Values::rank>& steps)
+  constexpr FixedPart(const Values& values, T* origin, const Shape<Values::rank>& steps)
       : Values(values), origin_(origin), steps_(steps) {}
 
   template <class X>
@@ -174,14 +174,14 @@ class Part : public Values {
 inline namespace WEFT_ABI {
 namespace fixed {
 
-/// `values`, which lie in `whole` as the layout says, as a Part if `whole` can be written.
+/// `values`, which lie in `whole` as the layout says, as a FixedPart if `whole` can be written.
 template <class X, class Values>
 [[gnu::always_inline]] constexpr decltype(auto) tied_to(X&& whole,
                                                         const FixedLayout<Values::rank>& layout,
                                                         const Values& values) {
   if constexpr (std::is_lvalue_reference_v<X> &&
                 !std::is_const_v<std::remove_pointer_t<decltype(whole.data())>>) {
-    return leaf::Part<Values>::fresh(values, whole.data() + layout.offset, layout.strides);
+    return leaf::FixedPart<Values>::fresh(values, whole.data() + layout.offset, layout.strides);
   } else {
     return Values(values);
   }
@@ -295,10 +295,10 @@ struct Blocks<ThisIsa> {
 }  // namespace weft::detail
 // NOLINTBEGIN(bugprone-std-namespace-modification): these are the means of structured bindings.
 template <class T, weft::Index N>
-struct std::tuple_size<weft::detail::leaf::Part<weft::Fixed<T, N>>>
+struct std::tuple_size<weft::detail::leaf::FixedPart<weft::Fixed<T, N>>>
     : std::tuple_size<weft::Fixed<T, N>> {};
 
 template <std::size_t I, class T, weft::Index N>
-struct std::tuple_element<I, weft::detail::leaf::Part<weft::Fixed<T, N>>>
+struct std::tuple_element<I, weft::detail::leaf::FixedPart<weft::Fixed<T, N>>>
     : std::type_identity<const T> {};
 // NOLINTEND(bugprone-std-namespace-modification)

@@ -143,7 +143,7 @@ class BackwardTiles {
           last_width == panel_queries<T> ? whole : last_rows_.list(strips, count, last_width);
       // Neighbouring panels that see the cell make one product.
       for (Index first = 0; first < panels; ++first) {
-        std::array<products::Segment<T>, block_panels> segments;
+        std::array<products::RowSegment<T>, block_panels> segments;
         Index k = first;
         for (; k < panels && sees(k); ++k) {
           const bool is_last = k + 1 == panels;

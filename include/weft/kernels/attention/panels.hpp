@@ -94,13 +94,13 @@ class HeadMatrix {
       listed_rows_ = left;
       row_list_ = by_row_.list(data_, left, columns_);
     }
-    const products::Segment<T> rows{row_list_, keys.first * columns_, columns_};
+    const products::RowSegment<T> rows{row_list_, keys.first * columns_, columns_};
     multiply<T>({&rows, 1, 1}, {panel, width}, {{to, keys.size(), width, width, 1}, factor, 0});
   }
 
   /// to += (the rows of some keys)' @ panel.
   void add_transposed_times(Interval keys, const T* panel, Index width, T* to) const {
-    const products::Segment<T> columns{column_list_, keys.first * columns_, keys.size()};
+    const products::RowSegment<T> columns{column_list_, keys.first * columns_, keys.size()};
     multiply<T>({&columns, 1, columns_}, {panel, width}, {{to, columns_, width, width, 1}, 1, 1});
   }
 

@@ -30,8 +30,8 @@ struct ChannelMoves {
   static constexpr Index spare = pitch == width ? 1 : 0;
 
   /// Fills rows of at least `width + spare` values from one channel.
-  [[gnu::noinline]] static void extract(const Copy& given) {
-    const Copy copy = given;  // Or every store would seem to change it.
+  [[gnu::noinline]] static void extract(const TileCopy& given) {
+    const TileCopy copy = given;  // Or every store would seem to change it.
     constexpr Index size = size_of<Word>, item = Channels * size;
     const Index last = copy.columns - spare - width;
     for (Index row = 0; row < copy.rows; ++row) {
@@ -141,7 +141,7 @@ inline void join_channels(std::byte* to, const std::byte* const* planes, Index c
 }
 
 /// Does a copy into unit-stride rows, if it joins planes or reads one channel, at some length.
-inline bool copy_channels(const Copy& copy) {
+inline bool copy_channels(const TileCopy& copy) {
   if (copy.columns > 1 && copy.columns <= most_channels && copy.rows >= narrowest &&
       copy.from_row_step == copy.size && copy.to_row_step == copy.columns * copy.size) {
     std::array<const std::byte*, most_channels> planes{};

@@ -76,8 +76,8 @@ struct Permutation {
 };
 
 template <class V, Index Windows>
-[[gnu::noinline]] void permute_groups(const Copy& given, const Permutation<V>& permutation) {
-  const Copy copy = given;  // Or every store would seem to change them.
+[[gnu::noinline]] void permute_groups(const TileCopy& given, const Permutation<V>& permutation) {
+  const TileCopy copy = given;  // Or every store would seem to change them.
   const Permutation<V> p = permutation;
   const V in_last = p.sources + static_cast<LaneOf<V>>(p.last_shift);
   const auto move = [&](std::byte* to, const std::byte* from) __attribute__((always_inline)) {
@@ -104,7 +104,7 @@ template <class V, Index Windows>
 /// Does as much of a copy into unit-stride rows as is faster this way, and leaves the rest in it.
 /// An item is an element; or a row, if those are short and the target has no gaps between them.
 template <class V>
-[[gnu::noinline]] void copy_permuted(Copy& copy) {
+[[gnu::noinline]] void copy_permuted(TileCopy& copy) {
   constexpr Index bytes = size_of<V>, unit = size_of<LaneOf<V>>;
   const bool joins = copy.to_row_step == copy.columns * copy.size && copy.to_row_step <= bytes;
   Index& items = joins ? copy.rows : copy.columns;

@@ -21,7 +21,7 @@ template <Index Count>
 using Positions = std::make_integer_sequence<Index, Count>;
 
 /// A copy whose target runs forwards along its rows, and has its smaller step there.
-struct Copy {
+struct TileCopy {
   std::byte* to;
   const std::byte* from;
   Index rows;

@@ -77,7 +77,7 @@ inline constexpr ProgramFacts holding{.uses_batches = Complex<T>,
                                       .widest = size_of<RealOf<T>>};
 
 template <class T>
-struct Input {
+struct BodyInput {
   using value_type = T;
   static constexpr ProgramFacts facts = holding<T> + ProgramFacts{.inputs = 1, .cycles = 1};
   static constexpr void list(Listing& listing) {
@@ -96,16 +96,16 @@ struct Input {
 /// An input that may be broadcast along rows, as a reduction's result is likely to be. It spares
 /// the filling of a buffer, at the price of masking each position.
 template <class T, bool IsLikely = true>
-struct RepeatingInput : Input<T> {
+struct RepeatingInput : BodyInput<T> {
   static constexpr ProgramFacts facts = ProgramFacts{.uses_batches = true,
                                                      .repeating = IsLikely ? 1U : 0U,
                                                      .rarely_repeating = IsLikely ? 0U : 1U} +
-                                        Input<T>::facts;
+                                        BodyInput<T>::facts;
 
   T scalar(Rows rows, Index i) const = delete;
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    return Input<T>::template pack<W>(rows, i & rows->position_mask, count);
+    return BodyInput<T>::template pack<W>(rows, i & rows->position_mask, count);
   }
 };
 
@@ -235,7 +235,7 @@ struct Apply {
   /// compiler would not widen bools in memory to masks by itself.
   static constexpr bool needs_packs =
       !std::is_void_v<F> || Inexact<value_type> ||
-      (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, Input<bool>> || ...));
+      (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
   static constexpr ProgramFacts facts =
       holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
@@ -331,7 +331,7 @@ template <class Part>
 struct Hoistable {
   using value_type = typename Part::value_type;
   using Hoisted = std::conditional_t<std::floating_point<value_type>, RepeatingInput<value_type>,
-                                     Input<value_type>>;
+                                     BodyInput<value_type>>;
   /// It takes packs, since a branch on each element would keep the compiler from using vectors.
   static constexpr ProgramFacts facts =
       Hoisted::facts + Part::facts +

@@ -109,7 +109,7 @@ inline constexpr bool is_lone_cast<Convert<To, Arg>> = Arg::facts.operations == 
 /// `program` must outlive the kernel.
 template <class Program>
 MapKernel erase(const Program& program) {
-  if constexpr (std::derived_from<Program, Input<typename Program::value_type>>) {
+  if constexpr (std::derived_from<Program, BodyInput<typename Program::value_type>>) {
     return {};
   } else {
     return {&run_tile<Program>,

@@ -38,7 +38,7 @@ struct RowScratch {
 
   alignas(64) T values[max_values];
   const T* rows[max_segments * whole_tiles];
-  Segment<T> segments[max_segments];
+  RowSegment<T> segments[max_segments];
   Interval needed[max_rows / narrow_tile_rows];
   /// What the next group will copy, if the source cares to say.
   Lookahead upcoming;

@@ -18,7 +18,7 @@ namespace weft::detail::inline WEFT_ISA::products {
 /// `Width` neighbouring elements of a row.
 template <class T, Index Width>
 struct RowRun {
-  using Values = LaneVector<Lane<T>, Width>;
+  using Values = LaneVector<ProductLane<T>, Width>;
 
   [[gnu::always_inline]] static Values read(const T* from) { return load_lanes<Values>(from); }
   [[gnu::always_inline]] static void write(T* to, Values values) {

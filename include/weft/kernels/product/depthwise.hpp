@@ -64,7 +64,7 @@ class SharedLanes {
       Vector<T> values{};
 #pragma GCC unroll 8
       for (Index lane = 0; lane < vector_size<T>; ++lane) {
-        values[lane] = static_cast<Lane<T>>(from[sources_[lane]]);
+        values[lane] = static_cast<ProductLane<T>>(from[sources_[lane]]);
       }
       return values;
     }

@@ -18,7 +18,7 @@ namespace weft::detail::inline WEFT_ISA::products {
 
 template <class T>
 [[gnu::always_inline]] inline RowGroup<T> point_at_rows(const GemmMatrix<const T>& a,
-                                                        const T** rows, Segment<T>& segment) {
+                                                        const T** rows, RowSegment<T>& segment) {
   // The rows that a last, partly empty tile reads past the end repeat the last row.
   const Index last = a.rows - 1;
   for (Index first = 0; first < a.rows; first += narrow_tile_rows) {
@@ -48,7 +48,7 @@ template <class T>
 [[gnu::noinline]] void multiply_small(const Gemm<T>& product) {
   const auto& [a, b, c, alpha, beta] = product;
   const T* rows[small_rows];
-  Segment<T> segment;
+  RowSegment<T> segment;
   const RowGroup<T> group = point_at_rows(a, rows, segment);
   Lookahead nothing;
   alignas(64) T packed[small_depth * panel_width<T>];

@@ -28,8 +28,8 @@ template <class T, int Rows, int Vectors>
       __asm__("" : "+r"(row));  // else each address is worked out from the start
     }
   }
-  const Segment<T>* segment = a.segments;
-  const Segment<T>* end = segment + a.segment_count;
+  const RowSegment<T>* segment = a.segments;
+  const RowSegment<T>* end = segment + a.segment_count;
   if (a.needed != nullptr) {
     const Interval top = a.needed[first_row / narrow_tile_rows];
     const Interval bottom = a.needed[(first_row + Rows - 1) / narrow_tile_rows];
@@ -66,7 +66,7 @@ template <class T>
 
 /// multiply_tiles for whole wide tiles that are plain.
 template <class T>
-[[gnu::noinline, gnu::flatten]] void multiply_plain_tiles(Segment<T> a, const T* panel,
+[[gnu::noinline, gnu::flatten]] void multiply_plain_tiles(RowSegment<T> a, const T* panel,
                                                           const Output<T>& output, Index rows) {
   Output<T> whole{{output.c.data, wide_tile_rows, panel_width<T>, output.c.row_stride, 1},
                   T{1},

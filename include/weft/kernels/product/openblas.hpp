@@ -52,13 +52,13 @@ inline Index running_register_bytes() {
 }
 
 /// A matrix as BLAS describes one. The leading dimension is zero if it cannot.
-struct Layout {
+struct BlasLayout {
   int flag;
   int leading_dimension;
 };
 
 template <class T>
-Layout layout_of(const GemmMatrix<T>& m) {
+BlasLayout layout_of(const GemmMatrix<T>& m) {
   // The stride of an axis of extent 1 means nothing to us, but BLAS checks it.
   const auto leading_dimension = [](const GemmMatrix<T>& stored) {
     const Index stride = stored.rows == 1 ? stored.columns : stored.row_stride;
@@ -82,9 +82,9 @@ bool can_multiply(const Gemm<T>& product) {
 template <std::floating_point T>
 void multiply(const Gemm<T>& given) {
   const Gemm<T> product = layout_of(given.c).flag == as_stored ? given : transposed(given);
-  const Layout a = layout_of(product.a);
-  const Layout b = layout_of(product.b);
-  const Layout c = layout_of(product.c);
+  const BlasLayout a = layout_of(product.a);
+  const BlasLayout b = layout_of(product.b);
+  const BlasLayout c = layout_of(product.c);
   const auto rows = static_cast<int>(product.c.rows);
   const auto depth = static_cast<int>(product.a.columns);
   const bool is_half = has_symmetric_result(product);

@@ -112,7 +112,7 @@ class PatchColumns {
   Index pitch_;
   T* strips_;
   const T** rows_;
-  Segment<T> segments_[max_pixels];
+  RowSegment<T> segments_[max_pixels];
   Index segment_count_ = 0;
   std::optional<OffStackArray<T>> strip_memory_;
   std::optional<OffStackArray<const T*>> row_memory_;

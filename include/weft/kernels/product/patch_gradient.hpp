@@ -48,7 +48,7 @@ void scatter_patch_gradient(const InputGradient<T>& problem) {
       const Index count = std::min(at_once, window.x.output - column);
       const T* const gradient = problem.result_gradient + (first_pixel + column) * filters;
       const T* rows[at_once];
-      Segment<T> segment;
+      RowSegment<T> segment;
       const RowGroup<T> group =
           point_at_rows<T>({gradient, count, filters, filters, 1}, rows, segment);
       Lookahead nothing;

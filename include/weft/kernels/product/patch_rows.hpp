@@ -88,7 +88,7 @@ class PatchRows {
     const Index skipped = scratch.segments[0].offset;
     Index longest = 0;
     for (Index i = 0; i < taps.size(); ++i) {
-      Segment<T>& segment = scratch.segments[i];
+      RowSegment<T>& segment = scratch.segments[i];
       segment = {scratch.rows + i * whole_tiles, 0, segment.length};
       longest = std::max(longest, segment.length);
     }

@@ -44,7 +44,7 @@ inline constexpr Index whole_tiles = 24;
 /// A matrix needs one segment; a convolution has one for each tap or each row of taps. `rows` is
 /// padded with readable rows to a multiple of narrow_tile_rows; their sums are discarded.
 template <class T>
-struct Segment {
+struct RowSegment {
   const T* const* rows;
   Index offset;
   Index length;
@@ -53,7 +53,7 @@ struct Segment {
 /// Rows of the left operand, as segments laid end to end. None is empty.
 template <class T>
 struct RowGroup {
-  const Segment<T>* segments;
+  const RowSegment<T>* segments;
   Index segment_count;
   Index step;
   /// Null, or for every narrow_tile_rows rows the segments outside which they hold only zeros
@@ -85,7 +85,7 @@ template <class T, int Rows, int Vectors, int... Sums>
 class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
  public:
   /// Adds one segment's products, and moves `b` past the rows it used.
-  [[gnu::always_inline]] void accumulate(const Segment<T>& segment, Index first_row, Index step,
+  [[gnu::always_inline]] void accumulate(const RowSegment<T>& segment, Index first_row, Index step,
                                          Panel<T>& b, Lookahead& upcoming) {
     const T* const* first = segment.rows + first_row;
     __asm__("" : "+r"(first));  // else each row's place in the list is kept on the stack
@@ -114,7 +114,7 @@ class Tile<T, Rows, Vectors, std::integer_sequence<int, Sums...>> {
 
   /// The same for over `Rows` adjacent values and a packed panel. Each of the first turns fetches a
   /// row of `c`; asking for all at once would hold up the loads behind them.
-  [[gnu::always_inline]] void accumulate_plain(const Segment<T>& segment, const T* panel,
+  [[gnu::always_inline]] void accumulate_plain(const RowSegment<T>& segment, const T* panel,
                                                const GemmMatrix<T>& c) {
     const T* rows[Rows];
 #pragma GCC unroll 8

@@ -25,11 +25,11 @@ inline constexpr Index vector_size = vector_bytes / size_of<T>;
 
 /// Integer lanes are unsigned, so that they wrap.
 template <class T>
-using Lane =
+using ProductLane =
     std::conditional_t<std::floating_point<T>, T, std::make_unsigned_t<SignedOfSize<sizeof(T)>>>;
 
 template <class T>
-using Vector = LaneVector<Lane<T>>;
+using Vector = LaneVector<ProductLane<T>>;
 
 template <std::floating_point T>
 [[gnu::always_inline]] inline Batch<T> to_batch(Vector<T> vector) {
@@ -46,7 +46,7 @@ template <class T>
   if constexpr (std::floating_point<T>) {
     return to_vector(Batch<T>(value));
   } else {
-    return Vector<T>{} + static_cast<Lane<T>>(value);
+    return Vector<T>{} + static_cast<ProductLane<T>>(value);
   }
 }
 

@@ -32,7 +32,7 @@ class TiledConvolution {
   /// `direct` is the same convolution as a plain product, for tiles that are not finite: the
   /// transforms would turn an infinity into NaN, and can overflow where the plain sum does not.
   TiledConvolution(const Convolution<T>& conv, const BlockedProduct<T>& direct,
-                   std::span<const Kernel> exceptions)
+                   std::span<const NineWeights> exceptions)
       : conv_(conv),
         direct_(direct),
         exceptions_(exceptions),
@@ -170,10 +170,10 @@ class TiledConvolution {
     }
   }
 
-  std::span<const Kernel> exceptions_of(Interval filters) const {
+  std::span<const NineWeights> exceptions_of(Interval filters) const {
     const auto from = [&](Index filter) {
       return std::partition_point(exceptions_.begin(), exceptions_.end(),
-                                  [&](Kernel kernel) { return kernel.filter < filter; });
+                                  [&](NineWeights kernel) { return kernel.filter < filter; });
     };
     return {from(filters.first), from(filters.last)};
   }
@@ -231,8 +231,8 @@ class TiledConvolution {
       keep_as_loop();
     }
     for (Index plane = 0; plane < plane_count; ++plane) {
-      const Segment<T> segment{rows, plane * scratch.pixels.plane_stride + channels.first,
-                               channels.size()};
+      const RowSegment<T> segment{rows, plane * scratch.pixels.plane_stride + channels.first,
+                                  channels.size()};
       for (Index column = 0; column < filters; column += panel_width<T>) {
         const GemmMatrix<T> c{scratch.products.at(plane, 0) + column, tiles,
                               round_up(std::min(panel_width<T>, filters - column), vector_size<T>),
@@ -252,7 +252,7 @@ class TiledConvolution {
     const Index pitch = conv_.filters;
     const T alpha = conv_.alpha;
     const T beta = conv_.beta;
-    const std::span<const Kernel> exceptions = exceptions_of(filters);
+    const std::span<const NineWeights> exceptions = exceptions_of(filters);
     const OffStackArray<T> their_taps(9 * exceptions.size() + 1);
     for (T* to = their_taps.data(); const auto [channel, filter] : exceptions) {
       T room[9];
@@ -296,7 +296,7 @@ class TiledConvolution {
 
   const Convolution<T>& conv_;
   const BlockedProduct<T>& direct_;
-  std::span<const Kernel> exceptions_;
+  std::span<const NineWeights> exceptions_;
   Window tiles_;
   Index slabs_;
   Index blocks_;  // of filters

@@ -15,8 +15,8 @@
 namespace weft::detail::inline WEFT_ISA::products::winograd {
 
 /// The nine weights from one channel to one filter.
-struct Kernel {
-  friend bool operator<(Kernel a, Kernel b) {
+struct NineWeights {
+  friend bool operator<(NineWeights a, NineWeights b) {
     return a.filter != b.filter ? a.filter < b.filter : a.channel < b.channel;
   }
 
@@ -58,7 +58,7 @@ class Exceptions {
     return true;
   }
 
-  std::span<const Kernel> all() const { return {kernels_.data(), kernels_.data() + count_}; }
+  std::span<const NineWeights> all() const { return {kernels_.data(), kernels_.data() + count_}; }
 
  private:
   /// One exception costs what the form saves on about this many kernels.
@@ -96,7 +96,7 @@ class Exceptions {
   }
 
   Index count_;
-  std::array<Kernel, capacity> kernels_;
+  std::array<NineWeights, capacity> kernels_;
 };
 
 /// Adds what one kernel makes of the 4 x 4 pixels under a tile to its four outputs, `stride` apart.

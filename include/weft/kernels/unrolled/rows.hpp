@@ -28,7 +28,7 @@ struct PieceTrait<T, 1> {
 
 /// One value, or a vector of at least 16 bytes.
 template <class T, Index W>
-using Piece = typename PieceTrait<T, W>::type;
+using RowPiece = typename PieceTrait<T, W>::type;
 
 template <class T>
 constexpr Index piece_width(Index left) {
@@ -69,11 +69,11 @@ template <class T, Index Length, Index Start = 0, class F>
 }
 
 template <Index W, class T>
-[[gnu::always_inline]] constexpr Piece<T, W> load_piece(const T* from) {
+[[gnu::always_inline]] constexpr RowPiece<T, W> load_piece(const T* from) {
   if constexpr (W == 1) {
     return *from;
   } else {
-    return load_lanes<Piece<T, W>>(from);
+    return load_lanes<RowPiece<T, W>>(from);
   }
 }
 
@@ -88,15 +88,15 @@ template <class T, class V>
 
 /// The piece whose lanes are `value_at(0)`, `value_at(1)` and so on.
 template <class T, Index W, class F>
-[[gnu::always_inline]] constexpr Piece<T, W> make_piece(const F& value_at) {
+[[gnu::always_inline]] constexpr RowPiece<T, W> make_piece(const F& value_at) {
   return [&]<Index... Lanes>(std::integer_sequence<Index, Lanes...>)
              __attribute__((always_inline)) {
-               return Piece<T, W>{value_at(Lanes)...};
+               return RowPiece<T, W>{value_at(Lanes)...};
              }(std::make_integer_sequence<Index, W>{});
 }
 
 template <Index W, class T>
-[[gnu::always_inline]] constexpr Piece<T, W> repeated(T value) {
+[[gnu::always_inline]] constexpr RowPiece<T, W> repeated(T value) {
   return make_piece<T, W>([&](Index /*lane*/) __attribute__((always_inline)) { return value; });
 }
 

@@ -55,13 +55,14 @@ inline std::optional<Array> spelled_wide_join(const graph::Node& node) {
 
 /// As squares and a sum, these split along the axes that they reduce too.
 inline std::optional<Array> spelled_second_moment(const graph::Node& node) {
-  const auto* op = attributes_of<ops::Reduce, ops::Norm, ops::Variance, ops::Deviation>(node);
+  const auto* op =
+      attributes_of<ops::Reduce, ops::EuclideanNorm, ops::Variance, ops::Deviation>(node);
   if (op == nullptr) return std::nullopt;
   const Array x = graph::Handle::array(node.inputs[0]);
   const Dims axes = op->resolved_axes(x.shape());
   const Array total =
       op->keep ? weft::sum(weft::square(x), axes, keepdims) : weft::sum(weft::square(x), axes);
-  const Array moment = node.is<ops::Norm>() ? total : total / op->divisor(x.shape());
+  const Array moment = node.is<ops::EuclideanNorm>() ? total : total / op->divisor(x.shape());
   return node.is<ops::Variance>() ? moment : weft::sqrt(moment);
 }
 
