@@ -227,6 +227,17 @@ class WeftSim(unittest.TestCase):
         self.refuses("apart.onnx --input x=x.npy", "apart.bin")
         self.refuses("apart.onnx --input x=x.npy --element-bytes 4", "apart.bin")
 
+    def test_an_absent_mask_hides_no_keys(self):
+        graph = (
+            "(float[64, 8] x) => (float[64, 8] y) { t = Transpose(x) s = MatMul(x, t) "
+            "h = Where(m, s, low) p = Softmax(h) y = MatMul(p, x) }"
+        )
+        save_model("mask.onnx", graph, m=np.ones((64, 64), bool), low=np.array(-np.inf, "f"))
+        onnx.save(onnx.load("mask.onnx"), "mask.onnx", save_as_external_data=True, location="m.bin")
+        present = self.results("mask.onnx --timing-only")
+        pathlib.Path("m.bin").unlink()
+        self.assertEqual(self.results("mask.onnx --timing-only"), present)
+
     def test_absent_weights_take_no_memory(self):
         kinds = onnx.TensorProto
         cases = (

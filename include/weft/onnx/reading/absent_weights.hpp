@@ -11,9 +11,11 @@
 
 namespace weft::detail::inline WEFT_ABI::onnx {
 
-/// A few wide integers may be a shape, axes or padding, on which the graph depends.
+/// A few wide integers may be a shape, axes or padding, and a single bool a condition, on which the
+/// graph depends.
 inline bool can_stand_in_for(const TypeInfo& type, const Dims& shape) {
   constexpr auto longest_list = static_cast<Index>(2 * max_rank);
+  if (type.carrier == DType::boolean) return shape.product() != 1;
   return type.is_floating() ||
          (type.is_integer() && (type.bits <= 8 || shape.product() > longest_list));
 }
