@@ -5,8 +5,12 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#include <weft/fft.hpp>
+#include <weft/linalg.hpp>
 
 #include "graph/custom_operators.hpp"
 #include "tiled/graphs.hpp"
@@ -32,6 +36,21 @@ void expect_on_both_chips(const std::function<Arrays()>& outputs) {
     expect_as_on_cpu(outputs(), chip);
   }
 }
+
+struct ReverseRows {
+  static constexpr std::string_view name = "reverse_rows";
+  static constexpr OpKind kind = OpKind::opaque;
+
+  void compute(const Strided<float>& result, const Strided<const float>& x) const {
+    const Index length = x.shape.back();
+    for (Index start = 0; start < x.size(); start += length)
+      std::reverse_copy(x.data + start, x.data + start + length, result.data + start);
+  }
+  void describe_loops(auto& loops) const {
+    loops.lines(-1);
+    loops.cost(3 * static_cast<double>(loops.shape(0).product()));
+  }
+};
 
 }  // namespace
 
@@ -144,6 +163,39 @@ TEST_CASE("operations along lines, and changes of layout") {
   });
 }
 
+// None of these fits the cramped chip as a whole.
+TEST_CASE("an operation splits as it says that it can") {
+  expect_on_both_chips([]() -> Arrays {
+    const Array x = sample({40, 9});
+    const Array line = sample({360}, 2);
+    return {apply_op(ReverseRows{}, x),
+            cumprod(x * 0.2, 1),
+            partition(x, 4, 1),
+            median(x, 1),
+            searchsorted(eval(sort(sample({7}))), x),
+            relu(correlate(line, sample({5}), ConvolveMode::same)),
+            grad(sum(sort(x, 1) * sample({9}, 3)), {x})[0],
+            roll(x, 13, 0),
+            diff(x, 0),
+            pad(x, 2, PadMode::reflect)};
+  });
+  CHECK(tiled::compile({apply_op(ReverseRows{}, sample({40, 9}))}, quad).results().flops ==
+        3 * 360);
+}
+
+TEST_CASE("transforms split between their lines, and linear algebra between its matrices") {
+  const auto matrices = [](double diagonal) {
+    return eval(sample({5, 8, 3, 3}) * 0.1 + cast(Array(eye<bool>(3)), DType::float32) * diagonal);
+  };
+  expect_on_both_chips([&]() -> Arrays {
+    const Array spectra = fft::rfft(sample({12, 3, 8}));
+    return {fft::irfft(spectra, 8), abs(fft::fft(spectra, none, 0)),
+            linalg::solve(matrices(9), sample({5, 8, 3, 2}, 2)), linalg::cholesky(matrices(9))};
+  });
+  expect_error([&] { tiled::compile({linalg::cholesky(matrices(-9))}, cramped).run(); },
+               {"in a tile of cholesky", "positive definite"});
+}
+
 TEST_CASE("outputs that are empty, repeated, or not computed at all") {
   expect_on_both_chips([]() -> Arrays {
     const Array x = sample({90, 4});
@@ -236,7 +288,7 @@ TEST_CASE("the weights of a long chain are read from DRAM once") {
   CHECK(program.results().dram_read_bytes == (32 * 32 + 2 * 32) * 4);
 }
 
-TEST_CASE("an operation without a rule runs as one tile, or is refused by name") {
+TEST_CASE("an operation that states no loops runs as one tile, or is refused by name") {
   const auto scaled = [] { return apply_custom(Scale{3}, {sample({20, 20}) + 1}); };
   expect_as_on_cpu({scaled()[0] * 2}, quad);
   const Array x = sample({12});

@@ -26,7 +26,7 @@ inline void expect_sound(const tiled::Program& program) {
   const std::vector<std::string> faults = checker::faults(code_of(program));
   CHECK_MESSAGE(faults.empty(), (faults.empty() ? "" : faults[0]));
   detail::manycore::Code later = code_of(program);
-  if (!later.layers.empty() && detail::manycore::tiling::keep_constants(later) > 0)
+  if (!later.layers.empty() && detail::manycore::tiling::keep_constants(later).bytes > 0)
     CHECK(checker::faults(later).empty());
   CHECK(program.results().steady.cycles <= program.results().cycles);
   CHECK(program.results().cycles >= program.results().lower_bound.cycles());

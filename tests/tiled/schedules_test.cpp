@@ -9,6 +9,7 @@
 
 #include "tiled/graphs.hpp"
 #include "tiled/models.hpp"
+#include "tiled/recurrences.hpp"
 
 using namespace weft;
 using namespace weft::arrays;
@@ -92,6 +93,45 @@ TEST_CASE("random masks on random chips match the CPU, and hidden keys cost noth
   CHECK(skipping >= 10);
 }
 
+TEST_CASE("what is not finite among skipped keys reaches the result as on the CPU") {
+  constexpr float infinite = std::numeric_limits<float>::infinity();
+  constexpr Index tokens = 48;
+  // A view, so that its values are not in the order of its memory.
+  const Array is_seen = transpose(eval(triu(full({tokens, tokens}, 1, DType::float32)) > 0));
+  const Array lowest = eval(cast(where(is_seen, 0, -1e30), DType::float32));
+  enum Masking : unsigned char { added, chosen, lowered };
+  for (const Masking masking : {added, chosen, lowered}) {
+    const auto attention = [&](const Arrays& in) -> Arrays {
+      Array scores = matmul(in[0], transpose(in[1]));
+      if (masking == added) scores = scores + in[3] + lowest * 1e30;
+      if (masking == chosen) scores = where(is_seen, scores + in[3], -infinite);
+      if (masking == lowered) scores = scores + lowest;
+      return {matmul(softmax(scores), in[2])};
+    };
+    const std::vector<tiled::Input> shapes{{"queries", DType::float32, {tokens, 2}},
+                                           {"keys", DType::float32, {tokens, 2}},
+                                           {"values", DType::float32, {tokens, 2}},
+                                           {"bias", DType::float32, {tokens, tokens}}};
+    const tiled::Program program = tiled::compile(attention, shapes, {.operation_cycles = 100000});
+    expect_sound(program);
+    CHECK(program.results().flops < 0.7 * tokens * tokens * 14);
+    // The last key, which only the last query sees, in the keys, the values or the bias.
+    for (const std::size_t spoilt : {1, 2, 3}) {
+      for (const float value : {std::nanf(""), infinite, -infinite, 1e35F}) {
+        INFO("masking ", int{masking}, ", input ", spoilt, ", value ", value);
+        Arrays inputs;
+        for (const tiled::Input& input : shapes)
+          inputs.push_back(eval(sample(input.shape, inputs.size() + 1) * 0.2));
+        inputs[spoilt] = eval(spoilt == 3 ? set_slice(inputs[3], value, 0, -1)
+                                          : set_slice(inputs[spoilt], value, -1, 0));
+        const Array actual = program.run(inputs)[0];
+        expect_same(actual, eval(attention(inputs)[0]));
+        expect_same(actual, eval(rules::none, attention(inputs)[0]));
+      }
+    }
+  }
+}
+
 TEST_CASE("random MLPs and inverted residual blocks on random chips match the CPU, and are fused") {
   std::size_t fused = 0;
   for (unsigned seed = 0; seed < 30; ++seed) {
@@ -140,6 +180,20 @@ TEST_CASE("MobileNetV2 takes at most three times its bound, and its flops are th
   CHECK(results.useful_utilisation() < results.utilisation / 2);
 }
 
+TEST_CASE("MobileNetV2's useful utilisation at batch 10 counts no padding") {
+  const tiled::Results results =
+      tiled::compile(models::mobilenet_v2, {{"x", DType::float32, {10, 224, 224, 3}}},
+                     tiled::preset("wormhole"), {.element_bytes = 2})
+          .results();
+  CHECK(results.flops == doctest::Approx(6.2e9).epsilon(0.02));
+  // The products at the matrix unit's peak, and three maps on each activation at the vector unit's.
+  constexpr double busy_cycles = (6.0e9 / 1024 + 3 * 6.3e7 / 64) / 64;
+  CHECK(results.useful_utilisation() * static_cast<double>(results.cycles) ==
+        doctest::Approx(busy_cycles).epsilon(0.05));
+  CHECK(results.limits[tiled::Limit::padding] > 0);
+  CHECK(results.useful_utilisation() < results.utilisation / 2);
+}
+
 TEST_CASE("a GPT-2 block of 2048 tokens keeps its scores on the chip") {
   const tiled::Program program =
       tiled::compile(models::gpt2_block, {{"x", DType::float32, {1, 2048, 768}}},
@@ -169,7 +223,7 @@ TEST_CASE("weights stay for as long as they are needed, and no longer") {
   CHECK(link_bytes(5) - link_bytes(4) < 64 * 64 * 4 / 8);
 }
 
-TEST_CASE("one step of a long scan stands for the rest") {
+TEST_CASE("a few steps of a long scan stand for the rest") {
   // On the small chips the results of all the steps outgrow the SRAM.
   for (const Chip& chip :
        {Chip{}, Chip{.sram_bytes = 12000, .dram_bytes_per_cycle = 2},
@@ -189,6 +243,43 @@ TEST_CASE("one step of a long scan stands for the rest") {
   const tiled::Results endless = recurrent(1000000, 1, {}).results();
   CHECK(endless.flops == 1e6 * (2 * 64 * 64 + 2 * 64));
   CHECK(endless.layers.size() < 20);
+}
+
+TEST_CASE("recurrences of every kind are timed as their whole schedules are") {
+  for (unsigned seed = 0; seed < recurrence_kinds; ++seed) expect_abridged_alike(seed);
+}
+
+TEST_CASE("long: many more recurrences are timed as their whole schedules are" * doctest::skip()) {
+  for (unsigned seed = recurrence_kinds; seed < 30 * recurrence_kinds; ++seed)
+    expect_abridged_alike(seed);
+}
+
+TEST_CASE("the program for timing a scan does not grow with its steps") {
+  const auto size = [](Index steps) {
+    const tiled::Program program = recurrent(steps, 2, {.sram_bytes = 16384});
+    return std::pair(code_of(program).steps.size(), code_of(program).blocks.size());
+  };
+  CHECK(size(1000) == size(1000000000));
+}
+
+TEST_CASE("the bound counts every part of an input that is read, and each once") {
+  const auto read_bytes = [](const std::function<Arrays(const Array&)>& parts) {
+    const auto sums = [&](const Arrays& in) {
+      Arrays totals;
+      for (const Array& part : parts(in[0])) totals.push_back(sum(part));
+      return totals;
+    };
+    const tiled::Program program =
+        tiled::compile(sums, {{"x", DType::float32, {10, 12}}}, {.dram_bytes_per_cycle = 1},
+                       {.timing_only = true});
+    expect_sound(program);
+    return program.results().lower_bound.dram - program.results().dram_write_bytes;
+  };
+  CHECK(read_bytes([](const Array& x) { return Arrays{slice(x, 0), slice(x, range(3, 5))}; }) ==
+        4 * 36);
+  CHECK(read_bytes([](const Array& x) { return split(x, 3, 1); }) == 4 * 120);
+  CHECK(read_bytes([](const Array& x) { return Arrays{slice(x, range(2, 6)), slice(x, 3)}; }) ==
+        4 * 48);
 }
 
 TEST_CASE("each step of a long scan reads its own part of a constant sequence") {

@@ -53,6 +53,7 @@ struct ComplexTransform : ops::AlongAxis {
                       factor});
     });
   }
+  void describe_loops(auto& loops) const { describe_tree(loops, 5); }
   auto gradient(const auto& b) const {
     return make(ComplexTransform{{axis}, !is_inverse, scale}, b.grad);
   }
@@ -70,6 +71,13 @@ auto resized(const X& x, Index axis, Index extent) {
   ops::Pad zeros{Dims::filled(shape.size(), 0), Dims::filled(shape.size(), 0)};
   zeros.after[along] = std::max<Index>(extent - shape[along], 0);
   return settled(make(zeros, part_along(x, axis, range(0, extent)), false));
+}
+
+/// A real transform takes half the work of a complex one.
+void describe_real_transform(auto& loops, const Dims& signals) {
+  loops.lines(-1);
+  loops.cost(2.5 * static_cast<double>(signals.product()) *
+             std::log2(static_cast<double>(signals.back())));
 }
 
 /// This and the next work along the last axis.
@@ -90,6 +98,7 @@ struct RealTransform {
     real_to_spectrum(x.data, x.size() / x.shape.back(), x.shape.back(), static_cast<T>(scale),
                      spectra.data);
   }
+  void describe_loops(auto& loops) const { describe_real_transform(loops, loops.shape(0)); }
   auto gradient(const auto& b) const {
     return real(make(ComplexTransform{{-1}, true, scale}, resized(b.grad, -1, b.shape().back())));
   }
@@ -115,6 +124,7 @@ struct InverseRealTransform {
   void compute(const Strided<T>& x, const Strided<const std::complex<T>>& spectra) const {
     spectrum_to_real(spectra.data, x.size() / length, length, static_cast<T>(scale), x.data);
   }
+  void describe_loops(auto& loops) const { describe_real_transform(loops, loops.extents); }
   /// A term that is not its own mirror image was used twice.
   auto gradient(const auto& b) const {
     const auto twice = 2 * beside<decltype(b.grad)>(arange(length / 2 + 1));

@@ -44,6 +44,7 @@ using NodePtr = std::shared_ptr<const Node>;
 inline constinit std::atomic<std::uint64_t> next_serial{0};
 
 struct GradientQuery;
+class Loops;
 
 /// An operation with its type erased, for one choice of element types. Each kind overrides what
 /// it needs.
@@ -90,6 +91,8 @@ class Operator {
   }
   /// Answers the query, or returns false if the operation has no gradient of its own.
   virtual bool differentiate(GradientQuery& /*query*/) const { return false; }
+  /// Reductions and heavy operations: says what each part of the result needs.
+  virtual void describe_loops(Loops& /*loops*/) const {}
   /// Outputs whose shape only running can tell: evaluates `self`.
   virtual void find_shape(const NodePtr& /*self*/) const {}
 

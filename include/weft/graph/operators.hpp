@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <weft/graph/backward.hpp>
+#include <weft/graph/loops.hpp>
 #include <weft/kernels/map/selection.hpp>
 #include <weft/kernels/reduce/fused_sum.hpp>
 #include <weft/ops/arithmetic.hpp>
@@ -59,6 +60,11 @@ class Wrapper : public Operator {
     } else {
       return is_flat;
     }
+  }
+
+  void describe_loops(Loops& loops) const override {
+    if constexpr (OnlyMoves<Op>) loops.flops = 0;
+    if constexpr (requires { op_.describe_loops(loops); }) op_.describe_loops(loops);
   }
 
   const void* attributes() const override { return &op_; }

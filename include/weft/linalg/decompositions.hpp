@@ -32,6 +32,8 @@ struct QrFactors : PackingOp {
     return std::pair{std::move(q), unpacker.next(inner(a), a.columns)};
   }
 
+  void describe_loops(auto& loops) const { MatrixOp::describe_loops(loops, 8.0 / 3); }
+
   /// The columns beyond a square only multiply by Q's adjoint.
   auto gradient(const auto& b) const {
     const Extents a(label, b.x());

@@ -19,6 +19,17 @@ struct MatrixOp {
   static constexpr bool takes_complex = true;
   template <std::size_t, class... Ts>
   using input = QuotientOf<Promoted<Ts...>>;
+
+  /// Each matrix of the batch is a problem of its own, and costs `factor` times its size and its
+  /// shorter side. The default stands for the methods that iterate.
+  void describe_loops(auto& loops, double factor = 10) const {
+    const Dims a = loops.shape(0);
+    loops.batch(a.size() - 2);
+    const auto side = static_cast<double>(std::min(a[a.size() - 2], a.back()));
+    const Index right_sides = loops.operands.size() > 1 ? loops.shape(1).product() : 0;
+    loops.cost(side *
+               (factor * static_cast<double>(a.product()) + 2 * static_cast<double>(right_sides)));
+  }
   friend bool operator==(const MatrixOp&, const MatrixOp&) = default;
 
   std::string_view label;  // The function that the user called.

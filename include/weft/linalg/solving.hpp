@@ -20,6 +20,9 @@ struct Solve : MatrixOp {
   void compute(const Strided<T>& x, const Strided<const T>& a, const Strided<const T>& b) const {
     solve_each(label, Stack(a), entries, Stack(b), x.data);
   }
+  void describe_loops(auto& loops) const {
+    MatrixOp::describe_loops(loops, entries == Entries::all ? 2.0 / 3 : 0);
+  }
   auto gradient(const auto& b) const {
     const Entries turned = entries == Entries::all     ? entries
                            : entries == Entries::lower ? Entries::upper
@@ -132,6 +135,7 @@ struct Cholesky : MatrixOp {
   void compute(const Strided<T>& factors, const Strided<const T>& a) const {
     cholesky_each(label, Stack(a), factors.data);
   }
+  void describe_loops(auto& loops) const { MatrixOp::describe_loops(loops, 1.0 / 3); }
   auto gradient(const auto& b) const {
     const auto upper = adjoint(b.result);
     const auto lower_part = tril(matmul(upper, tril(b.grad)));
@@ -152,6 +156,7 @@ struct Determinant : PackingOp {
   void compute(const Strided<T>& results, const Strided<const T>& a) const {
     determinant_each(label, Stack(a), as_logarithm, results.data);
   }
+  void describe_loops(auto& loops) const { MatrixOp::describe_loops(loops, 2.0 / 3); }
   auto gradient(const auto& b) const {
     auto factor = part_along(b.grad * conj(b.result), -1, range(0, 1));
     // Of what comes through a sign, only the part that turns it counts.

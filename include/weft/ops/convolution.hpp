@@ -37,6 +37,10 @@ struct Im2col {
     if (patches.size() == 0) return;
     detail::im2col(slide_window(name, images.shape, taps, options), images.data, patches.data);
   }
+  void describe_loops(auto& loops) const {
+    describe_channels(loops, *this);
+    loops.flops = 0;
+  }
   auto gradient(const auto& b) const { return make(Col2im<Im2col>{*this, b.shape()}, b.grad); }
 
   friend bool operator==(const Im2col&, const Im2col&) = default;
@@ -84,6 +88,22 @@ struct Conv2d {
         std::floating_point<T> && chooses_winograd(schedule, slide, shape[3], options.groups);
     schedule.add(schedule.keep<ConvolutionStage<T>>(operands, slide, options.groups, winograd));
     return result;
+  }
+
+  void describe_loops(auto& loops) const {
+    const auto options_for = describe_window(loops, window(loops.shape(0), loops.shape(1)));
+    loops.group(options.groups);
+    loops.match(1, 4, 4);
+    loops.contract(4, 2);
+    loops.head = [options_for](auto& tile, auto parts, auto& operands) {
+      const auto merged = [](const auto& operand) {
+        const Dims shape = operand.shape();
+        return reshape(operand, Dims{shape[0], shape[1], shape[2], shape[3] * shape[4]});
+      };
+      Conv2d own{options_for(parts[0])};
+      own.options.groups = tile.extent[3];
+      return make(own, merged(operands[0]), merged(operands[1]));
+    };
   }
 
   auto gradient(const auto& b) const {

@@ -28,6 +28,12 @@ struct Col2im {
   void compute(const Strided<T>& sums, const Strided<const T>& patches) const {
     col2im(slide_window(name, images, forward.taps, forward.options), patches.data, sums.data);
   }
+  void describe_loops(auto& loops) const {
+    describe_planes(loops, slide_window(name, images, forward.taps, forward.options));
+    loops.head = [op = forward](auto& tile, auto, auto& operands) {
+      return make(Col2im{op, tile.extent}, operands[0]);
+    };
+  }
   auto gradient(const auto& b) const { return make(forward, b.grad); }
   friend bool operator==(const Col2im&, const Col2im&) = default;
 

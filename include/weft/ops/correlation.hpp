@@ -36,6 +36,10 @@ struct Correlate {
                const Strided<const T>& taps) const {
     correlate_line(signal.data, taps.data, taps.size(), sums.data, sums.size());
   }
+  void describe_loops(auto& loops) const {
+    loops.slide(0, 0, {loops.shape(0)[0], loops.extents[0], loops.shape(1)[0], 1, 1, 0});
+    loops.flops = 2;
+  }
   auto gradient(const auto& b) const {
     if (b.wrt == 1) return make(*this, b.x(), b.grad);
     return make(*this, pad(b.grad, b.inputs[1].size() - 1), flip(b.inputs[1]));

@@ -27,6 +27,7 @@ struct Max : Extremum {
   constexpr ExtremeFold<T, Extreme::max> fold() const {
     return {};
   }
+  void describe_loops(auto& loops) const { Reduce::describe_loops(loops, Combiner::maximum); }
 };
 
 struct Min : Extremum {
@@ -35,6 +36,7 @@ struct Min : Extremum {
   constexpr ExtremeFold<T, Extreme::min> fold() const {
     return {};
   }
+  void describe_loops(auto& loops) const { Reduce::describe_loops(loops, Combiner::minimum); }
 };
 
 struct ArgMax : Reduce {
@@ -68,6 +70,7 @@ struct Any : Reduce {
   constexpr ExtremeFold<T, Extreme::max> fold() const {
     return {};
   }
+  void describe_loops(auto& loops) const { Reduce::describe_loops(loops, Combiner::maximum); }
 };
 
 struct All : Reduce {
@@ -79,6 +82,7 @@ struct All : Reduce {
   constexpr ExtremeFold<T, Extreme::min> fold() const {
     return {};
   }
+  void describe_loops(auto& loops) const { Reduce::describe_loops(loops, Combiner::minimum); }
 };
 
 }  // namespace detail::inline WEFT_ABI::ops

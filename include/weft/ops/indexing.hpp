@@ -106,6 +106,7 @@ struct Take : Indexed {
                Lines(extents, checked_axis(name, axis, extents)));
     return taken;
   }
+  void describe_loops(auto& loops) const { loops.index(checked_axis(name, axis, loops.shape(0))); }
   /// Touches only the rows that were read.
   auto add_gradient(const auto& b, const auto& total) const {
     return scatter_add(total, b.inputs[1], b.grad, axis);
@@ -152,6 +153,20 @@ struct UpdateRows : Indexed {
                 [](T old, T row) { return Adds ? wrapping_add(old, row) : row; });
   }
 
+  /// A tile holds all the places that one element can go to.
+  void describe_loops(auto& loops) const {
+    const Dims target = loops.shape(0), taken = taken_shape(name, target, loops.shape(1));
+    const std::size_t along = checked_axis(name, axis, target), rank = loops.shape(2).size();
+    loops.match_all_but(0, along);
+    for (std::size_t loop = 0; loop < target.size(); ++loop) {
+      // The rows broadcast to `taken`, so their axes count from the end.
+      const std::size_t from_end = (loop < along ? taken.size() : target.size()) - loop;
+      if (loop != along && from_end <= rank) loops.match(2, rank - from_end, loop);
+    }
+    if (!Adds) loops.put_axis = along;
+    loops.cost(static_cast<double>(taken.product()));
+  }
+
   auto gradient(const auto& b) const {
     const auto& indices = b.inputs[1];
     if (b.wrt == 0) return Adds ? b.grad : put(b.grad, indices, 0, axis);
@@ -181,6 +196,13 @@ struct AddAlongAxis : Indexed {
     along.walk(0, along.rows(), [to = sums.data, from = values.data](Index value, Index cell) {
       to[cell] += from[value];
     });
+  }
+  void describe_loops(auto& loops) const {
+    for (const std::size_t operand : {0, 1})
+      loops.match_all_but(operand, checked_axis(name, axis, source));
+    loops.head = [along = axis](auto& tile, auto, auto& operands) {
+      return make(AddAlongAxis{{along}, tile.extent}, operands[0], operands[1]);
+    };
   }
   auto gradient(const auto& b) const { return make(Forward{{axis}}, b.grad, b.inputs[1]); }
   friend bool operator==(const AddAlongAxis&, const AddAlongAxis&) = default;
@@ -223,6 +245,11 @@ struct TakeAlongAxis : Indexed {
     parallel_for(along.rows(), element_cycles * static_cast<double>(result.size()),
                  [&](Index first, Index last) { along.walk(first, last, copy); });
   }
+  void describe_loops(auto& loops) const {
+    loops.match_all_but(0, checked_axis(name, axis, loops.extents));
+    loops.match_axes(1, loops.parallel);
+    loops.flops = 0;
+  }
   auto gradient(const auto& b) const {
     return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, b.inputs[1]);
   }
@@ -250,6 +277,10 @@ struct OneHot {
     for (Index i = 0, count = labels.size(); i < count; ++i) {
       hot.data[i * classes + labels.data[i]] = T{1};
     }
+  }
+  void describe_loops(auto& loops) const {
+    loops.batch(loops.parallel - 1);
+    loops.flops = 0;
   }
   friend bool operator==(const OneHot&, const OneHot&) = default;
 

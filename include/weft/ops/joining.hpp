@@ -88,6 +88,18 @@ struct Join {
     return plan_list(schedule, shape, std::array{parts...});
   }
 
+  void describe_loops(auto& loops) const {
+    const std::size_t along = checked_axis(name, axis, loops.extents);
+    Index start = 0;
+    for (std::size_t k = 0; k < loops.operands.size(); ++k) {
+      if constexpr (NewAxis) loops.insert_axis(k, along);
+      loops.match_all_but(k, along);
+      loops.follow(k, along, {.loop = along, .shift = start});
+      start += loops.shape(k)[along];
+    }
+    loops.head = [at = axis](auto&, auto, auto& operands) { return concatenate(operands, at); };
+  }
+
   auto gradient(const auto& b) const {
     const std::size_t along = checked_axis(name, axis, b.grad.shape());
     Index start = NewAxis ? static_cast<Index>(b.wrt) : 0;

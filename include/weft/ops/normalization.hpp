@@ -39,6 +39,12 @@ struct Softmax : AlongAxis {
     }
   }
 
+  void describe_loops(auto& loops) const {
+    loops.lines(axis);
+    loops.flops = 5;  // Those of max, -, exp, sum and /.
+    loops.is_softmax = !Log;
+  }
+
   auto gradient(const auto& b) const {
     if constexpr (Log) {
       return b.grad - exp(b.result) * sum(b.grad, axis, keepdims);
@@ -84,6 +90,11 @@ struct LayerNorm {
                        static_cast<T>(epsilon));
   }
 
+  void describe_loops(auto& loops) const {
+    loops.lines(-1);
+    loops.flops = 7;
+  }
+
   auto gradient(const auto& b) const {
     if (b.wrt == 2) return b.grad;
     const auto centred = b.x() - mean(b.x(), -1, keepdims);
@@ -127,6 +138,10 @@ struct PickLabels : Indexed {
     for (Index i = 0, count = labels.size(); i < count; ++i) {
       picked.data[i] = scores.data[i * classes + labels.data[i]];
     }
+  }
+  void describe_loops(auto& loops) const {
+    loops.batch(loops.parallel);
+    loops.flops = 0;
   }
   auto gradient(const auto& b) const {
     return where(one_hot<bool>(b.inputs[1], b.shape().back()), expand_dims(b.grad, -1), 0);

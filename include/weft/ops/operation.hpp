@@ -41,6 +41,7 @@ enum class OpKind : unsigned char {
 ///   static constexpr int cycles         what a map costs per batch; see costly_cycles [1]
 ///   Array gradient(const Backward&)     what flows back to one operand; it may be broadcast
 ///   static constexpr bool is_flat       the gradient is zero wherever it exists [false]
+///   void describe_loops(auto& loops)    how operands follow its loops; see graph::Loops [whole]
 ///   operator==                            lets equal sub-expressions be computed once
 /// The library's own may also declare these, each explained where it is first used:
 ///   fault, keeps_first_type, updates_first, add_gradient       typing, and updates in place
@@ -57,6 +58,9 @@ concept Operation = std::copy_constructible<Op> && requires {
 };
 
 namespace detail::inline WEFT_ABI {
+
+/// How the results of two pieces of a reduction combine, if they can.
+enum class Combiner : unsigned char { none, add, multiply, maximum, minimum };
 
 /// Why an operation refuses some element types; it declares this as `fault<Ts...>`.
 enum class TypeFault : unsigned char {

@@ -75,6 +75,14 @@ struct Pad {
     return padded.finish();
   }
 
+  void describe_loops(auto& loops) const {
+    for (std::size_t axis = 0; axis < loops.parallel; ++axis)
+      loops.follow(0, axis, {.loop = axis, .shift = width(before, axis)});
+    loops.head = [](auto&, auto parts, auto& operands) {
+      return make(Pad{parts[0].before, parts[0].after}, operands[0], operands[1]);
+    };
+  }
+
   auto gradient(const auto& b) const {
     auto inside = b.grad;
     for (std::size_t axis = 0; axis < b.shape().size(); ++axis) {
@@ -140,6 +148,16 @@ struct Triangle {
     const Value kept = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
     schedule.add_loop(erase(program), schedule.values({kept, mask(schedule, kept), x}));
     return kept;
+  }
+  void describe_loops(auto& loops) const {
+    loops.restride(0, loops.spread(0, loops.extents));
+    loops.batch(loops.parallel);
+    loops.flops = 0;
+    loops.head_uses_position = true;
+    loops.head = [k = std::clamp(diagonal, -max_elements, max_elements)](auto& tile, auto,
+                                                                         auto& operands) {
+      return make(Triangle{k + tile.begin[tile.begin.size() - 2] - tile.begin.back()}, operands[0]);
+    };
   }
   auto gradient(const auto& b) const { return make(*this, b.grad); }
 

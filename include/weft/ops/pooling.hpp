@@ -59,6 +59,11 @@ struct Pool {
     }
   }
 
+  void describe_loops(auto& loops) const {
+    describe_channels(loops, *this);
+    loops.flops = 1;
+  }
+
   auto gradient(const auto& b) const {
     if constexpr (Averages) {
       return make(AveragePoolGradient<Pool>{*this, b.shape()}, b.grad);

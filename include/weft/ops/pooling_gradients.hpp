@@ -21,6 +21,12 @@ struct AveragePoolGradient {
     average_pool_gradient(slide_window(name, images, forward.taps, forward.options), pooled.data,
                           spread.data);
   }
+  void describe_loops(auto& loops) const {
+    describe_planes(loops, slide_window(name, images, forward.taps, forward.options));
+    loops.head = [op = forward](auto& tile, auto, auto& operands) {
+      return make(AveragePoolGradient{op, tile.extent}, operands[0]);
+    };
+  }
   auto gradient(const auto& b) const { return make(forward, b.grad); }
   friend bool operator==(const AveragePoolGradient&, const AveragePoolGradient&) = default;
 
@@ -49,6 +55,9 @@ struct MaxPoolRoute {
     } else {
       max_pool_pick(window, images.data, values.data, routed.data);
     }
+  }
+  void describe_loops(auto& loops) const {
+    describe_planes(loops, slide_window(name, loops.shape(0), taps, options));
   }
   auto gradient(const auto& b) const {
     return b.wrt == 0 ? zeros_like(b.x()) : make(MaxPoolRoute<!Back>{taps, options}, b.x(), b.grad);

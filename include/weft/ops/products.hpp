@@ -114,6 +114,23 @@ struct Product {
     if constexpr (M == 1) result[0] = A == 2 ? a.front() : b.back();
     return a.back() == b.front();
   }
+
+  /// The leading axes of the operands are either the same ones of the result, or follow each other.
+  static void describe_product(auto& loops, bool shares_batch) {
+    const Dims a = loops.shape(0), b = loops.shape(1);
+    if (a.empty() || b.empty()) {
+      loops.match_axes(a.empty() ? 1 : 0, loops.parallel);
+      loops.fold = Combiner::add;
+      return;
+    }
+    const std::size_t rows = a.size() > 1 ? 1 : 0, columns = b.size() > 1 ? 1 : 0;
+    const std::size_t end = loops.parallel - columns, summed = summed_axis(b);
+    loops.match_axes(0, a.size() - 1, shares_batch ? end - (a.size() - 1) : 0);
+    loops.match_axes(1, summed, end - summed - (shares_batch ? rows : 0));
+    if (columns > 0) loops.match(1, summed + 1, end);
+    loops.contract(a.size() - 1, summed);
+    loops.is_rowwise = rows > 0 && columns > 0;
+  }
 };
 
 struct Dot : Product {
@@ -156,6 +173,8 @@ struct Dot : Product {
     arrange(schedule, a, b);
     return add_matmul<T>(schedule, result, a, b, name);
   }
+
+  void describe_loops(auto& loops) const { describe_product(loops, false); }
 
   /// Both operands are seen as the matrices that `arrange` makes of them.
   auto gradient(const auto& b) const {
@@ -218,6 +237,8 @@ struct Matmul : Product {
   Value plan(Schedule& schedule, IndexSpan result, const Value& a, const Value& b) const {
     return add_matmul<T>(schedule, result, a, b, name);
   }
+
+  void describe_loops(auto& loops) const { describe_product(loops, true); }
 
   auto gradient(const auto& b) const {
     // Where matmul is a dot, the stack folds into one product instead of being summed afterwards.

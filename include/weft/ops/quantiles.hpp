@@ -78,6 +78,7 @@ struct Quantiles {
     return {take_along_axis(order, below, 1), take_along_axis(order, minimum(below + 1, steps), 1),
             place - below, steps};
   }
+  void describe_loops(auto& loops) const { loops.match(0, 0, 1); }
   auto gradient(const auto& b) const {
     if (b.x().size() == 0) return zeros_like(b.inputs[b.wrt]);
     const auto [low, high, share, steps] = bracket(b.x(), b.inputs[1]);

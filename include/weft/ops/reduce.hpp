@@ -115,6 +115,10 @@ struct Reduce {
     return list;
   }
 
+  void describe_loops(auto& loops, Combiner combiner = Combiner::none) const {
+    loops.reduce(reduced(loops.shape(0)), combiner);
+  }
+
   friend bool operator==(const Reduce&, const Reduce&) = default;
 
   std::string_view label;

@@ -70,6 +70,10 @@ struct SearchSorted {
       return search_sorted<true>(span_of(sorted), span_of(values), places.data);
     search_sorted<false>(span_of(sorted), span_of(values), places.data);
   }
+  void describe_loops(auto& loops) const {
+    loops.match_axes(1, loops.parallel);
+    loops.flops = 1 + std::log2(static_cast<double>(loops.shape(0)[0] + 1));
+  }
   friend bool operator==(const SearchSorted&, const SearchSorted&) = default;
 
   Side side;

@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -77,6 +78,27 @@ struct UpdatePart {
     }
   }
 
+  /// It splits along the axes of step 1, if the part is a box.
+  void describe_loops(auto& loops) const {
+    const std::optional<Box> box = as_box(loops.extents, loops.spread(1, part.shape));
+    if (!box) return;
+    loops.restride(1, box->values);
+    for (std::size_t axis = 0; axis < loops.parallel; ++axis) {
+      if (box->step[axis] != 1) continue;
+      loops.match(0, axis, axis);
+      loops.follow(1, axis, {.loop = axis, .shift = box->begin[axis]});
+    }
+    loops.flops = Adds ? 1 : 0;
+    loops.head = [begin = box->begin, step = box->step](auto& tile, auto parts, auto& operands) {
+      Layout own{parts[1].layout.shape, row_major_strides(tile.extent), 0};
+      for (std::size_t axis = 0; axis < own.rank(); ++axis) {
+        own.offset += (step[axis] == 1 ? parts[1].before[axis] : begin[axis]) * own.strides[axis];
+        own.strides[axis] *= step[axis];
+      }
+      return make(UpdatePart{own}, operands[0], operands[1]);
+    };
+  }
+
   auto gradient(const auto& b) const {
     if (b.wrt == 1) return make(ReadPart{part}, b.grad);
     return Adds ? b.grad : make(*this, b.grad, 0);
@@ -86,6 +108,36 @@ struct UpdatePart {
   Layout part;
 
  private:
+  /// Along each axis of a tensor, some positions that are `step` apart from `begin` on.
+  struct Box {
+    Dims begin;
+    Dims step;
+    Layout values;  // What goes there, with an axis for each of the tensor's.
+  };
+
+  /// `values` has the part's shape. Each axis of the part must run along one of the whole's.
+  std::optional<Box> as_box(const Dims& whole, const Layout& values) const {
+    if (part.size() == 0) return std::nullopt;
+    const Dims packed = row_major_strides(whole);
+    const Dims ones = Dims::filled(whole.size(), 1);
+    Box box{{}, ones, {ones, Dims::filled(whole.size(), 0), values.offset}};
+    for (std::size_t axis = 0; axis < whole.size(); ++axis)
+      box.begin.push_back(part.offset / packed[axis] % whole[axis]);
+    for (std::size_t k = 0; k < part.rank(); ++k) {
+      if (part.shape[k] == 1) continue;
+      std::size_t axis = 0;
+      while (axis < whole.size() && packed[axis] > magnitude(part.strides[k])) ++axis;
+      if (axis == whole.size() || part.strides[k] % packed[axis] != 0 || box.values.shape[axis] > 1)
+        return std::nullopt;
+      box.step[axis] = part.strides[k] / packed[axis];
+      const Index last = box.begin[axis] + (part.shape[k] - 1) * box.step[axis];
+      if (last < 0 || last >= whole[axis]) return std::nullopt;
+      box.values.shape[axis] = part.shape[k];
+      box.values.strides[axis] = values.strides[k];
+    }
+    return box;
+  }
+
   /// The target may overlap itself, as that of as_strided's gradient does.
   template <class T>
   void add_into(const Strided<T>& target, const Strided<const T>& values) const {

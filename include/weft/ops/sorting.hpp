@@ -38,6 +38,7 @@ struct ArgSort : AlongAxis {
     const Lines along = lines(name, x.shape);
     order_lines(x.data, along, along.length, false, order.data);
   }
+  void describe_loops(auto& loops) const { describe_tree(loops); }
 };
 
 struct Sort : AlongAxis {
@@ -57,6 +58,7 @@ struct Sort : AlongAxis {
   void compute(const Strided<T>& sorted, const Strided<const T>& x) const {
     sort_lines(x.data, lines(name, x.shape), sorted.data);
   }
+  void describe_loops(auto& loops) const { describe_tree(loops); }
   auto gradient(const auto& b) const {
     return make(AddAlongAxis<TakeAlongAxis>{{axis}, b.shape()}, b.grad, argsort(b.x(), axis));
   }
@@ -79,6 +81,7 @@ struct ArgTopK : AlongAxis {
   void compute(const Strided<std::int64_t>& order, const Strided<const T>& x) const {
     order_lines(x.data, lines(name, x.shape), k, true, order.data);
   }
+  void describe_loops(auto& loops) const { describe_tree(loops); }
   friend bool operator==(const ArgTopK&, const ArgTopK&) = default;
 
   Index k;

@@ -23,6 +23,7 @@ struct Sum : Reduce {
   constexpr SumFold<T> fold() const {
     return {};
   }
+  void describe_loops(auto& loops) const { Reduce::describe_loops(loops, Combiner::add); }
   auto gradient(const auto& b) const { return broadcast_to(kept(b, b.grad), b.shape()); }
 };
 
@@ -36,6 +37,7 @@ struct Prod : Reduce {
   constexpr ProductFold<T> fold() const {
     return {};
   }
+  void describe_loops(auto& loops) const { Reduce::describe_loops(loops, Combiner::multiply); }
   /// The product of the others, without dividing by zero. Where just one of them is zero it stays
   /// a factor, for the sake of second derivatives.
   auto gradient(const auto& b) const {
@@ -71,6 +73,13 @@ struct Mean : Reduce {
   template <class T>
   constexpr MomentFold<T, Terms::values> fold() const {
     return {{}, {.divides = true}};
+  }
+  void describe_loops(auto& loops) const {
+    Reduce::describe_loops(loops, Combiner::add);
+    loops.divisor = divisor(loops.shape(0));
+    loops.head = [along = resolved_axes(loops.shape(0))](auto&, auto, auto& operands) {
+      return sum(operands[0], along);
+    };
   }
   auto gradient(const auto& b) const {
     return broadcast_to(kept(b, b.grad) / divisor(b.shape()), b.shape());

@@ -6,6 +6,7 @@
 
 #include <weft/core/braces.hpp>
 #include <weft/kernels/window.hpp>
+#include <weft/ops/factory.hpp>
 
 namespace weft {
 
@@ -91,6 +92,41 @@ namespace detail {
     return slide;
   };
   return {images[0], images[3], along(0), along(1)};
+}
+
+/// The first operand's images, rows and columns follow the first loops. Returns what gives a tile
+/// its options: it is padded only where its halo leaves the image.
+auto describe_window(auto& loops, const Window& window) {
+  loops.match(0, 0, 0);
+  return [y = loops.slide(0, 1, window.y), x = loops.slide(0, 2, window.x)](const auto& part) {
+    return ConvOptions{.strides = {y.stride, x.stride},
+                       .padding = {part.before[1], part.after[1], part.before[2], part.after[2]},
+                       .dilations = {y.dilation, x.dilation}};
+  };
+}
+
+/// For an Op of `taps` and `options` that treats each channel alone.
+template <class Op>
+void describe_channels(auto& loops, const Op& op) {
+  const auto options_for =
+      describe_window(loops, slide_window(Op::name, loops.shape(0), op.taps, op.options));
+  loops.match(0, 3, loops.parallel - 1);
+  loops.head = [taps = op.taps, options_for](auto&, auto parts, auto& operands) {
+    return make(Op{taps, options_for(parts[0])}, operands[0]);
+  };
+}
+
+/// For the gradient of such an Op, which needs all of each channel of each image.
+void describe_planes(auto& loops, const Window& window) {
+  for (std::size_t operand = 0; operand < loops.operands.size(); ++operand) {
+    loops.match(operand, 0, 0);
+    loops.match(operand, loops.shape(operand).size() - 1, 3);
+  }
+  double terms = 1;
+  for (const Index count : {window.images, window.channels, window.y.output, window.y.taps,
+                            window.x.output, window.x.taps})
+    terms *= static_cast<double>(count);
+  loops.cost(terms);
 }
 
 }  // namespace detail

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include <weft/core/overlap.hpp>
 #include <weft/tiled/compiler/work.hpp>
 #include <weft/tiled/machine/dram.hpp>
 #include <weft/tiled/results.hpp>
@@ -46,6 +48,56 @@ inline double elements_read(const Layer& layer, const Source& source) {
   return count;
 }
 
+/// The span of a view's offsets, leaving out the axes that step by multiples of `period`.
+inline detail::Footprint reach_within(Layout view, Index period) {
+  for (Index& stride : view.strides) {
+    if (stride % period == 0) stride = 0;
+  }
+  return footprint(view);
+}
+
+/// Whether the views surely share no element: they lie apart, or do so within each row of some
+/// length, as blocks of columns do.
+inline bool lie_apart(const Layout& a, const Layout& b) {
+  const auto holds_within = [&](Index period) {
+    if (period == 0) return false;
+    const detail::Footprint in_a = reach_within(a, period), in_b = reach_within(b, period);
+    const Index distance = ((in_b.begin - in_a.begin) % period + period) % period;
+    return distance >= in_a.end - in_a.begin && period - distance >= in_b.end - in_b.begin;
+  };
+  const auto holds_for_rows = [&](Index stride) { return holds_within(magnitude(stride)); };
+  return holds_within(2 * max_elements) || std::ranges::any_of(a.strides, holds_for_rows) ||
+         std::ranges::any_of(b.strides, holds_for_rows);
+}
+
+/// What one layer reads of a tensor.
+struct Reading {
+  const Layout* view;
+  double elements;
+  Index repeats;
+};
+
+/// At least this many different elements are read: those of the parts that lie apart, the largest
+/// first. A part that only one step of a scan reads stands for as many as that step does.
+inline double elements_in_union(std::vector<Reading> parts, double all) {
+  constexpr std::size_t most_compared = 1024;
+  std::ranges::stable_sort(parts, std::greater{}, &Reading::elements);
+  std::vector<const Layout*> counted;
+  detail::Footprint earlier{max_elements, 0};  // The span of those.
+  double elements = 0;
+  for (const Reading& part : parts) {
+    const detail::Footprint reach = footprint(*part.view);
+    const auto is_apart = [&](const Layout* other) { return lie_apart(*part.view, *other); };
+    const bool is_beyond = reach.begin >= earlier.end || reach.end <= earlier.begin;
+    if (!is_beyond && (counted.size() > most_compared || !std::ranges::all_of(counted, is_apart)))
+      continue;
+    counted.push_back(part.view);
+    earlier = {std::min(earlier.begin, reach.begin), std::max(earlier.end, reach.end)};
+    elements += part.elements * real(part.repeats);
+  }
+  return std::min(elements, all);
+}
+
 /// When the layer's result can be ready, given unlimited cores and free transfers.
 inline double earliest_end(const Layer& layer, const Work& work, const std::vector<double>& ready) {
   std::vector<double> values{0};
@@ -75,7 +127,7 @@ inline void set_ready(const Layer& layer, double time, std::vector<double>& read
 }
 
 /// What the steps add that the layer at `first` stands for. Each takes as long as the way from it
-/// to its copy in the next step, if there is one.
+/// to its copy in the step after those, if there is one.
 inline double hidden_steps(const Model& model, const Chip& chip, std::size_t first) {
   constexpr double start = 0x1p40;  // Later than all that does not wait for the layer.
   const Layer& own = model.layers[first];
@@ -110,7 +162,7 @@ inline double critical_path(const Model& model, const Chip& chip) {
 inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
   double compute = 0;
   double written_bytes = 0;
-  std::vector<double> read(model.tensors.size());
+  std::vector<std::vector<Reading>> readings(model.tensors.size());
   for (const Layer& layer : model.layers) {
     const Work work(layer, model, chip);
     compute += work.ideal_cycles() * real(layer.repeats);
@@ -119,7 +171,9 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
     for (std::size_t k = 0; k < layer.sources.size(); ++k) {
       const Source& source = layer.sources[k];
       const double share = layer.mask && layer.is_extra(k) ? layer.mask->share : 1;
-      read[source.tensor] = std::max(read[source.tensor], share * elements_read(layer, source));
+      const Index repeats = model.tensors[source.tensor].is_of_one_step ? 1 : layer.repeats;
+      readings[source.tensor].push_back(
+          {&source.view, share * elements_read(layer, source), repeats});
     }
   }
   const std::vector<Index> versions = model.count_versions();
@@ -127,9 +181,11 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
   for (Id id = 0; id < model.tensors.size(); ++id) {
     const ModelTensor& tensor = model.tensors[id];
     const double size = tensor.info.element_bytes;
-    if (tensor.is_given()) read_bytes += read[id] * size * real(versions[id]);
-    if (tensor.is_output && !tensor.replaces)
-      written_bytes += real(tensor.info.shape.product()) * size;
+    const double elements = real(tensor.info.shape.product());
+    if (tensor.is_given())
+      read_bytes +=
+          elements_in_union(std::move(readings[id]), elements) * size * real(versions[id]);
+    if (tensor.is_output && !tensor.replaces) written_bytes += elements * size;
   }
   return {whole(compute), whole(critical_path(model, chip)),
           whole(dram_cycles(chip, read_bytes, written_bytes)),

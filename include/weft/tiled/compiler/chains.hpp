@@ -78,8 +78,9 @@ class Feeders {
     const Layer& feeder = model_.layers[found->second];
     const bool works_on_lines =
         feeder.is_rowwise && feeder.sources[0].view.shape == feeder.result_shape();
-    const bool suits = (feeder.is_product || works_on_lines) && feeder.repeats == layer.repeats &&
-                       !feeder.stack_row && is_row_major(first.view) &&
+    const bool suits = (feeder.is_product || works_on_lines) &&
+                       feeder.scan_step == layer.scan_step && !feeder.stack_row &&
+                       is_row_major(first.view) &&
                        first.view.size() == feeder.result_shape().product();
     return suits ? std::optional(found->second) : std::nullopt;
   }
@@ -104,9 +105,35 @@ inline Array part_of(Array operand, const Source& source, const Tile& tile, cons
   return operand;
 }
 
-inline Head chained_head(std::vector<Layer> stages) {
-  return [stages = std::make_shared<const std::vector<Layer>>(std::move(stages))](
-             const Tile& tile, std::span<const TilePart>, const Arrays& operands) {
+/// Whether a chain that skips keys leaves those out of a source of its first stage. Keys and values
+/// stay whole, so that tiles share them. So does what only a run can tell.
+inline bool is_read_in_part(const Layer& scores, std::size_t source) {
+  const AxisSet loops = scores.sources[source].loops();
+  return scores.mask->constants[source] && loops.contains(scores.parallel - 2) &&
+         loops.contains(scores.parallel - 1);
+}
+
+/// The part of a constant that a core has loaded, from key `first` on, amid the rest of those rows.
+inline Array with_hidden_keys(const Array& loaded, const Array& rows, Index first) {
+  const auto known = [&](const Range& keys) {
+    return weft::cast(part_along(rows, -1, keys), loaded.dtype());
+  };
+  return weft::concatenate(
+      Arrays{known(range(0, first)), loaded, known(range(first + loaded.shape().back(), none))},
+      -1);
+}
+
+/// Skipped keys take no time, but the host computes with them all the same. Only so does a NaN or
+/// an infinity among them, or a score that outweighs the mask, have the effect that it has on a
+/// CPU.
+inline Head chained_head(std::vector<Layer> stages, std::shared_ptr<const Mask> mask) {
+  return [stages = std::make_shared<const std::vector<Layer>>(std::move(stages)),
+          mask = std::move(mask)](Tile tile, std::span<const TilePart>, const Arrays& operands) {
+    const Index first_key = tile.begin.back();
+    if (mask) {
+      tile.begin.back() = 0;
+      tile.extent.back() = stages->back().extents.back();
+    }
     auto next = operands.begin();
     std::optional<Array> value;
     for (const Layer& stage : *stages) {
@@ -118,6 +145,9 @@ inline Head chained_head(std::vector<Layer> stages) {
         if (value && read.empty()) {
           read.push_back(weft::cast(weft::reshape(*value, part.layout.shape),
                                     source.widened.value_or(value->dtype())));
+        } else if (mask && !value && is_read_in_part(stage, read.size())) {
+          const Array rows = part_of(eval(*mask->constants[read.size()]), source, own, part);
+          read.push_back(with_hidden_keys(*next++, rows, first_key));
         } else {
           read.push_back(part_of(*next++, source, own, part));
         }
@@ -145,14 +175,11 @@ inline AxisSet splittable_loops(std::span<const Layer> stages) {
   return loops;
 }
 
-/// A stage's operand as its chain reads it. Keys and values stay whole, so that tiles share them.
-inline Source seen_from(const Layer& chain, const Layer& stage, Source source) {
-  for (AxisAccess& access : source.axes)
+/// A stage's operand as its chain reads it.
+inline Source seen_from(const Layer& chain, const Layer& stage, Source source, bool has_all_keys) {
+  for (AxisAccess& access : source.axes) {
     access = composed(access, stage.follows).value_or(AxisAccess{});
-  if (chain.mask && !source.loops().contains(chain.parallel - 2)) {
-    for (AxisAccess& access : source.axes) {
-      if (access.loop == chain.parallel) access = {};
-    }
+    if (has_all_keys && access.loop == chain.parallel) access = {};
   }
   return source;
 }
@@ -172,8 +199,11 @@ inline Layer chained(std::vector<Layer> stages, const Model& model, const Chip& 
   for (Layer& stage : stages) {
     chain.name += join(chain.name.empty() ? "" : " > ", stage.name);
     for (const std::string& node : stage.nodes) chain.add_node(node);
-    for (std::size_t k = &stage == stages.data() ? 0 : 1; k < stage.sources.size(); ++k)
-      chain.sources.push_back(seen_from(chain, stage, stage.sources[k]));
+    const bool is_first = &stage == &first;
+    for (std::size_t k = is_first ? 0 : 1; k < stage.sources.size(); ++k) {
+      const bool has_all_keys = chain.mask && !(is_first && is_read_in_part(stage, k));
+      chain.sources.push_back(seen_from(chain, stage, stage.sources[k], has_all_keys));
+    }
     stage.avoids_matrix_unit = Work(stage, model, chip, true).head_cycles(stage.extents) <
                                Work(stage, model, chip, false).head_cycles(stage.extents);
   }
@@ -182,7 +212,7 @@ inline Layer chained(std::vector<Layer> stages, const Model& model, const Chip& 
   last.leave_only_head();
   chain.flops = 0;
   chain.is_product = chain.is_rowwise = false;
-  chain.head = chained_head(stages);
+  chain.head = chained_head(stages, chain.mask);
   chain.stages = std::move(stages);
   return chain;
 }

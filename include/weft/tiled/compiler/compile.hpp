@@ -39,11 +39,9 @@ class Timed {
       : code(prefetched(planned)), results(measure(code, bound)), planned_(std::move(planned)) {}
 
   tiled::Program program() && {
-    if (const Index resident_bytes = keep_constants(planned_); resident_bytes > 0) {
-      tiled::SteadyState steady = measure(prefetched(std::move(planned_)), {}).steady;
-      steady.resident_bytes = resident_bytes;
-      if (steady.cycles <= results.cycles) results.steady = steady;
-    }
+    const std::optional<tiled::SteadyState> steady = steady_state(
+        planned_, [](Code later) { return measure(prefetched(std::move(later)), {}).steady; });
+    if (steady && steady->cycles <= results.cycles) results.steady = *steady;
     return ProgramAccess::make(std::move(code), std::move(results));
   }
 

@@ -107,6 +107,7 @@ class Emitter {
     for (Superstep& step : std::span(writer_.code.steps).subspan(first_step)) {
       whole(real(step.repeats) * real(layer_.repeats));
       step.repeats *= layer_.repeats;
+      step.scan_step = static_cast<Id>(layer_.scan_step);
     }
     return std::move(result_);
   }
@@ -237,7 +238,6 @@ class Emitter {
       add_to_key({accumulates ? 1 : 0, finishes ? 1 : 0});
       add_to_key(tile.extent);
       if (layer_.head_uses_position) add_to_key(tile.begin);
-      if (layer_.skips_keys()) add_to_key({tile.begin.back()});
       for (const Layer& stage : layer_.stages) {
         const Tile own = stage_tile(stage, tile);
         add_to_key(own.extent);
@@ -246,6 +246,9 @@ class Emitter {
       for (std::size_t k = 0; k < sources; ++k) {
         add_to_key(parts.emplace_back(layer_.sources[k], tile).layout.shape);
         add_to_key(parts.back().before);
+        // Its kernel holds what the core has not loaded of those rows.
+        if (layer_.skips_keys() && layer_.sources[k].loops().contains(layer_.parallel))
+          add_to_key({tile.begin.back(), parts.back().layout.offset});
       }
     }
     std::vector<Kernel>& kernels = writer_.code.kernels;

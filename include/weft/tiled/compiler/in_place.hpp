@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/tiled/compiler/product_rules.hpp>
+#include <weft/tiled/compiler/heads.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 

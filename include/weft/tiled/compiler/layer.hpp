@@ -4,43 +4,28 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <span>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <weft/graph/loop_nest.hpp>
 #include <weft/tiled/machine/code.hpp>
 #include <weft/tiled/machine/counting.hpp>
 
 // A graph as the tiler sees it: a list of loop nests over tensors that are flat and row-major.
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
+using graph::AxisAccess, graph::Head, graph::Tile, graph::TilePart;
+
 inline double aligned(double bytes) { return std::ceil(bytes / sram_alignment) * sram_alignment; }
 
-/// How one axis of an operand follows the loops. Position p of the loop reads `taps` elements,
-/// `dilation` apart, from p * stride - shift on, as far as they exist.
-struct AxisAccess {
-  static constexpr std::size_t whole = max_rank;
-
-  bool follows() const { return loop != whole; }
-  bool is_plain() const { return stride == 1 && taps == 1 && shift == 0; }
-  /// From the first element to the last that `count` positions read.
-  Index span(Index count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
-
-  std::size_t loop = whole;  // Or `whole`: every tile reads all of the axis.
-  Index stride = 1;
-  Index shift = 0;
-  Index taps = 1;
-  Index dilation = 1;
-};
-
 /// An operand. Views cost nothing themselves: they become the strides of transfers.
-struct Source {
+struct Source : graph::AccessMap {
   Source(Id source_tensor, const Layout& source_view)
-      : tensor(source_tensor), view(source_view), axes(source_view.rank()) {}
+      : AccessMap(source_view), tensor(source_tensor) {}
 
   /// Another view of the same values, read whole.
   Source seen_as(const Layout& other) const {
@@ -49,52 +34,9 @@ struct Source {
     return source;
   }
 
-  AxisSet loops() const {
-    AxisSet set;
-    for (const AxisAccess& access : axes) {
-      if (access.follows()) set.insert(access.loop);
-    }
-    return set;
-  }
-
   Id tensor;
-  Layout view;
-  std::vector<AxisAccess> axes;
   std::optional<DType> widened;  // What tasks cast the elements to as they read them.
 };
-
-/// A box in the loops.
-struct Tile {
-  Dims begin;
-  Dims extent;
-};
-
-/// What a tile reads of a source, and how much of that is missing at the start of each axis.
-struct TilePart {
-  TilePart(const Source& source, const Tile& tile) : layout(source.view) {
-    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-      const AxisAccess& access = source.axes[axis];
-      const Index length = layout.shape[axis];
-      const Index first =
-          access.follows() ? tile.begin[access.loop] * access.stride - access.shift : 0;
-      const Index wanted = access.follows() ? access.span(tile.extent[access.loop]) : length;
-      const Index begin = std::clamp<Index>(first, 0, length);
-      layout.shape[axis] = std::clamp<Index>(first + wanted, 0, length) - begin;
-      layout.offset += begin * layout.strides[axis];
-      before.push_back(std::clamp<Index>(-first, 0, wanted));
-    }
-  }
-
-  Layout layout;
-  Dims before;
-};
-
-/// Builds a layer's main operation for one tile. It may look at the tile's extents and the parts'
-/// shapes and `before`, and at the tile's position only if the layer says so.
-using Head = std::function<Array(const Tile&, std::span<const TilePart>, const Arrays& operands)>;
-
-/// How the results of two pieces of a reduction combine.
-enum class Fold : unsigned char { add, multiply, maximum, minimum };
 
 /// One map of an epilogue. Value 0 is the head's result; the layer's extras follow, then the maps.
 struct MapStep {
@@ -104,13 +46,6 @@ struct MapStep {
   DType dtype;
   std::vector<std::size_t> inputs;  // None for a scalar.
   bool is_cast = false;
-};
-
-/// Makes the last of a head's sources a gather, whose rows the first source picks.
-struct Gather {
-  AxisSet index_loops;
-  Index rows;
-  Index step;
 };
 
 /// Sends the rows of a layer's result into a tensor in DRAM, where the first source says.
@@ -132,23 +67,14 @@ struct Mask {
   std::vector<Index> begins;
   std::vector<Index> ends;
   double share;  // Of all the scores, that lie in the ranges.
+  /// For each source of the scores, its values if it is a constant that their maps read.
+  std::vector<std::optional<Array>> constants;
 };
 
-/// One operation, the head, and the maps that follow it. Either may be missing.
-struct Layer {
-  bool reduces(std::size_t loop) const { return loop >= parallel; }
-  Dims result_shape() const { return extents.part(0, parallel); }
+/// One operation, the head, and the maps that follow it. Either may be missing. In a gather, the
+/// first source holds the indices.
+struct Layer : graph::LoopNest {
   bool is_extra(std::size_t source) const { return source >= head_sources; }
-
-  /// Loops that reduce must come last.
-  std::size_t add_loop(Index extent, bool can_split, bool is_reduction = false) {
-    if (extents.size() == max_rank)
-      fail("tiled::compile: ", name, " needs more than ", max_rank, " nested loops");
-    if (can_split) splittable.insert(extents.size());
-    extents.push_back(extent);
-    if (!is_reduction) ++parallel;
-    return extents.size() - 1;
-  }
 
   void add_node(const std::string& node) {
     if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
@@ -172,43 +98,26 @@ struct Layer {
     result = head_result;
   }
 
-  std::string name;
   std::vector<std::string> nodes;  // The labels of its operations.
   Index repeats = 1;               // How many steps of a scan it stands for.
-  std::uint64_t origin = 0;        // Such a layer shares it with its copy in the next step.
+  Index scan_step = 0;             // The number of that ScanStep.
+  std::uint64_t origin = 0;        // Such a layer shares it with its copies in the next steps.
   bool is_operation = true;        // Of the graph, and not the compiler's own.
   Id result = 0;
-  Id head_result = 0;  // Another tensor only if the maps change the element type.
-  Dims extents;
-  std::size_t parallel = 0;  // These first loops run over the result, in row-major order.
-  AxisSet splittable;
+  Id head_result = 0;           // Another tensor only if the maps change the element type.
   std::vector<Source> sources;  // The head's, then the extras, which only the maps read.
   std::size_t head_sources = 0;
 
-  Head head;
   DType head_dtype = DType::float32;
-  bool head_uses_position = false;
-  std::optional<Gather> gather;
   std::optional<Scatter> scatter;
-  std::optional<std::size_t> put_axis;
   std::optional<StackRow> stack_row;
-  Fold fold = Fold::add;
-  /// For each point of the loops, the head goes through `taps` terms of `flops` operations each.
-  /// With no flops it only moves data.
-  double flops = 0;
-  Index taps = 1;
-  bool is_product = false;
   bool avoids_matrix_unit = false;
   bool combines_parts = false;
-  /// A row of the result, along its last axis, needs only that row of the first source.
-  bool is_rowwise = false;
-  bool is_softmax = false;
   std::shared_ptr<const Mask> mask;  // Of the attention that it is a part of.
   /// If there are any, the head does these one after the other, and has the loops of the last.
   std::vector<Layer> stages;
   std::vector<AxisAccess> follows;  // How each loop of a stage follows those of its chain.
 
-  std::optional<Index> divisor;  // Turns the head's sum into a mean.
   std::vector<MapStep> maps;
 };
 
@@ -242,6 +151,7 @@ struct ModelTensor {
   bool is_input = false;
   bool is_output = false;
   bool is_indexed = false;          // Lookups reach it, which they can only in DRAM.
+  bool is_of_one_step = false;      // Each step of a long scan has its own.
   std::optional<Id> replaces = {};  // The input whose place in DRAM it takes over.
 
   bool is_given() const { return is_input || constant.has_value(); }
@@ -263,14 +173,12 @@ struct Model {
     return readers;
   }
 
-  /// By tensor, how many different ones it stands for. What the steps of a scan share, its first
-  /// step reads too. So what only a step that stands for many reads is another in each of them.
+  /// By tensor, how many different ones it stands for.
   std::vector<Index> count_versions() const {
-    std::vector<Index> versions(tensors.size());
-    for (const Layer& layer : layers) {
+    std::vector<Index> versions(tensors.size(), 1);
+    for (const Layer& layer : layers | std::views::reverse) {
       for (const Source& source : layer.sources) {
-        Index& fewest = versions[source.tensor];
-        if (fewest == 0 || layer.repeats < fewest) fewest = layer.repeats;
+        if (tensors[source.tensor].is_of_one_step) versions[source.tensor] = layer.repeats;
       }
     }
     return versions;

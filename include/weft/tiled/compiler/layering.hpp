@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <span>
@@ -11,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include <weft/tiled/compiler/heads.hpp>
 #include <weft/tiled/compiler/provenance.hpp>
-#include <weft/tiled/compiler/rules.hpp>
 #include <weft/tiled/compiler/widths.hpp>
 #include <weft/tiled/program.hpp>
 
@@ -72,10 +73,6 @@ class Layering {
            is_any<ops::AsStrided, ops::ReadPart, ops::After, graph::Pin>(node);
   }
 
-  static const std::vector<NodePtr>& operands_of(const Node& node) {
-    return node.is(Kind::output) ? node.inputs[0]->inputs : node.inputs;
-  }
-
   bool is_stack(const Node& node) const {
     return lineage_of(node).is_stack && node.is<ops::Join<false>>() && !is_constant(node) &&
            node.shape().product() > 0;
@@ -86,7 +83,8 @@ class Layering {
   std::vector<NodePtr> ordered(std::span<const NodePtr> roots) {
     const auto stops = [&](const Node& node) { return is_constant(node); };
     std::vector<NodePtr> wanted;
-    for (const NodePtr& node : graph::inputs_first(roots, stops)) {
+    const std::vector<NodePtr> all = graph::inputs_first(roots, stops);
+    for (const NodePtr& node : all) {
       if (!is_stack(*node)) continue;
       Index offset = 0;
       for (const NodePtr& row : node->inputs) {
@@ -96,6 +94,10 @@ class Layering {
       }
     }
     std::ranges::sort(wanted, {}, [](const NodePtr& row) { return row->serial; });
+    std::ranges::copy_if(all, std::back_inserter(wanted),
+                         [&](const NodePtr& node) { return step_of(*node).number > 0; });
+    std::ranges::stable_sort(wanted, {},
+                             [&](const NodePtr& node) { return step_of(*node).number; });
     wanted.insert(wanted.end(), roots.begin(), roots.end());
     return graph::inputs_first(wanted, stops);
   }
@@ -117,7 +119,7 @@ class Layering {
     value.view.shape[0] = 1;  // One step may stand for many.
     const Layer* const last = model_.layers.empty() ? nullptr : &model_.layers.back();
     if (last == nullptr || last->result != value.tensor || last->stack_row || last->put_axis ||
-        last->repeats != lineage_of(*row).repeats || value.widened || !is_row_major(value.view) ||
+        last->repeats != step_of(*row).repeats || value.widened || !is_row_major(value.view) ||
         value.view.size() != last->result_shape().product() ||
         model_.element_bytes(value.tensor) != bytes)
       add_copy(value, *row, stack.dtype, bytes);
@@ -139,7 +141,8 @@ class Layering {
       const Node* group = computes ? wanted_by[&node] : nullptr;
       const bool joins =
           group != nullptr && group->shape() == node.shape() &&
-          lineage_of(*group).repeats == lineage_of(node).repeats &&
+          (step_of(node).number == step_of(*group).number ||
+           step_of(node).precedes(step_of(*group))) &&
           (node.is(Kind::map) || (takes_maps(node) && !std::exchange(has_head[group], true)));
       // What reads a widened value can as well widen it itself.
       if (computes && !joins) group = is_widening(node) ? nullptr : &node;
@@ -156,6 +159,7 @@ class Layering {
   }
 
   const Lineage& lineage_of(const Node& node) const { return lineages_.at(&node); }
+  ScanStep step_of(const Node& node) const { return lineage_of(node).step; }
 
   /// For a value of this type within the operation that `node` belongs to.
   double declared_bytes(DType dtype, const Node& node) const {
@@ -206,6 +210,7 @@ class Layering {
       const Id tensor =
           define(*node, join("constant#", ++constants_), std::min(declared, stored_bytes(node)));
       model_.tensors[tensor].constant = graph::Handle::array(node);
+      model_.tensors[tensor].is_of_one_step = step_of(*node).number > 0;
     }
     return values_.at(node.get());
   }
@@ -213,7 +218,8 @@ class Layering {
   /// Names the layer that computes `node`, and its result. An empty result takes no work.
   Source finish(Layer layer, const Node& node, double head_bytes, TensorInfo result) {
     result.name = layer.name += join("#", model_.layers.size() + 1);
-    layer.repeats = lineage_of(node).repeats;
+    layer.repeats = step_of(node).repeats;
+    layer.scan_step = step_of(node).number;
     layer.origin = lineage_of(node).origin;
     const Id tensor = layer.result = layer.head_result = model_.add_tensor(result);
     if (layer.head_dtype != result.dtype) {
@@ -272,12 +278,10 @@ class Layering {
     broadcast(layer.name, extra.view, reader.shape());
     // The loops only ever split the reader's axes, which strides can always express.
     try_reshape(extra.view, layer.result_shape());
-    extra = extra.seen_as(extra.view);
     for (std::size_t axis = 0; axis < layer.parallel; ++axis) {
       if (extra.view.strides[axis] == 0) extra.view.shape[axis] = 1;
     }
-    follow_broadcast(layer, extra, layer.parallel, layer.parallel);
-    return extra;
+    return read_elementwise(layer, extra);
   }
 
   void add_maps(Layer& layer, const Node* head, std::span<const NodePtr> maps) {
@@ -303,6 +307,25 @@ class Layering {
     }
   }
 
+  std::vector<Source> sources_of(const Node& head) {
+    std::vector<Source> sources;
+    for (const NodePtr& operand : operands_of(head)) sources.push_back(value_of(operand, head));
+    // A lookup reads its indices where they are.
+    if (loops_of(head).gather && sources[1].widened)
+      sources[1] = widened_copy_of(sources[1], *head.inputs[1]);
+    return sources;
+  }
+
+  static std::string name_for(std::span<const NodePtr> members) {
+    constexpr std::size_t most_named = 3;
+    std::string name;
+    for (const NodePtr& member : members.first(std::min(members.size(), most_named))) {
+      const Node& node = member->is(Kind::output) ? *member->inputs[0] : *member;
+      name += join(name.empty() ? "" : "+", node.op->name);
+    }
+    return members.size() > most_named ? name + "+..." : name;
+  }
+
   void add_layer(std::vector<NodePtr> members) {
     const NodePtr last = members.back();
     auto maps = members.begin();
@@ -311,26 +334,10 @@ class Layering {
             std::ranges::find_if(members, [](const NodePtr& node) { return !node->is(Kind::map); });
         found != members.end())
       std::rotate(maps++, found, found + 1);
-    constexpr std::size_t most_named = 3;
-    Layer layer;
-    for (std::size_t k = 0; k < std::min(members.size(), most_named); ++k) {
-      const Node& node = members[k]->is(Kind::output) ? *members[k]->inputs[0] : *members[k];
-      layer.name += join(k > 0 ? "+" : "", node.op->name);
-    }
-    if (members.size() > most_named) layer.name += "+...";
     const NodePtr head = maps == members.begin() ? nullptr : members[0];
+    Layer layer = head ? head_layer(head, sources_of(*head)) : elementwise_layer(last->shape());
+    layer.name = name_for(members);
     layer.head_dtype = (head ? head : last)->dtype;
-    if (head) {
-      for (const NodePtr& operand : operands_of(*head))
-        layer.sources.push_back(value_of(operand, *head));
-      // A lookup reads its indices where they are.
-      if (head->is<ops::Take>() && layer.sources[1].widened)
-        layer.sources[1] = widened_copy_of(layer.sources[1], *head->inputs[1]);
-      layer.head_sources = layer.sources.size();
-      apply_rule(head, layer);
-    } else {
-      add_result_loops(layer, last->shape());
-    }
     add_maps(layer, head.get(), {maps, members.end()});
     for (const NodePtr& member : members) {
       if (const tiled::Label* const label = lineage_of(*member).label) layer.add_node(label->name);

@@ -97,7 +97,8 @@ class Loader {
   }
 
   /// The rows arrive one after the other, so the target goes through the index axes first.
-  void gather(const Gather& rows, const Layout& part, Id block, Id indices, Index phase) {
+  void gather(const graph::IndexedRows& rows, const Layout& part, Id block, Id indices,
+              Index phase) {
     const Dims packed = row_major_strides(part.shape);
     Region source{writer_.in_dram(source_.tensor, phase), part.offset, {}};
     Region target{block, 0, {}};

@@ -12,6 +12,15 @@
 
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
+inline std::optional<Array> constant_of(const Source& source, const Model& model) {
+  const std::optional<Array>& constant = model.tensors[source.tensor].constant;
+  const Layout& view = source.view;
+  if (!constant || std::ranges::any_of(view.strides, [](Index step) { return step < 0; }))
+    return std::nullopt;
+  // Of a view, as_strided would read the storage under it.
+  return weft::as_strided(make(ops::Copy{}, *constant), view.shape, view.strides, view.offset);
+}
+
 /// Follows a layer's maps, to find the results that are minus infinity whatever its head gives.
 class HiddenScores {
  public:
@@ -35,14 +44,6 @@ class HiddenScores {
 
  private:
   using Known = std::optional<Array>;
-
-  static Known constant_of(const Source& source, const Model& model) {
-    const std::optional<Array>& constant = model.tensors[source.tensor].constant;
-    const Layout& view = source.view;
-    if (!constant || std::ranges::any_of(view.strides, [](Index step) { return step < 0; }))
-      return std::nullopt;
-    return weft::as_strided(*constant, view.shape, view.strides, view.offset);
-  }
 
   Known at_floor(const Known& value) const {
     if (!value || !is_floating(value->dtype())) return std::nullopt;
@@ -86,7 +87,10 @@ inline std::shared_ptr<const Mask> mask_of(const Layer& scores, const Model& mod
         static_cast<const std::int64_t*>(graph::Handle::node(values)->data()->address);
     return std::vector<Index>(first, first + plane[0]);
   };
-  Mask mask{listed(limits[0]), listed(limits[1]), 0};
+  Mask mask{listed(limits[0]), listed(limits[1]), 0, {}};
+  for (std::size_t k = 0; k < scores.sources.size(); ++k)
+    mask.constants.push_back(scores.is_extra(k) ? constant_of(scores.sources[k], model)
+                                                : std::nullopt);
   for (Index row = 1; row < plane[0]; ++row) {
     const Index back = plane[0] - row;
     mask.ends[row] = std::max(mask.ends[row], mask.ends[row - 1]);

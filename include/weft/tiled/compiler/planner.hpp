@@ -70,6 +70,7 @@ class Planner {
     std::size_t position;
     std::vector<Decision> decisions;
     std::optional<std::size_t> before = {};  // In moves_.
+    double start = 0;                        // The cycles until then.
   };
 
   struct Candidate {
@@ -102,7 +103,7 @@ class Planner {
   void extend(const Candidate& from, const Layer& layer, std::size_t position) {
     Progress start = from.progress;
     start.scheduler.move_to(position);
-    const Move move{&layer, position, {}, from.past};
+    const Move move{&layer, position, {}, from.past, start.cycles};
     try_each(start, layer, move, breadth_.decisions);
   }
 
@@ -115,7 +116,11 @@ class Planner {
     const double outlook = progress.outlook();
     const std::optional<std::size_t> past = move.before;
     Candidates& reached = reached_[move.position + 1];
-    reached.emplace(outlook, Candidate{std::move(progress), past, std::move(move)});
+    // Schedules compete by their whole time, with all the steps of a scan that a layer stands for.
+    const double hidden_steps = real(layer.repeats - 1);
+    const double whole_outlook = outlook + hidden_steps * (outlook - move.start);
+    progress.cycles += hidden_steps * (progress.cycles - move.start);
+    reached.emplace(whole_outlook, Candidate{std::move(progress), past, std::move(move)});
     return outlook;
   }
 

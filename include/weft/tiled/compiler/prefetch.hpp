@@ -65,6 +65,7 @@ class Prefetcher {
   struct Occupancy {
     Index top = 0;                   // Of the layer's own blocks, on any core.
     std::map<Index, Index> fetched;  // The starts and ends of what was placed above that.
+    std::vector<Host> hosts;
   };
 
   /// Of a layer with many steps only the last, since code for timing may lack the others.
@@ -78,7 +79,8 @@ class Prefetcher {
       count += code_.steps[step].repeats / code_.layers[layer].repeats;
     }
     if (count > most_steps) working = {working.back()};
-    for (const Index step : working) hosts_.push_back({step, slack_of(code_.steps[step])});
+    for (const Index step : working)
+      layers_[layer].hosts.push_back({step, slack_of(code_.steps[step])});
   }
 
   bool is_movable(const Transfer& transfer) const {
@@ -98,15 +100,15 @@ class Prefetcher {
   }
 
   /// The highest place that is free in all these layers.
-  std::optional<Index> place(Index bytes, std::size_t first, std::size_t last) const {
+  std::optional<Index> place(Index bytes, std::span<const std::size_t> layers) const {
     Index end = code_.chip.sram_bytes / sram_alignment * sram_alignment;
-    for (std::size_t layer = first; layer <= last;) {
-      const Occupancy& taken = layers_[layer++];
+    for (std::size_t k = 0; k < layers.size();) {
+      const Occupancy& taken = layers_[layers[k++]];
       if (end - bytes < taken.top) return std::nullopt;
       for (const auto& [from, to] : taken.fetched) {
         if (from >= end || to <= end - bytes) continue;
         end = from;
-        layer = first;
+        k = 0;
         break;
       }
     }
@@ -130,6 +132,61 @@ class Prefetcher {
     return {std::move(offsets), bytes};
   }
 
+  Id scan_step_of(std::size_t layer) const {
+    return code_.steps[code_.end_step(layer) - 1].scan_step;
+  }
+
+  /// The first and the last of the neighbours that stand for as many steps of a scan as this layer.
+  std::pair<std::size_t, std::size_t> round_of(std::size_t layer) const {
+    const auto is_alike = [&](std::size_t other) {
+      return code_.layers[other].repeats == code_.layers[layer].repeats;
+    };
+    std::pair ends(layer, layer);
+    while (ends.first > 0 && is_alike(ends.first - 1)) --ends.first;
+    while (ends.second + 1 < layers_.size() && is_alike(ends.second + 1)) ++ends.second;
+    return ends;
+  }
+
+  /// The reader, then the layers behind which its loads may start, the nearest first. Steps that
+  /// stand for many go round, so the last of their layers comes before the first.
+  std::vector<std::size_t> way_back(std::size_t reader) const {
+    const bool goes_round = code_.layers[reader].repeats > 1;
+    const auto [first, last] = goes_round ? round_of(reader) : std::pair(std::size_t{0}, reader);
+    std::vector<std::size_t> layers{reader};
+    // It leaves a step of a long scan only for the one before.
+    for (int steps_back = 0; layers.size() <= farthest;) {
+      const std::size_t layer = layers.back() == first ? last : layers.back() - 1;
+      steps_back += scan_step_of(layer) != scan_step_of(layers.back()) ? 1 : 0;
+      if (layer == reader || steps_back > 1) break;
+      layers.push_back(layer);
+    }
+    return layers;
+  }
+
+  /// Each with the number of layers from the reader to its own.
+  std::vector<std::pair<Host*, std::size_t>> hosts_on(std::span<const std::size_t> way) {
+    std::vector<std::pair<Host*, std::size_t>> hosts;
+    for (std::size_t k = 1; k < way.size(); ++k) {
+      for (Host& host : layers_[way[k]].hosts | std::views::reverse)
+        hosts.emplace_back(&host, k + 1);
+    }
+    return hosts;
+  }
+
+  /// What a round of steps fetches for the next round has blocks of its own.
+  void send_to_next_round(std::span<Transfer> loads, std::map<Id, Id>& next_blocks) {
+    const auto redirect = [&](Id& id) {
+      const auto [entry, is_new] =
+          next_blocks.try_emplace(id, static_cast<Id>(code_.blocks.size()));
+      if (is_new) code_.blocks.push_back(Block(code_.blocks[id]));
+      id = entry->second;
+    };
+    for (Transfer& load : loads) {
+      redirect(load.target.block);
+      std::ranges::for_each(load.also, redirect);
+    }
+  }
+
   /// The nearest steps with time to spare each take as many slices of the loads as they can hide.
   void prefetch(Index step, Id source) {
     std::vector<Transfer> loads;
@@ -144,21 +201,21 @@ class Prefetcher {
     const auto [offsets, bytes] = packed(loads);
 
     const std::size_t reader = layer_of_[step];
+    const std::vector<std::size_t> way = way_back(reader);
+    std::span<const std::size_t> held;  // The layers that keep room for it.
+    std::map<Id, Id> next_blocks;
     Index earliest = step;
     Index start = 0;
     Index done = 0;
-    const auto end =
-        std::ranges::lower_bound(hosts_, code_.layers[reader].first_step, {}, &Host::step);
-    for (Host& host : std::span(hosts_.begin(), end) | std::views::reverse) {
-      const std::size_t layer = layer_of_[host.step];
-      if (done == slices || layer + farthest < reader) break;
-      Superstep& working = code_.steps[host.step];
+    for (const auto& [host, distance] : hosts_on(way)) {
+      if (done == slices) break;
+      Superstep& working = code_.steps[host->step];
       if (working.repeats != code_.steps[step].repeats) break;
-      const double spare = real(host.slack) - whole_load.latency;
+      const double spare = real(host->slack) - whole_load.latency;
       const auto count =
           static_cast<Index>(std::clamp(spare / slice_cycles, 0.0, real(slices - done)));
       if (count == 0) continue;
-      const std::optional<Index> offset = place(bytes, layer, reader);
+      const std::optional<Index> offset = place(bytes, std::span(way).first(distance));
       if (!offset) break;
       const std::size_t before = working.background.size();
       append_slices(loads, done, done + count, working.background);
@@ -166,8 +223,10 @@ class Prefetcher {
       if (const Index slack = slack_of(working); slack >= 0) {
         const auto added = std::span(working.background).subspan(before);
         working.prefetches.push_back({reader, network_.carry(code_, added, 0).read});
-        host.slack = slack;
-        earliest = host.step;
+        host->slack = slack;
+        if (host->step > step) send_to_next_round(added, next_blocks);
+        held = std::span(way).first(distance);
+        earliest = host->step;
         start = *offset;
         done += count;
       } else {
@@ -177,11 +236,18 @@ class Prefetcher {
     if (done == 0) return;
 
     for (const auto& [id, offset] : offsets) {
-      code_.blocks[id].offset = start + offset;
-      code_.blocks[id].first_phase = compute_phase(earliest);
+      Block& block = code_.blocks[id];
+      block.offset = start + offset;
+      block.first_phase = compute_phase(earliest);
+      if (earliest < step) continue;
+      const auto [first, last] = std::ranges::minmax(held);
+      if (const auto next = next_blocks.find(id); next != next_blocks.end()) {
+        code_.blocks[next->second] = block;
+        code_.blocks[next->second].last_phase = compute_phase(code_.end_step(last) - 1);
+      }
+      block.first_phase = exchange_phase(code_.layers[first].first_step);
     }
-    for (std::size_t layer = layer_of_[earliest]; layer <= reader; ++layer)
-      layers_[layer].fetched[start] = start + bytes;
+    for (const std::size_t layer : held) layers_[layer].fetched[start] = start + bytes;
     append_slices(loads, done, slices, others);
     code_.steps[step].exchange = std::move(others);
   }
@@ -206,7 +272,6 @@ class Prefetcher {
   std::set<Id> given_;
   std::vector<std::size_t> layer_of_;  // By step.
   std::vector<Occupancy> layers_;
-  std::vector<Host> hosts_;
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -12,11 +12,19 @@
 #include <weft/graph/fused.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
 #include <weft/tiled/compiler/convolution_gradients.hpp>
-#include <weft/tiled/compiler/rules.hpp>
+#include <weft/tiled/compiler/heads.hpp>
 #include <weft/tiled/compiler/unroll.hpp>
 
 // Passes over the graph, before it becomes layers.
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
+
+/// The node's attributes as a Base, if it is one of Ops.
+template <class Base, class... Ops>
+const Base* attributes_of(const graph::Node& node) {
+  const Base* found = nullptr;
+  ((node.is<Ops>() ? void(found = &node.op->as<Ops>()) : void()), ...);
+  return found;
+}
 
 /// The graph with each node that `spell` has another spelling for replaced by that.
 inline std::vector<graph::NodePtr> respelled(

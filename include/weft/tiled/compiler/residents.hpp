@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <weft/tiled/compiler/bound.hpp>
-#include <weft/tiled/compiler/product_rules.hpp>
+#include <weft/tiled/compiler/heads.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
@@ -27,7 +27,7 @@ inline std::vector<Readings> readings_of(const Model& model) {
     for (const Source& source : layer.sources)
       own[source.tensor] = std::max(own[source.tensor], elements_read(layer, source));
     for (const auto& [tensor, elements] : own) {
-      const double times = real(layer.repeats) / real(versions[tensor]);
+      const double times = model.tensors[tensor].is_of_one_step ? 1 : real(layer.repeats);
       readings[tensor] = {readings[tensor].elements + elements * times, k, versions[tensor]};
     }
   }
@@ -74,6 +74,7 @@ inline void add_resident_copies(Model& model, const Chip& chip) {
         copy.name = "load " + tensor.info.name;
         copy.is_operation = false;
         copy.repeats = readings[source.tensor].versions;
+        copy.scan_step = model.layers[k].scan_step;
         keep_sums_whole(copy, model.layers[k], source, chip);
         copies[source.tensor] = copy.result = copy.head_result = model.add_tensor(tensor.info);
         layers.push_back(std::move(copy));

@@ -109,7 +109,7 @@ class Scheduler {
     Choice& choice = decision.choice;
     layer.avoids_matrix_unit = choice.avoids_matrix_unit;
     if (writer != nullptr && !decision.spilled.empty())
-      write_back(*writer, decision.spilled, join("spill for ", layer.name));
+      write_back(*writer, decision.spilled, layer);
     for (const Id tensor : decision.spilled) release(tensor);
     std::optional<Layer> rest;
     if (const Index parts = choice.mapping.parts(layer); parts > 1)
@@ -224,9 +224,9 @@ class Scheduler {
     return cycles;
   }
 
-  void write_back(CodeWriter& writer, const std::vector<Id>& tensors,
-                  const std::string& step_name) const {
-    const Index phase = exchange_phase(writer.add_step(step_name));
+  void write_back(CodeWriter& writer, const std::vector<Id>& tensors, const Layer& layer) const {
+    const Index phase =
+        exchange_phase(writer.add_step(join("spill for ", layer.name), layer.repeats));
     for (const Id tensor : tensors) {
       const Shards& shards = *kept_.at(tensor);
       for (Index k = 0; k < std::ssize(shards.blocks); ++k)

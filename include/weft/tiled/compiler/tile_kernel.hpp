@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -49,17 +50,17 @@ class TileKernel {
   std::vector<std::unique_ptr<graph::Executable>> idle_;
 };
 
-inline Array combined(Fold fold, const Array& a, const Array& b) {
-  if (fold == Fold::add) return a + b;
-  if (fold == Fold::multiply) return a * b;
-  return fold == Fold::maximum ? weft::maximum(a, b) : weft::minimum(a, b);
+inline Array combined(Combiner fold, const Array& a, const Array& b) {
+  if (fold == Combiner::add) return a + b;
+  if (fold == Combiner::multiply) return a * b;
+  return fold == Combiner::maximum ? weft::maximum(a, b) : weft::minimum(a, b);
 }
 
 /// Along the first axis.
-inline Array folded(Fold fold, const Array& x) {
-  if (fold == Fold::add) return weft::cast(weft::sum(x, 0), x.dtype());
-  if (fold == Fold::multiply) return weft::prod(x, 0);
-  return fold == Fold::maximum ? weft::max(x, 0) : weft::min(x, 0);
+inline Array folded(Combiner fold, const Array& x) {
+  if (fold == Combiner::add) return weft::cast(weft::sum(x, 0), x.dtype());
+  if (fold == Combiner::multiply) return weft::prod(x, 0);
+  return fold == Combiner::maximum ? weft::max(x, 0) : weft::min(x, 0);
 }
 
 inline Array mapped(const Layer& layer, const Array& head, std::span<const Array> extras) {
@@ -103,9 +104,14 @@ inline KernelFunction tile_function(const Layer& layer, const Model& model, cons
   if (accumulates) value = combined(layer.fold, earlier, value);
   if (finishes) value = weft::broadcast_to(mapped(layer, value, {extras, operands.end()}), shape);
   if (accumulates) parameters.push_back(earlier);
-  return [kernel = std::make_shared<TileKernel>(parameters, value)](
+  return [kernel = std::make_shared<TileKernel>(parameters, value), name = layer.name](
              std::span<const std::byte* const> reads, std::span<std::byte* const> writes) {
-    kernel->run(reads, writes[0]);
+    try {
+      kernel->run(reads, writes[0]);
+    } catch (const Error& error) {
+      // Any position that it names counts from the tile's start.
+      std::throw_with_nested(Error(join("run: in a tile of ", name, ": ", error.what())));
+    }
   };
 }
 

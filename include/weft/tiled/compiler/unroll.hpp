@@ -14,7 +14,7 @@
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// Replaces each scan by a copy of its body for every step, since a core's program has no loops.
-/// In code for timing, the middle step of a long scan stands for all but two at each end.
+/// In code for timing, a few steps in the middle of a long scan stand for most.
 class Unroller {
   using NodePtr = graph::NodePtr;
   using Nodes = std::vector<NodePtr>;
@@ -30,8 +30,12 @@ class Unroller {
 
  private:
   static constexpr Index most_steps_in_full = 128;
-  /// The steps at the ends load the weights and store the results, so they differ from the rest.
-  static constexpr Index steps_at_each_end = 2;
+  /// The steps at the ends load the weights, find their layouts and store the results, so they
+  /// differ from the rest.
+  static constexpr Index first_steps = 5;
+  static constexpr Index last_steps = 2;
+  /// Layers may span two steps, and layouts may take turns.
+  static constexpr Index middle_steps = 4;
 
   Nodes rebuilt(std::span<const NodePtr> roots, const Replacements& arguments) {
     std::unordered_map<NodePtr, Nodes> outputs_of;
@@ -41,7 +45,7 @@ class Unroller {
       if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>()) {
         // Each step's copy needs a serial of its own, since the steps read different nodes.
         const bool is_copy = !arguments.empty() && node != original && node->op;
-        return is_copy ? provenance_.repeated(*node, repeats_, keeps_origins_) : std::move(node);
+        return is_copy ? provenance_.repeated(*node, step_, keeps_origins_) : std::move(node);
       }
       const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
       if (is_new) entry->second = unrolled(*node->inputs[0]);
@@ -56,7 +60,9 @@ class Unroller {
     const Index size = std::ssize(graph::pending_nodes(body.results));
     const bool is_long = body.steps > most_steps_in_full;
     const bool abridges = abridges_ && is_long;
-    const Index copies = abridges ? 2 * steps_at_each_end + 1 : body.steps;
+    const Index ends =
+        first_steps + last_steps + (body.steps - first_steps - last_steps) % middle_steps;
+    const Index copies = abridges ? ends + middle_steps : body.steps;
     if (copies > (most_nodes - nodes_) / size) {
       fail("tiled::compile: unrolling a scan of ", body.steps, " steps exceeds the limit of ",
            most_nodes, " operations. What would help: ", abridges_ ? "" : "timing_only, or ",
@@ -66,19 +72,25 @@ class Unroller {
 
     Nodes results = scan.inputs;
     std::vector<Arrays> stacked(body.results.size());
-    const Index outer_repeats = repeats_;
+    const ScanStep outer = step_;
     const bool outer_keeps_origins = keeps_origins_;
+    if (is_long) ++steps_;  // Its first step follows no other.
     for (Index count = 0; count < body.steps;) {
-      const Index run = abridges && count == steps_at_each_end ? body.steps - copies + 1 : 1;
-      repeats_ =
-          checked_count("tiled::compile: the steps of nested scans", Dims{outer_repeats, run});
-      keeps_origins_ = abridges && (run > 1 || count == body.steps - steps_at_each_end);
-      const Index step = body.reversed ? body.steps - 1 - count : count;
+      const bool is_middle = count >= ends - last_steps && count < body.steps - last_steps;
+      const Index run = abridges && is_middle ? (body.steps - ends) / middle_steps : 1;
+      if (is_long) {
+        step_ = {++steps_, checked_count("tiled::compile: the steps of nested scans",
+                                         Dims{outer.repeats, run})};
+      }
+      keeps_origins_ = abridges && count >= ends - last_steps;
+      const Index step = body.reversed ? body.steps - 1 - count - run / 2 : count + run / 2;
       Replacements arguments;
       for (std::size_t k = 0; k < body.parameters.size(); ++k) {
         NodePtr argument = k < body.carries ? results[k] : scan.inputs[k];
-        if (body.is_sequence(k))
+        if (body.is_sequence(k)) {
           argument = graph::Handle::node(weft::slice(graph::Handle::array(argument), step));
+          if (step_.number > 0) argument = provenance_.repeated(*argument, step_);
+        }
         arguments.emplace(body.parameters[k].get(), argument);
       }
       results = rebuilt(body.results, arguments);
@@ -87,12 +99,12 @@ class Unroller {
         Dims shape = value.shape();
         shape.insert(0, run);
         const NodePtr rows = graph::Handle::node(weft::broadcast_to(value, shape));
-        stacked[k].push_back(is_long ? graph::Handle::array(provenance_.repeated(*rows, repeats_))
+        stacked[k].push_back(is_long ? graph::Handle::array(provenance_.repeated(*rows, step_))
                                      : value);
       }
       count += run;
     }
-    repeats_ = outer_repeats;
+    if (is_long) step_ = {outer.number > 0 ? steps_ += 2 : 0, outer.repeats};
     keeps_origins_ = outer_keeps_origins;
 
     results.resize(body.results.size());
@@ -105,9 +117,9 @@ class Unroller {
                               : is_long       ? weft::concatenate(stacked[k], 0)
                                               : weft::stack(stacked[k], 0));
       if (is_long) {
-        results[k] = provenance_.stacked(*results[k], scan, repeats_);
-      } else if (repeats_ > 1) {
-        results[k] = provenance_.repeated(*results[k], repeats_);
+        results[k] = provenance_.stacked(*results[k], scan, step_);
+      } else if (step_.number > 0) {
+        results[k] = provenance_.repeated(*results[k], step_);
       }
     }
     return results;
@@ -115,7 +127,8 @@ class Unroller {
 
   Provenance& provenance_;
   bool abridges_;
-  Index repeats_ = 1;  // What the nodes that are being built stand for.
+  ScanStep step_;  // Of the nodes that are being built.
+  Index steps_ = 0;
   bool keeps_origins_ = false;
   Index nodes_ = 0;
 };

@@ -130,6 +130,7 @@ struct Superstep {
   Index repeats = 1;
   /// It pays the chip's operation_cycles.
   bool starts_operation = false;
+  Id scan_step = 0;  // If its layer is in a step of a long scan, the number of that.
   Effort effort = {};
   std::vector<Prefetch> prefetches = {};
   /// How often it pays the chip's handover_cycles.
