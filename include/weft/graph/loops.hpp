@@ -151,12 +151,12 @@ class Loops : public LoopNest {
   /// The second operand holds indices into this axis of the first, whose place its own axes take.
   void index(std::size_t along) {
     Layout table = operands[0].view;
-    gather = {{}, table.shape[along], table.strides[along]};
+    IndexedRows& rows = gather.emplace(IndexedRows{{}, table.shape[along], table.strides[along]});
     table.shape = extents;
     table.strides = table.strides.without(along);
     for (std::size_t axis = 0; axis < shape(1).size(); ++axis) {
       match(1, axis, along + axis);
-      gather->index_loops.insert(along + axis);
+      rows.index_loops.insert(along + axis);
       table.strides.insert(along, 0);
     }
     restride(0, table);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <set>
 #include <span>
 #include <utility>
@@ -73,19 +74,20 @@ inline bool lie_apart(const Layout& a, const Layout& b) {
 /// What one layer reads of a tensor.
 struct Reading {
   const Layout* view;
-  double elements;
   Index repeats;
 };
 
+using Parts = std::multimap<double, Reading, std::greater<>>;  // By their elements.
+
 /// At least this many different elements are read: those of the parts that lie apart, the largest
 /// first. A part that only one step of a scan reads stands for as many as that step does.
-inline double elements_in_union(std::vector<Reading> parts, double all) {
+inline double elements_in_union(const Parts& parts, double all) {
   constexpr std::size_t most_compared = 1024;
-  std::ranges::stable_sort(parts, std::greater{}, &Reading::elements);
   std::vector<const Layout*> counted;
   detail::Footprint earlier{max_elements, 0};  // The span of those.
   double elements = 0;
-  for (const Reading& part : parts) {
+  for (const auto& entry : parts) {
+    const Reading& part = entry.second;
     const detail::Footprint reach = footprint(*part.view);
     const auto is_apart = [&](const Layout* other) { return lie_apart(*part.view, *other); };
     const bool is_beyond = reach.begin >= earlier.end || reach.end <= earlier.begin;
@@ -93,7 +95,7 @@ inline double elements_in_union(std::vector<Reading> parts, double all) {
       continue;
     counted.push_back(part.view);
     earlier = {std::min(earlier.begin, reach.begin), std::max(earlier.end, reach.end)};
-    elements += part.elements * real(part.repeats);
+    elements += entry.first * real(part.repeats);
   }
   return std::min(elements, all);
 }
@@ -162,7 +164,7 @@ inline double critical_path(const Model& model, const Chip& chip) {
 inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
   double compute = 0;
   double written_bytes = 0;
-  std::vector<std::vector<Reading>> readings(model.tensors.size());
+  std::vector<Parts> readings(model.tensors.size());
   for (const Layer& layer : model.layers) {
     const Work work(layer, model, chip);
     compute += work.ideal_cycles() * real(layer.repeats);
@@ -172,8 +174,8 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
       const Source& source = layer.sources[k];
       const double share = layer.mask && layer.is_extra(k) ? layer.mask->share : 1;
       const Index repeats = model.tensors[source.tensor].is_of_one_step ? 1 : layer.repeats;
-      readings[source.tensor].push_back(
-          {&source.view, share * elements_read(layer, source), repeats});
+      readings[source.tensor].emplace(share * elements_read(layer, source),
+                                      Reading{&source.view, repeats});
     }
   }
   const std::vector<Index> versions = model.count_versions();
@@ -183,8 +185,7 @@ inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
     const double size = tensor.info.element_bytes;
     const double elements = real(tensor.info.shape.product());
     if (tensor.is_given())
-      read_bytes +=
-          elements_in_union(std::move(readings[id]), elements) * size * real(versions[id]);
+      read_bytes += elements_in_union(readings[id], elements) * size * real(versions[id]);
     if (tensor.is_output && !tensor.replaces) written_bytes += elements * size;
   }
   return {whole(compute), whole(critical_path(model, chip)),

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <map>
 #include <optional>
 #include <span>
@@ -94,10 +93,13 @@ class Layering {
       }
     }
     std::ranges::sort(wanted, {}, [](const NodePtr& row) { return row->serial; });
-    std::ranges::copy_if(all, std::back_inserter(wanted),
-                         [&](const NodePtr& node) { return step_of(*node).number > 0; });
-    std::ranges::stable_sort(wanted, {},
-                             [&](const NodePtr& node) { return step_of(*node).number; });
+    std::multimap<Index, NodePtr> by_step;  // Within a step, its rows come first.
+    for (const NodePtr& row : wanted) by_step.emplace(step_of(*row).number, row);
+    for (const NodePtr& node : all) {
+      if (step_of(*node).number > 0) by_step.emplace(step_of(*node).number, node);
+    }
+    wanted.clear();
+    for (const auto& entry : by_step) wanted.push_back(entry.second);
     wanted.insert(wanted.end(), roots.begin(), roots.end());
     return graph::inputs_first(wanted, stops);
   }
