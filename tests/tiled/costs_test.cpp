@@ -1,11 +1,13 @@
-#include <array>
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tiled/graphs.hpp"
+#include "tiled/improvements.hpp"
 #include "tiled/models.hpp"
 
 using namespace weft;
@@ -129,6 +131,28 @@ TEST_CASE("a layer takes the cheaper unit, and padding is no useful work") {
   CHECK(thin.utilisation == doctest::Approx(8 * thin.useful_utilisation()));
 }
 
+TEST_CASE("padded groups take as long as a dense convolution, but are no more useful") {
+  const auto convolution = [](const Chip& chip, Index groups) {
+    return timed(
+        [&](const Arrays& in) { return Arrays{conv2d(in[0], in[1], {.groups = groups})}; },
+        {{"x", DType::float16, {1, 10, 10, 32}}, {"w", DType::float16, {3, 3, 32 / groups, 32}}},
+        chip);
+  };
+  constexpr Index dense_flops = Index{2} * 8 * 8 * 9 * 32 * 32;
+  for (const Index matrix_rate : {0, 256}) {
+    const Chip chip{.grid = {1, 1},
+                    .flops_per_cycle = 2,
+                    .flops_per_cycle_16bit = static_cast<double>(matrix_rate),
+                    .matrix_tile = 32,
+                    .pads_groups = true};
+    for (const Index groups : {1, 4, 32}) {
+      const tiled::Results results = convolution(chip, groups);
+      CHECK(results.cores.at(0).busy_cycles == dense_flops / std::max<Index>(matrix_rate, 2));
+      CHECK(results.flops == dense_flops / groups);
+    }
+  }
+}
+
 TEST_CASE("layers have their labels and shapes, and account for the whole run") {
   tiled::Labels labels;
   const auto network = [&](const Arrays& in) -> Arrays {
@@ -227,39 +251,66 @@ TEST_CASE("in the steady state, constants that fit stay in SRAM") {
 }
 
 TEST_CASE("in a seeded sweep, no improvement of one field costs more than 2%") {
-  constexpr std::size_t rungs = 4;
-  using Setting = void (*)(Chip&, std::size_t rung);
-  const std::vector<Setting> fields{
-      [](Chip& chip, std::size_t k) { chip.sram_bytes = Index{16384} << k; },
-      [](Chip& chip, std::size_t k) {
-        chip.grid = {std::array{2, 2, 3, 4}[k], std::array{2, 3, 3, 5}[k]};
-      },
-      [](Chip& chip, std::size_t k) { chip.dram_bytes_per_cycle = 18 << k; },
-      [](Chip& chip, std::size_t k) { chip.link_bytes_per_cycle = 8 << k; },
-      [](Chip& chip, std::size_t k) { chip.flops_per_cycle_16bit = 256 << k; },
-      [](Chip& chip, std::size_t k) { chip.flops_per_cycle = 16 << k; },
-      [](Chip& chip, std::size_t k) { chip.sync_cycles = std::array{400, 100, 20, 0}[k]; },
-      [](Chip& chip, std::size_t k) { chip.dram_ports = Index{1} << k; }};
-  const auto convolution = [](const Arrays& in) {
-    models::Weights weights;
-    return Arrays{mean(relu(models::convolve(weights, in[0], 3, 32)), {1, 2})};
-  };
+  const std::vector<improvements::Ladder> ladders{
+      {"sram_bytes", {"16384", "32768", "65536", "131072"}},
+      {"grid", {"2x2", "2x3", "3x3", "4x5"}},
+      {"dram_bytes_per_cycle", {"18", "72", "288"}},
+      {"link_bytes_per_cycle", {"4", "8", "16", "64"}},
+      {"flops_per_cycle_16bit", {"256", "1024", "4096"}},
+      {"flops_per_cycle", {"16", "32", "128"}},
+      {"sync_cycles", {"400", "100", "0"}},
+      {"dram_ports", {"1", "2", "3", "4", "8"}}};
   std::minstd_rand random(1);
-  for (const bool convolves : {false, true}) {
-    for (const Setting& swept : fields) {
-      Chip chip = wormhole;
-      for (const Setting set : fields) set(chip, random() % rungs);
-      std::vector<Index> cycles;
-      for (std::size_t rung = 0; rung < rungs; ++rung) {
-        swept(chip, rung);
-        cycles.push_back(
-            convolves ? timed(convolution, {{"x", DType::float32, {2, 24, 24, 16}}}, chip, 2).cycles
-                      : product(chip, 256, 256, 256, DType::bfloat16).cycles);
-        INFO("field ", &swept - fields.data(), ", rung ", rung, ", convolves ", convolves);
-        if (rung > 0) CHECK(100 * cycles[rung] <= 102 * cycles[rung - 1]);
+  for (const improvements::Workload& workload :
+       {improvements::product(256, 256, 256), improvements::convolutions({2, 24, 24, 16}, 1)}) {
+    for (const improvements::Ladder& swept : ladders) {
+      for (const improvements::Step& step : climb(swept, ladders, workload, random))
+        CHECK_MESSAGE(step.ratio <= 1.02, step.description);
+    }
+  }
+}
+
+TEST_CASE("where links limit a product, more ports or more cores do no harm") {
+  Chip chip = wormhole;
+  chip.sram_bytes = 262144;
+  chip.link_bytes_per_cycle = 16;
+  chip.flops_per_cycle = 128;
+  chip.flops_per_cycle_16bit = 4096;
+  const auto cycles = [&](Index side, Index ports) {
+    chip.grid = {side, side};
+    chip.dram_ports = ports;
+    return product(chip, 1024, 1024, 1024, DType::bfloat16).cycles;
+  };
+  Index before = cycles(6, 6);
+  for (const Index ports : {8, 9, 10, 12}) {
+    CAPTURE(ports);
+    const Index now = cycles(6, ports);
+    CHECK(100 * now <= 102 * std::exchange(before, now));
+    CHECK(cycles(8, ports) <= now);
+  }
+}
+
+TEST_CASE("long: how often an improvement of any field costs more than 2%" * doctest::skip()) {
+  const std::vector<improvements::Ladder> ladders = improvements::wide_ladders();
+  const std::vector<improvements::Workload> workloads = improvements::wide_workloads();
+  std::size_t steps = 0;
+  std::size_t costly = 0;
+  for (std::size_t seed = 10; seed < 13; ++seed) {
+    for (std::size_t workload = 0; workload < workloads.size(); ++workload) {
+      for (std::size_t field = 0; field < ladders.size(); ++field) {
+        std::seed_seq seeds{seed, workload, field};
+        std::minstd_rand random(seeds);
+        for (const auto& step : climb(ladders[field], ladders, workloads[workload], random)) {
+          ++steps;
+          if (step.ratio <= 1.02) continue;
+          ++costly;
+          MESSAGE(step.ratio, ": ", step.description);
+          CHECK(step.ratio <= 1.1);
+        }
       }
     }
   }
+  CHECK(50 * costly <= steps);
 }
 
 TEST_CASE("more SRAM does not lead a product to thin tiles of whole sums") {
@@ -314,15 +365,15 @@ TEST_CASE("wormhole-n150 predicts three measured models within 30%") {
   CHECK(std::abs(steps_per_second(32, {4096, 14336}) / 26.0 - 1) <= 0.3);
 }
 
-// It is slow, so it runs only with --no-skip.
-TEST_CASE("wormhole-n150 predicts six models that it was not fitted to within a factor of 1.5" *
+TEST_CASE("long: wormhole-n150 predicts models that were not fitted within a factor of 1.5" *
           doctest::skip()) {
   const std::vector<double> ratios{
       steps_per_second(28, {3072, 8192, 24}) / 46.6,                    // Llama 3.2 3B
       steps_per_second(32, {4096, 14336, 32, 8, 32768}) / 28.7,         // Mistral 7B
       steps_per_second(32, {4544, 18176, 71, 1, 65024, false}) / 18.5,  // Falcon 7B
-      sequences_per_second(12, 197, 768) / 1370,                        // ViT-base
-      sequences_per_second(24, 384, 1024) / 270,                        // BERT-large
-      sequences_per_second(12, 384, 768) / 433};                        // Sentence-BERT
+      images_per_second(10, models::mobilenet_v2) / 3030,
+      sequences_per_second(12, 197, 768) / 1370,  // ViT-base
+      sequences_per_second(24, 384, 1024) / 270,  // BERT-large
+      sequences_per_second(12, 384, 768) / 433};  // Sentence-BERT
   for (const double ratio : ratios) CHECK(std::max(ratio, 1 / ratio) <= 1.5);
 }

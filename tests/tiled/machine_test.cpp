@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <initializer_list>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include <weft/tiled/machine/dram.hpp>
 
 #include "tiled/graphs.hpp"
 
@@ -105,6 +108,46 @@ TEST_CASE("reads and writes of DRAM take turns") {
   chip.dram_write_bytes_per_cycle = 1;
   CHECK(cycles_of(chip, {{dram, {0, 1}}}) == 400 + 3);
   CHECK(cycles_of(chip, {{dram, {0}}, {0, {dram}}}) == 400 + 800);
+}
+
+TEST_CASE("a port stays in its place when more are added, and no core has two") {
+  for (const std::array<Index, 2> grid : {std::array<Index, 2>{6, 6}, {3, 7}, {8, 5}, {1, 4}}) {
+    Chip chip{.grid = grid};
+    std::vector<Core> places;
+    for (chip.dram_ports = 1; chip.dram_ports <= chip.cores(); ++chip.dram_ports) {
+      const manycore::DramPorts ports(chip);
+      std::vector<Core> now;
+      for (Index port = 0; port < ports.count(); ++port) now.push_back(ports.core_of(port));
+      CHECK(std::equal(places.begin(), places.end(), now.begin()));
+      CHECK(std::ranges::count(places, now.back()) == 0);
+      CHECK((now.back() >= 0 && now.back() < chip.cores()));
+      places = now;
+    }
+  }
+}
+
+TEST_CASE("messages divide among shared ports as well as they can") {
+  const auto near = [](Index cycles, Index best) {
+    return cycles >= best && 100 * cycles <= 101 * best + 100;
+  };
+  // Cores 0 and 2 have the ports.
+  Chip chip = row_of_four();
+  chip.dram_bytes_per_cycle = 1000;
+  chip.dram_ports = 2;
+  chip.hop_cycles = 0;
+  CHECK(near(cycles_of(chip, {{dram, {1}}}), 50));
+  CHECK(near(cycles_of(chip, {{1, {dram}}, {dram, {1}}}), 50));
+  CHECK(near(cycles_of(chip, {{dram, {3}}}), 100));
+  // One of the two links into core 1 is taken.
+  CHECK(near(cycles_of(chip, {{0, {1}}, {dram, {1}}}), 100));
+  CHECK(near(cycles_of(chip, {{0, {1}}, {dram, {1}}, {dram, {1}}}), 150));
+  chip.dram_port_bytes_per_cycle = 2;
+  CHECK(near(cycles_of(chip, {{dram, {2, 3}}}), 200));
+  // The far port saves 200 cycles, and its two more hops may cost less or more than that.
+  chip.hop_cycles = 50;
+  CHECK(near(cycles_of(chip, {{dram, {3}}}), 200 + 3 * 50));
+  chip.hop_cycles = 150;
+  CHECK(cycles_of(chip, {{dram, {3}}}) == 400 + 150);
 }
 
 TEST_CASE("background transfers hide behind tasks if the chip allows it") {

@@ -80,6 +80,8 @@ struct Chip {
   double watts_per_core = 0;
   /// What the software takes to go from one operation of a graph to the next, fused or not.
   Index handover_cycles = 0;
+  /// Whether the software runs a grouped convolution as a dense one whose other weights are zero.
+  bool pads_groups = false;
 
   Index cores() const { return grid[0] * grid[1]; }
   friend bool operator==(const Chip&, const Chip&) = default;
@@ -111,6 +113,7 @@ inline Chip preset(std::string_view name) {
     chip.name = name;
     chip.flops_per_cycle_8bit = 0;
     chip.handover_cycles = 20000;
+    chip.pads_groups = true;
     return chip;
   }
   if (name == "gc200-like") {

@@ -86,18 +86,20 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
       spelled != roots)
     model = layers_of(spelled);
 
-  const auto timed_on = [&](const Placement& placement) {
+  std::optional<Timed> best;
+  std::vector<Placement> placements = lesser_placements(chip);
+  placements.insert(placements.begin(), {chip, chip});
+  for (const Placement& placement : placements) {
+    if (best && lower_bound(model, placement.cores).compute >= best->results.cycles) continue;
     Model own = model;
     add_resident_copies(own, placement.cores);
-    return Timed(placement.embedded(Planner(std::move(own), placement).run(timing_only)), bound);
-  };
-  Timed best = timed_on({chip, chip});
-  for (const Placement& placement : lesser_placements(chip)) {
-    if (lower_bound(model, placement.cores).compute >= best.results.cycles) continue;
-    if (Timed other = timed_on(placement); other.results.cycles < best.results.cycles)
-      best = std::move(other);
+    Planner(std::move(own), placement).run(timing_only, [&](Code&& code) {
+      Timed timed(placement.embedded(std::move(code)), bound);
+      if (!best || timed.results.cycles < best->results.cycles) best = std::move(timed);
+    });
   }
-  return std::move(best).program();
+  if (!best) fail("tiled::compile: there is no schedule");
+  return std::move(*best).program();
 }
 
 }  // namespace detail::inline WEFT_ABI::manycore::tiling

@@ -85,9 +85,11 @@ class CostModel {
       first += flow.traffic * flow.waited_share;
       moving += flow.count * flow.traffic.cycles();
     }
-    double cycles = first.cycles() + compute + (hides_stores ? 1 : rounds) * store.cycles();
+    // Unless only the loads run in the background, a store travels with those of the next round.
+    const bool joins_loads = mapping.overlap != Overlap::loads && rounds > 1;
+    double cycles = first.cycles() + compute + (joins_loads ? 1 : rounds) * store.cycles();
     for (Flow& flow : flows_) flow.count -= 1;
-    if (hides_stores) flows_.push_back({store, rounds - 1});
+    if (joins_loads) flows_.push_back({store, rounds - 1});
     cycles += later_steps(steps - 1, compute, mapping.overlap != Overlap::none);
     cycles +=
         (steps * (layer_.gather ? 2 : 1) + (mapping.keeps_result ? 0 : 1)) * fabric.step_cycles();
@@ -145,6 +147,17 @@ class CostModel {
     return bytes <= 2 * most ? 0.5 : 1 - most / bytes;
   }
 
+  /// Across how many columns of the chip the cores lie that share a tile of the source.
+  double width_of(const Mapping& mapping, std::size_t source) const {
+    Index width = 1;
+    Index stride = 1;
+    for (std::size_t loop = mapping.grid.size(); loop-- > 0; stride *= mapping.grid[loop]) {
+      if (mapping.grid[loop] > 1 && !loops_[source].contains(loop))
+        width += (mapping.grid[loop] - 1) * (stride % chip_.grid[1]);
+    }
+    return real(width);
+  }
+
   Slots add_source(const Mapping& mapping, std::size_t k, double chunks, const Fabric& fabric) {
     const Source& source = layer_.sources[k];
     double elements = 1;
@@ -159,7 +172,8 @@ class CostModel {
     const double bytes = elements * model_.element_bytes(source.tensor);
     const double count = load_count(mapping, k);
     if (around_.shards[k] == nullptr) {
-      flows_.push_back({fabric.load(bytes, distinct), count, waited_share(source, bytes)});
+      flows_.push_back(
+          {fabric.load(bytes, distinct, width_of(mapping, k)), count, waited_share(source, bytes)});
     } else {
       const double own_share = localities_[k].own_share(mapping);
       if (own_share == 1 && !layer_.skips_keys() && localities_[k].tiles_are_shards(mapping))

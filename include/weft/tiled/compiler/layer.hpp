@@ -197,6 +197,7 @@ struct Layer {
   /// With no flops it only moves data.
   double flops = 0;
   Index taps = 1;
+  std::optional<std::size_t> group_loop;  // Of a convolution.
   bool is_product = false;
   bool avoids_matrix_unit = false;
   bool combines_parts = false;

@@ -35,14 +35,21 @@ struct Placement {
   bool is_spread = false;  // As the ports are, or else in a corner.
 };
 
-/// The largest grid within a mesh or torus whose sides are powers of two, unless that is all of it.
+/// The largest grids within a mesh or torus whose sides are powers of two, or may be three times
+/// those, unless that is all of it.
 inline std::vector<Placement> lesser_placements(const Chip& chip) {
-  Chip even = chip;
-  for (Index& side : even.grid)
-    side = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(side)));
-  if (chip.fabric == tiled::Fabric::all_to_all || even.grid == chip.grid) return {};
-  std::vector<Placement> placements{{even, chip}};
-  if (chip.dram_ports > 0) placements.push_back({even, chip, true});
+  std::vector<Placement> placements;
+  if (chip.fabric == tiled::Fabric::all_to_all) return placements;
+  for (const bool with_threes : {false, true}) {
+    Chip cores = chip;
+    for (Index& side : cores.grid) {
+      const auto even = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(side)));
+      side = with_threes && even + even / 2 <= side ? even + even / 2 : even;
+    }
+    if (cores.grid == chip.grid || (!placements.empty() && placements[0].cores == cores)) continue;
+    placements.push_back({cores, chip});
+    if (chip.dram_ports > 0) placements.push_back({cores, chip, true});
+  }
   return placements;
 }
 

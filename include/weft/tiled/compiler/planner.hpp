@@ -22,10 +22,13 @@ struct Breadth {
     if (chip.cores() > 256 || layers > 4096) return;
     schedules = layers <= 16 ? 4 : layers <= 128 ? 2 : 1;
     decisions = layers <= 2 ? 24 : layers <= 16 ? 10 : layers <= 128 ? 3 : 2;
+    if (layers <= 16) doubt = 1.25;
   }
 
   std::size_t schedules = 1;  // That are followed side by side.
   std::size_t decisions = 1;  // That each tries for a layer.
+  /// Estimates within this factor of the lowest get a trial, even if all have proved too high.
+  double doubt = 1;
 };
 
 /// Takes the layers in order. The cost model proposes a few decisions for each layer, and for each
@@ -39,24 +42,22 @@ class Planner {
         problem_(std::move(model), placement.cores),
         trial_(problem_, placement, breadth_.decisions > 1) {}
 
-  Code run(bool timing_only) && {
+  /// Hands over the best schedule, and any that only an exact timing can tell from it.
+  void run(bool timing_only, FunctionRef<void(Code&&)> deliver) && {
     const std::vector<Layer>& layers = problem_.model.layers;
-    CodeWriter writer(problem_.model, problem_.chip, timing_only);
     reached_[0].emplace(0, Candidate{{Scheduler(problem_)}, {}, {}});
     for (;;) {
       auto entry = reached_.extract(reached_.begin());
       const std::size_t next = entry.key();
+      if (next == layers.size()) return finish(entry.mapped(), timing_only, deliver);
       const std::vector<Candidate> best = pruned(std::move(entry.mapped()));
-      if (next == layers.size()) {
-        write(best[0], writer);
-        return std::move(writer).finish();
-      }
       for (const Candidate& schedule : best) {
         extend(schedule, layers[next], next);
         for (const Layer& chain : chains_[next])
           extend(schedule, chain, next + chain.stages.size() - 1);
       }
       if (reached_.empty()) {
+        CodeWriter writer(problem_.model, problem_.chip, timing_only);
         write(best[0], writer);
         Scheduler(problem_).refuse_layer(layers[next], std::ssize(writer.code.steps));
       }
@@ -91,12 +92,35 @@ class Planner {
       };
       if (std::ranges::none_of(best, ends_alike)) best.push_back(std::move(schedule));
     }
-    for (Candidate& schedule : best) {
-      if (!schedule.latest) continue;
-      schedule.past = moves_.size();
-      moves_.push_back(std::move(*schedule.latest));
-    }
+    for (Candidate& schedule : best) record_latest(schedule);
     return best;
+  }
+
+  void record_latest(Candidate& schedule) {
+    if (!schedule.latest) return;
+    schedule.past = moves_.size();
+    moves_.push_back(std::move(*schedule.latest));
+  }
+
+  /// Trials only guess how much of the loads will be fetched early. So the best ending of each
+  /// schedule that was followed is written, while that is cheap.
+  void finish(Candidates& all, bool timing_only, FunctionRef<void(Code&&)> deliver) {
+    constexpr double largest_error = 1.1;
+    constexpr std::size_t most_blocks = 1 << 15;
+    std::vector<std::optional<std::size_t>> pasts;
+    for (auto& [outlook, schedule] : all) {
+      if (pasts.size() == breadth_.schedules ||
+          (!pasts.empty() && outlook > largest_error * all.begin()->first))
+        return;
+      if (std::ranges::count(pasts, schedule.past) > 0) continue;
+      pasts.push_back(schedule.past);
+      record_latest(schedule);
+      CodeWriter writer(problem_.model, problem_.chip, timing_only);
+      write(schedule, writer);
+      const bool is_large = writer.code.blocks.size() > most_blocks;
+      deliver(std::move(writer).finish());
+      if (is_large || !problem_.chip.overlaps_transfers) return;
+    }
   }
 
   void extend(const Candidate& from, const Layer& layer, std::size_t position) {
@@ -128,7 +152,9 @@ class Planner {
     const Decision* best = nullptr;
     double outlook = std::numeric_limits<double>::infinity();
     const auto attempt = [&](const Decision& decision) {
-      if (decision.choice.cycles > largest_overestimate * (outlook - start.cycles)) return;
+      const double highest = std::max(largest_overestimate * (outlook - start.cycles),
+                                      breadth_.doubt * all.begin()->first);
+      if (decision.choice.cycles > highest) return;
       tried.push_back(&decision);
       const double own = try_one(start, layer, move, decision, count);
       if (own >= outlook) return;

@@ -133,7 +133,8 @@ inline void tile_convolution(const graph::NodePtr& node, Layer& layer) {
   add_window_loops(layer, op.window(images.view.shape, filters.view.shape));
   split_groups(images, op.options.groups);
   split_groups(filters, op.options.groups);
-  images.axes[3] = filters.axes[3] = {layer.add_loop(op.options.groups, true)};
+  layer.group_loop = layer.add_loop(op.options.groups, true);
+  images.axes[3] = filters.axes[3] = {*layer.group_loop};
   filters.axes[4] = {layer.add_loop(filters.view.shape[4], true)};
   images.axes[4] = filters.axes[2] = reduction_loop(layer, images.view.shape[4]);
   mark_product(layer, images.view.shape[4]);

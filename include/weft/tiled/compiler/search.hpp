@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <limits>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -146,34 +147,45 @@ class Search {
     return sizes;
   }
 
-  /// Estimates the mapping with the better order of rounds, and leaves it in that order.
-  Estimate estimate_best_order(Mapping& mapping) {
-    mapping.is_reversed = false;
-    const Estimate forwards = costs_.estimate(mapping);
-    std::size_t turning = 0;
-    for (const std::size_t loop : loops_) {
-      if (mapping.turns(layer_, loop) == 1) continue;
-      if (layer_.reduces(loop)) return forwards;
-      ++turning;
-    }
-    if (turning < 2) return forwards;
-    mapping.is_reversed = true;
-    if (const Estimate backwards = costs_.estimate(mapping); backwards.cycles < forwards.cycles)
-      return backwards;
-    mapping.is_reversed = false;
-    return costs_.estimate(mapping);
-  }
-
-  /// A mapping, as a rung of each loop's ladder.
+  /// A mapping, as a rung of each loop's ladder and an order of the rounds.
   struct Point {
     Dims rungs;
+    bool is_reversed;
     Estimate estimate;
     double bytes;
-    bool fits;
+    bool has_room;
   };
 
+  struct RungsHash {
+    std::size_t operator()(const Dims& rungs) const noexcept {
+      std::size_t hash = 0;
+      for (const Index rung : rungs) hash = hash * 67 + static_cast<std::size_t>(rung);
+      return hash;
+    }
+  };
+
+  bool fits(const Point& point) const { return point.has_room && point.bytes <= most_bytes_; }
+
+  /// Leaves the mapping, and the cost model's footprint, at that point.
+  Point evaluated(Mapping& mapping, const Dims& rungs, bool is_reversed) {
+    for (std::size_t k = 0; k < loops_.size(); ++k) mapping.tile[loops_[k]] = ladders_[k][rungs[k]];
+    mapping.is_reversed = is_reversed;
+    const Estimate estimate = costs_.estimate(mapping);
+    return {rungs, is_reversed, estimate, costs_.footprint().total(), costs_.fits(mapping)};
+  }
+
+  bool order_matters(const Mapping& mapping) const {
+    std::size_t turning = 0;
+    for (const std::size_t loop : loops_) {
+      if (mapping.tile[loop] * mapping.grid[loop] >= layer_.extents[loop]) continue;
+      if (layer_.reduces(loop)) return false;
+      ++turning;
+    }
+    return turning > 1;
+  }
+
   void remember(Mapping& mapping, const Point& point) {
-    visit(mapping, point.rungs);
+    evaluated(mapping, point.rungs, point.is_reversed);
     const auto is_same = [&](const Choice& choice) {
       return choice.mapping.has_layout_of(mapping) && choice.mapping.tile == mapping.tile &&
              choice.cycles <= point.estimate.cycles;
@@ -184,24 +196,29 @@ class Search {
     fewest_cycles_ = std::min(fewest_cycles_, point.estimate.cycles);
   }
 
-  std::optional<Point> visit(Mapping& mapping, const Dims& rungs) {
+  /// The point with the better order of rounds, or null beyond the ladders. Descents cross their
+  /// own and each other's paths, so each point is estimated once.
+  const Point* visit(Mapping& mapping, const Dims& rungs) {
     for (std::size_t k = 0; k < loops_.size(); ++k) {
-      if (rungs[k] < 0 || rungs[k] >= std::ssize(ladders_[k])) return std::nullopt;
-      mapping.tile[loops_[k]] = ladders_[k][rungs[k]];
+      if (rungs[k] < 0 || rungs[k] >= std::ssize(ladders_[k])) return nullptr;
     }
-    const Estimate estimate = estimate_best_order(mapping);
-    const double bytes = costs_.footprint().total();
-    return Point{rungs, estimate, bytes, bytes <= most_bytes_ && costs_.fits(mapping)};
+    if (const auto known = visited_.find(rungs); known != visited_.end()) return &known->second;
+    Point point = evaluated(mapping, rungs, false);
+    if (order_matters(mapping)) {
+      const Point backwards = evaluated(mapping, rungs, true);
+      if (backwards.estimate.cycles < point.estimate.cycles) point = backwards;
+    }
+    return &visited_.emplace(rungs, point).first->second;
   }
 
   /// One rung down on the loop that loses the fewest cycles for the memory that it frees.
-  std::optional<Point> shrunk(Mapping& mapping, const Point& from) {
-    std::optional<Point> best;
+  const Point* shrunk(Mapping& mapping, const Point& from) {
+    const Point* best = nullptr;
     double lowest_price = never;
     for (std::size_t k = 0; k < loops_.size(); ++k) {
       Dims rungs = from.rungs;
       ++rungs[k];
-      const std::optional<Point> next = visit(mapping, rungs);
+      const Point* const next = visit(mapping, rungs);
       if (!next) continue;
       const double freed = from.estimate.tile_bytes - next->estimate.tile_bytes;
       const double price = (next->estimate.cycles - from.estimate.cycles) / (freed + 1);
@@ -214,8 +231,8 @@ class Search {
   }
 
   /// The best neighbour that fits and is faster: one loop grows, one shrinks, or both.
-  std::optional<Point> improved(Mapping& mapping, const Point& from) {
-    std::optional<Point> best;
+  const Point* improved(Mapping& mapping, const Point& from) {
+    const Point* best = nullptr;
     const std::size_t neither = loops_.size();
     for (std::size_t grows = 0; grows <= neither; ++grows) {
       for (std::size_t shrinks = 0; shrinks <= neither; ++shrinks) {
@@ -223,8 +240,8 @@ class Search {
           Dims rungs = from.rungs;
           if (grows != neither) rungs[grows] -= shrinks == neither ? distance : 1;
           if (shrinks != neither) rungs[shrinks] += distance;
-          const std::optional<Point> next = visit(mapping, rungs);
-          if (next && next->fits && next->estimate.cycles < (best ? *best : from).estimate.cycles)
+          const Point* const next = visit(mapping, rungs);
+          if (next && fits(*next) && next->estimate.cycles < (best ? *best : from).estimate.cycles)
             best = next;
         }
       }
@@ -234,13 +251,14 @@ class Search {
 
   void refine(Mapping mapping) {
     ladders_.clear();
+    visited_.clear();
     for (const std::size_t loop : loops_)
       ladders_.push_back(ladder(loop, mapping.tile[loop], mapping.grid[loop]));
     // A descent may end at a worse place than one with less room would, so the good ones go again.
     constexpr double worth_another = 1.25;
     most_bytes_ = never;
     for (int descent = 0; descent < 3; ++descent) {
-      const std::optional<Point> end = descended(mapping);
+      const Point* const end = descended(mapping);
       if (!end) return;
       remember(mapping, *end);
       if (end->estimate.cycles > worth_another * fewest_cycles_) return;
@@ -250,25 +268,26 @@ class Search {
 
   /// Cutting a reduction ends the reuse of tiles between rounds, so once other loops have shrunk,
   /// that step looks too costly. A descent that never took it goes again, and takes it first.
-  std::optional<Point> descended(Mapping& mapping) {
+  const Point* descended(Mapping& mapping) {
     Dims rungs = Dims::filled(loops_.size(), 0);
-    const std::optional<Point> top = visit(mapping, rungs);
+    const Point* const top = visit(mapping, rungs);
+    evaluated(mapping, rungs, top->is_reversed);
     if (mapping.keeps_result &&
         (!costs_.has_room_to_keep() || costs_.footprint().result.total() > most_bytes_))
-      return std::nullopt;
-    const std::optional<Point> end = settled(mapping, top);
+      return nullptr;
+    const Point* const end = settled(mapping, top);
     if (end && longest_reduction_ && end->rungs != rungs && end->rungs[*longest_reduction_] == 0) {
       rungs[*longest_reduction_] = 1;
-      const std::optional<Point> cut = settled(mapping, visit(mapping, rungs));
+      const Point* const cut = settled(mapping, visit(mapping, rungs));
       if (cut && cut->estimate.cycles < end->estimate.cycles) return cut;
     }
     return end;
   }
 
-  std::optional<Point> settled(Mapping& mapping, std::optional<Point> point) {
-    while (point && !point->fits) point = shrunk(mapping, *point);
+  const Point* settled(Mapping& mapping, const Point* point) {
+    while (point && !fits(*point)) point = shrunk(mapping, *point);
     while (point) {
-      const std::optional<Point> next = improved(mapping, *point);
+      const Point* const next = improved(mapping, *point);
       if (!next) break;
       point = next;
     }
@@ -282,6 +301,7 @@ class Search {
   std::vector<std::size_t> loops_;                // Those that can be split, the shortest first.
   std::optional<std::size_t> longest_reduction_;  // Among those.
   std::vector<std::vector<Index>> ladders_;
+  std::unordered_map<Dims, Point, RungsHash> visited_;  // On these ladders.
   Shortlist whole_reductions_;
   Shortlist shared_reductions_;
   std::vector<Choice> found_;

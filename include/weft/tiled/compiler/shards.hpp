@@ -76,21 +76,20 @@ class ShardCutter {
     }
     for (std::size_t k = axes_.size(); k-- > 1;)
       axes_[k - 1].step = axes_[k].step * axes_[k].extent;
+    start_.resize(axes_.size());
   }
 
-  void cut(const Layout& view, Visit visit) const {
-    Walk walk{view.offset, 0, {}};
+  void cut(const Layout& view, Visit visit) {
     const Dims packed = row_major_strides(view.shape);
+    runs_.clear();
     for (std::size_t k = 0; k < view.rank(); ++k) {
-      if (view.shape[k] > 1) walk.runs.push_back({view.shape[k], view.strides[k], packed[k]});
+      if (view.shape[k] > 1) runs_.push_back(run_of(view.shape[k], view.strides[k], packed[k]));
     }
-    cut(std::move(walk), visit);
+    cut(view.offset, 0, visit);
   }
 
  private:
   struct Axis {
-    Index position(Index offset) const { return offset / step % extent; }
-
     Index extent;
     Index tile;
     Index step;
@@ -99,11 +98,7 @@ class ShardCutter {
     Index extent;
     Index step;
     Index view_step;
-  };
-  struct Walk {
-    Index offset;
-    Index view_offset;
-    std::vector<Run> runs;
+    Dims moves;  // Along each axis, in one step.
   };
   /// The first `count` steps of a run can be taken together.
   struct Cut {
@@ -111,73 +106,101 @@ class ShardCutter {
     Index count;
     Index period;  // In elements, of the axis whose boundary it meets.
   };
+  /// Where an element lies along an axis.
+  struct Position {
+    Index shard;
+    Index inside;
+    Index shard_extent;
+  };
+
+  Run run_of(Index extent, Index step, Index view_step) const {
+    Run run{extent, step, view_step, {}};
+    for (const Axis& axis : axes_) run.moves.push_back(step / axis.step % axis.extent);
+    return run;
+  }
+
+  void locate(Index offset) {
+    for (std::size_t k = axes_.size(); k-- > 0;) {
+      const Axis& axis = axes_[k];
+      const Index position = offset % axis.extent;
+      offset /= axis.extent;
+      const Index shard = position / axis.tile;
+      const Index begin = shard * axis.tile;
+      start_[k] = {shard, position - begin, std::min(axis.tile, axis.extent - begin)};
+    }
+  }
 
   /// Sees each run as a move along every axis, and looks for a boundary that they cross together.
-  std::optional<Cut> find_cut(const Walk& walk) const {
-    for (const Axis& axis : axes_) {
-      const Index position = axis.position(walk.offset);
-      const Index begin = position / axis.tile * axis.tile;
-      for (const Index sign : {1, -1}) {
-        Index room =
-            sign > 0 ? std::min(begin + axis.tile, axis.extent) - 1 - position : position - begin;
-        std::size_t widest = 0;
-        Index widest_move = 0;
-        for (std::size_t k = 0; k < walk.runs.size(); ++k) {
-          const Index move = sign * axis.position(walk.runs[k].step);
-          if (move <= 0 || walk.runs[k].extent == 1) continue;
-          room -= (walk.runs[k].extent - 1) * move;
-          if (move > widest_move) {
-            widest = k;
-            widest_move = move;
-          }
+  std::optional<Cut> find_cut() const {
+    for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
+      const Position& start = start_[axis];
+      for (Index sign = 1; sign >= -1; sign -= 2) {
+        Index room = sign > 0 ? start.shard_extent - 1 - start.inside : start.inside;
+        const Run* widest = nullptr;
+        for (const Run& run : runs_) {
+          const Index move = sign * run.moves[axis];
+          if (move <= 0 || run.extent == 1) continue;
+          room -= (run.extent - 1) * move;
+          if (widest == nullptr || move > sign * widest->moves[axis]) widest = &run;
         }
-        if (room >= 0) continue;
-        const Index count = walk.runs[widest].extent - ceil_div(-room, widest_move);
-        return Cut{widest, std::max<Index>(count, 1), axis.step * axis.extent};
+        if (room >= 0 || widest == nullptr) continue;
+        const Index count = widest->extent - ceil_div(-room, sign * widest->moves[axis]);
+        return Cut{static_cast<std::size_t>(widest - runs_.data()), std::max<Index>(count, 1),
+                   axes_[axis].step * axes_[axis].extent};
       }
     }
     return std::nullopt;
   }
 
-  void cut(Walk walk, Visit visit) const {
-    while (const std::optional<Cut> found = find_cut(walk)) {
-      Run& run = walk.runs[found->run];
-      Walk first = walk;
-      Index count = found->count;
-      first.runs[found->run].extent = count;
+  /// Cuts the runs from that element on, and leaves them as they were.
+  void cut(Index offset, Index view_offset, Visit visit) {
+    locate(offset);
+    std::optional<Cut> found = find_cut();
+    if (!found) return deliver(view_offset, visit);
+    const std::size_t at = found->run;
+    const Index extent = runs_[at].extent;
+    const Index step = runs_[at].step;
+    const Index view_step = runs_[at].view_step;
+    Index left = extent;
+    while (found && found->run == at) {
+      Index count = runs_[at].extent = found->count;
       // A run that goes round an axis again and again meets the same boundaries each time.
-      const Index lap = found->period / magnitude(run.step);
-      if (lap > 1 && found->period % run.step == 0 && run.extent >= 2 * lap) {
-        count = run.extent / lap * lap;
-        first.runs[found->run].extent = lap;
-        first.runs.insert(first.runs.begin() + static_cast<Index>(found->run),
-                          {count / lap, lap * run.step, lap * run.view_step});
+      const Index lap = found->period / magnitude(step);
+      const bool laps = lap > 1 && left >= 2 * lap && found->period % step == 0;
+      if (laps) {
+        count = left / lap * lap;
+        runs_[at].extent = lap;
+        runs_.insert(runs_.begin() + static_cast<Index>(at),
+                     run_of(count / lap, lap * step, lap * view_step));
       }
-      cut(std::move(first), visit);
-      walk.offset += count * run.step;
-      walk.view_offset += count * run.view_step;
-      run.extent -= count;
-      if (run.extent == 0) return;
+      cut(offset, view_offset, visit);
+      if (laps) runs_.erase(runs_.begin() + static_cast<Index>(at));
+      offset += count * step;
+      view_offset += count * view_step;
+      runs_[at].extent = left -= count;
+      if (left == 0) break;
+      locate(offset);
+      found = find_cut();
     }
-    deliver(walk, visit);
+    if (left > 0) cut(offset, view_offset, visit);
+    runs_[at].extent = extent;
   }
 
-  void deliver(const Walk& walk, Visit visit) const {
+  void deliver(Index view_offset, Visit visit) const {
     Index shard = 0;
-    Dims extents;
     Region in_shard;
-    for (const Axis& axis : axes_) {
-      const Index position = axis.position(walk.offset);
-      shard = shard * ceil_div(axis.extent, axis.tile) + position / axis.tile;
-      extents.push_back(std::min(axis.tile, axis.extent - position / axis.tile * axis.tile));
-      in_shard.offset = in_shard.offset * extents.back() + position % axis.tile;
+    for (std::size_t k = 0; k < axes_.size(); ++k) {
+      shard = shard * ceil_div(axes_[k].extent, axes_[k].tile) + start_[k].shard;
+      in_shard.offset = in_shard.offset * start_[k].shard_extent + start_[k].inside;
     }
     in_shard.block = shards_.blocks[shard];
-    Region in_view{0, walk.view_offset, {}};
-    for (const Run& run : walk.runs) {
+    Region in_view{0, view_offset, {}};
+    in_shard.axes.reserve(runs_.size());
+    in_view.axes.reserve(runs_.size());
+    for (const Run& run : runs_) {
       Index step = 0;
       for (std::size_t k = 0; k < axes_.size(); ++k)
-        step = step * extents[k] + axes_[k].position(run.step);
+        step = step * start_[k].shard_extent + run.moves[k];
       append_axis(in_shard, {run.extent, step});
       append_axis(in_view, {run.extent, run.view_step});
     }
@@ -186,6 +209,8 @@ class ShardCutter {
 
   const Shards& shards_;
   std::vector<Axis> axes_;
+  std::vector<Run> runs_;        // Of the piece at hand,
+  std::vector<Position> start_;  // and its first element, by axis.
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

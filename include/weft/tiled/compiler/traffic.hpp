@@ -12,18 +12,29 @@
 // The cost model's view of moving data.
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
-/// The cycles for which transfers occupy each resource.
+/// The cycles for which transfers occupy each resource. Loads and stores cross links and ports in
+/// opposite directions, so they do not wait for each other there.
 struct Traffic {
-  double cycles() const { return std::max(dram, std::max(link, copy)); }
-  Traffic operator*(double factor) const { return {dram * factor, link * factor, copy * factor}; }
+  double cycles() const {
+    const double links = between + (inward > outward ? inward : outward);
+    const double others = dram > copy ? dram : copy;
+    return links > others ? links : others;
+  }
+  Traffic operator*(double factor) const {
+    return {dram * factor, inward * factor, outward * factor, between * factor, copy * factor};
+  }
   void operator+=(const Traffic& more) {
     dram += more.dram;
-    link += more.link;
+    inward += more.inward;
+    outward += more.outward;
+    between += more.between;
     copy += more.copy;
   }
 
   double dram = 0;
-  double link = 0;
+  double inward = 0;  // On the way from DRAM to the cores.
+  double outward = 0;
+  double between = 0;  // From core to core.
   double copy = 0;
 };
 
@@ -46,13 +57,16 @@ class Fabric {
     return real(chip_.sync_cycles) + hops * chip_.hop_cycles / 2;
   }
 
-  Traffic load(double bytes, double distinct) const {
-    return through_ports(dram_cycles(chip_, bytes * messages(distinct), 0), bytes,
-                         messages(distinct));
+  /// The cores that share a message lie across `width` columns.
+  Traffic load(double bytes, double distinct, double width = 1) const {
+    const double count = messages(distinct);
+    return {.dram = dram_cycles(chip_, bytes * count, 0),
+            .inward = through_ports(bytes, count, chip_.multicast ? width : 1)};
   }
 
   Traffic store(double bytes) const {
-    return through_ports(dram_cycles(chip_, 0, bytes * cores_), bytes, cores_);
+    return {.dram = dram_cycles(chip_, 0, bytes * cores_),
+            .outward = through_ports(bytes, cores_, 1)};
   }
 
   /// From the SRAM of `holders` cores, where each reader has `own_share` of its bytes itself.
@@ -64,20 +78,33 @@ class Fabric {
                            : own_share > 0
                                ? 1
                                : std::max(sent / holder_rows, std::min(sent, rows_)) / (2 * ways_);
-    return {0, (1 - own_share) * bytes * std::max(1.0, busiest) / chip_.link_bytes_per_cycle,
-            own_share * bytes / chip_.sram_bytes_per_cycle};
+    return {
+        .between = (1 - own_share) * bytes * std::max(1.0, busiest) / chip_.link_bytes_per_cycle,
+        .copy = own_share * bytes / chip_.sram_bytes_per_cycle};
   }
 
  private:
   double messages(double distinct) const { return chip_.multicast ? distinct : cores_; }
 
-  /// For `count` messages between DRAM and the cores, which use only the ports of their rows.
-  Traffic through_ports(double in_dram, double bytes, double count) const {
-    const double share = is_switched_ ? 1 : rows_ / real(chip_.grid[0]);
+  /// How many links a port can spread its messages over. A wide multicast takes both ways along the
+  /// row. A shared port has its column too, but only for the cores in it.
+  double exits(double width) const {
+    const double columns = real(chip_.grid[1]);
+    const double ways = ports_.are_shared() ? 1 + ways_ / 2 : ways_;
+    const double breadth = columns > 1 ? (std::min(width, columns) - 1) / (columns - 1) : 0;
+    const double in_column =
+        ports_.are_shared() ? (1 - breadth) * std::min(0.5, real(ports_.count()) / columns) : 0;
+    return ways / (1 + (ways - 1) * breadth) / (1 - in_column);
+  }
+
+  /// For `count` messages between DRAM and the cores. A row's own port serves no others.
+  double through_ports(double bytes, double count, double width) const {
+    const double share = is_switched_ || ports_.are_shared() ? 1 : rows_ / real(chip_.grid[0]);
     const double each = count / std::max(1.0, real(ports_.count()) * share);
-    const double busiest = is_switched_ ? 1 : std::max(1.0, each / ways_);
-    return {std::max(in_dram, ports_.cycles(bytes * each)),
-            bytes * busiest / chip_.link_bytes_per_cycle};
+    // Shared ports can reach a core from two sides.
+    const double least = ports_.are_shared() ? 0.5 : 1;
+    const double busiest = is_switched_ ? 1 : std::max(least, each / exits(width));
+    return std::max(ports_.cycles(bytes * each), bytes * busiest / chip_.link_bytes_per_cycle);
   }
 
   const Chip& chip_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -75,17 +76,19 @@ class Trial {
     return tasks;
   }
 
-  /// Takes off what the Prefetcher is likely to save.
-  void hide_loads(const Code& code, const Superstep& step, Index waited, Progress& progress) {
+  /// Takes off what the Prefetcher is likely to save. It reorders the exchange.
+  void hide_loads(const Code& code, Superstep& step, Index waited, Progress& progress) {
     constexpr double hidden_share = 0.75;  // Later layers could have used that time too.
-    std::vector<Transfer> loads;
-    std::vector<Transfer> others;
-    for (const Transfer& transfer : step.exchange) {
+    if (progress.slack == 0) return;
+    const auto is_movable = [&](const Transfer& transfer) {
       const Block& from = code.blocks[transfer.source.block];
-      const bool is_movable = problem_.model.tensors[from.tensor].is_given() && !transfer.lookup;
-      (is_movable ? loads : others).push_back(transfer);
-    }
-    if (loads.empty() || progress.slack == 0) return;
+      return problem_.model.tensors[from.tensor].is_given() && !transfer.lookup;
+    };
+    const auto middle =
+        std::stable_partition(step.exchange.begin(), step.exchange.end(), is_movable);
+    const std::span<const Transfer> loads(step.exchange.begin(), middle);
+    const std::span<const Transfer> others(middle, step.exchange.end());
+    if (loads.empty()) return;
     const double needed = real(network_.carry(code, loads, 0).cycles) + 1;
     const double share = std::min(1.0, progress.slack / needed);
     progress.slack -= share * needed;

@@ -36,6 +36,8 @@ class Work {
     head_rate_ = vector_rate(chip, operand_bytes);
     map_rate_ = vector_rate(chip, map_bytes);
     count_maps();
+    if (chip.pads_groups && layer.is_product && layer.group_loop)
+      padded_groups_ = real(layer.extents[*layer.group_loop]);
     for (const Layer& stage : layer.stages)
       stages_.emplace_back(stage, model, chip, avoids_matrix_unit || stage.avoids_matrix_unit);
     matrix_peak_ = layer.is_product ? matrix_rate(chip, operand_bytes) : 0;
@@ -76,9 +78,9 @@ class Work {
     if (!layer_.head) return 0;
     if (layer_.flops == 0)
       return std::ceil(volume(tile, 0, layer_.parallel) * head_bytes_ / chip_.sram_bytes_per_cycle);
-    double cycles = head_flops(tile) / head_rate_;
+    double cycles = head_flops(tile) * padded_groups_ / head_rate_;
     if (on_matrix_unit_) {
-      std::array<double, 4> sides{1, 1, 1, real(layer_.taps)};
+      std::array<double, 4> sides{1, 1, 1, real(layer_.taps) * padded_groups_};
       for (std::size_t loop = 0; loop < tile.size(); ++loop)
         sides[roles_[loop]] *= real(tile[loop]);
       cycles = layer_.flops * sides[batch] / sustained_rate();
@@ -157,6 +159,8 @@ class Work {
         roles_[loop] = depth;
       } else if (left.contains(loop) != right.contains(loop)) {
         roles_[loop] = left.contains(loop) ? rows : columns;
+      } else if (padded_groups_ > 1 && loop == layer_.group_loop) {
+        roles_[loop] = columns;
       }
     }
   }
@@ -176,6 +180,7 @@ class Work {
   double map_rate_ = 0;
   double matrix_peak_ = 0;
   double map_count_ = 0;
+  double padded_groups_ = 1;  // That each sum runs over, though all but its own have zero weights.
   bool on_matrix_unit_ = false;
   std::array<Role, max_rank> roles_{};
   std::vector<Work> stages_;

@@ -28,7 +28,7 @@ void for_each_field(tiled::Chip& chip, const Visit& visit) {
          multicast, overlaps, copy, read, write, sync, launch, operation, ports, port,
          dram_efficiency, matrix_4bit, matrix_8bit, matrix_32bit, vector_8bit, vector_16bit,
          vector_64bit, flop_energy, matrix_energy, sram_energy, link_energy, dram_energy, watts,
-         handover] = chip;
+         handover, pads_groups] = chip;
   visit("name", name);
   visit("grid", grid);
   visit("sram_bytes", sram);
@@ -64,6 +64,7 @@ void for_each_field(tiled::Chip& chip, const Visit& visit) {
   visit("dram_picojoules_per_byte", dram_energy);
   visit("watts_per_core", watts);
   visit("handover_cycles", handover);
+  visit("pads_groups", pads_groups);
 }
 
 inline Json json_of(tiled::Chip chip) {

@@ -14,32 +14,29 @@ inline double dram_cycles(const Chip& chip, double read_bytes, double written_by
          chip.dram_efficiency;
 }
 
-/// Where DRAM joins a mesh or a torus. The ports are spread evenly over the rows, and those of a
-/// row evenly over its cores, from the first on.
+/// Where DRAM joins a mesh or a torus. Without `dram_ports`, each row has a port of its own at its
+/// first core. Otherwise all cores share the ports, which fill one diagonal after another, so that
+/// few have a row or a column in common. A port's place does not depend on how many follow it.
 class DramPorts {
  public:
   explicit DramPorts(const Chip& chip)
       : rows_(chip.grid[0]),
         columns_(chip.grid[1]),
-        count_(chip.dram_ports > 0 ? std::min(chip.dram_ports, chip.cores()) : rows_),
-        wraps_(chip.fabric == tiled::Fabric::torus),
+        are_shared_(chip.dram_ports > 0),
+        count_(are_shared_ ? std::min(chip.dram_ports, chip.cores()) : rows_),
         rate_(chip.dram_port_bytes_per_cycle) {}
 
   Index count() const { return count_; }
-
-  bool is_one_per_row() const { return count_ == rows_; }
+  bool are_shared() const { return are_shared_; }
 
   Core core_of(Index port) const {
-    if (count_ <= rows_) return static_cast<Core>(port * rows_ / count_ * columns_);
-    const Index row = port % rows_;
-    return static_cast<Core>(row * columns_ + port / rows_ * columns_ / count_in(row));
-  }
-
-  /// The port that serves a core.
-  Index nearest(Core core) const {
-    const Index row = core / columns_;
-    if (count_ <= rows_) return nearest(row, rows_, count_);
-    return nearest(core % columns_, columns_, count_in(row)) * rows_ + row;
+    if (!are_shared_) return static_cast<Core>(port * columns_);
+    const Index length = std::max(rows_, columns_);
+    const Index width = std::min(rows_, columns_);
+    const Index along = spread(port % length, length);
+    const Index across = (along * width / length + spread(port / length, width)) % width;
+    return static_cast<Core>(rows_ == length ? along * columns_ + across
+                                             : across * columns_ + along);
   }
 
   /// For these bytes through one port, in one direction.
@@ -49,18 +46,18 @@ class DramPorts {
   }
 
  private:
-  Index count_in(Index row) const { return count_ / rows_ + (row < count_ % rows_ ? 1 : 0); }
-
-  /// Among `count` ports along a line of cores.
-  Index nearest(Index position, Index length, Index count) const {
-    const Index port = (2 * position * count + length) / (2 * length);
-    return wraps_ ? port % count : std::min(port, count - 1);
+  /// Orders the positions on a line so that the first few are always far apart: they take turns
+  /// between its halves.
+  static Index spread(Index turn, Index length) {
+    if (turn == 0) return 0;
+    const Index half = ceil_div(length, 2);
+    return turn % 2 == 0 ? spread(turn / 2, half) : half + spread(turn / 2, length - half);
   }
 
   Index rows_;
   Index columns_;
+  bool are_shared_;
   Index count_;
-  bool wraps_;
   double rate_;
 };
 
