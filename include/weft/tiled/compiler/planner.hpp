@@ -22,12 +22,12 @@ struct Breadth {
     if (chip.cores() > 256 || layers > 4096) return;
     schedules = layers <= 16 ? 4 : layers <= 128 ? 2 : 1;
     decisions = layers <= 2 ? 24 : layers <= 16 ? 10 : layers <= 128 ? 3 : 2;
-    if (layers <= 16) doubt = 1.25;
+    doubt = layers <= 2 ? 2 : layers <= 4 ? 1.25 : 1;
   }
 
   std::size_t schedules = 1;  // That are followed side by side.
   std::size_t decisions = 1;  // That each tries for a layer.
-  /// Estimates within this factor of the lowest get a trial, even if all have proved too high.
+  /// Estimates within this factor of the lowest get a trial, whatever other trials have shown.
   double doubt = 1;
 };
 
