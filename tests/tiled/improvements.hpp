@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
 #include <functional>
 #include <random>
 #include <string>
@@ -100,7 +100,7 @@ inline std::vector<Workload> wide_workloads() {
           {"transformer", block, {1, 256, 256}}};
 }
 
-/// The fields that change a schedule's cycles in bf16, but for those that only scale another.
+/// Efficiencies, and the rates for other widths and for writes, only vary one of these.
 inline std::vector<Ladder> wide_ladders() {
   return {{"grid", {"3x4", "4x4", "4x6", "6x6", "6x7", "8x8", "8x9"}},
           {"sram_bytes", {"65536", "131072", "262144", "524288", "1499136"}},

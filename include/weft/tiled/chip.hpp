@@ -53,7 +53,7 @@ struct Chip {
 
   /// Once per operation.
   Index operation_cycles = 0;
-  /// How many cores have a port to DRAM, or 0 for the first of each row.
+  /// How many cores have a port to DRAM that all share, or 0 if each row has its own.
   Index dram_ports = 0;
   /// Per port and direction, or 0 if only the links limit a port.
   double dram_port_bytes_per_cycle = 0;
