@@ -93,9 +93,15 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
     if (best && lower_bound(model, placement.cores).compute >= best->results.cycles) continue;
     Model own = model;
     add_resident_copies(own, placement.cores);
+    // Of schedules that take about as long the planner prefers more cores and less traffic, so its
+    // first choice only yields to a clear gain.
+    constexpr double clear_gain = 1.005;
+    double margin = 1;
     Planner(std::move(own), placement).run(timing_only, [&](Code&& code) {
       Timed timed(placement.embedded(std::move(code)), bound);
-      if (!best || timed.results.cycles < best->results.cycles) best = std::move(timed);
+      if (!best || margin * real(timed.results.cycles) < real(best->results.cycles))
+        best = std::move(timed);
+      margin = clear_gain;
     });
   }
   if (!best) fail("tiled::compile: there is no schedule");
