@@ -175,6 +175,10 @@ foreach(part IN LISTS units ITEMS weft_onnx weft_tiled)
     endif()
   endif()
 endforeach()
+# The tests spend minutes in these unless they are optimised.
+set_property(SOURCE
+  include/weft/precompiled/tiled_compiler.cpp include/weft/precompiled/tiled_machine.cpp
+  PROPERTY COMPILE_OPTIONS $<$<BOOL:${WEFT_QUICK_BUILD}>:-O1>)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

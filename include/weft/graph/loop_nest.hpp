@@ -115,6 +115,7 @@ struct LoopNest {
   double flops = 0;
   Index taps = 1;
   bool is_product = false;
+  std::optional<std::size_t> group_loop;  // Over a convolution's groups.
   /// A row of the result, along its last axis, needs only that row of the first operand.
   bool is_rowwise = false;
   bool is_softmax = false;

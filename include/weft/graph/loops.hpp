@@ -109,6 +109,7 @@ class Loops : public LoopNest {
 
   /// Sees the last axis of the result and of each operand as (groups, the rest).
   void group(Index groups) {
+    group_loop = parallel - 1;
     add_loop(std::exchange(extents.back(), groups) / groups, false);
     for (AccessMap& operand : operands) {
       Layout& view = operand.view;

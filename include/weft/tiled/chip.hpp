@@ -53,7 +53,7 @@ struct Chip {
 
   /// Once per operation.
   Index operation_cycles = 0;
-  /// How many cores have a port to DRAM, or 0 for the first of each row.
+  /// How many cores have a port to DRAM that all share, or 0 if each row has its own.
   Index dram_ports = 0;
   /// Per port and direction, or 0 if only the links limit a port.
   double dram_port_bytes_per_cycle = 0;
@@ -80,6 +80,8 @@ struct Chip {
   double watts_per_core = 0;
   /// What the software takes to go from one operation of a graph to the next, fused or not.
   Index handover_cycles = 0;
+  /// Whether the software runs a grouped convolution as a dense one whose other weights are zero.
+  bool pads_groups = false;
 
   Index cores() const { return grid[0] * grid[1]; }
   friend bool operator==(const Chip&, const Chip&) = default;
@@ -111,6 +113,7 @@ inline Chip preset(std::string_view name) {
     chip.name = name;
     chip.flops_per_cycle_8bit = 0;
     chip.handover_cycles = 20000;
+    chip.pads_groups = true;
     return chip;
   }
   if (name == "gc200-like") {
