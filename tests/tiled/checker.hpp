@@ -20,7 +20,7 @@ using weft::detail::join;
 using Faults = std::vector<std::string>;
 
 inline std::string describe(const Code& code, Id id) {
-  const Block& block = code.blocks[id];
+  const MemoryBlock& block = code.blocks[id];
   return join("block ", id, " (", code.tensors[block.tensor].name, ")",
               block.core == dram ? " in DRAM" : join(" on core ", block.core));
 }
@@ -29,7 +29,7 @@ inline std::string describe(const Code& code, Id id) {
 inline void check_memory(const Code& code, Faults& faults) {
   std::vector<std::tuple<Index, bool, Id>> events;  // Phase, whether a birth, block.
   for (Id id = 0; id < code.blocks.size(); ++id) {
-    const Block& block = code.blocks[id];
+    const MemoryBlock& block = code.blocks[id];
     if (block.core == dram || block.elements == 0) continue;
     if (block.offset < 0 || block.offset + code.bytes(block) > code.chip.sram_bytes) {
       faults.push_back(join(describe(code, id), " exceeds the SRAM"));
@@ -45,7 +45,7 @@ inline void check_memory(const Code& code, Faults& faults) {
 
   std::map<std::pair<Core, Index>, Id> live;  // By core and offset; they never overlap.
   for (const auto& [phase, is_birth, id] : events) {
-    const Block& block = code.blocks[id];
+    const MemoryBlock& block = code.blocks[id];
     if (!is_birth) {
       live.erase({block.core, block.offset});
       continue;
@@ -53,7 +53,7 @@ inline void check_memory(const Code& code, Faults& faults) {
     const auto above = live.lower_bound({block.core, block.offset + code.bytes(block)});
     if (above != live.begin()) {
       const Id other_id = std::prev(above)->second;
-      const Block& other = code.blocks[other_id];
+      const MemoryBlock& other = code.blocks[other_id];
       if (other.core == block.core && other.offset + code.bytes(other) > block.offset) {
         faults.push_back(
             join(describe(code, id), " overlaps ", describe(code, other_id), " in phase ", phase));
@@ -117,7 +117,7 @@ class Flow {
   void fill(Id id) { states_[id] = {code_.blocks[id].elements, {}}; }
 
   void use(Id id, bool writes) {
-    const Block& block = code_.blocks[id];
+    const MemoryBlock& block = code_.blocks[id];
     if (writes && given_.contains(id)) fault(id, "is an input or a constant, but is written");
     if (replaced_.contains(id)) fault(id, "is used, but another block has taken its place");
     if (permanent_.contains(id) || block.elements == 0) return;
@@ -127,7 +127,7 @@ class Flow {
   }
 
   /// Whether the region has elements, and all of them in its block.
-  bool is_inside(const Region& region) {
+  bool is_inside(const BlockPart& region) {
     if (region.elements() == 0) return false;
     Index lowest = region.offset;
     Index highest = region.offset;
@@ -159,7 +159,7 @@ class Flow {
     }
     return {had, lacked};
   }
-  std::pair<unsigned, unsigned> visit(const Region& region, unsigned added) {
+  std::pair<unsigned, unsigned> visit(const BlockPart& region, unsigned added) {
     State& state = states_[region.block];
     const unsigned alike = state.held_count > 0 ? unsigned{held} : 0U;
     if (state.marks.empty() && added == 0) return {alike, ~alike};
@@ -168,7 +168,7 @@ class Flow {
                  region.axes.data() + region.axes.size(), added);
   }
 
-  void read(const Region& region) {
+  void read(const BlockPart& region) {
     use(region.block, false);
     if (!is_inside(region) || !follows_values_) return;
     const auto [had, lacked] = visit(region, 0);
@@ -176,9 +176,9 @@ class Flow {
     if ((had & arriving) != 0) fault(region.block, "is read while a transfer writes it");
   }
 
-  void write(Region region, const Transfer& transfer) {
-    const Block& from = code_.blocks[transfer.source.block];
-    const Block& to = code_.blocks[region.block];
+  void write(BlockPart region, const Transfer& transfer) {
+    const MemoryBlock& from = code_.blocks[transfer.source.block];
+    const MemoryBlock& to = code_.blocks[region.block];
     const Index copies = transfer.lookup ? code_.blocks[transfer.lookup->indices].elements : 1;
     use(region.block, true);
     if (from.core == dram && to.core == dram) fault(region.block, "is copied from DRAM");
@@ -212,7 +212,7 @@ class Flow {
       }
     }
     for (const Transfer& transfer : transfers) {
-      Region source = transfer.source;
+      BlockPart source = transfer.source;
       if (const auto& lookup = transfer.lookup) {
         read({lookup->indices, 0, {{code_.blocks[lookup->indices].elements, 1}}});
         if (code_.blocks[source.block].core == dram)

@@ -126,7 +126,7 @@ inline void narrow(Layout& layout, std::size_t axis, const Range& span) {
 }
 
 template <std::size_t Count>
-struct Slice : ViewOp {
+struct BasicIndexing : ViewOp {
   static constexpr std::string_view name = "slice";
   static constexpr bool keeps_storage = true;
   static constexpr bool takes_part = true;  // It reads no value twice, and is often assigned to.
@@ -174,7 +174,7 @@ struct Slice : ViewOp {
     }
     return element_count(from.shape) > 0;
   }
-  friend bool operator==(const Slice&, const Slice&) = default;
+  friend bool operator==(const BasicIndexing&, const BasicIndexing&) = default;
 
   std::array<SliceEntry, Count> entries;
 };
@@ -241,7 +241,7 @@ template <class X, class... Subscripts>
     }(std::make_index_sequence<sizeof...(Subscripts) - 1 + whole>{});
   } else {
     return make<SlicedRank<Subscripts...>>(
-        Slice<sizeof...(Subscripts)>{{}, {SliceEntry(subscripts)...}}, std::forward<X>(x));
+        BasicIndexing<sizeof...(Subscripts)>{{}, {SliceEntry(subscripts)...}}, std::forward<X>(x));
   }
 }
 

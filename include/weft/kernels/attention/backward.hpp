@@ -46,7 +46,7 @@ class BackwardTiles {
 
   /// Writes the gradients of some queries, and adds to those of the keys and values. `to` is the
   /// head's own.
-  void run(Index head, Interval block, const HeadGradients<T>& to) {
+  void run(Index head, IndexInterval block, const HeadGradients<T>& to) {
     keys_.select(head);
     values_.select(head);
     for (Index k = 0; k * panel_queries<T> < block.size(); ++k) {
@@ -69,7 +69,7 @@ class BackwardTiles {
     return inflow_.gradient.matrix<T>(head, p_.query_count, p_.channels);
   }
   Index strip_of(Index panel) const { return panel * panel_queries<T> * p_.key_count; }
-  std::span<Interval> seen_by(Index panel) const {
+  std::span<IndexInterval> seen_by(Index panel) const {
     return {&seen_[panel * tiles_], static_cast<std::size_t>(tiles_)};
   }
 
@@ -92,7 +92,7 @@ class BackwardTiles {
 
     T* const slopes = &slopes_[strip_of(k)];
     Lanes means{};
-    for (const Interval seen : seen_by(k)) {
+    for (const IndexInterval seen : seen_by(k)) {
       if (seen.size() == 0) continue;
       values_.times(seen, packed_gradient_.data(), width, 1, slopes + seen.first * width);
       for (Index lane = 0; lane < width; lane += lanes<T>) {
@@ -109,7 +109,7 @@ class BackwardTiles {
     T* const sums = sums_.data();
     std::fill_n(sums, p_.features * width, T{0});
     const V factor(steps.factor());
-    for (const Interval seen : seen_by(k)) {
+    for (const IndexInterval seen : seen_by(k)) {
       if (seen.size() == 0) continue;
       for (Index lane = 0; lane < width; lane += lanes<T>) {
         const V mean = load(means.data() + lane);
@@ -135,7 +135,7 @@ class BackwardTiles {
     for (Index key = 0; key < p_.key_count; key += cell_keys) {
       const Index count = std::min(cell_keys, p_.key_count - key);
       const auto sees = [&](Index k) {
-        const Interval seen = seen_[k * tiles_ + key / tile_keys];
+        const IndexInterval seen = seen_[k * tiles_ + key / tile_keys];
         return seen.first <= key && key < seen.last;
       };
       const T* const* const whole = whole_rows_.list(strips, count, panel_queries<T>);
@@ -174,7 +174,7 @@ class BackwardTiles {
   Scratch<T> sums_{panel_queries<T> * p_.features};
   Scratch<T> right_{gradient_block_queries *
                     round_up(std::max(p_.features, p_.channels), lanes<T>)};
-  Scratch<Interval> seen_{block_panels * tiles_};
+  Scratch<IndexInterval> seen_{block_panels * tiles_};
   RowList<T> whole_rows_{cell_keys};
   RowList<T> last_rows_{cell_keys};
   // For each panel of the block, a strip with all keys. Only the parts that it sees are filled.
@@ -206,8 +206,8 @@ void differentiate(const Problem& p, const Inflow& inflow, const HeadGradients<T
       std::fill_n(sums.values, value_size, T{0});
       for (Index block = task % parts; block < blocks; block += parts) {
         tiles.run(task / parts,
-                  Interval{0, p.query_count}.piece(block * gradient_block_queries,
-                                                   gradient_block_queries),
+                  IndexInterval{0, p.query_count}.piece(block * gradient_block_queries,
+                                                        gradient_block_queries),
                   sums);
       }
     }

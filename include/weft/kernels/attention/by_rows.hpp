@@ -115,7 +115,7 @@ class Turns {
 
   Index length() const { return length_; }
 
-  GemmMatrix<const T> read(TileCursor head, Interval keys) {
+  GemmMatrix<const T> read(TileCursor head, IndexInterval keys) {
     head.data += keys.first * head.row_step;
     if (!is_narrow()) return matrix_at<T>(head, keys.size(), columns_);
     const Index row_stride = is_transposed_ ? 1 : columns_;
@@ -142,7 +142,7 @@ class Turns {
 /// Computes some rows of the result, which are numbered through all heads. They go through the keys
 /// side by side, so that memory which they share or interleave is read once and in order.
 template <class T>
-[[gnu::noinline]] void attend_by_rows(const Problem& p, Interval rows, T* result) {
+[[gnu::noinline]] void attend_by_rows(const Problem& p, IndexInterval rows, T* result) {
   struct Row {
     TileCursor keys;
     TileCursor values;
@@ -163,7 +163,7 @@ template <class T>
         rows_of(p.queries.matrix<T>(head, p.query_count, p.features), {query, query + 1}));
   }
 
-  const Interval all{0, p.key_count};
+  const IndexInterval all{0, p.key_count};
   Turns<T> keys(p.keys, p.key_count, p.features), values(p.values, p.key_count, p.channels);
   for (Index key = 0, turn = keys.length(); key < all.last; key += turn) {
     for (Index r = 0; r < count; ++r) {

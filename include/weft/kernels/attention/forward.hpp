@@ -31,7 +31,7 @@ class ForwardTiles {
         packed_(block_queries * problem.features),
         sums_(block_queries * problem.channels) {}
 
-  void run(Index head, Interval block) {
+  void run(Index head, IndexInterval block) {
     keys_.select(head);
     values_.select(head);
     const Index count = ceil_div(block.size(), panel_queries<T>);
@@ -59,16 +59,16 @@ class ForwardTiles {
   void attend_together(Index count) {
     const Index start = panels_[0].first_tile(p_.key_count);
     for (Index turn = 0; turn < tiles_; ++turn) {
-      const Interval tile =
-          Interval{0, p_.key_count}.piece((start + turn) % tiles_ * tile_keys, tile_keys);
+      const IndexInterval tile =
+          IndexInterval{0, p_.key_count}.piece((start + turn) % tiles_ * tile_keys, tile_keys);
       for (Index k = 0; k < count; ++k) {
-        const Interval seen = panels_[k].seen_part(tile);
+        const IndexInterval seen = panels_[k].seen_part(tile);
         if (seen.size() > 0) attend(panels_[k], seen, sums_of(k));
       }
     }
   }
 
-  void attend(QueryPanel<T>& panel, Interval seen, T* sums) {
+  void attend(QueryPanel<T>& panel, IndexInterval seen, T* sums) {
     const auto before = panel.peaks;
     panel.score(keys_, seen, scores_.data());
     const Index width = panel.width, count = p_.channels * width;
@@ -85,10 +85,10 @@ class ForwardTiles {
 
   /// A weight can be rounded only once its total is known, so the panel holds all of its scores.
   [[gnu::noinline]] void attend_rounding(QueryPanel<T>& panel, StepKind rounding, T* sums) {
-    const std::span<Interval> parts(seen_.data(), static_cast<std::size_t>(tiles_));
+    const std::span<IndexInterval> parts(seen_.data(), static_cast<std::size_t>(tiles_));
     panel.weigh(keys_, p_.key_count, parts, scores_.data());
     const Index width = panel.width;
-    for (const Interval seen : parts) {
+    for (const IndexInterval seen : parts) {
       if (seen.size() == 0) continue;
       T* const weights = &scores_[seen.first * width];
       const Index count = seen.size() * width;
@@ -135,7 +135,7 @@ class ForwardTiles {
   Scratch<T> packed_;
   Scratch<T> sums_;
   Index tiles_ = ceil_div(p_.key_count, tile_keys);
-  Scratch<Interval> seen_{tiles_};
+  Scratch<IndexInterval> seen_{tiles_};
   Scratch<T> scores_{(p_.weight_rounding ? p_.key_count : tile_keys) * panel_queries<T>};
   Scratch<QueryPanel<T>> panels_{block_queries / panel_queries<T>};
 };
@@ -160,7 +160,7 @@ WEFT_INSTANTIATED void attend(const Problem& p, T* result) {
       const Index turn = task % blocks;
       const Index block = turn % 2 == 0 ? turn / 2 : blocks - 1 - turn / 2;
       tiles.run(task / blocks,
-                Interval{0, p.query_count}.piece(block * block_queries, block_queries));
+                IndexInterval{0, p.query_count}.piece(block * block_queries, block_queries));
     }
   });
 }

@@ -71,14 +71,15 @@ class MaskSurvey {
     cells_.resize(static_cast<std::size_t>(count));
 
     const Stack slices{mask.data, distinct, mask.steps};
-    const Interval queries{0, mask.steps[axes] == 0 ? 1 : problem.query_count};
-    const Interval keys{0, problem.key_count};
+    const IndexInterval queries{0, mask.steps[axes] == 0 ? 1 : problem.query_count};
+    const IndexInterval keys{0, problem.key_count};
     constexpr double cell_cycles = 200;
     parallel_for(
         count / cells, static_cast<double>(count) * cell_cycles, [&](Index first, Index last) {
           for (Index row = first; row < last; ++row) {
             const TileCursor slice = slices.cursor(row / panels);
-            const Interval panel = queries.piece(row % panels * panel_queries<T>, panel_queries<T>);
+            const IndexInterval panel =
+                queries.piece(row % panels * panel_queries<T>, panel_queries<T>);
             for (Index cell = 0; cell < cells; ++cell) {
               cells_[static_cast<std::size_t>(row * cells + cell)] =
                   survey(slice, selects(step.kind), panel, keys.piece(cell * cell_keys, cell_keys));
@@ -94,7 +95,8 @@ class MaskSurvey {
   }
 
  private:
-  static Bounds<T> survey(TileCursor mask, bool holds_bools, Interval queries, Interval keys) {
+  static Bounds<T> survey(TileCursor mask, bool holds_bools, IndexInterval queries,
+                          IndexInterval keys) {
     mask.data += queries.first * mask.row_step + keys.first * mask.column_step;
     if (!holds_bools) {
       // Such a bias is neither zero nor enough to hide anything, so reading on would tell nothing.

@@ -88,7 +88,7 @@ class HeadMatrix {
   }
 
   /// to = factor * (the rows of up to a tile of keys) @ panel.
-  [[gnu::noinline]] void times(Interval keys, const T* panel, Index width, T factor, T* to) {
+  [[gnu::noinline]] void times(IndexInterval keys, const T* panel, Index width, T factor, T* to) {
     // A list serves wherever the rows that it names exist.
     if (const Index left = std::min(rows_ - keys.first, tile_keys); left != listed_rows_) {
       listed_rows_ = left;
@@ -99,7 +99,7 @@ class HeadMatrix {
   }
 
   /// to += (the rows of some keys)' @ panel.
-  void add_transposed_times(Interval keys, const T* panel, Index width, T* to) const {
+  void add_transposed_times(IndexInterval keys, const T* panel, Index width, T* to) const {
     const products::RowSegment<T> columns{column_list_, keys.first * columns_, keys.size()};
     multiply<T>({&columns, 1, columns_}, {panel, width}, {{to, columns_, width, width, 1}, 1, 1});
   }
@@ -140,7 +140,7 @@ struct QueryPanel {
   /// `room` holds a panel of features.
   [[gnu::noinline]] void start(const Problem& p, const MaskSurveys<T>& surveys, Index head,
                                Index first, T* room) {
-    queries = Interval{0, p.query_count}.piece(first, panel_queries<T>);
+    queries = IndexInterval{0, p.query_count}.piece(first, panel_queries<T>);
     width = round_up(queries.size(), lanes<T>);
     packed = room;
     pack_panel(rows_of(p.queries.matrix<T>(head, p.query_count, p.features), queries), room, width);
@@ -178,7 +178,7 @@ struct QueryPanel {
   }
 
   /// A tile without the cells at either end whose weights all round to zero.
-  [[gnu::noinline]] Interval seen_part(Interval tile) const {
+  [[gnu::noinline]] IndexInterval seen_part(IndexInterval tile) const {
     if (!may_skip) return tile;
     const T lowest_peak = *std::min_element(peaks.data(), peaks.data() + queries.size());
     const auto is_hidden = [&](Index key) {
@@ -193,7 +193,7 @@ struct QueryPanel {
 
   /// Computes the scores of some keys, and raises the peaks. These may miss a NaN, which then
   /// reaches the totals.
-  [[gnu::noinline]] void score(HeadMatrix<T>& keys, Interval seen, T* scores) {
+  [[gnu::noinline]] void score(HeadMatrix<T>& keys, IndexInterval seen, T* scores) {
     keys.times(seen, packed, width, steps.factor(), scores);
     steps.apply(scores, seen);
     const Index step = width, last = (seen.size() - 1) * step;
@@ -226,22 +226,22 @@ struct QueryPanel {
 
   /// Fills a strip for all keys with weights that are yet to be divided, but only the part of each
   /// tile that it notes as `seen`. Returns false if some are NaN.
-  [[gnu::noinline]] bool weigh(HeadMatrix<T>& keys, Index key_count, std::span<Interval> seen,
+  [[gnu::noinline]] bool weigh(HeadMatrix<T>& keys, Index key_count, std::span<IndexInterval> seen,
                                T* strip) {
     const Index tiles = std::ssize(seen), start = first_tile(key_count);
     for (Index turn = 0; turn < tiles; ++turn) {
       const Index tile = (start + turn) % tiles;
-      const Interval part = seen[static_cast<std::size_t>(tile)] =
-          seen_part(Interval{0, key_count}.piece(tile * tile_keys, tile_keys));
+      const IndexInterval part = seen[static_cast<std::size_t>(tile)] =
+          seen_part(IndexInterval{0, key_count}.piece(tile * tile_keys, tile_keys));
       if (part.size() > 0) score(keys, part, strip + part.first * width);
     }
     totals.fill(0);
-    for (const Interval part : seen) exponentiate(strip + part.first * width, part.size());
+    for (const IndexInterval part : seen) exponentiate(strip + part.first * width, part.size());
     return std::all_of(totals.data(), totals.data() + queries.size(),
                        [](T total) { return total > 0; });
   }
 
-  Interval queries;
+  IndexInterval queries;
   Index width;  // The queries, up to whole batches.
   const T* packed;
   ScoreSteps<T> steps;

@@ -14,7 +14,7 @@
 // What the attention kernels are given.
 namespace weft::detail::inline WEFT_ABI::attention {
 
-using products::Interval;
+using products::IndexInterval;
 
 /// What may be done to the scores between their product and their softmax.
 enum class StepKind : unsigned char {
@@ -113,7 +113,7 @@ void copy_matrix(const GemmMatrix<T>& to, const GemmMatrix<From>& from) {
 }
 
 template <class T>
-GemmMatrix<T> rows_of(const GemmMatrix<T>& m, Interval rows) {
+GemmMatrix<T> rows_of(const GemmMatrix<T>& m, IndexInterval rows) {
   return products::submatrix(m, rows, {0, m.columns});
 }
 

@@ -59,7 +59,7 @@ class ScoreSteps {
  public:
   /// Without `surveys`, every mask is read.
   [[gnu::noinline]] void bind(std::span<const Step> steps, const MaskSurveys<T>* surveys,
-                              Index head, Interval queries, Index width) {
+                              Index head, IndexInterval queries, Index width) {
     count_ = 0;
     factor_ = 1;
     queries_ = queries.size();
@@ -87,7 +87,7 @@ class ScoreSteps {
   T factor() const { return factor_; }
 
   /// `scores` are those of `keys`, which start at a cell, and have room up to a whole batch.
-  [[gnu::noinline]] void apply(T* scores, Interval keys) const {
+  [[gnu::noinline]] void apply(T* scores, IndexInterval keys) const {
     // A single query's scores are a row, for which cells would be too short.
     const Index stretch = width_ == 1 ? panel_queries<T> * cell_keys : cell_keys;
     alignas(64) std::array<T, panel_queries<T> * cell_keys> room;

@@ -53,7 +53,7 @@ class ProductStack {
     const auto run_tasks = [&](Index first, Index last) {
       Gemm<T> product = first_;
       for (Index task = first; task < last; ++task) {
-        const Interval items = Interval{0, count_}.piece(task * per_task, per_task);
+        const IndexInterval items = IndexInterval{0, count_}.piece(task * per_task, per_task);
         for (Index i = items.first; i < items.last; ++i) {
           const auto shifted = [&](Index begin, Index end) {
             done(i * size + begin, i * size + end);

@@ -39,7 +39,7 @@ struct RowScratch {
   alignas(64) T values[max_values];
   const T* rows[max_segments * whole_tiles];
   RowSegment<T> segments[max_segments];
-  Interval needed[max_rows / narrow_tile_rows];
+  IndexInterval needed[max_rows / narrow_tile_rows];
   /// What the next group will copy, if the source cares to say.
   Lookahead upcoming;
 };
@@ -47,14 +47,14 @@ struct RowScratch {
 /// A left operand, which need not exist as a matrix.
 template <class T>
 struct RowSource {
-  FunctionRef<RowGroup<T>(Interval rows, Interval depth, RowScratch<T>&)> read;
+  FunctionRef<RowGroup<T>(IndexInterval rows, IndexInterval depth, RowScratch<T>&)> read;
   /// The most rows, a multiple of whole_tiles, and the most columns to read at once.
   Index group_rows;
   Index max_depth;
 };
 
 /// One of `parts` nearly equal pieces of an extent, cut at multiples of `unit`.
-inline Interval share(Index extent, Index unit, Index part, Index parts) {
+inline IndexInterval share(Index extent, Index unit, Index part, Index parts) {
   const Index units = ceil_div(extent, unit);
   return {units * part / parts * unit, std::min(extent, units * (part + 1) / parts * unit)};
 }
@@ -125,10 +125,10 @@ class BlockedProduct {
   }
 
   /// Computes a rectangle of c on this thread. With an epilogue it must consist of whole rows.
-  [[gnu::noinline]] void run_part(Interval rows, Interval columns, RangeDone done) const {
+  [[gnu::noinline]] void run_part(IndexInterval rows, IndexInterval columns, RangeDone done) const {
     const OffStack<std::array<T, block_capacity<T>>> packed;
     const OffStack<RowScratch<T>> scratch;
-    const Interval depth{0, b_.rows};
+    const IndexInterval depth{0, b_.rows};
     // Enough rows to repay packing, yet few enough that later blocks find them in cache.
     const Index slab_rows = round_up(1024, range_rows_);
     const bool is_one_block = depth.last <= block_depth_ && columns.size() <= block_width_;
@@ -150,24 +150,27 @@ class BlockedProduct {
 
  private:
   struct Block {
-    Interval rows;
-    Interval depth;
-    Interval columns;
+    IndexInterval rows;
+    IndexInterval depth;
+    IndexInterval columns;
     T* packed;
 
     /// Panels lie one after another, each as narrow as its columns allow.
-    T* panel_data(Interval panel) const {
+    T* panel_data(IndexInterval panel) const {
       return packed + (panel.first - columns.first) * depth.size();
     }
-    static Index panel_stride(Interval panel) { return round_up(panel.size(), vector_size<T>); }
+    static Index panel_stride(IndexInterval panel) {
+      return round_up(panel.size(), vector_size<T>);
+    }
   };
 
   /// The part of b that run_part packs next.
-  Lookahead block_after(const Block& block, Interval all_columns) const {
+  Lookahead block_after(const Block& block, IndexInterval all_columns) const {
     const bool deeper = block.depth.last < b_.rows;
     if (!deeper && block.columns.last == all_columns.last) return {};
-    const Interval depth = Interval{0, b_.rows}.piece(deeper ? block.depth.last : 0, block_depth_);
-    const Interval columns =
+    const IndexInterval depth =
+        IndexInterval{0, b_.rows}.piece(deeper ? block.depth.last : 0, block_depth_);
+    const IndexInterval columns =
         deeper ? block.columns : all_columns.piece(block.columns.last, block_width_);
     const Index tiles =
         block.rows.size() / wide_tile_rows * (block.columns.size() / panel_width<T>);
@@ -175,14 +178,14 @@ class BlockedProduct {
   }
 
   /// So few rows use each value of b that copying it would cost more than it saves.
-  bool reads_in_place(Interval panel) const {
+  bool reads_in_place(IndexInterval panel) const {
     return has_few_rows() && panel.size() % vector_size<T> == 0;
   }
   bool has_few_rows() const {
     return output_.c.rows <= 3 * wide_tile_rows && b_.column_stride == 1;
   }
 
-  Panel<T> panel_of(const Block& block, Interval panel) const {
+  Panel<T> panel_of(const Block& block, IndexInterval panel) const {
     if (reads_in_place(panel)) return {&b_(block.depth.first, panel.first), b_.row_stride};
     return {block.panel_data(panel), block.panel_stride(panel)};
   }
@@ -197,7 +200,7 @@ class BlockedProduct {
     for (Index k = block.depth.first; k < block.depth.last; k += at_once) {
       for (Index column = block.columns.first; column < block.columns.last;
            column += panel_width<T>) {
-        const Interval panel = block.columns.piece(column, panel_width<T>);
+        const IndexInterval panel = block.columns.piece(column, panel_width<T>);
         if (has_few && reads_in_place(panel)) continue;
         const Index stride = block.panel_stride(panel);
         const GemmMatrix<const T> from = submatrix(b, block.depth.piece(k, at_once), panel);
@@ -221,13 +224,13 @@ class BlockedProduct {
     const LastSteps* const last_steps = block.depth.last == b_.rows ? output_.last_steps : nullptr;
     Index reported = block.rows.first;
     for (Index row = block.rows.first; row < block.rows.last; row += a_.group_rows) {
-      const Interval rows = block.rows.piece(row, a_.group_rows);
+      const IndexInterval rows = block.rows.piece(row, a_.group_rows);
       const Index end = is_lower_ ? std::min(block.columns.last, rows.last) : block.columns.last;
       if (end <= block.columns.first) continue;
       const RowGroup<T> group = a_.read(rows, block.depth, scratch);
-      Interval wanted = rows;
+      IndexInterval wanted = rows;
       for (Index column = block.columns.first; column < end; column += panel_width<T>) {
-        const Interval panel = block.columns.piece(column, panel_width<T>);
+        const IndexInterval panel = block.columns.piece(column, panel_width<T>);
         if (is_lower_ && column >= wanted.first + narrow_tile_rows) {
           // These rows lie above the diagonal from here on. A matrix has a single segment.
           const Index skipped = (column - wanted.first) / narrow_tile_rows * narrow_tile_rows;

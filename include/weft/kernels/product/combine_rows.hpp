@@ -65,7 +65,7 @@ struct RowRun<T, 1> {
 /// them.
 template <Index Width, int Rows, int Runs, class T>
 [[gnu::always_inline]] inline void combine_tile(const Gemm<T>& product, Index row, Index rows,
-                                                Interval columns) {
+                                                IndexInterval columns) {
   using R = RowRun<T, Width>;
   using Values = typename R::Values;
   const auto& [a, b, c, alpha, beta] = product;
@@ -132,7 +132,7 @@ template <Index Width, int Rows, int Runs, class T>
 
 /// The tile that starts at `column`. It leaves the next either nothing or a whole run.
 template <Index Width, int Runs>
-[[gnu::always_inline]] inline Interval tile_columns(Index column, Index columns) {
+[[gnu::always_inline]] inline IndexInterval tile_columns(Index column, Index columns) {
   if (Width == 1 && Runs == 1) return {column, column + 1};
   const Index left = columns - column;
   return {column,
@@ -148,7 +148,7 @@ template <Index Width, int Runs, class T>
 [[gnu::noinline]] void combine_tiles(const Gemm<T>& product) {
   Index column = 0;
   do {
-    const Interval columns = tile_columns<Width, Runs>(column, product.c.columns);
+    const IndexInterval columns = tile_columns<Width, Runs>(column, product.c.columns);
     Index row = 0;
     for (; Width == 1 && row + combined_rows <= product.c.rows; row += combined_rows)
       combine_tile<Width, combined_rows, Runs>(product, row, combined_rows, columns);
@@ -190,7 +190,7 @@ template <class T>
     for (; column + (runs + 1) * width <= columns; column += runs * width)
       combine_tile<width, 1, runs>(product, row, 1, {column, column + runs * width});
     do {
-      const Interval last = tile_columns<width, runs>(column, columns);
+      const IndexInterval last = tile_columns<width, runs>(column, columns);
       combine_tile<width, 1, runs>(product, row, 1, last);
       column = last.last;
     } while (column < columns);

@@ -66,11 +66,12 @@ void convolve_groups(const Convolution<T>& conv, RangeDone done) {
                         static_cast<double>(weights.rows * ceil_div(filters, vector_size<T>));
   parallel_for(ceil_div(result.rows, task_pixels), cycles, [&](Index first, Index last) {
     for (Index task = first; task < last; ++task) {
-      const Interval pixels = Interval{0, result.rows}.piece(task * task_pixels, task_pixels);
+      const IndexInterval pixels =
+          IndexInterval{0, result.rows}.piece(task * task_pixels, task_pixels);
       for (Index group = 0; group < conv.groups; ++group) {
         const PatchRows<T> patches(conv.window, conv.images,
                                    {group * channels, (group + 1) * channels});
-        const Interval columns{group * filters, (group + 1) * filters};
+        const IndexInterval columns{group * filters, (group + 1) * filters};
         const auto widen = [&](MatrixPart part, T* to, Index stride) {
           part.first_column += columns.first;
           conv.widen(part, to, stride);

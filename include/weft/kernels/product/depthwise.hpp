@@ -37,7 +37,7 @@ class SharedLanes {
   Index first_channel;
   Index filters;
 
-  SharedLanes(Interval range, Index multiplier)
+  SharedLanes(IndexInterval range, Index multiplier)
       : first_channel(range.first / multiplier),
         filters(range.size()),
         channels_((range.last - 1) / multiplier + 1 - first_channel) {
@@ -102,21 +102,22 @@ inline constexpr Index depthwise_taps = 64;
 
 /// Computes these channels' filters for up to whole_tiles pixels. `room` holds a panel of weights.
 template <class T>
-void depthwise_pixels(const Convolution<T>& conv, Interval pixels, Interval channels,
+void depthwise_pixels(const Convolution<T>& conv, IndexInterval pixels, IndexInterval channels,
                       const T* zeros, T* room, const LastSteps* last_steps) {
-  const Interval all_taps{0, weight_matrix(conv).rows};
+  const IndexInterval all_taps{0, weight_matrix(conv).rows};
   const Index multiplier = conv.filters / conv.window.channels;
-  const Interval all_filters{0, channels.size() * multiplier};
+  const IndexInterval all_filters{0, channels.size() * multiplier};
   const Index first_filter = channels.first * multiplier;
   const TapPointers tap_pointers(conv.window, conv.images, channels.first, pixels);
   const T* pointers[depthwise_taps * whole_tiles];
   for (Index tap = 0; tap < all_taps.last; tap += depthwise_taps) {
-    const Interval taps = all_taps.piece(tap, depthwise_taps);
+    const IndexInterval taps = all_taps.piece(tap, depthwise_taps);
     tap_pointers.write(taps, 0, zeros, pointers);
     for (Index filter = 0; filter < all_filters.last;) {
       const bool is_wide = multiplier == 1 && all_filters.last - filter >= panel_width<T>;
-      const Interval filters = all_filters.piece(filter, is_wide ? panel_width<T> : vector_size<T>);
-      const Interval columns{first_filter + filters.first, first_filter + filters.last};
+      const IndexInterval filters =
+          all_filters.piece(filter, is_wide ? panel_width<T> : vector_size<T>);
+      const IndexInterval columns{first_filter + filters.first, first_filter + filters.last};
       const GemmMatrix<const T> factors =
           read_weights(conv, {tap, taps.size(), columns.first, columns.size()}, room);
       const Output<T> output{submatrix(result_matrix(conv), pixels, columns), conv.alpha,
@@ -141,8 +142,8 @@ template <class T>
 void convolve_depthwise(const Convolution<T>& conv, RangeDone done) {
   const LastSteps* const last_steps =
       can_finish(result_matrix(conv), done) ? done.last_steps : nullptr;
-  const Interval all_pixels{0, result_matrix(conv).rows};
-  const Interval all_channels{0, conv.window.channels};
+  const IndexInterval all_pixels{0, result_matrix(conv).rows};
+  const IndexInterval all_channels{0, conv.window.channels};
   const Index task_pixels = round_up(ceil_div(range_size, conv.filters), whole_tiles);
   const double cycles =
       static_cast<double>(all_pixels.size() * ceil_div(conv.filters, vector_size<T>)) *
@@ -151,7 +152,7 @@ void convolve_depthwise(const Convolution<T>& conv, RangeDone done) {
     alignas(vector_bytes) const T zeros[depthwise_channels]{};
     const OffStackArray<T> room(depthwise_taps * panel_width<T>);
     for (Index task = first; task < last; ++task) {
-      const Interval pixels = all_pixels.piece(task * task_pixels, task_pixels);
+      const IndexInterval pixels = all_pixels.piece(task * task_pixels, task_pixels);
       for (Index pixel = pixels.first; pixel < pixels.last; pixel += whole_tiles) {
         for (Index channel = 0; channel < all_channels.last; channel += depthwise_channels) {
           depthwise_pixels(conv, pixels.piece(pixel, whole_tiles),

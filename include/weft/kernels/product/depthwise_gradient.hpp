@@ -45,25 +45,26 @@ template <class T, class Lanes>
 
 /// Writes what `pixels` contribute to the filters of up to depthwise_channels channels.
 template <class T>
-void sum_depthwise(const FilterGradient<T>& problem, Interval pixels, Interval channels, T* to) {
+void sum_depthwise(const FilterGradient<T>& problem, IndexInterval pixels, IndexInterval channels,
+                   T* to) {
   const Index multiplier = problem.filters / problem.window.channels;
   const Index first_filter = channels.first * multiplier;
-  const Interval all_filters{0, channels.size() * multiplier};
-  const Interval all_taps{0, problem.taps()};
+  const IndexInterval all_filters{0, channels.size() * multiplier};
+  const IndexInterval all_taps{0, problem.taps()};
   const GemmMatrix<T> weights{to, all_taps.size(), problem.filters, problem.filters, 1};
   for (Index tap = 0; tap < all_taps.last; ++tap)
     std::fill_n(&weights(tap, first_filter), all_filters.size(), T{});
   alignas(vector_bytes) const T zeros[depthwise_channels]{};
   const T* pointers[depthwise_taps * whole_tiles];
   for (Index pixel = pixels.first; pixel < pixels.last; pixel += whole_tiles) {
-    const Interval block = pixels.piece(pixel, whole_tiles);
+    const IndexInterval block = pixels.piece(pixel, whole_tiles);
     const TapPointers tap_pointers(problem.window, problem.images, channels.first, block);
     for (Index tap = 0; tap < all_taps.last; tap += depthwise_taps) {
-      const Interval taps = all_taps.piece(tap, depthwise_taps);
+      const IndexInterval taps = all_taps.piece(tap, depthwise_taps);
       tap_pointers.write(taps, 0, zeros, pointers);
       for (Index filter = 0; filter < all_filters.last; filter += vector_size<T>) {
-        const Interval filters = all_filters.piece(filter, vector_size<T>);
-        const Interval columns{first_filter + filters.first, first_filter + filters.last};
+        const IndexInterval filters = all_filters.piece(filter, vector_size<T>);
+        const IndexInterval columns{first_filter + filters.first, first_filter + filters.last};
         const GemmMatrix<const T> gradient = submatrix(problem.gradient_matrix(), block, columns);
         const GemmMatrix<T> sums = submatrix(weights, taps, columns);
         if (multiplier == 1 && filters.size() == vector_size<T>) {
@@ -78,9 +79,9 @@ void sum_depthwise(const FilterGradient<T>& problem, Interval pixels, Interval c
 
 template <class T>
 void depthwise_filter_gradient(const FilterGradient<T>& problem) {
-  const Interval channels{0, problem.window.channels};
+  const IndexInterval channels{0, problem.window.channels};
   sum_over_pixels<T>(problem, ceil_div(channels.size(), depthwise_channels),
-                     [&](Interval pixels, Index slab, T* to) {
+                     [&](IndexInterval pixels, Index slab, T* to) {
                        sum_depthwise(problem, pixels,
                                      channels.piece(slab * depthwise_channels, depthwise_channels),
                                      to);

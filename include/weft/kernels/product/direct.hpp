@@ -120,9 +120,9 @@ template <class T>
 template <class T>
 [[gnu::noinline]] void share_direct_loop(DirectLoop<T> loop, const Gemm<T>& product) {
   const auto& [a, b, c, alpha, beta] = product;
-  const Interval rows{0, c.rows};
-  const Interval columns{0, c.columns};
-  const Interval depth{0, a.columns};
+  const IndexInterval rows{0, c.rows};
+  const IndexInterval columns{0, c.columns};
+  const IndexInterval depth{0, a.columns};
   // A piece of b is read for every row of c, so it should fit the first-level cache.
   const Index width = loop == &combine_long_rows<T>
                           ? short_length
@@ -133,8 +133,8 @@ template <class T>
   const double cycles = multiplication_count(product) / vector_size<T>;
   parallel_for(down * ceil_div(c.columns, width), cycles, [&](Index first, Index last) {
     for (Index task = first; task < last; ++task) {
-      const Interval i = rows.piece(task % down * height, height);
-      const Interval j = columns.piece(task / down * width, width);
+      const IndexInterval i = rows.piece(task % down * height, height);
+      const IndexInterval j = columns.piece(task / down * width, width);
       loop({submatrix(product.a, i, depth), submatrix(product.b, depth, j),
             submatrix(product.c, i, j), product.alpha, product.beta});
     }

@@ -36,12 +36,12 @@ void multiply_rows(const RowGroup<T>& a, Panel<T> b, const Output<T>& output, Lo
 
 /// Writes what `pixels` contribute to the weights of some channels of one group.
 template <class T>
-void sum_channels(const FilterGradient<T>& problem, Interval pixels, Index group, Interval channels,
-                  T* to) {
+void sum_channels(const FilterGradient<T>& problem, IndexInterval pixels, Index group,
+                  IndexInterval channels, T* to) {
   constexpr Index block_pixels = PatchColumns<T>::max_pixels;
   const Index group_channels = problem.group_channels();
   const Index group_filters = problem.filters / problem.groups;
-  const Interval filters{group * group_filters, (group + 1) * group_filters};
+  const IndexInterval filters{group * group_filters, (group + 1) * group_filters};
   const GemmMatrix<T> weights{to, problem.taps() * group_channels, problem.filters, problem.filters,
                               1};
   const GemmMatrix<const T> gradient = problem.gradient_matrix();
@@ -56,11 +56,11 @@ void sum_channels(const FilterGradient<T>& problem, Interval pixels, Index group
   T* const packed = room->data();
 
   for (Index pixel = pixels.first; pixel < pixels.last; pixel += block_pixels) {
-    const Interval block = pixels.piece(pixel, block_pixels);
+    const IndexInterval block = pixels.piece(pixel, block_pixels);
     const T beta = pixel == pixels.first ? T{0} : T{1};
     columns.copy(block);
     for (Index filter = filters.first; filter < filters.last; filter += panel_width<T>) {
-      const Interval panel_filters = filters.piece(filter, panel_width<T>);
+      const IndexInterval panel_filters = filters.piece(filter, panel_width<T>);
       Panel<T> panel{&gradient(pixel, filter), gradient.row_stride};
       if (!reads_in_place) {
         panel = {packed, round_up(panel_filters.size(), vector_size<T>)};
@@ -77,7 +77,7 @@ void sum_channels(const FilterGradient<T>& problem, Interval pixels, Index group
       }
       for (Index tap = 0; tap < problem.taps(); tap += adjoining_taps) {
         const Index row = tap * group_channels + channels.first;
-        const Interval rows{row, row + adjoining_taps * channels.size()};
+        const IndexInterval rows{row, row + adjoining_taps * channels.size()};
         multiply_rows<T>(columns.from_tap(tap), panel,
                          {submatrix(weights, rows, panel_filters), T{1}, beta}, next_panel);
       }
@@ -89,12 +89,12 @@ template <class T>
 void multiply_patch_columns(const FilterGradient<T>& problem) {
   // Enough rows to repay packing a panel. An odd multiple of 48 channels fills whole tiles, and
   // spreads the pixels of a strip over the sets of the cache.
-  const Interval channels{0, problem.group_channels()};
+  const IndexInterval channels{0, problem.group_channels()};
   const Index preferred = (ceil_div(4, problem.taps()) | 1) * 2 * whole_tiles;
   const Index slab_channels = 2 * channels.size() < 3 * preferred ? channels.size() : preferred;
   const Index group_slabs = ceil_div(channels.size(), slab_channels);
   sum_over_pixels<T>(
-      problem, problem.groups * group_slabs, [&](Interval pixels, Index slab, T* to) {
+      problem, problem.groups * group_slabs, [&](IndexInterval pixels, Index slab, T* to) {
         sum_channels(problem, pixels, slab / group_slabs,
                      channels.piece(slab % group_slabs * slab_channels, slab_channels), to);
       });

@@ -84,7 +84,7 @@ template <class T>
   const auto& [a, b, c, alpha, beta] = product;
   // A few rows stay in cache while all the columns pass by.
   for (Index row = 0; row < c.rows; row += rows_at_once) {
-    const Interval rows = Interval{0, c.rows}.piece(row, rows_at_once);
+    const IndexInterval rows = IndexInterval{0, c.rows}.piece(row, rows_at_once);
     for (Index column = 0; column < c.columns; ++column) {
       multiply_rows_by_column<T>({submatrix(a, rows, {0, a.columns}),
                                   submatrix(b, {0, b.rows}, {column, column + 1}),

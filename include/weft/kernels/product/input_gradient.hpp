@@ -86,7 +86,7 @@ class MirroredConvolution {
       const OffStackArray<T> phase(std::min(task_images, window.images) * phase_pixels *
                                    phase_channels_);
       for (Index task = first; task < last; ++task) {
-        run_images(Interval{0, window.images}.piece(task * task_images, task_images), weights,
+        run_images(IndexInterval{0, window.images}.piece(task * task_images, task_images), weights,
                    phase.data());
       }
     });
@@ -137,7 +137,7 @@ class MirroredConvolution {
     }
   }
 
-  void convolve_phase(const Phase& y, const Phase& x, Interval images, const T* weights,
+  void convolve_phase(const Phase& y, const Phase& x, IndexInterval images, const T* weights,
                       T* result) const {
     const Index image_size = y.mirrored.input * x.mirrored.input * problem_.filters;
     convolve<T>({{images.size(), problem_.filters, y.mirrored, x.mirrored},
@@ -151,7 +151,7 @@ class MirroredConvolution {
                  problem_.takes_winograd});
   }
 
-  void run_images(Interval images, const T* weights, T* phase) const {
+  void run_images(IndexInterval images, const T* weights, T* phase) const {
     const Window& window = problem_.window;
     const Index image_size = window.y.input * window.x.input * window.channels;
     const bool meets_every_input =
@@ -168,7 +168,7 @@ class MirroredConvolution {
   }
 
   /// Moves a phase's pixels to their places, summing the filters that shared a channel.
-  void interleave_phase(const Phase& y, const Phase& x, Interval images, const T* from) const {
+  void interleave_phase(const Phase& y, const Phase& x, IndexInterval images, const T* from) const {
     const Window& window = problem_.window;
     const Index channels = window.channels;
     const Index multiplier = phase_channels_ / channels;

@@ -34,19 +34,19 @@ struct Gemm {
 namespace detail::inline WEFT_ISA::products {
 
 /// The positions from `first` up to, but not including, `last`.
-struct Interval {
+struct IndexInterval {
   Index first;
   Index last;
 
   Index size() const { return last - first; }
   /// At most `count` of these positions, starting at `start`.
-  Interval piece(Index start, Index count) const {
+  IndexInterval piece(Index start, Index count) const {
     return {start, last - start < count ? last : start + count};
   }
 };
 
 template <class T>
-GemmMatrix<T> submatrix(const GemmMatrix<T>& m, Interval rows, Interval columns) {
+GemmMatrix<T> submatrix(const GemmMatrix<T>& m, IndexInterval rows, IndexInterval columns) {
   return {&m(rows.first, columns.first), rows.size(), columns.size(), m.row_stride,
           m.column_stride};
 }

@@ -53,7 +53,7 @@ template <class T>
   Lookahead nothing;
   alignas(64) T packed[small_depth * panel_width<T>];
   for (Index column = 0; column < c.columns; column += panel_width<T>) {
-    const Interval columns = Interval{0, c.columns}.piece(column, panel_width<T>);
+    const IndexInterval columns = IndexInterval{0, c.columns}.piece(column, panel_width<T>);
     Panel<T> panel{&b(0, column), b.row_stride};
     if (b.column_stride != 1 || columns.size() % vector_size<T> != 0) {
       panel = {packed, round_up(columns.size(), vector_size<T>)};
@@ -70,13 +70,13 @@ template <class T>
   const bool copy_rows = a.columns > 8 && magnitude(a.column_stride) * size_of<T> > 256;
   constexpr Index group_rows = sizeof(T) == 8 ? whole_tiles : 2 * whole_tiles;
   constexpr Index copy_stride = round_up(group_rows, vector_size<T>);
-  const auto read = [&](Interval rows, Interval depth, RowScratch<T>& scratch) {
+  const auto read = [&](IndexInterval rows, IndexInterval depth, RowScratch<T>& scratch) {
     GemmMatrix<const T> part = submatrix(a, rows, depth);
     if (copy_rows) {
       pack(transposed(part), scratch.values, copy_stride);
       part = {scratch.values, part.rows, part.columns, 1, copy_stride};
       if (rows.last < a.rows) {
-        const Interval next = Interval{0, a.rows}.piece(rows.last, group_rows);
+        const IndexInterval next = IndexInterval{0, a.rows}.piece(rows.last, group_rows);
         scratch.upcoming = Lookahead(transposed(submatrix(a, next, depth)), 0);
       }
     }

@@ -76,7 +76,7 @@ template <class T>
   T* const x_buffer = buffers->data();
   T* const row_buffer = x_buffer + stretch_size<T>;
   for (Index k = 0; k < m.columns; k += stretch_size<T>) {
-    const Interval depth = Interval{0, m.columns}.piece(k, stretch_size<T>);
+    const IndexInterval depth = IndexInterval{0, m.columns}.piece(k, stretch_size<T>);
     const T* const factors = adjacent_values(submatrix(x, {0, 1}, depth), x_buffer);
     Index row = 0;
     if constexpr (std::floating_point<T>) {
@@ -159,7 +159,7 @@ void multiply_two_vectors(const GemmMatrix<const T>& a, const GemmMatrix<const T
   T sums[max_pieces]{};
   parallel_for(pieces, streaming_cycles<T>(2, a.columns), [&](Index first, Index last) {
     for (Index i = first; i < last; ++i) {
-      const Interval piece = Interval{0, a.columns}.piece(i * piece_size, piece_size);
+      const IndexInterval piece = IndexInterval{0, a.columns}.piece(i * piece_size, piece_size);
       add_by_rows(submatrix(a, {0, 1}, piece), submatrix(x, {0, 1}, piece), sums + i);
     }
   });
@@ -193,9 +193,9 @@ template <class T>
   parallel_for(ceil_div(m.rows, unit), cycles, [&](Index first, Index last) {
     const OffStack<std::array<T, stretch_size<T>>> stretch;
     T* const sums = stretch->data();
-    const Interval share{first * unit, std::min(m.rows, last * unit)};
+    const IndexInterval share{first * unit, std::min(m.rows, last * unit)};
     for (Index row = share.first; row < share.last; row += stretch_size<T>) {
-      const Interval rows = share.piece(row, stretch_size<T>);
+      const IndexInterval rows = share.piece(row, stretch_size<T>);
       for (Index i = 0; i < rows.size(); i += vector_size<T>) store_vector(sums + i, Vector<T>{});
       (by_columns ? add_by_columns<T> : add_by_rows<T>)(submatrix(m, rows, {0, m.columns}), x,
                                                         sums);

@@ -31,8 +31,8 @@ template <class T, int Rows, int Vectors>
   const RowSegment<T>* segment = a.segments;
   const RowSegment<T>* end = segment + a.segment_count;
   if (a.needed != nullptr) {
-    const Interval top = a.needed[first_row / narrow_tile_rows];
-    const Interval bottom = a.needed[(first_row + Rows - 1) / narrow_tile_rows];
+    const IndexInterval top = a.needed[first_row / narrow_tile_rows];
+    const IndexInterval bottom = a.needed[(first_row + Rows - 1) / narrow_tile_rows];
     end = segment + std::max(top.last, bottom.last);
     for (; segment < a.segments + std::min(top.first, bottom.first); ++segment) {
       b.data += segment->length * b.row_stride;
@@ -46,7 +46,7 @@ template <class T, int Rows, int Vectors>
 
 template <class T, int Rows, int Vectors>
 [[gnu::noinline, gnu::flatten]] void multiply_tiles(const RowGroup<T>& a, Panel<T> b,
-                                                    const Output<T>& output, Interval rows,
+                                                    const Output<T>& output, IndexInterval rows,
                                                     Lookahead& upcoming) {
   for (Index row = rows.first; row < rows.last; row += Rows) {
     __asm__("" : "+r"(row));  // else every row's address gets a counter of its own

@@ -71,7 +71,7 @@ template <class T>
 
 /// write_sums for some rows of c, whose sums are already multiplied by alpha.
 template <class T>
-[[gnu::noinline]] void write_scaled_rows(const Output<T>& output, Interval rows, const T* sums,
+[[gnu::noinline]] void write_scaled_rows(const Output<T>& output, IndexInterval rows, const T* sums,
                                          Index sums_stride) {
   const GemmMatrix<T> c = submatrix(output.c, rows, {0, output.c.columns});
   if (c.column_stride != 1 || output.beta != T{}) {

@@ -27,7 +27,7 @@ class PatchColumns {
   static constexpr Index max_pixels = 128;
 
   /// Reads only these channels.
-  PatchColumns(const Window& window, const T* images, Interval channels)
+  PatchColumns(const Window& window, const T* images, IndexInterval channels)
       : window_(window), images_(images + channels.first), channels_(channels.size()) {
     const WindowAxis& x = window.x;
     // Judged on at least two pixels, which bounds the stride of a shared strip.
@@ -55,7 +55,7 @@ class PatchColumns {
   }
 
   /// Moves on to these output pixels, at most max_pixels.
-  [[gnu::noinline]] void copy(Interval pixels) {
+  [[gnu::noinline]] void copy(IndexInterval pixels) {
     const WindowAxis y = window_.y;
     const WindowAxis x = window_.x;
     const Index strips_across = x.taps / strip_taps_;

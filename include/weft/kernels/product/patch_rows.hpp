@@ -24,7 +24,7 @@ template <class T>
 class PatchRows {
  public:
   /// Reads only these channels.
-  PatchRows(const Window& window, const T* images, Interval channels)
+  PatchRows(const Window& window, const T* images, IndexInterval channels)
       : window_(window),
         images_(images),
         first_channel_(channels.first),
@@ -60,9 +60,9 @@ class PatchRows {
     return {*this, group_rows_, std::min<Index>(max_depth, 1024)};
   }
 
-  RowGroup<T> operator()(Interval pixels, Interval depth, RowScratch<T>& scratch) const {
+  RowGroup<T> operator()(IndexInterval pixels, IndexInterval depth, RowScratch<T>& scratch) const {
     const Index length = segment_length();
-    const Interval segments{depth.first / length, ceil_div(depth.last, length)};
+    const IndexInterval segments{depth.first / length, ceil_div(depth.last, length)};
     for (Index i = 0; i < segments.size(); ++i) {
       const Index start = (segments.first + i) * length;
       const Index skipped = std::max<Index>(0, depth.first - start);
@@ -82,7 +82,7 @@ class PatchRows {
 
   Index segment_length() const { return strip_pitch_ > 0 ? window_.x.taps * channels_ : channels_; }
 
-  void point_at_taps(Interval pixels, Interval taps, RowScratch<T>& scratch) const {
+  void point_at_taps(IndexInterval pixels, IndexInterval taps, RowScratch<T>& scratch) const {
     // Only the first tap can be cut at its start. It begins further into the image instead, so
     // that no more zeros are needed than the longest segment reads.
     const Index skipped = scratch.segments[0].offset;
@@ -98,18 +98,18 @@ class PatchRows {
   }
 
   /// Strip `i` holds, run after run, what the i-th of these rows of taps reads.
-  void copy_strips(Interval pixels, Interval tap_rows, RowScratch<T>& scratch) const {
+  void copy_strips(IndexInterval pixels, IndexInterval tap_rows, RowScratch<T>& scratch) const {
     const WindowAxis y = window_.y;
     const WindowAxis x = window_.x;
     const Index channels = channels_;
     const Index pitch = strip_pitch_;
     T* start = scratch.values;
-    for (Interval& needed : scratch.needed) needed = {tap_rows.size(), 0};
+    for (IndexInterval& needed : scratch.needed) needed = {tap_rows.size(), 0};
     for_each_run(window_, pixels, [&](const PixelRun run) {
       const Index width = (run.places.size() - 1) * x.stride + x.taps;
       const Index before = std::clamp<Index>(-run.x, 0, width) * channels;
       const Index copied = std::clamp<Index>(x.input - run.x, 0, width) * channels - before;
-      Interval needed{tap_rows.size(), 0};
+      IndexInterval needed{tap_rows.size(), 0};
       for (Index i = 0; i < tap_rows.size(); ++i) {
         T* const strip = start + i * pitch;
         const Index at_y = run.y + (tap_rows.first + i) * y.dilation;
@@ -128,7 +128,7 @@ class PatchRows {
       }
       for (Index i = run.places.first / narrow_tile_rows; i * narrow_tile_rows < run.places.last;
            ++i) {
-        Interval& merged = scratch.needed[i];
+        IndexInterval& merged = scratch.needed[i];
         merged = {std::min(merged.first, needed.first), std::max(merged.last, needed.last)};
       }
       start += width * channels;

@@ -20,7 +20,7 @@ namespace weft::detail::inline WEFT_ISA::products {
 /// pixels are cut, and the parts are added in order, so the thread count changes nothing.
 template <class T>
 void sum_over_pixels(const FilterGradient<T>& problem, Index slabs,
-                     FunctionRef<void(Interval pixels, Index slab, T* to)> sum) {
+                     FunctionRef<void(IndexInterval pixels, Index slab, T* to)> sum) {
   constexpr Index enough_tasks = 16;
   constexpr Index fewest_pixels = 256;  // to repay adding their part
   const Index pixels = problem.gradient_matrix().rows;

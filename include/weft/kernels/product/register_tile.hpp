@@ -58,7 +58,7 @@ struct RowGroup {
   Index step;
   /// Null, or for every narrow_tile_rows rows the segments outside which they hold only zeros
   /// that may be left out.
-  const Interval* needed = nullptr;
+  const IndexInterval* needed = nullptr;
 };
 
 /// Columns of the right operand. Each row is contiguous and readable up to a whole vector.

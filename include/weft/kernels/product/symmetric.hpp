@@ -22,7 +22,7 @@ template <class T>
 bool is_symmetric(const GemmMatrix<T>& c) {
   using Bits = SignedOfSize<sizeof(T)>;
   for (Index first = 0; first < c.rows; first += strip_rows) {
-    const Interval strip = Interval{0, c.rows}.piece(first, strip_rows);
+    const IndexInterval strip = IndexInterval{0, c.rows}.piece(first, strip_rows);
     for (Index column = 0; column < strip.last; ++column) {
       for (Index row = strip.first; row < strip.last; ++row) {
         if (std::bit_cast<Bits>(c(row, column)) != std::bit_cast<Bits>(c(column, row)))
@@ -51,7 +51,7 @@ template <class T>
   const auto cycles = static_cast<double>(c.rows * c.rows) / 2;
   parallel_for(ceil_div(c.rows, strip_rows), cycles, [&](Index first, Index last) {
     for (Index i = first; i < last; ++i) {
-      const Interval strip = Interval{0, c.rows}.piece(i * strip_rows, strip_rows);
+      const IndexInterval strip = IndexInterval{0, c.rows}.piece(i * strip_rows, strip_rows);
       for (Index row = strip.first; row < strip.last; ++row) {
         for (Index column = row + 1; column < strip.last; ++column) c(row, column) = c(column, row);
       }

@@ -15,7 +15,7 @@ namespace weft::detail::inline WEFT_ISA::products {
 /// Output pixels that are neighbours in one row.
 struct PixelRun {
   /// Their places in the list of pixels that was asked for.
-  Interval places;
+  IndexInterval places;
   Index image;
   /// The input position of the first one's first tap, which may lie in the padding.
   Index y;
@@ -24,7 +24,7 @@ struct PixelRun {
 
 /// Cuts output pixels, numbered through all images, at the ends of rows.
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_run(const Window& window, Interval pixels,
+[[gnu::always_inline]] inline void for_each_run(const Window& window, IndexInterval pixels,
                                                 Visit visit) {
   const WindowAxis& y = window.y;
   const WindowAxis& x = window.x;
@@ -32,7 +32,7 @@ template <class Visit>
   Index row = pixels.first / x.output % y.output;
   Index image = pixels.first / x.output / y.output;
   for (Index first = 0; first < pixels.size(); column = 0) {
-    const Interval places = Interval{0, pixels.size()}.piece(first, x.output - column);
+    const IndexInterval places = IndexInterval{0, pixels.size()}.piece(first, x.output - column);
     visit(PixelRun{places, image, row * y.stride - y.pad_before, column * x.stride - x.pad_before});
     first = places.last;
     if (++row == y.output) {
@@ -49,7 +49,7 @@ class TapPointers {
   using Word = std::uintptr_t;
 
   template <class T>
-  TapPointers(const Window& window, const T* images, Index first_channel, Interval pixels)
+  TapPointers(const Window& window, const T* images, Index first_channel, IndexInterval pixels)
       : window_(window), pixel_bytes_(static_cast<Word>(window.channels) * sizeof(T)) {
     const Word origin =
         reinterpret_cast<Word>(images) + static_cast<Word>(first_channel) * sizeof(T);
@@ -75,7 +75,8 @@ class TapPointers {
   /// For each of these taps in turn, writes whole_tiles pointers: into the image, or to `zeros`.
   /// Those of the first tap that point into the image leave out `skipped` channels.
   template <class T>
-  [[gnu::noinline]] void write(Interval taps, Index skipped, const T* zeros, const T** to) const {
+  [[gnu::noinline]] void write(IndexInterval taps, Index skipped, const T* zeros,
+                               const T** to) const {
     const WindowAxis y = window_.y;
     const WindowAxis x = window_.x;
     const Vector<Word> padding = splat(reinterpret_cast<Word>(zeros));

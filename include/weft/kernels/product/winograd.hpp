@@ -91,15 +91,15 @@ class TiledConvolution {
 
   /// A task is one block of filters on one slab.
   struct Task {
-    Interval slab;
-    Interval filters;
+    IndexInterval slab;
+    IndexInterval filters;
   };
   Task task_at(Index number) const {
     return {share(output_pixels(tiles_), wide_tile_rows, number / blocks_ % slabs_, slabs_),
-            Interval{0, conv_.filters}.piece(number % blocks_ * block_filters, block_filters)};
+            IndexInterval{0, conv_.filters}.piece(number % blocks_ * block_filters, block_filters)};
   }
 
-  [[gnu::noinline]] void run_tasks(Interval numbers, RangeDone done) const {
+  [[gnu::noinline]] void run_tasks(IndexInterval numbers, RangeDone done) const {
     std::optional<OffStackArray<T>> memory;
     Windows windows;
     const Scratch scratch = lay_out(memory, windows);
@@ -114,11 +114,11 @@ class TiledConvolution {
         look_ahead(task, channel, task_at(number + 1), upcoming);
         multiply_planes(task, channels_from(channel), scratch, upcoming[0]);
       }
-      const Interval spoiled{write_tiles(task, scratch), task.slab.last};
+      const IndexInterval spoiled{write_tiles(task, scratch), task.slab.last};
       for_each_stretch(conv_.window, spoiled,
-                       [&](Interval pixels) { direct_.run_part(pixels, task.filters, {}); });
+                       [&](IndexInterval pixels) { direct_.run_part(pixels, task.filters, {}); });
       if (done && task.filters.last == conv_.filters) {
-        for_each_stretch(conv_.window, task.slab, [&](Interval pixels) {
+        for_each_stretch(conv_.window, task.slab, [&](IndexInterval pixels) {
           done(pixels.first * conv_.filters, pixels.last * conv_.filters);
         });
       }
@@ -126,10 +126,10 @@ class TiledConvolution {
   }
 
   bool has_several_blocks() const { return blocks_ > 1 || block_channels_ < tiles_.channels; }
-  Interval channels_from(Index channel) const {
-    return Interval{0, tiles_.channels}.piece(channel, block_channels_);
+  IndexInterval channels_from(Index channel) const {
+    return IndexInterval{0, tiles_.channels}.piece(channel, block_channels_);
   }
-  GemmMatrix<const T> weights_of(Index tap, Index channel, Interval filters) const {
+  GemmMatrix<const T> weights_of(Index tap, Index channel, IndexInterval filters) const {
     const Index row = tap * tiles_.channels + channel;
     return submatrix(weight_matrix(conv_), {row, row + channels_from(channel).size()}, filters);
   }
@@ -140,7 +140,7 @@ class TiledConvolution {
   /// Lists what the transforms will touch after the block that starts at `channel`.
   [[gnu::noinline]] void look_ahead(const Task& task, Index channel, const Task& next,
                                     Upcoming& upcoming) const {
-    const Interval channels = channels_from(channel);
+    const IndexInterval channels = channels_from(channel);
     const bool is_last = channels.last == tiles_.channels;
     const Index taps = has_several_blocks() && !conv_.widen ? 9 : 0;
     const Index fetches = plane_count * (task.slab.size() / wide_tile_rows) * channels.size() *
@@ -170,7 +170,7 @@ class TiledConvolution {
     }
   }
 
-  std::span<const NineWeights> exceptions_of(Interval filters) const {
+  std::span<const NineWeights> exceptions_of(IndexInterval filters) const {
     const auto from = [&](Index filter) {
       return std::partition_point(exceptions_.begin(), exceptions_.end(),
                                   [&](NineWeights kernel) { return kernel.filter < filter; });
@@ -179,7 +179,7 @@ class TiledConvolution {
   }
 
   /// Transforms the weights of some channels and filters, without the exceptions.
-  void transform_block(Interval channels, Interval filters, Planes<T> weights) const {
+  void transform_block(IndexInterval channels, IndexInterval filters, Planes<T> weights) const {
     T room[9 * block_filters];
     for (Index i = 0; i < channels.size(); ++i) {
       transform_weights(read_kernels(conv_, channels.first + i, filters, room), weights.at(0, i),
@@ -210,7 +210,7 @@ class TiledConvolution {
     }
   }
 
-  [[gnu::noinline]] void transform_slab(Interval slab, const Scratch& scratch) const {
+  [[gnu::noinline]] void transform_slab(IndexInterval slab, const Scratch& scratch) const {
     const Planes<T> to = scratch.pixels;
     for_each_run(tiles_, slab, [&](const PixelRun run) {
       Index left = run.x;
@@ -221,7 +221,7 @@ class TiledConvolution {
     });
   }
 
-  [[gnu::noinline]] void multiply_planes(const Task& task, Interval channels,
+  [[gnu::noinline]] void multiply_planes(const Task& task, IndexInterval channels,
                                          const Scratch& scratch, Lookahead& upcoming) const {
     const Index tiles = task.slab.size();
     const Index filters = task.filters.size();

@@ -31,7 +31,7 @@ inline constexpr Index block_filters = 256 / size_of<T>;
 /// The kernels from one channel to some filters, a row for each tap. `room` must hold as many.
 template <class T>
 [[gnu::always_inline]] inline GemmMatrix<const T> read_kernels(const Convolution<T>& conv,
-                                                               Index channel, Interval filters,
+                                                               Index channel, IndexInterval filters,
                                                                T* room) {
   return read_weights(conv, {channel, 9, filters.first, filters.size(), conv.window.channels},
                       room);
@@ -49,7 +49,8 @@ class Exceptions {
     count_ = 0;
     for (Index channel = 0; channel < channels; ++channel) {
       for (Index filter = 0; filter < conv.filters; filter += block_filters<T>) {
-        const Interval filters = Interval{0, conv.filters}.piece(filter, block_filters<T>);
+        const IndexInterval filters =
+            IndexInterval{0, conv.filters}.piece(filter, block_filters<T>);
         if (!add_uneven(read_kernels(conv, channel, filters, room), channel, filter, most))
           return false;
       }

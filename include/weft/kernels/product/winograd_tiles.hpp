@@ -43,11 +43,11 @@ inline Index first_pixel(const Window& window, Index tile) {
 }
 
 /// Visits the output pixels of these tiles, in stretches that are consecutive in memory.
-[[gnu::noinline]] inline void for_each_stretch(const Window& window, Interval tiles,
-                                               FunctionRef<void(Interval)> visit) {
+[[gnu::noinline]] inline void for_each_stretch(const Window& window, IndexInterval tiles,
+                                               FunctionRef<void(IndexInterval)> visit) {
   const WindowAxis& y = window.y;
   const WindowAxis& x = window.x;
-  Interval pending{0, 0};
+  IndexInterval pending{0, 0};
   for_each_run(tiles_of(window), tiles, [&](const PixelRun run) {
     const Index top = run.y + y.pad_before;
     const Index left = run.x + x.pad_before;

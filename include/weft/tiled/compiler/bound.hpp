@@ -50,7 +50,7 @@ inline double elements_read(const Layer& layer, const Source& source) {
 }
 
 /// The span of a view's offsets, leaving out the axes that step by multiples of `period`.
-inline detail::Footprint reach_within(Layout view, Index period) {
+inline Footprint reach_within(Layout view, Index period) {
   for (Index& stride : view.strides) {
     if (stride % period == 0) stride = 0;
   }
@@ -62,7 +62,7 @@ inline detail::Footprint reach_within(Layout view, Index period) {
 inline bool lie_apart(const Layout& a, const Layout& b) {
   const auto holds_within = [&](Index period) {
     if (period == 0) return false;
-    const detail::Footprint in_a = reach_within(a, period), in_b = reach_within(b, period);
+    const Footprint in_a = reach_within(a, period), in_b = reach_within(b, period);
     const Index distance = ((in_b.begin - in_a.begin) % period + period) % period;
     return distance >= in_a.end - in_a.begin && period - distance >= in_b.end - in_b.begin;
   };
@@ -77,18 +77,18 @@ struct Reading {
   Index repeats;
 };
 
-using Parts = std::multimap<double, Reading, std::greater<>>;  // By their elements.
+using ReadParts = std::multimap<double, Reading, std::greater<>>;  // By their elements.
 
 /// At least this many different elements are read: those of the parts that lie apart, the largest
 /// first. A part that only one step of a scan reads stands for as many as that step does.
-inline double elements_in_union(const Parts& parts, double all) {
+inline double elements_in_union(const ReadParts& parts, double all) {
   constexpr std::size_t most_compared = 1024;
   std::vector<const Layout*> counted;
-  detail::Footprint earlier{max_elements, 0};  // The span of those.
+  Footprint earlier{max_elements, 0};  // The span of those.
   double elements = 0;
   for (const auto& entry : parts) {
     const Reading& part = entry.second;
-    const detail::Footprint reach = footprint(*part.view);
+    const Footprint reach = footprint(*part.view);
     const auto is_apart = [&](const Layout* other) { return lie_apart(*part.view, *other); };
     const bool is_beyond = reach.begin >= earlier.end || reach.end <= earlier.begin;
     if (!is_beyond && (counted.size() > most_compared || !std::ranges::all_of(counted, is_apart)))
@@ -164,7 +164,7 @@ inline double critical_path(const Model& model, const Chip& chip) {
 inline tiled::LowerBound lower_bound(const Model& model, const Chip& chip) {
   double compute = 0;
   double written_bytes = 0;
-  std::vector<Parts> readings(model.tensors.size());
+  std::vector<ReadParts> readings(model.tensors.size());
   for (const Layer& layer : model.layers) {
     const Work work(layer, model, chip);
     compute += work.ideal_cycles() * real(layer.repeats);

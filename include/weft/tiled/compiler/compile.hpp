@@ -13,10 +13,10 @@
 #include <weft/tiled/compiler/layering.hpp>
 #include <weft/tiled/compiler/masks.hpp>
 #include <weft/tiled/compiler/placement.hpp>
-#include <weft/tiled/compiler/planner.hpp>
 #include <weft/tiled/compiler/prefetch.hpp>
 #include <weft/tiled/compiler/prepare.hpp>
 #include <weft/tiled/compiler/residents.hpp>
+#include <weft/tiled/compiler/schedule_search.hpp>
 #include <weft/tiled/compiler/steady_state.hpp>
 #include <weft/tiled/program.hpp>
 
@@ -95,7 +95,7 @@ inline tiled::Program compile_graph(const Arrays& outputs, const Arrays& paramet
     // first choice only yields to a clear gain.
     constexpr double clear_gain = 1.005;
     double margin = 1;
-    Planner(std::move(own), placement).run(timing_only, [&](Code&& code) {
+    ScheduleSearch(std::move(own), placement).run(timing_only, [&](Code&& code) {
       Timed timed(placement.embedded(std::move(code)), bound);
       if (!best || margin * real(timed.results.cycles) < real(best->results.cycles))
         best = std::move(timed);

@@ -33,7 +33,7 @@ class CostModel {
   const Work& work() const { return work_; }
   const Locality& locality(std::size_t source) const { return localities_[source]; }
   /// That of the last estimate.
-  const Footprint& footprint() const { return footprint_; }
+  const SramUse& footprint() const { return footprint_; }
 
   /// Half of the SRAM stays free for the layers to come.
   bool has_room_to_keep() const {
@@ -45,7 +45,7 @@ class CostModel {
     const double total = footprint_.total();
     if (total <= largest_gap_ || total > free_bytes_) return total <= largest_gap_;
     FreeList free = around_.free;
-    return Footprint(footprint_).place(free);
+    return SramUse(footprint_).place(free);
   }
 
   Estimate estimate(const Mapping& mapping) {
@@ -55,7 +55,7 @@ class CostModel {
     const double chunks = volume(turns_, layer_.parallel, loops);
     const double steps = rounds * chunks;
     const double parts = volume(mapping.grid, layer_.parallel, loops);
-    const Fabric fabric(chip_, volume(mapping.grid, 0, loops));
+    const LinkEstimate fabric(chip_, volume(mapping.grid, 0, loops));
     Estimate estimate;
 
     flows_.clear();
@@ -158,7 +158,8 @@ class CostModel {
     return real(width);
   }
 
-  Slots add_source(const Mapping& mapping, std::size_t k, double chunks, const Fabric& fabric) {
+  Slots add_source(const Mapping& mapping, std::size_t k, double chunks,
+                   const LinkEstimate& fabric) {
     const Source& source = layer_.sources[k];
     double elements = 1;
     double distinct = 1;  // Cores that differ only in other loops share one multicast.
@@ -211,7 +212,7 @@ class CostModel {
     const bool needs_dram = model_.tensors[layer_.result].needs_dram();
     const double elements = volume(layer_.extents, 0, layer_.parallel);
     const double cores = std::min(elements, real(chip_.cores()));
-    const Fabric fabric(chip_, cores);
+    const LinkEstimate fabric(chip_, cores);
     const double share = std::ceil(elements / cores);
     const double bytes = share * model_.element_bytes(layer_.result);
     if (parts == 1)
@@ -239,7 +240,7 @@ class CostModel {
   // Of the current estimate, kept to spare allocations.
   Dims turns_ = layer_.extents;
   std::vector<Flow> flows_;
-  Footprint footprint_;
+  SramUse footprint_;
 };
 
 }  // namespace weft::detail::inline WEFT_ABI::manycore::tiling

@@ -56,7 +56,7 @@ inline Shards shards_of(const Layer& layer, const Mapping& mapping, const Slots&
 class Emitter {
  public:
   Emitter(CodeWriter& writer, const Layer& layer, const Model& model, const Mapping& mapping,
-          const Footprint& footprint, const Surroundings& around)
+          const SramUse& footprint, const Surroundings& around)
       : writer_(writer),
         layer_(layer),
         model_(model),
@@ -215,8 +215,8 @@ class Emitter {
   void scatter_shard(const Scatter& scatter, Index shard, Id block, Index phase) {
     const Layout place = place_of(result_, shard, scatter.shape);
     const Dims packed = row_major_strides(place.shape);
-    Region source{block, 0, {{place.shape[scatter.axis], packed[scatter.axis]}}};
-    Region target{writer_.in_dram(scatter.tensor, phase), place.offset, {}};
+    BlockPart source{block, 0, {{place.shape[scatter.axis], packed[scatter.axis]}}};
+    BlockPart target{writer_.in_dram(scatter.tensor, phase), place.offset, {}};
     for (std::size_t axis = 0; axis < place.rank(); ++axis) {
       if (axis == scatter.axis) continue;
       append_axis(source, {place.shape[axis], packed[axis]});
@@ -266,7 +266,7 @@ class Emitter {
   const Layer& layer_;
   const Model& model_;
   const Mapping& mapping_;
-  const Footprint& footprint_;
+  const SramUse& footprint_;
   Work work_;
   Dims turns_;
   /// Whether one superstep stands for all the middle chunks, which read DRAM in the same way.

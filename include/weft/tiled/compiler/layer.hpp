@@ -100,7 +100,7 @@ struct Layer : graph::LoopNest {
 
   std::vector<std::string> nodes;  // The labels of its operations.
   Index repeats = 1;               // How many steps of a scan it stands for.
-  Index scan_step = 0;             // The number of that ScanStep.
+  Index scan_step = 0;             // The number of that BodyCopy.
   std::uint64_t origin = 0;        // Such a layer shares it with its copies in the next steps.
   bool is_operation = true;        // Of the graph, and not the compiler's own.
   Id result = 0;

@@ -161,7 +161,7 @@ class Layering {
   }
 
   const Lineage& lineage_of(const Node& node) const { return lineages_.at(&node); }
-  ScanStep step_of(const Node& node) const { return lineage_of(node).step; }
+  BodyCopy step_of(const Node& node) const { return lineage_of(node).step; }
 
   /// For a value of this type within the operation that `node` belongs to.
   double declared_bytes(DType dtype, const Node& node) const {

@@ -46,7 +46,7 @@ class Loader {
     for (const auto& [tile, group] : readers) {
       const Layout part = TilePart(source_, group[0]->tile).layout;
       if (cutter_ && slots_.count == 0 && part.size() > 0) {
-        cutter_->cut(part, [&](const Region& shard, const Region&) {
+        cutter_->cut(part, [&](const BlockPart& shard, const BlockPart&) {
           held_[group[0]->core].block = shard.block;
         });
         continue;
@@ -86,7 +86,7 @@ class Loader {
   }
 
   void send(const Layout& part, const std::vector<Id>& blocks, Index phase) {
-    const auto add = [&](Region source, Region target) {
+    const auto add = [&](BlockPart source, BlockPart target) {
       target.block = blocks[0];
       writer_.add_transfer(
           phase, {std::move(source), std::move(target), {blocks.begin() + 1, blocks.end()}});
@@ -100,8 +100,8 @@ class Loader {
   void gather(const graph::IndexedRows& rows, const Layout& part, Id block, Id indices,
               Index phase) {
     const Dims packed = row_major_strides(part.shape);
-    Region source{writer_.in_dram(source_.tensor, phase), part.offset, {}};
-    Region target{block, 0, {}};
+    BlockPart source{writer_.in_dram(source_.tensor, phase), part.offset, {}};
+    BlockPart target{block, 0, {}};
     for (const bool of_indices : {true, false}) {
       for (std::size_t axis = 0; axis < part.rank(); ++axis) {
         if (rows.index_loops.contains(axis) != of_indices) continue;

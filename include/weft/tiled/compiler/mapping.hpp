@@ -54,7 +54,7 @@ struct Slots {
 };
 
 /// All the SRAM that a layer takes.
-struct Footprint {
+struct SramUse {
   double total() const {
     double sum = result.total() + accumulator.total() + scratch.total();
     for (const Slots& slots : sources) sum += slots.total();

@@ -22,7 +22,7 @@ struct Placement {
       core = static_cast<Core>(along(0, core / cores.grid[1]) * chip.grid[1] +
                                along(1, core % cores.grid[1]));
     };
-    for (Block& block : code.blocks) move(block.core);
+    for (MemoryBlock& block : code.blocks) move(block.core);
     for (Superstep& step : code.steps) {
       for (Task& task : step.tasks) move(task.core);
     }

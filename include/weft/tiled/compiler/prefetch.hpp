@@ -31,7 +31,7 @@ class Prefetcher {
       }
       add_hosts(layer);
     }
-    for (const Block& block : code.blocks) {
+    for (const MemoryBlock& block : code.blocks) {
       if (block.core == dram) continue;
       const std::size_t last = layer_of_[step_of(block.last_phase)];
       for (std::size_t layer = layer_of_[step_of(block.first_phase)]; layer <= last; ++layer)
@@ -124,7 +124,7 @@ class Prefetcher {
       std::vector<Id> targets = load.also;
       targets.push_back(load.target.block);
       for (const Id id : targets) {
-        const Block& block = code_.blocks[id];
+        const MemoryBlock& block = code_.blocks[id];
         offsets[id] = filled[block.core];
         bytes = std::max(bytes, filled[block.core] += round_up(code_.bytes(block), sram_alignment));
       }
@@ -178,7 +178,7 @@ class Prefetcher {
     const auto redirect = [&](Id& id) {
       const auto [entry, is_new] =
           next_blocks.try_emplace(id, static_cast<Id>(code_.blocks.size()));
-      if (is_new) code_.blocks.push_back(Block(code_.blocks[id]));
+      if (is_new) code_.blocks.push_back(MemoryBlock(code_.blocks[id]));
       id = entry->second;
     };
     for (Transfer& load : loads) {
@@ -236,7 +236,7 @@ class Prefetcher {
     if (done == 0) return;
 
     for (const auto& [id, offset] : offsets) {
-      Block& block = code_.blocks[id];
+      MemoryBlock& block = code_.blocks[id];
       block.offset = start + offset;
       block.first_phase = compute_phase(earliest);
       if (earliest < step) continue;

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include <weft/tiled/compiler/scan_step.hpp>
+#include <weft/tiled/compiler/body_copy.hpp>
 #include <weft/tiled/labels.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
@@ -17,7 +17,7 @@ namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 /// What a node stands for in the graph that the user built.
 struct Lineage {
   const tiled::Label* label = nullptr;
-  ScanStep step = {};
+  BodyCopy step = {};
   std::uint64_t origin = 0;  // In and after the steps that stand for many: the node in the body.
   bool is_stack = false;     // It joins the results of a long scan's steps.
 };
@@ -44,12 +44,12 @@ class Provenance {
   }
 
   /// A copy of the node for that step.
-  graph::NodePtr repeated(const graph::Node& node, ScanStep step, bool keeps_origin = false) {
+  graph::NodePtr repeated(const graph::Node& node, BodyCopy step, bool keeps_origin = false) {
     return copy_of(node, {own(node.serial).label, step, keeps_origin ? node.serial : 0});
   }
 
   /// Likewise, of the join of that scan's results.
-  graph::NodePtr stacked(const graph::Node& node, const graph::Node& scan, ScanStep step) {
+  graph::NodePtr stacked(const graph::Node& node, const graph::Node& scan, BodyCopy step) {
     return copy_of(node, {own(scan.serial).label, step, 0, true});
   }
   bool is_stack(const graph::Node& node) const { return own(node.serial).is_stack; }

@@ -18,9 +18,9 @@
 namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 /// A model whose layers are in their final order, and the cores that it gets.
-class Problem {
+class PlacedModel {
  public:
-  Problem(Model whole_model, Chip cores)
+  PlacedModel(Model whole_model, Chip cores)
       : model(std::move(whole_model)), chip(std::move(cores)), last_reads_(model.tensors.size()) {
     for (std::size_t k = 0; k < model.layers.size(); ++k) {
       for (const Source& source : model.layers[k].sources) last_reads_[source.tensor] = k;
@@ -64,7 +64,7 @@ struct Decision {
 /// What is in SRAM between two layers, and the ways to go on from there. Copies try those out.
 class Scheduler {
  public:
-  explicit Scheduler(Problem& problem) : problem_(&problem), free_(problem.chip.sram_bytes) {}
+  explicit Scheduler(PlacedModel& problem) : problem_(&problem), free_(problem.chip.sram_bytes) {}
 
   /// The layer to come is this one of the model, or a chain that ends with it.
   void move_to(std::size_t position) { position_ = position; }
@@ -154,7 +154,7 @@ class Scheduler {
                                     std::vector<const Shards*>(layer.sources.size())};
     CostModel costs(layer, model(), chip(), nothing_kept);
     costs.estimate(smallest_mapping(layer));
-    const Footprint& least = costs.footprint();
+    const SramUse& least = costs.footprint();
     Overflow overflow{0, step, layer.name, {}, whole(least.total())};
     const auto add = [&](Id tensor, const Slots& slots) {
       if (slots.total() > 0)
@@ -267,7 +267,7 @@ class Scheduler {
     return rest;
   }
 
-  Problem* problem_;
+  PlacedModel* problem_;
   std::size_t position_ = 0;
   FreeList free_;  // The same on every core. Between layers, only kept tensors take any.
   std::map<Id, std::shared_ptr<const Shards>> kept_;

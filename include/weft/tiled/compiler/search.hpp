@@ -15,7 +15,7 @@ namespace weft::detail::inline WEFT_ABI::manycore::tiling {
 
 struct Choice {
   Mapping mapping;
-  Footprint footprint;
+  SramUse footprint;
   double cycles;
   double aftermath;
   bool avoids_matrix_unit;

@@ -41,7 +41,7 @@ struct Shards {
 };
 
 /// Leaves out axes of one element, and joins those that continue each other.
-inline void append_axis(Region& region, Stride axis) {
+inline void append_axis(BlockPart& region, Stride axis) {
   if (axis.extent == 1) return;
   if (!region.axes.empty() && region.axes.back().step == axis.extent * axis.step) {
     region.axes.back() = {region.axes.back().extent * axis.extent, axis.step};
@@ -50,8 +50,8 @@ inline void append_axis(Region& region, Stride axis) {
   }
 }
 
-inline Region region_of(Id block, const Layout& layout) {
-  Region region{block, layout.offset, {}};
+inline BlockPart region_of(Id block, const Layout& layout) {
+  BlockPart region{block, layout.offset, {}};
   for (std::size_t axis = 0; axis < layout.rank(); ++axis)
     append_axis(region, {layout.shape[axis], layout.strides[axis]});
   return region;
@@ -62,7 +62,7 @@ inline Region region_of(Id block, const Layout& layout) {
 class ShardCutter {
  public:
   /// Gets where a piece is in its shard, and where it belongs in the view's row-major order.
-  using Visit = FunctionRef<void(Region&& in_shard, Region&& in_view)>;
+  using Visit = FunctionRef<void(BlockPart&& in_shard, BlockPart&& in_view)>;
 
   explicit ShardCutter(const Shards& shards) : shards_(shards) {
     // An axis that is not split is no boundary, so it joins the one before.
@@ -188,13 +188,13 @@ class ShardCutter {
 
   void deliver(Index view_offset, Visit visit) const {
     Index shard = 0;
-    Region in_shard;
+    BlockPart in_shard;
     for (std::size_t k = 0; k < axes_.size(); ++k) {
       shard = shard * ceil_div(axes_[k].extent, axes_[k].tile) + start_[k].shard;
       in_shard.offset = in_shard.offset * start_[k].shard_extent + start_[k].inside;
     }
     in_shard.block = shards_.blocks[shard];
-    Region in_view{0, view_offset, {}};
+    BlockPart in_view{0, view_offset, {}};
     in_shard.axes.reserve(runs_.size());
     in_view.axes.reserve(runs_.size());
     for (const Run& run : runs_) {

@@ -75,7 +75,7 @@ struct Residents {
 inline Residents keep_constants(Code& code, double least_share = 1) {
   Residents residents;
   Index top = 0;
-  for (const Block& block : code.blocks) {
+  for (const MemoryBlock& block : code.blocks) {
     if (block.core != dram) top = std::max(top, block.offset + code.bytes(block));
   }
   std::vector<Index> ends(code.chip.cores(), round_up(top, sram_alignment));
@@ -90,7 +90,7 @@ inline Residents keep_constants(Code& code, double least_share = 1) {
     const double share = real(kept) / real(loads.scan_steps);
     residents.shares.insert(share);
     for (const auto& [id, copies] : loads.blocks) {
-      Block& block = code.blocks[id];
+      MemoryBlock& block = code.blocks[id];
       const Index room = round_up(code.bytes(block), sram_alignment);
       ends[block.core] += room * copies * kept;
       block.offset = ends[block.core] - room;  // That of the last copy.

@@ -40,9 +40,9 @@ struct Traffic {
 
 /// Estimates the busiest link when each of the first `cores` cores moves `bytes`, of which there
 /// are `distinct` different ones.
-class Fabric {
+class LinkEstimate {
  public:
-  Fabric(const Chip& chip, double cores)
+  LinkEstimate(const Chip& chip, double cores)
       : chip_(chip),
         ports_(chip),
         cores_(cores),

@@ -27,7 +27,7 @@ struct Progress {
 class Trial {
  public:
   /// Without `routes`, or for a large layer, it trusts the estimate.
-  Trial(const Problem& problem, const Placement& placement, bool routes)
+  Trial(const PlacedModel& problem, const Placement& placement, bool routes)
       : problem_(problem),
         placement_(placement),
         chip_(placement.chip),
@@ -81,7 +81,7 @@ class Trial {
     constexpr double hidden_share = 0.75;  // Later layers could have used that time too.
     if (progress.slack == 0) return;
     const auto is_movable = [&](const Transfer& transfer) {
-      const Block& from = code.blocks[transfer.source.block];
+      const MemoryBlock& from = code.blocks[transfer.source.block];
       return problem_.model.tensors[from.tensor].is_given() && !transfer.lookup;
     };
     const auto middle =
@@ -95,7 +95,7 @@ class Trial {
     progress.cycles -= hidden_share * share * real(waited - network_.carry(code, others, 0).cycles);
   }
 
-  const Problem& problem_;
+  const PlacedModel& problem_;
   const Placement& placement_;
   const Chip& chip_;
   Network network_;

@@ -73,7 +73,7 @@ class Unroller {
 
     Nodes results = scan.inputs;
     std::vector<Arrays> stacked(body.results.size());
-    const ScanStep outer = step_;
+    const BodyCopy outer = step_;
     const bool outer_keeps_origins = keeps_origins_;
     if (is_long) ++steps_;  // Its first step follows no other.
     for (Index count = 0; count < body.steps;) {
@@ -128,7 +128,7 @@ class Unroller {
 
   Provenance& provenance_;
   bool abridges_;
-  ScanStep step_;  // Of the nodes that are being built.
+  BodyCopy step_;  // Of the nodes that are being built.
   Index steps_ = 0;
   bool keeps_origins_ = false;
   Index nodes_ = 0;

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/tiled/files/operations.hpp>
 #include <weft/tiled/files/results_json.hpp>
+#include <weft/tiled/files/step_groups.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
@@ -37,7 +37,7 @@ class TileGraph {
   /// Unless that is the whole chip, it stops once it is no longer legible.
   TileGraph(const Code& code, Index width)
       : code_(code), width_(width), origins_(code.blocks.size()) {
-    for (const Operation& operation : operations_of(code)) {
+    for (const StepGroup& operation : operations_of(code)) {
       merged_.clear();
       for (std::size_t step = operation.first_step; step < operation.end_step; ++step) {
         if (!is_legible()) return;
@@ -92,7 +92,7 @@ class TileGraph {
     return entry->second;
   }
 
-  Id tensor_node(const Block& block) {
+  Id tensor_node(const MemoryBlock& block) {
     return node_in(in_dram_, block.tensor, {code_.tensors[block.tensor].name, dram, dram});
   }
 
@@ -103,7 +103,7 @@ class TileGraph {
   }
 
   void follow(const Transfer& transfer) {
-    const Block& source = code_.blocks[transfer.source.block];
+    const MemoryBlock& source = code_.blocks[transfer.source.block];
     std::vector<Id> carried = origins_[transfer.source.block];
     if (source.core == dram) carried = {tensor_node(source)};
     const auto deliver = [&](Id block) {

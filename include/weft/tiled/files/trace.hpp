@@ -11,16 +11,16 @@
 #include <utility>
 #include <vector>
 
-#include <weft/tiled/files/operations.hpp>
 #include <weft/tiled/files/results_json.hpp>
+#include <weft/tiled/files/step_groups.hpp>
 #include <weft/tiled/machine/counting.hpp>
 
 namespace weft::detail::inline WEFT_ABI::manycore::reports {
 
 /// Chrome's trace event format: the chip is a process, and its cores are threads.
-class Trace {
+class TraceEvents {
  public:
-  Trace(const Code& code, const tiled::Results& results) : code_(code), results_(results) {
+  TraceEvents(const Code& code, const tiled::Results& results) : code_(code), results_(results) {
     kernel_names_.reserve(code.kernels.size());
     for (const Kernel& kernel : code.kernels) kernel_names_.push_back(dumped(kernel.name));
   }
@@ -38,7 +38,7 @@ class Trace {
 
     if (code_.chip.launch_cycles > 0)
       add_slice(operation_track, R"("launch")", 0, code_.chip.launch_cycles);
-    for (const Operation& operation : operations_of(code_)) add(operation, is_merged);
+    for (const StepGroup& operation : operations_of(code_)) add(operation, is_merged);
     add_memory(results_.cycles, 0);
     text_ += "\n]}\n";
     return std::move(text_);
@@ -57,7 +57,7 @@ class Trace {
     return count;
   }
 
-  void add(const Operation& operation, bool is_merged) {
+  void add(const StepGroup& operation, bool is_merged) {
     const tiled::StepResult& first = results_.steps[operation.first_step];
     const tiled::StepResult& last = results_.steps[operation.end_step - 1];
     const std::string name = dumped(first.name);
@@ -92,7 +92,7 @@ class Trace {
   }
 
   /// One slice for each core, from the start of its first task to the end of its last.
-  void add_merged(const Operation& operation, std::string_view name) {
+  void add_merged(const StepGroup& operation, std::string_view name) {
     struct Span {
       Index from;
       Index to = 0;

@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ABI::manycore {
 
 inline Overflow overflow_at(const Code& code, Core core, Index phase, Index needed_bytes) {
   std::map<Id, Index> bytes_of;
-  for (const Block& block : code.blocks) {
+  for (const MemoryBlock& block : code.blocks) {
     if (block.core == core && block.first_phase <= phase && phase <= block.last_phase)
       bytes_of[block.tensor] += code.bytes(block);
   }
@@ -39,7 +39,7 @@ WEFT_COMPILED void allocate_sram(Code& code) {
       return std::pair(code.blocks[b].last_phase, a) < std::pair(code.blocks[a].last_phase, b);
     });
     for (const Id id : lifetimes.born[phase]) {
-      Block& block = code.blocks[id];
+      MemoryBlock& block = code.blocks[id];
       if (block.core == dram) continue;
       const std::optional<Index> offset = free[block.core].take(code.bytes(block));
       if (!offset) fail("core ", block.core, " would need more than 2^63 bytes of SRAM");
@@ -50,7 +50,7 @@ WEFT_COMPILED void allocate_sram(Code& code) {
       }
     }
     for (const Id id : lifetimes.dying[phase]) {
-      const Block& block = code.blocks[id];
+      const MemoryBlock& block = code.blocks[id];
       if (block.core != dram) free[block.core].give_back(block.offset, code.bytes(block));
     }
   }

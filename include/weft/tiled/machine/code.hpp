@@ -39,7 +39,7 @@ struct TensorInfo {
 /// Consecutive elements, which are a whole tensor in DRAM and any part of one in SRAM. It is
 /// written before it is read, and lives from `first_phase` to `last_phase` inclusive. Inputs,
 /// constants and outputs live for the whole run whatever their phases say.
-struct Block {
+struct MemoryBlock {
   Id tensor = 0;
   Core core = dram;
   Index elements = 0;
@@ -55,7 +55,7 @@ struct Stride {
 };
 
 /// Elements of a block, in the order of nested loops with the last axis innermost.
-struct Region {
+struct BlockPart {
   Id block = 0;
   Index offset = 0;  // In elements.
   std::vector<Stride> axes;
@@ -79,8 +79,8 @@ struct Lookup {
 /// Copies the source's elements, in order, into `target` and into the same region of each block
 /// in `also`. Either side may be DRAM, but not both. Both may be on one core.
 struct Transfer {
-  Region source;
-  Region target;
+  BlockPart source;
+  BlockPart target;
   std::vector<Id> also = {};
   std::optional<Lookup> lookup = {};
 };
@@ -154,7 +154,7 @@ struct Code {
     return static_cast<Index>(
         std::ceil(static_cast<double>(elements) * tensors[tensor].element_bytes));
   }
-  Index bytes(const Block& block) const { return bytes(block.tensor, block.elements); }
+  Index bytes(const MemoryBlock& block) const { return bytes(block.tensor, block.elements); }
 
   Index end_step(std::size_t layer) const {
     return layer + 1 < layers.size() ? layers[layer + 1].first_step : std::ssize(steps);
@@ -163,7 +163,7 @@ struct Code {
   Chip chip;
   bool timing_only = false;
   std::vector<TensorInfo> tensors;
-  std::vector<Block> blocks;
+  std::vector<MemoryBlock> blocks;
   std::vector<Kernel> kernels;
   std::vector<Superstep> steps;
   // Blocks in DRAM.

@@ -13,7 +13,7 @@ struct Lifetimes {
     if (born.empty()) return;
     const Index last = std::ssize(born) - 1;
     for (Id id = 0; id < code.blocks.size(); ++id) {
-      const Block& block = code.blocks[id];
+      const MemoryBlock& block = code.blocks[id];
       born[std::clamp<Index>(block.first_phase, 0, last)].push_back(id);
       dying[std::clamp<Index>(block.last_phase, 0, last)].push_back(id);
     }

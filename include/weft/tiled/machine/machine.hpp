@@ -22,7 +22,7 @@ WEFT_COMPILED tiled::Results measure(const Code& code, const tiled::LowerBound& 
 using Bytes = std::vector<std::byte>;
 
 /// The processes that share a simulation. Each holds its own cores' SRAM and a copy of DRAM.
-struct Ranks {
+struct RankGroup {
   /// The rank that holds a core. A rank may have none.
   int owner(Core core, Index cores) const { return static_cast<int>(Index{core} * count / cores); }
 
@@ -36,6 +36,6 @@ struct Ranks {
 
 /// Runs the code on real values. Every rank must bring the same inputs, and gets all outputs.
 WEFT_COMPILED Arrays simulate(const Code& code, std::span<const Array> inputs,
-                              const Ranks& ranks = {});
+                              const RankGroup& ranks = {});
 
 }  // namespace weft::detail::inline WEFT_ABI::manycore

@@ -20,11 +20,11 @@ namespace weft::detail::inline WEFT_ABI::manycore {
 /// values are wider on the host than on the chip has memory of its own, outside the arena.
 class Memory {
  public:
-  Memory(const Code& code, const Ranks& ranks)
+  Memory(const Code& code, const RankGroup& ranks)
       : code_(code), ranks_(ranks), arenas_(code.chip.cores()), widened_(code.chip.cores()) {
     // An arena ends after its last block, since a chip may have more SRAM than the host has memory.
     std::vector<Index> used(arenas_.size());
-    for (const Block& block : code.blocks) {
+    for (const MemoryBlock& block : code.blocks) {
       if (block.core == dram) continue;
       if (block.offset < 0 || code.bytes(block) > code.chip.sram_bytes - block.offset)
         fail("simulator: a part of ", name_of(block), " lies outside the SRAM of core ",
@@ -53,7 +53,7 @@ class Memory {
   }
 
   void release(Id id) {
-    const Block& block = code_.blocks[id];
+    const MemoryBlock& block = code_.blocks[id];
     if (block.core != dram) {
       if (holds(block.core) && !is_widened(id)) std::fill_n(writable(id), host_bytes(id), poison);
       widened_[block.core].erase(id);
@@ -74,7 +74,7 @@ class Memory {
 
   /// For blocks in SRAM, a thread for each core may call this at once.
   std::byte* writable(Id id) {
-    const Block& block = code_.blocks[id];
+    const MemoryBlock& block = code_.blocks[id];
     if (block.core != dram && is_widened(id)) {
       Storage& own = widened_[block.core][id];
       if (own.memory() == nullptr) own = poisoned(host_bytes(id));
@@ -160,14 +160,16 @@ class Memory {
     }
   }
 
-  const std::string& name_of(const Block& block) const { return code_.tensors[block.tensor].name; }
+  const std::string& name_of(const MemoryBlock& block) const {
+    return code_.tensors[block.tensor].name;
+  }
 
   const std::byte* readable(Id id) {
     if (code_.blocks[id].core != dram || !in_dram_[id].given) return writable(id);
     return static_cast<const std::byte*>(in_dram_[id].given->data()->address);
   }
 
-  void read(const Region& region, Index shift, Bytes& message) {
+  void read(const BlockPart& region, Index shift, Bytes& message) {
     const std::byte* const base = readable(region.block);
     const std::size_t size = message.size();
     message.resize(size + region.elements() * host_size(region.block));
@@ -180,9 +182,9 @@ class Memory {
 
   /// Calls `visit(start, bytes)` for each stretch of consecutive bytes, in order.
   template <class Visit>
-  void for_each_run(const Region& region, Id id, Index shift, const Visit& visit) const {
+  void for_each_run(const BlockPart& region, Id id, Index shift, const Visit& visit) const {
     if (region.elements() == 0) return;
-    const Block& block = code_.blocks[id];
+    const MemoryBlock& block = code_.blocks[id];
     Index lowest = region.offset + shift;
     Index highest = lowest;
     for (const Stride& axis : region.axes)
@@ -204,7 +206,7 @@ class Memory {
   }
 
   const Code& code_;
-  const Ranks& ranks_;
+  const RankGroup& ranks_;
   std::vector<Storage> arenas_;
   std::vector<std::unordered_map<Id, Storage>> widened_;  // By core.
   std::unordered_map<Id, DramBlock> in_dram_;

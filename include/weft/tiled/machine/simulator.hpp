@@ -14,7 +14,7 @@ namespace weft::detail::inline WEFT_ABI::manycore {
 
 class Simulator {
  public:
-  Simulator(const Code& code, const Ranks& ranks)
+  Simulator(const Code& code, const RankGroup& ranks)
       : code_(code), ranks_(ranks), memory_(code, ranks), queues_(code.chip.cores()) {}
 
   Arrays run(std::span<const Array> inputs) {
@@ -133,13 +133,14 @@ class Simulator {
   }
 
   const Code& code_;
-  const Ranks& ranks_;
+  const RankGroup& ranks_;
   Memory memory_;
   std::vector<std::vector<const Task*>> queues_;
   Bytes message_;
 };
 
-WEFT_COMPILED Arrays simulate(const Code& code, std::span<const Array> inputs, const Ranks& ranks) {
+WEFT_COMPILED Arrays simulate(const Code& code, std::span<const Array> inputs,
+                              const RankGroup& ranks) {
   if (code.timing_only) fail("run: the program was compiled for timing only");
   if (inputs.size() != code.inputs.size())
     fail("run: the program takes ", code.inputs.size(), " inputs, but ", inputs.size(),

@@ -59,7 +59,7 @@ inline void measure_memory(const Code& code, tiled::Results& results) {
   Index total = 0;
   const auto count = [&](std::span<const Id> ids, Index sign) {
     for (const Id id : ids) {
-      const Block& block = code.blocks[id];
+      const MemoryBlock& block = code.blocks[id];
       if (block.core == dram) continue;
       total += sign * code.bytes(block);
       live[block.core] += sign * code.bytes(block);

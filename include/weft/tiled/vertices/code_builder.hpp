@@ -79,9 +79,9 @@ class CodeBuilder {
   }
 
   /// Where `part` lies in a block that holds `whole` in row-major order.
-  Region region(Id block, const Box& whole, const Box& part, Index phase) {
+  BlockPart region(Id block, const Box& whole, const Box& part, Index phase) {
     keep_until(block, phase);
-    Region found{block, 0, std::vector<Stride>(whole.size())};
+    BlockPart found{block, 0, std::vector<Stride>(whole.size())};
     Index step = 1;
     for (std::size_t axis = whole.size(); axis-- > 0;) {
       found.offset += (part[axis].start - whole[axis].start) * step;
@@ -90,7 +90,7 @@ class CodeBuilder {
     }
     return found;
   }
-  Region in_dram(const VariableInfo& variable, const Box& part, Index phase) {
+  BlockPart in_dram(const VariableInfo& variable, const Box& part, Index phase) {
     return region(variable.position, box_of(variable.tensor.shape), part, phase);
   }
 
@@ -106,7 +106,7 @@ class CodeBuilder {
 
   void fetch(const Piece& piece, Id block) {
     const Index phase = exchange_phase(step_);
-    const auto bring = [&](Region source, const Box& part) {
+    const auto bring = [&](BlockPart source, const Box& part) {
       code_.steps[step_].exchange.push_back(
           {std::move(source), region(block, *piece.box, part, phase)});
     };
@@ -151,7 +151,7 @@ class CodeBuilder {
   }
 
   void add_task(Id id) {
-    const Work& work = flow_.works[id];
+    const VertexWork& work = flow_.works[id];
     code_.kernels.push_back(
         {work.vertex->name, Internals::kernel_of(Internals::vertices(graph_)[id])});
     if (!work.vertex->function) code_.timing_only = true;

@@ -13,7 +13,7 @@ namespace detail::inline WEFT_ABI::manycore::vertices {
 
 inline tiled::LowerBound lower_bound_of(const Dataflow& flow, const Chip& chip) {
   Index work = 0;
-  for (const Work& each : flow.works) work += each.vertex->cycles;
+  for (const VertexWork& each : flow.works) work += each.vertex->cycles;
   const double moving = dram_cycles(chip, flow.needed_bytes, flow.output_bytes);
   const double ported = DramPorts(chip).cycles_through_all(flow.needed_bytes, flow.output_bytes);
   return {.compute = (work + chip.cores() - 1) / chip.cores(),

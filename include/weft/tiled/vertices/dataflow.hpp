@@ -31,7 +31,7 @@ struct Piece {
   std::string name() const { return variable->tensor.name + text_of(*box); }
 };
 
-struct Work {
+struct VertexWork {
   const tiled::Vertex* vertex;
   std::vector<Id> reads = {};  // The piece at each port.
   std::vector<Id> writes = {};
@@ -59,7 +59,7 @@ class Dataflow {
   }
 
   std::vector<Piece> pieces;
-  std::vector<Work> works;
+  std::vector<VertexWork> works;
   /// Each vertex is in the layer after the last of those that it waits for.
   std::vector<std::vector<Id>> layers;
   Index critical_path = 0;
@@ -79,7 +79,7 @@ class Dataflow {
     };
     for (const auto& vertex : Internals::vertices(graph)) {
       const auto id = static_cast<Id>(works.size());
-      Work& work = works.emplace_back(Work{vertex.get()});
+      VertexWork& work = works.emplace_back(VertexWork{vertex.get()});
       for (const tiled::Port& port : vertex->inputs) {
         work.reads.push_back(piece_at(port));
         pieces[work.reads.back()].readers.push_back(id);

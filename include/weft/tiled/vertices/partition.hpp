@@ -56,7 +56,7 @@ class Partitioner {
     return total;
   }
 
-  void locate_inputs(const Work& work) {
+  void locate_inputs(const VertexWork& work) {
     for (const Id read : work.reads) {
       if (!holdings_[read].empty()) continue;
       const Piece& piece = flow_.pieces[read];
@@ -133,7 +133,7 @@ class Partitioner {
 
   /// The piece that says where a vertex lies, if it has any.
   const Piece* anchor(Id id) const {
-    const Work& work = flow_.works[id];
+    const VertexWork& work = flow_.works[id];
     return work.writes.empty() ? nullptr : &flow_.pieces[work.writes[0]];
   }
 

@@ -46,7 +46,7 @@ inline std::vector<Index> assign_steps(const Dataflow& flow, std::span<const Cor
       });
     });
   };
-  const auto fill = [&](Filling& filling, const Work& work) {
+  const auto fill = [&](Filling& filling, const VertexWork& work) {
     for (const std::vector<Id>* ports : {&work.reads, &work.writes}) {
       for (const Id id : *ports) {
         if (filling.pieces.insert(id).second) filling.bytes += flow.pieces[id].bytes();

@@ -34,9 +34,9 @@ struct Breadth {
 /// Takes the layers in order. The cost model proposes a few decisions for each layer, and for each
 /// chain that could replace it. Trials tell their cycles, and the best few schedules go on, since a
 /// layout that costs more now may spare the next layer an exchange.
-class Planner {
+class ScheduleSearch {
  public:
-  Planner(Model model, const Placement& placement)
+  ScheduleSearch(Model model, const Placement& placement)
       : chains_(gather_chains(model, placement.cores)),
         breadth_(model, placement.cores),
         problem_(std::move(model), placement.cores),
@@ -207,7 +207,7 @@ class Planner {
 
   std::vector<std::vector<Layer>> chains_;
   Breadth breadth_;
-  Problem problem_;
+  PlacedModel problem_;
   Trial trial_;
   std::map<std::size_t, Candidates> reached_;  // By the layer that is next.
   std::vector<Move> moves_;
