@@ -27,7 +27,7 @@ WEFT_COMPILED std::string html_report(const Program& program, std::string_view t
 
 WEFT_COMPILED std::string perfetto_trace(const Program& program) {
   using namespace detail::manycore;
-  return reports::Trace(ProgramAccess::code(program), program.results()).text();
+  return reports::TraceEvents(ProgramAccess::code(program), program.results()).text();
 }
 
 WEFT_COMPILED std::string tile_graph(const Program& program) {
