@@ -29,7 +29,7 @@ template <class To, class From, std::size_t W>
 /// For integers whose values To holds.
 template <class To, class From, std::size_t W>
 [[gnu::always_inline]] inline std::array<To, W> narrowed(const std::array<From, W>& from) {
-#if defined(__SSE2__) && !defined(__AVX512BW__)
+#if defined(__SSE2__) && !defined(__AVX512F__)
   // These instructions saturate, so the compiler would mask each lane first, and mend their order.
   if constexpr (sizeof(To) == 1 && std::is_unsigned_v<To> &&
                 (sizeof(From) == 2 || sizeof(From) == 4) && sizeof from >= 16 &&
