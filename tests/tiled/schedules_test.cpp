@@ -45,6 +45,40 @@ tiled::Program recurrent(Index steps, int count, const Chip& chip, bool timing_o
                         {{"x", DType::float32, {steps, 64}}}, chip, {.timing_only = timing_only});
 }
 
+/// The results of a scan within a scan, from a few steps and from all.
+std::pair<tiled::Results, tiled::Results> nested_scans(Index outer, Index inner) {
+  CAPTURE(outer);
+  CAPTURE(inner);
+  using Step = std::function<std::pair<Arrays, Arrays>(const Arrays&, const Arrays&)>;
+  const Array weights = sample({8, 8}, 1);
+  const Step cell = [&](const Arrays& carried, const Arrays& now) {
+    const Array next = dot(carried[0], weights) + now[0];
+    return std::pair{Arrays{next}, Arrays{next}};
+  };
+  const Step round = [&](const Arrays& carried, const Arrays& now) {
+    return scan(cell, carried, now);
+  };
+  const auto compiled = [&](bool timing_only) {
+    return tiled::compile(
+        [&](const Arrays& in) { return scan(round, {in[0]}, {in[1]}).second; },
+        {{"h", DType::float32, {8}}, {"x", DType::float32, {outer, inner, 8}}},
+        {.grid = {1, 2}, .flops_per_cycle = 8, .dram_bytes_per_cycle = 4, .sync_cycles = 2},
+        {.timing_only = timing_only});
+  };
+  const tiled::Program abridged = compiled(true);
+  expect_sound(abridged);
+  const tiled::Results& few = abridged.results();
+  const tiled::Results whole = compiled(false).results();
+  CHECK(few.flops == whole.flops);
+  CHECK(few.dram_read_bytes == whole.dram_read_bytes);
+  CHECK(few.dram_write_bytes == whole.dram_write_bytes);
+  CHECK(static_cast<double>(few.cycles) ==
+        doctest::Approx(static_cast<double>(whole.cycles)).epsilon(0.02));
+  CHECK(static_cast<double>(few.steady.cycles) ==
+        doctest::Approx(static_cast<double>(whole.steady.cycles)).epsilon(0.02));
+  return {few, whole};
+}
+
 }  // namespace
 
 TEST_CASE("random attentions on random chips match the CPU, and many are fused") {
@@ -252,6 +286,16 @@ TEST_CASE("recurrences of every kind are timed as their whole schedules are") {
 TEST_CASE("long: many more recurrences are timed as their whole schedules are" * doctest::skip()) {
   for (unsigned seed = recurrence_kinds; seed < 30 * recurrence_kinds; ++seed)
     expect_abridged_alike(seed);
+}
+
+TEST_CASE("a long scan within or around a short one is timed as its whole schedule is") {
+  for (const auto& [few, whole] : {nested_scans(2, 131), nested_scans(131, 2)})
+    CHECK(few.lower_bound.critical_path == whole.lower_bound.critical_path);
+}
+
+TEST_CASE("long: a long scan within another is timed as its whole schedule is" * doctest::skip()) {
+  const auto [few, whole] = nested_scans(131, 131);
+  CHECK(few.lower_bound.critical_path <= whole.lower_bound.critical_path);
 }
 
 TEST_CASE("the program for timing a scan does not grow with its steps") {

@@ -43,9 +43,9 @@ class Provenance {
     }
   }
 
-  /// A copy of the node for that step.
-  graph::NodePtr repeated(const graph::Node& node, BodyCopy step, bool keeps_origin = false) {
-    return copy_of(node, {own(node.serial).label, step, keeps_origin ? node.serial : 0});
+  /// A copy of the node for that step. Those with one origin are copies of each other.
+  graph::NodePtr repeated(const graph::Node& node, BodyCopy step, std::uint64_t origin = 0) {
+    return copy_of(node, {own(node.serial).label, step, origin});
   }
 
   /// Likewise, of the join of that scan's results.

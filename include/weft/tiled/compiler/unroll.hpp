@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -46,13 +48,19 @@ class Unroller {
       if (!node->is(graph::Operator::Kind::output) || !node->inputs[0]->is<graph::ScanBody>()) {
         // Each step's copy needs a serial of its own, since the steps read different nodes.
         const bool is_copy = !arguments.empty() && node != original && node->op;
-        return is_copy ? provenance_.repeated(*node, step_, keeps_origins_) : std::move(node);
+        return is_copy ? provenance_.repeated(*node, step_, origin_of(*node)) : std::move(node);
       }
       const auto [entry, is_new] = outputs_of.try_emplace(node->inputs[0]);
       if (is_new) entry->second = unrolled(*node->inputs[0]);
       return entry->second[graph::output_index(*node)];
     };
     return graph::transform(roots, graph::pending_nodes(roots), replace);
+  }
+
+  /// A scan within another is unrolled many times, and its body has new origins each time.
+  std::uint64_t origin_of(const graph::Node& node) {
+    if (abridged_scan_ == 0) return 0;
+    return origins_.try_emplace({abridged_scan_, node.serial}, origins_.size() + 1).first->second;
   }
 
   Nodes unrolled(const graph::Node& scan) {
@@ -74,16 +82,17 @@ class Unroller {
     Nodes results = scan.inputs;
     std::vector<Arrays> stacked(body.results.size());
     const BodyCopy outer = step_;
-    const bool outer_keeps_origins = keeps_origins_;
+    const Index outer_scan = abridged_scan_;
     if (is_long) ++steps_;  // Its first step follows no other.
+    const Index own_scan = steps_;
     for (Index count = 0; count < body.steps;) {
       const bool is_middle = count >= ends - last_steps && count < body.steps - last_steps;
       const Index run = abridges && is_middle ? (body.steps - ends) / middle_steps : 1;
       if (is_long) {
         step_ = {++steps_, checked_count("tiled::compile: the steps of nested scans",
                                          Dims{outer.repeats, run})};
+        abridged_scan_ = abridges && count >= ends - last_steps ? own_scan : 0;
       }
-      keeps_origins_ = abridges && count >= ends - last_steps;
       const Index step = body.reversed ? body.steps - 1 - count - run / 2 : count + run / 2;
       Replacements arguments;
       for (std::size_t k = 0; k < body.parameters.size(); ++k) {
@@ -106,7 +115,7 @@ class Unroller {
       count += run;
     }
     if (is_long) step_ = {outer.number > 0 ? steps_ += 2 : 0, outer.repeats};
-    keeps_origins_ = outer_keeps_origins;
+    abridged_scan_ = outer_scan;
 
     results.resize(body.results.size());
     for (std::size_t k = body.carries; k < results.size(); ++k) {
@@ -130,7 +139,8 @@ class Unroller {
   bool abridges_;
   BodyCopy step_;  // Of the nodes that are being built.
   Index steps_ = 0;
-  bool keeps_origins_ = false;
+  Index abridged_scan_ = 0;  // Set in and after the steps that stand for many.
+  std::map<std::pair<Index, std::uint64_t>, std::uint64_t> origins_;  // By that and a serial.
   Index nodes_ = 0;
 };
 
