@@ -227,6 +227,26 @@ class WeftSim(unittest.TestCase):
         self.refuses("apart.onnx --input x=x.npy", "apart.bin")
         self.refuses("apart.onnx --input x=x.npy --element-bytes 4", "apart.bin")
 
+    def test_no_shape_follows_from_absent_weights(self):
+        some = np.arange(64) % 3 == 0
+        # The operator that needs the weights, the nodes, and the weights.
+        cases = (
+            ("NonZero", "i = NonZero(w) y = Gather(x, i)", some.astype("f")),
+            ("NonZero", "i = NonZero(w) y = Gather(x, i)", some.astype("i1").reshape(8, 8)),
+            ("Compress", "y = Compress<axis = 0>(x, w)", some),
+            ("Compress", "n = Neg(w) c = Less(n, w) y = Compress(x, c)", some.astype("f2")),
+            ("Resize", "y = Resize(x, , w)", np.array([2], "f")),
+            ("Tile", "n = ReduceMax(w) y = Tile(x, n)", np.arange(64) % 3),
+        )
+        for operator, nodes, weights in cases:
+            with self.subTest(nodes):
+                save_model("some.onnx", f"(float[64] x) => (float[] y) {{ {nodes} }}", w=weights)
+                apart = {"save_as_external_data": True, "location": "w.bin", "size_threshold": 0}
+                onnx.save(onnx.load("some.onnx"), "some.onnx", **apart)
+                self.results("some.onnx --timing-only")
+                pathlib.Path("w.bin").unlink()
+                self.refuses("some.onnx --timing-only", operator, "values of weights", "w.bin")
+
     def test_an_absent_mask_hides_no_keys(self):
         graph = (
             "(float[64, 8] x) => (float[64, 8] y) { t = Transpose(x) s = MatMul(x, t) "

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -21,16 +23,23 @@
 #include <weft/onnx/passes/seeds.hpp>
 #include <weft/onnx/passes/spelled_out.hpp>
 #include <weft/onnx/passes/untrained.hpp>
+#include <weft/onnx/reading/absent_weights.hpp>
 #include <weft/onnx/reading/read.hpp>
 #include <weft/onnx/segments/routes.hpp>
 
 namespace weft {
 namespace detail::inline WEFT_ABI::onnx {
 
-/// `untrained` gets the names of the initializers that are no parameters.
+/// `untrained` gets the names of the initializers that are no parameters, and `stand_ins` the
+/// constants whose file is absent.
 inline Document simplified(Document document, const OnnxOptions& options,
-                           std::set<std::string>& untrained) {
+                           std::set<std::string>& untrained, std::vector<ValueId>& stand_ins) {
   hoist_constants(document);
+  if (!document.source->absent_file.empty()) {
+    for (ValueId id = 0; id < document.constants.size(); ++id) {
+      if (is_stand_in(document.constants[id])) stand_ins.push_back(id);
+    }
+  }
   untrained = Untrained::names_in(document);
   fix_exponents(document);
   fix_absorbed_numbers(document, spelled::fuse);
@@ -49,7 +58,7 @@ inline Document simplified(Document document, const OnnxOptions& options,
 class LoadedModel {
  public:
   LoadedModel(Document document, const OnnxOptions& options)
-      : document_(simplified(std::move(document), options, untrained_)),
+      : document_(simplified(std::move(document), options, untrained_, stand_ins_)),
         generators_(seed_random_nodes(document_, options.seed)),
         signature_(document_),
         routes_(document_, options.cache_size) {
@@ -73,6 +82,7 @@ class LoadedModel {
   std::span<Generator> generators() { return generators_; }
 
   Arrays graph(const OnnxModel::Named& given, const OnnxGraphOptions& options) {
+    if (!stand_ins_.empty()) check_that_stand_ins_suffice(given);
     std::optional<SharedConstants> unshared;
     Interpreter interpreter(
         document_.constants,
@@ -137,6 +147,34 @@ class LoadedModel {
   OnnxArrays parameters;
 
  private:
+  /// No shape or branch may follow from made-up values. With traced ones in their place, an
+  /// operator that would read them says so.
+  void check_that_stand_ins_suffice(const OnnxModel::Named& given) const {
+    SharedConstants unshared(document_.constants);
+    Interpreter interpreter(document_.constants, unshared);
+    std::set<graph::NodePtr> unknown;
+    for (const ValueId id : stand_ins_) {
+      const OnnxValue& weight = document_.constants[id];
+      if (!weight.is_tensor()) continue;  // A pass has dropped it.
+      const graph::NodePtr traced = graph::parameter(weight.dtype(), weight.stored().shape());
+      unknown.insert(traced);
+      interpreter.set(id, weight.moved_in_order(graph::Handle::array(traced)));
+    }
+    for (const GivenArray& argument : signature_.bind(given))
+      interpreter.set(argument.id,
+                      {RoundedArgument::apply(argument.array, argument.type), argument.type});
+    try {
+      interpreter.run(nodes_in(document_.main), document_.main.outputs);
+    } catch (const ValuesNeeded& needed) {
+      const auto is_unknown = [&](const graph::NodePtr& node) { return unknown.contains(node); };
+      if (std::ranges::none_of(needed.parameters, is_unknown)) throw;
+      const std::string_view message = needed.what();  // It starts with the nodes' names.
+      fail(message.substr(0, message.rfind(": ")),
+           ": it needs the values of weights, but the model's external data ",
+           quote(source().absent_file), " does not exist");
+    }
+  }
+
   void find_origins(graph::Origins& origins, const OnnxModel::Named& given, bool passes) const {
     graph::OriginSet set(origins, weight_origins_);
     for (const auto& [name, input] : given) {
@@ -148,6 +186,7 @@ class LoadedModel {
   }
 
   std::set<std::string> untrained_;
+  std::vector<ValueId> stand_ins_;
   Document document_;
   std::vector<Generator> generators_;
   ModelSignature signature_;
