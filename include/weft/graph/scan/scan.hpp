@@ -44,7 +44,7 @@ template <class Body>
   requires std::is_invocable_r_v<std::pair<Arrays, Arrays>, Body&, Arrays, Arrays>
 std::pair<Arrays, Arrays> scan(Body body, const Arrays& initial, const Arrays& sequences,
                                const ScanOptions& options = {}) {
-  const auto step = [&](Arrays carried, Arrays elements) -> std::pair<Arrays, Arrays> {
+  const auto step = [&](Arrays&& carried, Arrays&& elements) -> std::pair<Arrays, Arrays> {
     return body(std::move(carried), std::move(elements));
   };
   return detail::graph::build_scan<detail::Dependent<void, Body>>(step, initial, sequences,

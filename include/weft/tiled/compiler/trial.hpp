@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -76,7 +75,7 @@ class Trial {
     return tasks;
   }
 
-  /// Takes off what the Prefetcher is likely to save. It reorders the exchange.
+  /// Takes off what the Prefetcher is likely to save. It uses up the exchange.
   void hide_loads(const Code& code, Superstep& step, Index waited, Progress& progress) {
     constexpr double hidden_share = 0.75;  // Later layers could have used that time too.
     if (progress.slack == 0) return;
@@ -84,10 +83,9 @@ class Trial {
       const MemoryBlock& from = code.blocks[transfer.source.block];
       return problem_.model.tensors[from.tensor].is_given() && !transfer.lookup;
     };
-    const auto middle =
-        std::stable_partition(step.exchange.begin(), step.exchange.end(), is_movable);
-    const std::span<const Transfer> loads(step.exchange.begin(), middle);
-    const std::span<const Transfer> others(middle, step.exchange.end());
+    std::vector<Transfer> loads, others;
+    for (Transfer& transfer : std::exchange(step.exchange, {}))
+      (is_movable(transfer) ? loads : others).push_back(std::move(transfer));
     if (loads.empty()) return;
     const double needed = real(network_.carry(code, loads, 0).cycles) + 1;
     const double share = std::min(1.0, progress.slack / needed);

@@ -95,7 +95,8 @@ class Flows {
     for (std::size_t k = 0; k < demand.routes.size() && demand.routes[k].hops <= reach_; ++k) {
       double price = 0;
       for (const Index id : demand.routes[k].resources) {
-        if ((price += prices[id]) >= best.second) break;
+        price += prices[id];
+        if (price >= best.second) break;
       }
       if (price < best.second) best = {k, price};
     }

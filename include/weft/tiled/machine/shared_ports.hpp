@@ -117,6 +117,7 @@ class SharedPorts {
   /// Far ports relieve the near ones but add latency, so shorter reaches are tried too.
   std::vector<Part> best_parts(const std::vector<double>& fixed, Index hops, double enough) const {
     std::vector<Demand> demands;
+    demands.reserve(pending_.size());
     for (const End* end : pending_) demands.push_back({end->routes, end->bytes});
     const Flows nearest(demands, cycles_per_byte_, fixed);
     const auto cycles_of = [&](const Flows& flows) {
