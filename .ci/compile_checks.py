@@ -84,8 +84,22 @@ class Base(NamedTuple):
         return str(source)
 
 
+@functools.cache
+def macros_tested_by(header: Path) -> frozenset[str]:
+    texts = (file.read_text() for file in (header, *includes(header)))
+    return frozenset(name for text in texts for name in re.findall(r"#ifdef (\w+)", text))
+
+
 def base_of(file: Path) -> Base | None:
-    usable = [base for base in BASES if base in includes(file) and file not in includes(base)]
+    """A precompiled header would not see what `file` defines before including it."""
+    defined = re.findall(r"^#define (WEFT_DEFINE_\w+)", file.read_text(), re.MULTILINE)
+    usable = [
+        base
+        for base in BASES
+        if base in includes(file)
+        and file not in includes(base)
+        and macros_tested_by(base).isdisjoint(defined)
+    ]
     if not usable:
         return None
     header = max(usable, key=lambda base: len(includes(base)))
