@@ -61,8 +61,8 @@ inline std::vector<Step> climb(const Ladder& swept, const std::vector<Ladder>& l
     const auto cycles =
         static_cast<double>(workload.cycles_on(with_field(chip, swept.field, value)));
     if (before > 0) {
-      steps.push_back(
-          {cycles / before, workload.name + " " + swept.field + "=" + value + " with" + settings});
+      steps.push_back({cycles / before, detail::join(workload.name, " ", swept.field, "=", value,
+                                                     " with", settings)});
     }
     before = before > 0 ? std::min(before, cycles) : cycles;
   }

@@ -116,8 +116,8 @@ TEST_CASE("a port stays in its place when more are added, and no core has two") 
     std::vector<Core> places;
     for (chip.dram_ports = 1; chip.dram_ports <= chip.cores(); ++chip.dram_ports) {
       const manycore::DramPorts ports(chip);
-      std::vector<Core> now;
-      for (Index port = 0; port < ports.count(); ++port) now.push_back(ports.core_of(port));
+      std::vector<Core> now(ports.count());
+      for (Index port = 0; port < ports.count(); ++port) now[port] = ports.core_of(port);
       CHECK(std::equal(places.begin(), places.end(), now.begin()));
       CHECK(std::ranges::count(places, now.back()) == 0);
       CHECK((now.back() >= 0 && now.back() < chip.cores()));
