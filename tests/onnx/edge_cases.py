@@ -37,6 +37,7 @@ def not_a_number():
     case("QuantizeLinear", [float32([nan, 1, -inf]), float32(1), int8(5)], int8([-128, 6, -128]))
     grid = float32([[[[nan, 0], [0, 0]]]])
     case('GridSample<mode = "nearest">', [float32([[[[7]]]]), grid], float32([[[[0, 7]]]]))
+    case("CumProd", [float32([0, 1e30, 1e30]), 0], float32([0, 0, 0]), opset=26)
     case("OneHot", [float32([nan, 0]), 2, float32([0, 1])], float32([[0, 0], [1, 0]]))
     boxes, scores = float32([[[0, 0, 1, 1], [2, 2, 3, 3]]]), float32([[[-inf, 1]]])
     case("NonMaxSuppression", [boxes, scores, [2]], int64([[0, 0, 1], [0, 0, 0]]))

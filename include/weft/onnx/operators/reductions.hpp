@@ -70,11 +70,11 @@ inline Importer position_of_extreme(Reducer find) {
   };
 }
 
-/// Each entry combined with all before it, in about log2(extent) steps.
-inline Array running(Array x, Index axis, Array (*combine)(const Array&, const Array&)) {
+/// Each entry is combined with all before it, in about log2(extent) steps.
+inline Array running_logsumexp(Array x, Index axis) {
   for (Index step = 1; step < extent_along(x, axis); step *= 2) {
     const Array later =
-        combine(slice_along(x, axis, range(0, -step)), slice_along(x, axis, range(step, none)));
+        logaddexp(slice_along(x, axis, range(0, -step)), slice_along(x, axis, range(step, none)));
     x = concatenate(Arrays{slice_along(x, axis, range(0, step)), later}, axis);
   }
   return x;
@@ -91,11 +91,6 @@ inline Importer cumulative(Array (*totals)(const Array&, Index), int identity) {
     x = totals(x, axis);
     return Values{call[0].computed_in_order(reverses ? flip(x, axis) : x)};
   };
-}
-
-inline Array log_add_exp(const Array& a, const Array& b) {
-  const Array larger = maximum(a, b);
-  return larger + log1p(exp(where(isfinite(larger), -abs(a - b), 0)));
 }
 
 /// The positions of the `k` smallest values. NaN counts as the largest, as it does for top_k.
@@ -156,14 +151,12 @@ WEFT_COMPILED void add_reductions(Table& table) {
   table.add("TopK", 2, "axis k largest sorted", import_top_k);
 
   const auto sums = [](In x, Index axis) { return cumsum(x, axis); };
-  const auto products = [](In x, Index axis) {
-    return running(x, axis, [](In a, In b) { return a * b; });
-  };
+  const auto products = [](In x, Index axis) { return cumprod(x, axis); };
   table.add("CumSum", 2, "exclusive reverse", cumulative(sums, 0));
   table.add("CumProd", 2, "exclusive reverse", cumulative(products, 1));
   table.add("LogCumSumExp", 1, "axis", [](const Call& call) {
     const Index axis = call[0].stored_axis(call.attributes.integer("axis", 0));
-    return call[0].computed_in_order(running(call[0].stored(), axis, log_add_exp));
+    return call[0].computed_in_order(running_logsumexp(call[0].stored(), axis));
   });
 }
 
