@@ -66,6 +66,11 @@ inline std::string difference(const Array& actual, const OnnxPort& port,
     return join("type ", port.type, " for ", info(expected.type()).name);
   if (actual.shape() != expected.shape())
     return join("shape ", actual.shape(), " for ", expected.shape());
+  if (detail::is_complex(actual.dtype())) {
+    const Array bound = tolerance.absolute + tolerance.relative * abs(expected.array());
+    return item<bool>(any(!(abs(actual - expected.array()) <= bound))) ? "other complex numbers"
+                                                                       : "";
+  }
   if (!info(expected.type()).is_floating())
     return values_of<Index>(actual) == expected.integers() ? "" : "other integers";
 

@@ -9,7 +9,7 @@ from math import inf, nan
 
 import numpy as np
 from case_files import model_of, write_case
-from numpy import float32, float64, int8, int32, int64, uint8
+from numpy import complex64, float32, float64, int8, int32, int64, uint8, uint64
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
@@ -88,6 +88,22 @@ def large_integers():
     case("ReduceL2", [image], image)
     case("ReduceLogSumExp", [image], image)
 
+    huge = 3 * 2**62
+    case("ReduceMean", [uint64([huge, 2])], uint64([huge // 2 + 1]))
+    case("Unique", [uint64([huge, 1, huge])], uint64([1, huge]))
+    case('Resize<mode = "linear">', [uint64([huge]), None, None, [2]], uint64([huge, huge]))
+    case("Shrink<bias = 2.0, lambd = 1.0>", [uint64([huge + 3, 1])], uint64([huge + 1, 0]))
+    case("Gemm<beta = 3.0>", uint64([[[huge]], [[1]], [[1]]]), uint64([[huge + 3]]))
+
+
+def complex_numbers():
+    x = complex64([0.5 + 2j, 0.5 - 1j, 0.25, 0.5 + 2j])
+    case("Unique", [x], *np.unique(x, return_index=True))
+    line = complex64([4j, 4])
+    stretched = complex64([4j, 1 + 3j, 3 + 1j, 4])
+    case('Resize<mode = "linear">', [line, None, None, [4]], stretched)
+    case("GridSample", [line.reshape(1, 1, 1, 2), float32([[[[0, 0]]]])], complex64([[[[2 + 2j]]]]))
+
 
 def empty_batches():
     def none(*shape, dtype=float32):
@@ -127,5 +143,12 @@ def empty_batches():
     case("ReduceMin", [none(2, dtype=int8), [0]], int8([[127, 127]]))
 
 
-for family in (not_a_number, masks, transposed_padding, large_integers, empty_batches):
+for family in (
+    not_a_number,
+    masks,
+    transposed_padding,
+    large_integers,
+    complex_numbers,
+    empty_batches,
+):
     family()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <optional>
 #include <span>
@@ -114,14 +115,17 @@ inline Array as_matrix(const Array& x, std::size_t row_axes) {
       x, {shape.part(0, row_axes).product(), shape.part(row_axes, shape.size()).product()});
 }
 
-/// Floats as they are, and integers as float64, which is exact up to 2^53.
-inline Array as_reals(const Array& x) { return is_floating(x.dtype()) ? x : cast<double>(x); }
+/// Floats and complex numbers as they are, and integers as float64, which is exact up to 2^53.
+inline Array as_inexact(const Array& x) { return is_inexact(x.dtype()) ? x : cast<double>(x); }
 
 /// A real attribute as an operand beside `x`. A whole number keeps integers out of floats.
 inline Array number_beside(const Array& x, double number) {
   if (is_floating(x.dtype())) return full({}, number, x.dtype());
   const bool is_whole = std::trunc(number) == number && std::abs(number) < 0x1p63;
-  return is_whole ? Array(static_cast<Index>(number)) : Array(number);
+  if (!is_whole) return Array(number);
+  const bool is_unsigned = x.dtype() == DType::uint64 && number >= 0;
+  return is_unsigned ? Array(static_cast<std::uint64_t>(number))
+                     : Array(static_cast<Index>(number));
 }
 
 /// The least value of an element type, or the greatest.

@@ -94,8 +94,9 @@ WEFT_COMPILED void add_activations(Table& table) {
             }));
   table.add("Shrink", 1, "bias lambd", unary([](In x, With given) {
               const Array bias = number_beside(x, given.real("bias", 0));
-              const Array bound = number_beside(x, given.real("lambd", 0.5));
-              return where(x < -bound, x + bias, where(x > bound, x - bias, 0));
+              const double bound = given.real("lambd", 0.5);
+              return where(x < number_beside(x, -bound), x + bias,
+                           where(x > number_beside(x, bound), x - bias, 0));
             }));
   table.add("Softmax", 1, "axis",
             along_axis([](In x, Index axis) { return weft::softmax(x, axis); }));

@@ -118,7 +118,7 @@ inline Array reduce_mean(const Array& x, const Dims& axes) {
   Index count = 1;
   for (const Index axis : axes) count *= extent_along(x, axis);
   // Quotients and remainders are summed apart, since the sum of the values may overflow.
-  const Array whole = cast<std::int64_t>(x);
+  const Array whole = x.dtype() == DType::uint64 ? x : cast<std::int64_t>(x);
   const Array rest = sum(mod(whole, count), axes, keepdims);
   const Array below = sum(floor_divide(whole, count), axes, keepdims) + floor_divide(rest, count);
   return where(below < 0 && mod(rest, count) != 0, below + 1, below);
@@ -134,12 +134,12 @@ WEFT_COMPILED void add_reductions(Table& table) {
   add("ReduceMean", reduction(reduce_mean));
   add("ReduceProd", reduction([](In x, Axes axes) { return prod(x, axes, keepdims); }));
   add("ReduceL1", reduction([](In x, Axes axes) { return sum(abs(x), axes, keepdims); }));
-  add("ReduceL2", reduction([](In x, Axes axes) { return norm(as_reals(x), axes, keepdims); }));
+  add("ReduceL2", reduction([](In x, Axes axes) { return norm(as_inexact(x), axes, keepdims); }));
   add("ReduceSumSquare", reduction([](In x, Axes axes) { return sum(square(x), axes, keepdims); }));
   add("ReduceLogSum",
-      reduction([](In x, Axes axes) { return log(sum(as_reals(x), axes, keepdims)); }));
+      reduction([](In x, Axes axes) { return log(sum(as_inexact(x), axes, keepdims)); }));
   add("ReduceLogSumExp",
-      reduction([](In x, Axes axes) { return logsumexp(as_reals(x), axes, keepdims); }));
+      reduction([](In x, Axes axes) { return logsumexp(as_inexact(x), axes, keepdims); }));
   add("ReduceMax", extreme_reduction(true));
   add("ReduceMin", extreme_reduction(false));
 

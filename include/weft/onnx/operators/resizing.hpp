@@ -52,15 +52,17 @@ class Resizing {
       if (stretch.input == 0) fail("an empty axis cannot be resized");
       const Index axis = x.stored_axis(stretch.axis);
       y = mode_ == "nearest" ? resampled(y, axis, nearest(stretch, sources))
-                             : resampled(as_reals(y), axis, blend(stretch, sources));
+                             : resampled(as_inexact(y), axis, blend(stretch, sources));
       inside =
           inside && placed_at(array_of(is_inside), static_cast<std::size_t>(axis), x.rank()) != 0;
     }
     if (coordinates_ == crop)
       y = where(inside, y, cast(Array(attributes_.real("extrapolation_value", 0)), y.dtype()));
+    if (y.dtype() == x.dtype()) return x.computed_in_order(y);
+    // The cast saturates, but only at the ends of the carrier.
     const TypeInfo& type = info(x.type());
-    const bool rounds = y.dtype() != x.dtype();
-    return x.computed_in_order(rounds ? clip(round(y), type.lowest(), type.highest()) : y);
+    y = round(y);
+    return x.computed_in_order(type.is_widened() ? clip(y, type.lowest(), type.highest()) : y);
   }
 
  private:

@@ -97,7 +97,7 @@ inline OnnxValue import_grid_sample(const Call& call) {
   Array total;
   for (const Neighbour& corner : corners) {
     Array term = take(pixels, corner.cell, 0);
-    if (blends) term = as_reals(term) * expand_dims(corner.weight, -1);
+    if (blends) term = as_inexact(term) * expand_dims(corner.weight, -1);
     term = where(expand_dims(corner.is_inside, -1), term, Array(false));
     total = &corner == corners.data() ? term : total + term;
   }

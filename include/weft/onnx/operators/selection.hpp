@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <numeric>
 #include <vector>
 
@@ -54,7 +55,7 @@ inline OnnxValue import_compress(const Call& call) {
 
 /// The numbers of the rows of a matrix, in groups of equal rows, in ascending order with NaN last.
 template <class T>
-std::vector<Integers> equal_rows(const Array& matrix) {
+std::vector<Integers> equal_rows_as(const Array& matrix) {
   const std::vector<T> values = values_of<T>(matrix);
   const Index width = matrix.shape()[1];
   const auto precedes = [&](Index a, Index b) {
@@ -75,12 +76,20 @@ std::vector<Integers> equal_rows(const Array& matrix) {
   return groups;
 }
 
+/// Complex numbers are ordered by their real parts first, as in NumPy.
+inline std::vector<Integers> equal_rows(const Array& matrix) {
+  if (is_complex(matrix.dtype()))
+    return equal_rows_as<double>(as_matrix(stack(Arrays{real(matrix), imag(matrix)}, -1), 1));
+  if (is_floating(matrix.dtype())) return equal_rows_as<double>(matrix);
+  return matrix.dtype() == DType::uint64 ? equal_rows_as<std::uint64_t>(matrix)
+                                         : equal_rows_as<Index>(matrix);
+}
+
 inline Values import_unique(const Call& call) {
   call.compute_inputs();
   const SelectionLines x(call);
   const Array rows = as_matrix(move_axis(x.array, x.axis, 0), 1);
-  std::vector<Integers> groups =
-      is_floating(rows.dtype()) ? equal_rows<double>(rows) : equal_rows<Index>(rows);
+  std::vector<Integers> groups = equal_rows(rows);
   if (!call.attributes.flag("sorted", true)) std::sort(groups.begin(), groups.end());
   Integers firsts;
   Integers counts;
