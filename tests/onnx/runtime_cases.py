@@ -170,6 +170,9 @@ def spelled_out():
     gate = "d = Div(h, root) f = Erf(d) a = Add(f, one)"
     on_images(f"{gate} m = Mul(h, a) y = Mul(m, half)", **constants)
     on_images(f"{gate} m = Mul(h, a) y = Mul(m, two)", **constants)
+    branches = """then_branch = p () => (float[] u) { u = Mul(m, half) },
+        else_branch = q () => (float[] v) { v = Neg(m) }"""
+    on_images(f"{gate} m = Mul(h, a) y = If<{branches}>(yes)", yes=True, **constants)
     for axis, gain in ((-1, (7,)), (1, (4, 1, 1)), (-1, (6, 1))):
         mean = f"ReduceMean<axes = [{axis}]>"
         body = f"""m = {mean}(h) c = Sub(h, m) p = Pow(c, two) v = {mean}(p) s = Add(v, e)

@@ -84,23 +84,32 @@ inline constexpr auto gain_or_bias = rule(
       return fused;
     });
 
+/// Replaces `node` if a formula ends there. `outlines` has those of the nodes before it.
+inline void fuse_at(ModelNode& node, const ValueUses& flow, std::span<graph::NodePtr> outlines) {
+  const graph::NodePtr root = outline_of(node, flow, outlines);
+  const auto apply = [&](const auto& rule) {
+    static const graph::PatternTable table = graph::lower_pattern(rule.pattern);
+    Found found{{}, flow};
+    if (!root || !found.match(table.data(), root, {}) || !rule.guard(found)) return false;
+    const ModelNode last = std::exchange(node, rule.build(found));
+    node.name = last.name;
+    node.outputs = last.outputs;
+    return true;
+  };
+  if (apply(gelu) || apply(log_softmax) || apply(standardization) || apply(gain_or_bias))
+    outline_of(node, flow, outlines);
+}
+
+/// A formula must lie in one graph, or a subgraph would come to read what it does not capture.
 inline void fuse(Document& document) {
   const ValueUses flow(document);
   std::vector<graph::NodePtr> outlines(document.constants.size());
-  for (ModelNode* const node : flow.nodes) {
-    const graph::NodePtr root = outline_of(*node, flow, outlines);
-    const auto apply = [&](const auto& rule) {
-      static const graph::PatternTable table = graph::lower_pattern(rule.pattern);
-      Found found{{}, flow};
-      if (!root || !found.match(table.data(), root, {}) || !rule.guard(found)) return false;
-      const ModelNode last = std::exchange(*node, rule.build(found));
-      node->name = last.name;
-      node->outputs = last.outputs;
-      return true;
-    };
-    if (apply(gelu) || apply(log_softmax) || apply(standardization) || apply(gain_or_bias))
-      outline_of(*node, flow, outlines);
-  }
+  for_each_graph(document.main, [&](Graph& each) {
+    for (ModelNode& node : each.nodes) fuse_at(node, flow, outlines);
+    for (const ModelNode& node : each.nodes) {
+      if (node.output(0) != omitted) outlines[node.output(0)] = nullptr;
+    }
+  });
 }
 
 }  // namespace weft::detail::inline WEFT_ABI::onnx::spelled
