@@ -232,6 +232,26 @@ TEST_CASE("external data may lie in the model's folder as named or as resolved")
   check_refused("'pointer': a Git LFS pointer", [&] { load("pointer"); });
 }
 
+TEST_CASE("no shape follows from an attribute whose data is absent") {
+  const ScratchFolder folder;
+  const auto graph_of = [&](TestModel model) {
+    TestModel external = with_external_weight("absent.bin");
+    weight_of(external).clear_dims();
+    auto& value = *model.graph().mutable_node(0)->add_attribute();
+    value.set_name("value");
+    *value.mutable_t() = weight_of(external);
+    const auto path = folder.write("model.onnx", model.input("x", "").output("y").bytes());
+    return load_onnx(path, {.allow_absent_weights = true}).graph({{"x", floats({}, {1})}});
+  };
+  const TestModel constant = TestModel().node("Constant", "", "k");
+  CHECK(graph_of(TestModel(constant).node("Add", "x k", "y")).at("y").rank() == 0);
+  check_refused("Range 'y': it needs the values of weights",
+                [&] { graph_of(TestModel(constant).node("Range", "x k x", "y")); });
+  check_refused("ConstantOfShape 'y': it needs its attribute 'value'", [&] {
+    graph_of(TestModel().node("ConstantOfShape", "s", "y").node("Shape", "x", "s"));
+  });
+}
+
 TEST_CASE("a file that is no model is named for what it is") {
   const ScratchFolder folder;
   std::vector<WrongFile> files = wrong_files();

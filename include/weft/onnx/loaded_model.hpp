@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include <weft/graph/origin_set.hpp>
@@ -30,16 +31,39 @@
 namespace weft {
 namespace detail::inline WEFT_ABI::onnx {
 
+inline std::string absence_of(const ModelSource& source) {
+  return join("the model's external data ", quote(source.absent_file), " does not exist");
+}
+
+/// The constants whose file is absent, and the results of such Constant nodes. Hoisting those turns
+/// a 0-d one into a scalar, which no longer shows where it came from.
+inline std::vector<ValueId> stand_ins_of(Document& document) {
+  std::vector<ValueId> ids;
+  for (ValueId id = 0; id < document.constants.size(); ++id) {
+    if (is_stand_in(document.constants[id])) ids.push_back(id);
+  }
+  for_each_graph(document.main, [&](const Graph& graph) {
+    for (const ModelNode& node : graph.nodes) {
+      for (const auto& [name, attribute] : node.attributes.all) {
+        const auto* const tensor = std::get_if<OnnxValue>(&attribute);
+        if (tensor == nullptr || !is_stand_in(*tensor)) continue;
+        if (!node.is("Constant")) {
+          fail(describe(node), ": it needs its attribute ", quote(name), ", but ",
+               absence_of(*document.source));
+        }
+        if (node.output(0) != omitted) ids.push_back(node.output(0));
+      }
+    }
+  });
+  return ids;
+}
+
 /// `untrained` gets the names of the initializers that are no parameters, and `stand_ins` the
 /// constants whose file is absent.
 inline Document simplified(Document document, const OnnxOptions& options,
                            std::set<std::string>& untrained, std::vector<ValueId>& stand_ins) {
+  if (!document.source->absent_file.empty()) stand_ins = stand_ins_of(document);
   hoist_constants(document);
-  if (!document.source->absent_file.empty()) {
-    for (ValueId id = 0; id < document.constants.size(); ++id) {
-      if (is_stand_in(document.constants[id])) stand_ins.push_back(id);
-    }
-  }
   untrained = Untrained::names_in(document);
   fix_exponents(document);
   fix_absorbed_numbers(document, spelled::fuse);
@@ -137,8 +161,7 @@ class LoadedModel {
   ModelSource& source() const { return *document_.source; }
 
   void require_weights() const {
-    if (!source().absent_file.empty())
-      fail("the model's external data ", quote(source().absent_file), " does not exist");
+    if (!source().absent_file.empty()) fail(absence_of(source()));
   }
 
   std::vector<OnnxPort> inputs;
@@ -169,9 +192,8 @@ class LoadedModel {
       const auto is_unknown = [&](const graph::NodePtr& node) { return unknown.contains(node); };
       if (std::ranges::none_of(needed.parameters, is_unknown)) throw;
       const std::string_view message = needed.what();  // It starts with the nodes' names.
-      fail(message.substr(0, message.rfind(": ")),
-           ": it needs the values of weights, but the model's external data ",
-           quote(source().absent_file), " does not exist");
+      fail(message.substr(0, message.rfind(": ")), ": it needs the values of weights, but ",
+           absence_of(source()));
     }
   }
 
