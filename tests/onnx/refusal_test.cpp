@@ -169,6 +169,10 @@ TEST_CASE("sizes are checked against the data before anything is allocated") {
   weight.set_dims(0, Index{1} << 40);
   check_not_loaded("tensor 'w': float32 of shape (1099511627776,) needs 4398046511104 bytes",
                    model);
+  TestModel widest = model;
+  weight_of(widest).set_data_type(Proto::COMPLEX128);
+  weight_of(widest).set_dims(0, Index{1} << 56);
+  check_not_loaded("needs 1152921504606846976 bytes", widest);
   weight.clear_raw_data();
   weight.add_float_data(1);
   check_not_loaded("needs 1099511627776 values, but has 1", model);

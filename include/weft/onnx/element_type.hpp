@@ -45,6 +45,10 @@ struct TypeInfo {
   /// Its carrier also holds values that it lacks.
   bool is_widened() const { return name != name_of(carrier); }
 
+  /// What `count` values take in a file.
+  Index bytes_for(Index count) const {
+    return bits < 8 ? ceil_div(count, Index{8 / bits}) : count * (bits / 8);
+  }
   /// The range of an integer type. That of uint64 is cut off where an Index ends.
   Index lowest() const { return is_signed ? -highest() - 1 : 0; }
   Index highest() const {

@@ -25,7 +25,7 @@ inline OnnxValue gathered_blocks(const Call& call) {
   const Index bits = call.attributes.integer("bits", 4);
   const Index block = call.attributes.integer("block_size", 128);
   if (bits != 2 && bits != 4 && bits != 8) unsupported("bits = ", bits);
-  if (block < 1) fail("block_size must be positive");
+  if (block < 1 || block > longest_table) fail("block_size must lie between 1 and 2^28");
   if (!info(data.type()).is_integer()) unsupported("data of type ", info(data.type()).name);
   if (data.rank() < 2 || data.axis(call.attributes.integer("gather_axis", 0)) != 0 ||
       data.axis(call.attributes.integer("quantize_axis", 1)) != data.rank() - 1) {

@@ -68,7 +68,7 @@ inline OnnxValue stand_in(const TypeInfo& type, const Dims& shape) {
   }
   if (type.bits >= 8)
     return {cast(unbacked_zeros(outer_type(type), shape), type.carrier), type.type};
-  const Index bytes = ceil_div(shape.product() * type.bits, Index{8});
+  const Index bytes = type.bytes_for(shape.product());
   return from_bit_fields(unbacked_zeros(DType::uint8, {1, bytes}), shape, type.type);
 }
 

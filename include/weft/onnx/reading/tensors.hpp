@@ -52,7 +52,7 @@ class TensorReader {
     if (proto.has_segment()) unsupported("a tensor in segments");
     for (const Index extent : proto.dims()) shape_.push_back(extent);
     count_ = checked_count("dims", shape_);
-    bytes_ = ceil_div(count_ * type_.bits, Index{8});
+    bytes_ = type_.bytes_for(count_);
   }
 
   const Dims& shape() const { return shape_; }

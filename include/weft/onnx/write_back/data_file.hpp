@@ -72,8 +72,7 @@ class DataFile {
   static Index size_by_shape(const ::onnx::TensorProto& tensor) {
     Dims shape;
     for (const Index extent : tensor.dims()) shape.push_back(extent);
-    const int bits = info(element_type(tensor.data_type())).bits;
-    return ceil_div(checked_count("dims", shape) * bits, Index{8});
+    return info(element_type(tensor.data_type())).bytes_for(checked_count("dims", shape));
   }
 
   /// Makes the tensor refer to the `size` bytes that are written next.

@@ -72,7 +72,7 @@ inline void replace_values(::onnx::TensorProto& tensor, const Array& weight,
   const graph::NodePtr values =
       graph::operand_node(reshape(cast(weight, outer_type(type)), {weight.size()}));
   const std::string_view bytes(static_cast<const char*>(graph::evaluated(values).address),
-                               static_cast<std::size_t>(weight.size() * type.bits / 8));
+                               static_cast<std::size_t>(type.bytes_for(weight.size())));
   tensor.clear_float_data();
   tensor.clear_double_data();
   tensor.clear_int32_data();
