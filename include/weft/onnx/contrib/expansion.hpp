@@ -18,7 +18,7 @@ class Expansion {
   using Ids = std::vector<ValueId>;
   using Settings = decltype(Attributes::all);
 
-  /// `define` gives a new Id to a constant, or to an absent Value that a node will compute.
+  /// `define` gives a new Id to a constant, or to an absent value that a node will compute.
   Expansion(const ModelNode& replaced, FunctionRef<ValueId(const OnnxValue&)> define,
             std::vector<ModelNode>& nodes)
       : node(replaced), attributes(replaced.attributes), define_(define), nodes_(nodes) {}

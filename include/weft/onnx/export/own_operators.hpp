@@ -55,7 +55,7 @@ Array restored(const ops::UpdatePart<Adds>& op, const Arrays& x,
   return make(op, x[0], x[1]);
 }
 
-template <class Op, std::size_t SegmentInputs = 1>
+template <class Op, std::size_t Arity = 1>
 constexpr OwnOperator own(std::string_view name, OwnOperator::For types = OwnOperator::For::all) {
   const auto attribute_names = [] {
     Op op{};
@@ -74,11 +74,9 @@ constexpr OwnOperator own(std::string_view name, OwnOperator::For types = OwnOpe
     Op op{};
     const FieldReader reader{attributes};
     fields(reader, op);
-    return [op](const Arrays& x) {
-      return restored(op, x, std::make_index_sequence<SegmentInputs>{});
-    };
+    return [op](const Arrays& x) { return restored(op, x, std::make_index_sequence<Arity>{}); };
   };
-  return {name, types, &type_key<Op>, SegmentInputs, attribute_names, write, read};
+  return {name, types, &type_key<Op>, Arity, attribute_names, write, read};
 }
 
 /// Version 1 of the domain. The names are part of the format.

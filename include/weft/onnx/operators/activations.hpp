@@ -49,9 +49,7 @@ inline Importer along_axis(Array (*function)(const Array&, Index)) {
     const std::size_t axis = x.axis(given);
     if (call.node.opset >= 13 || axis + 1 == x.rank())
       return Values{x.computed_in_order(function(x.stored(), x.stored_axis(given)))};
-    const Dims shape = x.shape();
-    const Dims rows{shape.part(0, axis).product(), shape.part(axis, shape.size()).product()};
-    return Values{x.computed(reshape(function(reshape(x.array(), rows), 1), shape))};
+    return Values{x.computed(reshape(function(as_matrix(x.array(), axis), 1), x.shape()))};
   };
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include <weft/onnx/operators/heads.hpp>
 #include <weft/onnx/operators/parts.hpp>
 #include <weft/onnx/table.hpp>
 
@@ -14,20 +15,14 @@ namespace weft::detail::inline WEFT_ABI::onnx {
 
 inline OnnxValue split_heads(const Call& call, std::size_t k, std::string_view count) {
   const OnnxValue& x = call[k];
-  const Dims shape = x.shape();
-  if (shape.size() == 4) return x;
-  if (shape.size() != 3) fail("shape ", shape, " needs 3 or 4 axes");
-  const Index heads = call.attributes.integer(count);
-  if (heads < 1 || shape[2] % heads != 0) fail("shape ", shape, " does not hold ", heads, " heads");
-  return {
-      reshape(x.array(), {shape[0], shape[1], heads, shape[2] / heads}), x.type(), {0, 2, 1, 3}};
+  if (x.rank() == 4) return x;
+  if (x.rank() != 3) fail("shape ", x.shape(), " needs 3 or 4 axes");
+  return with_heads_apart(x, call.attributes.integer(count));
 }
 
 /// Undoes split_heads for a result that is shaped like the first input.
 inline Array merge_heads(const Call& call, const Array& y) {
-  if (call[0].rank() == 4) return y;
-  const auto [batch, heads, tokens, features] = to_shape<4>(y.shape());
-  return reshape(transpose(y, {0, 2, 1, 3}), {batch, tokens, heads * features});
+  return call[0].rank() == 4 ? y : with_heads_joined(OnnxValue(y)).array();
 }
 
 /// What is added to the scores of `shape`: minus infinity where a query may not see a key.

@@ -82,8 +82,7 @@ inline OnnxValue import_flatten(const Call& call) {
   const Dims shape = call[0].shape();
   const Index given = call.attributes.integer("axis", 1);
   const std::size_t axis = given == std::ssize(shape) ? shape.size() : call[0].axis(given);
-  const Dims matrix{shape.part(0, axis).product(), shape.part(axis, shape.size()).product()};
-  return in_shape_of(call[0], with_shape(call[0].array(), matrix));
+  return in_shape_of(call[0], as_matrix(call[0].array(), axis));
 }
 
 inline OnnxValue import_squeeze(const Call& call) {

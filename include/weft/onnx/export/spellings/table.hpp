@@ -33,9 +33,9 @@ constexpr auto for_each_of(ElementList<Ts...> /*types*/) {
 template <template <class> class Op>
 inline constexpr auto for_each_dtype = for_each_of<Op>(ArrayTypes{});
 
-template <class... Ops, std::size_t... SegmentInputs>
+template <class... Ops, std::size_t... Arity>
 std::unordered_map<const void*, Spelling> spellings_of(
-    graph::SignatureList<graph::Signature<Ops, SegmentInputs>...> /*list*/) {
+    graph::SignatureList<graph::Signature<Ops, Arity>...> /*list*/) {
   return {{&type_key<Ops>, [](const graph::Operator& op, const Application& a) {
              return spell(op.as<Ops>(), a);
            }}...};
