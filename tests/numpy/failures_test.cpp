@@ -95,6 +95,26 @@ TEST_CASE("an iteration that fails to converge is an error, and not a result") {
   CHECK(item(max(linalg::eigvalsh(a))) == 2);
 }
 
+TEST_CASE("a matrix whose workspace LAPACK cannot count is refused") {
+  namespace matrices = detail::matrices;
+  // The kernels are called directly, since the results would take gigabytes.
+  float value = 0;
+  const auto zeros_of = [&](Index rows, Index columns) {
+    return matrices::MatrixStack<float>(GemmMatrix<const float>{&value, rows, columns, 0, 0});
+  };
+  expect_error([&] { matrices::qr_each("qr", zeros_of(2, 70'000'000), 2, &value); },
+               {"qr", "too large"});
+  expect_error([&] { matrices::eigh_each("eigh", zeros_of(32'767, 32'767), true, &value); },
+               {"eigh", "too large"});
+  for (const auto& a : {zeros_of(27'000, 27'000), zeros_of(48'000, 24'000)}) {
+    expect_error([&] { matrices::svd_each("svd", a, matrices::Bases::reduced, &value); },
+                 {"svd", "too large"});
+  }
+  const auto wide = zeros_of(33'000, 66'000), sides = zeros_of(33'000, 33'000);
+  expect_error([&] { matrices::least_squares_each("pinv", wide, sides, 0.0, &value); },
+               {"pinv", "too large"});
+}
+
 TEST_CASE("linalg and fft refuse shapes that do not suit them") {
   const Array oblong(ones<double>({2, 3})), vector(ones<double>({3}));
   expect_error([&] { linalg::inv(oblong); }, {"inv", "(2, 3)", "not square"});

@@ -23,6 +23,8 @@ T* write_identity(T* to, Index rows, Index columns) {
 template <class T>
 void qr_each(std::string_view operation, const MatrixStack<T>& a, Index inner, T* results) {
   const Index m = a.rows, n = a.columns, k = std::min(m, n);
+  constexpr Index block_size = 32;  // LAPACK's.
+  if (k > 0) lapack::require_size(operation, block_size * std::max(n, inner));
   for_each_matrix(operation, a.batch, k, [&](Index i) {
     T* const q = results + i * (m * inner + inner * n);
     T* const r = q + m * inner;
@@ -53,6 +55,7 @@ void eigh_each(std::string_view operation, const MatrixStack<T>& a, bool has_vec
   using Real = RealOf<T>;
   const Index n = a.rows, each = n + (has_vectors ? n * n : 0);
   if (n == 0) return;
+  if (has_vectors) lapack::require_size(operation, 2 * n * n + 6 * n + 1);
   if constexpr (!Complex<T>) {
     if (n <= largest_rotated) {
       return for_each_group(
@@ -145,6 +148,12 @@ template <class T>
 void svd_each(std::string_view operation, const MatrixStack<T>& a, Bases bases, T* results) {
   const Index m = a.rows, n = a.columns, k = std::min(m, n);
   const Index left = basis_size(bases, m, n), right = basis_size(bases, n, m);
+  if (k > 0 && bases != Bases::none) {
+    // From this length on, LAPACK starts with a QR decomposition and keeps its triangle.
+    const bool is_oblong = std::max(m, n) >= 11 * k / 6;
+    const Index squares = Complex<T> ? 6 : is_oblong ? 4 : 3;
+    lapack::require_size(operation, squares * k * k + 7 * k + std::max(m, n));
+  }
   for_each_matrix(operation, a.batch, k, [&](Index i) {
     T* const to = results + i * (k + m * left + right * n);
     if (k == 0) {
@@ -180,6 +189,8 @@ void least_squares_each(std::string_view operation, const MatrixStack<T>& a,
                         const MatrixStack<T>& b, double cutoff, T* results) {
   using Real = RealOf<T>;
   const Index m = a.rows, n = a.columns, k = std::min(m, n), sides = b.columns;
+  // A round bound on both the real and the complex routine's workspaces.
+  if (k > 0) lapack::require_size(operation, (k + 80) * (sides + 256) + (m < n ? k * k : 0));
   for_each_matrix(operation, a.batch, k, [&](Index i) {
     T* const to = results + i * (k + 1 + n * sides);
     if (k == 0) {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <string_view>
 #include <type_traits>
 
 #include <weft/core/dtype.hpp>
@@ -66,6 +67,13 @@ inline Index integer_at(const WorkArray<std::int64_t>& integers, Index i) {
   return narrow;
 }
 
+/// LAPACK computes the size of a workspace without a test for overflow, and then asks for too
+/// little. So callers check their own bound on it first.
+inline void require_size(std::string_view operation, Index size) {
+  if (size > std::numeric_limits<std::int32_t>::max())
+    fail(operation, ": the matrix is too large for LAPACK, whose sizes and workspaces end at 2^31");
+}
+
 /// Fortran takes every argument by address. The low half of an Index serves as a 32-bit integer.
 template <class X>
 void* address_of(const X& argument) {
@@ -75,10 +83,7 @@ void* address_of(const X& argument) {
     return argument;
   } else {
     static_assert(!std::integral<X> || std::same_as<X, Index> || std::same_as<X, char>);
-    if constexpr (std::same_as<X, Index>) {
-      if (argument > std::numeric_limits<std::int32_t>::max())
-        fail("linalg: the matrix is too large for LAPACK, whose sizes end at 2^31");
-    }
+    if constexpr (std::same_as<X, Index>) require_size("linalg", argument);
     return const_cast<X*>(&argument);
   }
 }
