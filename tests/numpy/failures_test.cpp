@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <cmath>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
@@ -151,6 +152,8 @@ TEST_CASE("arguments mean what they mean in NumPy") {
   expect(Array(across), {2, 2}, {4, 4, 16, 16});
   CHECK(item(linalg::norm(a, 1)) == 10);
   CHECK(item(linalg::norm(Array(a), checks::inf)) == 12);
+  CHECK(!std::signbit(item(linalg::det(Array(a)))));
+  expect(linalg::pinv(Array(a), 1.0), {2, 2}, {0, 0, 0, 0});
   const Array v = vector_of({3, -4, 0});
   CHECK(item(linalg::norm(v, 1)) == 7);
   CHECK(item(linalg::vector_norm(v, checks::inf)) == 4);

@@ -222,6 +222,10 @@ void least_squares_each(std::string_view operation, const MatrixStack<T>& a,
     const Index info = run(WorkArray<T>(lapack::asked_size(size)).data(), lapack::asked_size(size),
                            WorkArray<Real>(lapack::asked_size(real_size)).data(),
                            WorkArray<std::int64_t>(integer_size).data());
+    if (cutoff >= 1) {
+      rank = 0;
+      std::fill_n(right.data(), right.rows * sides, T{});
+    }
     *std::copy_n(values.data(), k, to) = static_cast<Real>(rank);
     right.write(to + k + 1, n, sides);
     return info == 0 ? Fault{} : unconverged;

@@ -84,7 +84,11 @@ class PivotProduct {
 
   /// Writes the product; or its sign, and the logarithm of its size.
   void write(T* to, bool as_logarithm) const {
-    if (!as_logarithm) return void(*to = static_cast<T>(scaled(fraction_, exponent_)));
+    if (!as_logarithm) {
+      // The zero of a singular matrix has no sign.
+      *to = fraction_ == Wide{} ? T{} : static_cast<T>(scaled(fraction_, exponent_));
+      return;
+    }
     const double size = std::abs(fraction_);
     to[0] = size == 0 ? T{} : static_cast<T>(fraction_ / size);
     to[1] = static_cast<RealOf<T>>(std::log(size) + exponent_ * std::numbers::ln2);
