@@ -37,11 +37,13 @@ TEST_CASE("transforms of every kind of length are those of NumPy") {
           }),
       row<ComplexMatrix>({"image", "dFD",
                           "fft.fftn(a), fft.ifftn(a, (3, 4), (1, 0), 'ortho'), fft.fft2(a), "
-                          "fft.ifft2(a), fft.irfftn(a), fft.irfft2(a, (2, 5))"},
+                          "fft.ifft2(a), fft.irfftn(a), fft.irfft2(a, (2, 5)), "
+                          "fft.irfft2(a, (-1, -1))"},
                          [](const auto& a) {
-                           return std::tuple(
-                               fft::fftn(a), fft::ifftn(a, {3, 4}, {1, 0}, Norm::ortho),
-                               fft::fft2(a), fft::ifft2(a), fft::irfftn(a), fft::irfft2(a, {2, 5}));
+                           return std::tuple(fft::fftn(a),
+                                             fft::ifftn(a, {3, 4}, {1, 0}, Norm::ortho),
+                                             fft::fft2(a), fft::ifft2(a), fft::irfftn(a),
+                                             fft::irfft2(a, {2, 5}), fft::irfft2(a, {-1, -1}));
                          }),
       row<Matrix>(
           {"image", "hdD", "fft.fftshift(a), fft.ifftshift(a, 0), fft.fftshift(a, (0, -1))"},

@@ -202,13 +202,16 @@ class AxisTransforms {
     if (!lengths.empty() && lengths.size() != axes_.size())
       fail(operation, ": lengths ", lengths, " do not suit axes ", axes);
     checked_axes(operation, axes_, shape);
+    for (std::size_t k = 0; k < lengths_.size(); ++k) {
+      if (lengths_[k] == -1) lengths_[k] = shape[checked_axis(operation, axes_[k], shape)];
+    }
   }
 
   std::size_t size() const { return axes_.size(); }
   AxisTransform operator[](std::size_t k) const {
     AxisTransform request = each_;
     request.axis = axes_[k];
-    if (!lengths_.empty() && lengths_[k] != -1) request.length = lengths_[k];
+    if (!lengths_.empty()) request.length = lengths_[k];
     return request;
   }
   AxisTransform last() const { return (*this)[size() - 1]; }
