@@ -2,6 +2,8 @@
 
 // NumPy's .npz files: zip archives of .npy files. A program that calls these links zlib.
 
+#include <weft/weft.hpp>  // First, for what it does in Debug builds.
+
 #pragma push_macro("I")  // See <weft/weft.hpp>.
 #undef I
 

@@ -3,6 +3,8 @@
 // safetensors files: the header's length in eight bytes, a JSON header, and the tensors' values,
 // row-major and little-endian, with nothing between them. Needs nlohmann-json's headers.
 
+#include <weft/weft.hpp>  // First, for what it does in Debug builds.
+
 #pragma push_macro("I")  // See <weft/weft.hpp>.
 #undef I
 
