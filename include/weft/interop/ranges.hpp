@@ -47,8 +47,8 @@ auto view(R&& range) {
 }
 
 /// A view of a named range of Fixed values, such as a std::vector of points, with one more axis.
-template <std::ranges::borrowed_range R>  // Contiguity last: asking it of some xtensors is an
-                                          // error.
+// Contiguity comes last: asking it of some xtensors is an error.
+template <std::ranges::borrowed_range R>
   requires detail::is_fixed<std::ranges::range_value_t<R>> && std::ranges::contiguous_range<R>
 auto view(R&& range) {
   using Entry = std::ranges::range_value_t<R>;

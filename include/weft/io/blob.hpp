@@ -96,7 +96,6 @@ class FileBlob final : public Blob {
   Index size() const override { return stamp_.size; }
 
   void read(Index offset, void* to, Index bytes) const override {
-    constexpr Index most_per_call = Index{1} << 30;
     for (Index done = 0; done < bytes;) {
       const auto wanted = static_cast<std::size_t>(std::min(bytes - done, most_per_call));
       const Index got = ::pread(descriptor_, static_cast<char*>(to) + done, wanted, offset + done);

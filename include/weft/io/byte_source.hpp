@@ -14,6 +14,9 @@
 
 namespace weft::detail {
 
+/// zlib counts bytes in 32 bits, and so do some systems' read() and write().
+inline constexpr Index most_per_call = Index{1} << 30;
+
 /// The system's words for its last failure.
 inline std::string system_message() { return std::generic_category().message(errno); }
 

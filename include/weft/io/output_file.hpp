@@ -64,7 +64,6 @@ class OutputFile {
   }
 
   void write(const void* from, Index bytes) {
-    constexpr Index most_per_call = Index{1} << 30;
     const auto* next = static_cast<const char*>(from);
     while (bytes > 0) {
       const auto wanted = static_cast<std::size_t>(std::min(bytes, most_per_call));

@@ -15,8 +15,8 @@
 #include <weft/io/blob.hpp>
 #include <weft/io/members.hpp>
 
-// {"__metadata__": {"format": "pt"}, "w": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0,
-// 24]}}
+// {"__metadata__": {"format": "pt"},
+//  "w": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}
 namespace weft::detail::safetensors {
 
 inline constexpr std::string_view metadata_key = "__metadata__";

@@ -13,6 +13,7 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/core/dims.hpp>
+#include <weft/core/layout.hpp>
 #include <weft/io/byte_source.hpp>
 #include <weft/io/stored_type.hpp>
 
@@ -60,11 +61,7 @@ constexpr bool same_number(A a, B b) {
 class ColumnMajorWalk {
  public:
   explicit ColumnMajorWalk(const Dims& shape)
-      : shape_(shape), strides_(shape), index_(Dims::filled(shape.size(), 0)) {
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      strides_[axis] = shape.part(axis + 1, shape.size()).product();
-    }
-  }
+      : shape_(shape), strides_(row_major_strides(shape)), index_(Dims::filled(shape.size(), 0)) {}
 
   Index next() {
     const Index current = position_;

@@ -40,8 +40,6 @@ inline constexpr Index utf8_flag = 1 << 11;
 /// Tells zlib that a stream has no wrapper of its own.
 inline constexpr int raw_window_bits = -15;
 inline constexpr Index buffer_bytes = Index{1} << 16;
-/// zlib counts in 32 bits.
-inline constexpr Index most_per_call = Index{1} << 30;
 
 /// What the directory says about a member.
 struct Entry {

@@ -17,7 +17,7 @@ concept RealFixed = AnyFixed<X> && std::floating_point<QuotientOf<typename X::va
 
 template <class X>
 concept SmallMatrix = RealFixed<X> && X::rank == 2 && X::size() > 0 &&
-                      X::shape()[0] <= largest_small&& X::shape()[1] <= largest_small;
+                      (X::shape()[0] <= largest_small) && (X::shape()[1] <= largest_small);
 
 template <class X>
 concept SmallSquare = SmallMatrix<X> && X::shape()[0] == X::shape()[1];
