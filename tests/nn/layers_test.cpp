@@ -66,6 +66,9 @@ TEST_CASE("clipping scales all gradients alike, and only if their norm is too la
   CHECK(item(clipped[1]) == doctest::Approx(-8));
   CHECK(array_equal(clip_by_global_norm(clipped, 11)[0], clipped[0]));
   CHECK(item(global_norm({})) == 0);
+  // As in PyTorch.
+  const Arrays spoilt{vector_of({3e30}), vector_of({0}) / 0};
+  CHECK(std::isnan(item(clip_by_global_norm(spoilt, 10)[0])));
   const Arrays huge{full({4}, 3e38, DType::float32)};
   CHECK(item(global_norm(huge)) == doctest::Approx(6e38));
   CHECK(item(max(clip_by_global_norm(huge, 1e-8)[0])) * 1e9 == doctest::Approx(5));

@@ -20,7 +20,7 @@ template <std::same_as<Arrays> List = Arrays>
 Arrays clip_by_global_norm(const List& arrays, double largest) {
   if (!(largest > 0)) detail::fail("clip_by_global_norm: the largest norm must be positive");
   const auto total = global_norm(arrays);
-  const auto factor = where(total > largest, largest / total, 1);
+  const auto factor = where(total <= largest, 1, largest / total);
   List clipped;
   for (const auto& array : arrays) {
     if (!detail::is_floating(array.dtype()))
