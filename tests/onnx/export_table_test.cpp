@@ -214,6 +214,9 @@ TEST_CASE("saved angles, searches and order statistics keep their values") {
   const Array odd_x = with_edge_values(x, random), odd_y = with_edge_values(y, random);
   saved.add("maps of edge values", {{"x", odd_x}, {"y", odd_y}}, maps(odd_x, odd_y));
 
+  const Array factors(Tensor<float, 2>{{0, 1e30F, 1e30F}, {1e-30F, 1e20F, 1e20F}});
+  saved.add("products that stay in range", {{"x", factors}}, {{"y", cumprod(factors, -1)}});
+
   const Array knots = sort(slice(y, 0), 0);
   saved.add_with_gradients("data work", {{"x", x}, {"y", y}},
                            {{"median", median(x, 1)},

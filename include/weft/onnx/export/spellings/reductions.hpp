@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include <weft/onnx/export/standard.hpp>
 
@@ -106,9 +107,20 @@ inline Array spell(const ops::CumSum& op, const Application& a) {
   return a.from("CumSum", {a[0], Array(resolved(op.axis, a[0]))});
 }
 
-/// Each round doubles the run of factors that a product holds.
+/// In order, since a run of factors may overflow where no product from the start does.
+inline Array running_products(const Array& x, Index axis) {
+  const auto step = [](const Arrays& carried, const Arrays& now) {
+    const Arrays product{carried[0] * now[0]};
+    return std::pair{product, product};
+  };
+  const Array factors = move_axis(x, axis, 0);
+  return move_axis(scan(step, {ones_like(slice(factors, 0))}, {factors}).second[0], 0, axis);
+}
+
+/// For integers, which wrap, each round doubles the run of factors that a product holds.
 inline Array spell(const ops::CumProd& op, const Application& a) {
   if (a.takes(DType::uint64)) return cast(make(op, cast(a[0], DType::int64)), a.dtype);
+  if (a.takes_floats()) return running_products(a[0], resolved(op.axis, a[0]));
   Array products = a[0];
   for (Index run = 1; run < extent_along(products, op.axis); run *= 2)
     products = products * padded_along(products, op.axis, run, -run, Array(true));
