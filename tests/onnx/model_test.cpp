@@ -320,6 +320,13 @@ TEST_CASE("gradients reach the inputs and the weights of a convolutional model")
   check_gradient(residual_network().load(), inputs, "w0");
 }
 
+TEST_CASE("Identity passes an empty optional on") {
+  TestModel model;
+  model.input("x", "").node("Optional", "", "none").node("Identity", "none", "same");
+  model.node("OptionalHasElement", "same", "y").output("y", TestModel::Tensor::BOOL);
+  CHECK(item(model.load()({{"x", floats({}, {1})}}).at("y")) == 0);
+}
+
 TEST_CASE("recurrent operators and counted loops are one scan, and have gradients") {
   TestModel body;
   body.input("i", "", int64).input("go", "").input("s", "").output("go").output("t");

@@ -175,7 +175,10 @@ inline OnnxValue import_space_to_depth(const Call& call) {
 }
 
 WEFT_COMPILED void add_shapes(Table& table) {
-  table.add("Identity", 1, "", [](const Call& call) { return call[0]; });
+  table.add("Identity", 1, "", [](const Call& call) {
+    const bool is_empty_optional = !call.has(0) && call.node.input(0) != omitted;
+    return is_empty_optional ? OnnxValue() : call[0];
+  });
   table.add("Shape", 1, "start end", import_shape);
   table.add("Size", 1, "", [](const Call& call) { return OnnxValue(Array(call[0].size())); });
   table.add("Reshape", 2, "allowzero", import_reshape);
