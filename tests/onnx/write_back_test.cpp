@@ -154,6 +154,37 @@ TEST_CASE("save: a checkpoint that was renamed keeps its data") {
   check_computes(folder / "last.onnx", result_of(model, tuned(model, 3)));
 }
 
+TEST_CASE("save: the external data of a function's default attribute moves with the model") {
+  const ScratchFolder folder, elsewhere;
+  TestModel model = new_model();
+  auto& function = *model.proto.add_functions();
+  function.set_name("Offset");
+  function.add_output("k");
+  *function.add_node() = TestModel().node("Constant", "", "k").graph().node(0);
+  ::onnx::AttributeProto fallback;
+  fallback.set_name("value");
+  fallback.set_type(::onnx::AttributeProto::TENSOR);
+  auto& reference = *function.mutable_node(0)->add_attribute() = fallback;
+  reference.set_ref_attr_name("value");
+
+  Proto& tensor = *fallback.mutable_t();
+  tensor = TestModel().weight("k", varied({4})).graph().initializer(0);
+  folder.write("k.bin", tensor.raw_data());
+  tensor.clear_raw_data();
+  tensor.set_data_location(Proto::EXTERNAL);
+  auto& location = *tensor.add_external_data();
+  location.set_key("location");
+  location.set_value("k.bin");
+  // attribute_proto, which older protobuf types lack.
+  function.GetReflection()->MutableUnknownFields(&function)->AddLengthDelimited(
+      11, fallback.SerializeAsString());
+
+  model.node("Offset", "", "k").node("Add", "x k", "y");
+  load_onnx(folder.write("source.onnx", model.bytes())).save(elsewhere / "moved.onnx", {});
+  CHECK(array_equal(result_of(load_onnx(elsewhere / "moved.onnx")),
+                    varied({2, 2, 4, 4}) + varied({4})));
+}
+
 TEST_CASE("save: external data is as private as its model, and never parted from it") {
   const ScratchFolder folder, elsewhere;
   const fs::path path = with_external_data(folder);

@@ -48,10 +48,12 @@ inline FunctionKey function_key(const ::onnx::NodeProto& node) {
   return {domain_of(node.domain()), node.op_type(), overload.empty() ? "" : overload.back()};
 }
 
+inline constexpr int default_attributes_field = 11;
+
 inline std::vector<::onnx::AttributeProto> default_attributes(
     const ::onnx::FunctionProto& function) {
   std::vector<::onnx::AttributeProto> defaults;
-  for (const std::string& bytes : newer_field(function, 11)) {
+  for (const std::string& bytes : newer_field(function, default_attributes_field)) {
     if (!defaults.emplace_back().ParseFromString(bytes))
       fail("function ", quote(function.name()), " has a damaged attribute");
   }
