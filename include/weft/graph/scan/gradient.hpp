@@ -152,4 +152,10 @@ class ScanGradient {
   std::vector<NodePtr> inputs_;
 };
 
+template <class Lazy>
+Gradients ScanOperator<Lazy>::pull_back(const NodePtr& self, Gradients result_gradients,
+                                        const std::vector<bool>& wanted) const {
+  return ScanGradient<Lazy>(*this, self, wanted).run(std::move(result_gradients));
+}
+
 }  // namespace weft::detail::inline WEFT_ABI::graph

@@ -14,9 +14,6 @@
 
 namespace weft::detail::inline WEFT_ABI::graph {
 
-template <class Lazy>
-class ScanGradient;
-
 /// Its outputs are the last carried values, then the stacked results. A gradient adds more of the
 /// latter: the values of each step that it needs, so that one forward run serves both.
 template <class Lazy>
@@ -97,10 +94,9 @@ class ScanOperator final : public MultiOperator {
     return outputs;
   }
 
+  /// Defined in gradient.hpp.
   Gradients pull_back(const NodePtr& self, Gradients result_gradients,
-                      const std::vector<bool>& wanted) const override {
-    return ScanGradient<Lazy>(*this, self, wanted).run(std::move(result_gradients));
-  }
+                      const std::vector<bool>& wanted) const override;
 
  private:
   /// Whether an initial value fills a buffer that nothing else reads, and so can be carried in it.
