@@ -90,11 +90,13 @@ Layer winograd_layer(Index images, Index channels, Axis y, Axis x, Index filters
 
 template <class T>
 bool takes_winograd(Tensors<T>& tensors) {
+  bool takes = convolution_implementation(tensors.convolution()) == "Winograd";
+  // Only such a layer has nine taps for each channel and filter to look at.
   if constexpr (std::floating_point<T>) {
     using weft::detail::products::winograd::Exceptions;
-    if (!std::make_unique<Exceptions>()->find(tensors.convolution())) return false;
+    takes = takes && std::make_unique<Exceptions>()->find(tensors.convolution());
   }
-  return convolution_implementation(tensors.convolution()) == "Winograd";
+  return takes;
 }
 
 /// One for each kernel, all large enough for threads: strips, strips that skip rows of
