@@ -159,7 +159,7 @@ void in_little_memory(const Work& work) {
   try {
     work();
   } catch (const std::bad_alloc&) {
-    return;
+    allowance = unlimited;
   }
 }
 
@@ -225,7 +225,8 @@ const Target& chosen_target() {
 void* operator new(std::size_t bytes) {
   if (allowance != unlimited) {
     const bool fits = bytes <= allowance;
-    allowance = fits ? allowance - bytes : unlimited;
+    // Handling the failure takes a little memory. A large request may come again, and fails again.
+    allowance = fits ? allowance - bytes : std::max(allowance, std::size_t{1} << 20U);
     if (!fits) throw std::bad_alloc();
   }
   void* const memory = std::malloc(std::max<std::size_t>(bytes, 1));
