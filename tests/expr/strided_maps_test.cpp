@@ -37,6 +37,25 @@ TEST_CASE("a small map reads operands of any steps, and writes nothing beside it
   }
 }
 
+TEST_CASE("a map reads interleaved values at any offsets, of one item or of neighbours") {
+  for (const Index step : {2, 3, 4, 5}) {
+    for (const Index n : {5, 100, 1500}) {
+      const Grid x = matrix(2, n * step + 5, 1);
+      const auto from = [&](Index first) {
+        return slice(x, all, range(first, first + n * step, step));
+      };
+      for (Index offsets = 0; offsets < 216; offsets += n > 100 ? 13 : 1) {
+        const Index a = offsets % 6, b = offsets / 6 % 6, c = offsets / 36;
+        INFO(n, " values ", step, " apart, from ", a, ", ", b, " and ", c);
+        const Grid y = from(a) + 2 * from(b) - 8 * from(c);
+        REQUIRE(agrees(y, [&](Index i, Index j) {
+          return x(i, j * step + a) + 2 * x(i, j * step + b) - 8 * x(i, j * step + c);
+        }));
+      }
+    }
+  }
+}
+
 TEST_CASE("a small strided map mixes element types") {
   for (const Index n : {1, 3, 8, 9, 16, 21, 40}) {
     const auto a = filled<2>({2, n}, 1);

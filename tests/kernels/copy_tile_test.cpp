@@ -1,6 +1,8 @@
 #include <weft/kernels/copy_tile.hpp>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstring>
 #include <random>
@@ -96,6 +98,34 @@ TEST_CASE("planes are joined into items of any size and number of channels") {
         for (Index i = 0; i < channels * count; ++i) {
           const Index k = i % channels, item = i / channels;
           REQUIRE(std::memcmp(items.at(k, item), planes.at(k, item), size) == 0);
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("any of the channels of items are split into planes") {
+  for (const Index size : {1, 2, 4, 8}) {
+    for (const Index channels : {2, 3, 4}) {
+      for (const Index count : {2, 9, 16, 17, 64, 65, 66, 200}) {
+        for (unsigned wanted = 1; wanted < 1U << channels; wanted += 2) {
+          // Memory ends with the last channel that is wanted.
+          const auto last = static_cast<Index>(std::bit_width(wanted)) - 1;
+          Buffer items({0, 1}, 1, (2 * count - 1) * channels + last + 1, size, 1);
+          Buffer planes({count + 1, 1}, 2 * channels, count, size, 2);
+          Buffer expected = planes;
+          std::array<std::byte*, weft::detail::most_channels> starts{};
+          for (Index k = 0; k <= last; ++k) {
+            if ((wanted >> k & 1U) == 0) continue;
+            starts[k] = planes.at(2 * k, 0);
+            for (Index i = 0; i < 2 * count; ++i)
+              std::memcpy(expected.at(2 * k + i / count, i % count), items.at(0, i * channels + k),
+                          size);
+          }
+          const TileCursor from{items.at(0, 0), count * channels * size, channels * size};
+          weft::detail::split_tile(starts, (count + 1) * size, from, 2, count, size);
+          INFO(count, " items of ", channels, " x ", size, " bytes, channels ", wanted);
+          REQUIRE(planes.bytes == expected.bytes);
         }
       }
     }

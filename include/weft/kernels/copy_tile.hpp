@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -235,6 +236,23 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
     }
   }
   tile::copy_area(to, from, rows, columns, element_size);
+}
+
+/// Copies several of the few channels that are interleaved along the rows of `from`, reading each
+/// item once. Those that have a plane go there, in unit-stride rows that are `pitch` bytes apart.
+[[gnu::noinline]] inline void split_tile(const std::array<std::byte*, most_channels>& planes,
+                                         Index pitch, const TileCursor& from, Index rows,
+                                         Index columns, Index size) {
+  if constexpr (tile::can_permute) {
+    const tile::TileCopy copy{nullptr, from.data,        rows, pitch, from.row_step, columns,
+                              size,    from.column_step, size};
+    if (tile::split_channels(planes, copy)) return;
+  }
+  for (Index k = 0; k < most_channels; ++k) {
+    if (planes[k] == nullptr) continue;
+    copy_tile({planes[k], pitch, size}, {from.data + k * size, from.row_step, from.column_step},
+              rows, columns, size);
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA

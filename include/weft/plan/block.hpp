@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -72,8 +73,12 @@ class Block {
     static constexpr Index none = -1;
     Index place;
     const std::byte* source;
-    bool is_twin = false;  // Of an earlier input, whose buffer it reads.
+    bool is_twin = false;  // Of an earlier input, which fills its buffer.
+    /// An input that is one of a few interleaved channels has a buffer for each. Its twins read the
+    /// channels in this set, whose middle bit is its own.
+    std::uint8_t read_channels = 1U << own_channel;
   };
+  static constexpr Index own_channel = most_channels - 1;
 
   bool is_in_place(std::size_t k, bool joins) const {
     const TileCursor& cursor = cursors[k];
@@ -150,16 +155,35 @@ class Block {
     return rows * columns > 3 * repeated_tile / 2;
   }
 
-  /// An input shortly before number `k` that reads the same values; or else `k`.
-  std::size_t twin_of(std::size_t k) const {
-    constexpr std::size_t nearby = 8;
+  Index channels_of(std::size_t k) const {
+    return k == 0 ? 1 : tile::channels_at(cursors[k].column_step, sizes[k]);
+  }
+
+  /// The place of the buffer for a channel, which is counted from that of input `k`.
+  Index place_of(const Staging* staging, std::size_t k, Index channel) const {
+    return staging[k].place + (channel < 0 ? channel + channels_of(k) : channel) * sizes[k];
+  }
+
+  /// Whether an earlier input reads the same items as number `k`, which is then its twin.
+  bool find_twin(Staging* staging, std::size_t k) const {
+    constexpr std::size_t nearby = 32;
     for (std::size_t j = std::max(k, nearby + 1) - nearby; j < k; ++j) {
-      if (cursors[j].data == cursors[k].data && cursors[j].row_step == cursors[k].row_step &&
-          cursors[j].column_step == cursors[k].column_step && sizes[j] == sizes[k]) {
-        return j;
+      const auto apart = static_cast<Index>(reinterpret_cast<std::uintptr_t>(cursors[k].data) -
+                                            reinterpret_cast<std::uintptr_t>(cursors[j].data));
+      if (magnitude(apart) > own_channel * sizes[k] || apart % sizes[k] != 0 ||
+          staging[j].place == Staging::none || staging[j].is_twin ||
+          cursors[j].row_step != cursors[k].row_step ||
+          cursors[j].column_step != cursors[k].column_step || sizes[j] != sizes[k]) {
+        continue;
       }
+      const Index channel = apart / sizes[k];
+      const unsigned read = staging[j].read_channels | 1U << (own_channel + channel);
+      if (read >> std::countr_zero(read) >> channels_of(j) != 0) continue;
+      staging[j].read_channels = static_cast<std::uint8_t>(read);
+      staging[k] = {place_of(staging, j, channel), nullptr, true};
+      return true;
     }
-    return k;
+    return false;
   }
 
   [[gnu::noinline]] void run_staged(bool joins) const {
@@ -171,12 +195,8 @@ class Block {
     for (std::size_t k = 0; k < count; ++k) {
       const bool in_place = is_in_place(k, joins);
       staging[k] = {in_place ? Staging::none : staged_bytes, nullptr};
-      if (in_place) continue;
-      if (const std::size_t twin = twin_of(k); twin != k && staging[twin].place != Staging::none) {
-        staging[k] = {staging[twin].place, nullptr, true};
-        continue;
-      }
-      staged_bytes += sizes[k];
+      if (in_place || find_twin(staging, k)) continue;
+      staged_bytes += channels_of(k) * sizes[k];
       transposes |= rows > 1 && crosses_rows(cursors[k].row_step, cursors[k].column_step);
     }
     if (body.run == nullptr && !transposes)
@@ -242,7 +262,19 @@ class Block {
       tile[k] = buffer_of(k);
       // A broadcast operand comes round again. No tile is larger than the first of its band.
       if (k == 0 || staging[k].is_twin || source.data == staging[k].source) continue;
-      copy_tile(tile[k], source, height, width, sizes[k]);
+      if (std::has_single_bit(staging[k].read_channels)) {
+        copy_tile(tile[k], source, height, width, sizes[k]);
+      } else {
+        const Index first = std::countr_zero(staging[k].read_channels) - own_channel;
+        std::array<std::byte*, most_channels> planes{};
+        for (Index c = first; c < first + most_channels; ++c) {
+          if ((staging[k].read_channels >> (own_channel + c) & 1) != 0)
+            planes[c - first] = buffers + place_of(staging, k, c) * tiling.capacity;
+        }
+        split_tile(planes, tile[k].row_step,
+                   {source.data + first * sizes[k], source.row_step, source.column_step}, height,
+                   width, sizes[k]);
+      }
       staging[k].source = column == 0 ? source.data : nullptr;
     }
     if (tiling.fetches) {

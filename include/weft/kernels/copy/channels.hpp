@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <utility>
 
 #include <weft/kernels/copy/words.hpp>
@@ -20,31 +21,32 @@ namespace weft::detail::inline WEFT_ISA::tile {
 
 template <class Word, Index Channels>
 struct ChannelMoves {
-  /// Shuffles of small elements are single instructions only within the narrowest vectors.
-  static constexpr Index width = (sizeof(Word) >= 4 ? widest : narrowest) / size_of<Word>;
+  static constexpr Index width = (sizeof(Word) >= 4 ? widest : widest_for_bytes) / size_of<Word>;
   using V = LaneVector<Word, width>;
 
-  /// Vectors that are read this far apart hold one channel's values in different lanes.
-  static constexpr Index pitch = (width - 1) % Channels != 0 ? width - 1 : width;
-  /// The values after a vector's own that must exist, since it reads on towards them.
-  static constexpr Index spare = pitch == width ? 1 : 0;
-
-  /// Fills rows of at least `width + spare` values from one channel.
-  [[gnu::noinline]] static void extract(const TileCopy& given) {
-    const TileCopy copy = given;  // Or every store would seem to change it.
+  /// Copies those channels of more than `width` items that have a plane.
+  [[gnu::noinline]] static void split(std::byte* const* given, const std::byte* from, Index count) {
     constexpr Index size = size_of<Word>, item = Channels * size;
-    const Index last = copy.columns - spare - width;
-    for (Index row = 0; row < copy.rows; ++row) {
-      std::byte* const to = copy.to + row * copy.to_row_step;
-      const std::byte* const from = copy.from + row * copy.from_row_step;
-      const auto move = [&](Index i) __attribute__((always_inline)) {
-        const V found = blended<Channels - 1>(from + i * item);
-        store_lanes(to + i * size, pick_lanes<lane_of_value>(found, found));
-      };
-      for (Index i = 0; i < last; i += width) move(i);
-      move(last);
-      if constexpr (spare > 0)
-        store_lanes(to + (last + width) * size, load_lanes<Word>(from + (last + width) * item));
+    std::array<std::byte*, Channels> planes;
+    std::copy_n(given, Channels, planes.begin());
+    // The last item may end with the last of those channels, so no vector covers it.
+    const Index last = count - 1 - width;
+    for (Index next = 0; next < last + width; next += width) {
+      const Index i = std::min(next, last);
+      V items[Channels];
+#pragma GCC unroll 4
+      for (Index k = 0; k < Channels; ++k) {
+        fetch_ahead(from + i * item + k * size_of<V>);
+        items[k] = load_lanes<V>(from + i * item + k * size_of<V>);
+      }
+      [&]<Index... K>(std::integer_sequence<Index, K...>) __attribute__((always_inline)) {
+        ((planes[K] != nullptr ? store_lanes(planes[K] + i * size, channel<K>(items)) : void()),
+         ...);
+      }(Positions<Channels>{});
+    }
+    for (Index k = 0; k < Channels; ++k) {
+      if (planes[k] != nullptr)
+        std::memcpy(planes[k] + (count - 1) * size, from + (count - 1) * item + k * size, size);
     }
   }
 
@@ -88,27 +90,36 @@ struct ChannelMoves {
   }
 
  private:
-  static constexpr Index window_of(Index position) {
-    return std::min(position / pitch, Channels - 1);
-  }
-  static constexpr Index lane_of_value(Index i) {
-    return i * Channels - window_of(i * Channels) * pitch;
-  }
-  template <Index Window>
-  static constexpr Index lane_of_window(Index lane) {
-    const Index position = Window * pitch + lane;
-    return position % Channels == 0 && window_of(position) == Window ? width + lane : lane;
+  template <Index Channel>
+  [[gnu::always_inline]] static V channel(const V* items) {
+    V found;
+    if constexpr (Channels == 3) {
+      found = pick_lanes<lane_of_channel<1, Channel>>(items[0], items[1]);
+      found = pick_lanes<lane_of_channel<2, Channel>>(found, items[2]);
+    } else {
+      found = pick_lanes<every_other<Channel % 2>>(items[0], items[1]);
+      if constexpr (Channels == 4) {
+        found = pick_lanes<every_other<Channel / 2>>(
+            found, pick_lanes<every_other<Channel % 2>>(items[2], items[3]));
+      }
+    }
+    return pick_lanes<lane_of_value<Channel>>(found, found);
   }
 
-  /// The values in the windows up to this one, each in the lane that it was read into.
-  template <Index Window>
-  [[gnu::always_inline]] static V blended(const std::byte* from) {
-    const V window = load_lanes<V>(from + Window * pitch * size_of<Word>);
-    if constexpr (Window == 0) {
-      return window;
-    } else {
-      return pick_lanes<lane_of_window<Window>>(blended<Window - 1>(from), window);
-    }
+  /// The lanes among which two vectors are shuffled.
+  static constexpr Index group = std::min(std::max(narrowest / size_of<Word>, Channels), width);
+
+  template <Index First>
+  static constexpr Index every_other(Index lane) {
+    const Index among_both = lane % group * 2 + First;
+    return among_both / group * width + lane / group * group + among_both % group;
+  }
+  /// Where `channel` has its i-th value before the last permutation.
+  template <Index Channel>
+  static constexpr Index lane_of_value(Index i) {
+    const Index position = i * Channels + Channel, lane = position % width;
+    if constexpr (Channels == 3) return lane;
+    return lane / group * group + (position / width * group + lane % group) / Channels;
   }
 
   /// An odd number of channels puts each value of a plane into another lane of the items.
@@ -140,6 +151,28 @@ inline void join_channels(std::byte* to, const std::byte* const* planes, Index c
   });
 }
 
+/// How many channels are interleaved in a line with this step, or 1 if there are not a few.
+constexpr Index channels_at(Index step, Index size) {
+  const bool are_few =
+      size <= size_of<double> && (step == 2 * size || step == 3 * size || step == 4 * size);
+  return are_few ? 2 + (step > 2 * size) + (step > 3 * size) : 1;
+}
+
+/// Does a copy into unit-stride rows for each channel that has a plane in the place of `copy.to`.
+/// Returns false if the rows are too short for that.
+inline bool split_channels(std::array<std::byte*, most_channels> planes, const TileCopy& copy) {
+  bool is_long = false;
+  const auto split = [&]<class Items>(Items) __attribute__((always_inline)) {
+    is_long = copy.columns > Items::width;
+    for (Index row = 0; is_long && row < copy.rows; ++row) {
+      Items::split(planes.data(), copy.from + row * copy.from_row_step, copy.columns);
+      for (std::byte*& plane : planes) plane = plane != nullptr ? plane + copy.to_row_step : plane;
+    }
+  };
+  with_channels(copy.size, channels_at(copy.from_column_step, copy.size), split);
+  return is_long;
+}
+
 /// Does a copy into unit-stride rows, if it joins planes or reads one channel, at some length.
 inline bool copy_channels(const TileCopy& copy) {
   if (copy.columns > 1 && copy.columns <= most_channels && copy.rows >= narrowest &&
@@ -149,15 +182,7 @@ inline bool copy_channels(const TileCopy& copy) {
     join_channels(copy.to, planes.data(), copy.columns, copy.rows, copy.size);
     return true;
   }
-  const Index channels = copy.from_column_step / copy.size;
-  if (channels < 2 || channels > most_channels || channels * copy.size != copy.from_column_step)
-    return false;
-  bool is_long = false;
-  with_channels(copy.size, channels, [&]<class Items>(Items) __attribute__((always_inline)) {
-    is_long = copy.columns >= Items::width + Items::spare;
-    if (is_long) Items::extract(copy);
-  });
-  return is_long;
+  return channels_at(copy.from_column_step, copy.size) > 1 && split_channels({copy.to}, copy);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tile

@@ -24,11 +24,7 @@ inline constexpr bool can_permute = true;
 #else
 inline constexpr bool can_permute = false;
 #endif
-#ifdef __AVX512VBMI__
-using PermutedBytes = LaneVector<std::uint8_t, widest>;
-#else
-using PermutedBytes = LaneVector<std::uint8_t, narrowest>;
-#endif
+using PermutedBytes = LaneVector<std::uint8_t, widest_for_bytes>;
 using PermutedWords =
     std::conditional_t<widest == narrowest, PermutedBytes, LaneVector<std::uint32_t, widest / 4>>;
 

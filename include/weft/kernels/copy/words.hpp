@@ -17,6 +17,13 @@ inline constexpr Index widest = 16;
 #endif
 inline constexpr Index narrowest = 16;
 
+/// The widest vector whose bytes one instruction permutes.
+#ifdef __AVX512VBMI__
+inline constexpr Index widest_for_bytes = widest;
+#else
+inline constexpr Index widest_for_bytes = narrowest;
+#endif
+
 template <Index Count>
 using Positions = std::make_integer_sequence<Index, Count>;
 
