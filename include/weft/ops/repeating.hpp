@@ -79,21 +79,12 @@ inline Tensor<std::int64_t, 1> border_sources(Index first, Index count, Index ex
   });
 }
 
-template <class X>
-auto padded_along(const X& x, std::size_t axis, const ops::Pad& amounts, PadMode mode) {
-  const auto along = static_cast<Index>(axis);
-  const Index extent = extent_of("pad", x, along), before = amounts.width(amounts.before, axis);
-  const auto whole = [&] {
-    if constexpr (AnyTensor<X> || AnyView<X>) {
-      return reusable(x);
-    } else {
-      return settled(x);
-    }
-  }();
-  return settled(concatenate(
-      take(whole, border_sources(-before, before, extent, mode), along), whole,
-      take(whole, border_sources(extent, amounts.width(amounts.after, axis), extent, mode), along),
-      along));
+/// The positions along an axis of `x` that the borders before and after it repeat.
+inline std::array<Tensor<std::int64_t, 1>, 2> borders_along(const Dims& x, std::size_t axis,
+                                                            const ops::Pad& amounts, PadMode mode) {
+  const Index extent = x[axis], before = ops::Pad::width(amounts.before, axis);
+  return {border_sources(-before, before, extent, mode),
+          border_sources(extent, ops::Pad::width(amounts.after, axis), extent, mode)};
 }
 
 /// Rows that are one longer than the matrix's put each value a step further right.
@@ -214,11 +205,28 @@ auto pad(const X& x, const detail::Braces<2> (&widths)[Pairs], PadMode mode) {
   if constexpr (detail::Typed<X> && detail::rank_of<X> == 0) {
     return detail::settled(x);
   } else {
-    if (shape.empty()) return detail::settled(x);
-    auto padded = detail::padded_along(x, shape.size() - 1, amounts, mode);
-    for (std::size_t axis = shape.size() - 1; axis-- > 0;) {
-      if (amounts.width(amounts.before, axis) + amounts.width(amounts.after, axis) > 0)
-        padded = detail::padded_along(padded, axis, amounts, mode);
+    // A tensor's borders are filled in place, so that its inside is copied once for all axes.
+    auto padded = [&] {
+      if constexpr (detail::Typed<X>)
+        return detail::settled(detail::make(amounts, x, false));
+      else
+        return detail::settled(x);
+    }();
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      const auto along = static_cast<Index>(axis);
+      const auto [before, after] = detail::borders_along(shape, axis, amounts, mode);
+      if (before.size() + after.size() == 0) continue;
+      if constexpr (detail::Typed<X>) {
+        const auto part = [&](Index start, Index count) {
+          return detail::part_along(padded, along, range(start, start + count));
+        };
+        for (const auto& [start, sources] :
+             {std::pair(Index{0}, &before), std::pair(before.size() + shape[axis], &after)})
+          part(start, sources->size()) = take(padded, eval(*sources + before.size()), along);
+      } else {
+        padded =
+            concatenate(take(padded, before, along), padded, take(padded, after, along), along);
+      }
     }
     return padded;
   }
