@@ -85,6 +85,9 @@ TEST_CASE("integer division rounds down and never traps") {
   const Tensor<int32_t, 1> b{2, 2, 0, 0, -1, -2, 0};
   expect(floor_divide(a, b), {7}, {0, -1, 0, 0, INT32_MIN, -4, 0});
   expect(a % b, {7}, {1, 1, 0, 0, 0, -1, 0});
+  const Tensor<int64_t, 1> wide{13, -13, 0, -7};
+  expect(floor_divide(wide, 7), {4}, {1, -2, 0, -1});
+  expect(wide % -7, {4}, {-1, -6, 0, 0});
   expect(a / b, {7}, {0.5, -0.5, inf, -inf, 0x1p31, -3.5, checks::nan});
 }
 
@@ -103,7 +106,12 @@ TEST_CASE_TEMPLATE("integer division is exact up to the limits of its type", T, 
       const T a = near_limits(i), b = near_limits(j);
       const Wide rest = b == 0 ? 0 : (a % Wide{b} + b) % b;
       const auto [quotient, remainder] = detail::divide_floored(a, b);
-      wrong += remainder != rest || quotient != static_cast<T>(b == 0 ? 0 : (a - rest) / b);
+      const auto floored = static_cast<T>(b == 0 ? 0 : (a - rest) / b);
+      wrong += remainder != rest || quotient != floored;
+      if constexpr (sizeof(T) == sizeof(int64_t)) {
+        const auto by_constant = detail::FixedDivisor<T>(b).divide(a);
+        wrong += by_constant.remainder != rest || by_constant.quotient != floored;
+      }
     }
   }
   CHECK(wrong == 0);

@@ -10,6 +10,7 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/math.hpp>
+#include <weft/kernels/math/fixed_divisor.hpp>
 #include <weft/ops/map.hpp>
 #include <weft/plan/bounded_sum.hpp>
 
@@ -140,6 +141,14 @@ struct Square : NumberMap {
   auto gradient(const auto& b) const { return 2 * b.x() * b.grad; }
 };
 
+/// The body of Op where its divisor is a plain scalar.
+template <class Op, LongInteger T, T FlooredDivision<T>::* Part>
+struct ByConstant : FixedDivisor<T> {
+  static constexpr std::string_view name = Op::name;
+  static constexpr int cycles = Op::cycles;
+  [[gnu::always_inline]] T operator()(T a) const { return this->divide(a).*Part; }
+};
+
 struct FloorDivide : NumberMap {
   static constexpr std::string_view name = "floor_divide";
   static constexpr int cycles = 60;
@@ -150,6 +159,10 @@ struct FloorDivide : NumberMap {
     } else {
       return divide_floored(a, b).quotient;
     }
+  }
+  template <LongInteger T>
+  static ByConstant<FloorDivide, T, &FlooredDivision<T>::quotient> with_constant(T divisor) {
+    return {FixedDivisor<T>(divisor)};
   }
   static constexpr bool is_flat = true;
 };
@@ -164,6 +177,10 @@ struct Mod : NumberMap {
     } else {
       return divide_floored(a, b).remainder;
     }
+  }
+  template <LongInteger T>
+  static ByConstant<Mod, T, &FlooredDivision<T>::remainder> with_constant(T divisor) {
+    return {FixedDivisor<T>(divisor)};
   }
   auto gradient(const auto& b) const {
     return b.wrt == 0 ? b.grad : -b.grad * floor_divide(b.x(), b.inputs[1]);
