@@ -72,6 +72,16 @@ template <FloatBatch V>
   return multiply_add(exponent, V(ln2<V>), multiply_add(log.s, log.rest, log.f));
 }
 
+/// What rounding took from `product`, of `a` and `b`. Without FMA, by Dekker's products of halves.
+template <FloatBatch V>
+[[gnu::always_inline]] inline V lost_by_rounding(V product, V a, V b) {
+  if constexpr (has_fma) return multiply_add(a, b, -product);
+  const V splitter(by_precision<V>(0x1p12f + 1, 0x1p27 + 1));
+  const V a_high = a * splitter - (a * splitter - a), a_low = a - a_high;
+  const V b_high = b * splitter - (b * splitter - b), b_low = b - b_high;
+  return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low;
+}
+
 /// The logarithm to a base in which those of 2 and of e are given, in two parts each. The sum is
 /// precise enough that powers of the base give whole numbers.
 template <FloatBatch V>
@@ -80,7 +90,7 @@ template <FloatBatch V>
   const MantissaLog<V> log(mantissa);
   const V whole = rounded(exponent * of_two), linear = rounded(log.f * of_e);
   const V high = whole + linear;
-  V low = ((whole - high) + linear) + multiply_add(log.f, of_e, -linear);
+  V low = ((whole - high) + linear) + lost_by_rounding(linear, log.f, of_e);
   low = multiply_add(exponent, of_two_low, multiply_add(log.f, of_e_low, low));
   low = multiply_add(log.s * log.rest, of_e, low);
   return high + zero_where(math::abs(high) == V(Format<V>::infinity), low);
