@@ -42,7 +42,9 @@ struct Sentence {
 /// Part of a sentence, with no room to spare: Clang prints only that as text.
 template <std::size_t Length>
 struct Quote {
-  constexpr explicit Quote(std::string_view words) { words.copy(text, Length); }
+  constexpr explicit Quote(std::string_view words) {
+    text[words.copy(text, Length)] = '\0';  // Clang must see that written, too.
+  }
 
   char text[Length + 1]{};  // NOLINT(modernize-avoid-c-arrays)
 };
