@@ -122,8 +122,8 @@ inline Array as_inexact(const Array& x) { return is_inexact(x.dtype()) ? x : cas
 inline Array number_beside(const Array& x, double number) {
   if (is_floating(x.dtype())) return full({}, number, x.dtype());
   const bool is_whole = std::trunc(number) == number && std::abs(number) < 0x1p63;
-  if (!is_whole) return Array(number);
-  const bool is_unsigned = x.dtype() == DType::uint64 && number >= 0;
+  const bool is_unsigned = x.dtype() == DType::uint64;
+  if (!is_whole || (is_unsigned && number < 0)) return Array(number);
   return is_unsigned ? Array(static_cast<std::uint64_t>(number))
                      : Array(static_cast<Index>(number));
 }
