@@ -49,6 +49,13 @@ TEST_CASE("linspace includes both ends exactly") {
   CHECK(linspace(0, 1)(49) == 1);
 }
 
+TEST_CASE("evenly spaced values meet zero, with or without FMA") {
+  for (const Index half : {5, 10, 50}) {
+    CHECK(linspace(-1, 1, 2 * half + 1)(half) == 0);
+    CHECK(arange(-1, 1, 1 / static_cast<double>(half))(half) == 0);
+  }
+}
+
 TEST_CASE("eye puts ones on any diagonal") {
   expect(eye(2), {2, 2}, {1, 0, 0, 1});
   expect(eye<int>(2, 3, 1), {2, 3}, {0, 1, 0, 0, 0, 1});
@@ -62,6 +69,7 @@ TEST_CASE("creation refuses impossible arguments") {
   expect_error([] { full<std::uint8_t>({1}, 300); }, {"full", "300"});
   expect_error([] { arange(0, 3, 0); }, {"arange", "step"});
   expect_error([] { arange(0, checks::inf); }, {"arange"});
+  expect_error([] { arange(-1e308, 1e308, 1e307); }, {"arange"});
   expect_error([] { linspace(0, 1, -1); }, {"negative"});
 }
 

@@ -25,6 +25,13 @@ Tensor<T, N> generate(const Shape<N>& shape, F value_at) {
   return tensor;
 }
 
+/// first + count * step. The product is rounded, so that no instruction set misses a zero.
+template <class T>
+[[gnu::always_inline]] inline T after_steps(T first, Index count, T step) {
+  return wrapping_add(first,
+                      unrolled::rounded_piece<T>(wrapping_multiply(static_cast<T>(count), step)));
+}
+
 /// T, or Default if T was left out.
 template <class T, class Default>
 using Or = std::conditional_t<std::is_void_v<T>, Default, T>;
@@ -109,8 +116,6 @@ auto arange(Start start, Stop stop, Step step = 1) {
   const Wide end = detail::weak_value<Wide>("arange", stop);
   const Wide by = detail::weak_value<Wide>("arange", step);
   if (by == 0) detail::fail("arange: the step is zero");
-  const long double steps = std::ceil((static_cast<long double>(end) - first) / by);
-  if (!(steps <= detail::max_elements)) detail::fail("arange: the length is NaN or above 2^56");
   // NumPy counts in the arguments' own precision, which decides whether an end that nearly falls on
   // a step is in.
   const auto as_given = [](double value) -> double {
@@ -120,11 +125,12 @@ auto arange(Start start, Stop stop, Step step = 1) {
   };
   const double rounded_steps = as_given(
       as_given(static_cast<double>(end) - static_cast<double>(first)) / static_cast<double>(by));
-  const auto count =
-      static_cast<Index>(std::max<long double>(whole ? steps : std::ceil(rounded_steps), 0));
+  const long double steps =
+      std::ceil(whole ? (static_cast<long double>(end) - first) / by : rounded_steps);
+  if (!(steps <= detail::max_elements)) detail::fail("arange: the length is NaN or above 2^56");
+  const auto count = static_cast<Index>(std::max<long double>(steps, 0));
   return detail::generate<Result, 1>({count}, [=](Index i) {
-    const Wide offset = detail::wrapping_multiply(static_cast<Wide>(i), by);
-    return detail::stored_value<Result>("arange", detail::wrapping_add(first, offset));
+    return detail::stored_value<Result>("arange", detail::after_steps(first, i, by));
   });
 }
 template <detail::ElementOrVoid T = void, Scalar Stop>
@@ -138,7 +144,7 @@ Tensor<T, 1> linspace(double start, double stop, Index count = 50, bool has_stop
   const Index last = has_stop ? count - 1 : count;
   const double step = (stop - start) / static_cast<double>(std::max<Index>(last, 1));
   return detail::generate<T, 1>({count}, [=](Index i) {
-    return detail::convert<T>(i > 0 && i == last ? stop : start + static_cast<double>(i) * step);
+    return detail::convert<T>(i > 0 && i == last ? stop : detail::after_steps(start, i, step));
   });
 }
 
