@@ -221,6 +221,15 @@ TEST_CASE("a result in range survives a step on the way that is not") {
   CHECK(item(total) == 1000);
 }
 
+TEST_CASE("a function of several steps rounds a 16-bit float once") {
+  const auto scores = zeros<float16>({100'000});
+  CHECK(item(logsumexp(scores)) == 11.515625F);
+  CHECK(item(logsumexp(Array(scores))) == 11.515625);
+  CHECK(item(var(vector_of({256, 258}, DType::bfloat16))) == 1);
+  CHECK(item(stddev(vector_of({-6e4, 6e4, 6e4, 6e4}, DType::float16))) == 51'968);
+  expect(deg2rad(vector_of({180}, DType::float16)), {1}, {3.140625});
+}
+
 TEST_CASE("the tables that fft keeps are bounded") {
   using detail::fourier::KeptTables;
   const auto transform = [](Index length) {

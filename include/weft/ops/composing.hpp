@@ -62,6 +62,24 @@ const ElementInfo& element_of(const X& x) {
   return FactoryFor<X>::element_of(x);
 }
 
+/// `steps(x)`, where those of a 16-bit float run in float and only their result is rounded.
+template <class X, class Steps>
+constexpr auto rounded_once(X&& x, const Steps& steps) {
+  if constexpr (requires { x.dtype(); }) {
+    const ElementInfo* const type = &element_of(x);
+    if (type == &dtype_of<float16> || type == &dtype_of<bfloat16>)
+      return cast_like(steps(weft::cast<float>(x)), x);
+    return steps(std::forward<X>(x));
+  } else if constexpr (requires {
+                         requires AnyHalf<typename std::remove_cvref_t<X>::value_type>;
+                       }) {
+    return weft::cast<typename std::remove_cvref_t<X>::value_type>(
+        steps(weft::cast<float>(std::forward<X>(x))));
+  } else {
+    return steps(std::forward<X>(x));
+  }
+}
+
 template <std::size_t Rank, class X>
 constexpr decltype(auto) shaped(X&& x, const Dims& shape) {
   return make<FixedRank<Rank>>(ops::Reshape{{}, shape}, std::forward<X>(x));

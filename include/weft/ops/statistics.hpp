@@ -6,6 +6,7 @@
 
 #include <weft/kernels/reduce/extreme.hpp>
 #include <weft/ops/arithmetic.hpp>
+#include <weft/ops/composing.hpp>
 #include <weft/ops/math.hpp>
 #include <weft/ops/ordering.hpp>
 #include <weft/ops/totals.hpp>
@@ -69,12 +70,14 @@ using Deviation = SecondMoment<true, true>;
 /// Op of the distances from the mean.
 template <class Op, class X, class A, class... Options>
 constexpr auto around_mean(X&& x, const A& axes, Options... options) {
-  const auto values = reusable(std::forward<X>(x));
-  if constexpr (IndexArray<A> && requires { values.shape(); }) {
-    checked_axes(Op::name, to_shape(axes), values.shape());
+  if constexpr (IndexArray<A> && requires { x.shape(); }) {
+    checked_axes(Op::name, to_shape(axes), x.shape());
   }
-  // The centre is a plain mean, so that it is shared with a mean(x) in the same statement.
-  return reduce<Op>(values - reduce_keeping<Mean>(values, axes), axes, options...);
+  return rounded_once(std::forward<X>(x), [&]<class Y>(Y&& y) {
+    const auto values = reusable(std::forward<Y>(y));
+    // The centre is a plain mean, so that it is shared with a mean(x) in the same statement.
+    return reduce<Op>(values - reduce_keeping<Mean>(values, axes), axes, options...);
+  });
 }
 
 }  // namespace detail::inline WEFT_ABI::ops
@@ -126,17 +129,19 @@ constexpr auto norm(X&& x) {
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 constexpr auto logsumexp(X&& x, const A& axes, Options... /*options*/) {
   detail::check_ddof<false, A, Options...>();
-  const auto values = detail::reusable(std::forward<X>(x));
-  const auto shift = detail::reduce_keeping<detail::ops::FiniteMax>(values, axes);
-  auto total = detail::reduce_keeping<detail::ops::Sum>(exp(values - shift), axes);
-  auto kept = detail::make(detail::ops::LogOfSum{}, std::move(total)) + shift;
-  if constexpr (detail::keeps_dims<A, Options...>) {
-    return kept;
-  } else if constexpr (detail::IndexArray<A>) {
-    return squeeze(std::move(kept), axes);
-  } else {
-    return reshape(std::move(kept), {});
-  }
+  return detail::rounded_once(std::forward<X>(x), [&]<class Y>(Y&& y) {
+    const auto values = detail::reusable(std::forward<Y>(y));
+    const auto shift = detail::reduce_keeping<detail::ops::FiniteMax>(values, axes);
+    auto total = detail::reduce_keeping<detail::ops::Sum>(exp(values - shift), axes);
+    auto kept = detail::make(detail::ops::LogOfSum{}, std::move(total)) + shift;
+    if constexpr (detail::keeps_dims<A, Options...>) {
+      return kept;
+    } else if constexpr (detail::IndexArray<A>) {
+      return squeeze(std::move(kept), axes);
+    } else {
+      return reshape(std::move(kept), {});
+    }
+  });
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 constexpr auto logsumexp(X&& x, const detail::Braces<K>& axes, Options... options) {

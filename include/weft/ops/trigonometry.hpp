@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <weft/ops/arithmetic.hpp>
+#include <weft/ops/composing.hpp>
 #include <weft/ops/math.hpp>
 
 // Angles and hyperbolic functions. sin, cos and tanh are in math.hpp.
@@ -166,12 +167,16 @@ constexpr auto atan2(Y&& y, X&& x) {
 
 template <Operand X>
 constexpr auto deg2rad(X&& x) {
-  return std::forward<X>(x) * (std::numbers::pi / 180);
+  return detail::rounded_once(std::forward<X>(x), []<class Y>(Y&& y) {
+    return std::forward<Y>(y) * (std::numbers::pi / 180);
+  });
 }
 
 template <Operand X>
 constexpr auto rad2deg(X&& x) {
-  return std::forward<X>(x) * (180 / std::numbers::pi);
+  return detail::rounded_once(std::forward<X>(x), []<class Y>(Y&& y) {
+    return std::forward<Y>(y) * (180 / std::numbers::pi);
+  });
 }
 
 }  // namespace WEFT_ABI
