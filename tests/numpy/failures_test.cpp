@@ -210,6 +210,8 @@ TEST_CASE("a result in range survives a step on the way that is not") {
   CHECK(item(real(z / z)) == 1);
   const Array level = vector_of({checks::inf, checks::inf});
   CHECK(item(interp(0.5, vector_of({0, 1}), level)) == checks::inf);
+  CHECK(item(interp(0.5, vector_of({0, 1}), vector_of({-checks::inf, 1}))) == -checks::inf);
+  CHECK(item(interp(-1, vector_of({-checks::inf, 0}), vector_of({1, 2}))) == 2);
 
   CHECK(item(nanstd(vector_of({300, -300}, DType::float16))) == 300);
   CHECK(item(linalg::matrix_rank(full({300, 300}, 255, DType::float16))) == 1);

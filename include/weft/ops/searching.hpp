@@ -201,10 +201,14 @@ auto interp(const X& x, const Xp& xp, const Fp& fp) {
     const auto x0 = detail::settled(take(knots, left, 0));
     const auto y0 = detail::settled(take(heights, left, 0));
     const auto y1 = detail::settled(take(heights, right, 0));
+    const auto x1 = detail::settled(take(knots, right, 0));
+    // No line can start from an infinity, so there it is drawn back from its other end.
+    const auto is_back = detail::settled(isinf(x0) || isinf(y0));
     const auto is_level =
-        detail::settled((left == right || at == x0 || (y0 == y1 && !isfinite(y0))) && !isnan(at));
-    const auto slope = (y1 - y0) / where(is_level, 1, take(knots, right, 0) - x0);
-    return detail::settled(where(is_level, y0, slope * (at - x0) + y0));
+        detail::settled((left == right || at == x0 || (y0 == y1 && is_back)) && !isnan(at));
+    const auto slope = (y1 - y0) / where(is_level, 1, x1 - x0);
+    return detail::settled(
+        where(is_level, y0, slope * (at - where(is_back, x1, x0)) + where(is_back, y1, y0)));
   }
 }
 
