@@ -168,12 +168,18 @@ Dims broadcast_shapes(const Shapes&... shapes) {
   return joint;
 }
 
-/// A std::tuple of the operands, each broadcast to their joint shape.
+/// A std::tuple of the operands, each broadcast to their joint shape. Beside an Array, all
+/// become Arrays.
 template <Operand... Xs>
 auto broadcast_arrays(Xs&&... xs) {
   constexpr std::size_t rank = std::max({std::size_t{0}, detail::rank_of<Xs>...});
   [[maybe_unused]] const Dims joint = weft::broadcast_shapes(xs.shape()...);
-  return std::tuple{detail::stretched<rank>(std::forward<Xs>(xs), joint)...};
+  if constexpr ((detail::Typed<Xs> && ...)) {
+    return std::tuple{detail::stretched<rank>(std::forward<Xs>(xs), joint)...};
+  } else {
+    return std::tuple{
+        detail::stretched<rank>(detail::beside<Xs...>(std::forward<Xs>(xs)), joint)...};
+  }
 }
 
 /// A std::tuple of read-only grids, one for each vector of coordinates.
