@@ -163,6 +163,7 @@ TEST_CASE("arguments mean what they mean in NumPy") {
   expect(convolve(v, {1, 0.5}), {4}, {3, -2.5, -2, 0});
   expect(histogram(v, {-5, 0.5, 5}).counts, {2}, {2, 1});
   expect(std::get<0>(broadcast_arrays(slice(a, 0), Array(a))), {2, 2}, {1, 2, 1, 2});
+  expect(quantile(Array(a), {0, 1}, {0, 1}), {2}, {1, 8});
   expect(repeat(v, {2, 0, 1}), {3}, {3, 3, 0});
   CHECK(check_grad([](const Arrays& x) { return extract(x[0] > 1, x[0] * x[0]); }, {v}));
 }

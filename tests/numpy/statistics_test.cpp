@@ -91,7 +91,7 @@ TEST_CASE("order statistics are those of NumPy") {
                    "inexact(a).dtype), np.full(4, np.nan, inexact(a).dtype)]"},
                   [](const auto& a) {
                     return std::tuple(quantile(a, 0.9, 1),
-                                      nanquantile(a, {0.7, 0, 0.701, 1}, Shape<2>{0, 1}));
+                                      nanquantile(a, {0.7, 0, 0.701, 1}, {0, 1}));
                   }),
       row<Matrix>(
           {"lines", reals, "np.sort(a, 1)[:, :2], np.sort(a, 1)[:, 2], np.sort(a, 1)[:, 3:]"},

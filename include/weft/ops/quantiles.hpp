@@ -153,6 +153,11 @@ template <Operand X, std::size_t K, detail::AxesOrOption... Rest>
 auto quantile(X&& x, const detail::ValueList<double, K>& q, const Rest&... rest) {
   return quantile(std::forward<X>(x), detail::listed_vector(q), rest...);
 }
+template <Operand X, std::size_t Q, std::size_t K, detail::ReduceOption... Options>
+auto quantile(X&& x, const detail::ValueList<double, Q>& q, const detail::Braces<K>& axes,
+              Options... options) {
+  return quantile(std::forward<X>(x), q, detail::to_shape(axes), options...);
+}
 
 /// The same without the NaN.
 template <Operand X, OperandOrScalar Q, detail::AxesOrOption A = Shape<0>,
@@ -171,6 +176,11 @@ auto nanquantile(X&& x, const Q& q) {
 template <Operand X, std::size_t K, detail::AxesOrOption... Rest>
 auto nanquantile(X&& x, const detail::ValueList<double, K>& q, const Rest&... rest) {
   return nanquantile(std::forward<X>(x), detail::listed_vector(q), rest...);
+}
+template <Operand X, std::size_t Q, std::size_t K, detail::ReduceOption... Options>
+auto nanquantile(X&& x, const detail::ValueList<double, Q>& q, const detail::Braces<K>& axes,
+                 Options... options) {
+  return nanquantile(std::forward<X>(x), q, detail::to_shape(axes), options...);
 }
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
