@@ -161,6 +161,7 @@ TEST_CASE("arguments mean what they mean in NumPy") {
   expect(Array(diff(slice(a, 0) > 1)), {1}, {1});
   expect(isin(v, {0, 3}), {3}, {1, 0, 1});
   expect(convolve(v, {1, 0.5}), {4}, {3, -2.5, -2, 0});
+  expect(convolve(abs(v) + 1, {checks::inf, 1}), {4}, {checks::inf, checks::inf, checks::inf, 1});
   expect(histogram(v, {-5, 0.5, 5}).counts, {2}, {2, 1});
   expect(std::get<0>(broadcast_arrays(slice(a, 0), Array(a))), {2, 2}, {1, 2, 1, 2});
   expect(quantile(Array(a), {0, 1}, {0, 1}), {2}, {1, 8});

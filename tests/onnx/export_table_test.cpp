@@ -217,6 +217,9 @@ TEST_CASE("saved angles, searches and order statistics keep their values") {
   const Array factors(Tensor<float, 2>{{0, 1e30F, 1e30F}, {1e-30F, 1e20F, 1e20F}});
   saved.add("products that stay in range", {{"x", factors}}, {{"y", cumprod(factors, -1)}});
 
+  const Array taps(Tensor<float, 1>{std::numeric_limits<float>::infinity(), 1});
+  saved.add("a tap that is not finite", {{"x", x}}, {{"y", convolve(slice(x, 0), taps)}});
+
   const Array knots = sort(slice(y, 0), 0);
   saved.add_with_gradients("data work", {{"x", x}, {"y", y}},
                            {{"median", median(x, 1)},

@@ -145,6 +145,8 @@ TEST_CASE("operations along lines, and changes of layout") {
     const Array x = sample({23, 3, 11}) + 1;
     const Array labels = eval(abs(typed({23, 3}, DType::int64, 2)));
     return {cumsum(x, 2),
+            convolve(sample({150}), sample({6}, 2)),
+            correlate(sample({4}), sample({90}, 2), ConvolveMode::same),
             sort(x, 1),
             argsort(x, 2),
             top_k(x, 2, 2).values,

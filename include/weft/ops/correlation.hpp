@@ -11,7 +11,6 @@
 #include <weft/ops/complex.hpp>
 #include <weft/ops/joining.hpp>
 #include <weft/ops/ordering.hpp>
-#include <weft/ops/padding.hpp>
 #include <weft/ops/products.hpp>
 #include <weft/ops/totals.hpp>
 
@@ -24,26 +23,40 @@ enum class ConvolveMode : unsigned char { full, same, valid };
 
 namespace detail::inline WEFT_ABI::ops {
 
-/// The sum of a vector of taps times each window of a longer vector.
+/// The sum of a vector of taps times each window of a signal. Windows may overhang its ends, by
+/// fewer cells than there are taps or sums. Those cells add nothing, even to a tap that is not
+/// finite.
 struct Correlate {
   static constexpr std::string_view name = "correlate";
   static constexpr OpKind kind = OpKind::opaque;
   static constexpr bool is_linear = true;
 
-  static Dims shape(const Dims& signal, const Dims& taps) { return {signal[0] - taps[0] + 1}; }
+  Dims shape(const Dims& signal, const Dims& taps) const {
+    return {before + signal[0] + after - taps[0] + 1};
+  }
   template <class T>
   void compute(const Strided<T>& sums, const Strided<const T>& signal,
                const Strided<const T>& taps) const {
-    correlate_line(signal.data, taps.data, taps.size(), sums.data, sums.size());
+    correlate_line(signal.data, signal.size(), before, taps.data, taps.size(), sums.data,
+                   sums.size());
   }
   void describe_loops(auto& loops) const {
-    loops.slide(0, 0, {loops.shape(0)[0], loops.extents[0], loops.shape(1)[0], 1, 1, 0});
+    loops.slide(0, 0, {loops.shape(0)[0], loops.extents[0], loops.shape(1)[0], 1, 1, before});
     loops.flops = 2;
+    loops.head = [](auto&, auto parts, auto& operands) {
+      return make(Correlate{parts[0].before[0], parts[0].after[0]}, operands[0], operands[1]);
+    };
   }
   auto gradient(const auto& b) const {
     if (b.wrt == 1) return make(*this, b.x(), b.grad);
-    return make(*this, pad(b.grad, b.inputs[1].size() - 1), flip(b.inputs[1]));
+    const Index most = b.inputs[1].size() - 1;
+    return make(Correlate{most - before, most - after}, b.grad, flip(b.inputs[1]));
   }
+
+  friend bool operator==(const Correlate&, const Correlate&) = default;
+
+  Index before;
+  Index after;
 };
 
 }  // namespace detail::inline WEFT_ABI::ops
@@ -65,7 +78,7 @@ auto slid_along(std::string_view operation, const A& signal, const B& taps, Conv
   // Which side has the odd cell of `same` is as in NumPy.
   const Index before = (overhang + (swaps && !leans_right ? 0 : 1)) / 2;
   const auto slide = [&](const auto& longer, const auto& window) {
-    return make(ops::Correlate{}, pad(longer, {{before, overhang - before}}), window);
+    return make(ops::Correlate{before, overhang - before}, longer, window);
   };
   return swaps ? settled(flip(slide(taps, signal))) : settled(slide(signal, taps));
 }

@@ -41,8 +41,13 @@ inline Array spell(const ops::CountBetween& /*op*/, const Application& a) {
   return scatter_add(full(a.shape, 0, a.dtype), bins, is_inside);
 }
 
-inline Array spell(const ops::Correlate& /*op*/, const Application& a) {
-  return dot(as_strided_on(a[0], {{a.shape[0], a[1].size()}, {1, 1}}), a[1]);
+inline Array spell(const ops::Correlate& op, const Application& a) {
+  const auto windows = [&](const Array& x) {
+    return as_strided_on(padded_along(x, 0, op.before, op.after),
+                         {{a.shape[0], a[1].size()}, {1, 1}});
+  };
+  if (!a.takes_floats() || op.before + op.after == 0) return dot(windows(a[0]), a[1]);
+  return sum(windows(a[0]) * where(windows(ones_like(a[0])) == 1, a[1], 0), 1);
 }
 
 inline Array spell(const ops::UnlessAllNan& /*op*/, const Application& a) {
