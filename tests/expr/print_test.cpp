@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <cmath>
+#include <complex>
 #include <cstdint>
 #include <iomanip>
 #include <sstream>
@@ -59,6 +61,14 @@ TEST_CASE("the stream's width and precision apply to each element") {
   CHECK(printed(std::setprecision(2), std::setw(5), Tensor<float, 1>{0.126F, 3}, 7) ==
         "[ 0.13,     3]7");
   CHECK(printed(std::left, std::setfill('_'), std::setw(3), Tensor<int, 1>{1, -2}) == "[1__, -2_]");
+  const Tensor<std::complex<float>, 1> z{{1, 2}, {-3, -4}};
+  CHECK(printed(std::left, std::setw(6), z) == "[1+2j  , -3-4j ]");
+  CHECK(printed(std::showpos, z) == "[+1+2j, -3-4j]");
+}
+
+TEST_CASE("a NaN prints without its sign") {
+  CHECK(printed(Tensor<float, 1>{NAN, -NAN, -0.F}) == "[nan, nan, -0]");
+  CHECK(printed(Tensor<std::complex<float>, 1>{{-NAN, -NAN}}) == "[nan+nanj]");
 }
 
 TEST_CASE("a plan prints its kernels, its rules, and each temporary with its reason") {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstddef>
+#include <iomanip>
 #include <ostream>
 #include <sstream>
 #include <string>
@@ -108,6 +109,13 @@ class Printer {
   std::vector<std::string> cells_;
 };
 
+/// An int8 is a number and not a character, and the sign of a NaN differs between processors.
+template <class T>
+auto printable(T value) {
+  if constexpr (Inexact<T>) return std::isnan(+value) ? std::abs(+value) : +value;
+  return +value;
+}
+
 template <class T>
 void print(std::ostream& stream, const T* data, const Layout& layout) {
   std::ostringstream cell;
@@ -115,17 +123,19 @@ void print(std::ostream& stream, const T* data, const Layout& layout) {
   cell.flags(stream.flags());
   cell.precision(stream.precision());
   cell.fill(stream.fill());
-  const std::streamsize width = stream.width(0);
+  const auto width = static_cast<int>(stream.width(0));
   const auto text_at = [&](Index offset) {
-    cell.width(width);
+    const T value = data[offset];
     if constexpr (std::same_as<T, bool>) {
-      cell << (data[offset] ? "true" : "false");
+      cell << std::setw(width) << (value ? "true" : "false");
     } else if constexpr (Complex<T>) {
-      const RealOf<T> imaginary = data[offset].imag();
-      cell << data[offset].real() << (std::signbit(imaginary) ? '-' : '+') << std::abs(imaginary)
-           << 'j';
+      cell.flags(stream.flags());
+      cell << printable(value.real()) << std::showpos << printable(value.imag()) << 'j';
+      const std::string whole = cell.str();
+      cell.str({});
+      cell << std::setw(width) << whole;
     } else {
-      cell << +data[offset];  // The plus makes int8 a number and not a character.
+      cell << std::setw(width) << printable(value);
     }
     std::string text = cell.str();
     cell.str({});
