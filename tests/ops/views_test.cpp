@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 #include "checks.hpp"
@@ -162,6 +163,8 @@ TEST_CASE("a list of views concatenates and stacks") {
   const auto parts = split(reshape(arange(4), {2, 2}), 2, 1);
   expect(concatenate(parts), {4, 1}, {0, 2, 1, 3});
   expect(stack(parts, -1), {2, 1, 2}, {0, 1, 2, 3});
+  const auto doubled = [](const auto& part) { return eval(part * 2); };
+  expect(concatenate(parts | std::views::transform(doubled)), {4, 1}, {0, 4, 2, 6});
 }
 
 TEST_CASE("standard algorithms work through a strided view") {

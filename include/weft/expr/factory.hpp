@@ -237,9 +237,9 @@ struct Factory<TypedTier> {
     using T = typename Item::value_type;
     std::vector<View<const T, Item::rank>> views;
     std::vector<Dims> shapes;
-    for (const auto& item : list) {
+    for (auto&& item : list) {
       if constexpr (InMemory<decltype(item)>) {
-        views.emplace_back(view_of(item));
+        views.emplace_back(view_of(std::forward<decltype(item)>(item)));
       } else {
         views.emplace_back(Tensor<T, Item::rank>(item));
       }
