@@ -126,6 +126,22 @@ TEST_CASE("captured views, expressions, narrow integers and the user's memory ar
   expect_error([&] { of_view(zeros); }, {"outlived"});
 }
 
+TEST_CASE("a captured tensor that was empty is seen once it has values") {
+  Vector first;
+  Vector second;
+  const auto of_views = compile(Body([&](const Array& x) {
+    const float before = sum(view(first));
+    return x + before + item(sum(view(second)));
+  }));
+  const auto of_copy = compile(Body([&](const Array& x) { return x + item(sum(Vector(second))); }));
+  const auto of_array = compile(Body([&](const Array& x) { return x + sum(Array(second)); }));
+  for (const double total : {0, 3}) {
+    for (const auto* f : {&of_views, &of_copy, &of_array})
+      expect((*f)(vector_of({0})), {1}, {total});
+    second = {1, 2};
+  }
+}
+
 TEST_CASE("random numbers are fresh in each compiled call, and refused in a scan body") {
   using Draw = Array (*)(Random&);
   for (const Draw draw : std::initializer_list<Draw>{

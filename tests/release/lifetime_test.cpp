@@ -71,6 +71,23 @@ TEST_CASE("a borrower throws once its tensor's storage is gone") {
   CHECK(values(result) == Values{0, 0});
 }
 
+TEST_CASE("a borrower of an empty tensor throws once that has values") {
+  const Vector a{1, 2};
+  Vector hidden;
+  Vector y;
+  SUBCASE("a default one") {}
+  SUBCASE("a computed one") { hidden = eval(slice(a, range(0, 0)) * 2); }
+  const auto first = (defer(hidden) = a * 2);
+  const auto second = (defer(y) = relu(hidden));
+  const auto total = sum(hidden);
+  const auto whole = view(hidden);
+  CHECK(item(total) == 0);
+  run(first);
+  CHECK_THROWS_WITH_AS(run(second), doctest::Contains("outlived the storage"), Error);
+  CHECK_THROWS_AS(item(total), Error);
+  CHECK_THROWS_AS(whole = 1, Error);
+}
+
 TEST_CASE("a statement that resized its own destination can run again") {
   Vector a{1, 2};
   Vector y;

@@ -89,8 +89,8 @@ inline constinit RecordPool record_pool;
 inline std::mutex& record_mutex() { return record_pool.mutex(); }
 inline const bool records_survive_forks = lock_during_forks<record_mutex>();
 
-/// Stands for the user's memory and for that of empty tensors, so that no check needs a second
-/// branch.
+/// Stands for the user's memory and for that of a tensor that was moved from, so that no check
+/// needs a second branch.
 inline constinit StorageRecord untracked{Generation::endless};
 
 /// A borrower's proof that it has seen an allocation. It owns nothing and costs nothing to copy.
@@ -126,11 +126,10 @@ class Storage {
  public:
   Storage() = default;
 
-  [[gnu::noinline]] explicit Storage(Index bytes) {
-    if (bytes == 0) return;
-    record_ = record_pool.take();
+  /// Without bytes it has no memory, but borrows of it still end.
+  [[gnu::noinline]] explicit Storage(Index bytes) : record_(record_pool.take()) {
     try {
-      record_->memory = allocate(bytes);
+      if (bytes != 0) record_->memory = allocate(bytes);
     } catch (...) {
       record_pool.give_back(record_);
       throw;
@@ -167,7 +166,7 @@ class Storage {
   void* memory() const { return record_ != nullptr ? record_->memory : nullptr; }
 
   bool is_only_owner() const {
-    return record_ != nullptr && record_->release_foreign == nullptr &&
+    return memory() != nullptr && record_->release_foreign == nullptr &&
            record_->owners.load(std::memory_order_acquire) == 1;
   }
 

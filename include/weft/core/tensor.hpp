@@ -33,11 +33,9 @@ class Tensor {
   static constexpr std::size_t rank = N;
 
   /// Empty. A 0-d tensor cannot be, so it holds zero.
-  Tensor() noexcept(N > 0) {
-    if constexpr (N == 0) {
-      allocate();
-      *data_ = T{};
-    }
+  Tensor() {
+    allocate();
+    if constexpr (N == 0) *data_ = T{};
   }
 
   Tensor(detail::Uninitialized /*tag*/, const Shape<N>& shape) : shape_(shape) { allocate(); }
@@ -70,14 +68,14 @@ class Tensor {
   /// Evaluates an expression, or copies a view or a tensor of another element type.
   template <OperandOrForeign X, class Isa = detail::ThisIsa>
     requires(!std::same_as<std::remove_cvref_t<X>, Tensor>)
-  Tensor(X&& source) : Tensor() {
+  Tensor(X&& source) {
     using Assigner = detail::Assigner<detail::TierOf<X>, Isa>;
     if constexpr (N > 0 && requires {
                     requires Assigner::template wants_storage<std::remove_cvref_t<X>, N>;
                   }) {
       shape_ = source.shape();
-      allocate();
     }
+    allocate();
     Assigner::assign(*this, std::forward<X>(source));
   }
 
@@ -85,7 +83,13 @@ class Tensor {
 
   /// Leaves `other` as a default tensor. Its borrowers stay valid and now borrow from this one.
   // NOLINTNEXTLINE(performance-noexcept-move-constructor): a default 0-d tensor allocates.
-  Tensor(Tensor&& other) noexcept(N > 0) : Tensor() { swap(*this, other); }
+  Tensor(Tensor&& other) noexcept(N > 0) {
+    if constexpr (N == 0) {
+      allocate();
+      *data_ = T{};
+    }
+    swap(*this, other);
+  }
 
   ~Tensor() = default;
 
@@ -193,10 +197,10 @@ class Tensor {
   }
 
   void copy(const Tensor& other) {
-    if (data_ == nullptr) return;
     if (detail::read_observer != nullptr) [[unlikely]]
-      detail::read_observer(other.data_, detail::row_major({size()}), detail::size_of<T>,
+      detail::read_observer(other.lent_, detail::row_major({size()}), detail::size_of<T>,
                             other.storage_.lease());
+    if (data_ == nullptr) return;
     std::memcpy(data_, other.data_, static_cast<std::size_t>(size()) * sizeof(T));
   }
 

@@ -35,7 +35,7 @@ struct Access {
   /// A lease on the object itself, whatever storage it has.
   template <class T, std::size_t N>
   static Lease life(Tensor<T, N>& tensor) {
-    if (!tensor.life_.lease().is_tracked()) tensor.life_ = Storage(nullptr, [](void*) {});
+    if (!tensor.life_.lease().is_tracked()) tensor.life_ = Storage(0);
     return tensor.life_.lease();
   }
 

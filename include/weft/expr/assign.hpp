@@ -29,7 +29,8 @@ class Deferred : public DeferredUpdates<Deferred<Target>, TypedTier> {
   explicit Deferred(Target target) : target_(std::move(target)) {
     if constexpr (AnyTensorTarget<Target>) {
       target_.life = Access::life(*target_.tensor);
-      target_.lease = Access::lease(*target_.tensor);
+      // An empty destination is still waiting for its shape, from this assignment or another.
+      if (target_.tensor->size() > 0) target_.lease = Access::lease(*target_.tensor);
     }
   }
 

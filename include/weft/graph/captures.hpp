@@ -114,8 +114,8 @@ WEFT_COMPILED void Captures::add(const FateReporter& array,
 }
 
 WEFT_COMPILED void Captures::add(const Lent& tensor, NodePtr copy) {
-  // Nothing tells how long the user's own memory lasts, or when an empty tensor is filled.
-  if (!tensor.lease.is_tracked()) return set_unrepeatable();
+  // Nothing tells how long the user's own memory lasts, and views of empty tensors are all alike.
+  if (tensor.lease.record->memory == nullptr) return set_unrepeatable();
   tensors_.push_back({tensor, moves_of(tensor), std::move(copy)});
 }
 

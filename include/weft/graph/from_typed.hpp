@@ -42,7 +42,7 @@ Lent lent(const X& x) {
   return {x.data(), {x.shape(), x.strides()}, size_of<typename X::value_type>, lease};
 }
 
-/// Whether `x` reads the user's own memory or an empty tensor, whose changes nothing reports.
+/// Whether `x` reads the user's own memory, whose changes nothing reports.
 template <class X>
 bool borrows_foreign_memory(const X& x) {
   if constexpr (detail::AnyNode<X>) {

@@ -56,7 +56,8 @@ struct Lent {
   }
 
   friend bool operator==(const Lent& a, const Lent& b) {
-    return a.address == b.address && a.layout == b.layout && a.element_bytes == b.element_bytes;
+    return a.address == b.address && a.layout == b.layout && a.element_bytes == b.element_bytes &&
+           a.lease.record == b.lease.record;
   }
 };
 

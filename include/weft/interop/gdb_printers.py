@@ -163,7 +163,8 @@ def tensor_text(kind: str, tensor: gdb.Value) -> str:
     data, shape = tensor["data_"], indices(tensor["shape_"])
     record = tensor["storage_"]["record_"]
     if math.prod(shape) == 0:
-        require(int(data) == 0 and int(record) == 0 and int(tensor["lent_"]) != 0)
+        require(int(data) == 0 and int(tensor["lent_"]) != 0)
+        require(int(record) == 0 or int(record["memory"]) == 0)
     else:
         require(int(data) == int(tensor["lent_"]) == int(record["memory"]) != 0)
     dtype = dtype_of(data.type.strip_typedefs().target())
