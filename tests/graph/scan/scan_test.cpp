@@ -187,6 +187,19 @@ TEST_CASE("a carried value that starts constant still passes gradients on") {
       {noise({4, 2}, 3), noise({4, 2}, 4)});
 }
 
+TEST_CASE("a carried value that the loss does not read adds nothing to its gradient") {
+  const Body body = [](const Arrays& c, const Arrays& now) {
+    const Array unknown = map([](double v) { return v * v; }, c[0]);
+    return Results{{c[0] + c[1], c[2], now[0], c[3] + sqrt(now[0]), c[4] + unknown}, {}};
+  };
+  const Array x = doubles({0, 1, 4, 9});
+  const Array other(1.0);
+  const Arrays last =
+      scanned(body, {Array(0.0), Array(0.0), Array(0.0), other, other}, {x}, false).first;
+  expect(grad(last[0], {x})[0], {4}, {1, 1, 0, 0});
+  expect(grad(last[0], {other})[0], {}, {0});
+}
+
 TEST_CASE("scans nest, and the inner one captures from both levels") {
   expect_loop(
       [](Loop loop, const Arrays& x, bool reversed) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -24,15 +25,14 @@ class ScanGradient {
     for (bool grew = true; std::exchange(grew, false);) {
       const std::vector<NodePtr> nodes = active_nodes(forward_.results, sources());
       for (std::size_t k = 0; k < forward_.carries; ++k) {
-        if (active_[k] || std::find(nodes.begin(), nodes.end(), forward_.results[k]) == nodes.end())
-          continue;
-        active_[k] = grew = true;
+        if (!active_[k] && has(nodes, forward_.results[k])) active_[k] = grew = true;
       }
     }
   }
 
   Gradients run(Gradients result_gradients) {
     result_gradients.resize(forward_.results.size());
+    drop_unread_carries(result_gradients);
     BackwardPass<Lazy> pass(forward_.results, sources());
     std::vector<std::size_t> answered;  // The input that each result of the backward scan is for.
     for (std::size_t k = 0; k < forward_.parameters.size(); ++k) {
@@ -73,6 +73,28 @@ class ScanGradient {
       if (active_[k]) nodes.push_back(forward_.parameters[k]);
     }
     return nodes;
+  }
+
+  /// A carried value that leads to no result with a gradient gets none. Zeros would not do: an
+  /// infinite derivative turns them into NaN, and an operation may have no gradient at all.
+  void drop_unread_carries(const Gradients& result_gradients) {
+    std::vector<bool> is_read;
+    for (const std::optional<Array>& given : result_gradients) is_read.push_back(given.has_value());
+    for (bool grew = true; std::exchange(grew, false);) {
+      std::vector<NodePtr> read;
+      for (std::size_t k = 0; k < is_read.size(); ++k) {
+        if (is_read[k]) read.push_back(forward_.results[k]);
+      }
+      const std::vector<NodePtr> nodes = active_nodes(read, sources());
+      for (std::size_t k = 0; k < forward_.carries; ++k) {
+        if (!is_read[k] && has(nodes, forward_.parameters[k])) is_read[k] = grew = true;
+      }
+    }
+    for (std::size_t k = 0; k < forward_.carries; ++k) active_[k] = active_[k] && is_read[k];
+  }
+
+  static bool has(const std::vector<NodePtr>& nodes, const NodePtr& node) {
+    return std::find(nodes.begin(), nodes.end(), node) != nodes.end();
   }
 
   /// All carries must be added before any sequence.
