@@ -250,6 +250,7 @@ TEST_CASE("the side that where did not choose adds nothing, whatever its derivat
   expect(slope(sum(where(x > 0, sqrt(x), 0)), x), {3}, {0, 0.25, 0});
   expect(slope(sum(where(x <= 0, x, w * sqrt(x))), w), {}, {2});
   expect(slope(sum(where(x >= 0, where(x > 0, 1 / sqrt(x), 2 * x), 0)), x), {3}, {2, -0.0625, 0});
+  expect(slope(sum(where(x > 9, x * (1 / sum(cast<double>(x > 9))), 0)), x), {3}, {0, 0, 0});
   const Array root = sqrt(x);
   expect(slope(sum(where(x > 0, root, 0) + where(x > 1, x * root, 0)), x), {3}, {0, 3.25, 0});
   const Array first = slope(sum(where(x > 0, x * log(x), 0)), x);

@@ -178,16 +178,14 @@ class BackwardPass {
               arrived.is_zero_outside};
     }
     if (!arrived.selection) return {gradient};
-    return {gradient, arrived.selection,
-            arrived.is_zero_outside && keeps_zeros(node, k, *arrived.selection)};
+    return {gradient, arrived.selection, arrived.is_zero_outside && keeps_zeros(node, k)};
   }
 
-  /// Whether a map's derivative is finite outside the selection if it is inside.
-  static bool keeps_zeros(const Node& node, std::size_t k, const Selection& selection) {
+  /// Whether a map's derivative is finite everywhere.
+  static bool keeps_zeros(const Node& node, std::size_t k) {
     if (!node.is<ops::Multiply>())
       return node.is<ops::Add>() || node.is<ops::Subtract>() || node.is<ops::Negative>();
     const Node& factor = *node.inputs[1 - k];
-    if (factor.shape().empty() && selection.condition.size() > 1) return true;
     const std::optional<double> number = factor.op ? factor.op->number : std::nullopt;
     return number && std::isfinite(*number);
   }
