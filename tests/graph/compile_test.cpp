@@ -156,6 +156,21 @@ TEST_CASE("a compiled function is inlined into another trace") {
   expect(outer(vector_of({1})), {1}, {6});
 }
 
+TEST_CASE("inlining a compiled function changes no gradient") {
+  const auto slope =
+      compile([](const Array& a, const Array& b) { return grad(sum(a * b), {a})[0]; });
+  const Array x = vector_of({0, 4});
+  expect(slope(x, x * 2), {2}, {0, 8});
+  expect(compile([&](const Array& y) { return slope(y, y * 2); })(x), {2}, {0, 8});
+  expect(compile([&](const Array& y) { return slope(Arrays{y, y}); })(x), {2}, {0, 4});
+
+  const auto twice = compile([](const Array& a) { return a * 2; });
+  const auto masked = [&](const Array& y) {
+    return grad(sum(where(y > 0, twice(sqrt(y)), 0)), {y})[0];
+  };
+  expect(compile(masked)(x), {2}, {0, 0.5});
+}
+
 TEST_CASE("reading a traced value throws, and the function stays usable") {
   bool peeks = true;
   Array leaked;

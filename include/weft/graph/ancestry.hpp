@@ -104,7 +104,8 @@ class Ancestry {
     item.is_parameter = node.is_differentiated.load(std::memory_order_relaxed);
     for (const std::size_t input : inputs) {
       ++items_[input].uses;
-      item.is_parameter |= items_[input].is_parameter && node.is(Operator::Kind::map);
+      item.is_parameter |=
+          items_[input].is_parameter && (node.is(Operator::Kind::map) || node.is<ops::Alias>());
       item.is_from_gradient |= items_[input].is_from_gradient;
     }
     if (item.is_from_gradient && !node.is_gradient) {

@@ -140,14 +140,14 @@ class Compiled {
   template <OperandOrForeign... Xs>
   auto operator()(Xs&&... xs) const {
     if (detail::graph::trace_depth > 0)
-      return call<sizeof...(Xs)>({Array(std::forward<Xs>(xs))...});
+      return inlined<sizeof...(Xs)>({Array(std::forward<Xs>(xs))...});
     return run<sizeof...(Xs)>(arguments_of(std::forward<Xs>(xs)...), nullptr);
   }
 
   /// The arguments as a list.
   template <std::same_as<Arrays> List>
   auto operator()(const List& list) const {
-    if (detail::graph::trace_depth > 0) return call<fallback_count()>(list);
+    if (detail::graph::trace_depth > 0) return inlined<fallback_count()>(list);
     return run<fallback_count()>(arguments_in(list), nullptr);
   }
 
@@ -224,6 +224,15 @@ class Compiled {
         return (*function_)(list[Is]...);
       }(std::make_index_sequence<count_for<N>()>{});
     }
+  }
+
+  /// As in a trace of its own, each argument is a separate variable to a gradient inside F.
+  template <std::size_t N>
+  auto inlined(Arrays list) const {
+    namespace graph = detail::graph;
+    for (Array& x : list)
+      x = graph::Handle::array(graph::view_node(detail::ops::Alias{}, graph::operand_node(x)));
+    return call<N>(list);
   }
 
   template <std::size_t N>

@@ -212,7 +212,11 @@ class BackwardPass {
   /// Updates pass through still waiting, so a take from reshaped state stays as cheap as the take.
   void pass_through_reshape(const NodePtr& node, const NodePtr& input) {
     Contributions& inflow = inflows_[node.get()];
-    if (inflow.dense) add(input, Backward::as(inflow.dense->values(), input->shape()));
+    if (inflow.dense && node->shape() == input->shape()) {
+      inflows_[input.get()].add(*inflow.dense);  // With its selection.
+    } else if (inflow.dense) {
+      add(input, Backward::as(inflow.dense->values(), input->shape()));
+    }
     for (const Contributions::Update& update : inflow.updates) {
       inflows_[input.get()].updates.emplace_back(
           [update, shape = node->shape()](const Array& outer) {

@@ -68,8 +68,9 @@ inline void check_gradient_inputs(std::span<const NodePtr> results,
     }
   }
   for (const NodePtr& source : sources) {
-    source->is_differentiated = true;
-    if (source->is<ops::Alias>()) source->inputs[0]->is_differentiated = true;
+    const Node* node = source.get();
+    for (; node->is<ops::Alias>(); node = node->inputs[0].get()) node->is_differentiated = true;
+    node->is_differentiated = true;
   }
 }
 

@@ -133,12 +133,13 @@ class Simplifier {
     if (std::find(fired_.begin(), fired_.end(), rule) == fired_.end()) fired_.emplace_back(rule);
   }
 
-  /// Also turns what is evaluated into leaves.
+  /// Also turns what is evaluated into leaves, and drops aliases, which would keep maps apart.
   std::vector<NodePtr> share_duplicates(std::span<const NodePtr> roots) {
     const bool shares = choice_.allows(rules::share_duplicates.name);
     const std::vector<NodePtr> order = pending_nodes(roots);
     std::unordered_set<NodePtr, SameWork, SameWork> seen(2 * order.size());
     return transform(roots, order, [&](const NodePtr&, NodePtr node) {
+      if (node->is<ops::Alias>()) return node->inputs[0];
       if (!node->op || node->op->has_effects || !shares) return node;
       const auto [kept, is_new] = seen.insert(node);
       if (!is_new && !node->is(Operator::Kind::constant)) report(rules::share_duplicates.name);
