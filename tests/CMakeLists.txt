@@ -38,7 +38,9 @@ function(add_test_base name)
   target_link_libraries(${name}_support PUBLIC ${name}_options)
   if(_HEADER)
     target_precompile_headers(${name}_support PRIVATE ${_HEADER} <doctest/doctest.h>)
-    target_compile_options(${name}_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+    # GCC's precompiled headers forget the pragmas of kernels/simd.hpp.
+    target_compile_options(${name}_options INTERFACE
+      "$<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess;-Wno-uninitialized;-Wno-maybe-uninitialized>")
   endif()
   add_library(${name} INTERFACE)
   target_link_libraries(${name} INTERFACE ${name}_support $<TARGET_OBJECTS:test_main>)

@@ -25,6 +25,10 @@
 #include <vector>
 #pragma GCC push_options
 #pragma GCC optimize("O1,inline")
+// As in kernels/simd.hpp. Some intrinsics are macros in such a build, and so are expanded here.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #endif
 
 #include <weft/expr/assign.hpp>
@@ -74,6 +78,7 @@
 #include <weft/rules/standard.hpp>
 
 #ifdef WEFT_OPTIMISES_STATEMENTS
+#pragma GCC diagnostic pop
 #pragma GCC pop_options
 #endif
 
