@@ -176,7 +176,7 @@ TEST_CASE("narrow layers share a plan, and keep their own weights") {
       ::onnx::TensorProto& w = *source.graph().add_initializer();
       w.set_name(own("w"));
       w.set_data_type(in_bytes ? ::onnx::TensorProto::INT8 : ::onnx::TensorProto::BFLOAT16);
-      w.mutable_dims()->Resize(2, 16);
+      for (int axis = 0; axis < 2; ++axis) w.add_dims(16);
       // Each weight is 1 or 2, whose bfloat16 is 0x3F80 or 0x4000.
       const std::string one = in_bytes ? "\x01" : "\x80\x3F";
       const std::string two = in_bytes ? "\x02" : std::string{'\0', '\x40'};
