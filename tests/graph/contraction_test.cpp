@@ -221,6 +221,14 @@ TEST_CASE("einsum contracts the cheapest pair first") {
   for (const Plan::Temporary& temporary : plan.temporaries) CHECK(temporary.shape.product() <= 32);
 }
 
+TEST_CASE("einsum rounds to 16 bits once") {
+  const Array many = full({70000}, 1, DType::float16), small = full({}, 0x1p-10, DType::float16);
+  for (const Array& y : {einsum("i,->", many, small), einsum("i,i,->", many, many, small)}) {
+    CHECK(y.dtype() == DType::float16);
+    CHECK(item(y) == 68.375);  // The nearest to 70000 / 1024.
+  }
+}
+
 TEST_CASE("einsum says what it expected") {
   const Array x = sample({2, 3});
   expect_error([&] { einsum("ij,jk", x); }, {"einsum", "2 operands", "1 were given"});

@@ -36,6 +36,9 @@ AxisLabels filtered(AxisLabels labels, const Keep& keep) {
   return labels;
 }
 
+/// The type of partial results. Those of 16-bit floats could overflow where the whole does not.
+inline DType unrounded(DType dtype) { return is_floating(dtype) ? computed_type(dtype) : dtype; }
+
 /// An operand whose labels are all different.
 template <class A>
 struct Labelled {
@@ -82,7 +85,8 @@ struct Labelled {
   void sum_all_but(const AxisLabels& needed) {
     const AxisLabels dropped = filtered(labels, [&](char label) { return !has(needed, label); });
     if (dropped.empty()) return;
-    value = cast(sum(value, axes_of(labels, dropped)), value.dtype());
+    const A terms = cast(value, unrounded(value.dtype()));
+    value = cast(sum(terms, axes_of(labels, dropped)), terms.dtype());
     labels = filtered(labels, [&](char label) { return has(needed, label); });
   }
 
@@ -164,7 +168,7 @@ A contract(std::vector<Labelled<A>> operands, const AxisLabels& result) {
   DType common = DType::boolean;
   for (const Labelled<A>& operand : operands) common = promoted(common, operand.value.dtype());
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    operands[i].value = cast(operands[i].value, common);
+    operands[i].value = cast(operands[i].value, operands.size() > 2 ? unrounded(common) : common);
     operands[i].sum_all_but(needed_without(operands, result, i, i));
   }
   while (operands.size() > 1) {
@@ -172,7 +176,7 @@ A contract(std::vector<Labelled<A>> operands, const AxisLabels& result) {
     operands[i] = contract_pair(operands[i], operands[j], needed_without(operands, result, i, j));
     operands.erase(operands.begin() + static_cast<Index>(j));
   }
-  return operands[0].arranged(result);
+  return cast(operands[0].arranged(result), common);
 }
 
 }  // namespace weft::detail::inline WEFT_ABI::graph
