@@ -14,6 +14,7 @@ struct Backward {
   Array result;
   const Arrays& inputs;
   std::size_t wrt;
+  Index values_before = 0;  // In the operands before `wrt`.
 
   const Array& x() const { return inputs[0]; }
   Dims shape() const { return inputs[wrt].shape(); }

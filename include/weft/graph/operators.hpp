@@ -53,9 +53,9 @@ class Wrapper : public Operator {
       query.gradient = op_.gradient(b);
       return true;
     } else if constexpr (requires { op_.add_gradient(b, b.grad); }) {
-      query.add_to = [op = op_, grad = b.grad, result = b.result, inputs = b.inputs,
-                      wrt = b.wrt](const Array& total) {
-        return op.add_gradient(Backward{grad, result, inputs, wrt}, total);
+      query.add_to = [op = op_, grad = b.grad, result = b.result, inputs = b.inputs, wrt = b.wrt,
+                      before = b.values_before](const Array& total) {
+        return op.add_gradient(Backward{grad, result, inputs, wrt, before}, total);
       };
       return true;
     } else {

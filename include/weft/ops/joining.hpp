@@ -102,8 +102,8 @@ struct Join {
 
   auto gradient(const auto& b) const {
     const std::size_t along = checked_axis(name, axis, b.grad.shape());
-    Index start = NewAxis ? static_cast<Index>(b.wrt) : 0;
-    for (std::size_t k = 0; !NewAxis && k < b.wrt; ++k) start += b.inputs[k].shape()[along];
+    const Index start =
+        b.values_before / std::max<Index>(b.grad.shape().without(along).product(), 1);
     const Range part = range(start, start + (NewAxis ? 1 : b.shape()[along]));
     return b.as(make(SliceAlong{{}, axis, part}, b.grad), b.shape());
   }

@@ -113,10 +113,11 @@ class BackwardPass {
     const NodePtr forward = forward_.of(node, Handle::node(gradient));
     Arrays inputs;
     for (const NodePtr& input : forward->inputs) inputs.push_back(Handle::array(as_written(input)));
-    for (std::size_t k = 0; k < inputs.size(); ++k) {
+    Index values_before = 0;
+    for (std::size_t k = 0; k < inputs.size(); values_before += inputs[k++].size()) {
       const NodePtr input = as_written(node->inputs[k]);
       if (!is_active(input)) continue;
-      const Backward backward{gradient, Handle::array(forward), inputs, k};
+      const Backward backward{gradient, Handle::array(forward), inputs, k, values_before};
       GradientQuery query{backward};
       if (!node->op->differentiate(query)) {
         if (!node->is(Operator::Kind::view)) fail("grad: ", node->op->name, " has no gradient");
