@@ -217,6 +217,33 @@ TEST_CASE("deferred updates may share gradients and values that were made of the
   expect(b, {1}, {9});
 }
 
+TEST_CASE("no gradient passes through an update that applies to a later value") {
+  const Array b = vector_of({3});
+  Array a = vector_of({2});
+  const Array update = (defer(a) *= b);
+  expect(grad(sum(update), {b})[0], {1}, {2});
+
+  const Array late = (defer(a) *= b);
+  const auto differentiate = [&] { grad(sum(late), {b}); };
+  a = vector_of({10});
+  expect_error(differentiate, {"grad", "deferred *="});
+  expect(late, {1}, {30});
+  expect_error(differentiate, {"grad", "deferred *="});
+
+  const Array first = (defer(a) += b);
+  const Array second = (defer(a) += 1);
+  expect_error([&] { grad(sum(first + second), {b}); }, {"grad", "deferred +="});
+}
+
+TEST_CASE("a deferred assignment follows its variable's value through a swap") {
+  Array a = vector_of({1}), b = vector_of({10});
+  const Array update = (defer(a) += 1);
+  std::swap(a, b);
+  run(update);
+  expect(a, {1}, {10});
+  expect(b, {1}, {2});
+}
+
 TEST_CASE("a deferred assignment outlives its variable") {
   Array update;
   {

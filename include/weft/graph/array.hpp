@@ -67,7 +67,10 @@ class Array {
   }
   // NOLINTNEXTLINE(performance-noexcept-move-constructor)
   Array& operator=(Array&& other) & {
-    rebind(other.variable_ ? other.node() : std::move(other.node_));
+    // As in the constructor, deferred assignments follow the value, and so survive a swap.
+    const bool takes_variable = other.variable_ && !variable_;
+    rebind(other.variable_ && !takes_variable ? other.node() : std::move(other.node_));
+    if (takes_variable) variable_ = std::move(other.variable_);
     other.reporter_.report_change();
     return *this;
   }

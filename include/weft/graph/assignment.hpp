@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string_view>
 
@@ -27,6 +28,8 @@ class AssignOperator final : public Operator {
   const void* address;
   Variable::History when_built;
   Combine combine;
+  /// Whether it applies to another old value than its inputs show, which `grad` would follow.
+  mutable std::atomic<bool> is_reapplied = false;
 };
 
 inline const AssignOperator& assignment_of(const Node& node) {

@@ -51,6 +51,13 @@ class Assignments {
     return value;
   }
 
+  /// Finds out which assignments an evaluation of `roots` would apply anew.
+  void foresee(std::span<const NodePtr> roots) {
+    for (const NodePtr& node : pending_nodes(roots)) {
+      if (node->data() == nullptr && node->is(Operator::Kind::assignment)) value_of(*node);
+    }
+  }
+
   /// False if the variable has since been given a value that is computed from this assignment.
   bool is_to_be_stored(const Node& node) const { return !absorbed_.contains(node.op.get()); }
 
@@ -105,6 +112,7 @@ class Assignments {
       fail(assignment.name, ": the destination went from ", name_of(node.dtype), " ", node.shape(),
            " to ", name_of(old->dtype), " ", old->shape(), " after the assignment was deferred");
     }
+    assignment.is_reapplied = true;
     return Handle::node(assignment.combine(Handle::array(old), Handle::array(node.inputs[1])));
   }
 

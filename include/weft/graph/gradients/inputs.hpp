@@ -8,10 +8,25 @@
 #include <vector>
 
 #include <weft/core/address_map.hpp>
+#include <weft/graph/assignment_order.hpp>
 #include <weft/graph/origin_set.hpp>
 
 // The inputs for which a gradient would be a silent mistake.
 namespace weft::detail::inline WEFT_ABI::graph {
+
+inline void refuse_reapplied_assignments(std::span<const NodePtr> results,
+                                         std::vector<NodePtr> reached) {
+  std::erase_if(reached, [](const NodePtr& node) {
+    return !node->is(Operator::Kind::assignment) || !carries_gradient(*node);
+  });
+  if (!reached.empty()) Assignments().foresee(results);
+  for (const NodePtr& node : reached) {
+    if (!assignment_of(*node).is_reapplied) continue;
+    fail("grad: the destination of a deferred ", node->op->name,
+         " is assigned between that defer and its running, so no gradient passes through it. Write "
+         "the new value as an expression, and defer an assignment of that");
+  }
+}
 
 inline void check_gradient_inputs(std::span<const NodePtr> results,
                                   std::span<const NodePtr> sources, bool allow_unused) {
@@ -37,6 +52,7 @@ inline void check_gradient_inputs(std::span<const NodePtr> results,
   };
   const std::vector<NodePtr> reached =
       inputs_first(results, [&](const Node& node) { return is_old(node) || blocks(node); });
+  refuse_reapplied_assignments(results, reached);
   survey(reached);
   for (const NodePtr& node : reached) {
     if (!node->op && !is_old(*node) && !blocks(*node) && !is_source.contains(node.get()))
