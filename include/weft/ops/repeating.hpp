@@ -65,26 +65,35 @@ struct RepeatedPlaces {
   }
 };
 
-/// Where the positions from `first` on, which lie outside an axis, take their values.
-inline Tensor<std::int64_t, 1> border_sources(Index first, Index count, Index extent,
+/// Where the positions from `first` on, which lie outside an axis, take their values. Its own
+/// values start at `origin`.
+inline Tensor<std::int64_t, 1> border_sources(Index first, Index count, Index extent, Index origin,
                                               PadMode mode) {
   if (count > 0 && extent == 0) fail("pad: an empty axis has no values to pad with");
   const Index period = mode == PadMode::wrap
                            ? extent
                            : std::max<Index>(2 * extent - (mode == PadMode::reflect ? 2 : 0), 1);
   return generate<std::int64_t, 1>({count}, [=](Index i) {
-    if (mode == PadMode::edge) return first < 0 ? 0 : extent - 1;
+    if (mode == PadMode::edge) return origin + (first < 0 ? 0 : extent - 1);
     const Index phase = ((first + i) % period + period) % period;
-    return phase < extent ? phase : period - phase - (mode == PadMode::symmetric ? 1 : 0);
+    return origin +
+           (phase < extent ? phase : period - phase - (mode == PadMode::symmetric ? 1 : 0));
   });
 }
 
-/// The positions along an axis of `x` that the borders before and after it repeat.
-inline std::array<Tensor<std::int64_t, 1>, 2> borders_along(const Dims& x, std::size_t axis,
-                                                            const ops::Pad& amounts, PadMode mode) {
-  const Index extent = x[axis], before = ops::Pad::width(amounts.before, axis);
-  return {border_sources(-before, before, extent, mode),
-          border_sources(extent, ops::Pad::width(amounts.after, axis), extent, mode)};
+/// Gives `x` its borders along one axis. A tensor has room for them already, and they are filled in
+/// place, so that its inside is copied once for all axes.
+template <class X>
+void add_borders(X& x, Index axis, Index before, Index extent, Index after, PadMode mode) {
+  const auto border = [&](Index first, Index count) {
+    return take(x, border_sources(first, count, extent, Typed<X> ? before : 0, mode), axis);
+  };
+  if constexpr (Typed<X>) {
+    part_along(x, axis, range(0, before)) = border(-before, before);
+    part_along(x, axis, range(before + extent, none)) = border(extent, after);
+  } else {
+    x = concatenate(border(-before, before), x, border(extent, after), axis);
+  }
 }
 
 /// Rows that are one longer than the matrix's put each value a step further right.
@@ -205,28 +214,18 @@ auto pad(const X& x, const detail::Braces<2> (&widths)[Pairs], PadMode mode) {
   if constexpr (detail::Typed<X> && detail::rank_of<X> == 0) {
     return detail::settled(x);
   } else {
-    // A tensor's borders are filled in place, so that its inside is copied once for all axes.
     auto padded = [&] {
-      if constexpr (detail::Typed<X>)
+      if constexpr (detail::Typed<X>) {
         return detail::settled(detail::make(amounts, x, false));
-      else
+      } else {
         return detail::settled(x);
+      }
     }();
     for (std::size_t axis = shape.size(); axis-- > 0;) {
-      const auto along = static_cast<Index>(axis);
-      const auto [before, after] = detail::borders_along(shape, axis, amounts, mode);
-      if (before.size() + after.size() == 0) continue;
-      if constexpr (detail::Typed<X>) {
-        const auto part = [&](Index start, Index count) {
-          return detail::part_along(padded, along, range(start, start + count));
-        };
-        for (const auto& [start, sources] :
-             {std::pair(Index{0}, &before), std::pair(before.size() + shape[axis], &after)})
-          part(start, sources->size()) = take(padded, eval(*sources + before.size()), along);
-      } else {
-        padded =
-            concatenate(take(padded, before, along), padded, take(padded, after, along), along);
-      }
+      const Index before = amounts.width(amounts.before, axis);
+      const Index after = amounts.width(amounts.after, axis);
+      if (before + after > 0)
+        detail::add_borders(padded, static_cast<Index>(axis), before, shape[axis], after, mode);
     }
     return padded;
   }
