@@ -1,12 +1,15 @@
 #include <doctest/doctest.h>
+#include <link.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -81,10 +84,19 @@ TEST_CASE("a child can make tensors though another thread was making some at the
   }
 }
 
-TEST_CASE("a thread with 128 KiB of stack runs every kind of kernel") {
+TEST_CASE("a thread with a small stack runs every kind of kernel") {
+  // glibc takes the libraries' thread-local data out of the stack. With Debian's, this is 128 KiB.
+  std::size_t bytes = std::size_t{67} * 1024;
+  const auto add_local_data = [](dl_phdr_info* library, std::size_t /*size*/, void* total) {
+    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      if (segment.p_type == PT_TLS) *static_cast<std::size_t*>(total) += segment.p_memsz;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add_local_data, &bytes);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  REQUIRE(pthread_attr_setstacksize(&attributes, std::size_t{128} * 1024) == 0);
+  REQUIRE(pthread_attr_setstacksize(&attributes, std::max(bytes, std::size_t{128} * 1024)) == 0);
   int mistakes = -1;
   const auto work = [](void* result) -> void* {
     *static_cast<int*>(result) = count_mistakes();
