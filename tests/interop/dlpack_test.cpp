@@ -176,6 +176,15 @@ TEST_CASE("to_dlpack keeps a named tensor's memory for as long as the receiver n
   CHECK(elements(second) == Floats{5, 6});
 }
 
+TEST_CASE("the receiver of a tensor cannot change the Array that the tensor is moved into") {
+  Tensor<float, 1> exported{1, 2, 3};
+  const auto receiver = from_dlpack<float, 1>(to_dlpack(exported));
+  const Array x = std::move(exported);
+  receiver(0) = 10;
+  CHECK(elements(Tensor<float, 1>(x)) == Floats{1, 2, 3});
+  CHECK(elements(receiver) == Floats{10, 2, 3});
+}
+
 TEST_CASE("to_dlpack keeps temporaries, and never lets const values be written") {
   Tensor<float, 1> moved{1, 2};
   const float* const address = moved.data();

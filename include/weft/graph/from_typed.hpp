@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstring>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -15,8 +16,15 @@ namespace weft::detail::inline WEFT_ABI::graph {
 template <ArrayElement T, std::size_t N>
 NodePtr owned_leaf(Tensor<T, N>&& tensor) {
   const Layout layout = row_major(tensor.shape());
+  const Index bytes = tensor.size() * size_of<T>;
   Backing backing = Access::backing(std::move(tensor));
   backing.owner.end_borrows();
+  // Python or a receiver of DLPack, which may share the memory, could still write to it.
+  if (bytes != 0 && !backing.owner.is_only_owner()) {
+    Storage copy(bytes);
+    backing.begin = std::memcpy(copy.memory(), backing.begin, static_cast<std::size_t>(bytes));
+    backing.owner = std::move(copy);
+  }
   return make_leaf(dtype_for<T>, {backing.begin, layout, std::move(backing.owner), {}});
 }
 
