@@ -71,6 +71,8 @@ NB_MODULE(weft_cases, module) {
   module.def(
       "width_of_pair", [](double, Ref<const double, 1>, Ref<const double, 1>) { return 64; }, "a"_a,
       "x"_a, "y"_a, last_overload);
+  module.def("width_apart", [](Ref<const float, 1>, double, Ref<const float, 1>) { return 32; });
+  module.def("width_apart", [](Ref<const float, 1>, double, Ref<const double, 1>) { return 48; });
   module.def("rank", [](Ref<const double, 1>) { return 1; });
   module.def("rank", [](double) { return 0; });
 

@@ -138,6 +138,7 @@ class Sharing(Case):
         for number in (2.0, 2):
             pairs = (single, single), (single, double), (double, double)
             self.assertEqual([cases.width_of_pair(number, *pair) for pair in pairs], [32, 48, 64])
+            self.assertEqual([cases.width_apart(x, number, y) for x, y in pairs[:2]], [32, 48])
         self.assertEqual([cases.rank(x) for x in (double, np.array(2, "float32"))], [1, 0])
 
 

@@ -35,7 +35,7 @@ class Borrower {
                    nb::detail::cleanup_list* cleanup) noexcept {
     values_.reset();
     try {
-      const bool follows_another = Attempt::follows_another();
+      const bool follows_another = attempt_.follows_another();
       if (cleanup != nullptr && follows_another) Overloads::noted_in(*cleanup);
       if (auto shared = shared_view<T, N>(source)) values_.emplace(*std::move(shared));
       if (values_) return true;
@@ -75,7 +75,7 @@ class Borrower {
     return !given.empty();
   }
 
-  [[no_unique_address]] Attempt attempt_;
+  Attempt attempt_;
   std::optional<Ref<T, N>> values_;
   std::string refusal_;
 };

@@ -63,26 +63,26 @@ class Overloads {
   std::vector<Refusal> refusals_;
 };
 
-/// A member of a caster, which notices a first round that no caster of weft's took part in, as when
-/// an int is given for a double before the arrays: nanobind makes all of an overload's casters
+/// A member of a caster, which notices a first round that ended before this caster's turn, as when
+/// an int is given for a double before its array: nanobind makes all of an overload's casters
 /// before it asks the first. Casters that an earlier call left unasked look the same, and cost the
 /// next refusal its better message.
 class Attempt {
  public:
-  Attempt() { is_unasked = true; }
+  Attempt() = default;
   Attempt(const Attempt&) = default;
   Attempt& operator=(const Attempt&) = default;
-  ~Attempt() { was_given_up |= std::exchange(is_unasked, false); }
+  ~Attempt() { was_given_up |= !is_asked_; }
 
   /// Call this when the caster is asked.
-  static bool follows_another() {
-    is_unasked = false;
+  bool follows_another() {
+    is_asked_ = true;
     return std::exchange(was_given_up, false);
   }
 
  private:
-  static inline thread_local bool is_unasked = false;
   static inline thread_local bool was_given_up = false;
+  bool is_asked_ = false;
 };
 
 struct LastOverload {
