@@ -37,6 +37,9 @@ TEST_CASE("arange stops short of its end, in either direction") {
   expect(arange(0, 1, 0.25), {4}, {0, 0.25, 0.5, 0.75});
   // The quotient rounds up, so the end is included here, as it is in NumPy.
   CHECK(arange<float>(0.F, 1.F, 0.01F).size() == 100);
+  expect(arange(2, 3, checks::inf), {1}, {2});
+  expect(arange(0, -1e-300, -1e300), {1}, {0});
+  CHECK(arange(2, 3, -checks::inf).size() == 0);
   CHECK(arange(0, 1, 0.01F).size() == 100);
   CHECK(arange(1e9, 1e9 + 10, 1.F).size() == 10);
   expect(arange(1, 1.3, 0.1), {4}, {1, 1.1, 1.2, 1.3}, 1e-15);

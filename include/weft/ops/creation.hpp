@@ -128,9 +128,12 @@ auto arange(Start start, Stop stop, Step step = 1) {
   const long double steps =
       std::ceil(whole ? (static_cast<long double>(end) - first) / by : rounded_steps);
   if (!(steps <= detail::max_elements)) detail::fail("arange: the length is NaN or above 2^56");
-  const auto count = static_cast<Index>(std::max<long double>(steps, 0));
+  // A step so long that the quotient is zero still leaves the start.
+  const bool has_start = by > 0 ? first < end : first > end;
+  const auto count = static_cast<Index>(std::max<long double>(steps, has_start ? 1 : 0));
   return detail::generate<Result, 1>({count}, [=](Index i) {
-    return detail::stored_value<Result>("arange", detail::after_steps(first, i, by));
+    return detail::stored_value<Result>("arange",
+                                        i == 0 ? first : detail::after_steps(first, i, by));
   });
 }
 template <detail::ElementOrVoid T = void, Scalar Stop>
