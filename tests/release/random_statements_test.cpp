@@ -183,6 +183,14 @@ bool holds(unsigned seed) {
   }
 }
 
+/// What a T keeps of a whole number: integers wrap, and bfloat16 has eight digits.
+template <class T>
+Wide<T> kept_of(Wide<T> value) {
+  if constexpr (std::integral<T>) return static_cast<T>(static_cast<Index>(value));
+  if constexpr (std::same_as<T, bfloat16>) return bfloat16(static_cast<float>(value));
+  return value;
+}
+
 /// Types that are stored in one form and computed in another.
 template <class T>
 bool holds_when_converted(unsigned seed) {
@@ -192,15 +200,15 @@ bool holds_when_converted(unsigned seed) {
   const Grid y0 = copy_of(y), a0 = copy_of(a), b0 = copy_of(b);
   if (arena.below(2) == 0) {
     return arena.writes(
-        y, [&] { y += a * b; }, [&](Index i, Index j) { return y0(i, j) + a0(i, j) * b0(i, j); });
+        y, [&] { y += a * b; },
+        [&](Index i, Index j) { return kept_of<T>(y0(i, j) + a0(i, j) * b0(i, j)); });
   }
   return arena.writes(
       row, [&] { slice(row, 0) = sum(a, 0); },
       [&](Index, Index j) {
         Wide<T> sum = 0;
         for (Index i = 0; i < arena.m; ++i) sum += a0(i, j);
-        if constexpr (std::integral<T>) sum = static_cast<T>(static_cast<Index>(sum));
-        return sum;
+        return kept_of<T>(sum);
       });
 }
 
@@ -225,8 +233,12 @@ bool holds_in_pieces(unsigned seed) {
 TEST_CASE("random statements agree with plain loops, whatever their strides and overlaps") {
   const char* const wanted = std::getenv("WEFT_RANDOM_STATEMENTS");
   const unsigned count = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : 1500;
-  constexpr std::array others{holds_when_converted<std::int8_t>, holds_when_converted<float16>,
-                              holds_when_converted<std::complex<float>>, holds_in_pieces};
+  constexpr std::array others{holds_when_converted<std::int8_t>,
+                              holds_when_converted<std::uint8_t>,
+                              holds_when_converted<float16>,
+                              holds_when_converted<bfloat16>,
+                              holds_when_converted<std::complex<float>>,
+                              holds_in_pieces};
   for (unsigned seed = 0; seed < count; ++seed) {
     CAPTURE(seed);
     REQUIRE((seed % 3 == 0   ? holds<double>
