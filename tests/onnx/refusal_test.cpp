@@ -256,6 +256,19 @@ TEST_CASE("no shape follows from an attribute whose data is absent") {
   });
 }
 
+TEST_CASE("an absent weight that is too large to stand in for is named") {
+  const ScratchFolder folder;
+  for (const auto type : {Proto::FLOAT, Proto::INT16, Proto::BOOL}) {
+    TestModel model = with_external_weight("absent.bin");
+    weight_of(model).set_data_type(type);
+    weight_of(model).clear_dims();
+    weight_of(model).add_dims(Index{1} << 56);
+    check_refused("tensor 'w': a stand-in of", [&] {
+      load_onnx(folder.write("model.onnx", model.bytes()), {.allow_absent_weights = true});
+    });
+  }
+}
+
 TEST_CASE("a file that is no model is named for what it is") {
   const ScratchFolder folder;
   std::vector<WrongFile> files = wrong_files();

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <new>
 #include <utility>
 
 #include <weft/onnx/arrays.hpp>
@@ -49,7 +48,7 @@ inline bool is_stand_in(const OnnxValue& value) {
 inline Array unbacked_zeros(DType dtype, const Dims& shape) {
   const auto bytes = static_cast<std::size_t>(shape.product() * info_of(dtype).size) + 1;
   void* const pages = ::mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
+  if (pages == MAP_FAILED) fail("a stand-in of ", bytes - 1, " bytes exceeds the address space");
   return MadeUpValues::array(dtype, shape,
                              {pages, [bytes](void* start) { ::munmap(start, bytes); }});
 }
