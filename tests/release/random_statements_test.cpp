@@ -244,6 +244,12 @@ TEST_CASE("random statements agree with plain loops, whatever their strides and 
     REQUIRE((seed % 3 == 0   ? holds<double>
              : seed % 3 == 1 ? holds<float>
                              : holds<std::int64_t>)(seed));
-    REQUIRE(others[seed % others.size()](seed));
+  }
+  for (std::size_t kind = 0; kind < others.size(); ++kind) {
+    CAPTURE(kind);
+    for (unsigned seed = 0; seed < count / 4; ++seed) {
+      CAPTURE(seed);
+      REQUIRE(others[kind](seed));
+    }
   }
 }
