@@ -55,6 +55,15 @@ TEST_CASE("maps fuse into one kernel, and into the reduction that reads them") {
   CHECK(plain.rules.empty());
 }
 
+TEST_CASE("empty nests share no pass, which would walk their leading axes") {
+  const auto shares = [](Index extent) {
+    const Array x = zeros<float>({1 << 16, extent, 3, 2});
+    return fired(explain(x - mean(x, -1, keepdims)), "fuse_rows");
+  };
+  CHECK(shares(1));
+  CHECK(!shares(0));
+}
+
 TEST_CASE("a map over more operands than one loop takes is split") {
   Array total = vector_of({0, 0});
   for (int k = 1; k <= 400; ++k) total = vector_of({1, 1.0 * k}) * 2 + total;

@@ -126,10 +126,11 @@ inline bool follows_rows(const Stage& stage) {
   for (const Stage* stage : {stages.front(), stages.back()}) {
     if (!stage->is_nest() || stage->link == Stage::Link::epilogue || !follows_rows(*stage))
       return false;
+    // Its leading axes may still be very long, and the pass would walk them for nothing.
+    if (static_cast<const Nest*>(stage)->count == 0) return false;
   }
   const std::size_t axes = shared_axes(stages);
-  const Index rows = element_count(nest(stages.front()).domain.first(axes));
-  if (axes == 0 || rows == 0 || row_length(stages, axes) > longest_row) return false;
+  if (axes == 0 || row_length(stages, axes) > longest_row) return false;
   // The earlier nests meet within their rows, and so within any longer ones.
   const bool rows_shrink = axes > shared_axes(stages.first(stages.size() - 1));
   for (std::size_t last = rows_shrink ? 1 : stages.size() - 1; last < stages.size(); ++last) {
