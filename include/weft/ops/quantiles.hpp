@@ -31,7 +31,8 @@ struct Partition : AlongAxis {
   template <class T>
   void compute(const Strided<T>& parted, const Strided<const T>& x) const {
     const Lines along = lines(name, x.shape);
-    partition_lines(x.data, along, from_start(place, along.length), parted.data);
+    const Index rank = from_start(place, along.length);
+    sort_lines(x.data, along, parted.data, {&rank, 1});
   }
   /// Sorting both tells where each value went.
   auto gradient(const auto& b) const {

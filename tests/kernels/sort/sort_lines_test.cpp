@@ -132,6 +132,10 @@ TEST_CASE_TEMPLATE("sorting and selection are stable, bit for bit, with NaN larg
       check_lines<T>(pattern, 2, length, 1);
       check_lines<T>(pattern, 2, length, length < 30 ? 19 : 2);
     }
+    // Groups of lines that end short: across slabs, within them, and of long lines.
+    check_lines<T>(pattern, 70, 3, 2);
+    check_lines<T>(pattern, 2, 7, 70);
+    check_lines<T>(pattern, 2, 70, 19);
   }
 }
 

@@ -3,12 +3,54 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 
 #include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/sort/keys.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
+
+/// The pairs of positions that Batcher's odd-even merge sort orders, among `count`.
+template <std::invocable<Index, Index> Compare>
+[[gnu::always_inline]] constexpr void for_each_comparison(Index count, const Compare& compare) {
+  for (Index run = 1; run < count; run *= 2) {
+    for (Index gap = run; gap > 0; gap /= 2) {
+      for (Index first = gap == run ? 0 : gap; first + gap < count; first += 2 * gap) {
+        if ((first ^ (first + gap)) >= 2 * run) continue;
+        for (Index i = first; i < first + gap && i + gap < count; ++i) compare(i, i + gap);
+      }
+    }
+  }
+}
+
+template <VectorOfLanes V>
+[[gnu::always_inline]] inline void order_keys(V& low, V& high) {
+  const V a = low, b = high;
+  if constexpr (has_lane_minimum<LaneOf<V>>) {
+    low = a < b ? a : b;
+    high = a > b ? a : b;
+  } else {
+    const V exchange = (a ^ b) & (a > b);
+    low = a ^ exchange;
+    high = b ^ exchange;
+  }
+}
+
+/// Sorts each column of a matrix whose rows are whole registers.
+template <SortKey K>
+[[gnu::noinline]] void sort_columns(K* keys, Index rows, Index columns) {
+  for_each_comparison(rows, [=](Index i, Index j) __attribute__((always_inline)) {
+    K *const upper = keys + i * columns, *const lower = keys + j * columns;
+    for (Index at = 0; at < columns; at += register_lanes<K>) {
+      auto low = load_lanes<LaneVector<K>>(upper + at),
+           high = load_lanes<LaneVector<K>>(lower + at);
+      order_keys(low, high);
+      store_lanes(upper + at, low);
+      store_lanes(lower + at, high);
+    }
+  });
+}
 
 /// Batcher's networks on `Rows` registers. Keys are ranked down the columns, so that most
 /// comparisons are between whole registers, and are transposed once at the end.
@@ -22,7 +64,7 @@ class SortingNetwork {
     for (Index i = 0; i < Rows; ++i) rows[i] = load_lanes<V>(keys + i * width);
 #pragma GCC unroll 64
     for (Index i = 0; i < column_sort.count; ++i)
-      order(rows[column_sort.pairs[i][0]], rows[column_sort.pairs[i][1]]);
+      order_keys(rows[column_sort.pairs[i][0]], rows[column_sort.pairs[i][1]]);
     merge_columns<1>(rows);
     transpose<Rows>(rows);
 #pragma GCC unroll 16
@@ -34,21 +76,12 @@ class SortingNetwork {
   using Matrix = std::array<V, Rows>;
   static constexpr Index width = register_lanes<K>;
 
-  /// The odd-even merge sort.
   static constexpr auto column_sort = [] {
     struct {
       std::array<std::array<Index, 2>, 4 * Rows> pairs{};
       Index count = 0;
     } network;
-    for (Index run = 1; run < Rows; run *= 2) {
-      for (Index gap = run; gap > 0; gap /= 2) {
-        for (Index i = 0; i + gap < Rows; ++i) {
-          const bool leads = ((i & gap) == 0) == (gap == run);
-          if (leads && i / (2 * run) == (i + gap) / (2 * run))
-            network.pairs[network.count++] = {i, i + gap};
-        }
-      }
-    }
+    for_each_comparison(Rows, [&](Index i, Index j) { network.pairs[network.count++] = {i, j}; });
     return network;
   }();
 
@@ -61,18 +94,6 @@ class SortingNetwork {
     return (lane & Bit) != 0 ? width + lane : lane;
   }
 
-  [[gnu::always_inline]] static void order(V& low, V& high) {
-    const V a = low, b = high;
-    if constexpr (has_lane_minimum<K>) {
-      low = a < b ? a : b;
-      high = a > b ? a : b;
-    } else {
-      const V exchange = (a ^ b) & (a > b);
-      low = a ^ exchange;
-      high = b ^ exchange;
-    }
-  }
-
   /// A bitonic merge of sorted runs of `Columns` columns, in pairs, and so on up to one run.
   template <Index Columns>
   [[gnu::always_inline]] static void merge_columns(Matrix& rows) {
@@ -81,7 +102,7 @@ class SortingNetwork {
       for (Index i = 0; i < Rows / 2; ++i) {
         V& mirror = rows[Rows - 1 - i];
         V low = rows[i], high = pick_lanes<partner<2 * Columns - 1>>(mirror, mirror);
-        order(low, high);
+        order_keys(low, high);
         const V rest = pick_lanes<second_where<Columns>>(high, low);
         rows[i] = pick_lanes<second_where<Columns>>(low, high);
         mirror = pick_lanes<partner<2 * Columns - 1>>(rest, rest);
@@ -100,7 +121,7 @@ class SortingNetwork {
       for (Index i = 0; i < Rows; i += 2) {
         V low = pick_lanes<lane_of_pair<Gap, 0>>(rows[i], rows[i + 1]);
         V high = pick_lanes<lane_of_pair<Gap, Gap>>(rows[i], rows[i + 1]);
-        order(low, high);
+        order_keys(low, high);
         rows[i] = pick_lanes<lane_of_pair<Gap, 0>>(low, high);
         rows[i + 1] = pick_lanes<lane_of_pair<Gap, Gap>>(low, high);
       }
@@ -119,7 +140,7 @@ class SortingNetwork {
 #pragma GCC unroll 16
       for (Index i = 0; i < Rows / 2; ++i) {
         const Index row = i / Gap * 2 * Gap + i % Gap;
-        order(rows[row], rows[row + Gap]);
+        order_keys(rows[row], rows[row + Gap]);
       }
       order_rows<Gap / 2>(rows);
     }

@@ -14,22 +14,6 @@
 // Selection along lines, in time that grows with their length alone.
 namespace weft::detail::inline WEFT_ISA {
 
-/// Each line with its `rank`-th value in its sorted place, and smaller ones before it.
-template <Element T>
-void partition_lines(const T* values, const Lines& lines, Index rank, T* parted) {
-  using K = KeyOf<T>;
-  const Index length = lines.length, stride = lines.inner;
-  if (length <= longest_counted<K>) return sort_lines(values, lines, parted);
-  const Index words = ceil_div(length * size_of<K>, size_of<std::int64_t>);
-  for_each_sorted_line(lines, sort_cycles_per_key / 4, words, [&](Index line, void* scratch) {
-    K* const keys = static_cast<K*>(scratch);
-    const Index start = lines.start(line, length);
-    read_keys(keys, values + start, length, stride, 0);
-    Quicksort<K>::select(keys, length, {&rank, 1});
-    write_values(parted + start, keys, length, stride);
-  });
-}
-
 /// The point that lies `fraction` of the way from `low` to `high`. It is exact at both ends.
 template <std::floating_point T>
 T between(T low, T high, double fraction) {

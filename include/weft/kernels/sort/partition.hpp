@@ -70,7 +70,8 @@ struct KeyDealer {
   }
 
   /// Compressing into memory is very slow on some processors. So the marked lanes are compressed
-  /// and reversed, and the others compressed over them.
+  /// and reversed, and the others compressed over them. The forms that zero the rest would wait for
+  /// their register's last value on Zen 4 and 5, and so for the hand before.
   [[gnu::always_inline]] static Hand move_to_end(Hand keys, unsigned marks) {
     const auto words = reinterpret_cast<__m512i>(keys);
     const auto reversed = [](__m512i marked) __attribute__((always_inline)) {
@@ -79,12 +80,12 @@ struct KeyDealer {
     };
     if constexpr (sizeof(K) == 4) {
       const __m512i end =
-          reversed(_mm512_maskz_compress_epi32(static_cast<__mmask16>(marks), words));
+          reversed(_mm512_mask_compress_epi32(words, static_cast<__mmask16>(marks), words));
       return reinterpret_cast<Hand>(
           _mm512_mask_compress_epi32(end, static_cast<__mmask16>(~marks), words));
     } else {
       const __m512i end =
-          reversed(_mm512_maskz_compress_epi64(static_cast<__mmask8>(marks), words));
+          reversed(_mm512_mask_compress_epi64(words, static_cast<__mmask8>(marks), words));
       return reinterpret_cast<Hand>(
           _mm512_mask_compress_epi64(end, static_cast<__mmask8>(~marks), words));
     }

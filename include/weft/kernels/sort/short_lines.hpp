@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <concepts>
+#include <cstdint>
 
 #include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/lines.hpp>
@@ -38,10 +38,10 @@ template <SortKey K>
   }
 }
 
-/// Writes `pick(value, position)` for the first `count` entries of each sorted line.
-template <Element T, Element Result, std::invocable<T, Index> Pick>
-void sort_short_lines(const T* values, const Lines& lines, Index count, bool descending,
-                      Result* results, const Pick& pick) {
+/// The positions of the first `count` values of each sorted line.
+template <Element T>
+void order_short_lines(const T* values, const Lines& lines, Index count, bool descending,
+                       std::int64_t* positions) {
   using K = KeyOf<T>;
   constexpr double cycles_per_key = 6;
   const double cycles = cycles_per_key * static_cast<double>(lines.count() * lines.length);
@@ -49,15 +49,14 @@ void sort_short_lines(const T* values, const Lines& lines, Index count, bool des
     const Index length = lines.length, stride = lines.inner;
     const K flip = descending ? -1 : 0;
     LinesInLanes<K> keys{}, ranks;
-    std::array<const T*, register_lanes<K>> from;
-    std::array<Result*, register_lanes<K>> to;
+    std::array<std::int64_t*, register_lanes<K>> to;
     Index slab = first / stride, column = first % stride;
     for (; first < last; first += register_lanes<K>) {
       const Index used = std::min(register_lanes<K>, last - first);
       for (Index lane = 0; lane < used; ++lane) {
-        from[lane] = values + slab * length * stride + column;
-        to[lane] = results + slab * count * stride + column;
-        for (Index i = 0; i < length; ++i) keys[i][lane] = key_of(from[lane][i * stride]) ^ flip;
+        const T* const from = values + slab * length * stride + column;
+        to[lane] = positions + slab * count * stride + column;
+        for (Index i = 0; i < length; ++i) keys[i][lane] = key_of(from[i * stride]) ^ flip;
         if (++column < stride) continue;
         column = 0;
         ++slab;
@@ -66,8 +65,7 @@ void sort_short_lines(const T* values, const Lines& lines, Index count, bool des
       for (Index lane = 0; lane < used; ++lane) {
         std::array<Index, longest_counted<K>> order;
         for (Index i = 0; i < length; ++i) order[ranks[i][lane]] = i;
-        for (Index i = 0; i < count; ++i)
-          to[lane][i * stride] = pick(from[lane][order[i] * stride], order[i]);
+        for (Index i = 0; i < count; ++i) to[lane][i * stride] = order[i];
       }
     }
   });

@@ -1,8 +1,14 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 
+#include <weft/kernels/copy_tile.hpp>
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/sort/lowest_keys.hpp>
@@ -32,24 +38,29 @@ template <Element T>
 
 template <Element T>
 [[gnu::noinline]] void write_values(T* __restrict values, const KeyOf<T>* __restrict keys,
-                                    Index count, Index stride) {
-  if (stride == 1) return in_blocks(count, [&](Index i) { values[i] = value_of_key<T>(keys[i]); });
-  for (Index i = 0; i < count; ++i) values[i * stride] = value_of_key<T>(keys[i]);
+                                    Index count) {
+  in_blocks(count, [&](Index i) { values[i] = value_of_key<T>(keys[i]); });
 }
 
-/// Keys forget the signs of zeros and the bits of NaN, so these are copied from the unsorted line.
+/// Keys forget the signs of zeros and the bits of NaN.
 template <std::floating_point T>
-void restore_zeros_and_nans(T* sorted, const KeyOf<T>* keys, const T* values, Index count,
-                            Index stride) {
-  const auto first_from = [&](KeyOf<T> key) {
-    Index first = 0;
-    for (Index left = count; left > 1; left -= left / 2)
-      first += keys[first + left / 2 - 1] < key ? left / 2 : 0;
-    return first + static_cast<Index>(keys[first] < key);
-  };
-  Index zero = first_from(0);
-  if ((zero == count || keys[zero] != 0) && keys[count - 1] != highest_key<KeyOf<T>>) return;
-  Index nan = first_from(highest_key<KeyOf<T>>);
+bool keys_forget(const T* values, Index count) {
+  using K = KeyOf<T>;
+  K found = 0;
+  in_blocks(count, [&](Index i) {
+    found |= K{std::bit_cast<K>(values[i]) == lowest_key<K>} | K{values[i] != values[i]};
+  });
+  return found != 0;
+}
+
+/// Copies them from the unsorted line.
+template <std::floating_point T>
+void restore_zeros_and_nans(T* sorted, const T* values, Index count, Index stride) {
+  Index zero = 0, nan = 0;
+  for (Index i = 0; i < count; ++i) {
+    zero += static_cast<Index>(key_of(values[i * stride]) < 0);
+    nan += static_cast<Index>(key_of(values[i * stride]) < highest_key<KeyOf<T>>);
+  }
   for (Index i = 0; i < count; ++i) {
     const T value = values[i * stride];
     const KeyOf<T> key = key_of(value);
@@ -58,24 +69,82 @@ void restore_zeros_and_nans(T* sorted, const KeyOf<T>* keys, const T* values, In
   }
 }
 
-/// Ascending, with NaN last.
-template <Element T>
-void sort_lines(const T* values, const Lines& lines, T* sorted) {
-  using K = KeyOf<T>;
-  const Index length = lines.length, stride = lines.inner;
-  if (length <= longest_counted<K>) {
-    return sort_short_lines(values, lines, length, false, sorted,
-                            [](T value, Index) { return value; });
+/// Neighbouring lines, which are copied together to where they are sorted: short ones each down a
+/// column, so that every lane sorts its own, and others each along a row.
+struct LineGroups {
+  LineGroups(const Lines& all, Index lanes)
+      : lines(all),
+        are_columns(all.length <= 4 * lanes),
+        cross_slabs(are_columns && all.inner < std::min(all.outer, lanes)),
+        along(cross_slabs ? all.outer : all.inner),
+        size(are_columns ? round_up(std::min(along, 4 * lanes), lanes)
+                         : std::clamp<Index>(in_cache / all.length, 1, std::min(along, widest))),
+        step(cross_slabs ? all.length * all.inner : 1) {}
+
+  Index count() const { return lines.count() / along * ceil_div(along, size); }
+
+  /// Where a group's first line starts, and how many it has.
+  std::pair<Index, Index> find(Index group) const {
+    const Index other = group / ceil_div(along, size), first = group % ceil_div(along, size) * size;
+    return {first * step + other * (cross_slabs ? 1 : lines.length * lines.inner),
+            std::min(size, along - first)};
   }
-  const Index words = ceil_div(length * size_of<K>, size_of<std::int64_t>);
-  for_each_sorted_line(lines, sort_cycles_per_key, words, [&](Index line, void* scratch) {
-    K* const keys = static_cast<K*>(scratch);
-    const Index start = lines.start(line, length);
-    read_keys(keys, values + start, length, stride, 0);
-    Quicksort<K>::sort(keys, length);
-    write_values(sorted + start, keys, length, stride);
-    if constexpr (std::floating_point<T>)
-      restore_zeros_and_nans(sorted + start, keys, values + start, length, stride);
+
+  static constexpr Index in_cache = Index{1} << 16, widest = 16;
+
+  Lines lines;
+  bool are_columns;
+  bool cross_slabs;  // Whether neighbours differ in their outer index, and not in their inner one.
+  Index along;       // The extent of that index.
+  Index size;
+  Index step;  // From a line to its neighbour.
+};
+
+/// Ascending, with NaN last. Given `ranks`, it may only put those in their sorted places, with the
+/// smaller values before each.
+template <Element T>
+void sort_lines(const T* values, const Lines& lines, T* sorted, std::span<const Index> ranks = {}) {
+  using K = KeyOf<T>;
+  const Index length = lines.length, total = lines.count() * length;
+  if (total == 0) return;
+  const LineGroups groups(lines, register_lanes<K>);
+  const bool sorts = ranks.empty() || groups.are_columns;
+  const bool copies = groups.are_columns || lines.inner > 1;
+  const auto in_lines = [&](const T* start) {
+    return TileCursor{reinterpret_cast<std::byte*>(const_cast<T*>(start)), groups.step * size_of<T>,
+                      lines.inner * size_of<T>};
+  };
+  const double cycles = sort_cycles_per_key / (sorts ? 1 : 4) * static_cast<double>(total);
+  parallel_for(groups.count(), cycles, [&](Index first, Index last) {
+    const OffStackArray<K> keys(groups.size * length);
+    const OffStackArray<T> copy(copies ? groups.size * length : 1);
+    if (groups.are_columns) std::fill_n(copy.data(), groups.size * length, T{});
+    const TileCursor in_copy{reinterpret_cast<std::byte*>(copy.data()),
+                             (groups.are_columns ? 1 : length) * size_of<T>,
+                             (groups.are_columns ? groups.size : 1) * size_of<T>};
+    for (Index group = first; group < last; ++group) {
+      const auto [start, used] = groups.find(group);
+      const Index count = (groups.are_columns ? groups.size : used) * length;
+      const T* const from = copies ? copy.data() : values + start;
+      if (copies) copy_tile(in_copy, in_lines(values + start), used, length, size_of<T>);
+      read_keys(keys.data(), from, count, 1, 0);
+      bool restores = false;
+      if constexpr (std::floating_point<T>) restores = sorts && keys_forget(from, count);
+      if (groups.are_columns) {
+        sort_columns(keys.data(), length, groups.size);
+      } else {
+        for (K* line = keys.data(); line != keys.data() + count; line += length)
+          sorts ? Quicksort<K>::sort(line, length) : Quicksort<K>::select(line, length, ranks);
+      }
+      write_values(copies ? copy.data() : sorted + start, keys.data(), count);
+      if (copies) copy_tile(in_lines(sorted + start), in_copy, used, length, size_of<T>);
+      if constexpr (std::floating_point<T>) {
+        for (Index line = 0; restores && line < used; ++line) {
+          const Index at = start + line * groups.step;
+          restore_zeros_and_nans(sorted + at, values + at, length, lines.inner);
+        }
+      }
+    }
   });
 }
 
@@ -85,10 +154,8 @@ void order_lines(const T* values, const Lines& lines, Index count, bool descendi
                  std::int64_t* positions) {
   using K = KeyOf<T>;
   if (count == 0) return;
-  if (lines.length <= longest_counted<K>) {
-    return sort_short_lines(values, lines, count, descending, positions,
-                            [](T, Index i) { return i; });
-  }
+  if (lines.length <= longest_counted<K>)
+    return order_short_lines(values, lines, count, descending, positions);
   const LowestKeys<K> lowest(count, lines.length);
   for_each_sorted_line(
       lines, lowest.cycles_per_key(), lowest.scratch_words(),
