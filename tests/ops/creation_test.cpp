@@ -45,6 +45,18 @@ TEST_CASE("arange stops short of its end, in either direction") {
   expect(arange(1, 1.3, 0.1), {4}, {1, 1.1, 1.2, 1.3}, 1e-15);
 }
 
+TEST_CASE("long tensors are filled to their ends") {
+  const auto steps = arange<std::uint8_t>(255, 0, -1);
+  const auto halves = linspace<float>(0, 101, 203);
+  const auto negative_zeros = full({203}, -0.0);
+  for (Index i = 0; i < 203; ++i) {
+    REQUIRE(steps(i) == 255 - i);
+    REQUIRE(2 * halves(i) == static_cast<float>(i));
+    REQUIRE(std::signbit(negative_zeros(i)));
+  }
+  CHECK(steps(254) == 1);
+}
+
 TEST_CASE("linspace includes both ends exactly") {
   expect(linspace(1, 0, 5), {5}, {1, 0.75, 0.5, 0.25, 0});
   expect(linspace<float>(2, 3, 1), {1}, {2});
@@ -71,6 +83,8 @@ TEST_CASE("creation refuses impossible arguments") {
   expect_error([] { zeros<float>({Index{1} << 40, Index{1} << 40}); }, {"elements"});
   expect_error([] { full<std::uint8_t>({1}, 300); }, {"full", "300"});
   expect_error([] { arange(0, 3, 0); }, {"arange", "step"});
+  expect_error([] { arange<std::uint8_t>(257); }, {"arange", "256", "uint8"});
+  expect_error([] { arange<std::uint8_t>(-1, 3); }, {"arange", "-1", "uint8"});
   expect_error([] { arange(0, checks::inf); }, {"arange"});
   expect_error([] { arange(-1e308, 1e308, 1e307); }, {"arange"});
   expect_error([] { linspace(0, 1, -1); }, {"negative"});

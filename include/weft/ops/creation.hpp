@@ -10,6 +10,7 @@
 #include <weft/core/fixed.hpp>
 #include <weft/core/scalar.hpp>
 #include <weft/core/tensor.hpp>
+#include <weft/kernels/filling.hpp>
 #include <weft/kernels/unrolled/rows.hpp>
 
 // These all return a Tensor or a Fixed at once.
@@ -25,11 +26,11 @@ Tensor<T, N> generate(const Shape<N>& shape, F value_at) {
   return tensor;
 }
 
-/// first + count * step. The product is rounded, so that no instruction set misses a zero.
-template <class T>
-[[gnu::always_inline]] inline T after_steps(T first, Index count, T step) {
-  return wrapping_add(first,
-                      unrolled::rounded_piece<T>(wrapping_multiply(static_cast<T>(count), step)));
+template <class T, class Wide>
+Tensor<T, 1> evenly_spaced(Wide first, Wide step, Index count) {
+  Tensor<T, 1> tensor(Uninitialized{}, {count});
+  write_evenly_spaced(tensor.data(), count, first, step);
+  return tensor;
 }
 
 /// T, or Default if T was left out.
@@ -45,8 +46,10 @@ concept ElementOrVoid = Element<T> || std::is_void_v<T>;
 template <detail::ElementOrVoid T = void, detail::IndexArray A = Shape<0>, Scalar S>
 auto full(const A& shape, S value) {
   const auto stored = detail::stored_value<detail::Or<T, S>>("full", value);
-  return detail::generate<detail::Or<T, S>>(detail::to_shape(shape),
-                                            [stored](Index) { return stored; });
+  const auto extents = detail::to_shape(shape);
+  Tensor<detail::Or<T, S>, extents.size()> tensor(detail::Uninitialized{}, extents);
+  detail::write_equal(tensor.data(), tensor.size(), stored);
+  return tensor;
 }
 template <detail::ElementOrVoid T = void, std::size_t N, Scalar S>
 auto full(const detail::Braces<N>& shape, S value) {
@@ -131,10 +134,15 @@ auto arange(Start start, Stop stop, Step step = 1) {
   // A step so long that the quotient is zero still leaves the start.
   const bool has_start = by > 0 ? first < end : first > end;
   const auto count = static_cast<Index>(std::max<long double>(steps, has_start ? 1 : 0));
-  return detail::generate<Result, 1>({count}, [=](Index i) {
-    return detail::stored_value<Result>("arange",
-                                        i == 0 ? first : detail::after_steps(first, i, by));
-  });
+  // Whatever lies between two values that fit does too.
+  if (count > 0) {
+    detail::stored_value<Result>("arange", first);
+    detail::stored_value<Result>(
+        "arange", detail::wrapping_add(first, detail::wrapping_multiply<Wide>(count - 1, by)));
+  }
+  Tensor<Result, 1> values = detail::evenly_spaced<Result>(first, by, count);
+  if (count > 0) values(0) = detail::convert<Result>(first);  // No step counts, even if infinite.
+  return values;
 }
 template <detail::ElementOrVoid T = void, Scalar Stop>
 auto arange(Stop stop) {
@@ -146,9 +154,9 @@ template <detail::Inexact T = double>
 Tensor<T, 1> linspace(double start, double stop, Index count = 50, bool has_stop = true) {
   const Index last = has_stop ? count - 1 : count;
   const double step = (stop - start) / static_cast<double>(std::max<Index>(last, 1));
-  return detail::generate<T, 1>({count}, [=](Index i) {
-    return detail::convert<T>(i > 0 && i == last ? stop : detail::after_steps(start, i, step));
-  });
+  Tensor<T, 1> values = detail::evenly_spaced<T>(start, step, count);
+  if (has_stop && last > 0) values(last) = detail::convert<T>(stop);
+  return values;
 }
 
 /// Ones on the `k`-th diagonal, which is above the main one for positive `k`.
