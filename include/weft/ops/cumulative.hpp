@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <string_view>
 #include <utility>
 
+#include <weft/kernels/running_products.hpp>
 #include <weft/kernels/running_sums.hpp>
 #include <weft/ops/along_axis.hpp>
 #include <weft/ops/bitwise.hpp>
@@ -45,13 +45,7 @@ struct CumProd : AlongAxis {
   Dims shape(const Dims& x) const { return checked(name, x); }
   template <class T>
   void compute(const Strided<T>& products, const Strided<const T>& x) const {
-    const Lines along = lines(name, x.shape);
-    const Index slab = along.length * along.inner;
-    for (Index start = 0; start < x.size(); start += slab) {
-      std::copy_n(x.data + start, along.inner, products.data + start);
-      for (Index i = start + along.inner; i < start + slab; ++i)
-        products.data[i] = wrapping_multiply(products.data[i - along.inner], x.data[i]);
-    }
+    running_products(x.data, lines(name, x.shape), products.data);
   }
   /// A line's first zero is taken as one, so that nothing divides by it. Nothing flows to what
   /// follows it.
