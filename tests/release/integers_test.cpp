@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 #include <random>
+#include <type_traits>
 #include <utility>
 
 #include <weft/weft.hpp>
@@ -56,6 +57,29 @@ TEST_CASE("32-bit quotients are right beside every multiple of their divisor") {
       const std::int64_t rest = (x(i) % divisor + divisor) % divisor;
       REQUIRE(quotients(i) == static_cast<std::int32_t>((x(i) - rest) / divisor));
     }
+  }
+}
+
+TEST_CASE_TEMPLATE("powers of integers wrap, and negative ones round toward zero", T, std::int8_t,
+                   std::uint16_t, std::int32_t, std::int64_t) {
+  const auto expected = [](T base, T exponent) {
+    if (exponent < 0 && base != 1 && base != static_cast<T>(-1)) return T{0};
+    std::uint64_t power = 1;
+    for (int i = 0; i < std::abs(static_cast<int>(exponent)); ++i)
+      power *= static_cast<std::uint64_t>(base);
+    return static_cast<T>(power);
+  };
+  std::mt19937 random(1);
+  auto bases = zeros<T>({203}), exponents = bases;
+  for (Index i = 0; i < bases.size(); ++i) {
+    bases(i) = static_cast<T>(i % 2 == 0 ? random() : random() % 7 - 3);
+    exponents(i) = static_cast<T>(random() % (i < 100 ? 8 : 120) - (std::is_signed_v<T> ? 3 : 0));
+  }
+  const Tensor each = pow(bases, exponents);
+  for (Index i = 0; i < bases.size(); ++i) REQUIRE(each(i) == expected(bases(i), exponents(i)));
+  for (const T exponent : {0, 1, 2, 7}) {
+    const Tensor alike = pow(bases, exponent);
+    for (Index i = 0; i < bases.size(); ++i) REQUIRE(alike(i) == expected(bases(i), exponent));
   }
 }
 

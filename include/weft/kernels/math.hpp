@@ -12,6 +12,7 @@
 #include <weft/kernels/math/erf.hpp>
 #include <weft/kernels/math/exp.hpp>
 #include <weft/kernels/math/hyperbolic.hpp>
+#include <weft/kernels/math/integer_pow.hpp>
 #include <weft/kernels/math/inverse_trig.hpp>
 #include <weft/kernels/math/log.hpp>
 #include <weft/kernels/math/mod.hpp>

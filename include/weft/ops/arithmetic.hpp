@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
@@ -197,17 +198,12 @@ struct Pow : NumberMap {
     if constexpr (FloatBatch<V> || AnyComplexBatch<V>) {
       return math::pow(a, b);
     } else {
-      if (b == 2) return wrapping_multiply(a, a);
-      if constexpr (std::is_signed_v<V>) {
-        if (b < 0 && a != 1 && a != -1) return 0;
-      }
-      V power = 1;
-      for (auto bits = static_cast<std::make_unsigned_t<V>>(b); bits != 0; bits /= 2) {
-        if (bits % 2 != 0) power = wrapping_multiply(power, a);
-        a = wrapping_multiply(a, a);
-      }
-      return power;
+      return on_lanes(std::array{a}, std::array{b})[0];
     }
+  }
+  template <Integer T, std::size_t W>
+  [[gnu::always_inline]] static auto on_lanes(std::array<T, W> a, std::array<T, W> b) {
+    return math::integer_powers(a, b);
   }
   template <std::floating_point T>
   struct ToConstant : math::FixedPower<T> {

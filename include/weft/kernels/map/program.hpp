@@ -233,9 +233,9 @@ struct Apply {
       Integer<value_type> && requires { requires Op::takes_wide_bools; };
   /// Every float that an operation gives passes through a pack, where it is `rounded`. And the
   /// compiler would not widen bools in memory to masks by itself.
-  static constexpr bool needs_packs =
-      !std::is_void_v<F> || Inexact<value_type> ||
-      (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
+  static constexpr bool needs_packs = !std::is_void_v<F> || Inexact<value_type> || requires {
+    Op::on_lanes(std::array<typename Args::value_type, 1>{}...);
+  } || (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
   static constexpr ProgramFacts facts =
       holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
@@ -297,6 +297,8 @@ struct Apply {
                            for_parts(op.get(), packs...);
                          }) {
       return for_parts(op.get(), packs...);
+    } else if constexpr (requires { Op::on_lanes(packs...); }) {
+      return Op::on_lanes(packs...);
     } else if constexpr (widens_bools) {
       return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
     } else {
