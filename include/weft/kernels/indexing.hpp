@@ -66,15 +66,30 @@ template <Index Chunk, bool IsExact>
 [[gnu::noinline]] void gather_chunks(std::byte* to, const std::byte* source, Index extent,
                                      Index row_bytes, const std::int64_t* indices, Index count) {
   const Index bytes = IsExact ? Chunk : row_bytes;
-#pragma GCC unroll 4
-  for (Index i = 0; i < count; ++i, to += bytes) {
-    const std::byte* const from = source + from_start(indices[i], extent) * bytes;
-    std::memcpy(to, from, Chunk);
-    if constexpr (!IsExact) std::memcpy(to + bytes - Chunk, from + bytes - Chunk, Chunk);
+  const auto move = [&](Index i, Index row) __attribute__((always_inline)) {
+    std::memcpy(to + i * bytes, source + row * bytes, Chunk);
+    if constexpr (!IsExact)
+      std::memcpy(to + (i + 1) * bytes - Chunk, source + (row + 1) * bytes - Chunk, Chunk);
+  };
+  Index i = 0;
+  if constexpr (IsExact) {
+    // Counting from the end would take as long as the move, and is seldom asked for.
+    constexpr Index group = 8;
+    for (; i + group <= count; i += group) {
+      fetch_ahead(indices + i);
+      Index rows[group], signs = 0;
+#pragma GCC unroll 8
+      for (Index k = 0; k < group; ++k) signs |= rows[k] = indices[i + k];
+      if (signs < 0) break;
+#pragma GCC unroll 8
+      for (Index k = 0; k < group; ++k) move(i + k, rows[k]);
+    }
   }
+#pragma GCC unroll 2
+  for (; i < count; ++i) move(i, from_start(indices[i], extent));
 }
 
-/// The same for rows of any size. Those longer than two chunks repay a call of memcpy.
+/// The same for rows of any size.
 template <Index Chunk = 2>
 void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row_bytes,
                  const std::int64_t* indices, Index count) {
@@ -84,9 +99,18 @@ void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row
   } else if constexpr (Chunk < largest_chunk) {
     gather_rows<2 * Chunk>(to, source, extent, row_bytes, indices, count);
   } else {
-    for (Index i = 0; i < count; ++i) {
-      std::memcpy(to + i * row_bytes, source + from_start(indices[i], extent) * row_bytes,
-                  static_cast<std::size_t>(row_bytes));
+    // The processor cannot foresee where a row starts.
+    const Index ahead = ceil_div(fetch_distance, row_bytes), last = row_bytes - tile::widest;
+    for (Index i = 0; i < count; ++i, to += row_bytes) {
+      const std::byte* const from = source + from_start(indices[i], extent) * row_bytes;
+      const std::byte* const later =
+          source + from_start(indices[std::min(i + ahead, count - 1)], extent) * row_bytes;
+      for (Index at = 0; at < last; at += tile::widest) {
+        fetch_ahead(later, at);
+        std::memcpy(to + at, from + at, tile::widest);
+      }
+      fetch_ahead(later, last);
+      std::memcpy(to + last, from + last, tile::widest);
     }
   }
 }
