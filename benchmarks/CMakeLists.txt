@@ -23,7 +23,8 @@ if(Eigen3_FOUND)
   foreach(program IN ITEMS sweep lines)
     target_link_libraries(${program} PRIVATE weft_program Eigen3::Eigen)
     # GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
-    target_compile_options(${program} PRIVATE -O2 -Wno-uninitialized)
+    target_compile_options(${program} PRIVATE -O2 -Wno-uninitialized
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   endforeach()
 endif()
 
