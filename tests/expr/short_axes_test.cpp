@@ -47,8 +47,15 @@ TEST_CASE("a loop whose inner axes are short is right in every layout") {
     for_each_layout(shape, [&](const Stack& a) {
       const Images y = a * slice(b, all, all, all, range(0, 1)) + flip(a, 2);
       const Images centred = a - sum(a, 3, keepdims);
+      const Images copy(a);
+      Images spaced = zeros<float>({shape[0], shape[1], shape[2], 2 * shape[3]});
+      slice(spaced, ellipsis, range(0, none, 2)) = a;
+      slice(spaced, ellipsis, range(0, none, 2)) *= slice(b, 0, 0);
       Index wrong = 0;
       for_each_index(shape, [&](Index i, Index j, Index k, Index l) {
+        wrong += copy(i, j, k, l) != a(i, j, k, l);
+        wrong += spaced(i, j, k, 2 * l) != a(i, j, k, l) * b(0, 0, k, l);
+        wrong += spaced(i, j, k, 2 * l + 1) != 0;
         const double row = total(shape[3], [&](Index n) { return a(i, j, k, n); });
         wrong += y(i, j, k, l) != a(i, j, k, l) * b(i, j, k, 0) + a(i, j, shape[2] - 1 - k, l);
         wrong += centred(i, j, k, l) != a(i, j, k, l) - row;
@@ -101,7 +108,7 @@ TEST_CASE("few outputs with short inner axes may be summed in parts") {
 TEST_CASE("a stack of small matrices runs in vectors along the stack too") {
   const auto r = zeros<float>({1000, 3, 3});
   CHECK(explain(r + transpose(r, {0, 2, 1})).kernels[0].description ==
-        "map [add] into float32 (1000, 3, 3), over axis 1, in vectors along axes 0+2");
+        "map [add] into float32 (1000, 3, 3), in vectors along axes 0+1+2");
   CHECK(explain(sum(r * slice(r, all, range(0, 1)), 2))
             .kernels[0]
             .description.ends_with("in vectors along axis 0"));

@@ -86,6 +86,35 @@ TEST_CASE("copy_tile moves every element and leaves the gaps alone") {
   }
 }
 
+TEST_CASE("a stack of small matrices is copied into row-major order from any steps") {
+  for (const Index size : {1, 2, 4, 8, 16}) {
+    for (const auto [rows, columns] : {Steps{2, 2}, {3, 3}, {4, 4}, {8, 3}, {2, 7}, {25, 5}}) {
+      std::vector<Steps> sources = layouts(rows, columns);
+      sources.insert(sources.end(), {{1, 0}, {0, 1}, {0, 0}, {0, -1}, {-columns, -1}});
+      for (const Steps steps : sources) {
+        const Index span = std::ssize(Buffer(steps, rows, columns, 1, 0).bytes);
+        for (const Index step : {span, -span, span + 3, Index{1}, Index{0}}) {
+          constexpr Index count = 37;
+          const Index corner = Buffer(steps, rows, columns, 1, 0).origin;
+          Buffer from({step, 1}, count, span, size, 1);
+          Buffer to({rows * columns, 1}, count, rows * columns, size, 2);
+          Buffer expected = to;
+          for (Index i = 0; i < count * rows * columns; ++i) {
+            const Index place = i / columns % rows * steps.row + i % columns * steps.column;
+            std::memcpy(expected.at(0, i), from.at(i / columns / rows, corner + place), size);
+          }
+          weft::detail::copy_matrices(to.at(0, 0),
+                                      {from.at(0, corner), steps.row * size, steps.column * size},
+                                      step * size, count, rows, columns, size);
+          INFO(rows, " x ", columns, " of size ", size, " from steps ", step, ", ", steps.row, ", ",
+               steps.column);
+          REQUIRE(to.bytes == expected.bytes);
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE("planes are joined into items of any size and number of channels") {
   for (const Index size : {1, 2, 4, 8}) {
     for (const Index channels : {2, 3, 4}) {

@@ -25,11 +25,17 @@ class Block {
     return row_step != 0 && magnitude(row_step) < magnitude(column_step);
   }
 
-  [[gnu::always_inline]] void run() const {
-    const bool joins = joins_rows();
-    bool in_place = !joins && body.run != nullptr;
+  enum class Way : unsigned char { in_place, staged, joined };
+
+  [[gnu::always_inline]] Way way() const {
+    if (joins_rows()) return Way::joined;
+    bool in_place = body.run != nullptr;
     for (std::size_t k = 0; in_place && k < cursors.size(); ++k) in_place = is_in_place(k, false);
-    in_place ? call(cursors.data(), rows, columns) : run_staged(joins);
+    return in_place ? Way::in_place : Way::staged;
+  }
+
+  [[gnu::always_inline]] void run(Way way) const {
+    way == Way::in_place ? call(cursors.data(), rows, columns) : run_staged(way == Way::joined);
   }
 
   /// Whether rows are laid end to end, since short ones would leave much of each batch empty.
@@ -139,6 +145,8 @@ class Block {
       copies = (copies * repeated_rows() + rows * starting_tile / repeated_rows()) / rows;
     } else if (columns >= long_row) {
       return false;
+    } else if (copies > 0) {
+      copies += starting_tile / rows;
     }
     return bytes * body.cycles / batch + copies < apart;
   }
@@ -311,7 +319,8 @@ class Block {
 
 [[gnu::noinline]] inline void run_block(const MapKernel& body, std::span<const TileCursor> cursors,
                                         const Index* sizes, Index rows, Index columns) {
-  Block{body, cursors, sizes, rows, columns}.run();
+  const Block block{body, cursors, sizes, rows, columns};
+  block.run(block.way());
 }
 
 }  // namespace weft::detail::inline WEFT_ABI

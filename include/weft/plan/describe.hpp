@@ -93,16 +93,12 @@ inline std::string describe_axes(AxisSet axes) {
 /// The loops of an arranged nest, from the outermost in.
 inline std::string describe_order(const Nest& nest) {
   if (nest.count <= 1) return {};
-  const auto [first, last] = nest.vector_levels();
+  const AxisSet vectors = nest.vector_axes();
   std::string text;
-  AxisSet vectors;
   for (std::size_t level = nest.levels().size(); level-- > 0;) {
     const AxisSet axes = nest.levels()[level].axes;
-    if (level == first || level == last) {
-      vectors.bits |= axes.bits;
-    } else if (axes.bits != 0) {
+    if ((axes.bits & ~vectors.bits) != 0)
       text += join(text.empty() ? ", over " : " then ", describe_axes(axes));
-    }
   }
   return vectors.bits == 0 ? text : join(text, ", in vectors along ", describe_axes(vectors));
 }

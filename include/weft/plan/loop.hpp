@@ -8,9 +8,9 @@
 #include <span>
 #include <utility>
 
-#include <weft/plan/block.hpp>
 #include <weft/plan/bounded_sum.hpp>
 #include <weft/plan/nest.hpp>
+#include <weft/plan/sheets.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
 
@@ -68,15 +68,15 @@ class Loop final : public Nest {
     find_long_level(1, levels_[0].extent);
   }
 
-  std::pair<std::size_t, std::size_t> vector_levels() const override {
-    const OffStackArray<TileCursor> cursors(values.size());
+  AxisSet vector_axes() const override {
+    const OffStackArray<TileCursor> memory(values.size());
+    const std::span<TileCursor> cursors(memory.data(), values.size());
+    const unsigned columns = levels_[0].axes.bits;
+    if (has_sheets(cursors) && sheets_of(cursors, levels_[0].extent, 1).joins_all())
+      return {columns | levels_[1].axes.bits | levels_[2].axes.bits};
     aim(cursors.data(), long_level_, 0, {});
-    const Block block{body,
-                      {cursors.data(), values.size()},
-                      sizes_,
-                      levels_[long_level_].extent,
-                      levels_[0].extent};
-    return {0, block.joins_rows() ? long_level_ : 0};
+    const Block block{body, cursors, sizes_, levels_[long_level_].extent, levels_[0].extent};
+    return {columns | (block.joins_rows() ? levels_[long_level_].axes.bits : 0)};
   }
 
   void run(const Epilogue& /*epilogue*/) override {
@@ -170,18 +170,42 @@ class Loop final : public Nest {
     });
   }
 
+  Sheets sheets_of(std::span<const TileCursor> cursors, Index columns, Index sheets) const {
+    return {{body, cursors, sizes_, levels_[1].extent, columns}, levels_[2].steps, sheets};
+  }
+
+  /// Whether the three innermost levels run together, in their order. If so, aims the cursors.
+  bool has_sheets(std::span<TileCursor> cursors) const {
+    if (depth_ < 3 || long_level_ > 2) return false;
+    aim(cursors.data(), 1, 0, {});
+    return long_level_ == 1 || sheets_of(cursors, levels_[0].extent, 1).joins_all();
+  }
+
   /// Rows are counted through all the outer levels.
   [[gnu::noinline]] void run_rows(Index row, Index last, Index left, Index right,
                                   const PassBlock& block) const {
     const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> cursors(memory.data(), values.size());
+    const Index height = levels_[1].extent;
+    const bool in_sheets = last - row >= 2 * height && has_sheets(cursors);
+    const auto aim_at = [&](std::size_t level, Index first) {
+      aim(cursors.data(), level, 0, block);
+      advance(cursors, 0, 1, left);
+      advance(cursors, 1, depth_, first);
+      cursors[0].streams = streams_;
+    };
     while (row < last) {
+      if (in_sheets && row % height == 0 && last - row >= height) {
+        const Index extent = levels_[2].extent;
+        const Index sheets = std::min((last - row) / height, extent - row / height % extent);
+        aim_at(1, row);
+        sheets_of(cursors, right - left, sheets).run(cursors);
+        row += sheets * height;
+        continue;
+      }
       const Stretch stretch = stretch_at(1, row, last);
       for (Index inner = 0; inner < stretch.inside; ++inner) {
-        aim(cursors.data(), stretch.level, 0, block);
-        advance(cursors, 0, 1, left);
-        advance(cursors, 1, depth_, row + inner);
-        cursors[0].streams = streams_;
+        aim_at(stretch.level, row + inner);
         run_block(body, cursors, sizes_, stretch.length, right - left);
       }
       row += stretch.length * stretch.inside;

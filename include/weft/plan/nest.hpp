@@ -47,8 +47,8 @@ class Nest : public Stage {
   virtual void arrange(Order order) = 0;
   /// The outputs from `begin` to `end`, in the arranged order, on this thread.
   virtual void run_range(Index begin, Index end, const PassBlock& block) const = 0;
-  /// The level that the body's vectors run along, and another if they run on through that.
-  virtual std::pair<std::size_t, std::size_t> vector_levels() const { return {}; }
+  /// Those that the body's vectors run along, and on through.
+  virtual AxisSet vector_axes() const { return {}; }
   /// Throws if `run_range` could not use the inputs' values.
   virtual void check() const {}
 

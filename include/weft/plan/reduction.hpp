@@ -31,10 +31,7 @@ class Reduction : public Nest {
 
   void arrange(Order order) final { arrange_levels(order); }
 
-  std::pair<std::size_t, std::size_t> vector_levels() const final {
-    const std::size_t level = along_rows_ ? 0 : long_level_;
-    return {level, level};
-  }
+  AxisSet vector_axes() const final { return levels_[along_rows_ ? 0 : long_level_].axes; }
 
   void run(const Epilogue& /*epilogue*/) final { run_whole(); }
 

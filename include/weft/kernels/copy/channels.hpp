@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
@@ -54,8 +55,17 @@ struct ChannelMoves {
     constexpr Index size = size_of<Word>;
     std::array<const std::byte*, Channels> planes;
     std::copy_n(given, Channels, planes.begin());
-    Index i = 0;
-    for (; i + width <= count; i += width) {
+    if (count < width) {
+      for (Index i = 0; i < count * Channels; ++i)
+        store_lanes(to + i * size, load_lanes<Word>(planes[i % Channels] + i / Channels * size));
+      return;
+    }
+    // After a first step that may be short, no store straddles two cache lines.
+    Index step = width;
+    for (Index i = 1; i < width; ++i) {
+      if (reinterpret_cast<std::uintptr_t>(to + i * Channels * size) % sizeof(V) == 0) step = i;
+    }
+    for (Index i = 0, last = count - width;; i = std::min(i + std::exchange(step, width), last)) {
       const auto read = [&](Index k) __attribute__((always_inline)) {
         return load_lanes<V>(planes[k] + i * size);
       };
@@ -82,10 +92,7 @@ struct ChannelMoves {
         write(1, pick_lanes<lane_of_channel<1, 2>>(pick_lanes<lane_of_channel<1, 1>>(a, b), c));
         write(2, pick_lanes<lane_of_channel<2, 2>>(pick_lanes<lane_of_channel<2, 1>>(a, b), c));
       }
-    }
-    for (; i < count; ++i) {
-      for (Index k = 0; k < Channels; ++k)
-        store_lanes(to + (i * Channels + k) * size, load_lanes<Word>(planes[k] + i * size));
+      if (i == last) return;
     }
   }
 

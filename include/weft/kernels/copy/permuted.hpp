@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -14,7 +15,7 @@
 #include <weft/kernels/lane_vector.hpp>
 
 // Copies in which each vector of the target is a permutation of a few vectors of the source, its
-// windows: a reversal, pixels mirrored or repeated, planes joined into pixels.
+// windows: a reversal, pixels mirrored or repeated, small matrices transposed.
 // The permutation is data, so one loop serves them all.
 namespace weft::detail::inline WEFT_ISA::tile {
 
@@ -71,8 +72,10 @@ struct Permutation {
   Index last_shift;                         // The lanes by which the last overlaps the one before.
 };
 
+/// Writes the vector that is `start` bytes into each group.
 template <class V, Index Windows>
-[[gnu::noinline]] void permute_groups(const TileCopy& given, const Permutation<V>& permutation) {
+[[gnu::noinline]] void permute_groups(const TileCopy& given, const Permutation<V>& permutation,
+                                      Index start) {
   const TileCopy copy = given;  // Or every store would seem to change them.
   const Permutation<V> p = permutation;
   const V in_last = p.sources + static_cast<LaneOf<V>>(p.last_shift);
@@ -88,7 +91,7 @@ template <class V, Index Windows>
     store_lanes(to, result);
   };
   for (Index line = 0; line < p.lines; ++line) {
-    std::byte* const to = copy.to + line * copy.to_row_step;
+    std::byte* const to = copy.to + line * copy.to_row_step + start;
     const std::byte* const from = copy.from + line * copy.from_row_step;
     const Index last = p.items - p.group;
     for (Index item = 0; item < last; item += p.group)
@@ -99,23 +102,31 @@ template <class V, Index Windows>
 
 /// Does as much of a copy into unit-stride rows as is faster this way, and leaves the rest in it.
 /// An item is an element; or a row, if those are short and the target has no gaps between them.
+/// Such a row may have several `parts`, each of the copy's columns, `part_step` apart in the
+/// source.
 template <class V>
-[[gnu::noinline]] void copy_permuted(TileCopy& copy) {
-  constexpr Index bytes = size_of<V>, unit = size_of<LaneOf<V>>;
-  const bool joins = copy.to_row_step == copy.columns * copy.size && copy.to_row_step <= bytes;
+[[gnu::noinline]] void permute_items(TileCopy& copy, Index parts, Index part_step) {
+  using Lane = LaneOf<V>;
+  constexpr Index bytes = size_of<V>, unit = size_of<Lane>;
+  const bool joins =
+      parts > 1 || (copy.to_row_step == copy.columns * copy.size && copy.to_row_step <= bytes);
   Index& items = joins ? copy.rows : copy.columns;
   const Index step = joins ? copy.from_row_step : copy.from_column_step;
   const Index cells = joins ? copy.columns : 1;
-  const Index item_bytes = cells * copy.size;
-  const Index group = bytes / item_bytes;
-  const Index down = (group - 1) * step, across = (cells - 1) * copy.from_column_step;
-  // Columns that lie far apart each have a window of their own.
-  const bool are_planes = magnitude(across) >= cells * bytes / 2;
-  const Index span = magnitude(down) + (are_planes ? 0 : magnitude(across)) + copy.size;
-  const Index windows = are_planes ? cells : ceil_div(span, bytes);
-  const Index moves_otherwise = group * (across == item_bytes - copy.size ? 2 : cells);
-  if (step == 0 || (are_planes && span > bytes) || windows > most_windows ||
-      2 * windows > std::min(moves_otherwise, group * cells))
+  const Index part_bytes = cells * copy.size, item_bytes = parts * part_bytes;
+  const Index group = std::max<Index>(bytes / item_bytes, 1), vectors = ceil_div(item_bytes, bytes);
+  const std::array reaches{(group - 1) * step, (parts - 1) * part_step,
+                           (cells - 1) * copy.from_column_step};
+  Index span = copy.size, lowest = 0;
+  for (const Index reach : reaches) {
+    span += magnitude(reach);
+    lowest += std::min<Index>(reach, 0);
+  }
+  const Index windows = ceil_div(span, bytes);
+  const bool are_runs = reaches[2] == part_bytes - copy.size;
+  const Index moves_otherwise = group * parts * std::min(are_runs ? 2 : cells, cells);
+  if (step == 0 || windows > most_windows || 2 * windows * vectors > moves_otherwise ||
+      vectors * width_of<V> > std::numeric_limits<Lane>::max())
     return;
 
   // A vector may reach beyond its group, and so must stop some items before the end.
@@ -123,39 +134,47 @@ template <class V>
   const Index spared =
       std::max<Index>(ceil_div(overrun, magnitude(step)), group * item_bytes < bytes);
   if (items - spared < group) return;
-  const Index lowest = std::min<Index>(down, 0) + (are_planes ? 0 : std::min<Index>(across, 0)) -
-                       (step < 0 ? overrun : 0);
-  const Index shift = are_planes ? 0 : windows * bytes - span - overrun;
+  if (step < 0) lowest -= overrun;
+  const Index shift = windows * bytes - span - overrun;
   Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, step,
                    {}, shift / unit};
-  for (Index k = 0; k < windows; ++k)
-    p.windows[k] = lowest + k * (are_planes ? copy.from_column_step : bytes);
+  for (Index k = 0; k < windows; ++k) p.windows[k] = lowest + k * bytes;
   p.windows[windows - 1] -= shift;
 
-  // Long division of each lane's position: by items, and then what is left by elements.
-  using Lane = LaneOf<V>;
-  V rest = lane_numbers<V>(Positions<width_of<V>>{});
-  const auto first = static_cast<Lane>(-lowest / unit);
-  V sources = V{} + first;
-  const auto divide = [&](Index most, Index size, Index distance) __attribute__((always_inline)) {
-    for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0;
-         n /= 2) {
-      const auto units = static_cast<Lane>(n * size / unit);
-      const auto further = static_cast<Lane>(n * distance / unit);
-      sources = rest >= units ? sources + further : sources;
-      rest = rest >= units ? rest - units : rest;
-    }
-  };
-  divide(group - 1, item_bytes, step);
-  divide(cells - 1, copy.size, are_planes ? bytes : copy.from_column_step);
-  p.sources = sources + rest;
+  for (Index vector = 0; vector < vectors; ++vector) {
+    const Index start = std::clamp<Index>(item_bytes - bytes, 0, vector * bytes);
+    // Long division of each lane's position: by items, and what is left by parts and by elements.
+    const auto skipped = static_cast<Lane>(start / unit), first = static_cast<Lane>(-lowest / unit);
+    V rest = lane_numbers<V>(Positions<width_of<V>>{}) + skipped, sources = V{} + first;
+    const auto divide = [&](Index most, Index size, Index distance) __attribute__((always_inline)) {
+      for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0;
+           n /= 2) {
+        const auto units = static_cast<Lane>(n * size / unit);
+        const auto further = static_cast<Lane>(n * distance / unit);
+        sources = rest >= units ? sources + further : sources;
+        rest = rest >= units ? rest - units : rest;
+      }
+    };
+    divide(group - 1, item_bytes, step);
+    divide(parts - 1, part_bytes, part_step);
+    divide(cells - 1, copy.size, copy.from_column_step);
+    p.sources = sources + rest;
 
-  constexpr std::array loops{&permute_groups<V, 1>, &permute_groups<V, 2>, &permute_groups<V, 3>,
-                             &permute_groups<V, 4>};
-  loops[windows - 1](copy, p);
+    constexpr std::array loops{&permute_groups<V, 1>, &permute_groups<V, 2>, &permute_groups<V, 3>,
+                               &permute_groups<V, 4>};
+    loops[windows - 1](copy, p, start);
+  }
   copy.to += p.items * item_bytes;
   copy.from += p.items * step;
   items = spared;
+}
+
+[[gnu::always_inline]] inline void copy_permuted(TileCopy& copy, Index parts = 1,
+                                                 Index part_step = 0) {
+  if constexpr (can_permute) {
+    copy.size < 4 ? permute_items<PermutedBytes>(copy, parts, part_step)
+                  : permute_items<PermutedWords>(copy, parts, part_step);
+  }
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tile

@@ -73,7 +73,9 @@ template <class Program, class Body>
     inputs[k] = {repeats ? spreads[k].bytes.data() : cursors[k + 1].data, repeats ? 0 : -1};
     steps[k] = repeats ? 0 : cursors[k + 1].row_step;
   }
-  for (Index row = 0; row < rows; ++row) {
+  std::byte* result = cursors[0].data;
+  const Index result_step = cursors[0].row_step;
+  for (Index row = 0; row < rows; ++row, result += result_step) {
     if constexpr (repeating != 0) {
 #pragma GCC unroll 16
       for (std::size_t k = 0; k != spreads.size(); ++k) {
@@ -83,7 +85,7 @@ template <class Program, class Body>
             program_table<Program>.input_sizes[k]);
       }
     }
-    body(program, inputs.data(), cursors[0].data + row * cursors[0].row_step);
+    body(program, inputs.data(), result);
 #pragma GCC unroll 16
     for (std::size_t k = 0; k != inputs.size(); ++k) inputs[k].data += steps[k];
   }
