@@ -89,7 +89,7 @@ template <Index Chunk, bool IsExact>
   for (; i < count; ++i) move(i, from_start(indices[i], extent));
 }
 
-/// The same for rows of any size.
+/// The same for rows of any size. Those longer than two chunks repay a call of memcpy.
 template <Index Chunk = 2>
 void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row_bytes,
                  const std::int64_t* indices, Index count) {
@@ -99,18 +99,9 @@ void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row
   } else if constexpr (Chunk < largest_chunk) {
     gather_rows<2 * Chunk>(to, source, extent, row_bytes, indices, count);
   } else {
-    // The processor cannot foresee where a row starts.
-    const Index ahead = ceil_div(fetch_distance, row_bytes), last = row_bytes - tile::widest;
-    for (Index i = 0; i < count; ++i, to += row_bytes) {
-      const std::byte* const from = source + from_start(indices[i], extent) * row_bytes;
-      const std::byte* const later =
-          source + from_start(indices[std::min(i + ahead, count - 1)], extent) * row_bytes;
-      for (Index at = 0; at < last; at += tile::widest) {
-        fetch_ahead(later, at);
-        std::memcpy(to + at, from + at, tile::widest);
-      }
-      fetch_ahead(later, last);
-      std::memcpy(to + last, from + last, tile::widest);
+    for (Index i = 0; i < count; ++i) {
+      std::memcpy(to + i * row_bytes, source + from_start(indices[i], extent) * row_bytes,
+                  static_cast<std::size_t>(row_bytes));
     }
   }
 }
