@@ -114,6 +114,19 @@ TEST_CASE("a stack of small matrices runs in vectors along the stack too") {
             .description.ends_with("in vectors along axis 0"));
 }
 
+TEST_CASE("stacks of small matrices are multiplied in every layout") {
+  const Images b = filled<4>({2, 37, 3, 3}, 2);
+  for_each_layout(b.shape(), [&](const Stack& a) {
+    const Images products = matmul(a, flip(b, 3));
+    Index wrong = 0;
+    for_each_index(b.shape(), [&](Index i, Index j, Index k, Index l) {
+      wrong += products(i, j, k, l) !=
+               total(3, [&](Index n) { return a(i, j, k, n) * b(i, j, n, 2 - l); });
+    });
+    CHECK(wrong == 0);
+  });
+}
+
 TEST_CASE("a small matrix is reduced along its first axes or its last, and keeps in range") {
   for (const Index rows : {1, 4, 17}) {
     for (const Index columns : {1, 3, 10}) {

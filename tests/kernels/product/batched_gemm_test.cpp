@@ -96,6 +96,18 @@ TEST_CASE_TEMPLATE("batched_gemm broadcasts either operand along any axis", T, f
   }
 }
 
+TEST_CASE_TEMPLATE("a long stack of tiny products is right", T, float, double) {
+  using enum Leading;
+  for (const Extents extents : {Extents{3, 3, 3}, {3, 3, 1}, {1, 4, 2}, {4, 4, 4}, {2, 1, 3}}) {
+    for (const Leading a : {both, outer_only, swapped}) {
+      for (const Leading c : {both, swapped}) {
+        check_batch<T>(2, 301, extents, a, both, c);
+        check_batch<T>(3, 33, extents, a, inner_only, c);
+      }
+    }
+  }
+}
+
 TEST_CASE("batched_gemm reports the same ranges on any number of threads") {
   using enum Leading;
   for (const auto& [count, extents] :

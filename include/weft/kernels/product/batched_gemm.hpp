@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <weft/core/isa.hpp>
 #include <weft/core/linkage.hpp>
 #include <weft/core/strided.hpp>
+#include <weft/kernels/product/across_stack.hpp>
 #include <weft/kernels/product/gemm.hpp>
 #include <weft/kernels/product/matrix.hpp>
 #include <weft/kernels/product/range_done.hpp>
@@ -48,13 +50,15 @@ class ProductStack {
 
     // Small results are reported several at a time, so those form one task.
     const bool small = size < range_size;
-    const Index per_task = small && done ? range_size / size : 1;
+    const bool is_tiny = are_tiny();
+    const Index per_task = small && (done || is_tiny) ? range_size / size : 1;
     const Index tasks = ceil_div(count_, per_task);
     const auto run_tasks = [&](Index first, Index last) {
       Gemm<T> product = first_;
       for (Index task = first; task < last; ++task) {
         const IndexInterval items = IndexInterval{0, count_}.piece(task * per_task, per_task);
-        for (Index i = items.first; i < items.last; ++i) {
+        if (is_tiny) multiply_tiny(product, items);
+        for (Index i = items.first; !is_tiny && i < items.last; ++i) {
           const auto shifted = [&](Index begin, Index end) {
             done(i * size + begin, i * size + end);
           };
@@ -85,6 +89,27 @@ class ProductStack {
     }
     first_.a.rows = first_.c.rows = rows * extent;
     return true;
+  }
+
+  bool are_tiny() const {
+    if constexpr (std::floating_point<T>) {
+      return AcrossStack<T>::suits(first_, c_.shape[axes_ - 1]) &&
+             added_implementation_for(first_) == nullptr;
+    }
+    return false;
+  }
+
+  void multiply_tiny(Gemm<T>& product, IndexInterval items) const {
+    if constexpr (std::floating_point<T>) {
+      const std::size_t axis = axes_ - 1;
+      for (Index i = items.first, count = 0; i < items.last; i += count) {
+        count = std::min(
+            {items.last - i, c_.shape[axis] - i % c_.shape[axis], AcrossStack<T>::together});
+        aim(product, i);
+        AcrossStack<T>::multiply(product, count,
+                                 {a_.strides[axis], b_.strides[axis], c_.strides[axis]});
+      }
+    }
   }
 
   /// In place: what reads a copy would have to wait for the last product's stores.
