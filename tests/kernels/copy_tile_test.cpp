@@ -10,6 +10,8 @@
 
 #include <doctest/doctest.h>
 
+#include <weft/kernels/copy/matrices.hpp>
+
 namespace {
 
 using weft::Index;

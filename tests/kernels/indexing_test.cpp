@@ -78,6 +78,32 @@ TEST_CASE_TEMPLATE("take_range fills exactly its range", T, std::uint8_t, float,
   }
 }
 
+TEST_CASE_TEMPLATE("take_range picks a few rows from each of many blocks", T, std::uint8_t, float,
+                   double) {
+  constexpr Index outer = 301;
+  for (const Index extent : {3, 4, 16, 70}) {
+    for (const Index count : {1, 2, 3, 7, 16, 17}) {
+      for (const Index inner : {1, 3}) {
+        std::vector<std::int64_t> indices = picks(count, extent);
+        if (extent == 16) indices.assign(count, -1);
+        const std::vector<T> source = counting<T>(outer * extent * inner);
+        const Index begin = 5, end = outer * count * inner;
+        std::vector<T> part(end - begin), expected = part;
+        for (Index i = begin; i < end; ++i) {
+          const Index row =
+              i / inner / count * extent + wrapped(indices[i / inner % count], extent);
+          expected[i - begin] = source[row * inner + i % inner];
+        }
+        take_range(reinterpret_cast<std::byte*>(part.data()),
+                   reinterpret_cast<const std::byte*>(source.data()), size_of<T>,
+                   Lines({outer, extent, inner}, 1), indices.data(), count, begin, end);
+        INFO(count, " of ", extent, " rows of ", inner);
+        REQUIRE(part == expected);
+      }
+    }
+  }
+}
+
 TEST_CASE("update_rows applies rows in order, however they are broadcast") {
   constexpr Index extent = 4;
   constexpr Index count = 9;

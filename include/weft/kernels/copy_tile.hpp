@@ -240,24 +240,6 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   tile::copy_area(to, from, rows, columns, element_size);
 }
 
-/// Fills `to` with `count` matrices, in row-major order. They lie `step` bytes apart in `from`.
-[[gnu::noinline]] inline void copy_matrices(std::byte* to, const TileCursor& from, Index step,
-                                            Index count, Index rows, Index columns, Index size) {
-  const Index pitch = columns * size;
-  if (step == rows * from.row_step)
-    return copy_tile({to, pitch, size}, from, count * rows, columns, size);
-  tile::TileCopy left{to,   from.data,        count, rows * pitch, step, columns,
-                      size, from.column_step, size};
-  if (size <= size_of<std::uint64_t>) tile::copy_permuted(left, rows, from.row_step);
-  const TileCursor rest{from.data + (count - left.rows) * step, step, from.column_step};
-  if (from.row_step == columns * from.column_step)
-    return copy_tile({left.to, rows * pitch, size}, rest, left.rows, rows * columns, size);
-  for (Index row = 0; row < rows; ++row) {
-    copy_tile({left.to + row * pitch, rows * pitch, size},
-              {rest.data + row * from.row_step, step, from.column_step}, left.rows, columns, size);
-  }
-}
-
 /// Copies several of the few channels that are interleaved along the rows of `from`, reading each
 /// item once. Those that have a plane go there, in unit-stride rows that are `pitch` bytes apart.
 [[gnu::noinline]] inline void split_tile(const std::array<std::byte*, most_channels>& planes,

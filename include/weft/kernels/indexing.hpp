@@ -6,12 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <utility>
 
 #include <weft/core/layout.hpp>
 #include <weft/core/strided.hpp>
-#include <weft/kernels/copy/words.hpp>
+#include <weft/kernels/copy/matrices.hpp>
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/off_stack.hpp>
 #include <weft/kernels/threads.hpp>
@@ -122,6 +123,21 @@ inline void take_range(std::byte* to, const std::byte* source, Index size, const
     if (i == count) {
       i = 0;
       block += lines.length * row;
+    }
+    // A few picks from each of many blocks, as of channels or columns, go down the blocks.
+    if (i == 0 && skipped == 0 && count <= most_picked_rows && row < tile::widest &&
+        left > most_picked_rows * count * row) {
+      constexpr Index in_cache = 16384, fewest_blocks = 64;
+      const Index blocks =
+          std::min(left / (count * row), std::max(in_cache / (lines.length * row), fewest_blocks));
+      std::array<Index, most_picked_rows> offsets{};
+      for (Index k = 0; k < count; ++k) offsets[k] = from_start(indices[k], lines.length) * row;
+      copy_picked_rows(to, {const_cast<std::byte*>(block), lines.length * row, size},
+                       std::span(offsets).first(count), blocks, lines.inner, size);
+      block += blocks * lines.length * row;
+      to += blocks * count * row;
+      left -= blocks * count * row;
+      continue;
     }
     Index rows = 1;
     Index written = std::min(left, row - skipped);

@@ -9,8 +9,8 @@
 namespace weft::detail::inline WEFT_ISA {
 
 template <Element T>
-void multiply_rows(T* __restrict products, const T* __restrict before, const T* __restrict factors,
-                   Index count) {
+[[gnu::noinline]] void multiply_rows(T* __restrict products, const T* __restrict before,
+                                     const T* __restrict factors, Index count) {
   in_blocks(count, [&](Index i) { products[i] = wrapping_multiply(before[i], factors[i]); });
 }
 

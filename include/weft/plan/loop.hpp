@@ -72,7 +72,7 @@ class Loop final : public Nest {
     const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> cursors(memory.data(), values.size());
     const unsigned columns = levels_[0].axes.bits;
-    if (has_sheets(cursors) && sheets_of(cursors, levels_[0].extent, 1).joins_all())
+    if (has_sheets(cursors) && joins_sheets(cursors))
       return {columns | levels_[1].axes.bits | levels_[2].axes.bits};
     aim(cursors.data(), long_level_, 0, {});
     const Block block{body, cursors, sizes_, levels_[long_level_].extent, levels_[0].extent};
@@ -174,11 +174,15 @@ class Loop final : public Nest {
     return {{body, cursors, sizes_, levels_[1].extent, columns}, levels_[2].steps, sheets};
   }
 
+  bool joins_sheets(std::span<const TileCursor> cursors) const {
+    return sheets_of(cursors, levels_[0].extent, levels_[2].extent).joins_all();
+  }
+
   /// Whether the three innermost levels run together, in their order. If so, aims the cursors.
   bool has_sheets(std::span<TileCursor> cursors) const {
     if (depth_ < 3 || long_level_ > 2) return false;
     aim(cursors.data(), 1, 0, {});
-    return long_level_ == 1 || sheets_of(cursors, levels_[0].extent, 1).joins_all();
+    return long_level_ == 1 || joins_sheets(cursors);
   }
 
   /// Rows are counted through all the outer levels.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include <weft/kernels/copy/matrices.hpp>
 #include <weft/plan/block.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
@@ -15,7 +16,7 @@ class Sheets {
   /// a call of its own, and the result has no gaps.
   bool joins_all() const {
     return first.columns * first.sizes[0] < size_of<Batch<float>> &&
-           first.rows * first.columns < small_sheet && is_even(0);
+           first.rows * first.columns < small_sheet && count >= fewest_joined && is_even(0);
   }
 
   /// Moves the cursors, which are those of `first`.
@@ -34,6 +35,7 @@ class Sheets {
 
  private:
   static constexpr Index small_sheet = 128;
+  static constexpr Index fewest_joined = 4;
   static constexpr Index buffer_bytes = Index{16} * 1024;
 
   /// Whether an operand takes one and the same step through all three levels.

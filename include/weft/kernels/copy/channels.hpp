@@ -56,47 +56,55 @@ struct ChannelMoves {
     std::array<const std::byte*, Channels> planes;
     std::copy_n(given, Channels, planes.begin());
     if (count < width) {
-      for (Index i = 0; i < count * Channels; ++i)
-        store_lanes(to + i * size, load_lanes<Word>(planes[i % Channels] + i / Channels * size));
+      for (Index i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+        for (Index k = 0; k < Channels; ++k)
+          store_lanes(to + (i * Channels + k) * size, load_lanes<Word>(planes[k] + i * size));
+      }
       return;
     }
-    // After a first step that may be short, no store straddles two cache lines.
-    Index step = width;
-    for (Index i = 1; i < width; ++i) {
-      if (reinterpret_cast<std::uintptr_t>(to + i * Channels * size) % sizeof(V) == 0) step = i;
-    }
-    for (Index i = 0, last = count - width;; i = std::min(i + std::exchange(step, width), last)) {
-      const auto read = [&](Index k) __attribute__((always_inline)) {
-        return load_lanes<V>(planes[k] + i * size);
-      };
-      const auto write = [&](Index k, V vector) __attribute__((always_inline)) {
-        fetch_ahead(to + (i * Channels + k * width) * size);
-        store_lanes(to + (i * Channels + k * width) * size, vector);
-      };
-      const auto write_pairs = [&](Index k, V a, V b) __attribute__((always_inline)) {
-        write(k, interleave_lanes<0>(a, b));
-        write(k + 1, interleave_lanes<1>(a, b));
-      };
-      if constexpr (Channels == 2) {
-        write_pairs(0, read(0), read(1));
-      } else if constexpr (Channels == 4) {
-        write_pairs(0, interleave_lanes<0>(read(0), read(2)),
-                    interleave_lanes<0>(read(1), read(3)));
-        write_pairs(2, interleave_lanes<1>(read(0), read(2)),
-                    interleave_lanes<1>(read(1), read(3)));
-      } else {
-        const V a = pick_lanes<value_in_lane<0>>(read(0), read(0));
-        const V b = pick_lanes<value_in_lane<1>>(read(1), read(1));
-        const V c = pick_lanes<value_in_lane<2>>(read(2), read(2));
-        write(0, pick_lanes<lane_of_channel<0, 2>>(pick_lanes<lane_of_channel<0, 1>>(a, b), c));
-        write(1, pick_lanes<lane_of_channel<1, 2>>(pick_lanes<lane_of_channel<1, 1>>(a, b), c));
-        write(2, pick_lanes<lane_of_channel<2, 2>>(pick_lanes<lane_of_channel<2, 1>>(a, b), c));
-      }
-      if (i == last) return;
+    // From `aligned` on no store straddles two cache lines. Modulo any width, 43 times 3 is 1.
+    const auto words = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(to) / size % width);
+    const Index aligned = Channels == 3 ? words * 43 % width : words / Channels;
+    const Index last = count - width;
+    const std::array<std::array<Index, 2>, 3> runs{
+        {{0, aligned}, {aligned, last}, {last, last + 1}}};
+#pragma GCC unroll 1
+    for (const auto [first, end] : runs) {
+      for (Index i = first; i < end; i += width) join_vectors(to, planes.data(), i);
     }
   }
 
  private:
+  [[gnu::always_inline]] static void join_vectors(std::byte* to, const std::byte* const* planes,
+                                                  Index i) {
+    constexpr Index size = size_of<Word>;
+    const auto read = [&](Index k) __attribute__((always_inline)) {
+      return load_lanes<V>(planes[k] + i * size);
+    };
+    const auto write = [&](Index k, V vector) __attribute__((always_inline)) {
+      fetch_ahead(to + (i * Channels + k * width) * size);
+      store_lanes(to + (i * Channels + k * width) * size, vector);
+    };
+    const auto write_pairs = [&](Index k, V a, V b) __attribute__((always_inline)) {
+      write(k, interleave_lanes<0>(a, b));
+      write(k + 1, interleave_lanes<1>(a, b));
+    };
+    if constexpr (Channels == 2) {
+      write_pairs(0, read(0), read(1));
+    } else if constexpr (Channels == 4) {
+      write_pairs(0, interleave_lanes<0>(read(0), read(2)), interleave_lanes<0>(read(1), read(3)));
+      write_pairs(2, interleave_lanes<1>(read(0), read(2)), interleave_lanes<1>(read(1), read(3)));
+    } else {
+      const V a = pick_lanes<value_in_lane<0>>(read(0), read(0));
+      const V b = pick_lanes<value_in_lane<1>>(read(1), read(1));
+      const V c = pick_lanes<value_in_lane<2>>(read(2), read(2));
+      write(0, pick_lanes<lane_of_channel<0, 2>>(pick_lanes<lane_of_channel<0, 1>>(a, b), c));
+      write(1, pick_lanes<lane_of_channel<1, 2>>(pick_lanes<lane_of_channel<1, 1>>(a, b), c));
+      write(2, pick_lanes<lane_of_channel<2, 2>>(pick_lanes<lane_of_channel<2, 1>>(a, b), c));
+    }
+  }
+
   template <Index Channel>
   [[gnu::always_inline]] static V channel(const V* items) {
     V found;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -15,7 +16,7 @@
 #include <weft/kernels/lane_vector.hpp>
 
 // Copies in which each vector of the target is a permutation of a few vectors of the source, its
-// windows: a reversal, pixels mirrored or repeated, small matrices transposed.
+// windows: a reversal, pixels mirrored, repeated or reordered, small matrices transposed.
 // The permutation is data, so one loop serves them all.
 namespace weft::detail::inline WEFT_ISA::tile {
 
@@ -102,30 +103,29 @@ template <class V, Index Windows>
 
 /// Does as much of a copy into unit-stride rows as is faster this way, and leaves the rest in it.
 /// An item is an element; or a row, if those are short and the target has no gaps between them.
-/// Such a row may have several `parts`, each of the copy's columns, `part_step` apart in the
-/// source.
+/// Such a row may be made of `parts`, each of the copy's columns, at these offsets in the source.
 template <class V>
-[[gnu::noinline]] void permute_items(TileCopy& copy, Index parts, Index part_step) {
+[[gnu::noinline]] void permute_items(TileCopy& copy, std::span<const Index> parts) {
   using Lane = LaneOf<V>;
   constexpr Index bytes = size_of<V>, unit = size_of<Lane>;
-  const bool joins =
-      parts > 1 || (copy.to_row_step == copy.columns * copy.size && copy.to_row_step <= bytes);
+  const bool joins = parts.size() > 1 ||
+                     (copy.to_row_step == copy.columns * copy.size && copy.to_row_step <= bytes);
   Index& items = joins ? copy.rows : copy.columns;
   const Index step = joins ? copy.from_row_step : copy.from_column_step;
   const Index cells = joins ? copy.columns : 1;
-  const Index part_bytes = cells * copy.size, item_bytes = parts * part_bytes;
+  const Index part_bytes = cells * copy.size, item_bytes = std::ssize(parts) * part_bytes;
   const Index group = std::max<Index>(bytes / item_bytes, 1), vectors = ceil_div(item_bytes, bytes);
-  const std::array reaches{(group - 1) * step, (parts - 1) * part_step,
-                           (cells - 1) * copy.from_column_step};
-  Index span = copy.size, lowest = 0;
-  for (const Index reach : reaches) {
-    span += magnitude(reach);
-    lowest += std::min<Index>(reach, 0);
-  }
-  const Index windows = ceil_div(span, bytes);
-  const bool are_runs = reaches[2] == part_bytes - copy.size;
-  const Index moves_otherwise = group * parts * std::min(are_runs ? 2 : cells, cells);
-  if (step == 0 || windows > most_windows || 2 * windows * vectors > moves_otherwise ||
+  const Index down = (group - 1) * step, across = (cells - 1) * copy.from_column_step;
+  // Columns that lie far apart each have a window of their own.
+  const bool are_planes = magnitude(across) >= cells * bytes / 2;
+  const auto [nearest, farthest] = std::ranges::minmax(parts);
+  const Index span =
+      magnitude(down) + farthest - nearest + (are_planes ? 0 : magnitude(across)) + copy.size;
+  const Index windows = are_planes ? cells : ceil_div(span, bytes);
+  const bool are_runs = across == part_bytes - copy.size;
+  const Index moves_otherwise = group * std::ssize(parts) * std::min(are_runs ? 2 : cells, cells);
+  if (step == 0 || (are_planes && span > bytes) || windows > most_windows ||
+      2 * windows * vectors > moves_otherwise ||
       vectors * width_of<V> > std::numeric_limits<Lane>::max())
     return;
 
@@ -134,30 +134,35 @@ template <class V>
   const Index spared =
       std::max<Index>(ceil_div(overrun, magnitude(step)), group * item_bytes < bytes);
   if (items - spared < group) return;
-  if (step < 0) lowest -= overrun;
-  const Index shift = windows * bytes - span - overrun;
+  const Index lowest = nearest + std::min<Index>(down, 0) +
+                       (are_planes ? 0 : std::min<Index>(across, 0)) - (step < 0 ? overrun : 0);
+  const Index shift = are_planes ? 0 : windows * bytes - span - overrun;
   Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, step,
                    {}, shift / unit};
-  for (Index k = 0; k < windows; ++k) p.windows[k] = lowest + k * bytes;
+  for (Index k = 0; k < windows; ++k)
+    p.windows[k] = lowest + k * (are_planes ? copy.from_column_step : bytes);
   p.windows[windows - 1] -= shift;
 
   for (Index vector = 0; vector < vectors; ++vector) {
     const Index start = std::clamp<Index>(item_bytes - bytes, 0, vector * bytes);
     // Long division of each lane's position: by items, and what is left by parts and by elements.
-    const auto skipped = static_cast<Lane>(start / unit), first = static_cast<Lane>(-lowest / unit);
+    const auto skipped = static_cast<Lane>(start / unit),
+               first = static_cast<Lane>((parts[0] - lowest) / unit);
     V rest = lane_numbers<V>(Positions<width_of<V>>{}) + skipped, sources = V{} + first;
+    const auto skip = [&](Index size, Index distance) __attribute__((always_inline)) {
+      const auto units = static_cast<Lane>(size / unit),
+                 further = static_cast<Lane>(distance / unit);
+      sources = rest >= units ? sources + further : sources;
+      rest = rest >= units ? rest - units : rest;
+    };
     const auto divide = [&](Index most, Index size, Index distance) __attribute__((always_inline)) {
       for (auto n = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(most))); n > 0;
-           n /= 2) {
-        const auto units = static_cast<Lane>(n * size / unit);
-        const auto further = static_cast<Lane>(n * distance / unit);
-        sources = rest >= units ? sources + further : sources;
-        rest = rest >= units ? rest - units : rest;
-      }
+           n /= 2)
+        skip(n * size, n * distance);
     };
     divide(group - 1, item_bytes, step);
-    divide(parts - 1, part_bytes, part_step);
-    divide(cells - 1, copy.size, copy.from_column_step);
+    for (std::size_t k = 1; k < parts.size(); ++k) skip(part_bytes, parts[k] - parts[k - 1]);
+    divide(cells - 1, copy.size, are_planes ? bytes : copy.from_column_step);
     p.sources = sources + rest;
 
     constexpr std::array loops{&permute_groups<V, 1>, &permute_groups<V, 2>, &permute_groups<V, 3>,
@@ -169,11 +174,13 @@ template <class V>
   items = spared;
 }
 
-[[gnu::always_inline]] inline void copy_permuted(TileCopy& copy, Index parts = 1,
-                                                 Index part_step = 0) {
+inline constexpr std::array<Index, 1> one_part{};
+
+[[gnu::always_inline]] inline void copy_permuted(TileCopy& copy,
+                                                 std::span<const Index> parts = one_part) {
   if constexpr (can_permute) {
-    copy.size < 4 ? permute_items<PermutedBytes>(copy, parts, part_step)
-                  : permute_items<PermutedWords>(copy, parts, part_step);
+    copy.size < 4 ? permute_items<PermutedBytes>(copy, parts)
+                  : permute_items<PermutedWords>(copy, parts);
   }
 }
 
