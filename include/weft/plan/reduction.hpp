@@ -102,8 +102,13 @@ class Reduction : public Nest {
   static constexpr Index most_parts = 64;
   static constexpr Index tile_bytes = Index{8} * 1024;
   static constexpr Index short_run = 256;
-  /// Folding a row ends in a sum across lanes, which a shorter row cannot repay.
-  static constexpr Index shortest_row = 16;
+  static constexpr Index tallest_band = 16;
+
+  /// Folding a row ends in a fold across lanes, and in a search if its position is wanted. A
+  /// shorter row cannot repay that, nor one that does not fill a vector.
+  Index shortest_row() const {
+    return std::max<Index>(is_ordered_ ? 24 : 17, sizes_[0] == 1 ? size_of<Batch<float>> : 0);
+  }
 
   // Not virtual, or the vtable would be in weft::precompiled alone, which has several.
   WEFT_COMPILED void arrange_levels(Order order);
@@ -306,7 +311,7 @@ class Reduction : public Nest {
     const OffStack<std::array<std::byte, tile_bytes>> buffer;
     const OffStackArray<TileCursor> tile(cursors.size());
     const Index capacity = tile_bytes / size;
-    const Index band = rows <= shortest_row ? rows : shortest_row / 2;
+    const Index band = rows <= tallest_band ? rows : tallest_band / 2;
     const Index tile_columns =
         std::min(columns, along_rows_ ? capacity : capacity / band / 16 * 16);
     const Index tile_rows = capacity / tile_columns;
@@ -357,7 +362,7 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
   are_terms_adjacent_ =
       kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
   along_rows_ = kept.extent == 1 ||
-                (are_terms_adjacent_ && inner.extent >= std::min(shortest_row, kept.extent));
+                (are_terms_adjacent_ && inner.extent >= std::min(shortest_row(), kept.extent));
 }
 
 WEFT_COMPILED void Reduction::run_whole() {
