@@ -25,17 +25,27 @@ class Block {
     return row_step != 0 && magnitude(row_step) < magnitude(column_step);
   }
 
-  enum class Way : unsigned char { in_place, staged, joined };
+  /// Equal blocks that follow this one, and run as it does.
+  struct Later {
+    Index count;
+    const Index* steps;   // From each to the next.
+    TileCursor* cursors;  // The block's own, which are moved.
 
-  [[gnu::always_inline]] Way way() const {
-    if (joins_rows()) return Way::joined;
-    bool in_place = body.run != nullptr;
+    [[gnu::always_inline]] bool next(std::size_t operands) {
+      if (count-- == 0) return false;
+      for (std::size_t k = 0; k < operands; ++k) cursors[k].data += steps[k];
+      return true;
+    }
+  };
+
+  [[gnu::always_inline]] void run(Later later) const {
+    const bool joins = joins_rows();
+    bool in_place = !joins && body.run != nullptr;
     for (std::size_t k = 0; in_place && k < cursors.size(); ++k) in_place = is_in_place(k, false);
-    return in_place ? Way::in_place : Way::staged;
-  }
-
-  [[gnu::always_inline]] void run(Way way) const {
-    way == Way::in_place ? call(cursors.data(), rows, columns) : run_staged(way == Way::joined);
+    if (!in_place) return run_staged(joins, later);
+    do {
+      call(cursors.data(), rows, columns);
+    } while (later.next(cursors.size()));
   }
 
   /// Whether rows are laid end to end, since short ones would leave much of each batch empty.
@@ -173,7 +183,7 @@ class Block {
   }
 
   /// Whether an earlier input reads the same items as number `k`, which is then its twin.
-  bool find_twin(Staging* staging, std::size_t k) const {
+  bool find_twin(Staging* staging, std::size_t k, const Later& later) const {
     constexpr std::size_t nearby = 32;
     for (std::size_t j = std::max(k, nearby + 1) - nearby; j < k; ++j) {
       const auto apart = static_cast<Index>(reinterpret_cast<std::uintptr_t>(cursors[k].data) -
@@ -181,7 +191,8 @@ class Block {
       if (magnitude(apart) > own_channel * sizes[k] || apart % sizes[k] != 0 ||
           staging[j].place == Staging::none || staging[j].is_twin ||
           cursors[j].row_step != cursors[k].row_step ||
-          cursors[j].column_step != cursors[k].column_step || sizes[j] != sizes[k]) {
+          cursors[j].column_step != cursors[k].column_step || sizes[j] != sizes[k] ||
+          (later.count > 0 && later.steps[j] != later.steps[k])) {
         continue;
       }
       const Index channel = apart / sizes[k];
@@ -194,7 +205,7 @@ class Block {
     return false;
   }
 
-  [[gnu::noinline]] void run_staged(bool joins) const {
+  [[gnu::noinline]] void run_staged(bool joins, Later& later) const {
     const std::size_t count = cursors.size();
     const OffStackArray<TileCursor> tile(count + count * sizeof(Staging) / sizeof(TileCursor) + 1);
     auto* const staging = reinterpret_cast<Staging*>(tile.data() + count);
@@ -203,18 +214,29 @@ class Block {
     for (std::size_t k = 0; k < count; ++k) {
       const bool in_place = is_in_place(k, joins);
       staging[k] = {in_place ? Staging::none : staged_bytes, nullptr};
-      if (in_place || find_twin(staging, k)) continue;
+      if (in_place || find_twin(staging, k, later)) continue;
       staged_bytes += channels_of(k) * sizes[k];
       transposes |= rows > 1 && crosses_rows(cursors[k].row_step, cursors[k].column_step);
     }
-    if (body.run == nullptr && !transposes)
-      return copy_tile(cursors[0], cursors[1], rows, columns, sizes[0]);
+    if (body.run == nullptr && !transposes) {
+      do {
+        copy_tile(cursors[0], cursors[1], rows, columns, sizes[0]);
+      } while (later.next(count));
+      return;
+    }
     const Tiling tiling = tiling_for(staged_bytes, transposes, joins);
     const OffStackArray<std::byte> buffers(tiling.capacity * std::max(staged_bytes, sizes[0]));
-    for (Index row = 0; row < rows; row += tiling.rows) {
-      for (Index column = 0; column < columns; column += tiling.columns) {
-        body.run == nullptr ? copy(buffers.data(), row, column, tiling)
-                            : compute(buffers.data(), staging, tile.data(), row, column, tiling);
+    while (true) {
+      for (Index row = 0; row < rows; row += tiling.rows) {
+        for (Index column = 0; column < columns; column += tiling.columns) {
+          body.run == nullptr ? copy(buffers.data(), row, column, tiling)
+                              : compute(buffers.data(), staging, tile.data(), row, column, tiling);
+        }
+      }
+      if (!later.next(count)) return;
+      // Only an operand that stays where it is keeps its buffer for the next block.
+      for (std::size_t k = 1; k < count; ++k) {
+        if (later.steps[k] != 0) staging[k].source = nullptr;
       }
     }
   }
@@ -319,8 +341,7 @@ class Block {
 
 [[gnu::noinline]] inline void run_block(const MapKernel& body, std::span<const TileCursor> cursors,
                                         const Index* sizes, Index rows, Index columns) {
-  const Block block{body, cursors, sizes, rows, columns};
-  block.run(block.way());
+  Block{body, cursors, sizes, rows, columns}.run({});
 }
 
 }  // namespace weft::detail::inline WEFT_ABI

@@ -21,12 +21,7 @@ class Sheets {
 
   /// Moves the cursors, which are those of `first`.
   [[gnu::noinline]] void run(std::span<TileCursor> cursors) const {
-    if (joins_all()) return run_joined();
-    const Block::Way way = first.way();
-    for (Index sheet = 0; sheet < count; ++sheet) {
-      for (std::size_t k = 0; sheet > 0 && k < cursors.size(); ++k) cursors[k].data += steps[k];
-      first.run(way);
-    }
+    joins_all() ? run_joined() : first.run({count - 1, steps, cursors.data()});
   }
 
   Block first;
