@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 
 #include "expr/checks.hpp"
 
@@ -125,6 +126,49 @@ TEST_CASE("stacks of small matrices are multiplied in every layout") {
     });
     CHECK(wrong == 0);
   });
+}
+
+TEST_CASE("an operand that blocks share is staged rightly for each") {
+  const Tensor<float, 3> x = filled<3>({5, 90, 4}, 1);
+  const auto pairs = slice(x, all, all, range(0, 2));
+  const Tensor<float, 3> y = pairs * slice(pairs, 0) - slice(pairs, all, range(0, 1));
+  Index wrong = 0;
+  for_each_index({1, 5, 90, 2}, [&](Index, Index i, Index j, Index k) {
+    wrong += y(i, j, k) != x(i, j, k) * x(0, j, k) - x(i, 0, k);
+  });
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("take reads a few entries of a view where they lie, in every layout") {
+  const Tensor<std::int16_t, 1> picks{7, -1, 7};
+  for (const Index axis : {0, 1, 2, 3}) {
+    Shape<4> shape{3, 2, 5, 4};
+    shape[axis] = 211;
+    for_each_layout(shape, [&](const Stack& a) {
+      CHECK(explain(take(a, {1, 2}, axis)).temporaries.empty());
+      const Images y = take(flip(a, 0), picks, axis);
+      Index wrong = 0;
+      for_each_index(y.shape(), [&](Index i, Index j, Index k, Index l) {
+        Shape<4> at{i, j, k, l};
+        at[axis] = at[axis] == 1 ? 210 : 7;
+        wrong += y(i, j, k, l) != a(shape[0] - 1 - at[0], at[1], at[2], at[3]);
+      });
+      CHECK(wrong == 0);
+    });
+  }
+}
+
+TEST_CASE("many narrow indices read a view in ranges that end within rows") {
+  const Images memory = filled<4>({2, 5000, 7, 9}, 1);
+  const auto a = slice(memory, all, all, range(1, 6), range(none, none, 2));
+  const Tensor<std::int32_t, 1> picks = arange<std::int32_t>(1501) * 3;
+  const Images y = take(a, picks, 1) + 1;
+  CHECK(explain(take(a, picks, 1)).temporaries.empty());
+  Index wrong = 0;
+  for_each_index(y.shape(), [&](Index i, Index j, Index k, Index l) {
+    wrong += y(i, j, k, l) != a(i, 3 * j, k, l) + 1;
+  });
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("a small matrix is reduced along its first axes or its last, and keeps in range") {

@@ -155,6 +155,31 @@ inline void take_range(std::byte* to, const std::byte* source, Index size, const
   }
 }
 
+/// The same from a source with any strides, of which the blocks from `first_block` on are read.
+inline void take_strided_range(std::byte* to, const std::byte* source, IndexSpan shape,
+                               IndexSpan strides, Index size, const Lines& lines, Index first_block,
+                               const std::int64_t* indices, Index count, Index begin, Index end) {
+  // The last two axes are a tile, as far as they lie within a row.
+  const std::size_t last = shape.size() - 1, before = last > 0 ? last - 1 : 0;
+  const Index width = lines.inner > 1 ? shape[last] : 1,
+              height = lines.inner > width ? shape[before] : 1;
+  while (begin < end) {
+    const Index row = begin / lines.inner, within = begin % lines.inner;
+    const Index picked =
+        (first_block + row / count) * lines.length + from_start(indices[row % count], lines.length);
+    const Index columns = std::min(width - within % width, end - begin);
+    const Index rows =
+        columns < width ? 1 : std::min(height - within / width % height, (end - begin) / width);
+    const Index offset = offset_at(shape, strides, picked * lines.inner + within);
+    copy_tile({to, width * size, size},
+              {const_cast<std::byte*>(source) + offset * size, strides[before] * size,
+               strides[last] * size},
+              rows, columns, size);
+    to += rows * columns * size;
+    begin += rows * columns;
+  }
+}
+
 /// The step, 0 or 1, between the elements within each group of `length` that ends the row-major
 /// order of `values`; or -1 if there is no such step.
 template <class T>

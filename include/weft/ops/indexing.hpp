@@ -99,11 +99,13 @@ struct Take : Indexed {
     const MapKernel widening =
         source.buffer != indices.buffer ? Gather::take_widening(schedule, indices) : MapKernel{};
     const Value taken = schedule.temporary(*source.dtype, shape, {"result of ", name});
-    const std::span<Value> operands = schedule.values(
-        {taken, schedule.contiguous(source, name), schedule.contiguous(indices, name)});
     const Dims extents = source.shape();
-    add_gather(schedule, name, widening, operands,
-               Lines(extents, checked_axis(name, axis, extents)));
+    const Lines lines(extents, checked_axis(name, axis, extents));
+    const std::span<Value> operands = schedule.values(
+        {taken,
+         Gather::reads_in_place(source, lines, shape) ? source : schedule.contiguous(source, name),
+         schedule.contiguous(indices, name)});
+    add_gather(schedule, name, widening, operands, lines);
     return taken;
   }
   void describe_loops(auto& loops) const { loops.index(checked_axis(name, axis, loops.shape(0))); }

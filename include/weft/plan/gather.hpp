@@ -13,8 +13,9 @@
 
 namespace weft::detail::inline WEFT_ABI {
 
-/// A nest whose first input is read at the indices in its second, along the axis of `lines`. All
-/// its operands are row-major. If the indices are narrower than int64, its body widens them.
+/// A nest whose first input is read at the indices in its second, along the axis of `lines`. Its
+/// output and its indices are row-major. If the indices are narrower than int64, its body widens
+/// them.
 class Gather final : public Nest {
  public:
   /// Takes over a loop that was just added only to widen many indices, and returns its body.
@@ -34,6 +35,15 @@ class Gather final : public Nest {
     if (indices.buffer != nullptr) --indices.buffer->reads;
     schedule.stages.erase(schedule.stages.size() - 1);
     return loop.body;
+  }
+
+  /// Whether a result of this shape is sooner read from `source` as it lies than from a copy.
+  static bool reads_in_place(const Value& source, const Lines& lines, IndexSpan shape) {
+    constexpr Index elements_per_call = 32;
+    const Index count = element_count(shape);
+    if (source.is_row_major || count == 0) return source.is_row_major;
+    const Index tile = std::min(lines.inner, source.extent_from_end(0) * source.extent_from_end(1));
+    return count / tile < (source.size() - count) / elements_per_call;
   }
 
   Gather(Arena& arena, std::string_view nest_name, const MapKernel& widening,
@@ -73,9 +83,16 @@ class Gather final : public Nest {
       const Index origin = row * lines_.inner;
       const Index stop =
           body.run == nullptr ? end : std::min(end, origin + indices.size() * lines_.inner);
-      take_range(output().address(block) + begin * size,
-                 values[1].address() + row / picks * lines_.length * lines_.inner * size, size,
-                 lines_, indices.data, indices.size(), begin - origin, stop - origin);
+      const Value& source = values[1];
+      std::byte* const to = output().address(block) + begin * size;
+      if (source.is_row_major) {
+        take_range(to, source.address() + row / picks * lines_.length * lines_.inner * size, size,
+                   lines_, indices.data, indices.size(), begin - origin, stop - origin);
+      } else {
+        take_strided_range(to, source.address(), source.extents(), source.strides(), size, lines_,
+                           row / picks, indices.data, indices.size(), begin - origin,
+                           stop - origin);
+      }
       begin = stop;
     }
   }
