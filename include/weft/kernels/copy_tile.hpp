@@ -188,6 +188,19 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
     copy.from_column_step = -copy.from_column_step;
   }
   const bool writes_rows = copy.to_column_step == size;
+  const Index row_bytes = copy.columns * size;
+  if (writes_rows && copy.from_row_step == 0 && copy.to_row_step == row_bytes &&
+      row_bytes < widest && copy.rows > 4 * short_line) {
+    // Many repeats of a short row are made from a few, by doubling.
+    copy_area({copy.to, row_bytes, size},
+              {const_cast<std::byte*>(copy.from), 0, copy.from_column_step}, short_line,
+              copy.columns, size);
+    for (Index done = short_line; done < copy.rows; done *= 2) {
+      const Index bytes = std::min(done, copy.rows - done) * row_bytes;
+      std::memcpy(copy.to + done * row_bytes, copy.to, static_cast<std::size_t>(bytes));
+    }
+    return;
+  }
   if constexpr (can_permute) {
     if (writes_rows && copy_channels(copy)) return;
     if (writes_rows && rows * columns >= fewest_permuted &&
