@@ -175,6 +175,19 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   }
 }
 
+/// Many repeats of a short row, without gaps: they double until they would leave the cache.
+[[gnu::noinline]] inline void repeat_row(const TileCopy& copy) {
+  constexpr Index most_rows = 256;
+  TileCopy first = copy;
+  first.rows = short_line;
+  with_word(copy.size, [&]<class Word>(Word) { copy_elements<Word>(first); });
+  for (Index done = first.rows, rows = 0; done < copy.rows; done += rows) {
+    rows = std::min({done, copy.rows - done, most_rows});
+    std::memcpy(copy.to + done * copy.to_row_step, copy.to,
+                static_cast<std::size_t>(rows * copy.to_row_step));
+  }
+}
+
 [[gnu::noinline]] inline void copy_area(const TileCursor& to, const TileCursor& from, Index rows,
                                         Index columns, Index size) {
   TileCopy copy{to.data,        from.data,        rows, to.row_step, from.row_step, columns,
@@ -191,15 +204,7 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   const Index row_bytes = copy.columns * size;
   if (writes_rows && copy.from_row_step == 0 && copy.to_row_step == row_bytes &&
       row_bytes < widest && copy.rows > 4 * short_line) {
-    // Many repeats of a short row are made from a few, by doubling.
-    copy_area({copy.to, row_bytes, size},
-              {const_cast<std::byte*>(copy.from), 0, copy.from_column_step}, short_line,
-              copy.columns, size);
-    for (Index done = short_line; done < copy.rows; done *= 2) {
-      const Index bytes = std::min(done, copy.rows - done) * row_bytes;
-      std::memcpy(copy.to + done * row_bytes, copy.to, static_cast<std::size_t>(bytes));
-    }
-    return;
+    return repeat_row(copy);
   }
   if constexpr (can_permute) {
     if (writes_rows && copy_channels(copy)) return;
