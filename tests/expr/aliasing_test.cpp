@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <vector>
 
 #include "expr/overlapping_windows.hpp"
@@ -94,4 +95,36 @@ TEST_CASE("a product and the statements after it act as if in order") {
       {d, [](const Windows& w, Index i, Index j) { return w.d(i, j) - w.c(i, j); }},
       {c, ab}};
   CHECK(first_difference(Shapes::product, statements, steps) == 0);
+}
+
+TEST_CASE("an update that is assigned to its operand works in place") {
+  Grid a{{1, 2}, {3, 4}, {5, 6}};
+  const Vector row{10, 20};
+  CHECK(explain(defer(a) = put(a, {2, 0}, row)).temporaries.empty());
+  CHECK(explain(defer(a) = add_to_slice(a, row, 1)).temporaries.empty());
+  a = scatter_add(a, {2, 0, 2}, row);
+  CHECK(values(a) == Values{11, 22, 3, 4, 25, 46});
+  a = set_slice(a, 0, all, 1) * 2;
+  CHECK(values(a) == Values{22, 0, 6, 0, 50, 0});
+  a = put(a, {0, 1}, take(a, {1, 0}, 0));
+  CHECK(values(a) == Values{6, 0, 22, 0, 50, 0});
+
+  CHECK_THROWS_AS(a = put(a, {0, 3}, row), Error);
+  CHECK_THROWS_AS(a = put(a, {0}, row) + take(row, {0, 2}), Error);
+  CHECK(values(a) == Values{6, 0, 22, 0, 50, 0});
+}
+
+TEST_CASE("an update reads what overlaps its destination before it writes") {
+  Vector a{1, 2, 3, 4};
+  a = put(a, {1, 2, 3}, slice(a, range(0, 3)));
+  CHECK(values(a) == Values{1, 1, 2, 3});
+  a = scatter_add(a, {3, 2, 1, 0}, a);
+  CHECK(values(a) == Values{4, 3, 3, 4});
+  a = put(a, {0}, 9) - a;
+  CHECK(values(a) == Values{5, 0, 0, 0});
+  slice(a, range(1, 4)) = set_slice(slice(a, range(0, 3)), 7, 2);
+  CHECK(values(a) == Values{5, 5, 0, 7});
+  Tensor<std::int64_t, 1> order{1, 2, 0};
+  order = put(order, order, arange(3));
+  CHECK(values(order) == Values{2, 0, 1});
 }

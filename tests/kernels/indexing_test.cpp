@@ -159,8 +159,8 @@ TEST_CASE("PicksAlongAxis walks any axis, with either operand broadcast") {
         CHECK(value == next++);
         CHECK(cell == flat(at, source));
       };
-      const PicksAlongAxis along(shape, source, {indices.data(), picked, row_major_strides(picked)},
-                                 axis);
+      const PicksAlongAxis along(shape, row_major(source),
+                                 {indices.data(), picked, row_major_strides(picked)}, axis);
       along.walk(0, 2, check);
       along.walk(2, along.rows(), check);
       CHECK(next == shape.product());

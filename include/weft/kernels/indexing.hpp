@@ -274,17 +274,16 @@ inline void mark_last_uses(bool* last, const Indices& indices, Index extent) {
   for (Index k = 1; k < count; ++k) last[uses[k - 1][1]] = uses[k - 1][0] != uses[k][0];
 }
 
-/// Walks a take_along_axis result in the order of memory. Source and indices are row-major, and
-/// broadcast against each other off the axis.
+/// Walks a take_along_axis result in the order of memory. Source and indices broadcast against each
+/// other off the axis.
 class PicksAlongAxis {
  public:
-  PicksAlongAxis(const Dims& shape, const Dims& source_shape, const Indices& indices,
-                 std::size_t axis)
+  PicksAlongAxis(const Dims& shape, const Layout& source, const Indices& indices, std::size_t axis)
       : shape_(shape),
-        source_strides_(broadcast_strides(source_shape)),
-        index_strides_(broadcast_strides(indices.shape)),
+        source_strides_(broadcast_strides(source.shape, source.strides)),
+        index_strides_(broadcast_strides(indices.shape, indices.strides)),
         indices_(indices.data),
-        extent_(source_shape[axis]),
+        extent_(source.shape[axis]),
         axis_stride_(std::exchange(source_strides_[axis], 0)) {
     // One pick from each row is one long line.
     while (shape_.size() > 1 && shape_.back() == 1) {
@@ -324,8 +323,7 @@ class PicksAlongAxis {
       visit(to, from + from_start(*picks, extent) * axis_stride);
   }
 
-  static Dims broadcast_strides(const Dims& shape) {
-    Dims strides = row_major_strides(shape);
+  static Dims broadcast_strides(const Dims& shape, Dims strides) {
     for (std::size_t i = 0; i < shape.size(); ++i) strides[i] = shape[i] == 1 ? 0 : strides[i];
     return strides;
   }

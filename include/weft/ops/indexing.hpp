@@ -14,6 +14,7 @@
 #include <weft/ops/composing.hpp>
 #include <weft/ops/ordering.hpp>
 #include <weft/ops/views.hpp>
+#include <weft/plan/compute_stage.hpp>
 #include <weft/plan/gather.hpp>
 #include <weft/plan/schedule.hpp>
 
@@ -194,7 +195,8 @@ struct AddAlongAxis : Indexed {
                const Indices& indices) const {
     checked_lines(Forward::name, source, indices);
     std::fill_n(sums.data, sums.size(), T{0});
-    const PicksAlongAxis along(values.shape, source, indices, checked_axis(name, axis, source));
+    const PicksAlongAxis along(values.shape, row_major(source), indices,
+                               checked_axis(name, axis, source));
     along.walk(0, along.rows(), [to = sums.data, from = values.data](Index value, Index cell) {
       to[cell] += from[value];
     });
@@ -234,11 +236,19 @@ struct TakeAlongAxis : Indexed {
     return result;
   }
 
+  /// The source is read where it lies, since a copy could be far larger than the result.
+  template <class T>
+  Value plan(Schedule& schedule, IndexSpan shape, const Value& source, const Value& indices) const {
+    const Value picked = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
+    schedule.add(schedule.keep<ComputeStage<TakeAlongAxis, T, T, std::int64_t>>(
+        *this, schedule.values({picked, source, schedule.contiguous(indices, name)})));
+    return picked;
+  }
   template <class T>
   void compute(const Strided<T>& result, const Strided<const T>& source,
                const Indices& indices) const {
     checked_lines(name, source.shape, indices);
-    const PicksAlongAxis along(result.shape, source.shape, indices,
+    const PicksAlongAxis along(result.shape, {source.shape, source.strides}, indices,
                                checked_axis(name, axis, source.shape));
     const auto copy = [to = result.data, from = source.data](Index value, Index cell) {
       to[value] = from[cell];

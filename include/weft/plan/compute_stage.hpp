@@ -8,7 +8,8 @@
 
 namespace weft::detail::inline WEFT_ABI {
 
-/// Calls an opaque operation's `compute`, with a row-major result that overlaps no input.
+/// Calls an opaque operation's `compute`, with a row-major result that overlaps no input,
+/// unless it `updates_first` and that input is the result.
 template <class Op, class Result, class... Inputs>
 class ComputeStage final : public Stage {
  public:

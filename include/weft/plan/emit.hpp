@@ -105,8 +105,9 @@ template <class T, class Result, class Op>
 /// A contraction or an opaque operation, whose inputs have the types Ts.
 template <class Result, class... Ts, class Op, std::same_as<Value>... Values>
 Value add_heavy(Schedule& schedule, const Op& op, IndexSpan shape, const Values&... inputs) {
+  Value result;
   if constexpr (requires { op.template plan<Result>(schedule, shape, inputs...); }) {
-    return op.template plan<Result>(schedule, shape, inputs...);
+    result = op.template plan<Result>(schedule, shape, inputs...);
   } else {
     static_assert(
         requires { op.compute(Strided<Result>{}, Strided<const Ts>{}...); },
@@ -115,11 +116,13 @@ Value add_heavy(Schedule& schedule, const Op& op, IndexSpan shape, const Values&
       if constexpr (requires { requires Op::any_strides; }) return input;
       return schedule.contiguous(input, Op::name);
     };
-    const Value result = schedule.temporary(dtype_of<Result>, shape, {"result of ", Op::name});
+    result = schedule.temporary(dtype_of<Result>, shape, {"result of ", Op::name});
     const std::span<Value> operands = schedule.values({result, readable(inputs)...});
     schedule.add(schedule.keep<ComputeStage<Op, Result, Ts...>>(op, operands));
-    return result;
   }
+  if constexpr (requires { requires Op::updates_first; })
+    schedule.stages.back()->updates_first = true;
+  return result;
 }
 
 }  // namespace weft::detail::inline WEFT_ABI

@@ -148,11 +148,12 @@ class Merge {
       home = &schedule_.keep<Value>(*placed);
     }
     if (!writer.can_write(*home)) return false;
-    const bool works_in_place =
-        writer.is_loop() && at == read_->buffer->last_write && moves_.empty();
+    const bool is_only_writer = at == read_->buffer->last_write && moves_.empty();
     for (const Value& input : writer.inputs()) {
       if (is_fresh_ || !may_overlap(destination_, input)) continue;
-      if (works_in_place && coincide(*home, input)) continue;
+      const bool works_in_place =
+          writer.is_loop() || (writer.updates_first && &input == writer.inputs().data());
+      if (is_only_writer && works_in_place && coincide(*home, input)) continue;
       if (!writer.is_loop())
         read_->buffer->reason = {"the destination is an operand of ", writer.name};
       return false;

@@ -46,6 +46,7 @@ class Stage {
   Kind kind;
   Link link = Link::after;
   bool accumulates = false;
+  bool updates_first = false;  // It can work in the memory of its first input.
   std::string_view name;
   std::span<Value> values;  // The output, then the inputs.
 
