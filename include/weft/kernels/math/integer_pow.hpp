@@ -20,7 +20,7 @@ template <Integer T, std::size_t W>
     powers[i] = (exponents[i] & 1) != 0 ? bases[i] : 1;
     if constexpr (std::is_signed_v<T>) {
       const bool is_unit = (bases[i] == 1) | (bases[i] == -1);
-      powers[i] = (exponents[i] >= 0) | is_unit ? powers[i] : 0;
+      powers[i] = ((exponents[i] >= 0) | is_unit) ? powers[i] : 0;
       exponents[i] = exponents[i] >= 0 ? exponents[i] : 0;
     }
     bits |= static_cast<std::make_unsigned_t<T>>(exponents[i]);
