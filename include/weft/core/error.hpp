@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -50,6 +51,31 @@ void append(std::string& text, const List& list) {
   append_tuple(text, list.data(), list.size());
 }
 
+/// Something to append, with its type erased, so that a new list of pieces costs little code.
+struct TextPiece {
+  template <class T>
+  TextPiece(const T& piece) : value(static_cast<const void*>(&piece)), add(&add_as<T>) {}
+
+  template <class T>
+  [[gnu::cold]] static void add_as(std::string& text, const void* piece) {
+    append(text, *static_cast<const T*>(piece));
+  }
+
+  const void* value;
+  void (*add)(std::string& text, const void* piece);
+};
+
+[[gnu::cold, gnu::noinline]] inline std::string join_all(std::initializer_list<TextPiece> pieces) {
+  std::string text;
+  for (const TextPiece& piece : pieces) piece.add(text, piece.value);
+  return text;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_with(
+    std::initializer_list<TextPiece> pieces) {
+  throw Error(join_all(pieces));
+}
+
 /// Joins text, integers and shapes.
 template <class... Pieces>
 [[gnu::cold]] std::string join(const Pieces&... pieces) {
@@ -63,7 +89,7 @@ template <class... Pieces>
 template <class... Pieces>
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Pieces... pieces) {
-  throw Error(join(pieces...));
+  fail_with({TextPiece(pieces)...});
 }
 
 }  // namespace detail

@@ -17,15 +17,17 @@ class FunctionRef<Result(Args...)> {
 
   template <class F>
     requires(!std::same_as<F, FunctionRef> && std::is_invocable_r_v<Result, const F&, Args...>)
-  FunctionRef(const F& callable)
-      : callable_(&callable), call_([](const void* erased, Args... args) -> Result {
-          return (*static_cast<const F*>(erased))(std::forward<Args>(args)...);
-        }) {}
+  FunctionRef(const F& callable) : callable_(&callable), call_(&call<F>) {}
 
   explicit operator bool() const { return call_ != nullptr; }
   Result operator()(Args... args) const { return call_(callable_, std::forward<Args>(args)...); }
 
  private:
+  template <class F>
+  static Result call(const void* erased, Args... args) {
+    return (*static_cast<const F*>(erased))(std::forward<Args>(args)...);
+  }
+
   const void* callable_ = nullptr;
   Result (*call_)(const void*, Args...) = nullptr;
 };

@@ -15,8 +15,8 @@ struct ChainOrder {
   /// The product of the factors from `first` to `last`, from `factor(i)` and `multiply(left,
   /// right)`. It asks for the factors from left to right.
   template <class Factor, class Multiply>
-  auto product(std::size_t first, std::size_t last, const Factor& factor,
-               const Multiply& multiply) const {
+  [[gnu::noinline]] auto product(std::size_t first, std::size_t last, const Factor& factor,
+                                 const Multiply& multiply) const {
     if (first == last) return factor(first);
     const auto left = product(first, cuts[first][last], factor, multiply);
     return multiply(left, product(cuts[first][last] + 1U, last, factor, multiply));
