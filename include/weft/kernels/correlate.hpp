@@ -6,6 +6,7 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/math/primitives.hpp>
+#include <weft/kernels/product/inner_products.hpp>
 #include <weft/kernels/threads.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -44,24 +45,12 @@ template <Element T>
 T correlate_once(const T* signal, const T* taps, Index length) {
   T total{};
   if constexpr (std::floating_point<T>) {
-    constexpr Index ways = 4, stride = ways * lanes<T>, run = correlated_run * lanes<T>;
+    constexpr Index run = correlated_run * lanes<T>;
     for (Index start = 0; start < length; start += run) {
-      const Index end = std::min(length, start + run);
-      std::array<Batch<T>, ways> partial;
-      partial.fill(Batch<T>(0));
-      Index j = start;
-      for (; j + stride <= end; j += stride) {
-#pragma GCC unroll 4
-        for (Index k = 0; k < ways; ++k) {
-          const Index at = j + k * lanes<T>;
-          partial[k] = math::multiply_add(load(signal + at), load(taps + at), partial[k]);
-        }
-      }
-      for (; j < end; j += lanes<T>) {
-        const Index count = std::min(lanes<T>, end - j);
-        partial[0] += load_first(signal + j, count) * load_first(taps + j, count);
-      }
-      total += add_lanes((partial[0] + partial[1]) + (partial[2] + partial[3]));
+      products::Vector<T> sums[1]{};
+      products::sum_in_lanes<4>(sums, {signal + start}, taps + start,
+                                std::min(run, length - start));
+      total += products::sum_of_lanes<T>(sums[0]);
     }
   } else {
     for (Index j = 0; j < length; ++j)
