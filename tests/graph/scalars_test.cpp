@@ -49,3 +49,17 @@ TEST_CASE("a bound beyond the range of an integer type bounds nothing") {
   expect_error([&] { between(300, 1000)(bytes); }, {"maximum", "300", "uint8"});
   expect_error([&] { between(-9, -1)(Array(bytes)); }, {"minimum", "-1", "uint8"});
 }
+
+TEST_CASE("where passes on integers whose bits are a signalling NaN or a subnormal") {
+  const auto check = []<class T>(T signalling) {
+    const Array takes = Tensor<bool, 1>{true, false, true};
+    const Array values = Tensor<T, 1>{signalling, 2, 1};
+    const auto chosen = where(takes, values, signalling + 1).template to<T, 1>();
+    CHECK(array_equal(chosen, Tensor<T, 1>{signalling, signalling + 1, 1}));
+    CHECK(item<T>(slice(where(Array(false), values, signalling), 2)) == signalling);
+    CHECK(item<T>(slice(values - signalling, 0)) == 0);
+  };
+  check(std::int32_t{0x7f800001});
+  check(std::int64_t{0x7ff0000000000001});
+  check(std::uint64_t{0xfff0000000000001});
+}

@@ -25,15 +25,20 @@ struct Argument : PlainScalar {
       whole = static_cast<std::int64_t>(scalar);
     }
   }
-  Argument(const Array& array) : node(operand_node(array)) {}
+  [[gnu::noinline]] Argument(const Array& array)
+      : node(operand_node(array)), variable(Handle::address(array)) {}
   template <OperandOrForeign X>
     requires std::same_as<TierOf<X>, TypedTier>
-  Argument(X&& typed) : Argument(Array(std::forward<X>(typed))) {}
+  Argument(X&& typed) : node(operand_node(Array(std::forward<X>(typed)))) {}
+  [[gnu::noinline]] Argument(const Argument&) = default;
+  Argument& operator=(const Argument&) = default;
+  [[gnu::noinline]] ~Argument() = default;
 
   int category() const { return detail::category(node ? node->dtype : own_type); }
   [[gnu::noinline]] Dims shape() const { return node ? node->shape() : Dims{}; }
 
-  NodePtr as(DType dtype, std::string_view operation, ScalarRole role = ScalarRole::value) const {
+  [[gnu::noinline]] NodePtr as(DType dtype, std::string_view operation,
+                               ScalarRole role = ScalarRole::value) const {
     return cast_node(node ? node : computed_as(dtype, operation, role), dtype);
   }
 
@@ -59,6 +64,7 @@ struct Argument : PlainScalar {
   }
 
   NodePtr node;
+  const void* variable = nullptr;  // For Node::operand_variables.
 };
 
 /// Scalars count as in WeakType.

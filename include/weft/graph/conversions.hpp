@@ -39,21 +39,9 @@ constexpr auto cast_step() {
 }
 
 struct CastStep {
-  std::shared_ptr<const Operator> (*make)(MapKernel kernel) = nullptr;
-  MapKernel (*kernel)() = nullptr;
+  const OperatorMaker* make = nullptr;
   DType result = {};
 };
-
-template <class To>
-std::shared_ptr<const Operator> cast_operator(MapKernel kernel) {
-  return owned(new MapOperator<ops::Cast<To>, 1>({}, kernel));
-}
-
-template <class From, class To>
-MapKernel cast_kernel() {
-  static constexpr Convert<To, BodyInput<From>> program{};
-  return erase(program);
-}
 
 template <class From, class To>
 constexpr CastStep first_step() {
@@ -61,7 +49,7 @@ constexpr CastStep first_step() {
     return {};
   } else {
     using Next = decltype(cast_step<From, To>());
-    return {&cast_operator<Next>, &cast_kernel<From, Next>, dtype_for<Next>};
+    return {&maker_for<ops::Cast<Next>, From>, dtype_for<Next>};
   }
 }
 
@@ -75,26 +63,27 @@ WEFT_COMPILED NodePtr cast_node(const NodePtr& node, DType dtype) {
   static constexpr auto steps = cast_steps(ArrayTypes{});
   if (node->dtype == dtype) return node;
   const CastStep& step = steps[node->dtype][dtype];
-  return cast_node(make_node(step.make(step.kernel()), {node}, step.result, node->shape()), dtype);
+  return cast_node(unary_node((*step.make)(nullptr), node, step.result, node->shape()), dtype);
 }
 
 WEFT_COMPILED NodePtr scalar_node(const PlainScalar& scalar, DType dtype,
                                   std::string_view operation, ScalarRole role) {
-  return visit(dtype, [&]<class T>(T) {
+  const Operator* const made = visit(dtype, [&]<class T>(T) -> const Operator* {
     const T value = is_inexact(scalar.own_type) ? convert<T>(scalar.number)
                     : scalar.own_type == DType::uint64 && scalar.whole < 0
                         ? weak_value<T>(operation, static_cast<std::uint64_t>(scalar.whole))
                         : weak_value<T>(operation, scalar.whole, role);
-    return constant(convert<ComputeType<T>>(value));
+    return new ConstantOperator(convert<ComputeType<T>>(value));
   });
+  return make_node(owned(made), {}, computed_type(dtype), {});
 }
 
 WEFT_COMPILED NodePtr copy_node(const NodePtr& view) {
   if (computed_type(view->dtype) != view->dtype) return view;
-  auto op =
-      visit(view->dtype, []<class T>(T) { return operator_for<ComputeType<T>>(ops::Copy{}); });
-  const auto copy =
-      std::make_shared<Node>(std::move(op), std::vector{view}, view->dtype, view->shape());
+  static constexpr auto makers =
+      tabulate([]<class T>(T) { return &maker_for<ops::Copy, ComputeType<T>>; }, ArrayTypes{});
+  const auto copy = std::make_shared<Node>((*makers[view->dtype])(nullptr), std::vector{view},
+                                           view->dtype, view->shape());
   copy->serial = view->serial;
   return copy;
 }

@@ -75,21 +75,6 @@ inline constexpr DType dtype_for = [] {
 
 namespace detail {
 
-template <class F, class T, class... Rest>
-[[gnu::always_inline]] inline decltype(auto) visit_among(DType dtype, const F& f,
-                                                         ElementList<T, Rest...> /*types*/) {
-  if constexpr (sizeof...(Rest) > 0) {
-    if (dtype != dtype_for<T>) return visit_among(dtype, f, ElementList<Rest...>{});
-  }
-  return f(T{});
-}
-
-/// Calls `f` with a value of the type that `dtype` names.
-template <class F>
-decltype(auto) visit(DType dtype, const F& f) {
-  return visit_among(dtype, f, ArrayTypes{});
-}
-
 /// Something for each DType.
 template <class Entry>
 struct DTypeTable {
@@ -103,6 +88,18 @@ struct DTypeTable {
 template <class F, class... Ts>
 constexpr auto tabulate(const F& f, ElementList<Ts...> /*types*/) {
   return DTypeTable<decltype(f(bool{}))>{{f(Ts{})...}};
+}
+
+template <class T, class F>
+auto visit_as(const F& f) {
+  return f(T{});
+}
+
+/// Calls `f` with a value of the type that `dtype` names.
+template <class F>
+auto visit(DType dtype, const F& f) {
+  static constexpr auto calls = tabulate([]<class T>(T) { return &visit_as<T, F>; }, ArrayTypes{});
+  return calls[dtype](f);
 }
 
 template <template <class> class Type>

@@ -51,6 +51,13 @@ namespace graph {
   return joint;
 }
 
+[[gnu::noinline]] inline Array built_on(std::span<const Argument> arguments, NodePtr&& node) {
+  decltype(Node::operand_variables) variables{};
+  for (std::size_t k = 0; k < std::min(arguments.size(), variables.size()); ++k)
+    variables[k] = arguments[k].variable;
+  return built_from(variables, std::move(node));
+}
+
 /// No type holds both uint64 and a signed integer, and double cannot tell them all apart.
 inline void refuse_mixed_signs(std::string_view operation, std::span<const Argument> two,
                                DType common) {
@@ -64,7 +71,7 @@ inline void refuse_mixed_signs(std::string_view operation, std::span<const Argum
 }
 
 template <class Op, std::size_t N>
-NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
+[[gnu::noinline]] NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   constexpr auto operands = std::make_index_sequence<N>{};
   register_rules_needing<Op>();
   const Dims shape = [&]<std::size_t... Is>(std::index_sequence<Is...>) {
@@ -95,7 +102,7 @@ NodePtr apply(const Op& op, const std::array<Argument, N>& arguments) {
   const Overload& overload = overloads[common];
   if (overload.make == nullptr)
     fail(Op::name, ": does not take operands of type ", name_of(common));
-  return apply_overload(overload, overload.make(&op), arguments, shape, KeepsFirstType<Op>,
+  return apply_overload(overload, (*overload.make)(&op), arguments, shape, KeepsFirstType<Op>,
                         scalar_role<Op>());
 }
 
@@ -138,12 +145,19 @@ NodePtr apply_any(const Op& op, const std::array<Argument, N>& arguments) {
 }
 
 template <class Op>
+Value emit_list(const void* op, Schedule& schedule, const Node& node,
+                std::span<const Value> inputs) {
+  return static_cast<const Op*>(op)->plan_list(schedule, node.shape(), inputs);
+}
+
+/// An operation over any number of inputs of one type.
+template <class Op>
 NodePtr apply_to_list(const Op& op, std::span<const Argument> arguments) {
   std::vector<Dims> shapes;
   for (const Argument& argument : arguments) shapes.push_back(argument.shape());
   const Dims shape = op.shape(std::span<const Dims>(shapes));
   const DType common = common_type(arguments);
-  return apply_overload({nullptr, common, {&common, 1}}, make_operator<ListOperator<Op>>(op),
+  return apply_overload({nullptr, common, {&common, 1}}, emitted_by<Op, &emit_list<Op>>(&op),
                         arguments, shape, false);
 }
 
@@ -162,10 +176,9 @@ struct Pin : ops::Materialize {
 template <>
 struct Factory<GraphTier> {
   template <class Ranks, class Op, class... Xs>
-  static Array make(Op op, Xs&&... xs) {
-    const std::array variables{graph::variable_address(xs)...};
-    return graph::built_from(
-        variables, node_for(std::move(op), std::array{graph::Argument(std::forward<Xs>(xs))...}));
+  static Array make(const Op& op, Xs&&... xs) {
+    const std::array arguments{graph::Argument(std::forward<Xs>(xs))...};
+    return graph::built_on(arguments, node_for(op, arguments));
   }
 
   static Array reusable(const Array& x) {
@@ -203,19 +216,19 @@ struct Factory<GraphTier> {
   }
 
   template <class Op, std::size_t N>
-  static graph::NodePtr node_for(Op op, const std::array<graph::Argument, N>& arguments) {
+  static graph::NodePtr node_for(const Op& op, const std::array<graph::Argument, N>& arguments) {
     using namespace graph;
     const NodePtr& first = arguments[0].node;
     if constexpr (Op::kind == OpKind::view) {
       register_rules_needing<Op>();
-      return view_node(std::move(op), first);
+      return view_node(op, first);
     } else if constexpr (ops::is_cast<Op>) {
       return cast_node(first, dtype_for<GraphType<ResultType<Op, bool>>>);
     } else if constexpr (std::same_as<Op, ops::AsStrided>) {
       return as_strided_node(op, first);
     } else if constexpr (std::same_as<Op, ops::Materialize>) {
-      return make_node(make_operator<AliasOperator<Pin>>(Pin{}), {first}, first->dtype,
-                       first->shape());
+      return unary_node(alias_maker<Dependent<Pin, Op>>(nullptr), first, first->dtype,
+                        first->shape());
     } else if constexpr (std::same_as<Op, ops::Join<false>> || std::same_as<Op, ops::Join<true>>) {
       return apply_to_list(op, arguments);
     } else {

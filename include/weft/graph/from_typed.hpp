@@ -143,8 +143,8 @@ class TypedConverter {
       return Handle::node(make(x.op, Handle::array(inputs[0])));
     } else {
       register_rules_needing<Op>();
-      return make_node(operator_for<typename ArgOf<X, Is>::value_type...>(x.op), std::move(inputs),
-                       dtype_for<typename X::value_type>, x.shape());
+      return make_node(maker_for<Op, typename ArgOf<X, Is>::value_type...>(&x.op),
+                       std::move(inputs), dtype_for<typename X::value_type>, x.shape());
     }
   }
 

@@ -46,9 +46,19 @@ inline constinit std::atomic<std::uint64_t> next_serial{0};
 struct GradientQuery;
 class Loops;
 
+/// What the planner and the backward pass ask of an operation.
+struct OperatorTraits {
+  bool is_product = false;      // It ends in a ProductStage.
+  bool updates_first = false;   // Its kernel can work in the memory of its first input.
+  bool keeps_storage = false;   // as_strided sees through it.
+  bool is_plain_view = false;   // A built-in view, whose gradient follows from its layout.
+  bool is_flat = false;         // Its gradient is zero.
+  bool is_holomorphic = false;  // For complex values, its gradient must be conjugated.
+};
+
 /// An operation with its type erased, for one choice of element types. Each kind overrides what
 /// it needs.
-class Operator {
+class Operator : public OperatorTraits {
  public:
   enum class Kind : unsigned char {
     map,
@@ -108,16 +118,15 @@ class Operator {
   Kind kind;
   std::string_view name;
   const void* type;              // The type_key of the operation's struct.
-  bool is_product = false;       // It ends in a ProductStage.
-  bool updates_first = false;    // Its kernel can work in the memory of its first input.
-  bool keeps_storage = false;    // as_strided sees through it.
-  bool is_plain_view = false;    // A built-in view, whose gradient follows from its layout.
-  bool is_flat = false;          // Its gradient is zero.
-  bool is_holomorphic = false;   // For complex values, its gradient must be conjugated.
   bool has_effects = false;      // It must run exactly once, and is never merged or folded.
   bool is_traced = false;        // It differs in each call of a compiled function.
   std::optional<double> number;  // A constant's value.
 };
+
+/// Going through the base makes one control block type serve every model.
+[[gnu::noinline]] inline std::shared_ptr<const Operator> owned(const Operator* made) {
+  return std::shared_ptr<const Operator>(made);
+}
 
 /// A value in a graph. It never changes, except that it may come to know its `data`. Nodes that
 /// have data are leaves to the planner, but keep their inputs: those are their history.
@@ -136,7 +145,7 @@ struct Node {
   Node& operator=(const Node&) = delete;
 
   /// Frees a deep graph without recursion: the outermost destructor takes over all the work.
-  ~Node() {
+  [[gnu::noinline]] ~Node() {
     if (op) delete evaluation_.load(std::memory_order_relaxed);
     if (first_evaluation.load(std::memory_order_relaxed) != 0) {
       for (const NodePtr& input : inputs)
@@ -166,7 +175,7 @@ struct Node {
   }
 
   /// The first value stays: another thread may already be reading it.
-  void set_data(Data value, Origins&& origins = {}) const {
+  [[gnu::noinline]] void set_data(Data value, Origins&& origins = {}) const {
     const auto* const fresh = new KnownValue{std::move(value), std::move(origins)};
     const KnownValue* none = nullptr;
     if (!evaluation_.compare_exchange_strong(none, fresh)) delete fresh;
@@ -244,8 +253,8 @@ inline std::shared_ptr<Node> rebuilt_on(const Node& node, std::vector<NodePtr> i
   return rebuilt_on(node, std::move(inputs));
 }
 
-inline NodePtr make_leaf(DType dtype, Data data) {
-  return std::make_shared<const Leaf>(dtype, std::move(data));
+[[gnu::noinline]] inline NodePtr make_leaf(DType dtype, Data data) {
+  return std::make_shared<Leaf>(dtype, std::move(data));
 }
 
 /// The nodes that `roots` need, each after its inputs, without going below those that `stops`.

@@ -73,9 +73,8 @@ class MultiOperator : public Operator {
   NodePtr output(const NodePtr& self, std::size_t k) const {
     const ArraySpec spec = output_spec(k);
     const auto fresh = [&] {
-      return std::make_shared<const Node>(std::make_shared<const OutputOperator>(k),
-                                          std::vector{self}, spec.dtype, spec.shape,
-                                          spec.shape_known);
+      return std::make_shared<Node>(owned(new OutputOperator(k)), std::vector{self}, spec.dtype,
+                                    spec.shape, spec.shape_known);
     };
     if (!has_effects) return fresh();
     const std::lock_guard lock(mutex_);

@@ -4,7 +4,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -18,7 +17,7 @@ namespace weft::detail::inline WEFT_ABI::graph {
 /// than the operands and the result have. It is a constant, so that only the distinct kernels cost
 /// any code.
 struct Overload {
-  std::shared_ptr<const Operator> (*make)(const void* op) = nullptr;  // Null for a refused type.
+  const OperatorMaker* make = nullptr;  // Null for a refused type.
   DType result = {};
   std::span<const DType> inputs = {};  // The last stands for any further ones.
   bool widens = false;  // The operator takes the types that `inputs` are computed in.
@@ -69,11 +68,6 @@ constexpr auto stored_result() {
   }
 }
 
-template <class Op, class... Ts>
-std::shared_ptr<const Operator> operator_from(const void* op) {
-  return operator_for<Ts...>(*static_cast<const Op*>(op));
-}
-
 template <class... Ts>
 inline constexpr std::array dtypes_for{dtype_for<Ts>...};
 
@@ -82,7 +76,7 @@ constexpr Overload overload_on() {
   if constexpr (is_callable<Op, KernelType<Op, Ts>...>()) {
     using Computed = ResultType<Op, KernelType<Op, Ts>...>;
     if constexpr (ArrayElement<Computed>) {
-      return {&operator_from<Op, KernelType<Op, Ts>...>,
+      return {&maker_for<Op, KernelType<Op, Ts>...>,
               dtype_for<decltype(stored_result<Op, Computed, Ts...>())>, dtypes_for<Ts...>,
               !OnlyMoves<Op>, dtype_for<Computed>};
     }

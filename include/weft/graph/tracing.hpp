@@ -26,15 +26,14 @@ class Tracing {
 inline NodePtr parameter(DType dtype, const Dims& shape) {
   auto op = std::make_shared<Operator>(Operator::Kind::parameter, "argument");
   op->is_traced = true;
-  return std::make_shared<const Node>(std::move(op), std::vector<NodePtr>{}, dtype, shape);
+  return std::make_shared<Node>(std::move(op), std::vector<NodePtr>{}, dtype, shape);
 }
 
 [[noreturn]] inline void refuse_traced_value() {
   fail(
       "cannot read a traced value: inside compile, an Array that depends on an argument has "
-      "neither "
-      "values nor a shape that depends on them, and it cannot be used once the function has "
-      "returned");
+      "neither values nor a shape that depends on them, and it cannot be used once the function "
+      "has returned");
 }
 
 }  // namespace weft::detail::inline WEFT_ABI::graph

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -32,7 +32,9 @@ inline NodePtr reshaped(NodePtr node, const Dims& shape) {
 }
 
 inline bool is_cast(const Node& node) {
-  return node.op && visit(node.dtype, [&]<class T>(T) { return node.is<ops::Cast<T>>(); });
+  static constexpr auto casts =
+      tabulate([]<class T>(T) { return &type_key<ops::Cast<T>>; }, ArrayTypes{});
+  return node.op && node.op->type == casts[node.dtype];
 }
 
 /// A value as some views, none of them computed yet, of the node under them.
@@ -52,15 +54,15 @@ class Viewed {
 
   /// The same views of another node of that shape.
   NodePtr with_source(NodePtr node) const {
-    for (const NodePtr& view : views_ | std::views::reverse)
-      node = make_node(view->op, {node}, node->dtype, view->shape());
+    for (std::size_t k = views_.size(); k-- > 0;)
+      node = unary_node(views_[k]->op, node, node->dtype, views_[k]->shape());
     return node;
   }
 
   /// Applies the views to a layout of the source, unless one would have to copy.
   bool restride(Layout& layout) const {
-    return std::ranges::all_of(views_ | std::views::reverse,
-                               [&](const NodePtr& view) { return view->op->restride(layout); });
+    return std::all_of(views_.rbegin(), views_.rend(),
+                       [&](const NodePtr& view) { return view->op->restride(layout); });
   }
 
   /// Whether the source is a cast, yet to be computed, that only widens narrow values to the type

@@ -73,6 +73,7 @@ struct UserMap {
 struct Where : PlainMap {
   static constexpr std::string_view name = "where";
   static constexpr bool takes_complex = true;
+  static constexpr bool passes_values_on = true;
   static constexpr bool takes_wide_bools = true;  // As integers, they need no other lane width.
   template <std::size_t I, class, class A, class B>
   using input = std::conditional_t<I == 0, bool, Promoted<A, B>>;

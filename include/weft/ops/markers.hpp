@@ -49,6 +49,7 @@ struct StoredForm : After {
 struct Copy : Map {
   static constexpr std::string_view name = "copy";
   static constexpr bool takes_complex = true;
+  static constexpr bool passes_values_on = true;
 
   auto operator()(auto x) const { return x; }
   auto gradient(const auto& b) const { return b.grad; }

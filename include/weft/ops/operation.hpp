@@ -47,6 +47,7 @@ enum class OpKind : unsigned char {
 ///   fault, keeps_first_type, updates_first, add_gradient       typing, and updates in place
 ///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
 ///   only_moves, is_linear, is_composed_for, compose            types that need no kernel
+///   passes_values_on                                           a map whose types may share a loop
 ///   takes_masks, takes_wide_bools                              how else a body takes bools
 ///   on_lanes                                                   a body for arrays of integers
 ///   with_constant                                              a body for a scalar second operand

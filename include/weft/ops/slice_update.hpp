@@ -3,7 +3,9 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -13,6 +15,65 @@
 
 namespace weft {
 namespace detail::inline WEFT_ABI {
+
+/// Reads a part of its one input. With two, it gives the first with that part written or added to.
+/// The part lies in row-major values.
+class PartStage final : public Stage {
+ public:
+  /// How to add the values of one type: in a loop, and one by one.
+  struct Adder {
+    MapKernel loop;
+    void (*one)(std::byte* cell, const std::byte* value);
+  };
+
+  /// Adds such a stage, whose output is to be the first of `operands`.
+  [[gnu::noinline]] static Value add(Schedule& schedule, std::string_view name, IndexSpan shape,
+                                     const Layout& part, std::initializer_list<Value> operands,
+                                     const Adder& adder = {}) {
+    const std::span<Value> kept = schedule.values(operands);
+    kept[0] = schedule.temporary(*kept[1].dtype, shape, {"result of ", name});
+    schedule.add(schedule.keep<PartStage>(name, kept, schedule.restrided(kept[0], part), adder));
+    return kept[0];
+  }
+
+  PartStage(std::string_view stage_name, std::span<Value> operands, const Value& part,
+            const Adder& adder)
+      : Stage(Kind::opaque, stage_name, operands), part_(part), adder_(adder) {}
+
+  bool can_write(const Value& home) const override { return home.is_row_major; }
+
+  void run(const Epilogue& /*epilogue*/) override {
+    const Value result = placed(values[0], values[0].address());
+    const Value whole = placed(values[1], values[1].address());
+    const bool updates = values.size() > 2;
+    if (updates && result.origin != whole.origin) ImmediateLoop().run({}, {result, whole});
+    if (part_.size() == 0) return;
+    const Value part = placed(part_, (updates ? result : whole).address() + part_.origin);
+    if (!updates) return ImmediateLoop().run({}, {result, part});
+    const Value given = placed(values[2], values[2].address());
+    if (adder_.one == nullptr) return ImmediateLoop().run({}, {part, given});
+    const Layout to = part.layout();
+    if (!overlaps_itself(to)) return ImmediateLoop().run(adder_.loop, {part, part, given});
+    // As it may for the gradient of as_strided.
+    Layout from = given.layout();
+    broadcast(name, from, to.shape);
+    for (Index i = 0, size = part.dtype->size; i < part.size(); ++i) {
+      adder_.one(part.address() + offset_at(to.shape, to.strides, i) * size,
+                 given.address() + offset_at(from.shape, from.strides, i) * size);
+    }
+  }
+
+ private:
+  static Value placed(Value value, const std::byte* address) {
+    value.buffer = nullptr;
+    value.origin = value.low = value.high = reinterpret_cast<Index>(address);
+    return value;
+  }
+
+  Value part_;  // Its origin counts from that of the whole.
+  Adder adder_;
+};
+
 namespace ops {
 
 template <bool Adds>
@@ -28,9 +89,8 @@ struct ReadPart {
   Dims shape(const Dims& /*whole*/) const { return part.shape; }
 
   template <Inexact T>
-  void compute(const Strided<T>& result, const Strided<const T>& whole) const {
-    if (part.size() > 0)
-      copy(result, Strided<const T>{whole.data + part.offset, part.shape, part.strides});
+  Value plan(Schedule& schedule, IndexSpan result, const Value& whole) const {
+    return PartStage::add(schedule, name, result, part, {whole, schedule.contiguous(whole, name)});
   }
 
   template <bool Adds = true>
@@ -49,7 +109,6 @@ struct UpdatePart {
   static constexpr bool keeps_shape = true;
   static constexpr bool takes_complex = true;
   static constexpr OpKind kind = OpKind::opaque;
-  static constexpr bool any_strides = true;
   static constexpr bool keeps_first_type = true;
   static constexpr bool updates_first = true;
 
@@ -66,16 +125,13 @@ struct UpdatePart {
   }
 
   template <class T>
-  void compute(const Strided<T>& result, const Strided<const T>& whole,
-               const Strided<const T>& values) const {
-    if (result.data != whole.data) copy(result, whole);
-    if (part.size() == 0) return;
-    const Strided<T> target{result.data + part.offset, part.shape, part.strides};
+  Value plan(Schedule& schedule, IndexSpan result, const Value& whole, const Value& values) const {
+    PartStage::Adder adder{};
     if constexpr (Adds) {
-      add_into(target, values);
-    } else {
-      copy(target, values);
+      static constexpr Apply<Add, BodyInput<T>, BodyInput<T>> program{Add{}, {}};
+      adder = {erase(program), &add_one<T>};
     }
+    return PartStage::add(schedule, name, result, part, {whole, whole, values}, adder);
   }
 
   /// It splits along the axes of step 1, if the part is a box.
@@ -138,21 +194,10 @@ struct UpdatePart {
     return box;
   }
 
-  /// The target may overlap itself, as that of as_strided's gradient does.
   template <class T>
-  void add_into(const Strided<T>& target, const Strided<const T>& values) const {
-    if (!overlaps_itself(part)) {
-      static const Apply<Add, BodyInput<T>, BodyInput<T>> program{Add{}, {}};
-      ImmediateLoop loop;
-      const Value sums = loop.value_of(target);
-      return loop.run(erase(program), {sums, sums, loop.value_of(values)});
-    }
-    Layout read{values.shape, values.strides};
-    broadcast(name, read, part.shape);
-    for (Index i = 0, count = part.size(); i < count; ++i) {
-      T& cell = target.data[offset_at(part.shape, part.strides, i)];
-      cell = wrapping_add(cell, values.data[offset_at(read.shape, read.strides, i)]);
-    }
+  static void add_one(std::byte* cell, const std::byte* value) {
+    T& sum = *reinterpret_cast<T*>(cell);
+    sum = wrapping_add(sum, *reinterpret_cast<const T*>(value));
   }
 };
 

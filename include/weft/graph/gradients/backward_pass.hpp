@@ -77,12 +77,11 @@ class BackwardPass {
   bool is_active(const NodePtr& node) const { return inflows_.contains(node.get()); }
 
   void pass_back(const NodePtr& node) {
+    if (std::ranges::none_of(node->inputs, [&](const NodePtr& input) { return is_active(input); }))
+      return;
     if (node->is(Operator::Kind::custom)) return pass_through_operator(node);
     Contributions& inflow = inflows_[node.get()];
-    if (inflow.empty() || std::none_of(node->inputs.begin(), node->inputs.end(),
-                                       [&](const NodePtr& input) { return is_active(input); })) {
-      return;
-    }
+    if (inflow.empty()) return;
     const NodePtr& first = node->inputs[0];
     if (only_reshapes(*node)) return pass_through_reshape(node, first);
     if (is_whole_softmax(*node) && pass_through_softmax(node, inflow.finish(*node))) return;
@@ -125,7 +124,7 @@ class BackwardPass {
       }
       if (query.gradient) {
         Flow flow =
-            onwards(arrived, *forward, k, conjugates ? conj(*query.gradient) : *query.gradient);
+            onwards(arrived, *forward, query, conjugates ? conj(*query.gradient) : *query.gradient);
         if (flow.selection && !flow.selection->suits(input->shape())) flow = {flow.values()};
         flow.raw = fitted(flow.raw, input->dtype, input->shape(), node->op->name);
         inflows_[input.get()].add(flow);
@@ -152,7 +151,8 @@ class BackwardPass {
     Array weights = Handle::array(forward);
     Array of_weights = gradient;
     if (read->product) {
-      weights = Handle::array(read->powers) / Handle::array(read->totals);
+      weights = Handle::array(make_node(forward->op, {read->powers, read->totals}, forward->dtype,
+                                        read->powers->shape()));
       const Arrays factors{weights, Handle::array(read->product->inputs[1])};
       const auto of_factor = [&](std::size_t k) {
         const Backward backward{gradient, Handle::array(forward), factors, k};
@@ -171,10 +171,12 @@ class BackwardPass {
     return true;
   }
 
-  /// What flows on to input `k` of `node`, for which its operation gave `gradient`.
-  static Flow onwards(const Flow& arrived, const Node& node, std::size_t k, const Array& gradient) {
-    if (node.is<ops::Where>()) {
-      const Selection side{Handle::array(node.inputs[0]), k == 1};
+  /// What flows on to an input of `node`, for which its operation gave `gradient`.
+  static Flow onwards(const Flow& arrived, const Node& node, const GradientQuery& query,
+                      const Array& gradient) {
+    const std::size_t k = query.backward.wrt;
+    if (query.select != nullptr) {
+      const Selection side{Handle::array(node.inputs[0]), k == 1, query.select};
       return {gradient, arrived.selection ? arrived.selection->both(side) : side,
               arrived.is_zero_outside};
     }
@@ -196,7 +198,6 @@ class BackwardPass {
     if (found == nullptr) return;
     std::vector<bool> wanted;
     for (const NodePtr& input : node->inputs) wanted.push_back(is_active(input));
-    if (std::find(wanted.begin(), wanted.end(), true) == wanted.end()) return;
     const NodePtr forward = forward_.of(node, Handle::node(found->back().value_or(Array())));
     const Gradients gradients =
         static_cast<const MultiOperator&>(*node->op).pull_back(forward, *found, wanted);
@@ -219,16 +220,14 @@ class BackwardPass {
       add(input, Backward::as(inflow.dense->values(), input->shape()));
     }
     for (const Contributions::Update& update : inflow.updates) {
-      inflows_[input.get()].updates.emplace_back(
-          [update, shape = node->shape()](const Array& outer) {
-            return Backward::as(update(Backward::as(outer, shape)), outer.shape());
-          });
+      inflows_[input.get()].updates.push_back([update, shape = node->shape()](const Array& outer) {
+        return Backward::as(update(Backward::as(outer, shape)), outer.shape());
+      });
     }
   }
 
   /// as_strided reads a storage, whatever view of it was the operand. Where a view on the way to
-  /// that storage is itself a source, the cells that it covers pass through it, each shared evenly
-  /// among the elements that name it.
+  /// that storage is itself a source, the cells that it covers pass through it.
   void pass_through_storage(const NodePtr& node, const Array& gradient) {
     const NodePtr& base = node->inputs[0];
     Contributions::Update update = adding_at(placement_of(node).layout, gradient);
@@ -236,12 +235,10 @@ class BackwardPass {
       if (!sources_.contains(view.get())) continue;
       const Layout part = placement_of(view).layout;
       const Array zeros = full({base->shape().product()}, false, base->dtype);
-      const Array cells = update(zeros);
-      const Array sharers = make(ops::UpdatePart<true>{part}, zeros, 1);
-      const Array is_covered = cast(sharers, DType::boolean);
-      add(view,
-          as_strided(cells / where(is_covered, sharers, 1), part.shape, part.strides, part.offset));
-      update = [rest = where(is_covered, 0, cells)](const Array& total) {
+      const Arrays shares =
+          static_cast<const StorageOperator&>(*node->op).share(update(zeros), zeros, part);
+      add(view, shares[0]);
+      update = [rest = shares[1]](const Array& total) {
         return total + Backward::as(rest, total.shape());
       };
     }

@@ -15,13 +15,14 @@
 namespace weft::detail::inline WEFT_ABI::graph {
 
 inline void refuse_reapplied_assignments(std::span<const NodePtr> results,
-                                         std::vector<NodePtr> reached) {
-  std::erase_if(reached, [](const NodePtr& node) {
-    return !node->is(Operator::Kind::assignment) || !carries_gradient(*node);
-  });
-  if (!reached.empty()) Assignments().foresee(results);
+                                         std::span<const NodePtr> reached) {
+  const auto assigns = [](const NodePtr& node) {
+    return node->is(Operator::Kind::assignment) && carries_gradient(*node);
+  };
+  if (std::ranges::none_of(reached, assigns)) return;
+  Assignments().foresee(results);
   for (const NodePtr& node : reached) {
-    if (!assignment_of(*node).is_reapplied) continue;
+    if (!assigns(node) || !assignment_of(*node).is_reapplied) continue;
     fail("grad: the destination of a deferred ", node->op->name,
          " is assigned between that defer and its running, so no gradient passes through it. Write "
          "the new value as an expression, and defer an assignment of that");
@@ -67,7 +68,7 @@ inline void check_gradient_inputs(std::span<const NodePtr> results,
     const auto hides_it = [&](const Node* leaf) {
       return is_cut_from(*leaf, source, Origins::Through::gradients);
     };
-    if (std::any_of(leaves.begin(), leaves.end(), hides_it)) {
+    if (std::ranges::any_of(leaves, hides_it)) {
       fail(
           "grad: input ", k + 1,
           " went into eval, a deferred assignment, a compiled call or a model's call, through "

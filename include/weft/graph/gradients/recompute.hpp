@@ -12,8 +12,8 @@
 namespace weft::detail::inline WEFT_ABI::graph {
 
 inline NodePtr after_node(const NodePtr& value, const NodePtr& earlier) {
-  return make_node(make_operator<AliasOperator<ops::After>>(ops::After{}), {value, earlier},
-                   value->dtype, value->shape());
+  return make_node(alias_maker<ops::After>(nullptr), {value, earlier}, value->dtype,
+                   value->shape());
 }
 
 /// The forward values that a backward pass reads. For a node inside a checkpoint that is a copy,

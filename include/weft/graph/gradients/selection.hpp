@@ -11,16 +11,17 @@ namespace weft::detail::inline WEFT_ABI::graph {
 /// down that side's maps, even where a derivative is infinite and multiplying would give NaN.
 struct Selection {
   /// `inside` at the selected elements, and `outside` elsewhere.
-  template <class Inside, class Outside>
-  Array choose(const Inside& inside, const Outside& outside) const {
-    return side ? where(condition, inside, outside) : where(condition, outside, inside);
+  Array choose(const Argument& inside, const Argument& outside) const {
+    return Handle::array(select({condition, side ? inside : outside, side ? outside : inside}));
   }
 
-  Selection both(const Selection& other) const { return {choose(other.mask(), false), true}; }
+  Selection both(const Selection& other) const {
+    return {choose(other.mask(), false), true, select};
+  }
   Selection either(const Selection& other) const {
     const bool is_same =
         side == other.side && Handle::node(condition) == Handle::node(other.condition);
-    return is_same ? *this : Selection{choose(true, other.mask()), true};
+    return is_same ? *this : Selection{choose(true, other.mask()), true, select};
   }
 
   /// Whether it also selects among the elements of a value that was broadcast from `shape`.
@@ -33,10 +34,11 @@ struct Selection {
     return true;
   }
 
-  Array mask() const { return side ? condition : where(condition, false, true); }
+  Array mask() const { return side ? condition : choose(true, false); }
 
   Array condition;
   bool side;
+  Select select;
 };
 
 /// A gradient that may be known to be zero outside a selection.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -19,16 +20,18 @@
 namespace weft::detail::inline WEFT_ABI::graph {
 
 template <class Op>
-class AttentionOperator final : public Wrapper<Op> {
- public:
-  explicit AttentionOperator(const Op& op) : Wrapper<Op>(Operator::Kind::heavy, op) {}
+Value emit_attention(const void* erased, Schedule& schedule, const Node& node,
+                     std::span<const Value> inputs) {
+  const Op& op = *static_cast<const Op*>(erased);
+  return node.dtype == DType::float32
+             ? ops::add_attention_stage<float>(schedule, op, node.shape(), inputs)
+             : ops::add_attention_stage<double>(schedule, op, node.shape(), inputs);
+}
 
-  Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
-    return node.dtype == DType::float32
-               ? ops::add_attention_stage<float>(schedule, this->op_, node.shape(), inputs)
-               : ops::add_attention_stage<double>(schedule, this->op_, node.shape(), inputs);
-  }
-};
+template <class Lazy, class Op>
+std::shared_ptr<const Operator> attention_operator(const Op& op) {
+  return emitted_by<Op, &emit_attention<Op>>(&op);
+}
 
 /// The parameter keeps the kernels out of programs that have no softmax. Those that have one
 /// compile all of this, which takes less time for functions that are cold.
@@ -196,8 +199,7 @@ class AttentionFinder {
     const Dims shape =
         ops::Attention::shape(operands[0]->shape(), operands[1]->shape(), operands[2]->shape());
     substitutes_[result.get()] =
-        reshaped(make_node(make_operator<AttentionOperator<ops::Attention>>(op),
-                           std::move(operands), result->dtype, shape),
+        reshaped(make_node(attention_operator<Lazy>(op), std::move(operands), result->dtype, shape),
                  result->shape());
   }
 
@@ -226,8 +228,7 @@ class AttentionFinder {
         stack_of(heads, key_count, shapes[0].back()),
         stack_of(heads_of(pullback.of_weights->shape()), key_count, shapes[2].back())};
     const ops::AttentionGradients op{steps.kinds, pullback.steps.kinds};
-    const NodePtr all = make_node(make_operator<AttentionOperator<ops::AttentionGradients>>(op),
-                                  std::move(operands), product.dtype,
+    const NodePtr all = make_node(attention_operator<Lazy>(op), std::move(operands), product.dtype,
                                   {parts[0].product() + parts[1].product() + parts[2].product()});
     Index start = 0;
     const auto next_part = [&](const Dims& shape) {

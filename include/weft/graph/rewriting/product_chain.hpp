@@ -17,15 +17,12 @@ inline constexpr std::size_t longest_chain = 12;
 using Chain = ops::ProductChain<longest_chain>;
 
 /// A reordered chain of floats, whose inputs are its factors.
-class ChainOperator final : public Wrapper<Chain> {
- public:
-  explicit ChainOperator(const Chain& op) : Wrapper(Kind::heavy, op) { is_product = true; }
-
-  Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
-    return node.dtype == DType::float32 ? op_.plan_list<float>(schedule, inputs)
-                                        : op_.plan_list<double>(schedule, inputs);
-  }
-};
+inline Value emit_chain(const void* op, Schedule& schedule, const Node& node,
+                        std::span<const Value> inputs) {
+  const Chain& chain = *static_cast<const Chain*>(op);
+  return node.dtype == DType::float32 ? chain.plan_list<float>(schedule, inputs)
+                                      : chain.plan_list<double>(schedule, inputs);
+}
 
 class ChainFinder {
  public:
@@ -38,7 +35,8 @@ class ChainFinder {
     if (factors_.size() < 3 || !costs_.has_cheaper_order()) return nullptr;
     const Chain chain{costs_.written};
     if (is_floating(root->dtype))
-      return make_node(make_operator<ChainOperator>(chain), factors_, root->dtype, root->shape());
+      return make_node(emitted_by<Chain, &emit_chain, true>(&chain), factors_, root->dtype,
+                       root->shape());
     // Integers wrap alike in every order.
     return costs_.cheapest().first.product(
         0, factors_.size() - 1, [&](std::size_t i) { return factors_[i]; },

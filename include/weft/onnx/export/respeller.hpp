@@ -136,9 +136,8 @@ class Respeller {
   static Array as_operation(const graph::Node& output, std::size_t k) {
     const graph::Node& source = *output.inputs[0];
     const OutputOf<Custom> op{source.op->as<Custom>(), static_cast<Index>(k)};
-    return graph::Handle::array(
-        graph::make_node(std::make_shared<graph::Wrapper<OutputOf<Custom>>>(Kind::heavy, op),
-                         source.inputs, output.dtype, output.shape()));
+    return graph::Handle::array(graph::make_node(graph::emitted_by<OutputOf<Custom>, nullptr>(&op),
+                                                 source.inputs, output.dtype, output.shape()));
   }
 
   Target target_;

@@ -38,9 +38,9 @@ inline std::optional<Array> stored_form(const Array& x) {
     return std::nullopt;
   data.layout = row_major(x.shape());
   const DType dtype = narrow.dtype;
-  const graph::NodePtr node = graph::make_node(
-      graph::make_operator<graph::AliasOperator<ops::StoredForm>>(ops::StoredForm{}),
-      {graph::make_leaf(dtype, data), graph::operand_node(x)}, dtype, x.shape());
+  const graph::NodePtr node =
+      graph::make_node(graph::alias_maker<ops::StoredForm>(nullptr),
+                       {graph::make_leaf(dtype, data), graph::operand_node(x)}, dtype, x.shape());
   node->set_data(data);  // So that no plan computes `x`.
   return graph::Handle::array(node);
 }
