@@ -107,6 +107,23 @@ void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row
   }
 }
 
+inline constexpr Index small_block_bytes = 256;
+
+/// A few picks from each of many small blocks, as of channels or columns, go down the blocks.
+/// Returns how many of those it did: no more than stay in cache.
+inline Index pick_down(std::byte* to, const std::byte* source, Index size, const Lines& lines,
+                       std::span<const std::int64_t> indices, Index blocks) {
+  constexpr Index in_cache = 16384;
+  const Index row = lines.inner * size;
+  blocks = std::min(blocks, in_cache / (lines.length * row));
+  std::array<Index, most_picked_rows> offsets{};
+  for (std::size_t k = 0; k < indices.size(); ++k)
+    offsets[k] = from_start(indices[k], lines.length) * row;
+  copy_picked_rows(to, {const_cast<std::byte*>(source), lines.length * row, size},
+                   std::span(offsets).first(indices.size()), blocks, lines.inner, size);
+  return blocks;
+}
+
 /// Writes the elements [begin, end) of take's flat result, of `size` bytes each, to `to`, which
 /// stands for `begin`. `source` is row-major, and the `count` indices have been checked.
 inline void take_range(std::byte* to, const std::byte* source, Index size, const Lines& lines,
@@ -116,6 +133,8 @@ inline void take_range(std::byte* to, const std::byte* source, Index size, const
   auto* gather = &gather_rows<>;
   if (lines.inner == 1 && size <= size_of<std::uint64_t>)
     tile::with_word(size, [&](auto word) { gather = &gather_chunks<sizeof word, true>; });
+  const bool picks_down =
+      count <= most_picked_rows && row < tile::widest && lines.length * row <= small_block_bytes;
   const Index first_row = begin / lines.inner;
   const std::byte* block = source + first_row / count * lines.length * row;
   Index skipped = begin % lines.inner * size;
@@ -124,16 +143,9 @@ inline void take_range(std::byte* to, const std::byte* source, Index size, const
       i = 0;
       block += lines.length * row;
     }
-    // A few picks from each of many blocks, as of channels or columns, go down the blocks.
-    if (i == 0 && skipped == 0 && count <= most_picked_rows && row < tile::widest &&
-        left > most_picked_rows * count * row) {
-      constexpr Index in_cache = 16384, fewest_blocks = 64;
+    if (picks_down && i == 0 && skipped == 0 && left > most_picked_rows * count * row) {
       const Index blocks =
-          std::min(left / (count * row), std::max(in_cache / (lines.length * row), fewest_blocks));
-      std::array<Index, most_picked_rows> offsets{};
-      for (Index k = 0; k < count; ++k) offsets[k] = from_start(indices[k], lines.length) * row;
-      copy_picked_rows(to, {const_cast<std::byte*>(block), lines.length * row, size},
-                       std::span(offsets).first(count), blocks, lines.inner, size);
+          pick_down(to, block, size, lines, {indices, indices + count}, left / (count * row));
       block += blocks * lines.length * row;
       to += blocks * count * row;
       left -= blocks * count * row;

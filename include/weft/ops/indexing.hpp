@@ -236,12 +236,15 @@ struct TakeAlongAxis : Indexed {
     return result;
   }
 
-  /// The source is read where it lies, since a copy could be far larger than the result.
+  /// The source is read where it lies, unless so much of it is picked that a copy repays.
   template <class T>
   Value plan(Schedule& schedule, IndexSpan shape, const Value& source, const Value& indices) const {
+    const bool copies = element_count(shape) > source.size() / 4 &&
+                        magnitude(source.strides()[checked_axis(name, axis, source.shape())]) > 1;
+    const Value read = copies ? schedule.contiguous(source, name) : source;
     const Value picked = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
     schedule.add(schedule.keep<ComputeStage<TakeAlongAxis, T, T, std::int64_t>>(
-        *this, schedule.values({picked, source, schedule.contiguous(indices, name)})));
+        *this, schedule.values({picked, read, schedule.contiguous(indices, name)})));
     return picked;
   }
   template <class T>

@@ -120,6 +120,7 @@ Value add_heavy(Schedule& schedule, const Op& op, IndexSpan shape, const Values&
     const std::span<Value> operands = schedule.values({result, readable(inputs)...});
     schedule.add(schedule.keep<ComputeStage<Op, Result, Ts...>>(op, operands));
   }
+  // Such an operation ends in its one kernel.
   if constexpr (requires { requires Op::updates_first; })
     schedule.stages.back()->updates_first = true;
   return result;

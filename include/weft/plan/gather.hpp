@@ -39,11 +39,14 @@ class Gather final : public Nest {
 
   /// Whether a result of this shape is sooner read from `source` as it lies than from a copy.
   static bool reads_in_place(const Value& source, const Lines& lines, IndexSpan shape) {
-    constexpr Index elements_per_call = 32;
+    constexpr Index elements_per_call = 32, line_bytes = 64;
     const Index count = element_count(shape);
     if (source.is_row_major || count == 0) return source.is_row_major;
     const Index tile = std::min(lines.inner, source.extent_from_end(0) * source.extent_from_end(1));
-    return count / tile < (source.size() - count) / elements_per_call;
+    // Elements that lie apart each cost up to a cache line.
+    const Index spread =
+        std::clamp<Index>(magnitude(source.stride_from_end(0)), 1, line_bytes / source.dtype->size);
+    return count / tile < (source.size() - count * spread) / elements_per_call;
   }
 
   Gather(Arena& arena, std::string_view nest_name, const MapKernel& widening,

@@ -46,11 +46,13 @@ class Sheets {
         first.body.run == nullptr && first.cursors[0].column_step == first.sizes[0] && !is_even(1);
     const std::size_t operands = first.cursors.size();
     const Index cells = first.rows * first.columns;
-    Index staged_bytes = 1;
+    Index staged_bytes = 0;
     for (std::size_t k = 1; k < operands; ++k) staged_bytes += is_even(k) ? 0 : first.sizes[k];
-    const Index together = std::min(count, round_up(buffer_bytes / staged_bytes / cells + 1, 16));
-    const Index capacity = round_up(together * cells, 64);
-    const OffStackArray<std::byte> buffers(capacity * staged_bytes);
+    // Each turn is whole vectors, and each buffer whole cache lines.
+    const Index fitting = buffer_bytes / std::max<Index>(staged_bytes, 1) / cells;
+    const Index together = std::min(count, round_up(fitting + 1, lanes<float>));
+    const Index capacity = round_up(together * cells, storage_alignment);
+    const OffStackArray<std::byte> buffers(capacity * std::max<Index>(staged_bytes, 1));
     const OffStackArray<TileCursor> line(operands);
     for (Index sheet = 0; sheet < count; sheet += together) {
       const Index length = std::min(together, count - sheet);

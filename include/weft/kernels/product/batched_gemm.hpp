@@ -57,13 +57,16 @@ class ProductStack {
       Gemm<T> product = first_;
       for (Index task = first; task < last; ++task) {
         const IndexInterval items = IndexInterval{0, count_}.piece(task * per_task, per_task);
-        if (is_tiny) multiply_tiny(product, items);
-        for (Index i = items.first; !is_tiny && i < items.last; ++i) {
-          const auto shifted = [&](Index begin, Index end) {
-            done(i * size + begin, i * size + end);
-          };
-          aim(product, i);
-          gemm(product, done && !small ? RangeDone(shifted) : RangeDone());
+        if (is_tiny) {
+          multiply_tiny(product, items);
+        } else {
+          for (Index i = items.first; i < items.last; ++i) {
+            const auto shifted = [&](Index begin, Index end) {
+              done(i * size + begin, i * size + end);
+            };
+            aim(product, i);
+            gemm(product, done && !small ? RangeDone(shifted) : RangeDone());
+          }
         }
         if (done && small) done(items.first * size, items.last * size);
       }

@@ -56,11 +56,13 @@ bool keys_forget(const T* values, Index count) {
 /// Copies them from the unsorted line.
 template <std::floating_point T>
 void restore_zeros_and_nans(T* sorted, const T* values, Index count, Index stride) {
-  Index zero = 0, nan = 0;
-  for (Index i = 0; i < count; ++i) {
-    zero += static_cast<Index>(key_of(values[i * stride]) < 0);
-    nan += static_cast<Index>(key_of(values[i * stride]) < highest_key<KeyOf<T>>);
-  }
+  const auto first_from = [&](KeyOf<T> key) {
+    Index first = 0;
+    for (Index left = count; left > 1; left -= left / 2)
+      first += key_of(sorted[(first + left / 2 - 1) * stride]) < key ? left / 2 : 0;
+    return first + static_cast<Index>(key_of(sorted[first * stride]) < key);
+  };
+  Index zero = first_from(0), nan = first_from(highest_key<KeyOf<T>>);
   for (Index i = 0; i < count; ++i) {
     const T value = values[i * stride];
     const KeyOf<T> key = key_of(value);
@@ -74,7 +76,7 @@ void restore_zeros_and_nans(T* sorted, const T* values, Index count, Index strid
 struct LineGroups {
   LineGroups(const Lines& all, Index lanes)
       : lines(all),
-        are_columns(all.length <= 4 * lanes),
+        are_columns(all.length <= (all.count() < lanes ? lanes : 4 * lanes)),
         cross_slabs(are_columns && all.inner < std::min(all.outer, lanes)),
         along(cross_slabs ? all.outer : all.inner),
         size(are_columns ? round_up(std::min(along, 4 * lanes), lanes)
