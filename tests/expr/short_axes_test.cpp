@@ -160,12 +160,12 @@ TEST_CASE("take reads a few entries of a view where they lie, in every layout") 
 
 TEST_CASE("take_along_axis reads a view where it lies, in every layout") {
   const Tensor<std::int64_t, 4> picks = cast<std::int64_t>(filled<4>({3, 1, 2, 4}, 2));
-  for_each_layout({3, 2, 5, 4}, [&](const Stack& a) {
+  for_each_layout({3, 2, 9, 4}, [&](const Stack& a) {
     CHECK(explain(take_along_axis(a, picks, 2)).temporaries.empty());
     const Images y = take_along_axis(flip(a, 2), picks, 2);
     Index wrong = 0;
     for_each_index(y.shape(), [&](Index i, Index j, Index k, Index l) {
-      wrong += y(i, j, k, l) != a(i, j, 4 - (picks(i, 0, k, l) + 5) % 5, l);
+      wrong += y(i, j, k, l) != a(i, j, 8 - (picks(i, 0, k, l) + 9) % 9, l);
     });
     CHECK(wrong == 0);
   });

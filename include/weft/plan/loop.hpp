@@ -15,7 +15,8 @@
 namespace weft::detail::inline WEFT_ABI {
 
 /// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
-/// Its innermost level is a Block's columns, and the next one that is long its rows.
+/// Its innermost level is a Block's columns, and the next one that is long its rows; or the three
+/// innermost are Sheets.
 class Loop final : public Nest {
  public:
   [[gnu::always_inline]] Loop(Arena& arena, const MapKernel& kernel, std::span<Value> operands)

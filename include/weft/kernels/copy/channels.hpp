@@ -66,6 +66,7 @@ struct ChannelMoves {
     // From `aligned` on no store straddles two cache lines. Modulo any width, 43 times 3 is 1.
     const auto words = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(to) / size % width);
     const Index aligned = Channels == 3 ? words * 43 % width : words / Channels;
+    // The first and the last vector overlap the others. One loop serves all three runs.
     const Index last = count - width;
     const std::array<std::array<Index, 2>, 3> runs{
         {{0, aligned}, {aligned, last}, {last, last + 1}}};

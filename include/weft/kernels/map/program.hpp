@@ -231,11 +231,13 @@ struct Apply {
 
   static constexpr bool widens_bools =
       Integer<value_type> && requires { requires Op::takes_wide_bools; };
+  static constexpr bool takes_lanes =
+      requires { Op::on_lanes(std::array<typename Args::value_type, 1>{}...); };
   /// Every float that an operation gives passes through a pack, where it is `rounded`. And the
   /// compiler would not widen bools in memory to masks by itself.
-  static constexpr bool needs_packs = !std::is_void_v<F> || Inexact<value_type> || requires {
-    Op::on_lanes(std::array<typename Args::value_type, 1>{}...);
-  } || (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
+  static constexpr bool needs_packs =
+      !std::is_void_v<F> || Inexact<value_type> || takes_lanes ||
+      (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
   static constexpr ProgramFacts facts =
       holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
