@@ -28,16 +28,20 @@ seconds() {
 row() {
   [[ $1 =~ $filter ]] || return 0
   local now before
-  now=$(seconds ../../include "${@:2}")
   if [[ -z $revision ]]; then
-    echo "| $1 | $now |"
+    echo "| $1 | $(seconds ../../include "${@:2}") |"
     return
   fi
-  before=$(seconds "$exported/include" "${@:2}")
+  seconds "$exported/include" "${@:2}" >"$exported/seconds" &
+  now=$(seconds ../../include "${@:2}")
+  wait $!
+  before=$(<"$exported/seconds")
   echo "| $1 | $now | $before | $(awk "BEGIN { printf \"%.2f\", $now / $before }") |"
 }
 
 if [[ -n $revision ]]; then
+  # Both compilers take turns on the core that this runs on, so that they meet the same noise.
+  taskset --cpu-list --pid "$(awk '{ print $39 }' /proc/self/stat)" $$ >/dev/null
   exported=$(mktemp -d)
   trap 'rm -rf "$exported"' EXIT
   git -C ../.. archive --output="$exported/headers.tar" "$revision" include
