@@ -19,8 +19,9 @@ template <Integer T, std::size_t W>
   for (std::size_t i = 0; i < W; ++i) {
     powers[i] = (exponents[i] & 1) != 0 ? bases[i] : 1;
     if constexpr (std::is_signed_v<T>) {
-      const bool is_unit = (bases[i] == 1) | (bases[i] == -1);
-      powers[i] = ((exponents[i] >= 0) | is_unit) ? powers[i] : 0;
+      const T base = bases[i], power = powers[i];
+      const T inverse = base == 1 ? T{1} : base == -1 ? power : T{0};
+      powers[i] = exponents[i] >= 0 ? power : inverse;
       exponents[i] = exponents[i] >= 0 ? exponents[i] : 0;
     }
     bits |= static_cast<std::make_unsigned_t<T>>(exponents[i]);
