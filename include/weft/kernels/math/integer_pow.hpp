@@ -15,13 +15,19 @@ template <Integer T, std::size_t W>
 [[gnu::always_inline]] constexpr std::array<T, W> integer_powers(std::array<T, W> bases,
                                                                  std::array<T, W> exponents) {
   std::array<T, W> powers{};
+  T not_two = 0;
+  for (const T exponent : exponents) not_two |= static_cast<T>(exponent ^ 2);
+  if (not_two == 0) {
+    for (std::size_t i = 0; i < W; ++i) powers[i] = wrapping_multiply(bases[i], bases[i]);
+    return powers;
+  }
   std::make_unsigned_t<T> bits = 0;
   for (std::size_t i = 0; i < W; ++i) {
     powers[i] = (exponents[i] & 1) != 0 ? bases[i] : 1;
     if constexpr (std::is_signed_v<T>) {
-      const T base = bases[i], power = powers[i];
-      const T inverse = base == 1 ? T{1} : base == -1 ? power : T{0};
-      powers[i] = exponents[i] >= 0 ? power : inverse;
+      // A branch here would keep the compiler from using vectors.
+      const auto stays = T{exponents[i] >= 0} | T{bases[i] == 1} | T{bases[i] == -1};
+      powers[i] = static_cast<T>(powers[i] & -stays);
       exponents[i] = exponents[i] >= 0 ? exponents[i] : 0;
     }
     bits |= static_cast<std::make_unsigned_t<T>>(exponents[i]);
