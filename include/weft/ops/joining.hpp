@@ -68,8 +68,9 @@ struct Join {
   [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
                                     std::span<const Value> parts) const {
     const std::size_t along = checked_axis(name, axis, Dims(shape));
-    if (along + 1 == shape.size() && parts.size() > 1 && Interleave::suits(*parts[0].dtype, shape))
-      return add_interleave(schedule, name, shape, parts);
+    if (along + 1 == shape.size() && Interleave::may_suit(*parts[0].dtype, shape)) {
+      if (const auto joined = add_interleave(schedule, name, shape, parts)) return *joined;
+    }
     Pieces joined(schedule, *parts[0].dtype, shape, name);
     const Layout whole = joined.layout();
     Index start = 0;

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include <weft/ops/map.hpp>
 #include <weft/ops/slice.hpp>
+#include <weft/plan/interleave.hpp>
 #include <weft/plan/pieces.hpp>
 
 // Filling part of a result with a constant: around the operand, or off a diagonal.
@@ -59,19 +62,36 @@ struct Pad {
     return x;
   }
 
+  /// `x` with the borders of its last axis, if an Interleave suits that.
+  std::optional<Value> pad_short_rows(Schedule& schedule, const Value& x, const Value& fill) const {
+    if (x.rank == 0) return {};
+    const std::size_t last = x.rank - 1;
+    Dims shape = x.shape();
+    shape[last] += width(before, last) + width(after, last);
+    if (!Interleave::may_suit(*x.dtype, shape)) return {};
+    const auto border = [&](const Dims& widths) {
+      Layout layout{shape, Dims::filled(x.rank, 0), fill.layout().offset};
+      layout.shape[last] = width(widths, last);
+      return schedule.restrided(fill, layout);
+    };
+    return add_interleave(schedule, name, shape, std::array{border(before), x, border(after)});
+  }
+
   /// The pieces are the two borders of each axis in turn, and then what is left.
   template <class>
   Value plan(Schedule& schedule, IndexSpan shape, const Value& x, const Value& fill) const {
+    const std::optional<Value> rows = pad_short_rows(schedule, x, fill);
+    if (rows && rows->size() == element_count(shape)) return *rows;
     Pieces padded(schedule, *x.dtype, shape, name);
     Layout rest = padded.layout();
-    for (std::size_t axis = 0; axis < x.rank; ++axis) {
+    for (std::size_t axis = 0; axis < x.rank - (rows ? 1 : 0); ++axis) {
       const Index start = width(before, axis);
       const Index extent = x.extents()[axis];
       padded.fill(Pieces::part_of(rest, axis, 0, start), fill);
       padded.fill(Pieces::part_of(rest, axis, start + extent, width(after, axis)), fill);
       rest = Pieces::part_of(rest, axis, start, extent);
     }
-    padded.fill(rest, x);
+    padded.fill(rest, rows.value_or(x));
     return padded.finish();
   }
 

@@ -32,8 +32,8 @@ inline Index row_length(std::span<Stage* const> stages, std::size_t axes) {
   return longest;
 }
 
-/// The leading axes that all the nests walk alike and none of them folds; but no more than it takes
-/// for a row to fit a block, since longer rows let more nests meet within them.
+/// The leading axes that all the nests walk alike and none of them folds or joins; but no more than
+/// it takes for a row to fit a block, since longer rows let more nests meet within them.
 inline std::size_t shared_axes(std::span<Stage* const> stages) {
   const IndexSpan first = nest(stages.front()).domain;
   std::size_t axes = 0;
@@ -41,7 +41,8 @@ inline std::size_t shared_axes(std::span<Stage* const> stages) {
     for (Stage* stage : stages) {
       const Nest& other = nest(stage);
       if (axes == other.domain.size() || other.domain[axes] != first[axes] ||
-          (other.folded.contains(axes) && first[axes] != 1)) {
+          (other.folded.contains(axes) && first[axes] != 1) ||
+          (other.kind == Stage::Kind::interleave && axes + 1 == other.domain.size())) {
         return axes;
       }
     }
@@ -60,8 +61,11 @@ struct RowAccess {
       if (axis < axes) {
         if (nest.domain[axis] > 1) starts.add_axis(nest.domain[axis], step);
       } else if (step != 0) {
-        within.add_axis(nest.domain[axis], step);
-        (step < 0 ? begin : end) += (nest.domain[axis] - 1) * step;
+        // An Interleave's inputs are narrower than its domain.
+        const Index extent = operand > 0 ? value.extent_from_end(nest.domain.size() - 1 - axis)
+                                         : nest.domain[axis];
+        within.add_axis(extent, step);
+        (step < 0 ? begin : end) += (extent - 1) * step;
       }
     }
   }

@@ -68,38 +68,39 @@ struct Permutation {
   Index items;
   Index group;
   Index item_bytes;
-  Index item_step;                          // In the source.
-  std::array<Index, most_windows> windows;  // In bytes from the group's first element.
-  Index last_shift;                         // The lanes by which the last overlaps the one before.
+  std::array<const std::byte*, most_windows> windows;  // Of the first group.
+  std::array<Index, most_windows> steps;               // Of each window, from item to item.
+  Index last_shift;  // The lanes by which the last window overlaps the one before.
 };
 
-/// Writes the vector that is `start` bytes into each group.
+/// Writes one vector of each group, the first to `to`.
 template <class V, Index Windows>
-[[gnu::noinline]] void permute_groups(const TileCopy& given, const Permutation<V>& permutation,
-                                      Index start) {
-  const TileCopy copy = given;  // Or every store would seem to change them.
-  const Permutation<V> p = permutation;
+[[gnu::noinline]] void permute_groups(std::byte* to, Index to_line_step, Index from_line_step,
+                                      const Permutation<V>& permutation) {
+  const Permutation<V> p = permutation;  // Or every store would seem to change it.
   const V in_last = p.sources + static_cast<LaneOf<V>>(p.last_shift);
-  const auto move = [&](std::byte* to, const std::byte* from) __attribute__((always_inline)) {
+  const auto move = [&](Index line, Index item) __attribute__((always_inline)) {
     V result{};
 #pragma GCC unroll 4
     for (Index k = 0; k < Windows; ++k) {
-      const V found =
-          look_up(load_lanes<V>(from + p.windows[k]), k + 1 < Windows ? p.sources : in_last);
+      const V window = load_lanes<V>(p.windows[k] + line * from_line_step + item * p.steps[k]);
+      const V found = look_up(window, k + 1 < Windows ? p.sources : in_last);
       const auto start = static_cast<LaneOf<V>>(k * width_of<V>);
       result = p.sources >= start ? found : result;
     }
-    store_lanes(to, result);
+    store_lanes(to + line * to_line_step + item * p.item_bytes, result);
   };
   for (Index line = 0; line < p.lines; ++line) {
-    std::byte* const to = copy.to + line * copy.to_row_step + start;
-    const std::byte* const from = copy.from + line * copy.from_row_step;
     const Index last = p.items - p.group;
-    for (Index item = 0; item < last; item += p.group)
-      move(to + item * p.item_bytes, from + item * p.item_step);
-    move(to + last * p.item_bytes, from + last * p.item_step);
+    for (Index item = 0; item < last; item += p.group) move(line, item);
+    move(line, last);
   }
 }
+
+/// For one window, two and so on.
+template <class V>
+inline constexpr std::array permuting_loops{&permute_groups<V, 1>, &permute_groups<V, 2>,
+                                            &permute_groups<V, 3>, &permute_groups<V, 4>};
 
 /// Does as much of a copy into unit-stride rows as is faster this way, and leaves the rest in it.
 /// An item is an element; or a row, if those are short and the target has no gaps between them.
@@ -137,11 +138,13 @@ template <class V>
   const Index lowest = nearest + std::min<Index>(down, 0) +
                        (are_planes ? 0 : std::min<Index>(across, 0)) - (step < 0 ? overrun : 0);
   const Index shift = are_planes ? 0 : windows * bytes - span - overrun;
-  Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, step,
+  Permutation<V> p{{}, joins ? 1 : copy.rows, items - spared, group, item_bytes, {},
                    {}, shift / unit};
-  for (Index k = 0; k < windows; ++k)
-    p.windows[k] = lowest + k * (are_planes ? copy.from_column_step : bytes);
-  p.windows[windows - 1] -= shift;
+  p.steps.fill(step);
+  for (Index k = 0; k < windows; ++k) {
+    p.windows[k] = copy.from + (lowest + k * (are_planes ? copy.from_column_step : bytes) -
+                                (k + 1 == windows ? shift : 0));
+  }
 
   for (Index vector = 0; vector < vectors; ++vector) {
     const Index start = std::clamp<Index>(item_bytes - bytes, 0, vector * bytes);
@@ -164,10 +167,7 @@ template <class V>
     for (std::size_t k = 1; k < parts.size(); ++k) skip(part_bytes, parts[k] - parts[k - 1]);
     divide(cells - 1, copy.size, are_planes ? bytes : copy.from_column_step);
     p.sources = sources + rest;
-
-    constexpr std::array loops{&permute_groups<V, 1>, &permute_groups<V, 2>, &permute_groups<V, 3>,
-                               &permute_groups<V, 4>};
-    loops[windows - 1](copy, p, start);
+    permuting_loops<V>[windows - 1](copy.to + start, copy.to_row_step, copy.from_row_step, p);
   }
   copy.to += p.items * item_bytes;
   copy.from += p.items * step;
