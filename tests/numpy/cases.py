@@ -149,6 +149,9 @@ FAMILIES = {
         (draw(t, 1), draw(t)),
         (draw(t, 0), draw(t, 3)),
         (np.sort(special(t)), special(t)),
+        # With many values, integers that lie close together are looked up in a table.
+        *((np.sort(draw(t, n)), np.append(draw(t, 90), special(t))) for n in (5, 16, 17, 60)),
+        *((np.sort(special(t))[part], np.tile(special(t), 2)) for part in np.s_[:2, -2:]),
     ],
     "points": lambda t: [
         (draw(t, *s), np.cumsum(1 + abs(draw(t, n))) / 4 - 1, draw(t, n))

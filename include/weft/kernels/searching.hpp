@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <mutex>
+#include <numeric>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -16,10 +18,47 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
+/// Answers `search_sorted` from a table of all the integers in its range, if the values outnumber
+/// those and the sorted ones. Returns whether it did.
+template <bool Right, std::integral T>
+bool look_up_places(std::span<const T> sorted, std::span<const T> values, std::int64_t* places) {
+  constexpr std::size_t largest_table = 1U << 20U;
+  const std::size_t most = std::min(values.size(), largest_table);
+  if (sorted.empty() || sorted.size() > most) return false;
+  const T low = sorted.front(), high = sorted.back();
+  const auto distance_from = [](T start, T x) {
+    return static_cast<std::uint64_t>(x) - static_cast<std::uint64_t>(start);
+  };
+  if (high < low || distance_from(low, high) >= most) return false;
+  // The first entry is for all values below the range, and the last for all above.
+  const std::uint64_t span = distance_from(low, high) + 1;
+  std::vector<std::int32_t> table(span + 2);
+  // A vector that is not sorted after all must not reach outside the table.
+  for (const T entry : sorted)
+    ++table[distance_from(low, std::clamp(entry, low, high)) + (Right ? 1 : 2)];
+  std::partial_sum(table.begin(), table.end(), table.begin());
+  const auto look_up = [=, entries = table.data()](Index first, Index last) {
+    // Copies, which no store can change.
+    const T lowest = low;
+    const std::uint64_t beyond = span;
+    for (Index i = first; i < last; ++i) {
+      const T x = values[i];
+      const std::uint64_t entry = std::min(distance_from(lowest, x), beyond) + 1;
+      places[i] = entries[entry & -std::uint64_t{x >= lowest}];
+    }
+  };
+  constexpr double cycles_per_value = 2;
+  parallel_for(std::ssize(values), cycles_per_value * static_cast<double>(values.size()), look_up);
+  return true;
+}
+
 /// For each value, how many of the `sorted` ones are below it, or with `Right` not above it. NaN is
 /// above all else.
 template <bool Right, Element T>
 void search_sorted(std::span<const T> sorted, std::span<const T> values, std::int64_t* places) {
+  if constexpr (std::integral<T>) {
+    if (look_up_places<Right>(sorted, values, places)) return;
+  }
   const auto is_number = [](T x) { return x == x; };
   const Index numbers = std::ranges::partition_point(sorted, is_number) - sorted.begin();
   const auto passes = [](T entry, T value) { return Right ? entry <= value : entry < value; };

@@ -96,13 +96,13 @@ void add_borders(X& x, Index axis, Index before, Index extent, Index after, PadM
   }
 }
 
-/// Rows that are one longer than the matrix's put each value a step further right.
 template <class X>
 auto on_diagonal(X&& x, Index k) {
   const Index n = x.size(), below = std::max<Index>(-std::max(k, -max_elements), 0),
               above = std::max<Index>(k, 0);
-  auto rows = pad(shaped<2>(std::forward<X>(x), {n, 1}), {{0, 0}, {0, n}});
-  return pad(shaped<2>(part_along(flat(std::move(rows)), 0, range(0, n * n)), {n, n}),
+  checked_count("diag", Dims{n, n});
+  const auto places = beside<X>(arange<std::int32_t>(n));
+  return pad(where(expand_dims(places, 1) == places, std::forward<X>(x), false),
              {{below, above}, {above, below}});
 }
 

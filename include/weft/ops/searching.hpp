@@ -135,6 +135,13 @@ constexpr auto searchsorted(Sorted&& sorted, X&& values, Side side = Side::left)
 /// Whether each element of `x` equals any of `candidates`.
 template <Operand X, Operand Candidates>
 auto isin(const X& x, const Candidates& candidates) {
+  // With so few, comparing in vectors with each is faster than a search.
+  constexpr Index few = 16;
+  if (candidates.size() <= few) {
+    const auto column = detail::shaped<2>(candidates, {candidates.size(), 1});
+    const auto found = any(column == detail::flat(x), 0);
+    return detail::settled(detail::shaped<detail::rank_of<X>>(found, x.shape()));
+  }
   const auto values = detail::settled(x);
   const auto sorted = detail::settled(sort(detail::flat(candidates)));
   const auto places = detail::settled(searchsorted(sorted, values));

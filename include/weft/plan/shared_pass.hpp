@@ -62,8 +62,8 @@ struct RowAccess {
         if (nest.domain[axis] > 1) starts.add_axis(nest.domain[axis], step);
       } else if (step != 0) {
         // An Interleave's inputs are narrower than its domain.
-        const Index extent = operand > 0 ? value.extent_from_end(nest.domain.size() - 1 - axis)
-                                         : nest.domain[axis];
+        const Index extent =
+            operand > 0 ? value.extent_from_end(nest.domain.size() - 1 - axis) : nest.domain[axis];
         within.add_axis(extent, step);
         (step < 0 ? begin : end) += (extent - 1) * step;
       }
