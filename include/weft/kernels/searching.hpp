@@ -64,28 +64,45 @@ void search_sorted(std::span<const T> sorted, std::span<const T> values, std::in
   const auto passes = [](T entry, T value) { return Right ? entry <= value : entry < value; };
   // The searches of a group take their steps together, so that their loads wait together.
   constexpr Index group = 16;
-  const auto search = [&](Index first, Index last) {
-    for (Index start = first * group; start < last * group; start += group) {
-      const Index used = std::min(group, std::ssize(values) - start);
-      std::array<T, group> sought{};
-      std::copy_n(values.data() + start, used, sought.data());
-      std::array<Index, group> at{};
-      for (Index left = numbers; left > 1; left -= left / 2) {
-        const T* const middle = sorted.data() + left / 2 - 1;
+  const auto search_group = [&](Index start, Index from, Index among) {
+    const Index used = std::min(group, std::ssize(values) - start);
+    std::array<T, group> sought{};
+    std::copy_n(values.data() + start, used, sought.data());
+    const T* const entries = sorted.data() + from;
+    std::array<Index, group> at{};
+    for (Index left = among; left > 1; left -= left / 2) {
+      const T* const middle = entries + left / 2 - 1;
 #pragma GCC unroll 16
-        for (Index k = 0; k < group; ++k)
-          at[k] += left / 2 & -Index{passes(middle[at[k]], sought[k])};
-      }
-      for (Index k = 0; k < used; ++k) {
-        const Index among_numbers = at[k] + (numbers > 0 && passes(sorted[at[k]], sought[k]));
-        places[start + k] = is_number(sought[k]) ? among_numbers
-                            : Right              ? std::ssize(sorted)
-                                                 : numbers;
-      }
+      for (Index k = 0; k < group; ++k)
+        at[k] += left / 2 & -Index{passes(middle[at[k]], sought[k])};
+    }
+    for (Index k = 0; k < used; ++k) {
+      const Index among_numbers = from + at[k] + (among > 0 && passes(entries[at[k]], sought[k]));
+      places[start + k] = is_number(sought[k]) ? among_numbers
+                          : Right              ? std::ssize(sorted)
+                                               : numbers;
+    }
+  };
+  const auto place_of = [&](T value) -> Index {
+    const auto is_passed = [&](T entry) { return passes(entry, value); };
+    return std::ranges::partition_point(sorted.first(numbers), is_passed) - sorted.begin();
+  };
+  // Values that rise or fall, as positions do, are sought between the ends of their stretch.
+  constexpr Index stretch = 16 * group;
+  const auto search = [&](Index first, Index last) {
+    for (Index start = first * stretch; start < last * stretch; start += stretch) {
+      const auto sought = values.subspan(start, std::min(stretch, std::ssize(values) - start));
+      const T low = std::min(sought.front(), sought.back());
+      const T high = std::max(sought.front(), sought.back());
+      const bool is_bounded =
+          std::ranges::all_of(sought, [&](T x) { return x >= low && x <= high; });
+      const Index from = is_bounded ? place_of(low) : 0;
+      const Index among = (is_bounded ? place_of(high) : numbers) - from;
+      for (Index k = 0; k < std::ssize(sought); k += group) search_group(start + k, from, among);
     }
   };
   constexpr double cycles_per_value = 40;
-  parallel_for(ceil_div(std::ssize(values), group),
+  parallel_for(ceil_div(std::ssize(values), stretch),
                cycles_per_value * static_cast<double>(values.size()), search);
 }
 
