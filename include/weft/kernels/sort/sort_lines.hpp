@@ -92,6 +92,13 @@ struct LineGroups {
             std::min(size, along - first)};
   }
 
+  /// A group's lines as the rows of a tile.
+  template <class T>
+  TileCursor cursor_at(const T* start) const {
+    return {reinterpret_cast<std::byte*>(const_cast<T*>(start)), step * size_of<T>,
+            lines.inner * size_of<T>};
+  }
+
   static constexpr Index in_cache = Index{1} << 16, widest = 16;
 
   Lines lines;
@@ -112,10 +119,6 @@ void sort_lines(const T* values, const Lines& lines, T* sorted, std::span<const 
   const LineGroups groups(lines, register_lanes<K>);
   const bool sorts = ranks.empty() || groups.are_columns;
   const bool copies = groups.are_columns || lines.inner > 1;
-  const auto in_lines = [&](const T* start) {
-    return TileCursor{reinterpret_cast<std::byte*>(const_cast<T*>(start)), groups.step * size_of<T>,
-                      lines.inner * size_of<T>};
-  };
   const double cycles = sort_cycles_per_key / (sorts ? 1 : 4) * static_cast<double>(total);
   parallel_for(groups.count(), cycles, [&](Index first, Index last) {
     const OffStackArray<K> keys(groups.size * length);
@@ -128,7 +131,7 @@ void sort_lines(const T* values, const Lines& lines, T* sorted, std::span<const 
       const auto [start, used] = groups.find(group);
       const Index count = (groups.are_columns ? groups.size : used) * length;
       const T* const from = copies ? copy.data() : values + start;
-      if (copies) copy_tile(in_copy, in_lines(values + start), used, length, size_of<T>);
+      if (copies) copy_tile(in_copy, groups.cursor_at(values + start), used, length, size_of<T>);
       read_keys(keys.data(), from, count, 1, 0);
       bool restores = false;
       if constexpr (std::floating_point<T>) restores = sorts && keys_forget(from, count);
@@ -139,7 +142,7 @@ void sort_lines(const T* values, const Lines& lines, T* sorted, std::span<const 
           sorts ? Quicksort<K>::sort(line, length) : Quicksort<K>::select(line, length, ranks);
       }
       write_values(copies ? copy.data() : sorted + start, keys.data(), count);
-      if (copies) copy_tile(in_lines(sorted + start), in_copy, used, length, size_of<T>);
+      if (copies) copy_tile(groups.cursor_at(sorted + start), in_copy, used, length, size_of<T>);
       if constexpr (std::floating_point<T>) {
         for (Index line = 0; restores && line < used; ++line) {
           const Index at = start + line * groups.step;
