@@ -37,20 +37,23 @@ struct Occurrences {
   Index count(std::span<const Input> values) const {
     if (least < 0) fail(name, ": the number of bins ", least, " is negative");
     Input low = 0, high = -1;
-    for (const Input value : values) {
-      low = std::min(low, value);
-      high = std::max(high, value);
-    }
+    in_blocks(std::ssize(values), [&](Index i) {
+      const Input value = values[i];
+      low = value < low ? value : low;
+      high = value > high ? value : high;
+    });
     if (low < 0 || high >= max_elements)
       fail(name, ": the value ", low < 0 ? low : high, " is out of range");
     return std::max(least, high + 1);
   }
-  static void write(std::span<const Input> values, std::span<std::int64_t> counts) {
+  void write(std::span<const Input> values, std::span<std::int64_t> counts) const {
     std::ranges::fill(counts, 0);
+    if (leaves_bins_empty) return;
     for (const Input value : values) ++counts[value];
   }
 
   Index least;
+  bool leaves_bins_empty = false;
 };
 
 }  // namespace detail::inline WEFT_ABI
@@ -130,12 +133,13 @@ void bincount(const X& x, std::floating_point auto weight) = delete;
 /// The sum of the weights in each of those bins.
 template <Operand X, Operand Weights>
 auto bincount(const X& x, const Weights& weights, Index least = 0) {
+  detail::require_axes("bincount", x, 1);
   if (Dims(x.shape()) != Dims(weights.shape()))
     detail::fail("bincount: shapes ", x.shape(), " and ", weights.shape(), " differ");
   const auto terms = detail::as_type<detail::InDouble>(weights);
+  const auto bins = detail::found_by(detail::Occurrences{least, true}, x);
   return detail::settled(
-      scatter_add(detail::as_type<detail::InDouble>(bincount(x, least) * 0, terms),
-                  cast<std::int64_t>(x), terms));
+      scatter_add(detail::as_type<detail::InDouble>(bins, terms), cast<std::int64_t>(x), terms));
 }
 
 }  // namespace WEFT_ABI
