@@ -29,13 +29,20 @@ Part random_part(Index columns, DType dtype, std::minstd_rand& random) {
   };
   const auto laid_out = [&]() -> Array {
     switch (random() % 7) {
-      case 0: return slice(source({planes, rows, columns + 1}), all, all, range(1, none));
-      case 1: return broadcast_to(source({columns}), shape);
-      case 2: return broadcast_to(source({planes, rows, 1}), shape);
-      case 3: return flip(source(shape), 1);
-      case 4: return transpose(source({columns, rows, planes}));
-      case 5: return maximum(source(shape), source(shape));
-      default: return source(shape);
+      case 0:
+        return slice(source({planes, rows, columns + 1}), all, all, range(1, none));
+      case 1:
+        return broadcast_to(source({columns}), shape);
+      case 2:
+        return broadcast_to(source({planes, rows, 1}), shape);
+      case 3:
+        return flip(source(shape), 1);
+      case 4:
+        return transpose(source({columns, rows, planes}));
+      case 5:
+        return maximum(source(shape), source(shape));
+      default:
+        return source(shape);
     }
   };
   // Twice from one seed, since an Array that has been read is no longer a view or a map.

@@ -126,7 +126,7 @@ FAMILIES = {
         [(draw(t, 3, 4),)]
         + [
             (with_nans(draw(t, *s), p),)
-            for s, p in [((6, 9), 0.3), ((2, 3, 4), 0.8), ((3, 700), 0.001)]
+            for s, p in [((6, 9), 0.3), ((2, 3, 4), 0.8), ((3, 700), 0.001), ((150, 5), 0.2)]
         ]
         + [(draw(t, 0, 3),)]
     ),
@@ -152,6 +152,8 @@ FAMILIES = {
         # With many values, integers that lie close together are looked up in a table.
         *((np.sort(draw(t, n)), np.append(draw(t, 90), special(t))) for n in (5, 16, 17, 60)),
         *((np.sort(special(t))[part], np.tile(special(t), 2)) for part in np.s_[:2, -2:]),
+        # Values in order narrow the search.
+        *((np.sort(draw(t, n)), np.sort(draw(t, 600))[::way]) for n, way in [(700, 1), (2, -1)]),
     ],
     "points": lambda t: [
         (draw(t, *s), np.cumsum(1 + abs(draw(t, n))) / 4 - 1, draw(t, n))
