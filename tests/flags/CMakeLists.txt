@@ -47,6 +47,15 @@ if(WEFT_WIDE_OPENBLAS)
   add_products_test(wide_openblas micro-kernel ${preloading} LD_PRELOAD=${WEFT_WIDE_OPENBLAS})
 endif()
 
+# OpenBLAS chooses its kernels as it loads, and those for Prescott on a processor it does not know.
+add_flags_test(fenced_lapack SOURCES fenced_lapack.cpp)
+if(has_avx2)
+  foreach(core IN ITEMS Haswell Prescott)
+    add_test(NAME flags/fenced_lapack_${core} COMMAND fenced_lapack_test)
+    set_tests_properties(flags/fenced_lapack_${core} PROPERTIES ENVIRONMENT OPENBLAS_CORETYPE=${core})
+  endforeach()
+endif()
+
 add_test(NAME flags/complex_first COMMAND_EXPAND_LISTS
   COMMAND "${CMAKE_CXX_COMPILER}" -std=gnu++20 -fsyntax-only -DWEFT_PRECOMPILED -DOMPI_SKIP_MPICXX
           "-I$<JOIN:$<TARGET_PROPERTY:weft_manual,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"

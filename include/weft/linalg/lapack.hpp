@@ -46,11 +46,14 @@ WEFT_LAPACK_FAMILY(gelsd, sgelsd, dgelsd, cgelsd, zgelsd)
 static_assert(std::endian::native == std::endian::little,
               "weft: linalg needs a little-endian host.");
 
+/// The SSE2 symv of OpenBLAS 0.3.21 loads ahead of its operands, by less than this.
+inline constexpr Index read_ahead_bytes = 64;
+
 /// Memory for LAPACK to write. Integers have room for 64 bits each, which some builds use.
 template <class T>
 class WorkArray {
  public:
-  explicit WorkArray(Index count) : storage_(std::max<Index>(count, 1) * size_of<T>) {}
+  explicit WorkArray(Index count) : storage_(count * size_of<T> + read_ahead_bytes) {}
   T* data() const { return static_cast<T*>(storage_.memory()); }
   T& operator[](Index i) const { return data()[i]; }
 

@@ -95,10 +95,12 @@ bool are_finite(const T* values, Index count) {
   return xsimd::all(finite);
 }
 
-/// A matrix as LAPACK takes it.
+/// A matrix as LAPACK takes it. A spare column follows, since the complex gemv of OpenBLAS 0.3.21
+/// loads the element after the last of its vector, and LAPACK gives it rows as vectors.
 template <class T>
 struct ColumnMajor {
-  ColumnMajor(Index height, Index width) : rows(height), columns(width), values(height * width) {}
+  ColumnMajor(Index height, Index width)
+      : rows(height), columns(width), values(height * (width + 1)) {}
 
   T* data() const { return values.data(); }
   T& operator()(Index row, Index column) const { return values[row + column * rows]; }
