@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <cstddef>
@@ -19,17 +20,12 @@ using namespace weft;
 namespace {
 
 /// Longer than any column below.
-constexpr std::size_t fence_bytes = std::size_t{1} << 16U;
-
-std::size_t page_bytes() { return static_cast<std::size_t>(getpagesize()); }
-std::size_t rounded_up(std::size_t bytes, std::size_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
+constexpr Index fence_bytes = 65536;
 
 /// Orthonormal rows or columns, whichever are fewer: a corner of a Fourier matrix.
 Tensor<std::complex<double>, 2> waves(Index rows, Index columns) {
   auto matrix = zeros<std::complex<double>>({rows, columns});
-  const auto period = static_cast<double>(rows > columns ? rows : columns);
+  const auto period = static_cast<double>(std::max(rows, columns));
   for (Index i = 0; i < rows; ++i) {
     for (Index j = 0; j < columns; ++j) {
       const double angle = 2 * std::numbers::pi * static_cast<double>(i * j) / period;
@@ -43,9 +39,10 @@ Tensor<std::complex<double>, 2> waves(Index rows, Index columns) {
 
 // The first page starts with the length of the mapping, and the block starts in the second.
 void* operator new(std::size_t bytes) {
-  const std::size_t block = rounded_up(bytes + (bytes == 0 ? 1 : 0), alignof(std::max_align_t));
-  const std::size_t readable = page_bytes() + rounded_up(block, page_bytes());
-  const std::size_t length = readable + fence_bytes;
+  const Index block =
+      detail::round_up(std::max<Index>(static_cast<Index>(bytes), 1), alignof(std::max_align_t));
+  const Index readable = getpagesize() + detail::round_up(block, getpagesize());
+  const Index length = readable + fence_bytes;
   void* const start = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED || mprotect(start, readable, PROT_READ | PROT_WRITE) != 0)
     throw std::bad_alloc();
@@ -55,9 +52,9 @@ void* operator new(std::size_t bytes) {
 }
 void operator delete(void* memory) noexcept {
   if (memory == nullptr) return;
-  std::byte* const start = static_cast<std::byte*>(memory) - page_bytes() -
-                           reinterpret_cast<std::uintptr_t>(memory) % page_bytes();
-  std::size_t length = 0;
+  std::byte* const start = static_cast<std::byte*>(memory) - getpagesize() -
+                           reinterpret_cast<std::uintptr_t>(memory) % getpagesize();
+  Index length = 0;
   std::memcpy(&length, start, sizeof length);
   detail::unpoison(start, length);
   munmap(start, length);
@@ -75,7 +72,7 @@ TEST_CASE("complex singular values and least squares stay within their arrays") 
       const auto x = linalg::lstsq(a, a).x;
       std::complex<double> total = 0;
       for (Index i = 0; i < columns; ++i) total += x(i, i);
-      CHECK(total.real() == doctest::Approx(rows < columns ? rows : columns));
+      CHECK(total.real() == doctest::Approx(std::min(rows, columns)));
     }
   }
 }
