@@ -89,6 +89,25 @@ TEST_CASE("a reduction whose inner kept axes are short is right in every layout"
   }
 }
 
+TEST_CASE("a few terms along two axes, or in long rows, are summed in every layout") {
+  for (const Shape<4>& shape : shapes) {
+    for_each_layout(shape, [&](const Stack& a) {
+      const Grid pooled = sum(a, {0, 3});
+      const Grid doubled = sum(a * 2.F, {0, 3});
+      const auto expected = [&](Index j, Index k) {
+        return total(shape[0] * shape[3],
+                     [&](Index n) { return a(n / shape[3], j, k, n % shape[3]); });
+      };
+      CHECK(agrees(pooled, expected));
+      CHECK(agrees(doubled, [&](Index j, Index k) { return 2 * expected(j, k); }));
+    });
+  }
+  const Grid wide = matrix(4, 5001, 1);
+  CHECK(agrees(eval(mean(slice(wide, all, range(1, none)), 0, keepdims)), [&](Index, Index j) {
+    return total(4, [&](Index i) { return wide(i, j + 1); }) / 4;
+  }));
+}
+
 TEST_CASE("equal matrices in a stack give equal sums") {
   const Grid one{{0.1F, 250.3F, 0.7F}, {250.3F, 0.1F, 1e-5F}, {0.076F, 0.076F, 250.3F}};
   const Grid sums = sum(eval(broadcast_to(one, {70, 3, 3})), 1);

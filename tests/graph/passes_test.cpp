@@ -307,3 +307,16 @@ TEST_CASE("a hundred dense layers hold at most three activations at once") {
   CHECK(support::allocations_of([&] { eval(h); }).peak <= 3 * sizeof(float) * batch * width);
   expect(max(h), {}, {100});
 }
+
+TEST_CASE("the last map of several adds long rows to their totals by itself") {
+  const Array a = sample({5, 3001}, 1), b = sample({5, 1}, 2);
+  const Values x = values_in(a), y = values_in(b);
+  const auto row_sums = [&](double (*term)(double, double)) {
+    const auto terms = naive::generate(x.shape, [&](const Dims& at) { return term(x[at], y[at]); });
+    return naive::reduce(terms, {1}, naive::sum).data;
+  };
+  CHECK(values_in(sum((a + 1) * b, 1)).data ==
+        row_sums([](double p, double q) { return (p + 1) * q; }));
+  CHECK(values_in(sum(a > b, 1)).data ==
+        row_sums([](double p, double q) { return p > q ? 1. : 0.; }));
+}

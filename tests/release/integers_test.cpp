@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <random>
 #include <type_traits>
 #include <utility>
@@ -56,6 +57,64 @@ TEST_CASE("32-bit quotients are right beside every multiple of their divisor") {
     for (Index i = 0; i < x.size(); ++i) {
       const std::int64_t rest = (x(i) % divisor + divisor) % divisor;
       REQUIRE(quotients(i) == static_cast<std::int32_t>((x(i) - rest) / divisor));
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("16-bit quotients are right beside the largest multiple of every divisor", T,
+                   std::int16_t, std::uint16_t) {
+  using Limits = std::numeric_limits<T>;
+  auto divisors = zeros<T>({6 * 65536}), x = divisors;
+  for (Index i = 0; i < x.size(); ++i) {
+    const int divisor = divisors(i) = static_cast<T>(i / 6 % 65535 + 1);
+    x(i) = static_cast<T>((i % 2 == 0 ? Limits::max() : Limits::min()) / divisor * divisor + i % 3 -
+                          1);
+  }
+  const Tensor quotients = floor_divide(x, divisors);
+  Index wrong = 0;
+  for (Index i = 0; i < x.size(); ++i) {
+    const int rest = (x(i) % divisors(i) + divisors(i)) % divisors(i);
+    wrong += quotients(i) != static_cast<T>((x(i) - rest) / divisors(i));
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("stored masks combine, choose and scale in every lane") {
+  std::mt19937 random(1);
+  auto k = zeros<bool>({203}), l = k;
+  auto x = zeros<float>({203});
+  for (Index i = 0; i < x.size(); ++i) {
+    k(i) = random() % 2 == 0;
+    l(i) = random() % 2 == 0;
+    x(i) = i % 50 == 0 ? std::numeric_limits<float>::quiet_NaN() : static_cast<float>(random() % 3);
+  }
+  const Tensor chosen = where(k, !l, maximum(k, l)), mixed = where(cast<bool>(x), k, !l);
+  const Tensor scaled = cast<std::uint8_t>(x > 1) * 255;
+  // The scalars are cast before they are chosen, as each value would have been.
+  const Tensor levels = cast<std::uint8_t>(where(k, 257, where(l, -1, 7)));
+  const Tensor clipped = cast<std::uint8_t>(where(k, 300.0, -2.5));
+  for (Index i = 0; i < x.size(); ++i) {
+    REQUIRE(chosen(i) == (k(i) ? !l(i) : l(i)));
+    REQUIRE(mixed(i) == (x(i) != 0 ? k(i) : !l(i)));
+    REQUIRE(scaled(i) == (x(i) > 1 ? 255 : 0));
+    REQUIRE(levels(i) == (k(i) ? 1 : l(i) ? 255 : 7));
+    REQUIRE(clipped(i) == (k(i) ? 255 : 0));
+  }
+}
+
+TEST_CASE("bytes and bools are counted without overflow, in rows of any length") {
+  std::mt19937 random(1);
+  auto x = full<std::uint8_t>({3, 20011}, 255);
+  for (std::uint8_t& value : slice(x, range(1, none))) value = static_cast<std::uint8_t>(random());
+  for (const Index width : {47, 48, 1025, 20011}) {
+    const auto part = slice(x, all, range(0, width));
+    const Tensor sums = sum(part, 1);
+    const Tensor shares = mean(part >= slice(part, all, range(0, 1)), 1);
+    for (Index i = 0; i < 3; ++i) {
+      const std::uint8_t* const row = &x(i, 0);
+      const auto larger = std::count_if(row, row + width, [&](int value) { return value >= *row; });
+      REQUIRE(sums(i) == std::accumulate(row, row + width, std::uint64_t{0}));
+      REQUIRE(shares(i) == static_cast<double>(larger) / static_cast<double>(width));
     }
   }
 }

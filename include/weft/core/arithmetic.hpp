@@ -83,8 +83,9 @@ template <Integer T>
   if constexpr (sizeof(T) <= sizeof(std::int32_t)) {
     // Vectors divide only floats, and a constant's reciprocal leaves the loop. This excess lifts a
     // whole quotient above the rounding errors, and no other as far as the next whole number.
-    constexpr double just_over_one = 1 + 0x1p-44;
-    truncated = static_cast<T>(a * (just_over_one / divisor));
+    using Real = FloatFor<T>;
+    constexpr Real just_over_one = 1 + (sizeof(Real) == sizeof(float) ? 0x1p-19 : 0x1p-44);
+    truncated = static_cast<T>(static_cast<Real>(a) * (just_over_one / static_cast<Real>(divisor)));
   } else {
     truncated = a / divisor;
   }

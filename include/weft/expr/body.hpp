@@ -32,6 +32,31 @@ using InputFor = std::conditional_t<
     RepeatingInput<typename X::value_type, follows_reductions<X> || X::rank == 0>,
     BodyInput<typename X::value_type>>;
 
+/// Whether a program only chooses among constants.
+template <class Program>
+inline constexpr bool picks_constants = false;
+template <class T>
+inline constexpr bool picks_constants<Constant<T>> = true;
+template <class Condition, class A, class B>
+inline constexpr bool picks_constants<Apply<ops::Where, Condition, A, B>> =
+    picks_constants<A> && picks_constants<B>;
+
+/// A cast of a program. Plain scalars are 64 bits wide, so a choice among them is made after it.
+template <class To, class Program>
+[[gnu::always_inline]] inline auto converted(const Program& program) {
+  if constexpr (!picks_constants<Program> || !std::is_arithmetic_v<To>) {
+    return Convert<To, Program>{program};
+  } else if constexpr (Program::facts.operations == 0) {
+    return Constant<To>{convert<To>(program.value)};
+  } else {
+    auto condition = child<0>(program.args);
+    auto a = converted<To>(child<1>(program.args));
+    auto b = converted<To>(child<2>(program.args));
+    return Apply<ops::Where, decltype(condition), decltype(a), decltype(b)>{
+        ops::Where{}, {{condition}, {a}, {b}}};
+  }
+}
+
 /// The first rewrite from `From` on that may fit X. Rewrites may reorder or drop operands, so they
 /// keep clear of nodes that write.
 template <class Rules, class X, std::size_t From = 0>
@@ -184,8 +209,7 @@ struct BodyBuilder {
     using Op = typename X::Operation;
     constexpr bool joins = Joined || (0 + ... + (NumberLeaf<StoredArg<X, Is>> ? 0 : 1)) > 1;
     if constexpr (ops::is_cast<Op>) {
-      auto arg = operand<joins, X>(stored_child<0>(x.args));
-      return Convert<typename X::value_type, decltype(arg)>{arg};
+      return converted<typename X::value_type>(operand<joins, X>(stored_child<0>(x.args)));
     } else if constexpr (requires {
                            requires X::arity == 2 && NumberLeaf<StoredArg<X, 1>>;
                            Op::with_constant(child<1>(x.args).value);

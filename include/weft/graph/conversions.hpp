@@ -27,14 +27,14 @@ constexpr auto cast_step() {
   } else if constexpr (std::same_as<From, std::uint64_t>) {
     return std::conditional_t<std::floating_point<To>, To,
                               std::conditional_t<AnyHalf<To>, double, std::int64_t>>{};
-  } else if constexpr (std::same_as<Wide, To> && !std::same_as<To, std::uint64_t>) {
+  } else if constexpr (std::same_as<Wide, To> &&
+                       (std::integral<From> || !std::same_as<To, std::uint64_t>)) {
     return To{};
   } else if constexpr (AnyHalf<To> || std::floating_point<From>) {
     // Floats round once, and saturate at the limits of To itself.
     return std::conditional_t<std::same_as<From, double> || std::same_as<From, Wide>, To, double>{};
   } else {
-    using Before = std::conditional_t<std::same_as<To, std::uint64_t>, std::int64_t, Wide>;
-    return std::conditional_t<std::same_as<From, Before>, To, Before>{};
+    return std::conditional_t<std::same_as<From, Wide>, To, Wide>{};
   }
 }
 

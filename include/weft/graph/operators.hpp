@@ -55,7 +55,11 @@ MapKernel map_kernel(const void* op, HeapCopy& kept) {
 template <class To, class From>
 MapKernel cast_kernel(const void* /*op*/, HeapCopy& /*program*/) {
   static constexpr Convert<To, BodyInput<From>> program{};
-  return erase(program);
+  if constexpr (CountsAs<From, To>) {
+    return erase_for_fold<SumFold<To>>(program);
+  } else {
+    return erase(program);
+  }
 }
 
 /// Between integers, only the sign of a value that widens makes a difference to the bits.

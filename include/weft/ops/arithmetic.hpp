@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
@@ -73,6 +74,15 @@ struct Multiply : PlainMap {
   template <class V>
   constexpr V operator()(V a, V b) const {
     return wrapping_multiply(a, b);
+  }
+  /// The compiler would take the few bytes that go with a batch of floats one by one.
+  template <Integer T, std::size_t W>
+    requires(sizeof(T) == 1 && W >= 4 && W <= 8)
+  [[gnu::always_inline]] static auto on_lanes(std::array<T, W> a, std::array<T, W> b) {
+    const auto wide = [](const std::array<T, W>& x) {
+      return lanes_as<std::uint16_t>(load_lanes<LaneVector<T, W>>(x.data()));
+    };
+    return std::bit_cast<std::array<T, W>>(lanes_as<T>(wide(a) * wide(b)));
   }
   auto gradient(const auto& b) const { return b.grad * b.inputs[1 - b.wrt]; }
 };

@@ -82,6 +82,8 @@ struct Where : PlainMap {
   constexpr V operator()(Condition condition, V a, V b) const {
     if constexpr (InexactBatch<V>) {
       return blend(condition, a, b);
+    } else if constexpr (std::same_as<V, bool>) {
+      return b != (condition && a != b);  // GCC finds no vectors for a choice between masks.
     } else {
       return condition ? a : b;
     }

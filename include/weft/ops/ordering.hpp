@@ -31,6 +31,8 @@ struct Maximum : OneOfTwo {
   constexpr V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
       return math::maximum(a, b);
+    } else if constexpr (std::same_as<V, bool>) {
+      return a || b;
     } else {
       return b > a || b != b ? b : a;
     }
@@ -45,6 +47,8 @@ struct Minimum : OneOfTwo {
   constexpr V operator()(V a, V b) const {
     if constexpr (FloatBatch<V>) {
       return math::minimum(a, b);
+    } else if constexpr (std::same_as<V, bool>) {
+      return a && b;
     } else {
       return b < a || b != b ? b : a;
     }

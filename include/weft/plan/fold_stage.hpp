@@ -148,13 +148,12 @@ class FoldStage final : public Reduction {
     return gains;
   }
 
-  void reduce_columns([[maybe_unused]] const std::byte* matrix, [[maybe_unused]] Index terms,
-                      [[maybe_unused]] Index columns,
+  void reduce_columns([[maybe_unused]] const FoldBlock& block,
                       [[maybe_unused]] std::byte* results) const override {
     if constexpr (SumsFew<Fold>) {
-      Fold::sums_of_few(reinterpret_cast<T*>(results), reinterpret_cast<const T*>(matrix), terms,
-                        columns);
-      fold_.finish_few(reinterpret_cast<T*>(results), columns, terms);
+      Fold::sums_of_few(reinterpret_cast<T*>(results), reinterpret_cast<const T*>(block.data),
+                        block.rows, block.columns, block.row_step / size_of<T>);
+      fold_.finish_few(reinterpret_cast<T*>(results), block.columns, block.rows);
     }
   }
 

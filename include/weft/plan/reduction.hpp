@@ -20,7 +20,7 @@ struct FoldBlock {
   Index row_step;
   Index rows;
   Index columns;
-  Index position;  // Of the first value, along the folded axes in row-major order.
+  Index position = 0;  // Of the first value, along the folded axes in row-major order.
 };
 
 /// A nest that folds some axes, and leaves the arithmetic of that to a subclass. Its folded levels
@@ -88,9 +88,8 @@ class Reduction : public Nest {
   /// All of that for adjacent results, whose terms are the rows of a row-major matrix; or false.
   virtual bool reduce_rows(const std::byte* matrix, Index rows, Index terms,
                            std::byte* results) const = 0;
-  /// The same for its columns, of which each has few terms.
-  virtual void reduce_columns(const std::byte* matrix, Index terms, Index columns,
-                              std::byte* results) const = 0;
+  /// The same for the columns of a block that has few rows.
+  virtual void reduce_columns(const FoldBlock& block, std::byte* results) const = 0;
   /// Whether some of these adjacent results need a `review`.
   virtual bool doubts_any(const std::byte* results, Index length) const = 0;
   /// Looks over finished outputs, and may compute some again.
@@ -129,7 +128,8 @@ class Reduction : public Nest {
       if (outputs > most_rows || !reduce_rows(values[1].address(), outputs, terms, results))
         return false;
     } else if ((folded.bits & (folded.bits + 1)) == 0 && terms <= few_) {
-      reduce_columns(values[1].address(), terms, outputs, results);
+      reduce_columns({values[1].address(), outputs * values[1].dtype->size, terms, outputs},
+                     results);
     } else {
       return false;
     }
@@ -201,9 +201,10 @@ class Reduction : public Nest {
 
   /// With few terms to each, three passes over the outputs' states would be most of the work.
   [[gnu::always_inline]] bool reduce_in_one_go(const Segment& segment) const {
-    if (kept_ != 1 || terms_ == 0 || accumulates) return false;
-    if (!along_rows_ && terms_ <= few_) return reduce_short_columns(segment);
-    return body.run == nullptr && levels_[0].steps[1] == sizes_[0] &&
+    if (terms_ == 0 || accumulates) return false;
+    if (!along_rows_ && terms_ <= few_ && (kept_ == 1 || terms_ <= tallest_band))
+      return reduce_short_columns(segment);
+    return kept_ == 1 && body.run == nullptr && levels_[0].steps[1] == sizes_[0] &&
            (segment.length == 1 || (segment.step == output().dtype->size &&
                                     levels_[segment.level].steps[1] == terms_ * sizes_[0])) &&
            reduce_rows(segment.first_input, segment.length, terms_, segment.results);
@@ -216,27 +217,35 @@ class Reduction : public Nest {
     const Index width = tile_bytes / size / terms_;
     const bool are_results_adjacent = segment.step == size;
     if (body.run == nullptr && levels_[segment.level].steps[1] == size) {
-      // Long rows in memory are better folded where they lie.
-      const bool is_matrix = are_results_adjacent && segment.length <= 2 * width &&
-                             levels_[0].steps[1] == segment.length * size;
-      if (is_matrix) reduce_columns(segment.first_input, terms_, segment.length, segment.results);
-      return is_matrix;
+      // Many long rows in memory are better folded one after the other.
+      const Index row_step = levels_[0].steps[1];
+      const bool is_tile = segment.length <= 2 * width && row_step == segment.length * size;
+      if (!is_tile && terms_ > tallest_band) return false;
+      if (kept_ == 1 && are_results_adjacent) {
+        reduce_columns({segment.first_input, row_step, terms_, segment.length}, segment.results);
+        return true;
+      }
     }
+    const Index run = levels_[0].extent;
     const bool turns = body.run != nullptr && are_terms_adjacent_;
     const OffStack<std::array<std::byte, 2 * tile_bytes>> buffer;
     const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> cursors(memory.data(), values.size());
     for (Index left = 0; left < segment.length; left += width) {
       const Index columns = std::min(width, segment.length - left);
-      aim(cursors.data(), turns ? segment.level : 0, turns ? 0 : segment.level, segment.block);
-      advance(cursors, 1, depth_, segment.begin + left * segment.spacing);
-      const TileCursor matrix{buffer->data(), columns * size, size};
-      const TileCursor rows{buffer->data() + tile_bytes, terms_ * size, size};
-      cursors[0] = turns ? rows : matrix;
-      run_block(body, cursors, sizes_, turns ? columns : terms_, turns ? terms_ : columns);
-      if (turns) copy_tile(matrix, {rows.data, size, rows.row_step}, terms_, columns, size);
+      const TileCursor rows{buffer->data() + tile_bytes, run * size, size};
+      for (Index term = 0; term < terms_; term += run) {
+        aim(cursors.data(), turns ? segment.level : 0, turns ? 0 : segment.level, segment.block);
+        advance(cursors, kept_, depth_, segment.begin + left * segment.spacing);
+        advance(cursors, 0, kept_, term);
+        const TileCursor part{buffer->data() + term * columns * size, columns * size, size};
+        cursors[0] = turns ? rows : part;
+        run_block(body, cursors, sizes_, turns ? columns : run, turns ? run : columns);
+        if (turns) copy_tile(part, {rows.data, size, rows.row_step}, run, columns, size);
+      }
       const TileCursor results{segment.results + left * segment.step, 0, segment.step};
-      reduce_columns(matrix.data, terms_, columns, are_results_adjacent ? results.data : rows.data);
+      reduce_columns({buffer->data(), columns * size, terms_, columns},
+                     are_results_adjacent ? results.data : rows.data);
       if (!are_results_adjacent) copy_tile(results, rows, 1, columns, size);
     }
     return true;
@@ -300,7 +309,7 @@ class Reduction : public Nest {
     if (body.run == nullptr && (columns == 1 || cursors[1].column_step == size))
       return fold(cursors[1], 0, 0, rows, columns);
 
-    if (along_rows_ && body.run_folding != nullptr) {
+    if (along_rows_ && body.run_folding != nullptr && columns >= body.shortest_folded) {
       MapKernel folding = body;
       folding.run = body.run_folding;
       folding.folds_rows = true;

@@ -42,7 +42,10 @@ struct BlockProgram {
     }
     const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
     block = std::min<Index>(room / 16 * 16, scratch_slots * widest <= 8 ? 2048 : 1024);
-    return {&run, this, names, cycles, repeating};
+    MapKernel whole{&run_erased<false>, this, names, cycles, repeating};
+    if (steps.back().kernel.run_folding != nullptr) whole.run_folding = &run_erased<true>;
+    whole.shortest_folded = shortest_folded;
+    return whole;
   }
 
   std::vector<Step> steps;
@@ -55,6 +58,8 @@ struct BlockProgram {
   std::size_t most_operands = 0;  // Of any step.
 
  private:
+  static constexpr int shortest_folded = 128;
+
   static bool is_in_order(const std::vector<std::size_t>& slots) {
     for (std::size_t k = 0; k < slots.size(); ++k) {
       if (slots[k] != k) return false;
@@ -62,8 +67,13 @@ struct BlockProgram {
     return true;
   }
 
-  static void run(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
-    const auto& self = *static_cast<const BlockProgram*>(erased);
+  template <bool Folds>
+  static void run_erased(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
+    run(*static_cast<const BlockProgram*>(erased), cursors, rows, columns, Folds);
+  }
+
+  [[gnu::noinline]] static void run(const BlockProgram& self, const TileCursor* cursors, Index rows,
+                                    Index columns, bool folds) {
     const std::size_t outside = self.outside;
     const OffStack<std::array<std::byte, scratch_bytes>> scratch;
     const OffStackArray<TileCursor> operands(self.most_operands);
@@ -96,8 +106,10 @@ struct BlockProgram {
                            (operand->column_step == 0 && k > 0 && step.kernel.takes_repeating(k)));
             ++operand;
           }
-          step.kernel.run(step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
-                          is_one_row ? block_rows * block_columns : block_columns);
+          const bool is_folded = folds && &step == &self.steps.back();
+          (is_folded ? step.kernel.run_folding : step.kernel.run)(
+              step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
+              is_one_row ? block_rows * block_columns : block_columns);
         }
       }
     }

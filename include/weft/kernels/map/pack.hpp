@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -43,6 +44,17 @@ struct Full {};
 /// The vectors that the compiler's own loops prefer. A wider load of what they have just stored
 /// would have to wait for the cache.
 inline constexpr std::size_t preferred_bytes = std::min<std::size_t>(sizeof(Batch<float>), 32);
+
+/// An element, for a loop that the compiler is to vectorise. GCC can make a mask of a byte that it
+/// compares, but not of a bool that it loads.
+template <class T>
+[[gnu::always_inline]] inline T lane_at(const T* values, Index i) {
+  if constexpr (std::same_as<T, bool>) {
+    return reinterpret_cast<const unsigned char*>(values)[i] != 0;
+  } else {
+    return values[i];
+  }
+}
 
 /// Applies `f` to the corresponding parts, of which there are at most two.
 template <class F, std::size_t Count, class... Ps>
@@ -175,11 +187,11 @@ template <std::size_t W, class T>
     pack.part[0] = ComplexBatch<RealOf<T>>(value);
     if constexpr (W > lanes<RealOf<T>>) pack.part[1] = pack.part[0];
   } else {
-    if constexpr (sizeof(T) == 1) {
-      std::memset(pack.data(), value, W);
-    } else {
-      pack.fill(value);
-    }
+    constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
+    using V = LaneVector<T, step>;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < W; i += step)
+      store_lanes(&pack[i], V{} + std::bit_cast<LaneOf<V>>(value));
   }
   return pack;
 }

@@ -218,6 +218,10 @@ template <class To, std::size_t W, class P>
     using T = RealOf<To>;
     return for_parts([](Batch<T> re) { return ComplexBatch<T>(re, Batch<T>(0)); },
                      convert_pack<T, W>(pack));
+  } else if constexpr (std::same_as<To, bool> && requires {
+                         requires InexactBatch<std::remove_cvref_t<decltype(pack.part[0])>>;
+                       }) {
+    return to_lanes(for_parts([](auto x) { return ~(x == decltype(x)(0)); }, pack));
   } else if constexpr (requires { from_long_lanes<To>(pack); }) {
     return from_long_lanes<To>(pack);
   } else if constexpr (requires { saturated<To>(pack); }) {

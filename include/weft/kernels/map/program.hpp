@@ -85,7 +85,7 @@ struct BodyInput {
   }
 
   [[gnu::always_inline]] T scalar(Rows rows, Index i) const {
-    return reinterpret_cast<const T*>(rows->data)[i];
+    return lane_at(reinterpret_cast<const T*>(rows->data), i);
   }
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
@@ -127,11 +127,13 @@ struct Constant {
 template <class To, class Arg>
 struct Convert {
   using value_type = To;
-  /// The compiler's own loops would widen bytes in three steps.
+  using From = typename Arg::value_type;
+  /// The compiler's own loops would widen bytes in three steps, and copy bits in narrow ones.
   static constexpr bool needs_packs =
-      Inexact<To> || Inexact<typename Arg::value_type> ||
-      (widens_at_once && sizeof(To) > 4 * sizeof(typename Arg::value_type) &&
-       Arg::facts.operations == 0);
+      Inexact<To> || Inexact<From> ||
+      (Arg::facts.operations == 0 &&
+       ((widens_at_once && sizeof(To) > 4 * sizeof(From)) ||
+        (Integer<To> && Integer<From> && sizeof(To) == sizeof(From))));
   static constexpr ProgramFacts facts =
       Arg::facts + holding<To> +
       ProgramFacts{.operations = 1, .cycles = 1, .uses_batches = needs_packs};
@@ -314,9 +316,10 @@ struct Apply {
     // The compiler finds no vectors for a loop from wide integers to a pack of bytes.
     using Widest = SignedOfSize<std::max({sizeof(lanes[0])...})>;
     std::array<std::conditional_t<std::same_as<value_type, bool>, Widest, value_type>, W> result{};
-    std::size_t valid = W;
-    if constexpr (std::same_as<Count, Index>) valid = static_cast<std::size_t>(count) % W;
-    for (std::size_t lane = 0; lane < valid; ++lane) result[lane] = op.get()(lanes[lane]...);
+    Index valid = W;
+    if constexpr (std::same_as<Count, Index>) valid = count & (valid - 1);
+    for (Index lane = 0; lane < valid; ++lane)
+      result[lane] = op.get()(lane_at(lanes.data(), lane)...);
     if constexpr (std::same_as<value_type, bool>) {
       return narrowed<bool>(result);
     } else {

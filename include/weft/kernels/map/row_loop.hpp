@@ -27,7 +27,8 @@ template <class Program>
                                            bool streams = false) {
   using T = typename Program::value_type;
   Index i = 0;
-  if constexpr (Program::facts.uses_batches) {
+  // GCC would turn a block of one constant into memset, whose narrow stores hold up the loads.
+  if constexpr (Program::facts.uses_batches || Program::facts.inputs == 0) {
     constexpr Index width = pack_width<Program>;
     const Index whole = count & -width;
     const auto run_packs = [&](auto full) __attribute__((always_inline)) {
@@ -57,6 +58,7 @@ template <class Program>
     const auto run_blocks = [&]<Index Width>() __attribute__((always_inline)) {
       for (; i + Width <= count; i += Width) {
         std::array<T, Width> block;
+#pragma GCC unroll 4
         for (Index lane = 0; lane < Width; ++lane) block[lane] = program.scalar(rows, i + lane);
         store_pack<preferred_bytes>(result + i, block, Full{});
       }

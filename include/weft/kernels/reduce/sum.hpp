@@ -108,13 +108,14 @@ struct SumFold<T, Kind> {
     return add_lanes(sum + term(load_first(values + i, count - i)));
   }
 
-  /// The column sums of a row-major matrix that has few rows.
-  [[gnu::noinline]] static void sums_of_few(T* sums, const T* values, Index rows, Index columns) {
+  /// The column sums of a matrix that has few rows.
+  [[gnu::noinline]] static void sums_of_few(T* sums, const T* values, Index rows, Index columns,
+                                            Index row_stride) {
     Index left = 0;
     for (; left + 4 * lanes<T> <= columns; left += 4 * lanes<T>) {
       Batch<T> a(0), b(0), c(0), d(0);
       for (Index row = 0; row < rows; ++row) {
-        const T* const from = values + row * columns + left;
+        const T* const from = values + row * row_stride + left;
         a += terms(from);
         b += terms(from + lanes<T>);
         c += terms(from + 2 * lanes<T>);
@@ -128,7 +129,7 @@ struct SumFold<T, Kind> {
     for (; left < columns; left += lanes<T>) {
       const Index width = std::min(lanes<T>, columns - left);
       const auto read = [&](Index row) __attribute__((always_inline)) {
-        const T* const from = values + row * columns + left;
+        const T* const from = values + row * row_stride + left;
         return term(width == lanes<T> ? load(from) : load_first(from, width));
       };
       // In the same order, so that equal columns give equal sums.
