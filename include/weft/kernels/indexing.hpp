@@ -207,6 +207,14 @@ Index step_within(const Strided<const T>& values, Index length) {
   return is_uniform ? 0 : is_dense ? 1 : -1;
 }
 
+/// The `combine` of an update that does not look at the old value.
+struct Replacing {
+  template <class T>
+  T operator()(T /*old*/, T value) const {
+    return value;
+  }
+};
+
 /// `to[j] = combine(to[j], from[j * Step])`, in ever shorter pieces that each pass through a
 /// vector.
 template <Index Step, Index Bytes = tile::widest, class T, class Combine>
@@ -215,8 +223,11 @@ template <Index Step, Index Bytes = tile::widest, class T, class Combine>
   constexpr Index width = Bytes >= tile::narrowest ? Bytes / size_of<T> : 1;
   for (; count >= width; count -= width, to += width, from += width * Step) {
     std::array<T, width> piece;
-    for (Index j = 0; j < width; ++j) piece[j] = combine(to[j], from[j * Step]);
-    store_lanes(to, load_lanes<LaneVector<std::uint8_t, sizeof piece>>(piece.data()));
+    // GCC would copy into the piece in halves, and the load of the whole must wait for those.
+    constexpr bool copies = std::same_as<Combine, Replacing> && Step == 1;
+    for (Index j = 0; !copies && j < width; ++j) piece[j] = combine(to[j], from[j * Step]);
+    store_lanes(to,
+                load_lanes<LaneVector<std::uint8_t, sizeof piece>>(copies ? from : piece.data()));
   }
   if constexpr (width > 1) {
     if (count > 0) update_row<Step, Bytes / 2>(to, from, count, combine);

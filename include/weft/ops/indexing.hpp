@@ -152,8 +152,9 @@ struct UpdateRows : Indexed {
     const Lines lines = checked_lines(name, target.shape, indices);
     if (result.data != target.data) std::copy_n(target.data, target.size(), result.data);
     const Layout layout = row_layout(target.shape, indices.shape, rows.shape);
+    const auto add = [](T old, T row) { return wrapping_add(old, row); };
     update_rows(result.data, lines, indices, {rows.data, layout.shape, layout.strides},
-                [](T old, T row) { return Adds ? wrapping_add(old, row) : row; });
+                std::conditional_t<Adds, decltype(add), Replacing>{});
   }
 
   /// A tile holds all the places that one element can go to.
