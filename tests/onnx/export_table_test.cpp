@@ -225,6 +225,8 @@ TEST_CASE("saved angles, searches and order statistics keep their values") {
                            {{"median", median(x, 1)},
                             {"quantile", quantile(x, 0.3)},
                             {"nanmedian", nanmedian(where(y > 2, checks::nan, x), 0)},
+                            {"nanmax", nanmax(where(y > 2, checks::nan, x), 0)},
+                            {"nanmin", nanmin(where(y > 0, checks::nan, x), 1, keepdims)},
                             {"searchsorted", searchsorted(knots, x)},
                             {"interp", interp(x, knots, slice(y, 1))},
                             {"histogram", histogram(x, 4, -0.5, 0.7).counts},

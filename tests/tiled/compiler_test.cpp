@@ -127,6 +127,7 @@ TEST_CASE("lines that are longer than SRAM are split too") {
             argmin(x),
             argmax(holes, 1, keepdims),
             max(holes, 1),
+            nanmin(holes, 1),
             logsumexp(x, 1),
             var(x, 1, ddof(1)),
             norm(x)};

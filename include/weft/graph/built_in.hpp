@@ -69,7 +69,7 @@ inline constexpr auto built_in_kernels =
            ops::Pool<true>, ops::Pool<false>, ops::AveragePoolGradient<ops::Pool<true>>> +
     taking<2, ops::Dot, ops::Matmul, ops::Conv2d, ops::ConvGradient<ops::Conv2d, 0>,
            ops::ConvGradient<ops::Conv2d, 1>, ops::MaxPoolRoute<true>, ops::MaxPoolRoute<false>> +
-    taking<3, ops::LayerNorm> + taking<1, ops::CumProd, ops::Partition> +
+    taking<3, ops::LayerNorm> + taking<1, ops::CumProd, ops::Partition, ops::NanMax, ops::NanMin> +
     taking<2, ops::Quantiles, ops::SearchSorted, ops::CountBetween, ops::Correlate,
            ops::UnlessAllNan>;
 

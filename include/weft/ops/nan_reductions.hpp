@@ -17,7 +17,15 @@
 
 // Reductions that pass over NaN. nanmedian and nanquantile are in quantiles.hpp.
 namespace weft {
-namespace detail::inline WEFT_ABI::ops {
+namespace detail::inline WEFT_ABI {
+
+template <class X>
+auto nan_as(X&& x, double replacement) {
+  const auto values = reusable(std::forward<X>(x));
+  return where(isnan(values), scalar_like(values, replacement), values);
+}
+
+namespace ops {
 
 /// Its first operand, unless its second says somewhere that a line had nothing but NaN.
 struct UnlessAllNan {
@@ -34,15 +42,32 @@ struct UnlessAllNan {
   }
 };
 
-}  // namespace detail::inline WEFT_ABI::ops
+template <bool IsMax>
+struct NanExtremum : Extremum {
+  static constexpr std::string_view name = IsMax ? "nanmax" : "nanmin";
 
-namespace detail::inline WEFT_ABI {
+  template <class T>
+  constexpr auto fold() const {
+    constexpr Extreme which = IsMax ? Extreme::max : Extreme::min;
+    if constexpr (std::floating_point<T>) {
+      return ExtremeNumberFold<T, which>{};
+    } else {
+      return ExtremeFold<T, which>{};
+    }
+  }
 
-template <class X>
-auto nan_as(X&& x, double replacement) {
-  const auto values = reusable(std::forward<X>(x));
-  return where(isnan(values), scalar_like(values, replacement), values);
-}
+  /// The same from an Array's plain reductions, for files and chips.
+  auto spelled(const auto& x) const {
+    const auto best =
+        make(std::conditional_t<IsMax, Max, Min>{*this}, nan_as(x, IsMax ? -infinity : infinity));
+    return where(make(All{*this}, isnan(x)),
+                 scalar_like(x, std::numeric_limits<double>::quiet_NaN()), best);
+  }
+};
+using NanMax = NanExtremum<true>;
+using NanMin = NanExtremum<false>;
+
+}  // namespace ops
 
 /// Plain sums are exact for whole numbers. Where they leave the range, `mean` does not.
 template <class X, class A, class... Options>
@@ -92,18 +117,11 @@ auto nan_spread(const X& x, const A& given, Options... options) {
 }
 
 template <class Op, class X, class A, class... Options>
-auto nan_extreme(X&& x, const A& axes, Options... options) {
-  constexpr bool is_largest = std::same_as<Op, ops::Max> || std::same_as<Op, ops::ArgMax>;
+auto nan_position(X&& x, const A& axes, Options... options) {
   const auto values = reusable(std::forward<X>(x));
-  auto best =
-      reduce<Op>(nan_as(values, is_largest ? -ops::infinity : ops::infinity), axes, options...);
-  auto is_all_nan = all(isnan(values), axes, options...);
-  if constexpr (std::derived_from<Op, ops::Extremum>) {
-    return where(std::move(is_all_nan),
-                 scalar_like(values, std::numeric_limits<double>::quiet_NaN()), std::move(best));
-  } else {
-    return make(ops::UnlessAllNan{}, std::move(best), std::move(is_all_nan));
-  }
+  const double worst = std::same_as<Op, ops::ArgMax> ? -ops::infinity : ops::infinity;
+  return make(ops::UnlessAllNan{}, reduce<Op>(nan_as(values, worst), axes, options...),
+              all(isnan(values), axes, options...));
 }
 
 }  // namespace detail::inline WEFT_ABI
@@ -187,7 +205,7 @@ auto nanstd(X&& x) {
 /// NaN where there is nothing else.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto nanmax(X&& x, const A& axes, Options... options) {
-  return detail::nan_extreme<detail::ops::Max>(std::forward<X>(x), axes, options...);
+  return detail::reduce<detail::ops::NanMax>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanmax(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -200,7 +218,7 @@ auto nanmax(X&& x) {
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto nanmin(X&& x, const A& axes, Options... options) {
-  return detail::nan_extreme<detail::ops::Min>(std::forward<X>(x), axes, options...);
+  return detail::reduce<detail::ops::NanMin>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanmin(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -214,7 +232,7 @@ auto nanmin(X&& x) {
 /// Throws where there is nothing but NaN.
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto nanargmax(X&& x, const A& axes, Options... options) {
-  return detail::nan_extreme<detail::ops::ArgMax>(std::forward<X>(x), axes, options...);
+  return detail::nan_position<detail::ops::ArgMax>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanargmax(X&& x, const detail::Braces<K>& axes, Options... options) {
@@ -227,7 +245,7 @@ auto nanargmax(X&& x) {
 
 template <Operand X, detail::AxesOrOption A = Shape<0>, detail::ReduceOption... Options>
 auto nanargmin(X&& x, const A& axes, Options... options) {
-  return detail::nan_extreme<detail::ops::ArgMin>(std::forward<X>(x), axes, options...);
+  return detail::nan_position<detail::ops::ArgMin>(std::forward<X>(x), axes, options...);
 }
 template <Operand X, std::size_t K, detail::ReduceOption... Options>
 auto nanargmin(X&& x, const detail::Braces<K>& axes, Options... options) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 
 #include <weft/kernels/math.hpp>
@@ -14,6 +16,22 @@
 namespace weft::detail::inline WEFT_ISA {
 
 enum class Extreme : unsigned char { min, max };
+
+/// Takes each column's `best` down the rows, four at a time. Seeing the last again does no harm.
+template <std::floating_point T, class Better>
+[[gnu::always_inline]] inline void best_of_columns(T* best, const T* values, Index rows,
+                                                   Index columns, Index row_stride, Better better) {
+  for (Index top = 0; top < rows; top += 4) {
+    const auto row = [&](Index k) { return values + std::min(top + k, rows - 1) * row_stride; };
+    rowwise::for_each_part<T>(0, columns,
+                              [=, a = row(0), b = row(1), c = row(2),
+                               d = row(3)](auto part) __attribute__((always_inline)) {
+                                const Batch<T> later = better(better(part.read(a), part.read(b)),
+                                                              better(part.read(c), part.read(d)));
+                                part.write(best, better(part.read(best), later));
+                              });
+  }
+}
 
 /// The smallest or largest value; NaN beats everything.
 template <class T, Extreme Which>
@@ -41,7 +59,13 @@ struct ExtremeFold {
 
   [[gnu::always_inline]] void add_row(T& best, const T* values, Index count,
                                       Index /*position*/) const {
-    if constexpr (std::integral<T>) {
+    if (std::same_as<T, bool> && count >= searched_row) {
+      // The first value that beats the start settles it.
+      const bool winner = Which == Extreme::max;
+      if (best == start() &&
+          std::memchr(values, winner, static_cast<std::size_t>(count)) != nullptr)
+        best = winner;
+    } else if constexpr (std::integral<T>) {
       best = fold_integer_row<combining>(best, values, count);
     } else if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
                !__builtin_isunordered(values[2], best)) {
@@ -58,30 +82,16 @@ struct ExtremeFold {
     if constexpr (std::integral<T>) {
       fold_integer_columns<combining>(best, values, rows, columns, row_stride);
     } else {
-      best_of_columns(best, values, rows, columns, row_stride);
+      best_of_columns(best, values, rows, columns, row_stride,
+                      [](Batch<T> a, Batch<T> b)
+                          __attribute__((always_inline)) { return better(a, b); });
     }
   }
 
  private:
+  /// Shorter rows of bools do not repay a branch that is hard to foresee.
+  static constexpr Index searched_row = 1024;
   static constexpr Combining combining = Which == Extreme::max ? Combining::max : Combining::min;
-
-  static void best_of_columns(T* best, const T* values, Index rows, Index columns,
-                              Index row_stride) {
-    constexpr Index band = 8;
-    for (Index top = 0; top < rows; top += band) {
-      for (Index column = 0; column < columns; column += lanes<T>) {
-        const Index width = std::min(lanes<T>, columns - column);
-        const auto read = [&](const T* from) {
-          return width == lanes<T> ? load(from) : load_first(from, width);
-        };
-        Batch<T> batch = read(best + column);
-        for (Index row = top; row < std::min(rows, top + band); ++row) {
-          batch = better(batch, read(values + row * row_stride + column));
-        }
-        store_first(best + column, batch, width);
-      }
-    }
-  }
 
   static T best_of_row(T best, const T* values, Index count) {
     constexpr Index step = lanes<T>;
@@ -142,6 +152,54 @@ struct FiniteMaxFold : ExtremeFold<T, Extreme::max> {
   }
 };
 
+/// The smallest or largest value that is a number, or NaN if there is none.
+template <std::floating_point T, Extreme Which>
+struct ExtremeNumberFold {
+  constexpr T start() const { return std::numeric_limits<T>::quiet_NaN(); }
+  constexpr void add(T& best, T value, Index /*position*/) const {
+    best = best != best ? value : better(best, value);
+  }
+  void merge(T& best, T later) const { add(best, later, 0); }
+  constexpr T finish(T best, Index /*count*/) const { return best; }
+
+  void add_row(T& best, const T* values, Index count, Index /*position*/) const {
+    constexpr T worst = ExtremeFold<T, Which>{}.start();
+    constexpr Index step = lanes<T>;
+    V a = V{} + worst, b = a, c = a, d = a;
+    Index i = 0;
+    for (; i + 4 * step <= count; i += 4 * step) {
+      a = better(a, load_lanes<V>(values + i));
+      b = better(b, load_lanes<V>(values + i + step));
+      c = better(c, load_lanes<V>(values + i + 2 * step));
+      d = better(d, load_lanes<V>(values + i + 3 * step));
+    }
+    for (; i + step <= count; i += step) a = better(a, load_lanes<V>(values + i));
+    T found = fold_lanes(Batch<T>(better(better(a, b), better(c, d))), better);
+    for (; i < count; ++i) found = better(found, values[i]);
+    if (found != worst || std::find(values, values + count, worst) != values + count)
+      add(best, found, 0);
+  }
+
+  void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride,
+                   Index /*position*/) const {
+    best_of_columns(best, values, rows, columns, row_stride,
+                    [](Batch<T> a, Batch<T> b) __attribute__((always_inline)) {
+                      return xsimd::select(a == a, Batch<T>(better(a.data, b.data)), b);
+                    });
+  }
+
+ private:
+  using V = LaneVector<T>;
+
+  /// Passes over a NaN in `value`. For scalars, or the compiler's vectors.
+  static constexpr auto better = [](auto held, auto value) __attribute__((always_inline)) {
+    if constexpr (Which == Extreme::max)
+      return value > held ? value : held;
+    else
+      return value < held ? value : held;
+  };
+};
+
 /// The position of the first extreme value.
 template <class T, Extreme Which>
 struct ArgExtremeFold {
@@ -171,6 +229,7 @@ struct ArgExtremeFold {
       if (!Values::beats(extreme, best.value)) continue;
       best.value = extreme;
       winner = i;
+      if constexpr (std::same_as<T, bool>) break;
     }
     if (winner == count) return;
     best.position =

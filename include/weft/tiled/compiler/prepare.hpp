@@ -161,6 +161,8 @@ inline std::vector<graph::NodePtr> with_long_lines_spelled(std::span<const graph
           {x, graph::Handle::array(node.inputs[1]), graph::Handle::array(node.inputs[2])},
           node.op->as<ops::LayerNorm>().epsilon);
     }
+    if (node.is<ops::NanMax>()) return node.op->as<ops::NanMax>().spelled(x);
+    if (node.is<ops::NanMin>()) return node.op->as<ops::NanMin>().spelled(x);
     const auto* op = attributes_of<ops::Reduce, ops::ArgMax, ops::ArgMin, ops::FiniteMax>(node);
     if (op == nullptr || !is_long(shape.product() / node.shape().product(), 1)) return std::nullopt;
     const Dims axes = op->resolved_axes(shape);

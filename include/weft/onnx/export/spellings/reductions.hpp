@@ -73,6 +73,10 @@ inline Array spell(const ops::Max& op, const Application& a) {
 inline Array spell(const ops::Min& op, const Application& a) {
   return extreme("ReduceMin", op, a[0]);
 }
+template <bool IsMax>
+Array spell(const ops::NanExtremum<IsMax>& op, const Application& a) {
+  return op.spelled(a[0]);
+}
 inline Array spell(const ops::Any& op, const Application& a) {
   return extreme("ReduceMax", op, a[0]);
 }
