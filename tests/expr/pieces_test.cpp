@@ -84,6 +84,40 @@ TEST_CASE("a loop reads a join or a padding from its sources") {
   });
 }
 
+TEST_CASE("a slice of a join, and a join of such slices, copy from its sources") {
+  const Grid a = matrix(190, 200, 1);
+  const Grid b = matrix(190, 200, 2);
+  check_without_temporaries(slice(concatenate(a, b), range(185, 195)),
+                            [&](Index i, Index j) { return i < 5 ? a(185 + i, j) : b(i - 5, j); });
+  const auto rolled = [&](Index i, Index j) { return a((i + 187) % 190, (j + 5) % 200); };
+  check_without_temporaries(roll(roll(a, 3, 0), -5, 1), rolled);
+  CHECK(agrees(roll(a, {1, -5, 2}, {0, 1, 0}), rolled));
+  Grid c = a;
+  c = roll(roll(c, 3, 0), -5, 1);
+  CHECK(agrees(c, rolled));
+}
+
+TEST_CASE("a reduction across a join reads its parts where they are") {
+  Grid a = matrix(130, 150, 1);
+  const Grid b = matrix(130, 150, 2);
+  // Their sums overflow, so each mean is taken again by the careful fold.
+  const Grid huge = full({130, 150}, 3e38F);
+  check_without_temporaries(mean(stack(huge, huge), 0), [](Index, Index) { return 3e38F; });
+  const auto largest = max(stack(a, b * 2, 1), 1);
+  const Grid expected =
+      tabulate(130, 150, [&](Index i, Index j) { return std::max(a(i, j), 2 * b(i, j)); });
+  check_without_temporaries(largest, expected);
+  CHECK(mentions(explain(largest), "map [max]"));
+  a = largest;
+  CHECK(agrees(a, expected));
+
+  const Grid top = matrix(2, 9000, 3);
+  const Grid bottom = matrix(3, 9000, 4);
+  check_without_temporaries(sum(concatenate(top, bottom), 0, keepdims), [&](Index, Index j) {
+    return total(5, [&](Index i) { return i < 2 ? top(i, j) : bottom(i - 2, j); });
+  });
+}
+
 TEST_CASE("a join reads its parts before it overwrites them") {
   for (const Index n : {4, 190}) {
     const Grid before = matrix(n, n, 1);

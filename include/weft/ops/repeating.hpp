@@ -130,9 +130,21 @@ auto roll(X&& x, Index shift) {
 
 template <Operand X, std::size_t K>
 auto roll(X&& x, const detail::Braces<K>& shifts, const detail::Braces<K>& axes) {
-  auto rolled = detail::settled(roll(std::forward<X>(x), shifts[0].value, axes[0].value));
-  for (std::size_t k = 1; k < K; ++k)
-    rolled = detail::settled(roll(rolled, shifts[k].value, axes[k].value));
+  const auto twice = [&](const auto& whole, std::size_t k) {
+    return detail::settled(
+        roll(roll(whole, shifts[k].value, axes[k].value), shifts[k + 1].value, axes[k + 1].value));
+  };
+  // One pass serves two axes.
+  auto rolled = [&] {
+    if constexpr (K % 2 == 0) {
+      return twice(x, 0);
+    } else {
+      return detail::settled(roll(x, shifts[0].value, axes[0].value));
+    }
+  }();
+  if constexpr (K > 2) {
+    for (std::size_t k = 2 - K % 2; k < K; k += 2) rolled = twice(rolled, k);
+  }
   return rolled;
 }
 

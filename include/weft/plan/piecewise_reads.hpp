@@ -5,120 +5,69 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <weft/core/linkage.hpp>
-#include <weft/plan/execute.hpp>
+#include <weft/plan/stack_fold.hpp>
 
 // A loop that reads a join or a padding needs no such tensor. Its domain is cut where its reads
 // pass from one piece to the next, and each part reads that piece's source.
 namespace weft::detail::inline WEFT_ABI {
 
-/// The indices of a row-major buffer that a value covers, if they are a box.
-struct IndexBox {
-  static constexpr Index repeats = -1;
-
-  static std::optional<IndexBox> of(const Value& value) {
-    const Dims shape(value.buffer->shape);
-    const Dims units = row_major_strides(shape);
-    IndexBox box{shape, Dims::filled(shape.size(), 1), Dims::filled(value.rank, repeats)};
-    Index rest = value.layout().offset;
-    for (std::size_t axis = 0; axis < shape.size(); rest %= units[axis++])
-      box.first[axis] = rest / units[axis];
-    for (std::size_t own = 0; own < value.rank; ++own) {
-      if (value.extents()[own] == 1 || value.strides()[own] == 0) continue;
-      const auto axis = static_cast<std::size_t>(
-          std::find(units.begin(), units.end(), value.strides()[own]) - units.begin());
-      if (axis == shape.size() || box.extents[axis] != 1 ||
-          box.first[axis] + value.extents()[own] > shape[axis]) {
-        return {};
-      }
-      box.extents[axis] = value.extents()[own];
-      box.along[own] = static_cast<Index>(axis);
-    }
-    return box;
-  }
-
-  Dims first;
-  Dims extents;
-  Dims along;  // For each axis of the value, the buffer's axis that it steps along.
-};
-
 class PiecewiseLoop {
  public:
-  PiecewiseLoop(Schedule& schedule, std::size_t position)
-      : schedule_(schedule),
-        position_(position),
-        loop_(static_cast<Loop&>(*schedule.stages[position])) {}
+  /// `rest` is a loop and the stages that follow it, none of which are in the schedule.
+  PiecewiseLoop(Schedule& schedule, std::span<Stage* const> rest)
+      : schedule_(schedule), rest_(rest), loop_(static_cast<Loop&>(*rest[0])) {}
 
-  struct Part {
-    std::size_t position;
-    Stage* loop;
-  };
-
-  /// If it can be done, adds the loops that take this one's place, and leaves null in the schedule
-  /// for this one and for the copies into the pieces.
-  [[gnu::cold]] void cut(ArenaList<Part>& all) {
+  /// Adds the loops that take this one's place, or returns false. Pieces that nothing else reads
+  /// are no longer copied.
+  [[gnu::cold]] bool cut() {
     for (const Value& input : loop_.inputs()) {
-      if (!is_pieced(input.buffer)) find_pieces(input.buffer);
+      if (is_pieced(input.buffer) || !gains_from(input)) continue;
+      const ArenaList<Piece> found = find_pieces(schedule_, input.buffer, loop_);
+      if (!std::ranges::all_of(found, &Piece::is_copied)) continue;
+      for (const Piece& piece : found) pieces_.push_back(schedule_.arena, piece);
     }
-    if (pieces_.empty()) return;
+    if (pieces_.empty()) return false;
     const std::span<Value> operands = schedule_.values(loop_.values.size());
     for (std::size_t k = 0; k < operands.size(); ++k)
-      operands[k] = spread(loop_.values[k], loop_.output());
-    if (!cut_at(operands, 1)) return;
-    for (const Piece& piece : pieces_) schedule_.stages[piece.position] = nullptr;
-    for (Stage* loop : parts_) all.push_back(schedule_.arena, {position_, loop});
-    schedule_.stages[position_] = nullptr;
+      operands[k] = spread(schedule_, loop_.values[k], loop_.output());
+    if (!cut_at(operands, 1)) return false;
+    forget_reads(loop_);
+    for (const Piece& piece : pieces_) {
+      if (piece.buffer->reads == 0 || overwrites(piece.buffer)) remove_loop_of(schedule_, piece);
+    }
+    for (Stage* part : parts_) schedule_.add(*part);
+    return true;
   }
 
  private:
-  /// More loops than this take longer to plan than the pieces take to copy.
-  static constexpr std::size_t most_parts = 32;
-
+  /// Pieces of shorter rows would make loops that each skip most of every cache line.
   static constexpr Index shortest_row = 32;
 
-  struct Piece {
-    std::size_t position;
-    const Buffer* buffer;
-    IndexBox box;
-    Value source;
-  };
-
   bool is_pieced(const Buffer* buffer) const {
-    for (const Piece& piece : pieces_) {
-      if (piece.buffer == buffer) return true;
-    }
-    return false;
+    return std::ranges::count(pieces_, buffer, &Piece::buffer) > 0;
   }
 
-  Value spread(const Value& value, const Value& like) const {
-    if (is_absent(value)) return value;
-    return schedule_.viewed(value, like.extents(), {}, [](Layout&) { return true; });
+  bool overwrites(const Buffer* buffer) const {
+    return loop_.output().buffer == buffer && loop_.output().fills_buffer();
   }
 
-  /// Adds the buffer's pieces, if they are all copies of what stays as it is until the loop ends.
-  void find_pieces(const Buffer* buffer) {
-    std::uint32_t reads = 0;
-    for (const Value& input : loop_.inputs()) reads += input.buffer == buffer ? 1 : 0;
-    if (buffer == nullptr || !buffer->has_pieces || !buffer->is_temporary || buffer->pinned ||
-        buffer->reads != reads || position_ - buffer->first_write > 2 * most_parts) {
-      return;
+  /// Whether the pieces would have no other readers than this loop and the copies just after it,
+  /// as when slices of a join are joined again. A copy of all of them is merged instead.
+  bool gains_from(const Value& input) const {
+    const Buffer* const buffer = input.buffer;
+    if (!has_large_pieces(buffer) || buffer->shape.back() < shortest_row || loop_.count == 0 ||
+        (loop_.kind == Stage::Kind::copy && input.size() == element_count(buffer->shape))) {
+      return false;
     }
-    ArenaList<Piece> found;
-    for (std::size_t at = buffer->first_write; at <= position_; ++at) {
-      const Stage* const stage = schedule_.stages[at];
-      if (stage == nullptr) return;
-      for (const Piece& piece : found) {
-        if (!stage->is_nest() || may_overlap(stage->output(), piece.source)) return;
-      }
-      if (at == position_ || stage->output().buffer != buffer) continue;
-      const std::optional<IndexBox> box = IndexBox::of(stage->output());
-      // Pieces of short rows would make loops that each skip most of every cache line.
-      if (stage->kind != Stage::Kind::copy || !box || buffer->shape.back() < shortest_row) return;
-      found.push_back(schedule_.arena,
-                      {at, buffer, *box, spread(stage->inputs()[0], stage->output())});
-    }
-    for (const Piece& piece : found) pieces_.push_back(schedule_.arena, piece);
+    std::uint32_t reads = reads_of(loop_, buffer);
+    for (std::size_t k = 1;
+         k < std::min(rest_.size(), most_piecewise_loops) && rest_[k]->kind == Stage::Kind::copy;
+         ++k)
+      reads += reads_of(*rest_[k], buffer);
+    return overwrites(buffer) || (buffer->is_temporary && buffer->reads == reads);
   }
 
   /// Cuts the part of the loop that has these operands, by those from number `k` on.
@@ -127,7 +76,7 @@ class PiecewiseLoop {
     if (k == operands.size()) {
       parts_.push_back(schedule_.arena,
                        &schedule_.keep<Loop>(schedule_.arena, loop_.body, operands));
-      return parts_.size() <= most_parts;
+      return parts_.size() <= most_piecewise_loops;
     }
     const std::optional<IndexBox> read = IndexBox::of(operands[k]);
     for (const Piece& piece : pieces_) {
@@ -152,13 +101,13 @@ class PiecewiseLoop {
       operands[i] = is_absent(whole[i])
                         ? whole[i]
                         : schedule_.restrided(whole[i], narrowed(whole[i], read, both));
-    const Layout source = narrowed(piece.source, piece.box, both);
+    const Layout source = piece.layout();
     Layout layout{operands[0].shape(), Dims::filled(operands[0].rank, 0), source.offset};
-    for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-      for (std::size_t own = 0; own < source.rank(); ++own) {
-        if (read.along[axis] != IndexBox::repeats && read.along[axis] == piece.box.along[own])
-          layout.strides[axis] = source.strides[own];
-      }
+    for (std::size_t axis = 0; axis < source.rank(); ++axis)
+      layout.offset += (both.first[axis] - piece.box.first[axis]) * source.strides[axis];
+    for (std::size_t own = 0; own < layout.rank(); ++own) {
+      if (read.along[own] != IndexBox::repeats)
+        layout.strides[own] = source.strides[static_cast<std::size_t>(read.along[own])];
     }
     operands[k] = schedule_.restrided(piece.source, layout);
     return cut_at(operands, k + 1);
@@ -177,7 +126,7 @@ class PiecewiseLoop {
   }
 
   Schedule& schedule_;
-  std::size_t position_;
+  std::span<Stage* const> rest_;
   Loop& loop_;
   ArenaList<Piece> pieces_;
   ArenaList<Stage*> parts_;
@@ -189,20 +138,29 @@ WEFT_COMPILED void read_pieces_in_place(Schedule& schedule);
 #ifdef WEFT_DEFINE_DRIVER
 
 WEFT_COMPILED void read_pieces_in_place(Schedule& schedule) {
-  constexpr Index smallest = Index{1} << 15;  // Fewer elements are copied sooner than cut.
-  ArenaList<PiecewiseLoop::Part> parts;
-  for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
-    const Stage& stage = *schedule.stages[at];
-    if (stage.kind == Stage::Kind::map && stage.output().size() > smallest)
-      PiecewiseLoop(schedule, at).cut(parts);
+  if (schedule.largest_temporary <= fewest_read_in_place) return;
+  // The stages go back one by one, so that each sees what has become of those before it.
+  const ArenaList<Stage*> planned = std::exchange(schedule.stages, {});
+  for (const Stage* stage : planned) {
+    if (Buffer* const buffer = stage->output().buffer) buffer->first_write = Buffer::unwritten;
   }
-  if (parts.empty()) return;
+  bool changed = false;
+  for (std::span<Stage* const> rest(planned.begin(), planned.size()); !rest.empty();
+       rest = rest.subspan(1)) {
+    Stage& stage = *rest[0];
+    if (stage.is_loop() ? PiecewiseLoop(schedule, rest).cut()
+                        : stage.kind == Stage::Kind::reduce &&
+                              StackFold::replace(schedule, static_cast<Reduction&>(stage))) {
+      changed = true;
+    } else {
+      Schedule::note_write(stage.output(), schedule.stages.size());
+      schedule.stages.push_back(schedule.arena, &stage);
+    }
+  }
+  if (!changed) return;
   ArenaList<Stage*> stages;
-  const PiecewiseLoop::Part* part = parts.begin();
-  for (std::size_t at = 0; at < schedule.stages.size(); ++at) {
-    if (schedule.stages[at] != nullptr) stages.push_back(schedule.arena, schedule.stages[at]);
-    for (; part != parts.end() && part->position == at; ++part)
-      stages.push_back(schedule.arena, part->loop);
+  for (Stage* stage : schedule.stages) {
+    if (stage != nullptr) stages.push_back(schedule.arena, stage);
   }
   for (const Stage* stage : stages) {
     for (const Value& value : stage->values) {
