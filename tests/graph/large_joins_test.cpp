@@ -112,6 +112,7 @@ TEST_CASE("a reduction across a large stack agrees with plain loops") {
         seed % 3 == 0 ? Dims{34000 / count / 3, 3} : Dims{34000 / count / 131 + 1, 131};
     std::vector<Tracked> parts;
     std::vector<Array> operands;
+    operands.reserve(count);
     for (Index k = 0; k < count; ++k)
       operands.push_back(parts.emplace_back(random.source(shape)).array);
     const Array joined = stack(operands, axis);
