@@ -100,11 +100,12 @@ class Block {
     const TileCursor& cursor = cursors[k];
     if (joins && cursor.row_step != columns * cursor.column_step) return false;
     return cursor.column_step == sizes[k] || (columns == 1 && !joins) ||
+           (k == 0 && body.channels > 1) ||
            (cursor.column_step == 0 && (k == 0 ? body.folds_rows : body.takes_repeating(k)));
   }
 
   [[gnu::always_inline]] void call(const TileCursor* tile, Index height, Index width) const {
-    if (tile[0].streams || (width * sizes[0] >= aligned_row && !body.folds_rows))
+    if (tile[0].streams || (width * sizes[0] >= aligned_row && tile[0].column_step == sizes[0]))
       return call_aligned(tile, height, width);
     body.run(body.program, tile, height, width);
   }
@@ -141,7 +142,7 @@ class Block {
 
   /// Compares rough cycles for each row.
   [[gnu::noinline]] bool joining_pays() const {
-    if (body.run == nullptr || body.folds_rows) return false;
+    if (body.run == nullptr || body.folds_rows || (body.channels > 1 && !is_in_place(0, true))) return false;
     constexpr Index starting = 4, ragged_end = 12, copying = 4, starting_tile = 64;
     const Index batch = size_of<Batch<float>>;
     const Index bytes = columns * std::max<Index>(sizes[0], 4);

@@ -105,10 +105,12 @@ inline std::string describe_order(const Nest& nest) {
 
 inline std::string describe(Stage& stage, bool is_linked) {
   std::string text(stage.name);
-  if (stage.is_loop() || stage.kind == Stage::Kind::reduce) {
+  const bool reduces = stage.kind == Stage::Kind::reduce;
+  if (stage.is_loop() || reduces ||
+      (stage.is_nest() && static_cast<const Nest&>(stage).body.channels > 1)) {
     const std::string operations = operations_of(static_cast<const Nest&>(stage));
     if (!operations.empty()) text += join(" [", operations, "]");
-    if (!stage.is_loop()) text += join(" of ", static_cast<const Nest&>(stage).domain);
+    if (reduces) text += join(" of ", static_cast<const Nest&>(stage).domain);
   } else {
     // The last product of a chain also holds on to the factors.
     const bool is_product = stage.kind == Stage::Kind::product;

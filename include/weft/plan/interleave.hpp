@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include <weft/kernels/copy/side_by_side.hpp>
-#include <weft/plan/schedule.hpp>
+#include <weft/plan/channel_loop.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
 
@@ -104,6 +104,7 @@ WEFT_COMPILED std::optional<Value> add_interleave(Schedule& schedule, std::strin
   }
   operands[0] = schedule.temporary(*parts[0].dtype, shape, {"result of ", name});
   schedule.add(schedule.keep<Interleave>(schedule.arena, name, operands));
+  schedule.join_channels = &join_channel_loops;
   return operands[0];
 }
 

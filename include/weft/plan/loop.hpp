@@ -16,7 +16,7 @@ namespace weft::detail::inline WEFT_ABI {
 
 /// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
 /// Its innermost level is a Block's columns, and the next one that is long its rows; or the three
-/// innermost are Sheets.
+/// innermost are Sheets. A body with several channels covers the last axis, which then has no level.
 class Loop final : public Nest {
  public:
   [[gnu::always_inline]] Loop(Arena& arena, const MapKernel& kernel, std::span<Value> operands)
@@ -59,7 +59,7 @@ class Loop final : public Nest {
   void arrange(Order order) override {
     if (!start_arranging()) return;
     constexpr std::size_t result = 0;
-    enclose(AxisSet::first(domain.size()), order == Order::free ? &result : nullptr);
+    enclose(AxisSet::first(domain.size() - (body.channels > 1 ? 1 : 0)), order == Order::free ? &result : nullptr);
     if (depth_ == 1) return add_unit_level();
     // Blocks should cover the axis along which a transposed input is contiguous.
     for (std::size_t level = 2; order == Order::free && level < depth_; ++level) {
@@ -83,13 +83,27 @@ class Loop final : public Nest {
   void run(const Epilogue& /*epilogue*/) override {
     if (count == 0) return;
     const bool is_one_task = cycles() < task_cycles;
-    if (is_one_task && values.size() <= few_operands && run_plain()) return;
+    if (is_one_task && values.size() <= few_operands && body.channels == 1 && run_plain()) return;
     arrange(Order::free);
-    is_one_task ? run_rows(0, count / levels_[0].extent, 0, levels_[0].extent, {}) : run_in_tasks();
+    is_one_task ? run_rows(0, row_count(), 0, levels_[0].extent, {}) : run_in_tasks();
   }
 
-  /// A range is some whole rows, between the end of one row and the start of another.
   void run_range(Index begin, Index end, const PassBlock& block) const override {
+    run_positions(begin / body.channels, end / body.channels, block);
+  }
+
+ private:
+  /// A result this large would not be found in cache by whatever reads it next.
+  static constexpr Index streaming_bytes = Index{16} << 20;
+  /// Tasks are multiples of this many elements, and so of cache lines.
+  static constexpr Index task_unit = 64;
+
+  static constexpr std::size_t few_operands = 8;
+
+  Index row_count() const { return count / (levels_[0].extent * body.channels); }
+
+  /// They are some whole rows, between the end of one row and the start of another.
+  void run_positions(Index begin, Index end, const PassBlock& block) const {
     const Index width = levels_[0].extent;
     while (begin < end) {
       const Index row = begin / width;
@@ -100,14 +114,6 @@ class Loop final : public Nest {
       begin += rows * (right - left);
     }
   }
-
- private:
-  /// A result this large would not be found in cache by whatever reads it next.
-  static constexpr Index streaming_bytes = Index{16} << 20;
-  /// Tasks are multiples of this many elements, and so of cache lines.
-  static constexpr Index task_unit = 64;
-
-  static constexpr std::size_t few_operands = 8;
 
   /// A row-major result of at most two axes, or with operands like itself, is one Block as it is.
   [[gnu::always_inline]] bool run_plain() const {
@@ -155,18 +161,18 @@ class Loop final : public Nest {
 
   [[gnu::noinline]] void run_in_tasks() {
     const Index width = levels_[0].extent;
-    const Index rows = count / width;
+    const Index rows = row_count();
     const bool transposes = is_transposed_along(1) && (long_level_ == 1 || width >= Block::band);
-    streams_ = count * sizes_[0] >= streaming_bytes && !may_overlap(output(), inputs());
-    const Index least = static_cast<Index>(task_cycles / cycles_per_element()) + 1;
+    streams_ = count * sizes_[0] >= streaming_bytes && body.channels == 1 && !may_overlap(output(), inputs());
+    const Index least = static_cast<Index>(task_cycles / (cycles_per_element() * body.channels)) + 1;
     // A few long rows that interleave in an input, as an image's channels do, advance together.
     const bool by_columns = transposes && rows < Block::band && rows < width;
-    const Index total = by_columns ? width : count;
+    const Index total = by_columns ? width : rows * width;
     const Index grain = by_columns ? round_up(ceil_div(least, rows), task_unit)
                                    : round_up(least, transposes ? Block::band * width : task_unit);
     parallel_for(ceil_div(total, grain), cycles(), [&](Index first, Index last) {
       const Index end = std::min(total, last * grain);
-      by_columns ? run_rows(0, rows, first * grain, end, {}) : run_range(first * grain, end, {});
+      by_columns ? run_rows(0, rows, first * grain, end, {}) : run_positions(first * grain, end, {});
       if (streams_) finish_streaming();
     });
   }

@@ -158,16 +158,13 @@ WEFT_COMPILED void read_pieces_in_place(Schedule& schedule) {
     }
   }
   if (!changed) return;
-  ArenaList<Stage*> stages;
-  for (Stage* stage : schedule.stages) {
-    if (stage != nullptr) stages.push_back(schedule.arena, stage);
-  }
+  schedule.stages.remove(nullptr);
+  const ArenaList<Stage*> stages = std::exchange(schedule.stages, {});
   for (const Stage* stage : stages) {
     for (const Value& value : stage->values) {
       if (value.buffer != nullptr) value.buffer->forget_stages();
     }
   }
-  schedule.stages.clear();
   for (Stage* stage : stages) schedule.add(*stage);
 }
 

@@ -133,6 +133,8 @@ class Schedule {
   bool allows_winograd = false;
   /// Whether the parts of the joins that are added from now on may be written where they belong.
   bool allows_merging = false;
+  /// The first step of `share_passes`, once there is an Interleave for it to work on.
+  bool (*join_channels)(Schedule& schedule) = nullptr;
 
  private:
   /// The strides of an empty temporary; or an error, for one that is too large.

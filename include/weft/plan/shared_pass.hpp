@@ -8,6 +8,7 @@
 
 #include <weft/core/linkage.hpp>
 #include <weft/plan/execute.hpp>
+#include <weft/plan/row_access.hpp>
 
 // Neighbouring nests that agree on their leading axes share one pass over memory, which then has
 // several outputs. They take turns on a block of rows, a row being everything under one index of
@@ -48,66 +49,6 @@ inline std::size_t shared_axes(std::span<Stage* const> stages) {
     }
   }
   return axes;
-}
-
-/// An operand of a nest, in bytes.
-struct RowAccess {
-  [[gnu::cold]] RowAccess(const Nest& nest, std::size_t operand, std::size_t axes) {
-    const Value& value = nest.values[operand];
-    begin = value.region().origin;
-    end = begin + value.dtype->size;
-    for (std::size_t axis = 0; axis < nest.domain.size(); ++axis) {
-      const Index step = nest.stride(operand, axis) * value.dtype->size;
-      if (axis < axes) {
-        if (nest.domain[axis] > 1) starts.add_axis(nest.domain[axis], step);
-      } else if (step != 0) {
-        // An Interleave's inputs are narrower than its domain.
-        const Index extent =
-            operand > 0 ? value.extent_from_end(nest.domain.size() - 1 - axis) : nest.domain[axis];
-        within.add_axis(extent, step);
-        (step < 0 ? begin : end) += (extent - 1) * step;
-      }
-    }
-  }
-
-  /// Whether no row of this meets another row of `other`, where neither meets itself.
-  bool keeps_step_with(const RowAccess& other) const {
-    if (starts != other.starts) return false;
-    if (begin == other.begin && end == other.end && within == other.within) return true;
-    Index reach = std::max(end, other.end) - std::min(begin, other.begin);
-    for (std::size_t axis = starts.rank(); axis-- > 0;) {
-      if (magnitude(starts.strides[axis]) < reach) return false;
-      reach += (starts.shape[axis] - 1) * magnitude(starts.strides[axis]);
-    }
-    return true;
-  }
-
-  /// Whether, in a buffer, each row keeps to the next `bytes` bytes.
-  bool follow_each_other(Index bytes) const {
-    if (begin < 0 || end > bytes) return false;
-    for (std::size_t axis = starts.rank(); axis-- > 0; bytes *= starts.shape[axis]) {
-      if (starts.strides[axis] != bytes) return false;
-    }
-    return true;
-  }
-
-  Layout starts;
-  Layout within;
-  Index begin;  // Of the first row.
-  Index end;
-};
-
-/// Whether whatever `other` touches of `writer`'s output, it touches in the same row. A gather
-/// reads its source anywhere, and checks all its indices before the pass starts.
-inline bool meet_only_within_rows(const Nest& writer, const Nest& other, std::size_t axes) {
-  for (std::size_t k = 0; k < other.values.size(); ++k) {
-    if (may_overlap(other.values[k], writer.output()) &&
-        ((k > 0 && other.kind == Stage::Kind::gather) ||
-         !RowAccess(other, k, axes).keeps_step_with(RowAccess(writer, 0, axes)))) {
-      return false;
-    }
-  }
-  return true;
 }
 
 /// Whether walking in row-major order is kind to the cache for everything the stage touches.
@@ -212,6 +153,7 @@ inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
 #ifdef WEFT_DEFINE_DRIVER
 
 [[gnu::cold]] WEFT_COMPILED bool share_passes(Schedule& schedule) {
+  const bool joined = schedule.join_channels != nullptr && schedule.join_channels(schedule);
   bool changed = false;
   for (std::size_t first = 0, end = 0; first < schedule.stages.size(); first = end) {
     const auto up_to = [&](std::size_t last) {
@@ -227,7 +169,7 @@ inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
     passes::nest(schedule.stages[first]).pass =
         &schedule.keep<SharedPass>(passes::cut(up_to(end), first));
   }
-  return changed;
+  return joined || changed;
 }
 
 #endif
