@@ -111,6 +111,25 @@ template <class T, std::size_t Count>
                    masks);
 }
 
+/// The same in integers as wide as T.
+template <class T, std::size_t Count>
+[[gnu::always_inline]] inline auto integer_ones_where(const Parts<BatchMask<T>, Count>& masks) {
+  using Word = SignedOfSize<sizeof(T)>;
+  using Words = LaneVector<std::make_unsigned_t<Word>>;
+  const auto ones = [](BatchMask<T> mask) __attribute__((always_inline)) {
+    if constexpr (sizeof mask == sizeof(Words)) {
+      return load_lanes<Words>(&mask) >> (8 * sizeof(T) - 1);
+    } else {
+      const Batch<T> lowest_bit(std::numeric_limits<T>::denorm_min());
+      return reinterpret_cast<Words>(xsimd::select(mask, lowest_bit, Batch<T>(0)).data);
+    }
+  };
+  std::array<Word, Count * lanes<T>> words;
+  store_lanes(words.data(), ones(masks.part[0]));
+  if constexpr (Count == 2) store_lanes(words.data() + lanes<T>, ones(masks.part[1]));
+  return words;
+}
+
 template <class T, std::size_t Count>
 [[gnu::always_inline]] inline auto to_lanes(const Parts<BatchMask<T>, Count>& masks) {
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
@@ -120,14 +139,10 @@ template <class T, std::size_t Count>
     std::memcpy(bools.data(), &bytes, sizeof bools);
     return bools;
   } else
-#elif !defined(__AVX512F__)
-  if constexpr (std::same_as<T, float>) {
-    std::array<std::int32_t, lanes<T>> ones;
-    store_lanes(ones.data(), load_lanes<LaneVector<std::uint32_t>>(masks.part) >> 31);
-    return narrowed<bool>(ones);
-  } else
 #endif
-  {
+  if constexpr (std::same_as<T, float>) {
+    return narrowed<bool>(integer_ones_where(masks));
+  } else {
     return narrowed<bool>(convert_step<std::int32_t>(to_lanes(ones_where(masks))));
   }
 }
@@ -230,6 +245,8 @@ template <class To, std::size_t W, class P>
                          { ones_where(pack) } -> std::same_as<Pack<To, W>>;
                        }) {
     return ones_where(pack);
+  } else if constexpr (Integer<To> && requires { requires sizeof(To) >= sizeof integer_ones_where(pack)[0]; }) {
+    return convert_lanes<To>(integer_ones_where(pack));
   } else if constexpr (sizeof(To) >= 4 && requires { ones_where(pack); }) {
     // Counts are wide, so a mask does not narrow to bytes on its way to one.
     return from_lanes(convert_lanes<To>(convert_step<std::int32_t>(to_lanes(ones_where(pack)))));

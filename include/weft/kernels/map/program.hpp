@@ -31,8 +31,8 @@ namespace weft::detail::inline WEFT_ISA {
 
 struct Row {
   const std::byte* data;
-  /// Only a RepeatingInput reads this. With 0, `data` holds one pack that stands for all.
-  Index position_mask;
+  /// Only a RepeatingInput reads this. It is 1; or 0, and `data` holds one pack that stands for all.
+  Index step;
 };
 
 /// The current row of each input, starting with the first that a subtree reads.
@@ -94,7 +94,7 @@ struct BodyInput {
 };
 
 /// An input that may be broadcast along rows, as a reduction's result is likely to be. It spares
-/// the filling of a buffer, at the price of masking each position.
+/// the filling of a buffer, at the price of a step of its own.
 template <class T, bool IsLikely = true>
 struct RepeatingInput : BodyInput<T> {
   static constexpr ProgramFacts facts = ProgramFacts{.uses_batches = true,
@@ -105,7 +105,7 @@ struct RepeatingInput : BodyInput<T> {
   T scalar(Rows rows, Index i) const = delete;
   template <std::size_t W, class Count>
   [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-    return BodyInput<T>::template pack<W>(rows, i & rows->position_mask, count);
+    return BodyInput<T>::template pack<W>(rows, i * rows->step, count);
   }
 };
 
@@ -377,7 +377,7 @@ template <class Program>
   }
 }
 
-/// The inputs that a program's loop masks. Each mask takes a register, so only a loop with few
+/// The inputs that have a step in a program's loop. Each takes a register, so only a loop with few
 /// inputs affords them for those that rarely repeat.
 template <class Program>
 inline constexpr std::uint64_t repeating_inputs =

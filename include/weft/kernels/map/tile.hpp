@@ -73,7 +73,7 @@ template <class Program, class Body>
 #pragma GCC unroll 16
   for (std::size_t k = 0; k != inputs.size(); ++k) {
     const bool repeats = may_repeat(k) && cursors[k + 1].column_step == 0;
-    inputs[k] = {repeats ? spreads[k].bytes.data() : cursors[k + 1].data, repeats ? 0 : -1};
+    inputs[k] = {repeats ? spreads[k].bytes.data() : cursors[k + 1].data, repeats ? 0 : 1};
     steps[k] = repeats ? 0 : cursors[k + 1].row_step;
   }
   std::byte* result = cursors[0].data;
@@ -82,7 +82,7 @@ template <class Program, class Body>
     if constexpr (repeating != 0) {
 #pragma GCC unroll 16
       for (std::size_t k = 0; k != spreads.size(); ++k) {
-        if (!may_repeat(k) || inputs[k].position_mask != 0) continue;
+        if (!may_repeat(k) || inputs[k].step != 0) continue;
         spreads[k].template fill<pack_width<Program>>(
             cursors[k + 1].data + row * cursors[k + 1].row_step,
             program_table<Program>.input_sizes[k]);
