@@ -52,6 +52,7 @@ TEST_CASE("a few long columns are interleaved in the pass that computes them") {
     return before(i, (j + 1) % 3) * (j == 1 ? 1 : before(i, (j + 1) % 3));
   };
   CHECK(explain(turned).kernels.size() == 1);
+  CHECK(mentions(explain(turned), "stack [multiply, multiply] into float32 (9001, 3)"));
   check_without_temporaries(turned, expected);
   for (const Index cut : {0, 1, 2}) {
     check_without_temporaries(
@@ -66,6 +67,24 @@ TEST_CASE("a few long columns are interleaved in the pass that computes them") {
   CHECK(agrees(wider, [&](Index i, Index j) { return j < 3 ? expected(i, j) : 9; }));
   p = turned;
   CHECK(agrees(p, expected));
+}
+
+TEST_CASE("the channels of a stack are read before any of them is overwritten") {
+  const Index n = 9001;
+  const Grid before = matrix(n + 1, 3, 1);
+  for (const Index from : {0, 1}) {
+    for (const Index to : {0, 1}) {
+      Grid p = before;
+      const auto column = [&](Index k) { return slice(p, range(from, from + n), k); };
+      slice(p, range(to, to + n)) =
+          stack(column(1) * column(1), column(2), column(0) * column(0), 1);
+      CHECK(agrees(p, [&](Index i, Index j) {
+        if (i < to || i >= to + n) return before(i, j);
+        const float value = before(i - to + from, (j + 1) % 3);
+        return j == 1 ? value : value * value;
+      }));
+    }
+  }
 }
 
 TEST_CASE("a loop reads a join or a padding from its sources") {

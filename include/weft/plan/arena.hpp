@@ -98,7 +98,9 @@ class ArenaList {
   void erase(std::size_t position) {
     for (--size_; position < size_; ++position) items_[position] = items_[position + 1];
   }
-  void remove(const T& item) { size_ = static_cast<std::uint32_t>(std::remove(begin(), end(), item) - begin()); }
+  void remove(const T& item) {
+    size_ = static_cast<std::uint32_t>(std::remove(begin(), end(), item) - begin());
+  }
   void clear() { size_ = 0; }
 
   std::size_t size() const { return size_; }

@@ -142,7 +142,8 @@ class Block {
 
   /// Compares rough cycles for each row.
   [[gnu::noinline]] bool joining_pays() const {
-    if (body.run == nullptr || body.folds_rows || (body.channels > 1 && !is_in_place(0, true))) return false;
+    if (body.run == nullptr || body.folds_rows || (body.channels > 1 && !is_in_place(0, true)))
+      return false;
     constexpr Index starting = 4, ragged_end = 12, copying = 4, starting_tile = 64;
     const Index batch = size_of<Batch<float>>;
     const Index bytes = columns * std::max<Index>(sizes[0], 4);

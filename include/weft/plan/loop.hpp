@@ -16,7 +16,8 @@ namespace weft::detail::inline WEFT_ABI {
 
 /// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
 /// Its innermost level is a Block's columns, and the next one that is long its rows; or the three
-/// innermost are Sheets. A body with several channels covers the last axis, which then has no level.
+/// innermost are Sheets. A body with several channels covers the last axis, which then has no
+/// level.
 class Loop final : public Nest {
  public:
   [[gnu::always_inline]] Loop(Arena& arena, const MapKernel& kernel, std::span<Value> operands)
@@ -59,7 +60,8 @@ class Loop final : public Nest {
   void arrange(Order order) override {
     if (!start_arranging()) return;
     constexpr std::size_t result = 0;
-    enclose(AxisSet::first(domain.size() - (body.channels > 1 ? 1 : 0)), order == Order::free ? &result : nullptr);
+    enclose(AxisSet::first(domain.size() - (body.channels > 1 ? 1 : 0)),
+            order == Order::free ? &result : nullptr);
     if (depth_ == 1) return add_unit_level();
     // Blocks should cover the axis along which a transposed input is contiguous.
     for (std::size_t level = 2; order == Order::free && level < depth_; ++level) {
@@ -163,8 +165,10 @@ class Loop final : public Nest {
     const Index width = levels_[0].extent;
     const Index rows = row_count();
     const bool transposes = is_transposed_along(1) && (long_level_ == 1 || width >= Block::band);
-    streams_ = count * sizes_[0] >= streaming_bytes && body.channels == 1 && !may_overlap(output(), inputs());
-    const Index least = static_cast<Index>(task_cycles / (cycles_per_element() * body.channels)) + 1;
+    streams_ = count * sizes_[0] >= streaming_bytes && body.channels == 1 &&
+               !may_overlap(output(), inputs());
+    const Index least =
+        static_cast<Index>(task_cycles / (cycles_per_element() * body.channels)) + 1;
     // A few long rows that interleave in an input, as an image's channels do, advance together.
     const bool by_columns = transposes && rows < Block::band && rows < width;
     const Index total = by_columns ? width : rows * width;
@@ -172,7 +176,8 @@ class Loop final : public Nest {
                                    : round_up(least, transposes ? Block::band * width : task_unit);
     parallel_for(ceil_div(total, grain), cycles(), [&](Index first, Index last) {
       const Index end = std::min(total, last * grain);
-      by_columns ? run_rows(0, rows, first * grain, end, {}) : run_positions(first * grain, end, {});
+      by_columns ? run_rows(0, rows, first * grain, end, {})
+                 : run_positions(first * grain, end, {});
       if (streams_) finish_streaming();
     });
   }

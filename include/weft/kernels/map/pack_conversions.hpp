@@ -140,7 +140,7 @@ template <class T, std::size_t Count>
     return bools;
   } else
 #endif
-  if constexpr (std::same_as<T, float>) {
+      if constexpr (std::same_as<T, float>) {
     return narrowed<bool>(integer_ones_where(masks));
   } else {
     return narrowed<bool>(convert_step<std::int32_t>(to_lanes(ones_where(masks))));
@@ -245,7 +245,8 @@ template <class To, std::size_t W, class P>
                          { ones_where(pack) } -> std::same_as<Pack<To, W>>;
                        }) {
     return ones_where(pack);
-  } else if constexpr (Integer<To> && requires { requires sizeof(To) >= sizeof integer_ones_where(pack)[0]; }) {
+  } else if constexpr (Integer<To> &&
+                       requires { requires sizeof(To) >= sizeof integer_ones_where(pack)[0]; }) {
     return convert_lanes<To>(integer_ones_where(pack));
   } else if constexpr (sizeof(To) >= 4 && requires { ones_where(pack); }) {
     // Counts are wide, so a mask does not narrow to bytes on its way to one.
