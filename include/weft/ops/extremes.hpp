@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/kernels/reduce/extreme.hpp>
+#include <weft/kernels/reduce/arg_extreme.hpp>
 #include <weft/ops/reduce.hpp>
 
 namespace weft {

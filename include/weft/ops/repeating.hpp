@@ -128,24 +128,33 @@ auto roll(X&& x, Index shift) {
                                             shape);
 }
 
+}  // namespace WEFT_ABI
+
+namespace detail::inline WEFT_ABI {
+
+/// Along each axis in turn, from number `First` on. One pass serves two axes.
+template <std::size_t First, class X, std::size_t K>
+auto roll_from(const X& x, const Braces<K>& shifts, const Braces<K>& axes) {
+  const auto once = roll(x, shifts[First].value, axes[First].value);
+  if constexpr (First + 1 == K) {
+    return settled(once);
+  } else {
+    auto twice = settled(roll(once, shifts[First + 1].value, axes[First + 1].value));
+    if constexpr (First + 2 == K) {
+      return twice;
+    } else {
+      return roll_from<First + 2>(twice, shifts, axes);
+    }
+  }
+}
+
+}  // namespace detail::inline WEFT_ABI
+
+inline namespace WEFT_ABI {
+
 template <Operand X, std::size_t K>
 auto roll(X&& x, const detail::Braces<K>& shifts, const detail::Braces<K>& axes) {
-  const auto twice = [&](const auto& whole, std::size_t k) {
-    return detail::settled(
-        roll(roll(whole, shifts[k].value, axes[k].value), shifts[k + 1].value, axes[k + 1].value));
-  };
-  // One pass serves two axes.
-  auto rolled = [&] {
-    if constexpr (K % 2 == 0) {
-      return twice(x, 0);
-    } else {
-      return detail::settled(roll(x, shifts[0].value, axes[0].value));
-    }
-  }();
-  if constexpr (K > 2) {
-    for (std::size_t k = 2 - K % 2; k < K; k += 2) rolled = twice(rolled, k);
-  }
-  return rolled;
+  return detail::roll_from<0>(x, shifts, axes);
 }
 
 /// Copies of `x`, so many along each of the last axes.

@@ -6,7 +6,7 @@
 
 #include <doctest/doctest.h>
 
-#include <weft/kernels/reduce/extreme.hpp>
+#include <weft/kernels/reduce/arg_extreme.hpp>
 
 using weft::Index;
 using weft::detail::Extreme;

@@ -8,7 +8,7 @@
 
 #include <doctest/doctest.h>
 
-#include <weft/kernels/reduce/extreme.hpp>
+#include <weft/kernels/reduce/arg_extreme.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
 #include <weft/kernels/reduce/moments.hpp>
 #include <weft/kernels/reduce/sum.hpp>

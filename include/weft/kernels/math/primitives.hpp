@@ -119,7 +119,7 @@ template <class V>
   }
 }
 
-/// The smaller of the two. A NaN in x stays; one in `limit` may be ignored.
+/// The smaller of the two. A NaN in x stays; one in `limit` is ignored.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V at_most(V x, V limit) {
 #if defined(__AVX512F__)
@@ -136,7 +136,7 @@ template <FloatBatch V>
 #endif
 }
 
-/// The larger of the two. A NaN in x stays; one in `limit` may be ignored.
+/// The larger of the two. A NaN in x stays; one in `limit` is ignored.
 template <FloatBatch V>
 [[gnu::always_inline]] inline V at_least(V x, V limit) {
 #if defined(__AVX512F__)

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <limits>
 
@@ -16,6 +14,20 @@
 namespace weft::detail::inline WEFT_ISA {
 
 enum class Extreme : unsigned char { min, max };
+
+/// Keeps a NaN that is `held`, and passes over one in `value`. It takes scalars, batches or the
+/// compiler's vectors.
+template <Extreme Which>
+inline constexpr auto better_number = []<class V>(V held, V value)
+                                          __attribute__((always_inline)) -> V {
+  if constexpr (FloatBatch<V>) {
+    return Which == Extreme::max ? math::at_least(held, value) : math::at_most(held, value);
+  } else if constexpr (Which == Extreme::max) {
+    return value > held ? value : held;
+  } else {
+    return value < held ? value : held;
+  }
+};
 
 /// Takes each column's `best` down the rows, four at a time. Seeing the last again does no harm.
 template <std::floating_point T, class Better>
@@ -70,8 +82,8 @@ struct ExtremeFold {
     } else if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
                !__builtin_isunordered(values[2], best)) {
       // Points and colours are too short to repay a call, or a fold across lanes.
-      best = better_of_numbers(better_of_numbers(values[0], values[1]),
-                               better_of_numbers(values[2], best));
+      best = better_number<Which>(better_number<Which>(values[0], values[1]),
+                                  better_number<Which>(values[2], best));
     } else {
       best = best_of_row(best, values, count);
     }
@@ -106,10 +118,10 @@ struct ExtremeFold {
     for (; i + 4 * step <= count; i += 4 * step) {
       const Batch<T> w = load(values + i), x = load(values + i + step),
                      y = load(values + i + 2 * step), z = load(values + i + 3 * step);
-      a = better_number(a, w);
-      b = better_number(b, x);
-      c = better_number(c, y);
-      d = better_number(d, z);
+      a = better_number<Which>(a, w);
+      b = better_number<Which>(b, x);
+      c = better_number<Which>(c, y);
+      d = better_number<Which>(d, z);
       total += (w + x) + (y + z);
     }
     // The total shows any NaN that was passed over, more cheaply than testing each value.
@@ -123,25 +135,11 @@ struct ExtremeFold {
     return Which == Extreme::max ? math::maximum(a, b) : math::minimum(a, b);
   }
 
-  /// May ignore a NaN in `b`.
-  template <class V>
-  [[gnu::always_inline]] static V better_number(V a, V b) {
-    return Which == Extreme::max ? math::at_least(a, b) : math::at_most(a, b);
-  }
-
   template <class V>
   [[gnu::always_inline]] static T best_lane(V batch) {
     if (!xsimd::all(batch == batch)) return std::numeric_limits<T>::quiet_NaN();
-    return fold_lanes(batch, better_of_numbers);
+    return fold_lanes(batch, better_number<Which>);
   }
-
-  /// For scalars, or the compiler's vectors.
-  static constexpr auto better_of_numbers = [](auto a, auto b) __attribute__((always_inline)) {
-    if constexpr (Which == Extreme::max)
-      return a > b ? a : b;
-    else
-      return a < b ? a : b;
-  };
 };
 
 /// The largest value where that is finite, and otherwise zero: a safe shift for exponentials.
@@ -164,18 +162,9 @@ struct ExtremeNumberFold {
 
   void add_row(T& best, const T* values, Index count, Index /*position*/) const {
     constexpr T worst = ExtremeFold<T, Which>{}.start();
-    constexpr Index step = lanes<T>;
-    V a = V{} + worst, b = a, c = a, d = a;
-    Index i = 0;
-    for (; i + 4 * step <= count; i += 4 * step) {
-      a = better(a, load_lanes<V>(values + i));
-      b = better(b, load_lanes<V>(values + i + step));
-      c = better(c, load_lanes<V>(values + i + 2 * step));
-      d = better(d, load_lanes<V>(values + i + 3 * step));
-    }
-    for (; i + step <= count; i += step) a = better(a, load_lanes<V>(values + i));
-    T found = fold_lanes(Batch<T>(better(better(a, b), better(c, d))), better);
-    for (; i < count; ++i) found = better(found, values[i]);
+    const auto read = [values](auto part)
+                          __attribute__((always_inline)) { return part.read(values); };
+    const T found = fold_lanes(rowwise::fold(0, count, worst, read, better), better);
     if (found != worst || std::find(values, values + count, worst) != values + count)
       add(best, found, 0);
   }
@@ -184,141 +173,12 @@ struct ExtremeNumberFold {
                    Index /*position*/) const {
     best_of_columns(best, values, rows, columns, row_stride,
                     [](Batch<T> a, Batch<T> b) __attribute__((always_inline)) {
-                      return xsimd::select(a == a, Batch<T>(better(a.data, b.data)), b);
+                      return xsimd::select(a == a, better(a, b), b);
                     });
   }
 
  private:
-  using V = LaneVector<T>;
-
-  /// Passes over a NaN in `value`. For scalars, or the compiler's vectors.
-  static constexpr auto better = [](auto held, auto value) __attribute__((always_inline)) {
-    if constexpr (Which == Extreme::max)
-      return value > held ? value : held;
-    else
-      return value < held ? value : held;
-  };
-};
-
-/// The position of the first extreme value.
-template <class T, Extreme Which>
-struct ArgExtremeFold {
-  using Values = ExtremeFold<T, Which>;
-  struct Best {
-    T value;
-    Index position;
-  };
-  static constexpr bool ordered = true;
-
-  /// Position zero is right when no value ever beats the worst there is.
-  constexpr Best start() const { return {Values{}.start(), 0}; }
-  constexpr void add(Best& best, T value, Index position) const {
-    const bool wins = Values::beats(value, best.value);
-    best = {wins ? value : best.value, wins ? position : best.position};
-  }
-  void merge(Best& best, const Best& later) const { add(best, later.value, later.position); }
-  constexpr std::int64_t finish(const Best& best, Index /*count*/) const { return best.position; }
-
-  /// Finds each block's extreme with SIMD, and searches only the block that wins.
-  void add_row(Best& best, const T* values, Index count, Index position) const {
-    constexpr Index block = 256;
-    Index winner = count;
-    for (Index i = 0; i < count; i += block) {
-      T extreme = Values{}.start();
-      Values{}.add_row(extreme, values + i, std::min(block, count - i), 0);
-      if (!Values::beats(extreme, best.value)) continue;
-      best.value = extreme;
-      winner = i;
-      if constexpr (std::same_as<T, bool>) break;
-    }
-    if (winner == count) return;
-    best.position =
-        position + winner + find(best.value, values + winner, std::min(block, count - winner));
-  }
-
-  /// Each lane follows one column, and counts its rows in an integer as wide as T.
-  void add_columns(Best* best, const T* values, Index rows, Index columns, Index row_stride,
-                   Index position) const {
-    using Place = SignedOfSize<sizeof(T)>;
-    constexpr Index step = register_lanes<T>, strip = 256, in_registers = 16;
-    constexpr Index band = std::min<Index>(std::numeric_limits<Place>::max(), 1024);
-    alignas(64) std::array<T, strip> extremes;
-    alignas(64) std::array<Place, strip> places;
-    // Integers have no partial loads, so a last vector overlaps the one before.
-    if (std::integral<T> && columns < step) {
-      for (Index row = 0; row < rows; ++row) {
-        for (Index i = 0; i < columns; ++i)
-          add(best[i], values[row * row_stride + i], position + row);
-      }
-      return;
-    }
-    for (Index top = 0; top < rows; top += band) {
-      const Index height = std::min(band, rows - top);
-      for (Index next = 0; next < columns; next += strip) {
-        const Index left = std::max<Index>(std::min(next, columns - step), 0);
-        const Index width = std::min(strip, columns - left);
-        for (Index first = 0; first < height; first += in_registers) {
-          for (Index i = 0; i < width; i += step) {
-            const Index at = std::max<Index>(std::min(i, width - step), 0);
-            follow_columns(&extremes[at], &places[at], values + top * row_stride + left + at,
-                           row_stride, {first, std::min(height, first + in_registers)}, width);
-          }
-        }
-        if (position + top == 0) {
-          for (Index i = 0; i < width; ++i) best[left + i] = {extremes[i], places[i]};
-        } else {
-          for (Index i = 0; i < width; ++i)
-            add(best[left + i], extremes[i], position + top + places[i]);
-        }
-      }
-    }
-  }
-
- private:
-  /// Takes one vector of columns through the rows in [span[0], span[1]). Seeing them twice does no
-  /// harm.
-  template <class Place>
-  [[gnu::always_inline]] static void follow_columns(T* extremes, Place* places, const T* corner,
-                                                    Index row_stride, std::array<Index, 2> span,
-                                                    Index width) {
-    using V = LaneVector<T>;
-    using Places = LaneVector<Place>;
-    const auto read = [&](Index row) __attribute__((always_inline)) -> V {
-      if constexpr (std::floating_point<T>) {
-        if (width < lanes<T>) return load_first(corner + row * row_stride, width).data;
-      }
-      return load_lanes<V>(corner + row * row_stride);
-    };
-    V held = span[0] == 0 ? read(0) : load_lanes<V>(extremes);
-    Places place = span[0] == 0 ? Places{} : load_lanes<Places>(places);
-    Places here = Places{} + static_cast<Place>(span[0]);
-    for (Index row = span[0]; row < span[1]; ++row, here += 1) {
-      const V value = read(row);
-      auto stays = Which == Extreme::max ? value <= held : value >= held;
-      if constexpr (std::floating_point<T>) stays |= held != held;
-      held = stays ? held : value;
-      place = stays ? place : here;
-    }
-    store_lanes(extremes, held);
-    store_lanes(places, place);
-  }
-
-  /// Where `extreme` first stands. Floats take no branch on that, which could not be foreseen.
-  static Index find(T extreme, const T* values, Index count) {
-    if constexpr (std::floating_point<T>) {
-      using V = Batch<T>;
-      V first(static_cast<T>(count));
-      rowwise::for_each_part<T>(0, count, [&](auto part) {
-        const V value = part.read(values);
-        const V place = lane_positions<T>() + V(static_cast<T>(part.at));
-        first = xsimd::select((value == V(extreme)) | xsimd::isnan(value),
-                              math::at_most(first, place), first);
-      });
-      return static_cast<Index>(fold_lanes(first, [](auto a, auto b) { return a < b ? a : b; }));
-    } else {
-      return std::find(values, values + count, extreme) - values;
-    }
-  }
+  static constexpr auto better = better_number<Which>;
 };
 
 }  // namespace weft::detail::inline WEFT_ISA
