@@ -67,6 +67,7 @@ void check_all_layouts(Index rows, Index columns, Index size) {
   std::vector<Steps> sources = layouts(rows, columns);
   sources.insert(sources.end(), {{1, 0}, {0, 1}, {0, 0}, {-3, 0}, {1, 1}, {3 * columns, 3}});
   sources.insert(sources.end(), {{4 * columns, 4}, {-columns, -1}, {3, 0}, {2, rows * 2}, {4, -2}});
+  sources.insert(sources.end(), {{1, 2}, {1, 3}, {1, 4}});
   for (const Steps to : layouts(rows, columns)) {
     for (const Steps from : sources) {
       INFO(rows, " x ", columns, " of size ", size, " from steps ", from.row, ", ", from.column,
@@ -138,7 +139,7 @@ TEST_CASE("planes are joined into items of any size and number of channels") {
 TEST_CASE("any of the channels of items are split into planes") {
   for (const Index size : {1, 2, 4, 8}) {
     for (const Index channels : {2, 3, 4}) {
-      for (const Index count : {2, 9, 16, 17, 64, 65, 66, 200}) {
+      for (const Index count : {2, 9, 16, 17, 32, 33, 34, 64, 65, 66, 200}) {
         for (unsigned wanted = 1; wanted < 1U << channels; wanted += 2) {
           // Memory ends with the last channel that is wanted.
           const auto last = static_cast<Index>(std::bit_width(wanted)) - 1;

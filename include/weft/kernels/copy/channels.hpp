@@ -25,20 +25,28 @@ struct ChannelMoves {
   static constexpr Index width = (sizeof(Word) >= 4 ? widest : widest_for_bytes) / size_of<Word>;
   using V = LaneVector<Word, width>;
 
-  /// Copies those channels of more than `width` items that have a plane.
+  /// Where bytes move only within the halves of a vector, each half splits items of its own.
+  static constexpr Index split_width = size_of<V> < widest ? 2 * width : width;
+
+  /// Copies those channels of more than `split_width` items that have a plane.
   [[gnu::noinline]] static void split(std::byte* const* given, const std::byte* from, Index count) {
     constexpr Index size = size_of<Word>, item = Channels * size;
     std::array<std::byte*, Channels> planes;
     std::copy_n(given, Channels, planes.begin());
     // The last item may end with the last of those channels, so no vector covers it.
-    const Index last = count - 1 - width;
-    for (Index next = 0; next < last + width; next += width) {
+    const Index last = count - 1 - split_width;
+    for (Index next = 0; next < last + split_width; next += split_width) {
       const Index i = std::min(next, last);
-      V items[Channels];
+      Split items[Channels];
 #pragma GCC unroll 4
       for (Index k = 0; k < Channels; ++k) {
-        fetch_ahead(from + i * item + k * size_of<V>);
-        items[k] = load_lanes<V>(from + i * item + k * size_of<V>);
+        const std::byte* const at = from + i * item + k * size_of<V>;
+        if (k * size_of<Split> % 64 == 0) fetch_ahead(from + i * item + k * size_of<Split>);
+        if constexpr (split_width > width) {
+          items[k] = join_halves(load_lanes<V>(at), load_lanes<V>(at + width * item));
+        } else {
+          items[k] = load_lanes<V>(at);
+        }
       }
       [&]<Index... K>(std::integer_sequence<Index, K...>) __attribute__((always_inline)) {
         ((planes[K] != nullptr ? store_lanes(planes[K] + i * size, channel<K>(items)) : void()),
@@ -77,6 +85,8 @@ struct ChannelMoves {
   }
 
  private:
+  using Split = LaneVector<Word, split_width>;
+
   [[gnu::always_inline]] static void join_vectors(std::byte* to, const std::byte* const* planes,
                                                   Index i) {
     constexpr Index size = size_of<Word>;
@@ -107,19 +117,30 @@ struct ChannelMoves {
   }
 
   template <Index Channel>
-  [[gnu::always_inline]] static V channel(const V* items) {
-    V found;
+  [[gnu::always_inline]] static Split channel(const Split* items) {
+    Split found;
     if constexpr (Channels == 3) {
-      found = pick_lanes<lane_of_channel<1, Channel>>(items[0], items[1]);
-      found = pick_lanes<lane_of_channel<2, Channel>>(found, items[2]);
+      found = pick<lane_of_channel<1, Channel>>(items[0], items[1]);
+      found = pick<lane_of_channel<2, Channel>>(found, items[2]);
     } else {
-      found = pick_lanes<every_other<Channel % 2>>(items[0], items[1]);
+      found = pick<every_other<Channel % 2>>(items[0], items[1]);
       if constexpr (Channels == 4) {
-        found = pick_lanes<every_other<Channel / 2>>(
-            found, pick_lanes<every_other<Channel % 2>>(items[2], items[3]));
+        found = pick<every_other<Channel / 2>>(found,
+                                               pick<every_other<Channel % 2>>(items[2], items[3]));
       }
     }
-    return pick_lanes<lane_of_value<Channel>>(found, found);
+    return pick<lane_of_value<Channel>>(found, found);
+  }
+
+  /// `pick_lanes` within each V.
+  template <auto Source>
+  [[gnu::always_inline]] static Split pick(Split a, Split b) {
+    return pick_lanes<within_each<Source>>(a, b);
+  }
+  template <auto Source>
+  static constexpr Index within_each(Index lane) {
+    const Index source = Source(lane % width);
+    return source / width * split_width + lane / width * width + source % width;
   }
 
   /// The lanes among which two vectors are shuffled.
@@ -179,7 +200,7 @@ constexpr Index channels_at(Index step, Index size) {
 inline bool split_channels(std::array<std::byte*, most_channels> planes, const TileCopy& copy) {
   bool is_long = false;
   const auto split = [&]<class Items>(Items) __attribute__((always_inline)) {
-    is_long = copy.columns > Items::width;
+    is_long = copy.columns > Items::split_width;
     for (Index row = 0; is_long && row < copy.rows; ++row) {
       Items::split(planes.data(), copy.from + row * copy.from_row_step, copy.columns);
       for (std::byte*& plane : planes) plane = plane != nullptr ? plane + copy.to_row_step : plane;
@@ -189,7 +210,7 @@ inline bool split_channels(std::array<std::byte*, most_channels> planes, const T
   return is_long;
 }
 
-/// Does a copy into unit-stride rows, if it joins planes or reads one channel, at some length.
+/// Does a copy into unit-stride rows, if it joins planes or splits channels, at some length.
 inline bool copy_channels(const TileCopy& copy) {
   if (copy.columns > 1 && copy.columns <= most_channels && copy.rows >= narrowest &&
       copy.from_row_step == copy.size && copy.to_row_step == copy.columns * copy.size) {
@@ -198,7 +219,16 @@ inline bool copy_channels(const TileCopy& copy) {
     join_channels(copy.to, planes.data(), copy.columns, copy.rows, copy.size);
     return true;
   }
-  return channels_at(copy.from_column_step, copy.size) > 1 && split_channels({copy.to}, copy);
+  const Index channels = channels_at(copy.from_column_step, copy.size);
+  if (channels == 1) return false;
+  if (copy.rows > channels || copy.from_row_step != copy.size)
+    return split_channels({copy.to}, copy);
+  // Each row is a channel of the same items, which are then read once.
+  std::array<std::byte*, most_channels> planes{};
+  for (Index k = 0; k < copy.rows; ++k) planes[k] = copy.to + k * copy.to_row_step;
+  TileCopy items = copy;
+  items.rows = 1;
+  return split_channels(planes, items);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::tile
