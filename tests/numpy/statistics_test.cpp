@@ -116,8 +116,8 @@ TEST_CASE("order statistics are those of NumPy") {
 
 TEST_CASE("differences, interpolation and covariances are those of NumPy") {
   compare({
-      row<Matrix>({"lines", numbers, "np.diff(a), np.diff(a, 2, 0)"},
-                  [](const auto& a) { return std::tuple(diff(a), diff(a, 0, 2)); }),
+      row<Matrix>({"lines", numbers, "np.diff(a), np.diff(a, 2, 0), np.diff(a, 0, 0)"},
+                  [](const auto& a) { return std::tuple(diff(a), diff(a, 0, 2), diff(a, 0, 0)); }),
       row<Matrix>({"lines", wide_numbers,
                    "np.gradient(a, 0.5, axis=1), np.gradient(a, np.arange(len(a)) ** 1.5, axis=0)"},
                   [](const auto& a) {

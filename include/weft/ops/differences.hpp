@@ -35,9 +35,9 @@ auto diff(X&& x, Index axis = -1) {
 template <Operand X>
 auto diff(const X& x, Index axis, Index order) {
   if (order < 0) detail::fail("diff: the order ", order, " is negative");
-  auto result = detail::settled(x);
-  for (Index left = std::min(order, detail::extent_of("diff", x, axis)); left > 0; --left)
-    result = detail::settled(diff(result, axis));
+  const Index times = std::min(order, detail::extent_of("diff", x, axis));
+  auto result = times == 0 ? detail::settled(x) : detail::settled(diff(x, axis));
+  for (Index done = 1; done < times; ++done) result = detail::settled(diff(result, axis));
   return result;
 }
 
