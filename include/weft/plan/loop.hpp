@@ -151,16 +151,6 @@ class Loop final : public Nest {
                                                    : *static_cast<const double*>(address));
   }
 
-  bool is_transposed_along(std::size_t level) const {
-    for (std::size_t k = 1; k < values.size(); ++k) {
-      if (magnitude(levels_[level].steps[k]) == sizes_[k] &&
-          magnitude(levels_[0].steps[k]) > sizes_[k]) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   [[gnu::noinline]] void run_in_tasks() {
     const Index width = levels_[0].extent;
     const Index rows = row_count();

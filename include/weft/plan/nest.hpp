@@ -192,6 +192,17 @@ class Nest : public Stage {
     return {first, std::min(end - begin, extent - (begin < extent ? begin : begin % extent)), 1};
   }
 
+  /// Whether some input is contiguous along that level, and not along the innermost.
+  bool is_transposed_along(std::size_t level) const {
+    for (std::size_t k = 1; k < values.size(); ++k) {
+      if (magnitude(levels_[level].steps[k]) == sizes_[k] &&
+          magnitude(levels_[0].steps[k]) > sizes_[k]) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   void add_unit_level() {
     levels_[depth_++] = {1, {}, sizes_ + (domain.size() + 1) * values.size()};
   }

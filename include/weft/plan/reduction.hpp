@@ -101,6 +101,8 @@ class Reduction : public Nest {
   static constexpr Index most_parts = 64;
   static constexpr Index tile_bytes = Index{8} * 1024;
   static constexpr Index short_run = 256;
+  /// Leaves a tile enough rows to use whole cache lines of a transposed input.
+  static constexpr Index turned_run = 64;
   static constexpr Index tallest_band = 16;
 
   /// Folding a row ends in a fold across lanes, and in a search if its position is wanted. A
@@ -271,19 +273,23 @@ class Reduction : public Nest {
     const Index width = levels_[0].extent;
     for (Index run = 0; from < to; from += run) {
       run = std::min(to - from, width - (from < width ? from : from % width));
-      if (along_rows_ && run == width && kept_ > 1 && width <= short_run) {
-        // Several whole runs of the innermost level are laid end to end, for one output at a time.
+      if (run == width && band_width_ > 0) {
+        // Several runs of the innermost level are laid end to end, for one output at a time.
         const Index height = levels_[1].extent;
-        const Index runs = std::min(
-            {(to - from) / width, height - from / width % height, tile_bytes / sizes_[0] / width});
+        const Index runs = std::min({(to - from) / width, height - from / width % height,
+                                     tile_bytes / sizes_[0] / band_width_});
         if (runs > length) {
           run = runs * width;
           const OffStack<std::array<std::byte, tile_bytes>> buffer;
           for (Index i = 0; i < length; ++i) {
             aim_at(1, 0, segment.begin + i * segment.spacing);
-            cursors[0] = {buffer->data(), width * sizes_[0], sizes_[0]};
-            run_block(body, cursors, sizes_, runs, width);
-            fold_rows(states + i * state_size_, {buffer->data(), 0, 1, run, from});
+            for (Index left = 0; left < width; left += band_width_) {
+              const Index columns = std::min(band_width_, width - left);
+              advance(cursors, 0, 1, std::min(left, band_width_));
+              cursors[0] = {buffer->data(), columns * sizes_[0], sizes_[0]};
+              run_block(body, cursors, sizes_, runs, columns);
+              fold_rows(states + i * state_size_, {buffer->data(), 0, 1, runs * columns, from});
+            }
           }
           continue;
         }
@@ -320,9 +326,11 @@ class Reduction : public Nest {
     const OffStack<std::array<std::byte, tile_bytes>> buffer;
     const OffStackArray<TileCursor> tile(cursors.size());
     const Index capacity = tile_bytes / size;
-    const Index band = rows <= tallest_band ? rows : tallest_band / 2;
-    const Index tile_columns =
-        std::min(columns, along_rows_ ? capacity : capacity / band / 16 * 16);
+    // A tile is one row if it can be, but has several to fold together or to transpose.
+    const bool is_turned = is_transposed_along(long_level_);
+    const Index band = along_rows_ ? (is_turned ? std::min(rows, tallest_band) : 1)
+                                   : (rows <= tallest_band ? rows : tallest_band / 2);
+    const Index tile_columns = std::min(columns, capacity / band / 16 * 16);
     const Index tile_rows = capacity / tile_columns;
     tile[0] = {buffer->data(), tile_columns * size, size};
     for (Index row = 0; row < rows; row += tile_rows) {
@@ -344,6 +352,7 @@ class Reduction : public Nest {
   std::size_t kept_ = 0;  // The innermost level that is not folded.
   Index terms_ = 1;       // Of each output.
   Index outputs_ = 1;
+  Index band_width_ = 0;  // If not zero, tiles cover two folded levels, and so much of the first.
 };
 
 #ifdef WEFT_DEFINE_DRIVER
@@ -372,6 +381,12 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
       kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
   along_rows_ = kept.extent == 1 ||
                 (are_terms_adjacent_ && inner.extent >= std::min(shortest_row(), kept.extent));
+  if (!along_rows_ || kept_ == 1) return;
+  if (inner.extent <= short_run) {
+    band_width_ = inner.extent;
+  } else if (!is_ordered_ && is_transposed_along(1)) {
+    band_width_ = turned_run;
+  }
 }
 
 WEFT_COMPILED void Reduction::run_whole() {
