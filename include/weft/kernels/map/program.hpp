@@ -353,7 +353,8 @@ struct Hoistable {
   template <std::size_t W, class Count>
   [[gnu::always_inline]] Pack<value_type, W> pack(Rows rows, Index i, Count count) const {
     if constexpr (!std::same_as<Count, FullInLine>) {
-      if (is_hoisted) return Hoisted{}.template pack<W>(rows, i, count);
+      if (is_hoisted) [[likely]]
+        return Hoisted{}.template pack<W>(rows, i, count);
     }
     return convert_pack<value_type, W>(part.template pack<W>(rows + 1, i, count));
   }
