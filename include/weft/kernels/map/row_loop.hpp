@@ -11,6 +11,13 @@ template <class Program>
 inline constexpr Index pack_width =
     Program::facts.has_float ? lanes<float> : size_of<Batch<float>> / Program::facts.widest;
 
+/// One cheap operation on inputs with steps of their own, as in each turn of a graph's fused maps,
+/// is less work than the loop around it.
+template <class Program>
+inline constexpr bool is_unrolled =
+    std::floating_point<typename Program::value_type> && Program::facts.operations == 1 &&
+    Program::facts.cycles <= 3 && Program::facts.repeating != 0;
+
 /// Asks for what the inputs hold some way past position i.
 template <class Program>
 [[gnu::always_inline]] inline void fetch_inputs(Rows rows, Index i) {
@@ -44,6 +51,14 @@ template <class Program>
         store_pack(result + i, pack, Full{});
       }
     };
+    if constexpr (is_unrolled<Program>) {
+      for (; !streams && i + 4 * width <= count; i += 4 * width) {
+#pragma GCC unroll 4
+        for (Index part = 0; part < 4 * width; part += width)
+          store_pack(result + i + part, program.template pack<width>(rows, i + part, Full{}),
+                     Full{});
+      }
+    }
     if constexpr (Program::facts.may_hoist) {
       if (!hoists_any(program)) run_packs(FullInLine{});
     }
