@@ -87,6 +87,23 @@ TEST_CASE("the channels of a stack are read before any of them is overwritten") 
   }
 }
 
+TEST_CASE("channels are swapped in place where a block of a pass holds one item of a row") {
+  // The blocks of a pass hold 2728 items, so the third starts with the last of a row.
+  const Index width = 2 * 2728 + 1;
+  const auto before = filled<3>({2, width + 3, 3}, 1);
+  auto image = before;
+  image = 10 * before + Vector{1, 2, 3};
+  const auto crop = slice(image, all, range(0, width));
+  const auto channel = [&](Index k) { return slice(crop, all, all, k); };
+  auto doubled = zeros<float>({2, width, 3});
+  run(defer(crop) = stack(channel(2), channel(1), channel(0), -1), defer(doubled) = crop * 2);
+  for (const Index row : {0, 1}) {
+    CHECK(agrees(slice(crop, row), [&](Index i, Index j) {
+      return 10 * before(row, i, 2 - j) + static_cast<float>(3 - j);
+    }));
+  }
+}
+
 TEST_CASE("a loop reads a join or a padding from its sources") {
   const Grid a = matrix(170, 200, 1);
   const auto p = pad(a, 1, 2);

@@ -16,6 +16,15 @@ constexpr auto c = &Windows::c;
 
 }  // namespace
 
+TEST_CASE("a small map of whole matrices is right in each of its packs") {
+  for (Index n = 1; n <= 12; ++n) {
+    const Grid a = matrix(n, n, 1), b = matrix(n, n, 2);
+    Grid sum = matrix(n, n, 3);
+    sum = a + b;
+    CHECK(agrees(sum, [&](Index i, Index j) { return a(i, j) + b(i, j); }));
+  }
+}
+
 TEST_CASE("a small map of views is right for any strides and overlap") {
   CHECK(first_difference(Shapes::equal, [](const Windows& w) { slice(w.c) = w.a; },
                          {{c, [](const Windows& w, Index i, Index j) { return w.a(i, j); }}}) == 0);

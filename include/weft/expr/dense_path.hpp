@@ -38,7 +38,7 @@ template <class Memory, class X>
   if constexpr (Program::facts.cycles <= 2 * costly_cycles) {
     std::array<Row, Program::facts.inputs> rows;
 #pragma GCC unroll 16
-    for (std::size_t k = 0; k != rows.size(); ++k) rows[k] = {cursors[k + 1].data, -1};
+    for (std::size_t k = 0; k != rows.size(); ++k) rows[k] = {cursors[k + 1].data};
     run_row(program, rows.data(), to.data(), to.size());
   } else {
     // Beside this much arithmetic a call costs nothing, and the loop is compiled only once.

@@ -23,20 +23,21 @@ struct ChannelBodies {
 
   /// `*this` must stay where it is while the kernel is in use.
   MapKernel kernel(Arena& arena) const {
-    MapKernel whole{&run, this};
+    MapKernel whole{&run, this, {}};
     ArenaList<ListedOperation> operations;
     std::size_t first = 0;
+    int cycles = 0;
     for (const auto& [body, inputs] : std::span(channels).first(count)) {
       for (const auto& [name, optional_count, input] : body.operations)
         operations.push_back(arena, {name, optional_count, first + input});
       for (std::size_t k = 0; k < inputs && first + k < 64; ++k)
         whole.repeating |= std::uint64_t{body.takes_repeating(k + 1)} << (first + k);
-      whole.cycles += body.cycles;
+      cycles += body.cycles;
       first += inputs;
     }
     whole.operations = {operations.begin(), operations.size()};
     whole.channels = static_cast<int>(count);
-    whole.cycles = whole.cycles / whole.channels + 1;
+    whole.cycles = cycles / whole.channels + 1;
     return whole;
   }
 
@@ -68,7 +69,8 @@ struct ChannelBodies {
           planes[c] = operands[0].data;
           if (body.run != nullptr) {
             body.run(body.program, operands.data(), height, width);
-          } else if (height > 1) {
+          } else if (height > 1 || width == 1) {
+            // A single column is not staged, so it may still lie in the item that replaces it.
             copy_tile(operands[0], operands[1], height, width, self.size);
           } else {
             planes[c] = operands[1].data;
@@ -106,6 +108,7 @@ class ChannelJoin {
                                       std::span(operands.begin(), operands.size()));
     // An item may be computed from what it replaces, but from no other.
     if (!passes::meet_only_within_rows(loop, loop, loop.domain.size() - 1)) return false;
+    // A shared pass must not cut its items apart, any more than those of an Interleave.
     loop.kind = join_.kind;
     loop.name = join_.name;
     schedule_.stages[position_] = &loop;
@@ -175,7 +178,7 @@ class ChannelJoin {
   std::array<Part, most_channels> parts_{};
 };
 
-/// Returns whether it found any.
+/// Runs once on a schedule, and returns whether it found any.
 [[gnu::cold]] inline bool join_channel_loops(Schedule& schedule) {
   note_lifetimes(schedule);
   bool changed = false;

@@ -17,7 +17,7 @@ namespace weft::detail::inline WEFT_ABI {
 /// A nest that folds nothing. Each input either coincides with the output or does not overlap it.
 /// Its innermost level is a Block's columns, and the next one that is long its rows; or the three
 /// innermost are Sheets. A body with several channels covers the last axis, which then has no
-/// level.
+/// level. It reads all of an item before it writes any, so an input may lie in its own item.
 class Loop final : public Nest {
  public:
   [[gnu::always_inline]] Loop(Arena& arena, const MapKernel& kernel, std::span<Value> operands)

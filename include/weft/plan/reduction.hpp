@@ -285,10 +285,10 @@ class Reduction : public Nest {
             aim_at(1, 0, segment.begin + i * segment.spacing);
             for (Index left = 0; left < width; left += band_width_) {
               const Index columns = std::min(band_width_, width - left);
-              advance(cursors, 0, 1, std::min(left, band_width_));
               cursors[0] = {buffer->data(), columns * sizes_[0], sizes_[0]};
               run_block(body, cursors, sizes_, runs, columns);
               fold_rows(states + i * state_size_, {buffer->data(), 0, 1, runs * columns, from});
+              if (left + columns < width) advance(cursors, 0, 1, columns);
             }
           }
           continue;
@@ -385,7 +385,7 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
   if (inner.extent <= short_run) {
     band_width_ = inner.extent;
   } else if (!is_ordered_ && is_transposed_along(1)) {
-    band_width_ = turned_run;
+    band_width_ = turned_run;  // Such a tile is no range of positions.
   }
 }
 

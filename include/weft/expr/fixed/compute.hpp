@@ -54,7 +54,7 @@ template <class Result, class Op, class... Args>
         });
   } else {
     [&](const auto&... whole) {
-      const std::array inputs{Row{reinterpret_cast<const std::byte*>(whole.data()), 1}...};
+      const std::array inputs{Row{reinterpret_cast<const std::byte*>(whole.data())}...};
       const Apply<Op, BodyInput<typename Args::value_type>...> program{op, {}};
       run_row(program, inputs.data(), result.data(), Result::size());
     }(stretched_to<Result>(args)...);

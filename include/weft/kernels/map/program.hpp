@@ -33,7 +33,7 @@ struct Row {
   const std::byte* data;
   /// Only a RepeatingInput reads this. It is 1; or 0, and `data` holds one pack that stands for
   /// all.
-  Index step;
+  Index step = 1;
 };
 
 /// The current row of each input, starting with the first that a subtree reads.
