@@ -90,6 +90,7 @@ TEST_CASE("stacks of computed, shared, turned and broadcast channels agree with 
     std::vector<Array> rows;
     for (Index row = 0; row < stacks; ++row) {
       std::vector<Array> parts;
+      parts.reserve(count);
       for (Index k = 0; k < count; ++k) parts.push_back(random.next().array);
       rows.push_back(stack(parts, -1));
     }

@@ -162,7 +162,8 @@ class ChannelJoin {
     if (!column->fills_buffer() || !loop.output().fills_buffer()) return false;
     const std::span<Value> inputs = schedule_.values(loop.inputs().size());
     for (std::size_t k = 0; k < inputs.size(); ++k) {
-      if (is_absent(inputs[k] = loop.inputs()[k])) continue;
+      inputs[k] = loop.inputs()[k];
+      if (is_absent(inputs[k])) continue;
       Layout layout = inputs[k].layout();
       broadcast(join_.name, layout, loop.output().shape());
       if (!try_reshape(layout, column->shape())) return false;

@@ -30,7 +30,7 @@ struct ChannelMoves {
 
   /// Copies those channels of more than `split_width` items that have a plane.
   [[gnu::noinline]] static void split(std::byte* const* given, const std::byte* from, Index count) {
-    constexpr Index size = size_of<Word>, item = Channels * size;
+    constexpr Index size = size_of<Word>, item = Channels * size, line_bytes = 64;
     std::array<std::byte*, Channels> planes;
     std::copy_n(given, Channels, planes.begin());
     // The last item may end with the last of those channels, so no vector covers it.
@@ -41,7 +41,7 @@ struct ChannelMoves {
 #pragma GCC unroll 4
       for (Index k = 0; k < Channels; ++k) {
         const std::byte* const at = from + i * item + k * size_of<V>;
-        if (k * size_of<Split> % 64 == 0) fetch_ahead(from + i * item + k * size_of<Split>);
+        if (k * size_of<Split> % line_bytes == 0) fetch_ahead(from + i * item + k * size_of<Split>);
         if constexpr (split_width > width) {
           items[k] = join_halves(load_lanes<V>(at), load_lanes<V>(at + width * item));
         } else {

@@ -139,10 +139,12 @@ template <class T, std::size_t Count>
     std::memcpy(bools.data(), &bytes, sizeof bools);
     return bools;
   } else
-#endif
-      if constexpr (std::same_as<T, float>) {
+#elif !defined(__AVX512F__)
+  if constexpr (std::same_as<T, float>) {
     return narrowed<bool>(integer_ones_where(masks));
-  } else {
+  } else
+#endif
+  {
     return narrowed<bool>(convert_step<std::int32_t>(to_lanes(ones_where(masks))));
   }
 }

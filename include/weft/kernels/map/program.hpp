@@ -31,8 +31,7 @@ namespace weft::detail::inline WEFT_ISA {
 
 struct Row {
   const std::byte* data;
-  /// Only a RepeatingInput reads this. It is 1; or 0, and `data` holds one pack that stands for
-  /// all.
+  /// Only a RepeatingInput reads this. With 0, `data` holds one pack that stands for all.
   Index step = 1;
 };
 

@@ -28,9 +28,7 @@ struct MapKernel {
   bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
   Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
   int shortest_folded = 0;      // Shorter rows are better laid end to end, for `run`.
-  /// The results for each position. If several, they are adjacent, as the result's columns then
-  /// are.
-  int channels = 1;
+  int channels = 1;             // Adjacent results for each position: see ChannelBodies.
 
   /// Whether the input at cursor `k` may have a column step of 0.
   bool takes_repeating(std::size_t k) const {
