@@ -19,7 +19,7 @@ find_package(Eigen3 QUIET)
 if(Eigen3_FOUND)
   add_executable(sweep sweep/main.cpp sweep/matrices.cpp sweep/vectors.cpp)
   add_executable(lines lines/main.cpp lines/everyday.cpp lines/scientific.cpp lines/small.cpp
-    lines/fixed.cpp lines/vocabulary.cpp)
+    lines/programs.cpp lines/fixed.cpp lines/vocabulary.cpp)
   foreach(program IN ITEMS sweep lines)
     target_link_libraries(${program} PRIVATE weft_program Eigen3::Eigen)
     # GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.

@@ -15,6 +15,8 @@ import torch
 import everyday_jax
 import everyday_numpy
 import everyday_pytorch
+import programs_jax
+import programs_numpy
 import scientific_jax
 import scientific_numpy
 import small_numpy
@@ -65,6 +67,7 @@ def start_peers() -> list[Peer]:
             np,
             {
                 "everyday": [everyday_numpy],
+                "programs": [programs_numpy],
                 "scientific": [scientific_numpy],
                 "small": [small_numpy],
                 "vocabulary": [vocabulary_numpy, vocabulary_shared],
@@ -76,6 +79,7 @@ def start_peers() -> list[Peer]:
             jax.numpy,
             {
                 "everyday": [everyday_jax, everyday_numpy],
+                "programs": [programs_jax],
                 "scientific": [scientific_jax],
                 "vocabulary": [vocabulary_shared],
             },
