@@ -130,6 +130,28 @@ template <class T, std::size_t Count>
   return words;
 }
 
+/// `where` for integers, by masks that are vectors and no wider than those.
+template <class F, std::size_t Count, Integer T, std::size_t W>
+  requires(sizeof(BatchMask<F>) == sizeof(Batch<F>) && sizeof(F) <= sizeof(T))
+[[gnu::always_inline]] inline std::array<T, W> chosen_lanes(const Parts<BatchMask<F>, Count>& masks,
+                                                            const std::array<T, W>& a,
+                                                            const std::array<T, W>& b) {
+  using Word = SignedOfSize<sizeof(F)>;
+  using V = LaneVector<T>;
+  std::array<Word, W> words;
+#pragma GCC unroll 2
+  for (std::size_t k = 0; k != Count; ++k)
+    store_lanes(&words[k * lanes<F>], load_lanes<LaneVector<Word>>(&masks.part[k]));
+  const auto wide = convert_lanes<SignedOfSize<sizeof(T)>>(words);
+  std::array<T, W> chosen;
+#pragma GCC unroll 2
+  for (std::size_t i = 0; i != W; i += register_lanes<T>) {
+    const V other = load_lanes<V>(&b[i]);
+    store_lanes(&chosen[i], other ^ ((other ^ load_lanes<V>(&a[i])) & load_lanes<V>(&wide[i])));
+  }
+  return chosen;
+}
+
 template <class T, std::size_t Count>
 [[gnu::always_inline]] inline auto to_lanes(const Parts<BatchMask<T>, Count>& masks) {
 #if defined(__AVX512BW__) && defined(__AVX512VL__)

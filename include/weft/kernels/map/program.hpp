@@ -47,6 +47,7 @@ struct ProgramFacts {
   bool has_float = false;
   Index widest = 1;  // The size of its largest real type.
   bool may_hoist = false;
+  bool calls_users_code = false;  // Which must see each element once.
   // A bit for each of the first inputs that is a RepeatingInput, and is likely to repeat or not.
   std::uint64_t repeating = 0;
   std::uint64_t rarely_repeating = 0;
@@ -59,6 +60,7 @@ struct ProgramFacts {
             a.has_float || b.has_float,
             std::max(a.widest, b.widest),
             a.may_hoist || b.may_hoist,
+            a.calls_users_code || b.calls_users_code,
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0),
             a.rarely_repeating | (a.inputs < 64 ? b.rarely_repeating << a.inputs : 0)};
   }
@@ -241,7 +243,8 @@ struct Apply {
       !std::is_void_v<F> || Inexact<value_type> || takes_lanes ||
       (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
   static constexpr ProgramFacts facts =
-      holding<value_type> + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
+      holding<value_type> + ProgramFacts{.calls_users_code = !requires { Op::takes_batches; }} +
+      (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
     (Args::list(listing), ...);
     *listing.operation++ = {Op::name};
@@ -303,6 +306,8 @@ struct Apply {
       return for_parts(op.get(), packs...);
     } else if constexpr (requires { Op::on_lanes(packs...); }) {
       return Op::on_lanes(packs...);
+    } else if constexpr (widens_bools && requires { chosen_lanes(packs...); }) {
+      return chosen_lanes(packs...);
     } else if constexpr (widens_bools) {
       return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
     } else {

@@ -96,11 +96,13 @@ template <class Program, class Body>
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
-  const auto body = [columns, streams = cursors[0].streams](
-                        const Program& program, Rows inputs,
-                        std::byte* result) __attribute__((always_inline)) {
+  RowStores stores{cursors[0].streams, !Program::facts.calls_users_code && !cursors[0].streams};
+  for (std::size_t k = 1; k <= Program::facts.inputs; ++k)
+    stores.repeats &= cursors[k].data != cursors[0].data;
+  const auto body = [columns, stores](const Program& program, Rows inputs,
+                                      std::byte* result) __attribute__((always_inline)) {
     run_row(program, inputs, reinterpret_cast<typename Program::value_type*>(result), columns,
-            streams);
+            stores);
   };
   for_each_row<Program>(erased, cursors, rows, body);
 }

@@ -101,7 +101,7 @@ ComplexBatch<T> log1p(ComplexBatch<T> z) {
 
 /// Small whole powers are multiplied out, as in NumPy.
 template <class T>
-ComplexBatch<T> pow(ComplexBatch<T> a, ComplexBatch<T> b) {
+[[gnu::noinline]] ComplexBatch<T> any_power(ComplexBatch<T> a, ComplexBatch<T> b) {
   const auto one = [](std::complex<T> base, std::complex<T> power) {
     const T n = power.real();
     if (power.imag() != 0 || n != std::trunc(n) || !(std::abs(n) < 100))
@@ -112,8 +112,14 @@ ComplexBatch<T> pow(ComplexBatch<T> a, ComplexBatch<T> b) {
     }
     return n < 0 ? T{1} / result : result;
   };
-  const auto squares = b == ComplexBatch<T>(2);
-  return xsimd::all(squares) ? a * a : blend(squares, a * a, per_complex_lane(one, a, b));
+  return blend(b == ComplexBatch<T>(2), a * a, per_complex_lane(one, a, b));
+}
+
+template <class T>
+[[gnu::always_inline]] inline ComplexBatch<T> pow(ComplexBatch<T> a, ComplexBatch<T> b) {
+  if (xsimd::all(b == ComplexBatch<T>(2))) [[likely]]
+    return a * a;
+  return any_power(a, b);
 }
 
 template <class T>
