@@ -227,3 +227,16 @@ TEST_CASE("a small matrix is reduced along its first axes or its last, and keeps
     }
   }
 }
+
+TEST_CASE("stacks of small matrices of doubles are transposed") {
+  for (const Shape<3>& shape : {Shape<3>{300, 3, 3}, {41, 2, 3}, {50, 7, 3}, {70, 22, 3}}) {
+    const auto a = filled<3, double>(shape, 1);
+    const Tensor<double, 3> turned = matrix_transpose(a);
+    const Tensor<double, 3> back = matrix_transpose(turned);
+    Index wrong = 0;
+    for_each_index({1, shape[0], shape[1], shape[2]}, [&](Index /*i*/, Index j, Index k, Index l) {
+      wrong += turned(j, l, k) != a(j, k, l) || back(j, k, l) != a(j, k, l);
+    });
+    CHECK(wrong == 0);
+  }
+}

@@ -76,6 +76,8 @@ TEST_CASE("both tiers plan the same kernels, with the same loops") {
   check_plans(
       [](const auto& a, const auto& b, const auto& row) { return take(a, argsort(row), 0) * b; },
       "a block of rows at a time:\n     take of");
+  check_plans([](const auto& a, const auto& b, const auto&) { return take(a * b, {3, 5}, 0); },
+              "map [multiply] into float32 (2, 192)");
 }
 
 TEST_CASE("a join of a join of a join moves its first part only so often") {

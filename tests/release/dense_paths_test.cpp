@@ -106,3 +106,21 @@ TEST_CASE("a costly map of a small statement is computed once") {
   CHECK(calls == 5 + 20);
   CHECK(agrees(y, [&](Index i, Index j) { return (before(i, j) + 1) * (before(i, j) + 1); }));
 }
+
+TEST_CASE("a column is computed from others of its matrix, and from itself one row further") {
+  const Grid before = matrix(20, 3, 1);
+  const auto update = [&](Range to, Range from, Index column) {
+    Grid y = before;
+    slice(y, to, 1) -= slice(y, from, column);
+    return y;
+  };
+  const Range head = range(0, 19), tail = range(1, 20);
+  for (const Index k : {0, 1, 2}) {
+    CHECK(agrees(update(tail, head, k), [&](Index i, Index j) {
+      return before(i, j) - (j == 1 && i > 0 ? before(i - 1, k) : 0);
+    }));
+    CHECK(agrees(update(head, tail, k), [&](Index i, Index j) {
+      return before(i, j) - (j == 1 && i < 19 ? before(i + 1, k) : 0);
+    }));
+  }
+}

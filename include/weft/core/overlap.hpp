@@ -61,14 +61,31 @@ struct Region {
   std::intptr_t address(Index offset) const { return origin + offset * element_size; }
 };
 
-/// The greatest common divisor of `period` and of every step in bytes between two elements.
-inline Index common_period(Index period, const Region& region) {
+/// A greatest common divisor, of any sign, that is quickly found where steps are equal or zero.
+inline Index common_period(Index period, Index step) {
+  while (step != 0 && step != period) period = std::exchange(step, period % step);
+  return period;
+}
+
+/// That of every step in bytes between two elements.
+inline Index common_period(const Region& region) {
+  Index period = 0;
   for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
-    if (region.shape[axis] == 1) continue;
-    Index step = region.strides[axis] * region.element_size;
-    while (step != 0 && step != period) period = std::exchange(step, period % step);
+    if (region.shape[axis] != 1)
+      period = common_period(period, region.strides[axis] * region.element_size);
   }
-  return magnitude(period);
+  return period;
+}
+
+/// Whether two sets of elements, the second `distance` bytes after the first, lie in each other's
+/// gaps. Within each, all distances are sums of multiples of the two steps.
+[[gnu::noinline]] inline bool interleave(Index step, Index other_step, Index distance,
+                                         Index first_size, Index second_size) {
+  const Index period = magnitude(common_period(step, other_step));
+  if (period == 0 || distance == 0) return false;
+  const Index rest = distance % period;
+  const Index phase = rest < 0 ? rest + period : rest;
+  return phase >= first_size && phase + second_size <= period;
 }
 
 /// False only if the regions surely share no byte: they lie apart, or they interleave as two
@@ -79,12 +96,8 @@ inline Index common_period(Index period, const Region& region) {
   if (in_a.begin == in_a.end || in_b.begin == in_b.end) return false;
   if (a.address(in_a.end) <= b.address(in_b.begin)) return false;
   if (b.address(in_b.end) <= a.address(in_a.begin)) return false;
-  if (a.origin == b.origin) return true;
-  const Index period = common_period(common_period(0, a), b);
-  if (period == 0) return true;
-  const Index rest = (b.origin - a.origin) % period;
-  const Index phase = rest < 0 ? rest + period : rest;
-  return phase < a.element_size || phase + b.element_size > period;
+  return !interleave(common_period(a), common_period(b), b.origin - a.origin, a.element_size,
+                     b.element_size);
 }
 
 [[gnu::cold]] inline bool visits_an_element_twice(const Layout& layout) {

@@ -47,6 +47,15 @@ Footprint bytes_of(const X& x) {
   return a.end <= b.begin || b.end <= a.begin;
 }
 
+/// As two columns of a matrix do. A call that took the cursors' addresses would keep them in
+/// memory.
+[[gnu::always_inline]] inline bool interleave(const TileCursor& a, Index a_size,
+                                              const TileCursor& b, Index b_size) {
+  const Index distance = reinterpret_cast<Index>(b.data) - reinterpret_cast<Index>(a.data);
+  return a.column_step == b.column_step && a.row_step == b.row_step &&
+         detail::interleave(a.column_step, a.row_step, distance, a_size, b_size);
+}
+
 template <class X>
 TileCursor cursor_of(const X& x) {
   using T = typename X::value_type;
@@ -76,9 +85,11 @@ template <class X, class Root>
 
 /// Aims a cursor at each input of a body, and finds out whether the plan is that loop alone. With
 /// `Flat`, the inputs must be row-major and of the domain's shape.
-/// Otherwise the domain is a block, and each input must be the result or lie apart from it.
+/// Otherwise the domain is a block, and each input must be the result or share no byte with it.
 template <class Source, std::size_t N, bool Flat>
 struct Inputs {
+  using Result = typename Source::value_type;
+
   template <class X>
   [[gnu::always_inline]] void read(const X& x, std::string_view /*reader*/) {
     using T = typename X::value_type;
@@ -91,8 +102,9 @@ struct Inputs {
       const TileCursor cursor = *next++ = cursor_of(x);
       fits = fits &&
              (lie_apart(bytes_of(x), written) ||
-              (std::same_as<T, typename Source::value_type> && cursor.data == result.data &&
-               cursor.row_step == result.row_step && cursor.column_step == result.column_step));
+              (std::same_as<T, Result> && cursor.data == result.data &&
+               cursor.row_step == result.row_step && cursor.column_step == result.column_step) ||
+              (AnyView<X> && interleave(cursor, size_of<T>, result, size_of<Result>)));
     }
   }
 

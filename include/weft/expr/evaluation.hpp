@@ -130,6 +130,7 @@ class Evaluation {
   }
 
   [[gnu::always_inline]] void optimise() {
+    if (pick_first != nullptr) pick_first(schedule);
     if (read_pieces != nullptr) read_pieces(schedule);
     if (merge != nullptr && schedule.stages.size() > 1) merge(schedule);
     if (is_small_work(schedule) && !schedule.will_be_described) return;
@@ -152,6 +153,7 @@ class Evaluation {
 
   // Planning switches each pass on when it meets a node that can use it, so a program compiles only
   // the passes that it needs.
+  void (*pick_first)(Schedule&) = nullptr;
   void (*read_pieces)(Schedule&) = nullptr;
   void (*merge)(Schedule&) = nullptr;
   void (*attach_epilogues)(Schedule&) = nullptr;

@@ -17,6 +17,7 @@
 #include <weft/ops/products.hpp>
 #include <weft/plan/epilogues.hpp>
 #include <weft/plan/merge_assignments.hpp>
+#include <weft/plan/pick_first.hpp>
 #include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/shared_pass.hpp>
 
@@ -33,6 +34,9 @@ template <class X>
 concept AddsNests = X::Operation::adds_nests;
 template <class X>
 concept HasPieces = X::Operation::has_pieces;
+
+template <class X>
+concept PicksFromNode = X::Operation::picks && AnyNode<ArgOf<X, 0>>;
 
 /// Turns a typed expression into stages, trying the rules at each node on the way down. Root is the
 /// statement's right side, or void if no node needs to know of the others.
@@ -112,6 +116,8 @@ struct Planner {
     if constexpr (Fuses<Rules, convolutions::Winograd, X>) schedule().allows_winograd = true;
     if constexpr (HasPieces<X> && Rules::template contains<fusions::FuseMaps>)
       evaluation.read_pieces = &read_pieces_in_place;
+    if constexpr (PicksFromNode<X> && Rules::template contains<fusions::FuseMaps>)
+      evaluation.pick_first = &pick_before_maps;
   }
 
   /// Stages that a pass shares are reported under the last rule that asked for it.

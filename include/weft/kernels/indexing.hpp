@@ -333,6 +333,17 @@ class PicksAlongAxis {
     }
   }
 
+  /// Copies what those rows pick, in elements of `size` bytes.
+  void copy(std::byte* to, const std::byte* from, Index size, Index first, Index last) const {
+    const auto in_words = [&]<class Word>(Word) {
+      walk(first, last, [to, from](Index value, Index cell) {
+        store_lanes(to + value * size_of<Word>, load_lanes<Word>(from + cell * size_of<Word>));
+      });
+    };
+    if (size > size_of<std::uint64_t>) return in_words(LaneVector<std::uint64_t, 2>{});
+    tile::with_word(size, in_words);
+  }
+
  private:
   /// Apart, so that all it needs stays in registers.
   template <class Visit>

@@ -79,6 +79,7 @@ inline void finish_streaming() {
 #endif
 }
 
+inline constexpr Index line_bytes = 64;  // Of the caches.
 inline constexpr Index fetch_distance = 2048;
 
 /// Asks for the line that lies `bytes` past `at`, which need not exist. The processor's own

@@ -16,6 +16,7 @@
 #include <weft/ops/views.hpp>
 #include <weft/plan/compute_stage.hpp>
 #include <weft/plan/gather.hpp>
+#include <weft/plan/pick_along_axis.hpp>
 #include <weft/plan/schedule.hpp>
 
 // An index may count from the end. One out of range throws before the result is written.
@@ -60,13 +61,8 @@ struct Indexed {
       !Integer<I> ? TypeFault::bad_indices
                   : fault_if(((category_of<Rows> > category_of<T>) || ...), TypeFault::narrowing);
 
-  /// `source` with the shape of the indices in place of the axis.
   Dims taken_shape(std::string_view operation, const Dims& source, const Dims& indices) const {
-    const std::size_t along = checked_axis(operation, axis, source);
-    Dims taken = source.part(0, along);
-    taken.append(indices);
-    taken.append(source.part(along + 1, source.size()));
-    return taken;
+    return Picker::shape_of(source, checked_axis(operation, axis, source), indices);
   }
 
   Lines checked_lines(std::string_view operation, const Dims& source,
@@ -85,6 +81,7 @@ struct Take : Indexed {
   static constexpr std::string_view name = "take";
   static constexpr bool only_moves = true;
   static constexpr bool adds_nests = true;
+  static constexpr bool picks = true;
 
   template <std::size_t N, std::size_t K>
   static constexpr std::size_t rank() {
@@ -99,15 +96,8 @@ struct Take : Indexed {
     // A source that is the indices too needs them wide.
     const MapKernel widening =
         source.buffer != indices.buffer ? Gather::take_widening(schedule, indices) : MapKernel{};
-    const Value taken = schedule.temporary(*source.dtype, shape, {"result of ", name});
-    const Dims extents = source.shape();
-    const Lines lines(extents, checked_axis(name, axis, extents));
-    const std::span<Value> operands = schedule.values(
-        {taken,
-         Gather::reads_in_place(source, lines, shape) ? source : schedule.contiguous(source, name),
-         schedule.contiguous(indices, name)});
-    add_gather(schedule, name, widening, operands, lines);
-    return taken;
+    return add_gather(schedule, name, widening, source, indices,
+                      checked_axis(name, axis, source.shape()), shape);
   }
   void describe_loops(auto& loops) const { loops.index(checked_axis(name, axis, loops.shape(0))); }
   /// Touches only the rows that were read.
@@ -217,6 +207,7 @@ struct AddAlongAxis : Indexed {
 
 struct TakeAlongAxis : Indexed {
   static constexpr std::string_view name = "take_along_axis";
+  static constexpr bool picks = true;
 
   template <std::size_t N, std::size_t K>
   static constexpr std::size_t rank() {
@@ -237,29 +228,10 @@ struct TakeAlongAxis : Indexed {
     return result;
   }
 
-  /// The source is read where it lies, unless so much of it is picked that a copy repays.
-  template <class T>
+  template <class>
   Value plan(Schedule& schedule, IndexSpan shape, const Value& source, const Value& indices) const {
-    const bool copies = element_count(shape) > source.size() / 4 &&
-                        magnitude(source.strides()[checked_axis(name, axis, source.shape())]) > 1;
-    const Value read = copies ? schedule.contiguous(source, name) : source;
-    const Value picked = schedule.temporary(dtype_of<T>, shape, {"result of ", name});
-    schedule.add(schedule.keep<ComputeStage<TakeAlongAxis, T, T, std::int64_t>>(
-        *this, schedule.values({picked, read, schedule.contiguous(indices, name)})));
-    return picked;
-  }
-  template <class T>
-  void compute(const Strided<T>& result, const Strided<const T>& source,
-               const Indices& indices) const {
-    checked_lines(name, source.shape, indices);
-    const PicksAlongAxis along(result.shape, {source.shape, source.strides}, indices,
-                               checked_axis(name, axis, source.shape));
-    const auto copy = [to = result.data, from = source.data](Index value, Index cell) {
-      to[value] = from[cell];
-    };
-    constexpr double element_cycles = 2;
-    parallel_for(along.rows(), element_cycles * static_cast<double>(result.size()),
-                 [&](Index first, Index last) { along.walk(first, last, copy); });
+    return add_pick_along_axis(schedule, name, source, indices,
+                               checked_axis(name, axis, source.shape()), shape);
   }
   void describe_loops(auto& loops) const {
     loops.match_all_but(0, checked_axis(name, axis, loops.extents));

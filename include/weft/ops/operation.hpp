@@ -34,6 +34,7 @@ enum class OpKind : unsigned char {
 ///   static constexpr bool any_strides   `compute` takes inputs that are not row-major [false]
 ///   static constexpr bool adds_nests    `plan` adds nests, which may share a pass [false]
 ///   static constexpr bool has_pieces    `plan` makes Pieces [false]
+///   static constexpr bool picks         `plan` adds a Picker [false]
 ///   static constexpr bool takes_batches a generic `operator()` gets floats as batches [false]
 ///   static constexpr bool takes_complex it may be given complex operands [false]
 ///   static constexpr bool holomorphic   `gradient` is the real formula, to be conjugated [false]

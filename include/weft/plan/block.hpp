@@ -62,7 +62,6 @@ class Block {
  private:
   static constexpr Index buffer_bytes = Index{36} * 1024;
   static constexpr Index beyond_caches = Index{4} << 20;
-  static constexpr Index line_bytes = 64;
   /// From so many bytes on, a row may start with a call of its own for those before a cache line.
   static constexpr Index aligned_row = 1024;
   /// Unless the row is streamed, that call must serve so many bytes, of one row or of several.

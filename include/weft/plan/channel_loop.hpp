@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <span>
 
+#include <weft/kernels/tiles.hpp>
 #include <weft/plan/execute.hpp>
+#include <weft/plan/replanning.hpp>
 #include <weft/plan/row_access.hpp>
 
 // Loops that each compute one channel of the same items, as the parts of stack(x, y, z, -1) do,
@@ -53,32 +55,27 @@ struct ChannelBodies {
     const auto& self = *static_cast<const ChannelBodies*>(erased);
     const OffStack<std::array<std::byte, most_channels * plane_bytes>> memory;
     const OffStackArray<TileCursor> operands(self.most_inputs + 1);
-    const Index capacity = plane_bytes / self.size;
-    const bool is_even = cursors[0].row_step == columns * cursors[0].column_step;
-    const Index most_rows = is_even && columns < capacity ? capacity / columns : 1;
-    for (Index row = 0; row < rows; row += most_rows) {
-      for (Index left = 0; left < columns; left += capacity) {
-        const Index height = std::min(most_rows, rows - row);
-        const Index width = std::min(capacity, columns - left);
-        std::array<const std::byte*, most_channels> planes{};
-        const TileCursor* input = cursors + 1;
-        for (std::size_t c = 0; c < self.count; ++c) {
-          const auto& [body, inputs] = self.channels[c];
-          operands[0] = {memory->data() + c * plane_bytes, width * self.size, self.size};
-          for (std::size_t k = 1; k <= inputs; ++k) operands[k] = moved(*input++, row, left);
-          planes[c] = operands[0].data;
-          if (body.run != nullptr) {
-            body.run(body.program, operands.data(), height, width);
-          } else if (height > 1 || width == 1) {
-            // A single column is not staged, so it may still lie in the item that replaces it.
-            copy_tile(operands[0], operands[1], height, width, self.size);
-          } else {
-            planes[c] = operands[1].data;
-          }
+    Tiles tiles = Tiles::holding(plane_bytes / self.size, rows, columns);
+    if (cursors[0].row_step != columns * cursors[0].column_step) tiles.height = 1;
+    for (const auto [row, left, height, width] : tiles) {
+      std::array<const std::byte*, most_channels> planes{};
+      const TileCursor* input = cursors + 1;
+      for (std::size_t c = 0; c < self.count; ++c) {
+        const auto& [body, inputs] = self.channels[c];
+        operands[0] = {memory->data() + c * plane_bytes, width * self.size, self.size};
+        for (std::size_t k = 1; k <= inputs; ++k) operands[k] = moved(*input++, row, left);
+        planes[c] = operands[0].data;
+        if (body.run != nullptr) {
+          body.run(body.program, operands.data(), height, width);
+        } else if (height > 1 || width == 1) {
+          // A single column is not staged, so it may still lie in the item that replaces it.
+          copy_tile(operands[0], operands[1], height, width, self.size);
+        } else {
+          planes[c] = operands[1].data;
         }
-        tile::join_channels(moved(cursors[0], row, left).data, planes.data(),
-                            static_cast<Index>(self.count), height * width, self.size);
       }
+      tile::join_channels(moved(cursors[0], row, left).data, planes.data(),
+                          static_cast<Index>(self.count), height * width, self.size);
     }
   }
 };
@@ -108,8 +105,7 @@ class ChannelJoin {
                                       std::span(operands.begin(), operands.size()));
     // An item may be computed from what it replaces, but from no other.
     if (!passes::meet_only_within_rows(loop, loop, loop.domain.size() - 1)) return false;
-    // A shared pass must not cut its items apart, any more than those of an Interleave.
-    loop.kind = join_.kind;
+    loop.kind = Stage::Kind::channels;
     loop.name = join_.name;
     schedule_.stages[position_] = &loop;
     for (Stage*& stage : earlier()) {
@@ -160,16 +156,9 @@ class ChannelJoin {
   bool take(const Loop& loop) {
     const auto column = std::ranges::find(join_.inputs(), loop.output().buffer, &Value::buffer);
     if (!column->fills_buffer() || !loop.output().fills_buffer()) return false;
-    const std::span<Value> inputs = schedule_.values(loop.inputs().size());
-    for (std::size_t k = 0; k < inputs.size(); ++k) {
-      inputs[k] = loop.inputs()[k];
-      if (is_absent(inputs[k])) continue;
-      Layout layout = inputs[k].layout();
-      broadcast(join_.name, layout, loop.output().shape());
-      if (!try_reshape(layout, column->shape())) return false;
-      inputs[k] = schedule_.restrided(inputs[k], layout);
-    }
-    parts_[static_cast<std::size_t>(column - join_.inputs().begin())] = {&loop, inputs};
+    const auto inputs = inputs_in_shape(schedule_, loop, column->shape());
+    if (!inputs) return false;
+    parts_[static_cast<std::size_t>(column - join_.inputs().begin())] = {&loop, *inputs};
     return true;
   }
 

@@ -106,8 +106,7 @@ inline std::string describe_order(const Nest& nest) {
 inline std::string describe(Stage& stage, bool is_linked) {
   std::string text(stage.name);
   const bool reduces = stage.kind == Stage::Kind::reduce;
-  if (stage.is_loop() || reduces ||
-      (stage.is_nest() && static_cast<const Nest&>(stage).body.channels > 1)) {
+  if (stage.is_loop() || reduces || stage.kind == Stage::Kind::channels) {
     const std::string operations = operations_of(static_cast<const Nest&>(stage));
     if (!operations.empty()) text += join(" [", operations, "]");
     if (reduces) text += join(" of ", static_cast<const Nest&>(stage).domain);

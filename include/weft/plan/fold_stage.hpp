@@ -52,7 +52,7 @@ class FoldStage final : public Reduction {
 
  private:
   static constexpr Index few_terms() {
-    if constexpr (SumsFew<Fold>) return Fold::few;
+    if constexpr (TakesFew<Fold>) return Fold::few;
     return 0;
   }
 
@@ -154,6 +154,9 @@ class FoldStage final : public Reduction {
       Fold::sums_of_few(reinterpret_cast<T*>(results), reinterpret_cast<const T*>(block.data),
                         block.rows, block.columns, block.row_step / size_of<T>);
       fold_.finish_few(reinterpret_cast<T*>(results), block.columns, block.rows);
+    } else if constexpr (TakesFew<Fold>) {
+      fold_.reduce_few(reinterpret_cast<Result*>(results), reinterpret_cast<const T*>(block.data),
+                       block.rows, block.columns, block.row_step / size_of<T>);
     }
   }
 

@@ -9,14 +9,20 @@
 
 #include <weft/kernels/indexing.hpp>
 #include <weft/plan/nest.hpp>
-#include <weft/plan/schedule.hpp>
+#include <weft/plan/picker.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
 
-/// A nest whose first input is read at the indices in its second, along the axis of `lines`. Its
+/// Adds a Gather with a result of that `shape`, and returns the result. `widening` is empty if the
+/// indices are int64.
+WEFT_COMPILED Value add_gather(Schedule& schedule, std::string_view name, const MapKernel& widening,
+                               const Value& source, const Value& indices, std::size_t axis,
+                               IndexSpan shape);
+
+/// A nest whose first input is read at the indices in its second, along an axis. Its
 /// output and its indices are row-major. If the indices are narrower than int64, its body widens
 /// them.
-class Gather final : public Nest {
+class Gather final : public Nest, public Picker {
  public:
   /// Takes over a loop that was just added only to widen many indices, and returns its body.
   static MapKernel take_widening(Schedule& schedule, Value& indices) {
@@ -39,7 +45,7 @@ class Gather final : public Nest {
 
   /// Whether a result of this shape is sooner read from `source` as it lies than from a copy.
   static bool reads_in_place(const Value& source, const Lines& lines, IndexSpan shape) {
-    constexpr Index elements_per_call = 32, line_bytes = 64;
+    constexpr Index elements_per_call = 32;
     const Index count = element_count(shape);
     if (source.is_row_major || count == 0) return source.is_row_major;
     const Index tile = std::min(lines.inner, source.extent_from_end(0) * source.extent_from_end(1));
@@ -50,9 +56,10 @@ class Gather final : public Nest {
   }
 
   Gather(Arena& arena, std::string_view nest_name, const MapKernel& widening,
-         std::span<Value> operands, const Lines& lines)
+         std::span<Value> operands, std::size_t along, const Lines& lines)
       : Nest(arena, Kind::gather, nest_name, widening, operands[0].dtype->size, operands,
              operands[0].extents(), operands[0].size(), {}),
+        Picker(along),
         lines_(lines) {
     constexpr Index row_cycles = 2;
     body.cycles = 1 + static_cast<int>(row_cycles * lanes<float> / std::max<Index>(lines.inner, 1));
@@ -60,6 +67,15 @@ class Gather final : public Nest {
 
   void arrange(Order /*order*/) override {}
   bool can_write(const Value& home) const override { return home.is_row_major; }
+
+  const Picker* as_picker() const override { return this; }
+  double picking_cycles() const override { return cycles(); }
+  bool would_copy(const Value& source) const override {
+    return !reads_in_place(source, Lines(source.shape(), axis), shape_from(source));
+  }
+  Value pick_from(Schedule& schedule, const Value& source) const override {
+    return add_gather(schedule, name, body, source, values[2], axis, shape_from(source));
+  }
 
   void check() const override {
     // A table that bytes look up in usually has an entry for each.
@@ -104,6 +120,10 @@ class Gather final : public Nest {
   static constexpr Index widened_at_once = 1024;
   using Widened = std::array<std::int64_t, widened_at_once>;
 
+  Dims shape_from(const Value& source) const {
+    return shape_of(source.shape(), axis, values[2].shape());
+  }
+
   /// All the indices; or if they must be widened, as many from `first` on as there is room for.
   Indices indices_from(Index first, Widened& room) const {
     const Value& given = values[2];
@@ -120,14 +140,18 @@ class Gather final : public Nest {
   Lines lines_;
 };
 
-WEFT_COMPILED void add_gather(Schedule& schedule, std::string_view name, const MapKernel& widening,
-                              std::span<Value> operands, const Lines& lines);
-
 #ifdef WEFT_DEFINE_DRIVER
 
-WEFT_COMPILED void add_gather(Schedule& schedule, std::string_view name, const MapKernel& widening,
-                              std::span<Value> operands, const Lines& lines) {
-  schedule.add(schedule.keep<Gather>(schedule.arena, name, widening, operands, lines));
+WEFT_COMPILED Value add_gather(Schedule& schedule, std::string_view name, const MapKernel& widening,
+                               const Value& source, const Value& indices, std::size_t axis,
+                               IndexSpan shape) {
+  const Lines lines(source.shape(), axis);
+  const std::span<Value> operands = schedule.values(
+      {schedule.temporary(*source.dtype, shape, {"result of ", name}),
+       Gather::reads_in_place(source, lines, shape) ? source : schedule.contiguous(source, name),
+       schedule.contiguous(indices, name)});
+  schedule.add(schedule.keep<Gather>(schedule.arena, name, widening, operands, axis, lines));
+  return operands[0];
 }
 
 #endif

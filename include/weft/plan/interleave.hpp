@@ -104,7 +104,7 @@ WEFT_COMPILED std::optional<Value> add_interleave(Schedule& schedule, std::strin
   }
   operands[0] = schedule.temporary(*parts[0].dtype, shape, {"result of ", name});
   schedule.add(schedule.keep<Interleave>(schedule.arena, name, operands));
-  schedule.join_channels = &join_channel_loops;
+  schedule.join_loops = &join_channel_loops;
   return operands[0];
 }
 

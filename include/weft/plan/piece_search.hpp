@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <utility>
 
-#include <weft/plan/schedule.hpp>
+#include <weft/plan/replanning.hpp>
 
 // Finding, in a schedule, the loops that fill the Pieces of a temporary.
 namespace weft::detail::inline WEFT_ABI {
@@ -70,16 +69,6 @@ inline bool has_large_pieces(const Buffer* buffer) {
          buffer->bytes > fewest_read_in_place * buffer->dtype->size;
 }
 
-inline std::uint32_t reads_of(const Stage& stage, const Buffer* buffer) {
-  return static_cast<std::uint32_t>(std::ranges::count(stage.inputs(), buffer, &Value::buffer));
-}
-
-/// `value`, broadcast to the extents of `like`.
-inline Value spread(Schedule& schedule, const Value& value, const Value& like) {
-  if (is_absent(value)) return value;
-  return schedule.viewed(value, like.extents(), {}, [](Layout&) { return true; });
-}
-
 /// All the pieces of `buffer`, for a `reader` that is to be the next stage. There are none unless
 /// loops fill them, nothing has read them, and what they copy stays as it is until the reader ends.
 /// A stage that was removed is null.
@@ -106,13 +95,6 @@ inline Value spread(Schedule& schedule, const Value& value, const Value& like) {
                     {at, buffer, *box, copies ? spread(schedule, stage->inputs()[0], part) : part});
   }
   return found;
-}
-
-/// Takes a stage's reads off the counts.
-inline void forget_reads(const Stage& stage) {
-  for (const Value& input : stage.inputs()) {
-    if (input.buffer != nullptr) --input.buffer->reads;
-  }
 }
 
 inline void remove_loop_of(Schedule& schedule, const Piece& piece) {

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <utility>
 
 #include <weft/core/linkage.hpp>
 #include <weft/plan/stack_fold.hpp>
@@ -132,40 +131,19 @@ class PiecewiseLoop {
   ArenaList<Stage*> parts_;
 };
 
-/// Must come first among the passes.
+/// Must come before the passes that merge or link stages.
 WEFT_COMPILED void read_pieces_in_place(Schedule& schedule);
 
 #ifdef WEFT_DEFINE_DRIVER
 
 WEFT_COMPILED void read_pieces_in_place(Schedule& schedule) {
   if (schedule.largest_temporary <= fewest_read_in_place) return;
-  // The stages go back one by one, so that each sees what has become of those before it.
-  const ArenaList<Stage*> planned = std::exchange(schedule.stages, {});
-  for (const Stage* stage : planned) {
-    if (Buffer* const buffer = stage->output().buffer) buffer->first_write = Buffer::unwritten;
-  }
-  bool changed = false;
-  for (std::span<Stage* const> rest(planned.begin(), planned.size()); !rest.empty();
-       rest = rest.subspan(1)) {
+  replace_stages(schedule, [&](std::span<Stage* const> rest) {
     Stage& stage = *rest[0];
-    if (stage.is_loop() ? PiecewiseLoop(schedule, rest).cut()
-                        : stage.kind == Stage::Kind::reduce &&
-                              StackFold::replace(schedule, static_cast<Reduction&>(stage))) {
-      changed = true;
-    } else {
-      Schedule::note_write(stage.output(), schedule.stages.size());
-      schedule.stages.push_back(schedule.arena, &stage);
-    }
-  }
-  if (!changed) return;
-  schedule.stages.remove(nullptr);
-  const ArenaList<Stage*> stages = std::exchange(schedule.stages, {});
-  for (const Stage* stage : stages) {
-    for (const Value& value : stage->values) {
-      if (value.buffer != nullptr) value.buffer->forget_stages();
-    }
-  }
-  for (Stage* stage : stages) schedule.add(*stage);
+    if (stage.is_loop()) return PiecewiseLoop(schedule, rest).cut();
+    return stage.kind == Stage::Kind::reduce &&
+           StackFold::replace(schedule, static_cast<Reduction&>(stage));
+  });
 }
 
 #endif

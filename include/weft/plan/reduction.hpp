@@ -9,6 +9,7 @@
 
 #include <weft/core/linkage.hpp>
 #include <weft/kernels/off_stack.hpp>
+#include <weft/kernels/tiles.hpp>
 #include <weft/plan/block.hpp>
 #include <weft/plan/nest.hpp>
 
@@ -108,6 +109,7 @@ class Reduction : public Nest {
   /// Folding a row ends in a fold across lanes, and in a search if its position is wanted. A
   /// shorter row cannot repay that, nor one that does not fill a vector.
   Index shortest_row() const {
+    if (is_ordered_ && kept_ == 1 && terms_ <= few_) return few_ + 1;
     return std::max<Index>(is_ordered_ ? 24 : 17, sizes_[0] == 1 ? size_of<Batch<float>> : 0);
   }
 
@@ -140,8 +142,12 @@ class Reduction : public Nest {
 
   bool is_broadcast(const Value& input) const {
     if (is_absent(input) || input.is_row_major) return is_absent(input) || input.count < count;
+    // Windows that overlap have fewer elements than indices, and a slice has gaps.
     const Footprint reach = footprint(input.extents(), input.strides(), 0);
-    return reach.end - reach.begin < count;
+    Index distinct = 1;
+    for (std::size_t back = 0; back < input.rank; ++back)
+      distinct *= input.stride_from_end(back) != 0 ? input.extent_from_end(back) : 1;
+    return std::min(distinct, reach.end - reach.begin) < count;
   }
 
   template <class Visit>
@@ -215,9 +221,9 @@ class Reduction : public Nest {
   /// The body runs in the order of its operands' memory. If that is not along the outputs, each
   /// tile is turned, so that vectors still are.
   [[gnu::noinline]] bool reduce_short_columns(const Segment& segment) const {
-    const Index size = sizes_[0];
-    const Index width = tile_bytes / size / terms_;
-    const bool are_results_adjacent = segment.step == size;
+    const Index size = sizes_[0], result_size = output().dtype->size;
+    const Index width = tile_bytes / std::max(size * terms_, result_size);
+    const bool are_results_adjacent = segment.step == result_size;
     if (body.run == nullptr && levels_[segment.level].steps[1] == size) {
       // Many long rows in memory are better folded one after the other.
       const Index row_step = levels_[0].steps[1];
@@ -248,7 +254,8 @@ class Reduction : public Nest {
       const TileCursor results{segment.results + left * segment.step, 0, segment.step};
       reduce_columns({buffer->data(), columns * size, terms_, columns},
                      are_results_adjacent ? results.data : rows.data);
-      if (!are_results_adjacent) copy_tile(results, rows, 1, columns, size);
+      if (!are_results_adjacent)
+        copy_tile(results, {rows.data, 0, result_size}, 1, columns, result_size);
     }
     return true;
   }
@@ -280,22 +287,29 @@ class Reduction : public Nest {
                                      tile_bytes / sizes_[0] / band_width_});
         if (runs > length) {
           run = runs * width;
-          const OffStack<std::array<std::byte, tile_bytes>> buffer;
           for (Index i = 0; i < length; ++i) {
             aim_at(1, 0, segment.begin + i * segment.spacing);
-            for (Index left = 0; left < width; left += band_width_) {
-              const Index columns = std::min(band_width_, width - left);
-              cursors[0] = {buffer->data(), columns * sizes_[0], sizes_[0]};
-              run_block(body, cursors, sizes_, runs, columns);
-              fold_rows(states + i * state_size_, {buffer->data(), 0, 1, runs * columns, from});
-              if (left + columns < width) advance(cursors, 0, 1, columns);
-            }
+            fold_band(states + i * state_size_, cursors, runs, from);
           }
           continue;
         }
       }
       aim_at(along_rows_ ? segment.level : 0, along_rows_ ? 0 : segment.level, segment.begin);
       fold_block(states, cursors, along_rows_ ? length : run, along_rows_ ? run : length, from);
+    }
+  }
+
+  /// Folds whole runs of the innermost level into one state.
+  void fold_band(std::byte* state, std::span<TileCursor> cursors, Index runs,
+                 Index position) const {
+    const OffStack<std::array<std::byte, tile_bytes>> buffer;
+    const Index width = levels_[0].extent;
+    for (Index left = 0; left < width; left += band_width_) {
+      const Index columns = std::min(band_width_, width - left);
+      cursors[0] = {buffer->data(), columns * sizes_[0], sizes_[0]};
+      run_block(body, cursors, sizes_, runs, columns);
+      fold_rows(state, {buffer->data(), 0, 1, runs * columns, position});
+      if (left + columns < width) advance(cursors, 0, 1, columns);
     }
   }
 
@@ -327,20 +341,15 @@ class Reduction : public Nest {
     const OffStackArray<TileCursor> tile(cursors.size());
     const Index capacity = tile_bytes / size;
     // A tile is one row if it can be, but has several to fold together or to transpose.
-    const bool is_turned = is_transposed_along(long_level_);
-    const Index band = along_rows_ ? (is_turned ? std::min(rows, tallest_band) : 1)
+    const Index band = along_rows_ ? (is_turned_ ? std::min(rows, tallest_band) : 1)
                                    : (rows <= tallest_band ? rows : tallest_band / 2);
     const Index tile_columns = std::min(columns, capacity / band / 16 * 16);
     const Index tile_rows = capacity / tile_columns;
     tile[0] = {buffer->data(), tile_columns * size, size};
-    for (Index row = 0; row < rows; row += tile_rows) {
-      for (Index column = 0; column < columns; column += tile_columns) {
-        for (std::size_t k = 1; k < cursors.size(); ++k) tile[k] = moved(cursors[k], row, column);
-        const Index height = std::min(tile_rows, rows - row);
-        const Index width = std::min(tile_columns, columns - column);
-        run_block(body, {tile.data(), cursors.size()}, sizes_, height, width);
-        fold(tile[0], row, column, height, width);
-      }
+    for (const auto [row, column, height, width] : Tiles{rows, columns, tile_rows, tile_columns}) {
+      for (std::size_t k = 1; k < cursors.size(); ++k) tile[k] = moved(cursors[k], row, column);
+      run_block(body, {tile.data(), cursors.size()}, sizes_, height, width);
+      fold(tile[0], row, column, height, width);
     }
   }
 
@@ -349,8 +358,9 @@ class Reduction : public Nest {
   bool is_ordered_;
   bool along_rows_ = true;  // Whether blocks have a folded level as their columns.
   bool are_terms_adjacent_ = true;
-  std::size_t kept_ = 0;  // The innermost level that is not folded.
-  Index terms_ = 1;       // Of each output.
+  bool is_turned_ = false;  // Whether an input is contiguous along the outputs instead.
+  std::size_t kept_ = 0;    // The innermost level that is not folded.
+  Index terms_ = 1;         // Of each output.
   Index outputs_ = 1;
   Index band_width_ = 0;  // If not zero, tiles cover two folded levels, and so much of the first.
 };
@@ -381,6 +391,7 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
       kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
   along_rows_ = kept.extent == 1 ||
                 (are_terms_adjacent_ && inner.extent >= std::min(shortest_row(), kept.extent));
+  is_turned_ = is_transposed_along(long_level_);
   if (!along_rows_ || kept_ == 1) return;
   if (inner.extent <= short_run) {
     band_width_ = inner.extent;

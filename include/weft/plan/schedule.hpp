@@ -111,6 +111,17 @@ class Schedule {
     return false;
   }
 
+  /// `value` with extent one along the axes that do not move through memory.
+  Value without_repeats(const Value& value) {
+    const Index* const end = value.axes + std::size_t{2} * value.rank;
+    if (std::find(value.axes + value.rank, end, 0) == end) return value;
+    Layout layout = value.layout();
+    for (std::size_t axis = 0; axis < value.rank; ++axis) {
+      if (layout.strides[axis] == 0) layout.shape[axis] = 1;
+    }
+    return restrided(value, layout);
+  }
+
   /// A row-major copy of `value`.
   [[gnu::noinline]] Value copied(const Value& value, const Reason& reason) {
     const Value copy = temporary(*value.dtype, value.extents(), reason);
@@ -134,7 +145,7 @@ class Schedule {
   /// Whether the parts of the joins that are added from now on may be written where they belong.
   bool allows_merging = false;
   /// The first step of `share_passes`, once there is an Interleave for it to work on.
-  bool (*join_channels)(Schedule& schedule) = nullptr;
+  bool (*join_loops)(Schedule& schedule) = nullptr;
 
  private:
   /// The strides of an empty temporary; or an error, for one that is too large.
@@ -149,17 +160,6 @@ class Schedule {
   [[gnu::always_inline]] static bool is_hazard(const Value& input, const Value& output) {
     return may_share_memory(input, output) && !coincide(input, output) &&
            may_overlap_within(input, output);
-  }
-
-  /// `value` with extent one along the axes that do not move through memory.
-  Value without_repeats(const Value& value) {
-    const Index* const end = value.axes + std::size_t{2} * value.rank;
-    if (std::find(value.axes + value.rank, end, 0) == end) return value;
-    Layout layout = value.layout();
-    for (std::size_t axis = 0; axis < value.rank; ++axis) {
-      if (layout.strides[axis] == 0) layout.shape[axis] = 1;
-    }
-    return restrided(value, layout);
   }
 
   /// Copies the overlapping inputs first, or goes through a temporary result if that is smaller.

@@ -43,7 +43,7 @@ inline std::size_t shared_axes(std::span<Stage* const> stages) {
       const Nest& other = nest(stage);
       if (axes == other.domain.size() || other.domain[axes] != first[axes] ||
           (other.folded.contains(axes) && first[axes] != 1) ||
-          (other.kind == Stage::Kind::interleave && axes + 1 == other.domain.size())) {
+          (other.writes_items() && axes + 1 == other.domain.size())) {
         return axes;
       }
     }
@@ -153,7 +153,7 @@ inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
 #ifdef WEFT_DEFINE_DRIVER
 
 [[gnu::cold]] WEFT_COMPILED bool share_passes(Schedule& schedule) {
-  const bool joined = schedule.join_channels != nullptr && schedule.join_channels(schedule);
+  const bool joined = schedule.join_loops != nullptr && schedule.join_loops(schedule);
   bool changed = false;
   for (std::size_t first = 0, end = 0; first < schedule.stages.size(); first = end) {
     const auto up_to = [&](std::size_t last) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include <weft/kernels/tiles.hpp>
 #include <weft/plan/piece_search.hpp>
 #include <weft/plan/reduction.hpp>
 
@@ -100,21 +101,17 @@ class StackFold {
   static void run(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
     const auto& self = *static_cast<const StackFold*>(erased);
     const OffStack<std::array<std::byte, tile_bytes>> memory;
-    const Index most_rows = std::max<Index>(self.width_ / columns, 1);
-    for (Index row = 0; row < rows; row += most_rows) {
-      for (Index left = 0; left < columns; left += self.width_) {
-        const Index height = std::min(most_rows, rows - row);
-        const Index width = std::min(self.width_, columns - left);
-        const auto place = [&](Index term, Index size) {
-          return TileCursor{memory->data() + term * self.width_ * self.size_, width * size, size};
-        };
-        for (Index term = 0; term < self.terms_; ++term)
-          copy_tile(place(term, self.size_), moved(cursors[term + 1], row, left), height, width,
-                    self.size_);
-        self.reduction_.run_range(0, height * width, {memory->data(), 0});
-        copy_tile(moved(cursors[0], row, left), place(self.terms_, self.result_size_), height,
-                  width, self.result_size_);
-      }
+    for (const Tiles::Tile tile : Tiles::holding(self.width_, rows, columns)) {
+      const auto place = [&](Index term, Index size) {
+        return TileCursor{memory->data() + term * self.width_ * self.size_, tile.width * size,
+                          size};
+      };
+      for (Index term = 0; term < self.terms_; ++term)
+        copy_tile(place(term, self.size_), moved(cursors[term + 1], tile.row, tile.column),
+                  tile.height, tile.width, self.size_);
+      self.reduction_.run_range(0, tile.height * tile.width, {memory->data(), 0});
+      copy_tile(moved(cursors[0], tile.row, tile.column), place(self.terms_, self.result_size_),
+                tile.height, tile.width, self.result_size_);
     }
   }
 

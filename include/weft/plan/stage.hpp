@@ -13,10 +13,22 @@ namespace weft::detail::inline WEFT_ABI {
 /// Told of each row-major range of a result as soon as that range is final.
 using Epilogue = RangeDone;
 
+class Picker;
+
 /// One kernel call in a schedule: a Nest, or a heavy kernel.
 class Stage {
  public:
-  enum class Kind : unsigned char { copy, map, reduce, interleave, gather, product, opaque };
+  /// `channels` is a Loop with a body for each channel, which only the last passes meet.
+  enum class Kind : unsigned char {
+    copy,
+    map,
+    reduce,
+    interleave,
+    channels,
+    gather,
+    product,
+    opaque
+  };
 
   /// How a stage runs in relation to the one before it.
   enum class Link : unsigned char { after, epilogue, same_pass };
@@ -28,6 +40,8 @@ class Stage {
   std::span<Value> inputs() const { return values.subspan(1); }
   bool is_loop() const { return kind <= Kind::map; }
   bool is_nest() const { return kind <= Kind::gather; }
+  /// Whether it writes whole items along its last axis, which no range may cut apart.
+  bool writes_items() const { return kind == Kind::interleave || kind == Kind::channels; }
   /// Whether it may find fault with its inputs' values.
   bool may_refuse() const { return kind == Kind::gather || kind == Kind::opaque; }
 
@@ -40,6 +54,8 @@ class Stage {
   /// Asks the stage to add `*beta` times its output's old contents, where `beta` points to a
   /// value of the output's type. Returns false if it cannot.
   virtual bool accumulate(const void* /*beta*/) { return false; }
+
+  virtual const Picker* as_picker() const { return nullptr; }
 
   virtual std::string_view implementation(bool /*has_epilogue*/) const { return {}; }
 

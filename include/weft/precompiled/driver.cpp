@@ -6,6 +6,8 @@
 #include <weft/plan/epilogues.hpp>
 #include <weft/plan/gather.hpp>
 #include <weft/plan/interleave.hpp>
+#include <weft/plan/pick_along_axis.hpp>
+#include <weft/plan/pick_first.hpp>
 #include <weft/plan/pieces.hpp>
 #include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/reduction.hpp>

@@ -82,7 +82,7 @@ template <class Fold, class Line>
   using T = typename Line::value_type;
   constexpr Index count = Line::size();
   const auto result = [&]() __attribute__((always_inline)) {
-    if constexpr (requires { requires count > 0 && count <= Fold::few; }) {
+    if constexpr (requires { requires SumsFew<Fold> && count > 0 && count <= Fold::few; }) {
       const auto term = [&](Index i)
                             __attribute__((always_inline)) { return Fold::term(line.data()[i]); };
       return fold.finish_few(unrolled::sum_of<count>(term) + T{0}, count);

@@ -8,6 +8,7 @@
 
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/off_stack.hpp>
+#include <weft/kernels/tiles.hpp>
 
 namespace weft::detail::inline WEFT_ABI::graph {
 
@@ -78,39 +79,34 @@ struct BlockProgram {
     const OffStack<std::array<std::byte, scratch_bytes>> scratch;
     const OffStackArray<TileCursor> operands(self.most_operands);
     // Short rows go several to a block, so that the calls are repaid.
-    const Index width = std::min(columns, self.block);
-    const Index height = self.block / std::max<Index>(width, 1);
-    for (Index row = 0; row < rows; row += height) {
-      for (Index column = 0; column < columns; column += width) {
-        const Index block_rows = std::min(height, rows - row);
-        const Index block_columns = std::min(width, columns - column);
-        for (const Step& step : self.steps) {
-          bool is_one_row = true;
-          TileCursor* operand = operands.data();
-          for (std::size_t k = 0; k < step.slots.size(); ++k) {
-            const std::size_t slot = step.slots[k];
-            if (slot < outside) {
-              *operand = moved(cursors[slot], row, column);
-            } else if (slot >= first_scalar) {
-              *operand = {
-                  static_cast<std::byte*>(const_cast<void*>(self.scalars[slot - first_scalar])), 0,
-                  0};
-            } else {
-              *operand = {
-                  scratch->data() + static_cast<Index>(slot - outside) * self.block * self.widest,
-                  block_columns * step.sizes[k], step.sizes[k]};
-            }
-            // A single column may have any step, which the kernel could not take along a row.
-            is_one_row &= operand->row_step == block_columns * operand->column_step &&
-                          (operand->column_step == step.sizes[k] ||
-                           (operand->column_step == 0 && k > 0 && step.kernel.takes_repeating(k)));
-            ++operand;
+    for (const auto [row, column, block_rows, block_columns] :
+         Tiles::holding(self.block, rows, columns)) {
+      for (const Step& step : self.steps) {
+        bool is_one_row = true;
+        TileCursor* operand = operands.data();
+        for (std::size_t k = 0; k < step.slots.size(); ++k) {
+          const std::size_t slot = step.slots[k];
+          if (slot < outside) {
+            *operand = moved(cursors[slot], row, column);
+          } else if (slot >= first_scalar) {
+            *operand = {
+                static_cast<std::byte*>(const_cast<void*>(self.scalars[slot - first_scalar])), 0,
+                0};
+          } else {
+            *operand = {
+                scratch->data() + static_cast<Index>(slot - outside) * self.block * self.widest,
+                block_columns * step.sizes[k], step.sizes[k]};
           }
-          const bool is_folded = folds && &step == &self.steps.back();
-          (is_folded ? step.kernel.run_folding : step.kernel.run)(
-              step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
-              is_one_row ? block_rows * block_columns : block_columns);
+          // A single column may have any step, which the kernel could not take along a row.
+          is_one_row &= operand->row_step == block_columns * operand->column_step &&
+                        (operand->column_step == step.sizes[k] ||
+                         (operand->column_step == 0 && k > 0 && step.kernel.takes_repeating(k)));
+          ++operand;
         }
+        const bool is_folded = folds && &step == &self.steps.back();
+        (is_folded ? step.kernel.run_folding : step.kernel.run)(
+            step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
+            is_one_row ? block_rows * block_columns : block_columns);
       }
     }
   }

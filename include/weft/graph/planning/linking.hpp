@@ -12,6 +12,7 @@
 #include <weft/graph/planning/lowering.hpp>
 #include <weft/graph/rewriting/simplify.hpp>
 #include <weft/plan/epilogues.hpp>
+#include <weft/plan/pick_first.hpp>
 #include <weft/plan/piecewise_reads.hpp>
 #include <weft/plan/shared_pass.hpp>
 
@@ -27,7 +28,10 @@ WEFT_COMPILED Executable::Executable(std::span<const NodePtr> roots,
   schedule_.allows_winograd = choice.allows(rules::winograd.name);
   lower(parameters, choice);
   for (const Result& result : results_) result.value.buffer->is_temporary = false;
-  if (choice.allows(rules::fuse_maps.name)) read_pieces_in_place(schedule_);
+  if (choice.allows(rules::fuse_maps.name)) {
+    pick_before_maps(schedule_);
+    read_pieces_in_place(schedule_);
+  }
   if (choice.allows(rules::fuse_epilogue.name)) attach_epilogues(schedule_);
   if (choice.allows(rules::fuse_rows.name) && share_passes(schedule_)) {
     const auto shares_rows = [](const Stage* stage) { return stage->kind == Stage::Kind::reduce; };

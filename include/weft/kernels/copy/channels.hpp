@@ -30,7 +30,7 @@ struct ChannelMoves {
 
   /// Copies those channels of more than `split_width` items that have a plane.
   [[gnu::noinline]] static void split(std::byte* const* given, const std::byte* from, Index count) {
-    constexpr Index size = size_of<Word>, item = Channels * size, line_bytes = 64;
+    constexpr Index size = size_of<Word>, item = Channels * size;
     std::array<std::byte*, Channels> planes;
     std::copy_n(given, Channels, planes.begin());
     // The last item may end with the last of those channels, so no vector covers it.

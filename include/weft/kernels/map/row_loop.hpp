@@ -29,19 +29,27 @@ template <class Program>
 /// How a row's results may be stored.
 struct RowStores {
   bool streams = false;  // Past the caches. The row starts a cache line.
-  bool repeats = false;  // Twice, so that a ragged row can end with a whole step.
+  /// Twice, so that a ragged row can end with a whole step. No input may then be the result.
+  bool repeats = false;
 };
 
-/// Calls `run_steps()`, which takes `i` towards `end` by whole steps, and may call it once more for
-/// the step that ends at `count`. Returns how many positions are done.
-template <Index Step, class Run>
-[[gnu::always_inline]] inline Index in_steps(Index& i, Index& end, Index count, bool may_repeat,
-                                             const Run& run_steps) {
-  for (end = count & -Step;; i = count - Step, end = count) {
-    run_steps();
-    if (!may_repeat || end == count || count < Step) return end;
+/// The whole steps that are left of a row, from `at` to `end`.
+template <Index Step>
+struct Steps {
+  Steps(Index first, Index row_count) : at(first), end(row_count & -Step), count(row_count) {}
+
+  /// Once they are done, adds one that overlaps the last and ends with the row, if that is needed.
+  [[gnu::always_inline]] bool add_last() {
+    if (at == count || count < Step) return false;
+    at = count - Step;
+    end = count;
+    return true;
   }
-}
+
+  Index at;
+  Index end;
+  Index count;
+};
 
 /// The innermost loop, over `count` positions. `result` is either exactly one of the rows or
 /// overlaps none of them.
@@ -50,15 +58,16 @@ template <class Program>
                                            typename Program::value_type* result, Index count,
                                            RowStores stores = {}) {
   using T = typename Program::value_type;
-  Index i = 0, end = 0;
   // GCC would turn a block of one constant into memset, whose narrow stores hold up the loads.
   if constexpr (Program::facts.uses_batches || Program::facts.inputs == 0) {
     constexpr Index width = pack_width<Program>;
     const auto pack_at = [&](Index at, auto valid) __attribute__((always_inline)) {
       return convert_pack<T, width>(program.template pack<width>(rows, at, valid));
     };
+    Steps<width> steps(0, count);
+    Index& i = steps.at;
     const auto run_packs = [&](auto full) __attribute__((always_inline)) {
-      for (; i < end; i += width) {
+      for (; i < steps.end; i += width) {
         const auto pack = pack_at(i, full);
         if constexpr (std::floating_point<T>) {
           if (stores.streams) [[unlikely]] {
@@ -77,30 +86,32 @@ template <class Program>
           store_pack(result + i + part, pack_at(i + part, Full{}), Full{});
       }
     }
-    const Index done = in_steps<width>(i, end, count, stores.repeats, [&]() __attribute__((always_inline)) {
+    do {
       if constexpr (Program::facts.may_hoist) {
         if (!hoists_any(program)) run_packs(FullInLine{});
       }
       run_packs(Full{});
-    });
+    } while (stores.repeats && steps.add_last());
     // The tail is a padded pack, so a value does not depend on where in a row it falls.
-    if (done < count) [[unlikely]]
-      store_pack(result + done, pack_at(done, count & (width - 1)), count & (width - 1));
+    if (steps.end < count) [[unlikely]]
+      store_pack(result + steps.end, pack_at(steps.end, count & (width - 1)), count & (width - 1));
   } else {
     // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
-    const auto run_blocks = [&]<Index Width>() __attribute__((always_inline)) {
-      in_steps<Width>(i, end, count, stores.repeats, [&]() __attribute__((always_inline)) {
-        for (; i < end; i += Width) {
+    const auto run_blocks = [&]<Index Width>(Steps<Width> steps) __attribute__((always_inline)) {
+      do {
+        for (; steps.at < steps.end; steps.at += Width) {
           std::array<T, Width> block;
 #pragma GCC unroll 4
-          for (Index lane = 0; lane < Width; ++lane) block[lane] = program.scalar(rows, i + lane);
-          store_pack<preferred_bytes>(result + i, block, Full{});
+          for (Index lane = 0; lane < Width; ++lane)
+            block[lane] = program.scalar(rows, steps.at + lane);
+          store_pack<preferred_bytes>(result + steps.at, block, Full{});
         }
-      });
+      } while (stores.repeats && steps.add_last());
+      return steps.at;
     };
-    run_blocks.template operator()<sizeof(T) == 1 ? 64 : 32>();
+    Index i = run_blocks(Steps < sizeof(T) == 1 ? 64 : 32 > (0, count));
     // A few dozen single bytes take as long as a thousand in vectors.
-    if constexpr (Program::facts.widest == 1) run_blocks.template operator()<8>();
+    if constexpr (Program::facts.widest == 1) i = run_blocks(Steps<8>(i, count));
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
   }
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 
+#include <weft/kernels/lines.hpp>
 #include <weft/kernels/reduce/extreme.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -46,48 +47,71 @@ struct ArgExtremeFold {
         position + winner + find(best.value, values + winner, std::min(block, count - winner));
   }
 
-  /// Each lane follows one column, and counts its rows in an integer as wide as T.
   void add_columns(Best* best, const T* values, Index rows, Index columns, Index row_stride,
                    Index position) const {
-    using Place = SignedOfSize<sizeof(T)>;
-    constexpr Index step = register_lanes<T>, strip = 256, in_registers = 16;
     constexpr Index band = std::min<Index>(std::numeric_limits<Place>::max(), 1024);
-    alignas(64) std::array<T, strip> extremes;
-    alignas(64) std::array<Place, strip> places;
-    // Integers have no partial loads, so a last vector overlaps the one before.
-    if (std::integral<T> && columns < step) {
-      for (Index row = 0; row < rows; ++row) {
-        for (Index i = 0; i < columns; ++i)
-          add(best[i], values[row * row_stride + i], position + row);
-      }
-      return;
-    }
     for (Index top = 0; top < rows; top += band) {
-      const Index height = std::min(band, rows - top);
-      for (Index next = 0; next < columns; next += strip) {
-        const Index left = std::max<Index>(std::min(next, columns - step), 0);
+      for (Index left = 0; left < columns; left += strip) {
         const Index width = std::min(strip, columns - left);
-        for (Index first = 0; first < height; first += in_registers) {
-          for (Index i = 0; i < width; i += step) {
-            const Index at = std::max<Index>(std::min(i, width - step), 0);
-            follow_columns(&extremes[at], &places[at], values + top * row_stride + left + at,
-                           row_stride, {first, std::min(height, first + in_registers)}, width);
-          }
-        }
+        Strip found;
+        search(found, values + top * row_stride + left, std::min(band, rows - top), width,
+               row_stride);
         if (position + top == 0) {
-          for (Index i = 0; i < width; ++i) best[left + i] = {extremes[i], places[i]};
+          for (Index i = 0; i < width; ++i) best[left + i] = {found.extremes[i], found.places[i]};
         } else {
           for (Index i = 0; i < width; ++i)
-            add(best[left + i], extremes[i], position + top + places[i]);
+            add(best[left + i], found.extremes[i], position + top + found.places[i]);
         }
       }
     }
   }
 
+  /// So few rows are a single band, whose places are the results.
+  static constexpr Index few = 64;
+  void reduce_few(std::int64_t* __restrict results, const T* values, Index rows, Index columns,
+                  Index row_stride) const {
+    for (Index left = 0; left < columns; left += strip) {
+      const Index width = std::min(strip, columns - left);
+      Strip found;
+      search(found, values + left, rows, width, row_stride);
+      in_blocks(width, [&](Index i) { results[left + i] = found.places[i]; });
+    }
+  }
+
  private:
+  /// Each lane follows one column, and counts its rows in an integer as wide as T.
+  using Place = SignedOfSize<sizeof(T)>;
+  static constexpr Index strip = 256;
+  struct Strip {
+    alignas(64) std::array<T, strip> extremes;
+    alignas(64) std::array<Place, strip> places;
+  };
+
+  [[gnu::noinline]] static void search(Strip& found, const T* values, Index rows, Index width,
+                                       Index row_stride) {
+    constexpr Index step = register_lanes<T>, in_registers = 16;
+    // Integers have no partial loads, so a last vector overlaps the one before.
+    if (std::integral<T> && width < step) {
+      for (Index i = 0; i < width; ++i) {
+        Best best{values[i], 0};
+        for (Index row = 1; row < rows; ++row)
+          ArgExtremeFold{}.add(best, values[row * row_stride + i], row);
+        found.extremes[i] = best.value;
+        found.places[i] = static_cast<Place>(best.position);
+      }
+      return;
+    }
+    for (Index first = 0; first < rows; first += in_registers) {
+      for (Index i = 0; i < width; i += step) {
+        const Index at = std::max<Index>(std::min(i, width - step), 0);
+        follow_columns(&found.extremes[at], &found.places[at], values + at, row_stride,
+                       {first, std::min(rows, first + in_registers)}, width);
+      }
+    }
+  }
+
   /// Takes one vector of columns through the rows in [span[0], span[1]). Seeing them twice does no
   /// harm.
-  template <class Place>
   [[gnu::always_inline]] static void follow_columns(T* extremes, Place* places, const T* corner,
                                                     Index row_stride, std::array<Index, 2> span,
                                                     Index width) {

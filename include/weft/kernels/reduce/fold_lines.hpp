@@ -81,7 +81,9 @@ template <class Fold, class State, class T>
 
 /// A fold that needs no state for up to `few` values.
 template <class Fold>
-concept SumsFew = requires { Fold::few; };
+concept TakesFew = requires { Fold::few; };
+template <class Fold>
+concept SumsFew = TakesFew<Fold> && requires { &Fold::sum_of_few; };
 
 /// A fold whose results may have to be computed again, by its `careful()` fold.
 template <class Fold>
