@@ -14,11 +14,13 @@ TEST_CASE("rows of every length are right, in place too, and nothing past them i
     const Range part = range(0, n);
     const Grid a = matrix(3, 141, 1), before = matrix(3, 141, 2);
     Grid y = before;
-    slice(y, all, part) = 2 * slice(a, all, part);
-    slice(y, all, part) += slice(a, all, part);
-    CHECK(agrees(y, [&](Index i, Index j) { return j < n ? 3 * a(i, j) : before(i, j); }));
-
     const auto bytes = filled<2, std::int8_t>({3, 141}, 3);
+    slice(y, all, part) = slice(bytes, all, part) * slice(a, all, part);
+    slice(y, all, part) += slice(bytes, all, part);
+    CHECK(agrees(y, [&](Index i, Index j) {
+      return j < n ? static_cast<float>(bytes(i, j)) * (a(i, j) + 1) : before(i, j);
+    }));
+
     auto sums = zeros<std::int8_t>({3, 141});
     slice(sums, all, part) = slice(bytes, all, part) + 1;
     slice(sums, all, part) += slice(bytes, all, part);
@@ -39,7 +41,7 @@ TEST_CASE("a user's function sees each element of a ragged row once") {
   static int calls = 0;
   const auto counted = [](float value) { return ++calls, value + 1; };
   const Grid a = matrix(2, 50, 1);
-  const Grid y = map(counted, slice(a, all, range(0, 37)));
+  const Tensor<bool, 2> y = map(counted, slice(a, all, range(0, 37))) > 0;
   CHECK(calls == 2 * 37);
-  CHECK(y(1, 36) == a(1, 36) + 1);
+  CHECK(y(1, 36) == (a(1, 36) > -1));
 }

@@ -48,6 +48,7 @@ struct ProgramFacts {
   Index widest = 1;  // The size of its largest real type.
   bool may_hoist = false;
   bool may_have_effects = false;  // As a user's lambda may. It must see each element once.
+  bool reads_arrays = false;      // Whose packs are no batches, and have no partial loads.
   // A bit for each of the first inputs that is a RepeatingInput, and is likely to repeat or not.
   std::uint64_t repeating = 0;
   std::uint64_t rarely_repeating = 0;
@@ -61,6 +62,7 @@ struct ProgramFacts {
             std::max(a.widest, b.widest),
             a.may_hoist || b.may_hoist,
             a.may_have_effects || b.may_have_effects,
+            a.reads_arrays || b.reads_arrays,
             a.repeating | (a.inputs < 64 ? b.repeating << a.inputs : 0),
             a.rarely_repeating | (a.inputs < 64 ? b.rarely_repeating << a.inputs : 0)};
   }
@@ -81,7 +83,9 @@ inline constexpr ProgramFacts holding{.uses_batches = Complex<T>,
 template <class T>
 struct BodyInput {
   using value_type = T;
-  static constexpr ProgramFacts facts = holding<T> + ProgramFacts{.inputs = 1, .cycles = 1};
+  static constexpr ProgramFacts facts =
+      holding<T> +
+      ProgramFacts{.inputs = 1, .cycles = 1, .reads_arrays = !std::floating_point<RealOf<T>>};
   static constexpr void list(Listing& listing) {
     listing.input_size[listing.inputs++] = size_of<T>;
   }
@@ -242,99 +246,97 @@ struct Apply {
   static constexpr bool needs_packs =
       !std::is_void_v<F> || Inexact<value_type> || takes_lanes ||
       (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
-  static constexpr ProgramFacts facts =
-      holding<value_type> + ProgramFacts{.may_have_effects = !requires {requires Op::takes_batches;
-}
-}  // namespace weft::detail::inline WEFT_ISA
-+ (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
-static constexpr void list(Listing& listing) {
-  (Args::list(listing), ...);
-  *listing.operation++ = {Op::name};
-}
+  static constexpr ProgramFacts facts = holding<value_type> + ProgramFacts {
+    .may_have_effects = !requires { requires Op::takes_batches; }
+  }  // namespace weft::detail::inline WEFT_ISA
+  + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
+  static constexpr void list(Listing& listing) {
+    (Args::list(listing), ...);
+    *listing.operation++ = {Op::name};
+  }
 
-[[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
-  return scalar(rows, i, std::index_sequence_for<Args...>{});
-}
-template <std::size_t W, class Count>
-[[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
-  if constexpr (is_called)
-    return called_pack<W>(rows, i, count);
-  else
+  [[gnu::always_inline]] value_type scalar(Rows rows, Index i) const {
+    return scalar(rows, i, std::index_sequence_for<Args...>{});
+  }
+  template <std::size_t W, class Count>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count) const {
+    if constexpr (is_called)
+      return called_pack<W>(rows, i, count);
+    else
+      return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
+  }
+
+  Held<Op> op;
+  Children<Args...> args;
+
+ private:
+  /// Inlining a chain takes the compiler the square of its length, so a long one is cut into calls.
+  static constexpr bool is_called = ((Args::facts.operations / 24 < facts.operations / 24) && ...);
+
+  template <std::size_t W, class Count>
+  [[gnu::noinline]] auto called_pack(Rows rows, Index i, Count count) const {
     return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
-}
-
-Held<Op> op;
-Children<Args...> args;
-
-private:
-/// Inlining a chain takes the compiler the square of its length, so a long one is cut into calls.
-static constexpr bool is_called = ((Args::facts.operations / 24 < facts.operations / 24) && ...);
-
-template <std::size_t W, class Count>
-[[gnu::noinline]] auto called_pack(Rows rows, Index i, Count count) const {
-  return pack<W>(rows, i, count, std::index_sequence_for<Args...>{});
-}
-
-template <std::size_t I>
-static constexpr std::size_t inputs_before = [] {
-  std::size_t total = 0;
-  std::size_t position = 0;
-  ((total += position++ < I ? Args::facts.inputs : 0), ...);
-  return total;
-}();
-
-template <std::size_t... Is>
-[[gnu::always_inline]] value_type scalar(Rows rows, Index i,
-                                         std::index_sequence<Is...> /*args*/) const {
-  return op.get()(child<Is>(args).scalar(rows + inputs_before<Is>, i)...);
-}
-
-template <std::size_t W, class Count, std::size_t... Is>
-[[gnu::always_inline]] auto pack(Rows rows, Index i, Count count,
-                                 std::index_sequence<Is...> /*args*/) const {
-  // Each map rounds its own result, whatever it is fused with.
-  return rounded(
-      combine<W>(count, child<Is>(args).template pack<W>(rows + inputs_before<Is>, i, count)...));
-}
-
-template <std::size_t W, class Count, class... Packs>
-[[gnu::always_inline]] auto combine(Count count, const Packs&... packs) const {
-  if constexpr (!std::is_void_v<F>) {
-    return for_parts(op.get(), as_batches<F, W>(packs)...);
-  } else if constexpr (requires {
-                         requires Op::takes_masks;
-                         for_parts(op.get(), packs...);
-                       }) {
-    return for_parts(op.get(), packs...);
-  } else if constexpr (requires { Op::on_lanes(packs...); }) {
-    return Op::on_lanes(packs...);
-  } else if constexpr (widens_bools && requires { chosen_lanes(packs...); }) {
-    return chosen_lanes(packs...);
-  } else if constexpr (widens_bools) {
-    return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
-  } else {
-    return lane_by_lane<W>(count, to_lanes(packs)...);
   }
-}
 
-/// Padding never reaches a scalar body, which could be the user's and divide by it.
-template <std::size_t W, class Count, class... Lanes>
-[[gnu::always_inline]] auto lane_by_lane(Count count, const Lanes&... lanes) const {
-  // The compiler finds no vectors for a loop from wide integers to a pack of bytes.
-  using Widest = SignedOfSize<std::max({sizeof(lanes[0])...})>;
-  std::array<std::conditional_t<std::same_as<value_type, bool>, Widest, value_type>, W> result{};
-  Index valid = W;
-  if constexpr (std::same_as<Count, Index>) valid = count & (valid - 1);
-  for (Index lane = 0; lane < valid; ++lane)
-    result[lane] = op.get()(lane_at(lanes.data(), lane)...);
-  if constexpr (std::same_as<value_type, bool>) {
-    return narrowed<bool>(result);
-  } else {
-    return from_lanes(result);
+  template <std::size_t I>
+  static constexpr std::size_t inputs_before = [] {
+    std::size_t total = 0;
+    std::size_t position = 0;
+    ((total += position++ < I ? Args::facts.inputs : 0), ...);
+    return total;
+  }();
+
+  template <std::size_t... Is>
+  [[gnu::always_inline]] value_type scalar(Rows rows, Index i,
+                                           std::index_sequence<Is...> /*args*/) const {
+    return op.get()(child<Is>(args).scalar(rows + inputs_before<Is>, i)...);
   }
-}
-}
-;
+
+  template <std::size_t W, class Count, std::size_t... Is>
+  [[gnu::always_inline]] auto pack(Rows rows, Index i, Count count,
+                                   std::index_sequence<Is...> /*args*/) const {
+    // Each map rounds its own result, whatever it is fused with.
+    return rounded(
+        combine<W>(count, child<Is>(args).template pack<W>(rows + inputs_before<Is>, i, count)...));
+  }
+
+  template <std::size_t W, class Count, class... Packs>
+  [[gnu::always_inline]] auto combine(Count count, const Packs&... packs) const {
+    if constexpr (!std::is_void_v<F>) {
+      return for_parts(op.get(), as_batches<F, W>(packs)...);
+    } else if constexpr (requires {
+                           requires Op::takes_masks;
+                           for_parts(op.get(), packs...);
+                         }) {
+      return for_parts(op.get(), packs...);
+    } else if constexpr (requires { Op::on_lanes(packs...); }) {
+      return Op::on_lanes(packs...);
+    } else if constexpr (widens_bools && requires { chosen_lanes(packs...); }) {
+      return chosen_lanes(packs...);
+    } else if constexpr (widens_bools) {
+      return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
+    } else {
+      return lane_by_lane<W>(count, to_lanes(packs)...);
+    }
+  }
+
+  /// Padding never reaches a scalar body, which could be the user's and divide by it.
+  template <std::size_t W, class Count, class... Lanes>
+  [[gnu::always_inline]] auto lane_by_lane(Count count, const Lanes&... lanes) const {
+    // The compiler finds no vectors for a loop from wide integers to a pack of bytes.
+    using Widest = SignedOfSize<std::max({sizeof(lanes[0])...})>;
+    std::array<std::conditional_t<std::same_as<value_type, bool>, Widest, value_type>, W> result{};
+    Index valid = W;
+    if constexpr (std::same_as<Count, Index>) valid = count & (valid - 1);
+    for (Index lane = 0; lane < valid; ++lane)
+      result[lane] = op.get()(lane_at(lanes.data(), lane)...);
+    if constexpr (std::same_as<value_type, bool>) {
+      return narrowed<bool>(result);
+    } else {
+      return from_lanes(result);
+    }
+  }
+};
 
 /// The count of a full pack of a program in which nothing is hoisted. Behind a branch, a costly
 /// operation would load its constants for every pack.

@@ -18,6 +18,14 @@ inline constexpr bool is_unrolled =
     std::floating_point<typename Program::value_type> && Program::facts.operations == 1 &&
     Program::facts.cycles <= 3 && Program::facts.repeating != 0;
 
+/// Whether a ragged row is better ended by a whole step that overlaps the one before. A few partial
+/// batches cost less than starting the loop again.
+template <class Program>
+inline constexpr bool overlaps_last_step =
+    !Program::facts.may_have_effects &&
+    (Program::facts.reads_arrays || Program::facts.inputs > 5 ||
+     !std::floating_point<RealOf<typename Program::value_type>>);
+
 /// Asks for what the inputs hold some way past position i.
 template <class Program>
 [[gnu::always_inline]] inline void fetch_inputs(Rows rows, Index i) {

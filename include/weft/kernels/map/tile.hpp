@@ -96,7 +96,7 @@ template <class Program, class Body>
 template <class Program>
 [[gnu::noinline]] void run_tile(const void* erased, const TileCursor* cursors, Index rows,
                                 Index columns) {
-  RowStores stores{cursors[0].streams, !Program::facts.may_have_effects && !cursors[0].streams};
+  RowStores stores{cursors[0].streams, overlaps_last_step<Program> && !cursors[0].streams};
   for (std::size_t k = 1; k <= Program::facts.inputs; ++k)
     stores.repeats &= cursors[k].data != cursors[0].data;
   const auto body = [columns, stores](const Program& program, Rows inputs,
