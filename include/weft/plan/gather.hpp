@@ -19,9 +19,8 @@ WEFT_COMPILED Value add_gather(Schedule& schedule, std::string_view name, const 
                                const Value& source, const Value& indices, std::size_t axis,
                                IndexSpan shape);
 
-/// A nest whose first input is read at the indices in its second, along an axis. Its
-/// output and its indices are row-major. If the indices are narrower than int64, its body widens
-/// them.
+/// A nest whose first input is read at the indices in its second, along an axis. Its output and its
+/// indices are row-major. If the indices are narrower than int64, its body widens them.
 class Gather final : public Nest, public Picker {
  public:
   /// Takes over a loop that was just added only to widen many indices, and returns its body.

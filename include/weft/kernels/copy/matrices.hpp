@@ -16,17 +16,25 @@ inline constexpr Index most_picked_rows = 16;
 /// The most elements of a matrix that `copy_by_offsets` takes.
 inline constexpr Index most_listed_cells = 64;
 
-/// Makes one pass where a pass for each cell would leave its waits for memory to the first.
-template <class Word>
-[[gnu::noinline]] void copy_by_offsets(std::byte* to, const std::byte* from, Index step,
-                                       std::span<const Index> offsets, Index count) {
-  const Index cells = std::ssize(offsets);
-  for (; count > 0; --count, from += step, to += cells * size_of<Word>) {
+/// `copy_picked_rows` for matrices of at least two words of 8 bytes. It makes one pass, where a
+/// pass for each cell would leave all the waits for memory to the first.
+[[gnu::noinline]] inline void copy_by_offsets(const tile::TileCopy& copy,
+                                              std::span<const Index> rows) {
+  using Word = std::uint64_t;
+  std::array<Index, most_listed_cells> offsets;
+  Index cells = 0;
+  for (const Index row : rows) {
+    for (Index i = 0; i < copy.columns; ++i) offsets[cells++] = row + i * copy.from_column_step;
+  }
+  std::byte* to = copy.to;
+  const std::byte* from = copy.from;
+  const Index step = copy.from_row_step;
+  for (Index left = copy.rows; left > 0; --left, from += step, to += cells * size_of<Word>) {
     fetch_ahead(from);
     const auto move_pair = [&](Index cell) __attribute__((always_inline)) {
       store_lanes(to + cell * size_of<Word>,
-                  LaneVector<Word, 2>{load_lanes<Word>(from + offsets.data()[cell]),
-                                      load_lanes<Word>(from + offsets.data()[cell + 1])});
+                  LaneVector<Word, 2>{load_lanes<Word>(from + offsets[cell]),
+                                      load_lanes<Word>(from + offsets[cell + 1])});
     };
     for (Index cell = 0; cell < cells - 2; cell += 2) move_pair(cell);
     move_pair(cells - 2);
@@ -43,13 +51,7 @@ template <class Word>
   if (offsets.size() > 1 && size <= size_of<std::uint64_t>) tile::copy_permuted(left, offsets);
   if (size == size_of<std::uint64_t> && offsets.size() > 1 && from.column_step != size &&
       std::ssize(offsets) * columns <= most_listed_cells) {
-    std::array<Index, most_listed_cells> cells;
-    std::size_t listed = 0;
-    for (const Index offset : offsets) {
-      for (Index i = 0; i < columns; ++i) cells[listed++] = offset + i * from.column_step;
-    }
-    return copy_by_offsets<std::uint64_t>(left.to, from.data + (count - left.rows) * from.row_step,
-                                          from.row_step, {cells.data(), listed}, left.rows);
+    return copy_by_offsets(left, offsets);
   }
   for (std::byte* row = left.to; const Index offset : offsets) {
     if (left.rows == 0) return;

@@ -48,7 +48,7 @@ struct ProgramFacts {
   Index widest = 1;  // The size of its largest real type.
   bool may_hoist = false;
   bool may_have_effects = false;  // As a user's lambda may. It must see each element once.
-  bool reads_arrays = false;      // Whose packs are no batches, and have no partial loads.
+  bool reads_arrays = false;      // Packs that are no batches, and have no partial loads.
   // A bit for each of the first inputs that is a RepeatingInput, and is likely to repeat or not.
   std::uint64_t repeating = 0;
   std::uint64_t rarely_repeating = 0;
@@ -246,10 +246,10 @@ struct Apply {
   static constexpr bool needs_packs =
       !std::is_void_v<F> || Inexact<value_type> || takes_lanes ||
       (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
-  static constexpr ProgramFacts facts = holding<value_type> + ProgramFacts {
-    .may_have_effects = !requires { requires Op::takes_batches; }
-  }  // namespace weft::detail::inline WEFT_ISA
-  + (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
+  static constexpr bool is_pure = requires { requires Op::takes_batches; };
+  static constexpr ProgramFacts facts =
+      holding<value_type> + ProgramFacts{.may_have_effects = !is_pure} +
+      (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
     (Args::list(listing), ...);
     *listing.operation++ = {Op::name};

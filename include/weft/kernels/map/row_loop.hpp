@@ -117,7 +117,8 @@ template <class Program>
       } while (stores.repeats && steps.add_last());
       return steps.at;
     };
-    Index i = run_blocks(Steps < sizeof(T) == 1 ? 64 : 32 > (0, count));
+    constexpr Index longest = sizeof(T) == 1 ? 64 : 32;
+    Index i = run_blocks(Steps<longest>(0, count));
     // A few dozen single bytes take as long as a thousand in vectors.
     if constexpr (Program::facts.widest == 1) i = run_blocks(Steps<8>(i, count));
     for (; i < count; ++i) result[i] = program.scalar(rows, i);
