@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "checks.hpp"
@@ -123,6 +124,27 @@ TEST_CASE("map calls a scalar lambda exactly once per element") {
                        return x(at[0], at[1]) > row(0, at[1]) ? 1.5 : row(0, at[1]);
                      })) == no_difference);
   }
+}
+
+struct CountedDouble {
+  static constexpr std::string_view name = "counted_double";
+  static constexpr OpKind kind = OpKind::map;
+  static constexpr bool takes_batches = false;
+
+  std::int32_t operator()(std::int32_t value) const {
+    ++*calls;
+    return 2 * value;
+  }
+
+  Index* calls;
+};
+
+TEST_CASE("an operation that declines batches sees each element of ragged rows once") {
+  const Tensor<std::int32_t, 2> x = reshape(arange<std::int32_t>(0, 4 * 50), {4, 50});
+  Index calls = 0;
+  const Tensor y = apply_op(CountedDouble{&calls}, slice(x, all, range(0, 45)));
+  CHECK(calls == 4 * 45);
+  CHECK(y(3, 44) == 2 * 194);
 }
 
 TEST_CASE("map gives batches only to a lambda that names them") {

@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <random>
 #include <utility>
+#include <vector>
 
 #include "checks.hpp"
 
@@ -92,7 +95,7 @@ TEST_CASE("integer division rounds down and never traps") {
 }
 
 TEST_CASE_TEMPLATE("integer division is exact up to the limits of its type", T, int8_t, uint8_t,
-                   int32_t, uint32_t, int64_t, uint64_t) {
+                   int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t) {
   __extension__ using Wide = __int128;
   const auto near_limits = [](Index i) {
     const std::array<Wide, 4> centres{0, std::numeric_limits<T>::min(),
@@ -108,13 +111,52 @@ TEST_CASE_TEMPLATE("integer division is exact up to the limits of its type", T, 
       const auto [quotient, remainder] = detail::divide_floored(a, b);
       const auto floored = static_cast<T>(b == 0 ? 0 : (a - rest) / b);
       wrong += remainder != rest || quotient != floored;
-      if constexpr (sizeof(T) == sizeof(int64_t)) {
-        const auto by_constant = detail::FixedDivisor<T>(b).divide(a);
-        wrong += by_constant.remainder != rest || by_constant.quotient != floored;
+    }
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE_TEMPLATE("a fixed divisor agrees with long division in every lane", T, int8_t, uint8_t,
+                   int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t) {
+  __extension__ using Wide = __int128;
+  // Every byte; or else powers of two, their neighbours and their negatives, and random bits.
+  std::vector<T> values;
+  std::mt19937_64 bits(1);
+  for (int i = -128; i < 128; ++i) values.push_back(static_cast<T>(i));
+  for (std::size_t power = 8; power < 8 * sizeof(T); ++power) {
+    for (const uint64_t near : {uint64_t{1} << power, bits() >> (63 - power)}) {
+      for (const uint64_t value : {near - 1, near, near + 1, ~near, -near, 1 - near})
+        values.push_back(static_cast<T>(value));
+    }
+  }
+  constexpr std::size_t width = detail::register_lanes<T>;
+  Index wrong = 0;
+  for (const T b : values) {
+    const detail::math::FixedDivisor<T> divisor(b);
+    for (std::size_t first = 0; first < values.size(); first += width) {
+      std::array<T, width> a{};
+      std::copy_n(&values[first], std::min(width, values.size() - first), a.begin());
+      const auto quotients = divisor.quotients(a), remainders = divisor.remainders(a);
+      for (std::size_t i = 0; i < width; ++i) {
+        const Wide rest = b == 0 ? 0 : (a[i] % Wide{b} + b) % b;
+        wrong += remainders[i] != rest;
+        wrong += quotients[i] != static_cast<T>(b == 0 ? 0 : (a[i] - rest) / b);
       }
     }
   }
   CHECK(wrong == 0);
+}
+
+TEST_CASE_TEMPLATE("bytes shift by any scalar", T, int8_t, uint8_t) {
+  const Tensor<T, 1> bytes = cast<T>(arange(256));
+  for (const T count : std::array<T, 7>{0, 1, 4, 7, 8, 9, static_cast<T>(-1)}) {
+    const Tensor<T, 1> left = left_shift(bytes, count), right = right_shift(bytes, count);
+    const int places = count >= 0 && count < 8 ? count : 8;
+    Index wrong = 0;
+    for (Index i = 0; i < 256; ++i)
+      wrong += left(i) != static_cast<T>(bytes(i) << places) || right(i) != bytes(i) >> places;
+    CHECK(wrong == 0);
+  }
 }
 
 TEST_CASE("integer powers wrap, and negative ones round toward zero") {

@@ -85,7 +85,7 @@ template <AnyNode X>
 bool repays_sharing(const X& x) {
   constexpr Index fewest_elements = 128;
   return x.size() >= fewest_elements ||
-         (NodeOfKind<X, OpKind::map> && !requires { requires X::Operation::takes_batches; });
+         (NodeOfKind<X, OpKind::map> && !AsksForBatches<typename X::Operation>);
 }
 
 /// Whether keeping `x` takes little more memory than the statement has anyway. All pairs of many

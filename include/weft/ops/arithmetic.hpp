@@ -153,11 +153,20 @@ struct Square : NumberMap {
 };
 
 /// The body of Op where its divisor is a plain scalar.
-template <class Op, LongInteger T, T FlooredDivision<T>::* Part>
-struct ByConstant : FixedDivisor<T> {
+template <class Op, Integer T, bool GivesRemainder>
+struct ByConstant {
   static constexpr std::string_view name = Op::name;
   static constexpr int cycles = Op::cycles;
-  [[gnu::always_inline]] T operator()(T a) const { return this->divide(a).*Part; }
+  static constexpr bool takes_batches = true;
+
+  T operator()(T a) const { return on_lanes(std::array{a, a})[0]; }
+  template <std::size_t W>
+  [[gnu::always_inline]] std::array<T, W> on_lanes(const std::array<T, W>& a) const {
+    if constexpr (GivesRemainder) return divisor.remainders(a);
+    return divisor.quotients(a);
+  }
+
+  math::FixedDivisor<T> divisor;
 };
 
 struct FloorDivide : NumberMap {
@@ -171,9 +180,9 @@ struct FloorDivide : NumberMap {
       return divide_floored(a, b).quotient;
     }
   }
-  template <LongInteger T>
-  static ByConstant<FloorDivide, T, &FlooredDivision<T>::quotient> with_constant(T divisor) {
-    return {FixedDivisor<T>(divisor)};
+  template <Integer T>
+  static ByConstant<FloorDivide, T, false> with_constant(T divisor) {
+    return {math::FixedDivisor<T>(divisor)};
   }
   static constexpr bool is_flat = true;
 };
@@ -189,9 +198,9 @@ struct Mod : NumberMap {
       return divide_floored(a, b).remainder;
     }
   }
-  template <LongInteger T>
-  static ByConstant<Mod, T, &FlooredDivision<T>::remainder> with_constant(T divisor) {
-    return {FixedDivisor<T>(divisor)};
+  template <Integer T>
+  static ByConstant<Mod, T, true> with_constant(T divisor) {
+    return {math::FixedDivisor<T>(divisor)};
   }
   auto gradient(const auto& b) const {
     return b.wrt == 0 ? b.grad : -b.grad * floor_divide(b.x(), b.inputs[1]);

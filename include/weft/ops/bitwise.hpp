@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <limits>
 #include <string_view>
 #include <type_traits>
@@ -70,11 +71,29 @@ struct Shift : NumberMap {
   }
 };
 
+/// The body of a shift of bytes by a plain scalar. Vectors lack it, but multiply 16 bits.
+template <class Op, Integer T, int Dropped>
+struct ByFactor {
+  static constexpr std::string_view name = Op::name;
+  static constexpr bool takes_batches = true;
+
+  T operator()(T a) const {
+    return static_cast<T>(static_cast<std::int16_t>(a * factor) >> Dropped);
+  }
+
+  std::int16_t factor;
+};
+
 struct LeftShift : Shift {
   static constexpr std::string_view name = "left_shift";
   template <class V>
   V operator()(V a, V b) const {
     return too_far(b) ? V{0} : static_cast<V>(static_cast<Wrapping<V>>(a) << b);
+  }
+  template <Integer T>
+    requires(sizeof(T) == 1)
+  static ByFactor<LeftShift, T, 0> with_constant(T count) {
+    return {static_cast<std::int16_t>(too_far(count) ? 0 : 1 << count)};
   }
 };
 
@@ -84,6 +103,11 @@ struct RightShift : Shift {
   V operator()(V a, V b) const {
     if (!too_far(b)) return static_cast<V>(a >> b);
     return static_cast<V>(std::is_signed_v<V> ? a >> (8 * sizeof(V) - 1) : 0);
+  }
+  template <Integer T>
+    requires(sizeof(T) == 1)
+  static ByFactor<RightShift, T, 8> with_constant(T count) {
+    return {static_cast<std::int16_t>(too_far(count) ? 1 : 256 >> count)};
   }
 };
 

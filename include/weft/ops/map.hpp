@@ -88,6 +88,10 @@ struct Where : PlainMap {
       return condition ? a : b;
     }
   }
+  [[gnu::always_inline]] static auto on_lanes(const auto& masks, const auto& a, const auto& b)
+      -> decltype(chosen_lanes(masks, a, b)) {
+    return chosen_lanes(masks, a, b);
+  }
   auto gradient(const auto& b) const {
     return b.wrt == 1 ? where(b.x(), b.grad, 0) : where(b.x(), 0, b.grad);
   }

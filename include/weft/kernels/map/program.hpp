@@ -164,12 +164,16 @@ template <class F, class T>
 using BatchOrMask = std::conditional_t<std::same_as<T, bool>, BatchMask<F>,
                                        std::conditional_t<Complex<T>, ComplexBatch<F>, Batch<F>>>;
 
+/// Such a body has no effects, and its cost is known.
+template <class Op>
+concept AsksForBatches = requires { requires Op::takes_batches; };
+
 /// Whether Op's body is given one element at a time. One that could take either gets batches only
 /// if it asks for them, since a branch on a batch may compile, and then takes one side for every
 /// lane.
 template <class Op, class... Ts>
-concept TakesScalars = !requires { requires Op::takes_batches; } &&
-                       Element<std::remove_cvref_t<std::invoke_result_t<const Op&, Ts...>>>;
+concept TakesScalars =
+    !AsksForBatches<Op> && Element<std::remove_cvref_t<std::invoke_result_t<const Op&, Ts...>>>;
 
 template <class V, class F>
 concept BatchOf =
@@ -240,15 +244,14 @@ struct Apply {
   static constexpr bool widens_bools =
       Integer<value_type> && requires { requires Op::takes_wide_bools; };
   static constexpr bool takes_lanes =
-      requires { Op::on_lanes(std::array<typename Args::value_type, 1>{}...); };
+      requires(const Op& op) { op.on_lanes(std::array<typename Args::value_type, 1>{}...); };
   /// Every float that an operation gives passes through a pack, where it is `rounded`. And the
   /// compiler would not widen bools in memory to masks by itself.
   static constexpr bool needs_packs =
       !std::is_void_v<F> || Inexact<value_type> || takes_lanes ||
       (widens_bools && sizeof(value_type) >= 4 && (std::same_as<Args, BodyInput<bool>> || ...));
-  static constexpr bool is_pure = requires { requires Op::takes_batches; };
   static constexpr ProgramFacts facts =
-      holding<value_type> + ProgramFacts{.may_have_effects = !is_pure} +
+      holding<value_type> + ProgramFacts{.may_have_effects = !AsksForBatches<Op>} +
       (ProgramFacts{0, 1, cycles_of<Op>(), needs_packs} + ... + Args::facts);
   static constexpr void list(Listing& listing) {
     (Args::list(listing), ...);
@@ -309,10 +312,8 @@ struct Apply {
                            for_parts(op.get(), packs...);
                          }) {
       return for_parts(op.get(), packs...);
-    } else if constexpr (requires { Op::on_lanes(packs...); }) {
-      return Op::on_lanes(packs...);
-    } else if constexpr (widens_bools && requires { chosen_lanes(packs...); }) {
-      return chosen_lanes(packs...);
+    } else if constexpr (requires { op.get().on_lanes(packs...); }) {
+      return op.get().on_lanes(packs...);
     } else if constexpr (widens_bools) {
       return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
     } else {
@@ -388,11 +389,14 @@ template <class Program>
   }
 }
 
-/// The inputs that have a step in a program's loop. Each takes a register, so only a loop with few
-/// inputs affords them for those that rarely repeat.
+/// Whether a program's loop has no registers to spare.
+template <class Program>
+inline constexpr bool has_many_inputs = Program::facts.inputs > 5;
+
+/// The inputs that have a step in a program's loop. Each takes a register.
 template <class Program>
 inline constexpr std::uint64_t repeating_inputs =
-    Program::facts.repeating | (Program::facts.inputs <= 5 ? Program::facts.rarely_repeating : 0);
+    Program::facts.repeating | (has_many_inputs<Program> ? 0 : Program::facts.rarely_repeating);
 
 /// What a program's type says of it, as a table.
 template <class Program>

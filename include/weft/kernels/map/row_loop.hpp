@@ -23,7 +23,7 @@ inline constexpr bool is_unrolled =
 template <class Program>
 inline constexpr bool overlaps_last_step =
     !Program::facts.may_have_effects &&
-    (Program::facts.reads_arrays || Program::facts.inputs > 5 ||
+    (Program::facts.reads_arrays || has_many_inputs<Program> ||
      !std::floating_point<RealOf<typename Program::value_type>>);
 
 /// Asks for what the inputs hold some way past position i.
