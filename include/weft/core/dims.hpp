@@ -147,10 +147,10 @@ constexpr Index checked_count(std::string_view operation, IndexSpan shape) {
 }
 
 /// Resolves an axis that may count from the end.
-constexpr std::size_t checked_axis(std::string_view operation, Index axis, const Dims& shape) {
+constexpr std::size_t checked_axis(std::string_view operation, Index axis, IndexSpan shape) {
   const auto rank = static_cast<Index>(shape.size());
   if (axis < -rank || axis >= rank) {
-    fail(operation, ": axis ", axis, " is out of range for shape ", shape);
+    fail(operation, ": axis ", axis, " is out of range for shape ", Dims(shape));
   }
   return static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
 }

@@ -65,11 +65,6 @@ struct Indexed {
     return Picker::shape_of(source, checked_axis(operation, axis, source), indices);
   }
 
-  /// By then the node's shape has shown it to be in range.
-  std::size_t planned_axis(const Value& source) const {
-    return static_cast<std::size_t>(axis < 0 ? axis + source.rank : axis);
-  }
-
   Lines checked_lines(std::string_view operation, const Dims& source,
                       const Indices& indices) const {
     const Lines lines(source, checked_axis(operation, axis, source));
@@ -101,7 +96,8 @@ struct Take : Indexed {
     // A source that is the indices too needs them wide.
     const MapKernel widening =
         source.buffer != indices.buffer ? Gather::take_widening(schedule, indices) : MapKernel{};
-    return add_gather(schedule, name, widening, source, indices, planned_axis(source), shape);
+    return add_gather(schedule, name, widening, source, indices,
+                      checked_axis(name, axis, source.extents()), shape);
   }
   void describe_loops(auto& loops) const { loops.index(checked_axis(name, axis, loops.shape(0))); }
   /// Touches only the rows that were read.
@@ -234,7 +230,8 @@ struct TakeAlongAxis : Indexed {
 
   template <class>
   Value plan(Schedule& schedule, IndexSpan shape, const Value& source, const Value& indices) const {
-    return add_pick_along_axis(schedule, name, source, indices, planned_axis(source), shape);
+    return add_pick_along_axis(schedule, name, source, indices,
+                               checked_axis(name, axis, source.extents()), shape);
   }
   void describe_loops(auto& loops) const {
     loops.match_all_but(0, checked_axis(name, axis, loops.extents));

@@ -67,7 +67,7 @@ struct Join {
 
   [[gnu::noinline]] Value plan_list(Schedule& schedule, IndexSpan shape,
                                     std::span<const Value> parts) const {
-    const std::size_t along = checked_axis(name, axis, Dims(shape));
+    const std::size_t along = checked_axis(name, axis, shape);
     if (along + 1 == shape.size() && Interleave::may_suit(*parts[0].dtype, shape)) {
       if (const auto joined = add_interleave(schedule, name, shape, parts)) return *joined;
     }

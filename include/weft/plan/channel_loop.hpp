@@ -115,9 +115,6 @@ class ChannelJoin {
   }
 
  private:
-  /// Looking further back would make planning quadratic.
-  static constexpr std::size_t most_earlier = 16;
-
   struct Part {
     const Loop* loop = nullptr;
     std::span<const Value> inputs;  // In the shape of the column.
@@ -136,30 +133,22 @@ class ChannelJoin {
     bool found = false;
     const std::span<Stage*> stages = earlier();
     for (std::size_t at = stages.size(); at-- > 0;) {
-      const Stage* const stage = stages[at];
-      if (stage == nullptr || !stage->is_loop() || stage->link != Stage::Link::after) continue;
-      const Buffer* const buffer = stage->output().buffer;
-      const auto stops_it = [&](const Stage* later) {
-        if (later == nullptr) return false;
-        return std::ranges::count(later->values, buffer, &Value::buffer) > 0 ||
-               (!is_taken(later) && depend(*stage, *later));
-      };
-      if (std::ranges::count(join_.inputs(), buffer, &Value::buffer) == 1 && buffer != nullptr &&
-          buffer->is_temporary && !buffer->pinned && buffer->last_use == position_ &&
-          std::ranges::none_of(stages.subspan(at + 1), stops_it)) {
-        found |= take(static_cast<const Loop&>(*stage));
+      if (stages[at] == nullptr) continue;
+      const Buffer* const buffer = stages[at]->output().buffer;
+      if (std::ranges::count(join_.inputs(), buffer, &Value::buffer) != 1) continue;
+      const auto column = std::ranges::find(join_.inputs(), buffer, &Value::buffer);
+      if (!may_move_down(stages[at], *column, stages.subspan(at + 1),
+                         [&](const Stage* later) { return is_taken(later); }) ||
+          buffer->last_use != position_) {
+        continue;
       }
+      const auto& loop = static_cast<const Loop&>(*stages[at]);
+      const auto inputs = inputs_in_shape(schedule_, loop, column->shape());
+      if (!inputs) continue;
+      parts_[static_cast<std::size_t>(column - join_.inputs().begin())] = {&loop, *inputs};
+      found = true;
     }
     return found;
-  }
-
-  bool take(const Loop& loop) {
-    const auto column = std::ranges::find(join_.inputs(), loop.output().buffer, &Value::buffer);
-    if (!column->fills_buffer() || !loop.output().fills_buffer()) return false;
-    const auto inputs = inputs_in_shape(schedule_, loop, column->shape());
-    if (!inputs) return false;
-    parts_[static_cast<std::size_t>(column - join_.inputs().begin())] = {&loop, *inputs};
-    return true;
   }
 
   Schedule& schedule_;

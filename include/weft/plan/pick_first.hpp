@@ -49,9 +49,6 @@ class PickFirst {
   }
 
  private:
-  /// Looking further back would make planning quadratic.
-  static constexpr std::size_t most_earlier = 16;
-
   static std::size_t first_equal(std::span<const Value> inputs, std::size_t k) {
     std::size_t first = 0;
     while (first < k && !coincide(inputs[first], inputs[k])) ++first;
@@ -62,21 +59,15 @@ class PickFirst {
   bool reads_a_map_alone() const {
     const Buffer* const buffer = source_.buffer;
     const std::size_t end = schedule_.stages.size();
-    if (buffer == nullptr || !buffer->is_temporary || buffer->pinned || buffer->reads != 1 ||
-        !source_.fills_buffer() || source_.size() < fewest_elements ||
+    if (buffer == nullptr || buffer->reads != 1 || source_.size() < fewest_elements ||
         stage_.output().size() == 0 || buffer->first_write >= end ||
         end - buffer->first_write > most_earlier) {
       return false;
     }
-    const Stage* const writer = schedule_.stages[buffer->first_write];
-    if (writer == nullptr || writer->kind != Stage::Kind::map || !writer->output().fills_buffer())
-      return false;
-    for (std::size_t at = buffer->first_write + 1; at < end; ++at) {
-      const Stage* const stage = schedule_.stages[at];
-      // Only a nest is known to write nothing but its output.
-      if (stage != nullptr && (!stage->is_nest() || depend(*writer, *stage))) return false;
-    }
-    return true;
+    const auto stages = std::span(schedule_.stages.begin(), end).subspan(buffer->first_write);
+    return may_move_down(stages[0], source_, stages.subspan(1),
+                         [](const Stage*) { return false; }) &&
+           stages[0]->kind == Stage::Kind::map;
   }
 
   bool varies(const Value& input) const {

@@ -46,6 +46,28 @@ inline Value spread(Schedule& schedule, const Value& value, const Value& like) {
   return inputs;
 }
 
+/// How many stages a pass looks back. Further would make planning quadratic.
+inline constexpr std::size_t most_earlier = 16;
+
+/// Whether `writer` is a loop that fills the temporary `source`, and could as well run after the
+/// stages in `later`. Those that `moves_too` accepts need not be passed.
+[[gnu::cold]] inline bool may_move_down(const Stage* writer, const Value& source,
+                                        std::span<Stage* const> later,
+                                        FunctionRef<bool(const Stage*)> moves_too) {
+  const Buffer* const buffer = source.buffer;
+  if (writer == nullptr || !writer->is_loop() || writer->link != Stage::Link::after ||
+      buffer == nullptr || writer->output().buffer != buffer || !buffer->is_temporary ||
+      buffer->pinned || !source.fills_buffer() || !writer->output().fills_buffer()) {
+    return false;
+  }
+  return std::ranges::none_of(later, [&](const Stage* stage) {
+    if (stage == nullptr) return false;
+    if (std::ranges::count(stage->values, buffer, &Value::buffer) > 0) return true;
+    // An opaque stage may write more than its output.
+    return !moves_too(stage) && (stage->kind == Stage::Kind::opaque || depend(*writer, *stage));
+  });
+}
+
 /// Takes the stages out and puts them back one by one, so that each sees what has become of those
 /// before it. `replaces` gets a stage and those after it, and returns whether it added others
 /// instead of that one. It may remove an earlier stage by making it null.
