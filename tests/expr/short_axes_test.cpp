@@ -108,6 +108,32 @@ TEST_CASE("a few terms along two axes, or in long rows, are summed in every layo
   }));
 }
 
+TEST_CASE("short rows of masks and of bytes are reduced at every length") {
+  for (Index length = 1; length <= 35; ++length) {
+    const Grid a = matrix(4500, length, 1), row = matrix(1, length, 2);
+    const Tensor<std::uint8_t, 2> bytes = cast<std::uint8_t>(abs(a) * 20);
+    const Tensor<bool, 1> reached = any(a > row, 1);
+    const Tensor<std::int64_t, 1> counts = sum(a > row, 1);
+    const Tensor<std::uint8_t, 1> peaks = max(bytes, 1);
+    const Tensor<float, 1> least = min(a * row, 1);
+    Index wrong = 0;
+    for (Index i = 0; i < 4500; ++i) {
+      Index count = 0;
+      std::uint8_t peak = 0;
+      float lowest = infinite;
+      for (Index j = 0; j < length; ++j) {
+        count += a(i, j) > row(0, j);
+        peak = std::max(peak, bytes(i, j));
+        lowest = std::min(lowest, a(i, j) * row(0, j));
+      }
+      wrong += reached(i) != (count > 0) || counts(i) != count || peaks(i) != peak;
+      wrong += least(i) != lowest;
+    }
+    INFO("rows of ", length);
+    CHECK(wrong == 0);
+  }
+}
+
 TEST_CASE("equal matrices in a stack give equal sums") {
   const Grid one{{0.1F, 250.3F, 0.7F}, {250.3F, 0.1F, 1e-5F}, {0.076F, 0.076F, 250.3F}};
   const Grid sums = sum(eval(broadcast_to(one, {70, 3, 3})), 1);

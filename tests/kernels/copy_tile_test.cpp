@@ -81,7 +81,7 @@ void check_all_layouts(Index rows, Index columns, Index size) {
 
 TEST_CASE("copy_tile moves every element and leaves the gaps alone") {
   for (const Index size : {1, 2, 4, 8}) {
-    for (const Index rows : {1, 2, 3, 4, 5, 16, 37, 64, 131}) {
+    for (const Index rows : {1, 2, 3, 4, 5, 7, 15, 16, 37, 64, 131}) {
       for (const Index columns : {1, 2, 3, 4, 5, 7, 8, 10, 16, 17, 32, 33, 70, 131}) {
         check_all_layouts(rows, columns, size);
       }

@@ -132,7 +132,8 @@ template <Index Distance, class V, Index... I>
   if constexpr (Distance > 1) exchange<Distance / 2>(square, all);
 }
 
-/// Fills unit-stride rows from unit-stride columns, where a square of vectors of `Bytes` fits.
+/// Fills unit-stride rows from unit-stride columns, where a square of vectors of `Bytes` fits. With
+/// the narrowest, there may be fewer rows, if a whole vector can be read of each column.
 template <class Word, Index Bytes>
 [[gnu::noinline]] void copy_squares(const TileCopy& squares) {
   constexpr Index count = Bytes / size_of<Word>;
@@ -141,7 +142,7 @@ template <class Word, Index Bytes>
   for (Index next_column = 0; next_column < copy.columns; next_column += count) {
     const Index column = std::min(next_column, copy.columns - count);
     for (Index next_row = 0; next_row < copy.rows; next_row += count) {
-      const Index row = std::min(next_row, copy.rows - count);
+      const Index row = std::min(next_row, std::max<Index>(copy.rows - count, 0));
       const std::byte* source = copy.from + row * size_of<Word> + column * copy.from_column_step;
       std::byte* target = copy.to + row * copy.to_row_step + column * size_of<Word>;
       V square[count];
@@ -150,7 +151,10 @@ template <class Word, Index Bytes>
         square[i] = load_lanes<V>(source + i * copy.from_column_step);
       exchange<count / 2>(square, Positions<count>{});
 #pragma GCC unroll 16
-      for (Index i = 0; i < count; ++i) store_lanes(target + i * copy.to_row_step, square[i]);
+      for (Index i = 0; i < count; ++i) {
+        if (Bytes == narrowest && i > most_channels && i >= copy.rows) break;
+        store_lanes(target + i * copy.to_row_step, square[i]);
+      }
     }
   }
 }
@@ -170,6 +174,17 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   }
   if constexpr (Bytes > narrowest) {
     copy_words<Word, Bytes / 2>(copy);
+  } else if (constexpr Index spared = 3;  // Items that a vector may reach into.
+             size <= 2 && copy.to_column_step == size && copy.from_row_step == size &&
+             copy.rows > most_channels && copy.from_column_step >= copy.rows * size &&
+             copy.columns >= Bytes / size + spared) {
+    TileCopy part = copy;
+    part.columns -= spared;
+    copy_squares<Word, Bytes>(part);
+    part.to += part.columns * size;
+    part.from += part.columns * copy.from_column_step;
+    part.columns = spared;
+    copy_elements<Word>(part);
   } else {
     copy_elements<Word>(copy);
   }

@@ -10,6 +10,7 @@
 
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/off_stack.hpp>
+#include <weft/kernels/tiles.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
 
@@ -40,11 +41,11 @@ class Block {
 
   [[gnu::always_inline]] void run(Later later) const {
     const bool joins = joins_rows();
-    bool in_place = !joins && body.run != nullptr;
-    for (std::size_t k = 0; in_place && k < cursors.size(); ++k) in_place = is_in_place(k, false);
+    bool in_place = body.run != nullptr;
+    for (std::size_t k = 0; in_place && k < cursors.size(); ++k) in_place = is_in_place(k, joins);
     if (!in_place) return run_staged(joins, later);
     do {
-      call(cursors.data(), rows, columns);
+      call(cursors.data(), joins ? 1 : rows, joins ? rows * columns : columns);
     } while (later.next(cursors.size()));
   }
 
@@ -228,11 +229,9 @@ class Block {
     const Tiling tiling = tiling_for(staged_bytes, transposes, joins);
     const OffStackArray<std::byte> buffers(tiling.capacity * std::max(staged_bytes, sizes[0]));
     while (true) {
-      for (Index row = 0; row < rows; row += tiling.rows) {
-        for (Index column = 0; column < columns; column += tiling.columns) {
-          body.run == nullptr ? copy(buffers.data(), row, column, tiling)
-                              : compute(buffers.data(), staging, tile.data(), row, column, tiling);
-        }
+      for (const Tiles::Tile& part : Tiles{rows, columns, tiling.rows, tiling.columns}) {
+        body.run == nullptr ? copy(buffers.data(), part, tiling)
+                            : compute(buffers.data(), staging, tile.data(), part, tiling);
       }
       if (!later.next(count)) return;
       // Only an operand that stays where it is keeps its buffer for the next block.
@@ -263,9 +262,8 @@ class Block {
     return {capacity / width, width, width, capacity, joins};
   }
 
-  void copy(std::byte* buffer, Index row, Index column, const Tiling& tiling) const {
-    const Index height = std::min(tiling.rows, rows - row);
-    const Index width = std::min(tiling.columns, columns - column);
+  void copy(std::byte* buffer, const Tiles::Tile& part, const Tiling& tiling) const {
+    const auto& [row, column, height, width] = part;
     const TileCursor to = moved(cursors[0], row, column);
     TileCursor from = moved(cursors[1], row, column);
     // Rows this far apart compete for a few sets of the cache, so each is best written in one go.
@@ -277,9 +275,8 @@ class Block {
   }
 
   [[gnu::always_inline]] void compute(std::byte* buffers, Staging* staging, TileCursor* tile,
-                                      Index row, Index column, const Tiling& tiling) const {
-    const Index height = std::min(tiling.rows, rows - row);
-    const Index width = std::min(tiling.columns, columns - column);
+                                      const Tiles::Tile& part, const Tiling& tiling) const {
+    const auto& [row, column, height, width] = part;
     const auto buffer_of = [&](std::size_t k) {
       return TileCursor{buffers + staging[k].place * tiling.capacity, tiling.pitch * sizes[k],
                         sizes[k]};
@@ -309,7 +306,7 @@ class Block {
       staging[k].source = column == 0 ? source.data : nullptr;
     }
     if (tiling.fetches) {
-      compute_fetching(tile, row, column, height, width);
+      compute_fetching(tile, part);
     } else {
       call(tile, tiling.joins ? 1 : height, tiling.joins ? height * width : width);
     }
@@ -318,8 +315,8 @@ class Block {
   }
 
   /// Runs a tile a few rows at a time, and meanwhile fetches the tile to its right.
-  [[gnu::noinline]] void compute_fetching(TileCursor* tile, Index row, Index column, Index height,
-                                          Index width) const {
+  [[gnu::noinline]] void compute_fetching(TileCursor* tile, const Tiles::Tile& part) const {
+    const auto& [row, column, height, width] = part;
     constexpr Index at_once = 4;
     for (Index top = 0; top < height; top += at_once) {
       const Index bottom = std::min(top + at_once, height);

@@ -113,6 +113,9 @@ class Reduction : public Nest {
     return std::max<Index>(is_ordered_ ? 24 : 17, sizes_[0] == 1 ? size_of<Batch<float>> : 0);
   }
 
+  /// Narrow states are folded so soon that a segment of them must be longer to repay its start.
+  Index longest_segment() const { return state_size_ < 4 ? 4 * segment_limit : segment_limit; }
+
   // Not virtual, or the vtable would be in weft::precompiled alone, which has several.
   WEFT_COMPILED void arrange_levels(Order order);
   WEFT_COMPILED void run_whole();
@@ -155,7 +158,7 @@ class Reduction : public Nest {
                                                const Visit& visit) const {
     while (begin < end) {
       const auto [level, whole_length, inside] = stretch_at(kept_, begin, end);
-      const Index length = std::min(whole_length, segment_limit);
+      const Index length = std::min(whole_length, longest_segment());
       for (Index start = begin; start < begin + inside; ++start) {
         std::array<TileCursor, 2> first;
         first[0].data = output().address(block);
@@ -171,7 +174,7 @@ class Reduction : public Nest {
   [[gnu::noinline]] void run_in_tasks() const {
     const double work = cycles();
     const Index tasks = static_cast<Index>(work / task_cycles) + 1;
-    const Index grain = std::max(ceil_div(outputs_, tasks), along_rows_ ? 1 : segment_limit);
+    const Index grain = std::max(ceil_div(outputs_, tasks), along_rows_ ? 1 : longest_segment());
     const Index parts =
         std::min({tasks, terms_, most_parts, partial_bytes / state_size_ / outputs_});
     if (parts > ceil_div(outputs_, grain)) return run_in_parts(parts, work);
@@ -218,11 +221,22 @@ class Reduction : public Nest {
            reduce_rows(segment.first_input, segment.length, terms_, segment.results);
   }
 
-  /// The body runs in the order of its operands' memory. If that is not along the outputs, each
-  /// tile is turned, so that vectors still are.
+  /// Runs the body over a tile. Where vectors run along the outputs and the inputs lie along the
+  /// terms, it follows the inputs, and its values are turned on their way from `spare`.
+  void evaluate(std::span<TileCursor> cursors, Index rows, Index columns, std::byte* spare) const {
+    if (!turns_values_) return run_block(body, cursors, sizes_, rows, columns);
+    const Index size = sizes_[0];
+    for (TileCursor& input : cursors.subspan(1)) std::swap(input.row_step, input.column_step);
+    const TileCursor tile = std::exchange(cursors[0], {spare, rows * size, size});
+    run_block(body, cursors, sizes_, columns, rows);
+    copy_tile(tile, {spare, size, rows * size}, rows, columns, size);
+  }
+
   [[gnu::noinline]] bool reduce_short_columns(const Segment& segment) const {
     const Index size = sizes_[0], result_size = output().dtype->size;
-    const Index width = tile_bytes / std::max(size * terms_, result_size);
+    const Index room = tile_bytes / std::max(size * terms_, result_size);
+    // Each row of a tile then starts a cache line.
+    const Index width = room * size / line_bytes * line_bytes / size;
     const bool are_results_adjacent = segment.step == result_size;
     if (body.run == nullptr && levels_[segment.level].steps[1] == size) {
       // Many long rows in memory are better folded one after the other.
@@ -235,27 +249,24 @@ class Reduction : public Nest {
       }
     }
     const Index run = levels_[0].extent;
-    const bool turns = body.run != nullptr && are_terms_adjacent_;
     const OffStack<std::array<std::byte, 2 * tile_bytes>> buffer;
     const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> cursors(memory.data(), values.size());
     for (Index left = 0; left < segment.length; left += width) {
       const Index columns = std::min(width, segment.length - left);
-      const TileCursor rows{buffer->data() + tile_bytes, run * size, size};
+      std::byte* const spare = buffer->data() + tile_bytes;
       for (Index term = 0; term < terms_; term += run) {
-        aim(cursors.data(), turns ? segment.level : 0, turns ? 0 : segment.level, segment.block);
+        aim(cursors.data(), 0, segment.level, segment.block);
         advance(cursors, kept_, depth_, segment.begin + left * segment.spacing);
         advance(cursors, 0, kept_, term);
-        const TileCursor part{buffer->data() + term * columns * size, columns * size, size};
-        cursors[0] = turns ? rows : part;
-        run_block(body, cursors, sizes_, turns ? columns : run, turns ? run : columns);
-        if (turns) copy_tile(part, {rows.data, size, rows.row_step}, run, columns, size);
+        cursors[0] = {buffer->data() + term * columns * size, columns * size, size};
+        evaluate(cursors, run, columns, spare);
       }
       const TileCursor results{segment.results + left * segment.step, 0, segment.step};
       reduce_columns({buffer->data(), columns * size, terms_, columns},
-                     are_results_adjacent ? results.data : rows.data);
+                     are_results_adjacent ? results.data : spare);
       if (!are_results_adjacent)
-        copy_tile(results, {rows.data, 0, result_size}, 1, columns, result_size);
+        copy_tile(results, {spare, 0, result_size}, 1, columns, result_size);
     }
     return true;
   }
@@ -337,19 +348,21 @@ class Reduction : public Nest {
       return run_block(folding, cursors, sizes_, rows, columns);
     }
 
-    const OffStack<std::array<std::byte, tile_bytes>> buffer;
+    const OffStack<std::array<std::byte, 2 * tile_bytes>> buffer;
     const OffStackArray<TileCursor> tile(cursors.size());
     const Index capacity = tile_bytes / size;
     // A tile is one row if it can be, but has several to fold together or to transpose.
-    const Index band = along_rows_ ? (is_turned_ ? std::min(rows, tallest_band) : 1)
-                                   : (rows <= tallest_band ? rows : tallest_band / 2);
-    const Index tile_columns = std::min(columns, capacity / band / 16 * 16);
+    const Index band = along_rows_
+                           ? (is_turned_ ? std::min(rows, tallest_band) : 1)
+                           : (rows <= tallest_band || turns_values_ ? rows : tallest_band / 2);
+    const Index tile_columns = std::clamp<Index>(capacity / band / 16 * 16, 1, columns);
     const Index tile_rows = capacity / tile_columns;
-    tile[0] = {buffer->data(), tile_columns * size, size};
+    const TileCursor computed{buffer->data(), tile_columns * size, size};
     for (const auto [row, column, height, width] : Tiles{rows, columns, tile_rows, tile_columns}) {
+      tile[0] = computed;
       for (std::size_t k = 1; k < cursors.size(); ++k) tile[k] = moved(cursors[k], row, column);
-      run_block(body, {tile.data(), cursors.size()}, sizes_, height, width);
-      fold(tile[0], row, column, height, width);
+      evaluate({tile.data(), cursors.size()}, height, width, buffer->data() + tile_bytes);
+      fold(computed, row, column, height, width);
     }
   }
 
@@ -357,7 +370,7 @@ class Reduction : public Nest {
   Index few_;
   bool is_ordered_;
   bool along_rows_ = true;  // Whether blocks have a folded level as their columns.
-  bool are_terms_adjacent_ = true;
+  bool turns_values_ = false;
   bool is_turned_ = false;  // Whether an input is contiguous along the outputs instead.
   std::size_t kept_ = 0;    // The innermost level that is not folded.
   Index terms_ = 1;         // Of each output.
@@ -387,10 +400,13 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
 
   find_long_level(kept_, std::max<Index>(terms_ / 2, 1));
   const Level &inner = levels_[0], &kept = levels_[long_level_];
-  are_terms_adjacent_ =
+  const bool are_terms_adjacent =
       kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
   along_rows_ = kept.extent == 1 ||
-                (are_terms_adjacent_ && inner.extent >= std::min(shortest_row(), kept.extent));
+                (are_terms_adjacent && inner.extent >= std::min(shortest_row(), kept.extent));
+  // A lone input that the body widens is turned sooner than its values.
+  turns_values_ = !along_rows_ && are_terms_adjacent && body.run != nullptr &&
+                  (values.size() > 2 || sizes_[1] >= sizes_[0]);
   is_turned_ = is_transposed_along(long_level_);
   if (!along_rows_ || kept_ == 1) return;
   if (inner.extent <= short_run) {

@@ -8,6 +8,7 @@
 
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/reduce/extreme.hpp>
+#include <weft/kernels/tiles.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
 
@@ -50,18 +51,14 @@ struct ArgExtremeFold {
   void add_columns(Best* best, const T* values, Index rows, Index columns, Index row_stride,
                    Index position) const {
     constexpr Index band = std::min<Index>(std::numeric_limits<Place>::max(), 1024);
-    for (Index top = 0; top < rows; top += band) {
-      for (Index left = 0; left < columns; left += strip) {
-        const Index width = std::min(strip, columns - left);
-        Strip found;
-        search(found, values + top * row_stride + left, std::min(band, rows - top), width,
-               row_stride);
-        if (position + top == 0) {
-          for (Index i = 0; i < width; ++i) best[left + i] = {found.extremes[i], found.places[i]};
-        } else {
-          for (Index i = 0; i < width; ++i)
-            add(best[left + i], found.extremes[i], position + top + found.places[i]);
-        }
+    for (const auto [top, left, height, width] : Tiles{rows, columns, band, strip}) {
+      Strip found;
+      search(found, values + top * row_stride + left, height, width, row_stride);
+      if (position + top == 0) {
+        for (Index i = 0; i < width; ++i) best[left + i] = {found.extremes[i], found.places[i]};
+      } else {
+        for (Index i = 0; i < width; ++i)
+          add(best[left + i], found.extremes[i], position + top + found.places[i]);
       }
     }
   }

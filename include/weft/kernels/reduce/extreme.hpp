@@ -45,9 +45,12 @@ template <std::floating_point T, class Better>
   }
 }
 
+template <Extreme Which>
+inline constexpr Combining combining = Which == Extreme::max ? Combining::max : Combining::min;
+
 /// The smallest or largest value; NaN beats everything.
 template <class T, Extreme Which>
-struct ExtremeFold {
+struct ExtremeFold : FewIntegers<combining<Which>, T> {
   static constexpr bool beats(T challenger, T holder) {
     if constexpr (std::floating_point<T>) {
       if (__builtin_isnan(challenger)) return !__builtin_isnan(holder);
@@ -78,7 +81,7 @@ struct ExtremeFold {
           std::memchr(values, winner, static_cast<std::size_t>(count)) != nullptr)
         best = winner;
     } else if constexpr (std::integral<T>) {
-      best = fold_integer_row<combining>(best, values, count);
+      best = fold_integer_row<combining<Which>>(best, values, count);
     } else if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
                !__builtin_isunordered(values[2], best)) {
       // Points and colours are too short to repay a call, or a fold across lanes.
@@ -92,7 +95,7 @@ struct ExtremeFold {
   void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride,
                    Index /*position*/) const {
     if constexpr (std::integral<T>) {
-      fold_integer_columns<combining>(best, values, rows, columns, row_stride);
+      fold_integer_columns<combining<Which>>(best, best, values, rows, columns, row_stride);
     } else {
       best_of_columns(best, values, rows, columns, row_stride,
                       [](Batch<T> a, Batch<T> b)
@@ -103,7 +106,6 @@ struct ExtremeFold {
  private:
   /// Shorter rows of bools do not repay a branch that is hard to foresee.
   static constexpr Index searched_row = 1024;
-  static constexpr Combining combining = Which == Extreme::max ? Combining::max : Combining::min;
 
   static T best_of_row(T best, const T* values, Index count) {
     constexpr Index step = lanes<T>;

@@ -90,31 +90,50 @@ template <Combining How, std::integral T>
   return sum;
 }
 
+/// Each result is its column folded into its start. `starts` may be `results`.
 template <Combining How, std::integral T>
-void fold_integer_columns(T* results, const T* values, Index rows, Index columns,
-                          Index row_stride) {
+[[gnu::noinline]] void fold_integer_columns(T* results, const T* starts, const T* values,
+                                            Index rows, Index columns, Index row_stride) {
   using Lane = CombinedAs<How, T>;
   using V = LaneVector<Lane>;
   constexpr auto combine = combine_integers<How>;
   // The rows that are read for each visit to the results.
-  constexpr Index band = 8;
-  for (Index top = 0; top < rows; top += band) {
-    const T* const first = values + top * row_stride;
-    const Index height = std::min(band, rows - top);
+  constexpr Index band = 8, step = register_lanes<T>;
+  for (Index top = 0; top == 0 || top < rows; top += band, starts = results) {
+    const Index bottom = std::min(top + band, rows);
     Index left = 0;
-    for (; left + register_lanes<T> <= columns; left += register_lanes<T>) {
-      V result = load_lanes<V>(results + left);
-      for (Index row = 0; row < height; ++row)
-        result = combine(result, load_lanes<V>(first + row * row_stride + left));
+    for (; left + 2 * step <= columns; left += 2 * step) {
+      V a = load_lanes<V>(starts + left), b = load_lanes<V>(starts + left + step);
+      for (Index row = top; row < bottom; ++row) {
+        a = combine(a, load_lanes<V>(values + row * row_stride + left));
+        b = combine(b, load_lanes<V>(values + row * row_stride + left + step));
+      }
+      store_lanes(results + left, a);
+      store_lanes(results + left + step, b);
+    }
+    const auto fold = [&]<class U>(U) __attribute__((always_inline)) {
+      U result = load_lanes<U>(starts + left);
+      for (Index row = top; row < bottom; ++row)
+        result = combine(result, load_lanes<U>(values + row * row_stride + left));
       store_lanes(results + left, result);
-    }
-    for (; left < columns; ++left) {
-      auto result = static_cast<Lane>(results[left]);
-      for (Index row = 0; row < height; ++row)
-        result = combine(result, static_cast<Lane>(first[row * row_stride + left]));
-      results[left] = static_cast<T>(result);
-    }
+      left += size_of<U> / size_of<T>;
+    };
+    if (left + step <= columns) fold(V{});
+    while (left < columns) fold(Lane{});
   }
 }
+
+/// Gives a fold of integers its `reduce_few`.
+template <Combining How, class T>
+struct FewIntegers {};
+
+template <Combining How, std::integral T>
+struct FewIntegers<How, T> {
+  static constexpr Index few = 32;
+  void reduce_few(T* results, const T* values, Index rows, Index columns, Index row_stride) const {
+    fold_integer_columns<How>(results, values, rows > 1 ? values + row_stride : values, rows - 1,
+                              columns, row_stride);
+  }
+};
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -39,7 +39,7 @@ using WideSum = std::conditional_t<std::same_as<T, float>, double, CompensatedSu
 enum class Terms : unsigned char { values, squares };
 
 template <class T, Terms Kind = Terms::values>
-struct SumFold {
+struct SumFold : FewIntegers<Combining::sum, T> {
   constexpr T start() const { return 0; }
   constexpr void add(T& total, T value, Index /*position*/) const {
     total = wrapping_add(total, value);
@@ -56,7 +56,7 @@ struct SumFold {
                    Index /*position*/) const
     requires Integer<T>
   {
-    fold_integer_columns<Combining::sum>(totals, values, rows, columns, row_stride);
+    fold_integer_columns<Combining::sum>(totals, totals, values, rows, columns, row_stride);
   }
 };
 
