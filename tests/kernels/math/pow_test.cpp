@@ -44,14 +44,15 @@ TEST_CASE_TEMPLATE("pow is within 1 ULP up to the ends of the range", T, float, 
 }
 
 TEST_CASE_TEMPLATE("a power does not depend on its neighbours", T, float, double) {
-  for (const T power : {-64., -12., -4., -1.5, -0.5, 0., 0.3, 0.5, 1., 3., 3.5, 7., 63.5, 65.}) {
+  for (const T power :
+       {-64., -12., -4., -1.5, -1., -0.5, 0., 0.3, 0.5, 1., 3., 3.5, 4., 7., 63.5, 65.}) {
     check_unary<T>([=](auto x) { return math::pow(x, Batch<T>(power)); },
                    [=](long double x) { return std::pow(x, power); }, 1);
   }
 }
 
 TEST_CASE_TEMPLATE("a fixed power has the bits of any other", T, float, double) {
-  for (const T power : {-12., -2., -1.5, 0., 0.3, 0.5, 2., 3., 65.}) {
+  for (const T power : {-12., -2., -1.5, -1., 0., 0.3, 0.5, 2., 3., 4., 65.}) {
     check_unary<T>(
         math::FixedPower<T>(power),
         [=](T x) { return math::pow(Batch<T>(x), Batch<T>(power)).data[0]; }, 0);

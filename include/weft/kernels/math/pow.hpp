@@ -207,6 +207,18 @@ template <FloatBatch V>
   return {high, multiply_add(a.low, b, low)};
 }
 
+/// The commonest powers after the square need no loop. Clears the lanes of `is_right` that went
+/// out of range.
+template <FloatBatch V>
+[[gnu::always_inline]] inline V cube_or_fourth(V x, V y, BatchMask<Lane<V>>& is_right) {
+  const auto [square, low] = exact_product(x, x);
+  const auto cubes = y == V(3);
+  const V power = multiply_add(square, xsimd::select(cubes, x, square),
+                               rounded(low * xsimd::select(cubes, x, square + square)));
+  is_right = is_right & (is_moderate(power) | (x == V(0)));
+  return power;
+}
+
 /// A whole or half exponent, taken apart.
 struct Factors {
   explicit Factors(double exponent)
@@ -227,6 +239,7 @@ template <FloatBatch V>
     is_right = is_right & is_moderate(x) & (x > V(0));
     return math::sqrt(x);
   }
+  if (y.halves == 2 && y.inverts) return math::divide(V(1), x);
   TwoParts<V> power{y.halves > 1 ? x : V(1), V(0)};
   for (unsigned bit = y.second_bit; bit > 1; bit /= 2) {
     power = times({power.high, power.low + power.low}, power.high);
@@ -264,7 +277,9 @@ template <FloatBatch V>
       auto these = left & (y == V(exponent));
       if (xsimd::none(these)) continue;
       left = left & ~these;
-      const V power = power_by_products(x, Factors(exponent), these);
+      const V power = exponent == 3 || exponent == 4
+                          ? cube_or_fourth(x, y, these)
+                          : power_by_products(x, Factors(exponent), these);
       if (xsimd::all(these)) return power;
       result = xsimd::select(these, power, result);
       done = done | these;
@@ -293,14 +308,19 @@ class FixedPower {
   explicit FixedPower(T y)
       : y_(y),
         squares_(y == 2),
+        is_cube_or_fourth_(y == 3 || y == 4),
         multiplies_(xsimd::all(is_multiplied(Batch<T>(y)))),
         factors_(multiplies_ ? y : 0) {}
 
   [[gnu::always_inline]] Batch<T> operator()(Batch<T> x) const {
     if (squares_) [[likely]]
       return x * x;
-    if (has_fma && multiplies_) {
-      BatchMask<T> is_right(true);
+    BatchMask<T> is_right(true);
+    if (has_fma && is_cube_or_fourth_) {
+      const Batch<T> power = cube_or_fourth(x, Batch<T>(y_), is_right);
+      if (xsimd::all(is_right)) [[likely]]
+        return power;
+    } else if (has_fma && multiplies_) {
       const Batch<T> power = power_by_products(x, factors_, is_right);
       if (xsimd::all(is_right)) [[likely]]
         return power;
@@ -311,6 +331,7 @@ class FixedPower {
  private:
   T y_;
   bool squares_;
+  bool is_cube_or_fourth_;
   bool multiplies_;
   Factors factors_;
 };
