@@ -230,6 +230,19 @@ TEST_CASE("a gather widens narrow indices as it goes") {
   CHECK(agrees(y, [](Index, Index) { return 9.0; }));
 }
 
+TEST_CASE("bytes look up entries of any width") {
+  constexpr Index count = 40'003;
+  const Tensor<std::uint8_t, 1> picks = cast<std::uint8_t>(arange(count) * 7);
+  for (const Index width : {1, 2, 3}) {
+    const Grid table = matrix(256, width, 1);
+    CHECK(agrees(Grid(take(table, picks, 0) * 2),
+                 [&](Index i, Index j) { return 2 * table(i * 7 % 256, j); }));
+  }
+  Grid y = full({count, 1}, 9.F);
+  CHECK_THROWS_AS(y = take(matrix(255, 1, 1), picks, 0), Error);
+  CHECK(agrees(y, [](Index, Index) { return 9.0; }));
+}
+
 TEST_CASE("a gather reads all of its source before the statement overwrites that") {
   const Grid before = matrix(400, 37, 1);
   auto order = zeros<std::int64_t>({400});

@@ -107,6 +107,21 @@ void gather_rows(std::byte* to, const std::byte* source, Index extent, Index row
   }
 }
 
+/// The same for single elements, at indices that are bytes.
+template <class Word>
+[[gnu::noinline]] void look_up_bytes(std::byte* to, const std::byte* table,
+                                     const std::uint8_t* indices, Index count) {
+  constexpr Index size = size_of<Word>, group = 8;
+  Index i = 0;
+  for (; i + group <= count; i += group) {
+    fetch_ahead(to + i * size);
+#pragma GCC unroll 8
+    for (Index k = i; k < i + group; ++k)
+      store_lanes(to + k * size, load_lanes<Word>(table + indices[k] * size));
+  }
+  for (; i < count; ++i) store_lanes(to + i * size, load_lanes<Word>(table + indices[i] * size));
+}
+
 inline constexpr Index small_block_bytes = 256;
 
 /// A few picks from each of many small blocks, as of channels or columns, go down the blocks.

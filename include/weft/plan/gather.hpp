@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -93,8 +94,16 @@ class Gather final : public Nest, public Picker {
   }
 
   void run_range(Index begin, Index end, const PassBlock& block) const override {
-    const OffStack<Widened> room;
     const Index size = output().dtype->size, picks = values[2].size();
+    if (const Index entry = lines_.inner * size;
+        is_look_up(entry) && (begin | end) % lines_.inner == 0) {
+      const auto* const bytes = reinterpret_cast<const std::uint8_t*>(values[2].address());
+      return tile::with_word(entry, [&]<class Word>(Word) {
+        look_up_bytes<Word>(output().address(block) + begin * size, values[1].address(),
+                            bytes + begin / lines_.inner, (end - begin) / lines_.inner);
+      });
+    }
+    const OffStack<Widened> room;
     while (begin < end) {
       const Index row = body.run == nullptr ? 0 : begin / lines_.inner;
       const Indices indices = indices_from(row % picks, *room);
@@ -118,6 +127,13 @@ class Gather final : public Nest, public Picker {
  private:
   static constexpr Index widened_at_once = 1024;
   using Widened = std::array<std::int64_t, widened_at_once>;
+
+  /// Whether bytes pick words from one table. Widening those would take as long as the picking.
+  bool is_look_up(Index entry_bytes) const {
+    return values[2].dtype == &dtype_of<std::uint8_t> && values[1].is_row_major &&
+           lines_.outer == 1 && entry_bytes <= size_of<std::uint64_t> &&
+           std::has_single_bit(static_cast<std::size_t>(entry_bytes));
+  }
 
   Dims shape_from(const Value& source) const {
     return shape_of(source.shape(), axis, values[2].shape());
