@@ -139,3 +139,19 @@ TEST_CASE("one loop reads any number of tensors") {
   CHECK(agrees(
       y, [&](Index i, Index j) { return total(count, [&](Index k) { return a(j, i + k); }); }));
 }
+
+TEST_CASE("a cheap map times its own transpose is computed once") {
+  const Grid a = matrix(40, 30, 1), row = matrix(1, 30, 2);
+  const Grid centred = tabulate(40, 30, [&](Index i, Index j) { return a(i, j) - row(0, j); });
+  const auto d = a - row;
+  const Grid inner = product(transpose(centred), centred);
+  const Grid outer = product(centred, transpose(centred));
+  CHECK(agrees(Grid(dot(transpose(d), d)), [&](Index i, Index j) { return inner(i, j); }));
+  CHECK(agrees(Grid(matmul(d, transpose(d))), [&](Index i, Index j) { return outer(i, j); }));
+  CHECK(explain(dot(transpose(d), d) / 39).temporaries.size() == 1);
+
+  // The same types, over other tensors.
+  const Grid mixed = product(transpose(centred), Grid(a - a));
+  CHECK(agrees(Grid(dot(transpose(d), a - a)), [&](Index i, Index j) { return mixed(i, j); }));
+  CHECK(explain(dot(transpose(d), a - a)).temporaries.size() == 2);
+}

@@ -30,6 +30,12 @@ template <class X>
 concept MatrixProduct = (NodeOf<X, ops::Dot> || NodeOf<X, ops::Matmul>) &&
                         ArgOf<X, 0>::rank - 1 < 2 && ArgOf<X, 1>::rank - 1 < 2;
 
+/// Whether operand `Side` of a product may be the transpose of the other, which is a map.
+template <class X, std::size_t Side>
+concept MayMirror = NodeOf<ArgOf<X, Side>, ops::Transpose> && !has_assignment<X> &&
+                    NodeOfKind<ArgOf<X, 1 - Side>, OpKind::map> &&
+                    std::same_as<ArgOf<ArgOf<X, Side>, 0>, ArgOf<X, 1 - Side>>;
+
 template <class X>
 concept AddsNests = X::Operation::adds_nests;
 template <class X>
@@ -255,13 +261,31 @@ struct Planner {
       return reduced(x, stored_child<0>(x.args), offer);
     } else if constexpr (MatrixProduct<X>) {
       const std::span<Value> operands = schedule().values(3);
-      (new (&operands[Is + 1]) Value(value(stored_child<Is>(x.args), is_operand)), ...);
+      if (!(mirrored<Is>(x, operands.subspan(1), is_operand) || ...))
+        (new (&operands[Is + 1]) Value(value(stored_child<Is>(x.args), is_operand)), ...);
       return add_gemm<T>(schedule(), operands, x.extents, is_result, offer);
     } else {
       const std::array inputs{value(stored_child<Is>(x.args), is_operand)...};
       return add_heavy<T, typename ArgOf<X, Is>::value_type...>(schedule(), x.op, x.extents,
                                                                 inputs[Is]...);
     }
+  }
+
+  /// Plans both factors of a map times its own transpose, or returns false. However cheap the map
+  /// is, computing it once lets the product see that it is symmetric.
+  template <std::size_t Side, class X>
+  [[gnu::always_inline]] bool mirrored(const X& x, std::span<Value> factors,
+                                       const Reason& reason) const {
+    if constexpr (MayMirror<X, Side> && Rules::template contains<fusions::ShareDuplicates>) {
+      const auto& turned = child<Side>(x.args);
+      if (!same_value(child<0>(turned.args), child<1 - Side>(x.args))) return false;
+      schedule().fired(rules::share_duplicates.name);
+      const Value& map =
+          *new (&factors[1 - Side]) Value(value(stored_child<1 - Side>(x.args), reason));
+      new (&factors[Side]) Value(add_view(schedule(), turned.op, map, map.extents()));
+      return true;
+    }
+    return false;
   }
 
   template <class X, class Arg>

@@ -405,8 +405,8 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
   along_rows_ = kept.extent == 1 ||
                 (are_terms_adjacent && inner.extent >= std::min(shortest_row(), kept.extent));
   // A lone input that the body widens is turned sooner than its values.
-  turns_values_ = !along_rows_ && are_terms_adjacent && body.run != nullptr &&
-                  (values.size() > 2 || sizes_[1] >= sizes_[0]);
+  turns_values_ = !along_rows_ && are_terms_adjacent && inner.steps[leader] != 0 &&
+                  body.run != nullptr && (values.size() > 2 || sizes_[1] >= sizes_[0]);
   is_turned_ = is_transposed_along(long_level_);
   if (!along_rows_ || kept_ == 1) return;
   if (inner.extent <= short_run) {
