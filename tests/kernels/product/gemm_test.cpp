@@ -21,9 +21,10 @@ const auto run_gemm = [](const auto& product) { gemm(product, {}); };
 /// One for each way through the kernels: small, blocked in each direction, with a vector, and by
 /// each direct loop.
 constexpr Extents varied_extents[] = {
-    {3, 5, 7},  {16, 16, 16}, {75, 9, 33}, {13, 70, 10}, {7, 20, 290}, {37, 45, 1}, {1, 45, 83},
-    {1, 77, 1}, {41, 3, 1},   {19, 1, 21}, {21, 70, 1},  {1, 1, 1},    {2, 4, 2},   {1, 16, 2},
-    {5, 7, 3},  {2, 9, 7},    {23, 4, 2},  {2, 3, 23},   {3, 4, 133},  {2, 130, 5}, {2, 20, 3}};
+    {3, 5, 7},   {16, 16, 16}, {75, 9, 33}, {13, 70, 10}, {7, 20, 290}, {37, 45, 1},
+    {1, 45, 83}, {1, 77, 1},   {41, 3, 1},  {19, 1, 21},  {21, 70, 1},  {1, 1, 1},
+    {2, 4, 2},   {1, 16, 2},   {5, 7, 3},   {2, 9, 7},    {23, 4, 2},   {2, 3, 23},
+    {3, 4, 133}, {2, 130, 5},  {2, 20, 3},  {37, 3, 3},   {4, 4, 37}};
 
 }  // namespace
 
@@ -242,7 +243,8 @@ TEST_CASE("NaN and infinity reach the elements that a naive loop takes them to, 
 TEST_CASE("the epilogue of gemm gets each finished element once") {
   for (const Extents extents :
        {Extents{5, 4, 3}, Extents{0, 4, 3}, Extents{90, 0, 70}, Extents{9000, 9, 1},
-        Extents{1, 9, 9000}, Extents{4100, 5, 10}, Extents{200, 400, 170}, Extents{30, 6, 2000}}) {
+        Extents{1, 9, 9000}, Extents{4100, 5, 10}, Extents{200, 400, 170}, Extents{30, 6, 2000},
+        Extents{12'001, 3, 3}, Extents{4, 4, 7001}}) {
     for (const Layout layout : {Layout::rows, Layout::columns, Layout::reversed}) {
       INFO(extents.rows, "x", extents.depth, "x", extents.columns, " ", layout);
       Operands<float> expected(extents, Layout::rows, Layout::rows, layout);

@@ -85,8 +85,9 @@ template <class T>
   const Index results = c.rows * c.columns;
   if (results == 0 || depth == 0) return nullptr;
   if (results == 1) return depth <= short_length ? &multiply_two_lines<T> : nullptr;
-  // Tiles would run the epilogue on values that are still in cache.
-  if (has_epilogue && results > 8 * range_size) return nullptr;
+  // Tiles would run the epilogue on values that are still in cache, as pieces of short rows do.
+  if (has_epilogue && results > 8 * range_size && std::max(c.columns, depth) > shallow_depth)
+    return nullptr;
   if (c.columns == 1) return loop_for_vector<false>(product);
   if (c.rows == 1) return loop_for_vector<true>(product);
 
@@ -112,13 +113,15 @@ template <class T>
     if (c.rows <= combined_rows && depth <= 4 * small_extent && c.columns <= short_length)
       return is_long && c.rows < combined_rows ? &combine_long_rows<T> : by_rows;
   }
-  if (shorter * depth > 2 * shallow_depth) return nullptr;
+  const bool moves_points = std::floating_point<T> && std::max(shorter, depth) <= shallow_depth;
+  if (shorter * depth > 2 * shallow_depth && !moves_points) return nullptr;
   return is_wide && !has_rows ? &on_transpose<T, multiply_scalars<T>> : by_rows;
 }
 
 /// Shares the longer extent of c between threads.
 template <class T>
-[[gnu::noinline]] void share_direct_loop(DirectLoop<T> loop, const Gemm<T>& product) {
+[[gnu::noinline]] void share_direct_loop(DirectLoop<T> loop, const Gemm<T>& product,
+                                         const RangeDone& done) {
   const auto& [a, b, c, alpha, beta] = product;
   const IndexInterval rows{0, c.rows};
   const IndexInterval columns{0, c.columns};
@@ -130,6 +133,7 @@ template <class T>
   const Index height =
       round_up(ceil_div(one_task / 4, depth.last * std::min(width, c.columns)), combined_rows);
   const Index down = ceil_div(c.rows, height);
+  const bool has_whole_rows = c.columns <= width;
   const double cycles = multiplication_count(product) / vector_size<T>;
   parallel_for(down * ceil_div(c.columns, width), cycles, [&](Index first, Index last) {
     for (Index task = first; task < last; ++task) {
@@ -137,8 +141,10 @@ template <class T>
       const IndexInterval j = columns.piece(task / down * width, width);
       loop({submatrix(product.a, i, depth), submatrix(product.b, depth, j),
             submatrix(product.c, i, j), product.alpha, product.beta});
+      if (done && has_whole_rows) done(i.first * columns.last, i.last * columns.last);
     }
   });
+  if (!has_whole_rows) report_all(c.rows * c.columns, done);
 }
 
 template <class T>

@@ -74,7 +74,8 @@ template <class T>
       choice.added->run(product);
       break;
     case direct:
-      is_one_task(product) ? loop(product) : share_direct_loop(loop, product);
+      if (!is_one_task(product)) return share_direct_loop(loop, product, done);
+      loop(product);
       break;
     case matrix_vector:
       multiply_matrix_vector(product);
