@@ -140,6 +140,14 @@ TEST_CASE("one loop reads any number of tensors") {
       y, [&](Index i, Index j) { return total(count, [&](Index k) { return a(j, i + k); }); }));
 }
 
+TEST_CASE("the roots of a row are taken once, not for each row that they divide") {
+  const Grid a = matrix(40, 30, 1), row = abs(matrix(1, 30, 2)) + 1;
+  CHECK(explain(a / sqrt(row)).kernels.size() == 2);
+  CHECK(explain(a / sqrt(a)).kernels.size() == 1);
+  CHECK(agrees(Grid(a / sqrt(row)),
+               [&](Index i, Index j) { return a(i, j) / std::sqrt(row(0, j)); }));
+}
+
 TEST_CASE("a cheap map times its own transpose is computed once") {
   const Grid a = matrix(40, 30, 1), row = matrix(1, 30, 2);
   const Grid centred = tabulate(40, 30, [&](Index i, Index j) { return a(i, j) - row(0, j); });

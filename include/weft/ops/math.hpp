@@ -80,7 +80,7 @@ struct LogAddExp : FloatMap {
 
 struct Sqrt : AnalyticMap {
   static constexpr std::string_view name = "sqrt";
-  static constexpr int cycles = 5;
+  static constexpr int cycles = 8;
   [[gnu::always_inline]] auto operator()(InexactBatch auto x) const { return math::sqrt(x); }
   auto gradient(const auto& b) const { return b.grad / (2 * b.result); }
 };
