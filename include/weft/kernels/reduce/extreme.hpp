@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 
+#include <weft/kernels/lines.hpp>
 #include <weft/kernels/math.hpp>
 #include <weft/kernels/reduce/integer_folds.hpp>
 #include <weft/kernels/rows.hpp>
@@ -45,12 +46,9 @@ template <std::floating_point T, class Better>
   }
 }
 
-template <Extreme Which>
-inline constexpr Combining combining = Which == Extreme::max ? Combining::max : Combining::min;
-
 /// The smallest or largest value; NaN beats everything.
 template <class T, Extreme Which>
-struct ExtremeFold : FewIntegers<combining<Which>, T> {
+struct ExtremeFold {
   static constexpr bool beats(T challenger, T holder) {
     if constexpr (std::floating_point<T>) {
       if (__builtin_isnan(challenger)) return !__builtin_isnan(holder);
@@ -81,7 +79,7 @@ struct ExtremeFold : FewIntegers<combining<Which>, T> {
           std::memchr(values, winner, static_cast<std::size_t>(count)) != nullptr)
         best = winner;
     } else if constexpr (std::integral<T>) {
-      best = fold_integer_row<combining<Which>>(best, values, count);
+      best = fold_integer_row<combining>(best, values, count);
     } else if (count == 3 && !__builtin_isunordered(values[0], values[1]) &&
                !__builtin_isunordered(values[2], best)) {
       // Points and colours are too short to repay a call, or a fold across lanes.
@@ -95,7 +93,7 @@ struct ExtremeFold : FewIntegers<combining<Which>, T> {
   void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride,
                    Index /*position*/) const {
     if constexpr (std::integral<T>) {
-      fold_integer_columns<combining<Which>>(best, best, values, rows, columns, row_stride);
+      fold_integer_columns<combining>(best, best, values, rows, columns, row_stride);
     } else {
       best_of_columns(best, values, rows, columns, row_stride,
                       [](Batch<T> a, Batch<T> b)
@@ -103,7 +101,18 @@ struct ExtremeFold : FewIntegers<combining<Which>, T> {
     }
   }
 
+  static constexpr Index few = std::integral<T> ? few_integers : 16;
+  void reduce_few(T* results, const T* values, Index rows, Index columns, Index row_stride) const {
+    if constexpr (std::integral<T>) {
+      reduce_integer_columns<combining>(results, values, rows, columns, row_stride);
+    } else {
+      std::copy_n(values, columns, results);
+      if (rows > 1) add_columns(results, values + row_stride, rows - 1, columns, row_stride, 1);
+    }
+  }
+
  private:
+  static constexpr Combining combining = Which == Extreme::max ? Combining::max : Combining::min;
   /// Shorter rows of bools do not repay a branch that is hard to foresee.
   static constexpr Index searched_row = 1024;
 
@@ -149,6 +158,10 @@ template <std::floating_point T>
 struct FiniteMaxFold : ExtremeFold<T, Extreme::max> {
   constexpr T finish(T best, Index /*count*/) const {
     return __builtin_isfinite(best) ? best : T{0};
+  }
+  void reduce_few(T* results, const T* values, Index rows, Index columns, Index row_stride) const {
+    ExtremeFold<T, Extreme::max>::reduce_few(results, values, rows, columns, row_stride);
+    in_blocks(columns, [&](Index i) { results[i] = finish(results[i], rows); });
   }
 };
 

@@ -123,17 +123,15 @@ template <Combining How, std::integral T>
   }
 }
 
-/// Gives a fold of integers its `reduce_few`.
-template <Combining How, class T>
-struct FewIntegers {};
+/// Up to so many rows, columns are folded where their results belong.
+inline constexpr Index few_integers = 32;
 
+/// The same for at least one row, with nothing to start from.
 template <Combining How, std::integral T>
-struct FewIntegers<How, T> {
-  static constexpr Index few = 32;
-  void reduce_few(T* results, const T* values, Index rows, Index columns, Index row_stride) const {
-    fold_integer_columns<How>(results, values, rows > 1 ? values + row_stride : values, rows - 1,
-                              columns, row_stride);
-  }
-};
+void reduce_integer_columns(T* results, const T* values, Index rows, Index columns,
+                            Index row_stride) {
+  fold_integer_columns<How>(results, values, rows > 1 ? values + row_stride : values, rows - 1,
+                            columns, row_stride);
+}
 
 }  // namespace weft::detail::inline WEFT_ISA

@@ -39,7 +39,7 @@ using WideSum = std::conditional_t<std::same_as<T, float>, double, CompensatedSu
 enum class Terms : unsigned char { values, squares };
 
 template <class T, Terms Kind = Terms::values>
-struct SumFold : FewIntegers<Combining::sum, T> {
+struct SumFold {
   constexpr T start() const { return 0; }
   constexpr void add(T& total, T value, Index /*position*/) const {
     total = wrapping_add(total, value);
@@ -57,6 +57,11 @@ struct SumFold : FewIntegers<Combining::sum, T> {
     requires Integer<T>
   {
     fold_integer_columns<Combining::sum>(totals, totals, values, rows, columns, row_stride);
+  }
+
+  static constexpr Index few = few_integers;
+  void reduce_few(T* totals, const T* values, Index rows, Index columns, Index row_stride) const {
+    reduce_integer_columns<Combining::sum>(totals, values, rows, columns, row_stride);
   }
 };
 
