@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <random>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -157,6 +158,23 @@ TEST_CASE_TEMPLATE("bytes shift by any scalar", T, int8_t, uint8_t) {
       wrong += left(i) != static_cast<T>(bytes(i) << places) || right(i) != bytes(i) >> places;
     CHECK(wrong == 0);
   }
+}
+
+TEST_CASE_TEMPLATE("comparisons of integers choose among floats", T, uint8_t, int32_t, uint64_t) {
+  // They differ in their high bits alone, in their low bits alone, or not at all.
+  constexpr T top = std::numeric_limits<T>::max(), half = top / 2;
+  const std::array<T, 6> some{0, 1, half, half + 1, top, std::numeric_limits<T>::min()};
+  auto a = zeros<T>({37}), b = a;
+  for (Index i = 0; i < 37; ++i) std::tie(a(i), b(i)) = std::pair(some[i % 6], some[i / 6 % 6]);
+  const auto x = arange<float>(1, 38);
+  const Tensor<float, 1> narrow = where(a < b, x, 0) + 100 * cast<float>(a != b && x > 0);
+  const Tensor<double, 1> wide = where(a >= b, cast<double>(a), -1);
+  Index wrong = 0;
+  for (Index i = 0; i < 37; ++i) {
+    wrong += narrow(i) != (a(i) < b(i) ? x(i) : 0) + (a(i) != b(i) ? 100.F : 0.F);
+    wrong += wide(i) != (a(i) >= b(i) ? static_cast<double>(a(i)) : -1);
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("integer powers wrap, and negative ones round toward zero") {

@@ -20,6 +20,7 @@ concept MixedSigns = Integer<A> && Integer<B> && std::floating_point<Promoted<A,
 
 struct Comparison : PlainMap {
   static constexpr ScalarRole scalars = ScalarRole::compared;
+  static constexpr bool gives_masks = true;  // Of the compiler's vectors of integers too.
   template <std::size_t I, class A, class B>
   using input = std::conditional_t<
       MixedSigns<A, B>,

@@ -49,7 +49,7 @@ enum class OpKind : unsigned char {
 ///   matrix_shape, fixed_shape, apply_fixed                     `shape` and `apply` for known ranks
 ///   only_moves, is_linear, is_composed_for, compose            types that need no kernel
 ///   passes_values_on                                           a map whose types may share a loop
-///   takes_masks, takes_wide_bools                              how else a body takes bools
+///   takes_masks, takes_wide_bools, gives_masks                 how else a body treats bools
 ///   on_lanes                                                   a body for arrays of integers
 ///   with_constant                                              a body for a scalar second operand
 ///   known_shape, keeps_shape, takes_part, is_plain             results of Fixed operands

@@ -130,6 +130,29 @@ template <class T, std::size_t Count>
   return words;
 }
 
+constexpr Index even_lane(Index lane) { return 2 * lane; }
+
+/// A comparison of integers as the mask of one batch, where masks are vectors.
+template <class Compare, Integer T, std::size_t W,
+          class F = std::conditional_t<W == lanes<float>, float, double>>
+  requires(W == lanes<F> && sizeof(BatchMask<F>) == sizeof(Batch<F>))
+[[gnu::always_inline]] inline MaskPack<F, W> compared_lanes(const Compare& compare,
+                                                            const std::array<T, W>& a,
+                                                            const std::array<T, W>& b) {
+  using Word = SignedOfSize<sizeof(F)>;
+  using V = LaneVector<T, std::min<Index>(W, register_lanes<T>)>;
+  const auto from = [&](std::size_t i) __attribute__((always_inline)) {
+    return compare(load_lanes<V>(&a[i]), load_lanes<V>(&b[i]));
+  };
+  LaneVector<Word> words;
+  if constexpr (sizeof(T) > sizeof(F)) {
+    words = pick_lanes<even_lane>(LaneVector<Word>(from(0)), LaneVector<Word>(from(W / 2)));
+  } else {
+    words = lanes_as<Word>(from(0));
+  }
+  return {{BatchMask<F>(load_lanes<typename BatchMask<F>::register_type>(&words))}};
+}
+
 /// `where` for integers, by masks that are vectors and no wider than those.
 template <class F, std::size_t Count, Integer T, std::size_t W>
   requires(sizeof(BatchMask<F>) == sizeof(Batch<F>) && sizeof(F) <= sizeof(T))

@@ -314,6 +314,11 @@ struct Apply {
       return for_parts(op.get(), packs...);
     } else if constexpr (requires { op.get().on_lanes(packs...); }) {
       return op.get().on_lanes(packs...);
+    } else if constexpr (requires {
+                           requires Op::gives_masks;
+                           compared_lanes(op.get(), packs...);
+                         }) {
+      return compared_lanes(op.get(), packs...);
     } else if constexpr (widens_bools) {
       return lane_by_lane<W>(count, convert_pack<value_type, W>(packs)...);
     } else {

@@ -92,7 +92,7 @@ class FixedDivisor {
 
   template <std::size_t W>
   [[gnu::always_inline]] std::array<T, W> quotients(const std::array<T, W>& values) const {
-    return each_vector(values, [this](auto a) __attribute__((always_inline)) { return divide(a); });
+    return each_vector(values, [&](auto a) __attribute__((always_inline)) { return divide(a); });
   }
 
   template <std::size_t W>
