@@ -148,6 +148,14 @@ TEST_CASE("the roots of a row are taken once, not for each row that they divide"
                [&](Index i, Index j) { return a(i, j) / std::sqrt(row(0, j)); }));
 }
 
+TEST_CASE("the remainders of a column of integers are taken once") {
+  const auto column = reshape(arange(-20, 20), {40, 1});
+  const auto row = arange(30);
+  CHECK(explain(column % 7 * row).kernels.size() == 2);
+  CHECK(agrees(Grid(cast<float>(column % 7 * row)),
+               [](Index i, Index j) { return (i + 1) % 7 * j; }));
+}
+
 TEST_CASE("a cheap map times its own transpose is computed once") {
   const Grid a = matrix(40, 30, 1), row = matrix(1, 30, 2);
   const Grid centred = tabulate(40, 30, [&](Index i, Index j) { return a(i, j) - row(0, j); });

@@ -18,7 +18,7 @@ namespace weft::detail::inline WEFT_ABI {
 inline constexpr int costly_cycles = 8;
 
 template <class X>
-concept CostlyMap = NodeOfKind<X, OpKind::map> && std::floating_point<typename X::value_type> &&
+concept CostlyMap = NodeOfKind<X, OpKind::map> &&
                     cycles_of<typename X::Operation>() >= costly_cycles && !has_assignment<X>;
 
 template <class X>
