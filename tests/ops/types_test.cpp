@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <random>
 #include <tuple>
@@ -181,6 +182,17 @@ TEST_CASE("integer powers wrap, and negative ones round toward zero") {
   const Tensor<int8_t, 1> base{3, 2, 0, -1, -1, 1, 5, 0};
   const Tensor<int8_t, 1> exponent{5, 8, 0, -3, -2, -128, -1, -1};
   expect(pow(base, exponent), {8}, {-13, 0, 1, -1, 1, 1, 0, 0});
+  const Tensor<int8_t, 1> bytes = cast<int8_t>(arange(256));
+  for (int power = -3; power <= 13; ++power) {
+    const Tensor<int8_t, 1> powers = pow(bytes, power);
+    Index wrong = 0;
+    for (Index i = 0; i < 256; ++i) {
+      int8_t product = power >= 0 || std::abs(bytes(i)) == 1 ? 1 : 0;
+      for (int k = 0; k < std::abs(power); ++k) product = static_cast<int8_t>(product * bytes(i));
+      wrong += powers(i) != product;
+    }
+    CHECK(wrong == 0);
+  }
 }
 
 TEST_CASE("integer sums are 64-bit") {

@@ -217,11 +217,12 @@ struct Pow : NumberMap {
     if constexpr (FloatBatch<V> || AnyComplexBatch<V>) {
       return math::pow(a, b);
     } else {
-      return on_lanes(std::array{a}, std::array{b})[0];
+      return on_lanes(std::array{a, a}, std::array{b, b})[0];
     }
   }
   template <Integer T, std::size_t W>
-  [[gnu::always_inline]] static auto on_lanes(std::array<T, W> a, std::array<T, W> b) {
+  [[gnu::always_inline]] static std::array<T, W> on_lanes(const std::array<T, W>& a,
+                                                          const std::array<T, W>& b) {
     return math::integer_powers(a, b);
   }
   template <std::floating_point T>
@@ -230,10 +231,28 @@ struct Pow : NumberMap {
     static constexpr int cycles = Pow::cycles;
     static constexpr bool takes_batches = true;
   };
+  template <Integer T>
+  struct ToWhole {
+    static constexpr std::string_view name = Pow::name;
+    static constexpr int cycles = Pow::cycles;
+    static constexpr bool takes_batches = true;
+
+    T operator()(T a) const { return on_lanes(std::array{a, a})[0]; }
+    template <std::size_t W>
+    [[gnu::always_inline]] std::array<T, W> on_lanes(const std::array<T, W>& a) const {
+      return math::integer_powers(a, power);
+    }
+
+    T power;
+  };
   /// The map of the first operand alone that a loop runs where the second is a plain scalar.
   template <std::floating_point T>
   static ToConstant<T> with_constant(T power) {
     return {math::FixedPower<T>(power)};
+  }
+  template <Integer T>
+  static ToWhole<T> with_constant(T power) {
+    return {power};
   }
   auto gradient(const auto& b) const {
     const auto& power = b.inputs[1];

@@ -1,45 +1,69 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
+#include <utility>
 
-#include <weft/core/arithmetic.hpp>
-#include <weft/core/isa.hpp>
+#include <weft/kernels/math/integer_lanes.hpp>
 
+// Powers by squaring. They wrap around, and negative ones are rounded toward zero.
 namespace weft::detail::inline WEFT_ISA::math {
 
-/// By squaring, with all lanes in step so that they take vectors. The powers wrap around, and
-/// negative ones are rounded toward zero.
-template <Integer T, std::size_t W>
-[[gnu::always_inline]] constexpr std::array<T, W> integer_powers(std::array<T, W> bases,
-                                                                 std::array<T, W> exponents) {
-  std::array<T, W> powers{};
-  T not_two = 0;
-  for (const T exponent : exponents) not_two |= static_cast<T>(exponent ^ 2);
-  if (not_two == 0) {
-    for (std::size_t i = 0; i < W; ++i) powers[i] = wrapping_multiply(bases[i], bases[i]);
-    return powers;
+template <VectorOfLanes V>
+[[gnu::always_inline]] inline std::uint64_t bits_in_any(V vector) {
+  const auto either = [](auto a, auto b) __attribute__((always_inline)) { return a | b; };
+  return fold_halves(vector, either, std::make_index_sequence<width_of<V> / 2>{});
+}
+
+/// All lanes go in step, as long as the largest exponent needs.
+template <Integer T, VectorOfLanes V>
+[[gnu::always_inline]] inline V lane_powers(V bases, V exponents) {
+  if (bits_in_any(exponents ^ 2) == 0) return low_products(bases, bases);
+  const auto if_odd = [&]() __attribute__((always_inline)) {
+    return (exponents & 1) != 0 ? bases : V{} + 1;
+  };
+  V powers = if_odd();
+  if constexpr (std::is_signed_v<T>) {
+    const V is_negative = V(LaneVector<T, width_of<V>>(exponents) < 0);
+    powers &= ~is_negative | V(bases == 1) | V(~bases == 0);
+    exponents &= ~is_negative;
   }
-  std::make_unsigned_t<T> bits = 0;
-  for (std::size_t i = 0; i < W; ++i) {
-    powers[i] = (exponents[i] & 1) != 0 ? bases[i] : 1;
-    if constexpr (std::is_signed_v<T>) {
-      // A branch here would keep the compiler from using vectors.
-      const auto stays = T{exponents[i] >= 0} | T{bases[i] == 1} | T{bases[i] == -1};
-      powers[i] = static_cast<T>(powers[i] & -stays);
-      exponents[i] = exponents[i] >= 0 ? exponents[i] : 0;
-    }
-    bits |= static_cast<std::make_unsigned_t<T>>(exponents[i]);
-  }
+  std::uint64_t bits = bits_in_any(exponents);
   while ((bits /= 2) != 0) {
-    for (std::size_t i = 0; i < W; ++i) {
-      bases[i] = wrapping_multiply(bases[i], bases[i]);
-      exponents[i] = static_cast<T>(exponents[i] >> 1);
-      powers[i] = wrapping_multiply(powers[i], (exponents[i] & 1) != 0 ? bases[i] : T{1});
-    }
+    bases = low_products(bases, bases);
+    exponents = shifted_right(exponents, 1);
+    powers = low_products(powers, if_odd());
   }
   return powers;
+}
+
+template <Integer T, std::size_t W>
+[[gnu::always_inline]] inline std::array<T, W> integer_powers(const std::array<T, W>& bases,
+                                                              const std::array<T, W>& exponents) {
+  const auto powers = [](auto a, auto b)
+                          __attribute__((always_inline)) { return lane_powers<T>(a, b); };
+  return each_vector(powers, bases, exponents);
+}
+
+template <Integer T, std::size_t W>
+[[gnu::always_inline]] inline std::array<T, W> integer_powers(const std::array<T, W>& bases,
+                                                              T exponent) {
+  const auto bits = static_cast<std::make_unsigned_t<T>>(exponent);
+  const auto powers = [&]<class V>(V a) __attribute__((always_inline)) {
+    if (exponent == 2) [[likely]]
+      return low_products(a, a);
+    if (exponent <= 0) return lane_powers<T>(a, V{} + bits);
+    V power = a;
+    for (std::uint64_t bit = std::bit_floor(bits) / 2U; bit != 0; bit /= 2) {
+      power = low_products(power, power);
+      if ((bits & bit) != 0) power = low_products(power, a);
+    }
+    return power;
+  };
+  return each_vector(powers, bases);
 }
 
 }  // namespace weft::detail::inline WEFT_ISA::math
