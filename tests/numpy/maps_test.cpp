@@ -104,6 +104,14 @@ TEST_CASE("the functions of two numbers are those of NumPy") {
                           [](const auto& a, const auto& b) { return minimum(a, b); }),
       row<Matrix, Vector>({"two", "HILfd", "np.pow(a, b)"},
                           [](const auto& a, const auto& b) { return pow(a, b); }),
+      row<Tensor<std::int8_t, 2>>(
+          {"one", integers, "a // 7, a % 7, a // 16, a % 16, a**2, a**3, a << 3, a >> 3"},
+          [](const auto& a) {
+            return std::tuple(floor_divide(a, 7), a % 7, floor_divide(a, 16), a % 16, pow(a, 2),
+                              pow(a, 3), left_shift(a, 3), right_shift(a, 3));
+          }),
+      row<Matrix>({"one", "fd", "a**3, a**4"},
+                  [](const auto& a) { return std::tuple(pow(a, 3), pow(a, 4)); }),
       row<ComplexMatrix, ComplexMatrix>({"paired", "FD", "np.pow(a, b), a**2, a**-3, a**0"},
                                         [](const auto& a, const auto& b) {
                                           return std::tuple(pow(a, b), pow(a, 2), pow(a, -3),

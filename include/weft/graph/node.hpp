@@ -87,6 +87,12 @@ class Operator : public OperatorTraits {
 
   /// Maps and constants: the loop over unit-stride inputs.
   virtual MapKernel kernel() const { return {}; }
+  /// Maps of two: a loop over the first alone, for this value of the second, whose state `kept`
+  /// then owns; or none, if that would be no faster.
+  virtual MapKernel kernel_for(const void* /*second*/,
+                               std::shared_ptr<const void>& /*kept*/) const {
+    return {};
+  }
   /// Views: see OpKind::view.
   virtual bool restride(Layout& /*layout*/) const { return false; }
   /// Reductions: see add_reduction.

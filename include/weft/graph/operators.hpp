@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -50,6 +51,15 @@ MapKernel map_kernel(const void* op, HeapCopy& kept) {
       kernel.run = &select_tile<Program>;
     return kernel;
   }
+}
+
+template <class Op, class T>
+MapKernel map_kernel_for(const void* second, std::shared_ptr<const void>& kept) {
+  const auto op = Op::with_constant(load_lanes<T>(second));
+  using Program = Apply<std::remove_const_t<decltype(op)>, BodyInput<T>>;
+  const Program made{op, {}};
+  kept = heap_copy<Program>(&made);
+  return erase(*static_cast<const Program*>(kept.get()));
 }
 
 template <class To, class From>
@@ -174,6 +184,8 @@ inline constexpr OperatorMaker maker_for = [] {
   } else if constexpr (Op::kind == OpKind::map) {
     constexpr bool passes_on = requires { requires Op::passes_values_on; };
     maker.map = &map_kernel<Op, std::conditional_t<passes_on, PassedAs<Ts>, Ts>...>;
+    if constexpr (requires(Nth<0, Ts...> second) { Op::with_constant(second); })
+      maker.map_for = &map_kernel_for<Op, Nth<0, Ts...>>;
   } else if constexpr (Op::kind == OpKind::reduce) {
     maker.reduce = &reduce_kernel<Op, Ts...>;
   } else {

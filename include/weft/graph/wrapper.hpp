@@ -133,6 +133,7 @@ struct OperatorMaker {
   MapKernel (*map)(const void* op, HeapCopy& program) = nullptr;
   Value (*reduce)(const void* op, Schedule&, MapKernel, std::span<Value>, const Node&) = nullptr;
   bool is_product = false;
+  MapKernel (*map_for)(const void* second, std::shared_ptr<const void>& kept) = nullptr;
 };
 
 /// No template, or each operation would compile all its virtual functions.
@@ -156,6 +157,9 @@ class Wrapper : public Operator {
   }
   std::size_t hash() const override { return static_cast<std::size_t>(offset); }
   MapKernel kernel() const override { return kernel_; }
+  MapKernel kernel_for(const void* second, std::shared_ptr<const void>& kept) const override {
+    return maker_.map_for != nullptr ? maker_.map_for(second, kept) : MapKernel{};
+  }
   bool restride(Layout& layout) const override {
     return kind == Kind::view && table_.restride(op_, layout);
   }

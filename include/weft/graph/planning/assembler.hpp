@@ -52,7 +52,15 @@ inline void assemble(BlockProgram& program, const Grouping& graph,
     BlockProgram::Step step{
         node(i).op->kernel(), {i == maps.back() ? 0 : take_slot(i)}, {element_size(i)}};
     std::vector<std::size_t> finished;
-    for (const std::size_t input : graph.inputs(i)) {
+    std::span<const std::size_t> read = graph.inputs(i);
+    if (read.size() == 2 && graph.is(read[1], Kind::constant)) {
+      const MapKernel unary = node(i).op->kernel_for(node(read[1]).op->attributes(), step.kept);
+      if (unary.run != nullptr) {
+        step.kernel = unary;
+        read = read.first(1);
+      }
+    }
+    for (const std::size_t input : read) {
       step.sizes.push_back(element_size(input));
       if (graph.is(input, Kind::constant) && step.kernel.takes_repeating(step.slots.size())) {
         step.slots.push_back(BlockProgram::first_scalar + program.scalars.size());

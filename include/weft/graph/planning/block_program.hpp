@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include <weft/kernels/map/tile.hpp>
@@ -18,8 +19,9 @@ struct BlockProgram {
   /// The loop's result is slot 0 and its inputs follow; the slots after those are scratch.
   struct Step {
     MapKernel kernel;
-    std::vector<std::size_t> slots;  // The step's result, then its inputs.
-    std::vector<Index> sizes;        // Of an element of each.
+    std::vector<std::size_t> slots;         // The step's result, then its inputs.
+    std::vector<Index> sizes;               // Of an element of each.
+    std::shared_ptr<const void> kept = {};  // The kernel's state, if no operator has it.
   };
 
   /// Slots from this one on are entries of `scalars`.
