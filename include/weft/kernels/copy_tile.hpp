@@ -159,6 +159,23 @@ template <class Word, Index Bytes>
   }
 }
 
+/// Items of over `most_channels` elements that do not fill a vector are still turned in squares,
+/// which read on into the next few items. So the last of those go one element at a time.
+template <class Word>
+[[gnu::noinline]] void copy_narrow_elements(const TileCopy& given) {
+  constexpr Index size = size_of<Word>, reached = narrowest / (most_channels + 1);
+  TileCopy copy = given;
+  if (copy.to_column_step == size && copy.from_row_step == size && copy.rows > most_channels &&
+      copy.from_column_step >= copy.rows * size && copy.columns >= narrowest / size + reached) {
+    copy.columns -= reached;
+    copy_squares<Word, narrowest>(copy);
+    copy.to += copy.columns * size;
+    copy.from += copy.columns * copy.from_column_step;
+    copy.columns = reached;
+  }
+  copy_elements<Word>(copy);
+}
+
 /// Shuffles of small elements are single instructions only within the narrowest vectors.
 template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
 [[gnu::always_inline]] inline void copy_words(const TileCopy& copy) {
@@ -174,17 +191,8 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   }
   if constexpr (Bytes > narrowest) {
     copy_words<Word, Bytes / 2>(copy);
-  } else if (constexpr Index spared = 3;  // Items that a vector may reach into.
-             size <= 2 && copy.to_column_step == size && copy.from_row_step == size &&
-             copy.rows > most_channels && copy.from_column_step >= copy.rows * size &&
-             copy.columns >= Bytes / size + spared) {
-    TileCopy part = copy;
-    part.columns -= spared;
-    copy_squares<Word, Bytes>(part);
-    part.to += part.columns * size;
-    part.from += part.columns * copy.from_column_step;
-    part.columns = spared;
-    copy_elements<Word>(part);
+  } else if constexpr (size <= 2) {
+    copy_narrow_elements<Word>(copy);
   } else {
     copy_elements<Word>(copy);
   }

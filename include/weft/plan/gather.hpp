@@ -94,16 +94,9 @@ class Gather final : public Nest, public Picker {
   }
 
   void run_range(Index begin, Index end, const PassBlock& block) const override {
-    const Index size = output().dtype->size, picks = values[2].size();
-    if (const Index entry = lines_.inner * size;
-        is_look_up(entry) && (begin | end) % lines_.inner == 0) {
-      const auto* const bytes = reinterpret_cast<const std::uint8_t*>(values[2].address());
-      return tile::with_word(entry, [&]<class Word>(Word) {
-        look_up_bytes<Word>(output().address(block) + begin * size, values[1].address(),
-                            bytes + begin / lines_.inner, (end - begin) / lines_.inner);
-      });
-    }
+    if (look_up(begin, end, block)) return;
     const OffStack<Widened> room;
+    const Index size = output().dtype->size, picks = values[2].size();
     while (begin < end) {
       const Index row = body.run == nullptr ? 0 : begin / lines_.inner;
       const Indices indices = indices_from(row % picks, *room);
@@ -128,11 +121,21 @@ class Gather final : public Nest, public Picker {
   static constexpr Index widened_at_once = 1024;
   using Widened = std::array<std::int64_t, widened_at_once>;
 
-  /// Whether bytes pick words from one table. Widening those would take as long as the picking.
-  bool is_look_up(Index entry_bytes) const {
-    return values[2].dtype == &dtype_of<std::uint8_t> && values[1].is_row_major &&
-           lines_.outer == 1 && entry_bytes <= size_of<std::uint64_t> &&
-           std::has_single_bit(static_cast<std::size_t>(entry_bytes));
+  /// Runs a range in which bytes pick whole words from one table, or returns false. Widening those
+  /// bytes would take as long as the picking.
+  bool look_up(Index begin, Index end, const PassBlock& block) const {
+    const Index size = output().dtype->size, inner = lines_.inner, entry = inner * size;
+    if (values[2].dtype != &dtype_of<std::uint8_t> || !values[1].is_row_major ||
+        lines_.outer != 1 || entry > size_of<std::uint64_t> ||
+        !std::has_single_bit(static_cast<std::size_t>(entry)) || begin % inner + end % inner != 0) {
+      return false;
+    }
+    const auto* const bytes = reinterpret_cast<const std::uint8_t*>(values[2].address());
+    tile::with_word(entry, [&]<class Word>(Word) {
+      look_up_bytes<Word>(output().address(block) + begin * size, values[1].address(),
+                          bytes + begin / inner, (end - begin) / inner);
+    });
+    return true;
   }
 
   Dims shape_from(const Value& source) const {
