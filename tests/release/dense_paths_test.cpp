@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 
 #include "expr/overlapping_windows.hpp"
 #include "support/allocations.hpp"
@@ -105,6 +106,18 @@ TEST_CASE("a costly map of a small statement is computed once") {
   y = e * e;
   CHECK(calls == 5 + 20);
   CHECK(agrees(y, [&](Index i, Index j) { return (before(i, j) + 1) * (before(i, j) + 1); }));
+}
+
+TEST_CASE("a costly map of complex numbers stays in a small block") {
+  using Number = std::complex<double>;
+  const Tensor<Number, 2> a = cast<double>(matrix(4, 5, 1)) * Number(0.5, 0.25);
+  const Tensor<Number, 1> w = cast<double>(filled<1>({5}, 2)) * Number(0, 1);
+  Tensor<Number, 2> z = a;
+  z = exp(a) * w;
+  for (Index i = 0; i < 20; ++i) {
+    const Number expected = std::exp(a(i / 5, i % 5)) * w(i % 5);
+    CHECK(std::abs(z(i / 5, i % 5) - expected) <= 1e-14 * std::abs(expected));
+  }
 }
 
 TEST_CASE("a column is computed from others of its matrix, and from itself one row further") {

@@ -71,6 +71,10 @@ bool block(Memory& to, const X& x) {
   static constexpr auto sizes = [] {
     std::array<Index, Program::facts.inputs + 2> all{size_of<T>};
     for (std::size_t k = 1; k < all.size(); ++k) all[k] = program_table<Program>.input_sizes[k - 1];
+    // Nothing is hoisted here, and an absent input has no size.
+    for (const ListedOperation& entry : program_table<Program>.operations) {
+      if (entry.optional_count != 0) all[entry.input + 1] = 0;
+    }
     return all;
   }();
   run_block(erase(program), cursors, sizes.data(), rows, columns);

@@ -33,8 +33,8 @@ struct TileCursor {
 
 namespace weft::detail::inline WEFT_ISA {
 
-// A ragged edge is covered by a last whole vector that overlaps the one before, so nothing outside
-// is touched.
+// A ragged edge is covered by a last whole vector that overlaps the one before, so nothing is read
+// outside the span of the source, nor written outside the target's elements.
 namespace tile {
 
 /// Shorter lines are not worth a search for vectors, nor an inner loop.
@@ -152,6 +152,7 @@ template <class Word, Index Bytes>
       exchange<count / 2>(square, Positions<count>{});
 #pragma GCC unroll 16
       for (Index i = 0; i < count; ++i) {
+        // The first two tests are constants, which spare most stores the third.
         if (Bytes == narrowest && i > most_channels && i >= copy.rows) break;
         store_lanes(target + i * copy.to_row_step, square[i]);
       }

@@ -152,21 +152,20 @@ struct Square : NumberMap {
   auto gradient(const auto& b) const { return 2 * b.x() * b.grad; }
 };
 
-/// The body of Op where its divisor is a plain scalar.
-template <class Op, Integer T, bool GivesRemainder>
+/// The body of Op on integers, where its second operand is a plain scalar.
+template <class Op, Integer T, class Second>
 struct ByConstant {
   static constexpr std::string_view name = Op::name;
-  static constexpr int cycles = Op::cycles;
+  static constexpr int cycles = 6;
   static constexpr bool takes_batches = true;
 
   T operator()(T a) const { return on_lanes(std::array{a, a})[0]; }
   template <std::size_t W>
   [[gnu::always_inline]] std::array<T, W> on_lanes(const std::array<T, W>& a) const {
-    if constexpr (GivesRemainder) return divisor.remainders(a);
-    return divisor.quotients(a);
+    return Op::by_constant(a, second);
   }
 
-  math::FixedDivisor<T> divisor;
+  Second second;
 };
 
 struct FloorDivide : NumberMap {
@@ -181,8 +180,11 @@ struct FloorDivide : NumberMap {
     }
   }
   template <Integer T>
-  static ByConstant<FloorDivide, T, false> with_constant(T divisor) {
+  static ByConstant<FloorDivide, T, math::FixedDivisor<T>> with_constant(T divisor) {
     return {math::FixedDivisor<T>(divisor)};
+  }
+  [[gnu::always_inline]] static auto by_constant(const auto& a, const auto& divisor) {
+    return divisor.quotients(a);
   }
   static constexpr bool is_flat = true;
 };
@@ -199,8 +201,11 @@ struct Mod : NumberMap {
     }
   }
   template <Integer T>
-  static ByConstant<Mod, T, true> with_constant(T divisor) {
+  static ByConstant<Mod, T, math::FixedDivisor<T>> with_constant(T divisor) {
     return {math::FixedDivisor<T>(divisor)};
+  }
+  [[gnu::always_inline]] static auto by_constant(const auto& a, const auto& divisor) {
+    return divisor.remainders(a);
   }
   auto gradient(const auto& b) const {
     return b.wrt == 0 ? b.grad : -b.grad * floor_divide(b.x(), b.inputs[1]);
@@ -231,28 +236,17 @@ struct Pow : NumberMap {
     static constexpr int cycles = Pow::cycles;
     static constexpr bool takes_batches = true;
   };
-  template <Integer T>
-  struct ToWhole {
-    static constexpr std::string_view name = Pow::name;
-    static constexpr int cycles = Pow::cycles;
-    static constexpr bool takes_batches = true;
-
-    T operator()(T a) const { return on_lanes(std::array{a, a})[0]; }
-    template <std::size_t W>
-    [[gnu::always_inline]] std::array<T, W> on_lanes(const std::array<T, W>& a) const {
-      return math::integer_powers(a, power);
-    }
-
-    T power;
-  };
   /// The map of the first operand alone that a loop runs where the second is a plain scalar.
   template <std::floating_point T>
   static ToConstant<T> with_constant(T power) {
     return {math::FixedPower<T>(power)};
   }
   template <Integer T>
-  static ToWhole<T> with_constant(T power) {
+  static ByConstant<Pow, T, T> with_constant(T power) {
     return {power};
+  }
+  [[gnu::always_inline]] static auto by_constant(const auto& a, auto power) {
+    return math::integer_powers(a, power);
   }
   auto gradient(const auto& b) const {
     const auto& power = b.inputs[1];

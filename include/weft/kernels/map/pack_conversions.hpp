@@ -148,7 +148,8 @@ template <class Compare, Integer T, std::size_t W,
   if constexpr (sizeof(T) > sizeof(F)) {
     words = pick_lanes<even_lane>(LaneVector<Word>(from(0)), LaneVector<Word>(from(W / 2)));
   } else {
-    words = lanes_as<Word>(from(0));
+    // Clang compares bytes into plain chars, which may be unsigned.
+    words = lanes_as<Word>(LaneVector<std::make_signed_t<T>, W>(from(0)));
   }
   return {{BatchMask<F>(load_lanes<typename BatchMask<F>::register_type>(&words))}};
 }

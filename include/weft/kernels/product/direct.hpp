@@ -113,7 +113,8 @@ template <class T>
     if (c.rows <= combined_rows && depth <= 4 * small_extent && c.columns <= short_length)
       return is_long && c.rows < combined_rows ? &combine_long_rows<T> : by_rows;
   }
-  const bool moves_points = std::floating_point<T> && std::max(shorter, depth) <= shallow_depth;
+  const bool moves_points =
+      std::floating_point<T> && has_rows && std::max(shorter, depth) <= shallow_depth;
   if (shorter * depth > 2 * shallow_depth && !moves_points) return nullptr;
   return is_wide && !has_rows ? &on_transpose<T, multiply_scalars<T>> : by_rows;
 }

@@ -60,7 +60,9 @@ struct SumFold {
   }
 
   static constexpr Index few = few_integers;
-  void reduce_few(T* totals, const T* values, Index rows, Index columns, Index row_stride) const {
+  void reduce_few(T* totals, const T* values, Index rows, Index columns, Index row_stride) const
+    requires Integer<T>
+  {
     reduce_integer_columns<Combining::sum>(totals, values, rows, columns, row_stride);
   }
 };
