@@ -116,10 +116,9 @@ template <Combining How, std::integral T>
       for (Index row = top; row < bottom; ++row)
         result = combine(result, load_lanes<U>(values + row * row_stride + left));
       store_lanes(results + left, result);
-      left += size_of<U> / size_of<T>;
     };
-    if (left + step <= columns) fold(V{});
-    while (left < columns) fold(Lane{});
+    for (; left + step <= columns; left += step) fold(V{});
+    for (; left < columns; ++left) fold(Lane{});
   }
 }
 
