@@ -50,6 +50,11 @@ TEST_CASE("both tiers plan the same kernels, with the same loops") {
   check_plans(
       [](const auto& a, const auto& b, const auto&) { return sum(a * b, 1); },
       "sum [multiply] of (192, 192) into float32 (192,), over axis 0, in vectors along axis 1");
+  check_plans(
+      [](const auto& a, const auto&, const auto& row) {
+        return sum(reshape(a, {-1, 1, 3}) - reshape(row, {-1, 3}), 2);
+      },
+      "over axis 0 then axis 2, in vectors along axis 1");
   check_plans([](const auto& a, const auto&, const auto&) { return max(transpose(a), 1); },
               "over axis 1, in vectors along axis 0");
   check_plans([](const auto& a, const auto&, const auto&) { return a - mean(a, 1, keepdims); },

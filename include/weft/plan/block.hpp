@@ -288,10 +288,13 @@ class Block {
       }
       const TileCursor source = moved(cursors[k], row, column);
       tile[k] = buffer_of(k);
+      // Equal rows share one in the buffer.
+      const Index distinct = k > 0 && source.row_step == 0 && !tiling.joins ? 1 : height;
+      if (distinct < height) tile[k].row_step = 0;
       // A broadcast operand comes round again. No tile is larger than the first of its band.
       if (k == 0 || staging[k].is_twin || source.data == staging[k].source) continue;
       if (std::has_single_bit(staging[k].read_channels)) {
-        copy_tile(tile[k], source, height, width, sizes[k]);
+        copy_tile(tile[k], source, distinct, width, sizes[k]);
       } else {
         const Index first = std::countr_zero(staging[k].read_channels) - own_channel;
         std::array<std::byte*, most_channels> planes{};
@@ -300,7 +303,7 @@ class Block {
             planes[c - first] = buffers + place_of(staging, k, c) * tiling.capacity;
         }
         split_tile(planes, tile[k].row_step,
-                   {source.data + first * sizes[k], source.row_step, source.column_step}, height,
+                   {source.data + first * sizes[k], source.row_step, source.column_step}, distinct,
                    width, sizes[k]);
       }
       staging[k].source = column == 0 ? source.data : nullptr;

@@ -32,7 +32,9 @@ class Reduction : public Nest {
 
   void arrange(Order order) final { arrange_levels(order); }
 
-  AxisSet vector_axes() const final { return levels_[along_rows_ ? 0 : long_level_].axes; }
+  AxisSet vector_axes() const final {
+    return levels_[walks_pairs() ? 1 : along_rows_ ? 0 : long_level_].axes;
+  }
 
   void run(const Epilogue& /*epilogue*/) final { run_whole(); }
 
@@ -105,6 +107,10 @@ class Reduction : public Nest {
   /// Leaves a tile enough rows to use whole cache lines of a transposed input.
   static constexpr Index turned_run = 64;
   static constexpr Index tallest_band = 16;
+  /// With more terms than this, a pair's own row of them is worked through as fast.
+  static constexpr Index most_paired_terms = 6;
+  /// A tile of pairs, for one term. The extra line keeps the terms in different sets of the cache.
+  static constexpr Index pair_tile_bytes = 2 * tile_bytes + line_bytes;
 
   /// Folding a row ends in a fold across lanes, and in a search if its position is wanted. A
   /// shorter row cannot repay that, nor one that does not fill a vector.
@@ -271,6 +277,59 @@ class Reduction : public Nest {
     return true;
   }
 
+  /// Whether the outputs are all pairs of two sets of short items, such as points: there are few
+  /// terms, and each input moves along only one of the two innermost levels of outputs.
+  bool has_pairs() const {
+    if (kept_ != 1 || depth_ < 3 || terms_ > most_paired_terms || count == 0 ||
+        body.run == nullptr || levels_[1].steps[0] != output().dtype->size)
+      return false;
+    for (std::size_t k = 1; k < values.size(); ++k) {
+      if (levels_[1].steps[k] != 0 && levels_[2].steps[k] != 0) return false;
+    }
+    return true;
+  }
+
+  bool walks_pairs() const { return has_pairs_ && terms_ <= few_ && !accumulates; }
+
+  /// Reduces the first rectangle of the outputs [begin, end), and returns its size. Each term is a
+  /// map over a tile of outputs, which reads an item once for all its pairs.
+  [[gnu::noinline]] Index reduce_pairs(Index begin, Index end, const PassBlock& block) const {
+    const Index size = sizes_[0], whole_row = levels_[1].extent, all_rows = levels_[2].extent;
+    const Index columns = std::min(whole_row - begin % whole_row, end - begin);
+    const Index rows = columns < whole_row ? 1
+                                           : std::min((end - begin) / whole_row,
+                                                      all_rows - begin / whole_row % all_rows);
+    const OffStackArray<std::byte> buffer(terms_ * pair_tile_bytes);
+    const OffStackArray<TileCursor> memory(2 * values.size());
+    const std::span<TileCursor> corner(memory.data(), values.size());
+    const std::span<TileCursor> cursors(memory.data() + values.size(), values.size());
+    aim(corner.data(), 2, 1, block);
+    advance(corner, kept_, depth_, begin);
+    const Index capacity = pair_tile_bytes / size;
+    const Index widest = std::min(columns, capacity / std::min(rows, tallest_band) / 16 * 16);
+    for (const auto [row, column, height, width] :
+         Tiles{rows, columns, capacity / widest, widest}) {
+      for (Index term = 0; term < terms_; ++term) {
+        cursors[0] = {buffer.data() + term * pair_tile_bytes, width * size, size};
+        for (std::size_t k = 1; k < cursors.size(); ++k) {
+          cursors[k] = moved(corner[k], row, column);
+          cursors[k].data += term * levels_[0].steps[k];
+        }
+        run_block(body, cursors, sizes_, height, width);
+      }
+      const TileCursor results = moved(corner[0], row, column);
+      const Index together = results.row_step == width * results.column_step ? height : 1;
+      for (Index i = 0; i < height; i += together) {
+        std::byte* const run = moved(results, i, 0).data;
+        reduce_columns(
+            {buffer.data() + i * width * size, pair_tile_bytes, terms_, together * width}, run);
+        review({begin + (row + i) * whole_row + column, together * width, 1, 1, run,
+                results.column_step, nullptr, block});
+      }
+    }
+    return rows * columns;
+  }
+
   void finish_segment(const std::byte* states, const Segment& segment) const {
     finish(states, terms_, segment);
     review(segment);
@@ -370,6 +429,7 @@ class Reduction : public Nest {
   Index few_;
   bool is_ordered_;
   bool along_rows_ = true;  // Whether blocks have a folded level as their columns.
+  bool has_pairs_ = false;
   bool turns_values_ = false;
   bool is_turned_ = false;  // Whether an input is contiguous along the outputs instead.
   std::size_t kept_ = 0;    // The innermost level that is not folded.
@@ -398,7 +458,10 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
   for (std::size_t level = 0; level < depth_; ++level)
     (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
 
-  find_long_level(kept_, std::max<Index>(terms_ / 2, 1));
+  has_pairs_ = has_pairs();
+  // Rows of terms lose nothing if their outputs are far apart.
+  const bool are_rows = magnitude(levels_[0].steps[leader]) == sizes_[leader];
+  find_long_level(kept_, std::max<Index>(terms_ / (are_rows ? 16 : 2), 1));
   const Level &inner = levels_[0], &kept = levels_[long_level_];
   const bool are_terms_adjacent =
       kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
@@ -425,6 +488,7 @@ WEFT_COMPILED void Reduction::run_whole() {
 
 [[gnu::noinline]] WEFT_COMPILED void Reduction::run_outputs(Index begin, Index end,
                                                             const PassBlock& block) const {
+  while (walks_pairs() && begin < end) begin += reduce_pairs(begin, end, block);
   for_each_segment(begin, end, block, [&](const Segment& segment) {
     if (reduce_in_one_go(segment)) return review(segment);
     const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
