@@ -21,9 +21,18 @@ namespace kernels = weft::detail;
 
 namespace {
 
-enum class Pattern : unsigned char { any_bits, special, near_ties, rising, falling, constant };
+enum class Pattern : unsigned char {
+  any_bits,
+  special,
+  near_ties,
+  labels,
+  rising,
+  falling,
+  constant
+};
 constexpr std::array patterns{Pattern::any_bits, Pattern::special, Pattern::near_ties,
-                              Pattern::rising,   Pattern::falling, Pattern::constant};
+                              Pattern::labels,   Pattern::rising,  Pattern::falling,
+                              Pattern::constant};
 
 template <class T>
 std::vector<T> values_in(Pattern pattern, Index count) {
@@ -54,6 +63,10 @@ std::vector<T> values_in(Pattern pattern, Index count) {
         break;
       case Pattern::near_ties:
         values[i] = from_bits(bits & 0xc0000000c000001fU);
+        break;
+      case Pattern::labels:
+        values[i] =
+            from_bits(std::bit_cast<kernels::SignedOfSize<sizeof(T)>>(Limits::max()) ^ (bits % 20));
         break;
       case Pattern::rising:
         values[i] = static_cast<T>(i);

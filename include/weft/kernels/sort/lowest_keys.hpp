@@ -30,12 +30,9 @@ class LowestKeys {
     const Index size = room_ + group;
     std::int64_t* const order = scratch;
     K* const keys = reinterpret_cast<K*>(scratch + size);
-    const auto rank = [&](Index held) {
-      for (Index i = 0; i < held; ++i) order[i] = i;
-      order_by_keys(order, held, keys);
-    };
     read(keys, 0, room_);
-    rank(room_);
+    if (count_ == length_ && stride == 1) return stable_order(result, length_, keys);
+    stable_order(order, room_, keys);
     if (room_ == length_) {
       for (Index i = 0; i < count_; ++i) result[i * stride] = order[i];
       return;
@@ -53,7 +50,7 @@ class LowestKeys {
         keys[i] = static_cast<K>(moved[i]);
         positions[i] = order[i];
       }
-      rank(admit(read, next, keys, positions));
+      stable_order(order, admit(read, next, keys, positions), keys);
     }
     for (Index i = 0; i < count_; ++i) result[i * stride] = positions[order[i]];
   }
