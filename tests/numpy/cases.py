@@ -138,6 +138,12 @@ FAMILIES = {
     ],
     "samples": lambda t: [(draw(t, *s), draw(t, *s)) for s in [(4, 3), (2, 5, 3), (3,), (0, 3)]],
     "paired": lambda t: [(draw(t, *s), draw(t, *s)) for s in [(3, 5), (9,), (2, 200)]],
+    "factors": lambda t: [
+        (draw(t, *a), draw(t, *b))
+        for stack in [(), (4,), (2, 5)]
+        for n, m in [(3, 3), (70, 70), (0, 0), (3, 1), (1, 3)]
+        for a, b in [((*stack, n), (m,)), ((n,), (*stack[1:], m, *stack[:1]))]
+    ],
     "mixed": lambda t: [
         (draw(t, 2, 3), draw(t, 4)),
         (draw(t, 2), draw(t, 2, 1, 2)),

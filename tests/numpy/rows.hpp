@@ -107,6 +107,7 @@ Row key_row(const Spec& spec, F f) {
 using Vector = Tensor<double, 1>;
 using Matrix = Tensor<double, 2>;
 using Stack = Tensor<double, 3>;
+using ComplexVector = Tensor<std::complex<double>, 1>;
 using ComplexMatrix = Tensor<std::complex<double>, 2>;
 
 }  // namespace numpy_rows

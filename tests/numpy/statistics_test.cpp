@@ -36,6 +36,10 @@ TEST_CASE("sums and products are those of NumPy, in every type") {
                 vecdot(a, b),
                 matmul(a, Dims(b.shape()).size() > 1 ? swapaxes(b, -1, -2) : swapaxes(b, 0, 0)));
           }),
+      key_row<ComplexMatrix, ComplexVector>(
+          {"factors", "FD", "a @ b"}, [](const auto& a, const auto& b) { return matmul(a, b); }),
+      key_row<ComplexVector, ComplexMatrix>({"factors", "FD", "np.dot(a, b)"},
+                                            [](const auto& a, const auto& b) { return dot(a, b); }),
       row<Matrix, Matrix>({"samples", "bhilfdFD", "np.cross(a, b)"},
                           [](const auto& a, const auto& b) { return cross(a, b); }),
       row<Vector, Vector>(

@@ -8,6 +8,7 @@
 #include <weft/ops/arithmetic.hpp>
 #include <weft/ops/complex.hpp>
 #include <weft/ops/composing.hpp>
+#include <weft/ops/totals.hpp>
 #include <weft/ops/views.hpp>
 #include <weft/plan/product_stage.hpp>
 #include <weft/plan/schedule.hpp>
@@ -95,9 +96,32 @@ constexpr void check_summed_axes(std::string_view operation, const Dims& a, cons
   }
 }
 
+/// Four real products, whose operands' parts are copied out first. That is most of the work if one
+/// operand is a vector, so then the terms are summed as they are made.
+template <class Ranks, class Op, class A, class B>
+auto complex_product(const Op& op, const A& a, const B& b) {
+  const auto sum_of_terms = [&](const auto& left, Index axis) {
+    op.shape(a.shape(), b.shape());  // Refuses what would broadcast.
+    return sum(left * b, axis);
+  };
+  if constexpr (!Typed<A>) {
+    if (a.rank() > 0 && b.rank() == 1) return sum_of_terms(a, -1);
+    if (a.rank() == 1 && b.rank() > 1) return sum_of_terms(expand_dims(a, 1), -2);
+    return part_by_part<Ranks>(op, a, b);
+  } else if constexpr ((AnyFixed<A> && AnyFixed<B>) || std::min(A::rank, B::rank) != 1) {
+    return part_by_part<Ranks>(op, a, b);
+  } else if constexpr (B::rank == 1) {
+    return sum_of_terms(a, -1);
+  } else {
+    return sum_of_terms(expand_dims(a, 1), -2);
+  }
+}
+
 /// What dot and matmul share.
 struct Product {
   static constexpr OpKind kind = OpKind::contraction;
+  template <class T>
+  static constexpr bool is_composed_for = Complex<T>;
 
   /// `shape` for two matrices, cheap enough for a product that takes only nanoseconds.
   [[gnu::always_inline]] static Shape<2> matrix_shape(std::string_view operation, const Shape<2>& a,
@@ -135,7 +159,10 @@ struct Product {
 
 struct Dot : Product {
   static constexpr std::string_view name = "dot";
-  static constexpr bool is_linear = true;
+  template <class Ranks>
+  auto compose(const auto& a, const auto& b) const {
+    return complex_product<Ranks>(*this, a, b);
+  }
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {
@@ -203,7 +230,10 @@ struct Dot : Product {
 
 struct Matmul : Product {
   static constexpr std::string_view name = "matmul";
-  static constexpr bool is_linear = true;
+  template <class Ranks>
+  auto compose(const auto& a, const auto& b) const {
+    return complex_product<Ranks>(*this, a, b);
+  }
 
   template <std::size_t A, std::size_t B>
   static constexpr std::size_t rank() {
