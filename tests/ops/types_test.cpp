@@ -136,8 +136,8 @@ TEST_CASE_TEMPLATE("a fixed divisor agrees with long division in every lane", T,
   for (const T b : values) {
     const detail::math::FixedDivisor<T> divisor(b);
     for (std::size_t first = 0; first < values.size(); first += width) {
-      std::array<T, width> a{};
-      std::copy_n(&values[first], std::min(width, values.size() - first), a.begin());
+      detail::LaneArray<T, width> a{};
+      std::copy_n(&values[first], std::min(width, values.size() - first), a.data());
       const auto quotients = divisor.quotients(a), remainders = divisor.remainders(a);
       for (std::size_t i = 0; i < width; ++i) {
         const Wide rest = b == 0 ? 0 : (a[i] % Wide{b} + b) % b;

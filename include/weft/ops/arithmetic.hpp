@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <concepts>
@@ -78,11 +77,11 @@ struct Multiply : PlainMap {
   /// The compiler would take the few bytes that go with a batch of floats one by one.
   template <Integer T, std::size_t W>
     requires(sizeof(T) == 1 && W >= 4 && W <= 8)
-  [[gnu::always_inline]] static auto on_lanes(std::array<T, W> a, std::array<T, W> b) {
-    const auto wide = [](const std::array<T, W>& x) {
+  [[gnu::always_inline]] static auto on_lanes(LaneArray<T, W> a, LaneArray<T, W> b) {
+    const auto wide = [](const LaneArray<T, W>& x) {
       return lanes_as<std::uint16_t>(load_lanes<LaneVector<T, W>>(x.data()));
     };
-    return std::bit_cast<std::array<T, W>>(lanes_as<T>(wide(a) * wide(b)));
+    return std::bit_cast<LaneArray<T, W>>(lanes_as<T>(wide(a) * wide(b)));
   }
   auto gradient(const auto& b) const { return b.grad * b.inputs[1 - b.wrt]; }
 };
@@ -159,9 +158,9 @@ struct ByConstant {
   static constexpr int cycles = 6;
   static constexpr bool takes_batches = true;
 
-  T operator()(T a) const { return on_lanes(std::array{a, a})[0]; }
+  T operator()(T a) const { return on_lanes(LaneArray<T, 2>{{{a, a}}})[0]; }
   template <std::size_t W>
-  [[gnu::always_inline]] std::array<T, W> on_lanes(const std::array<T, W>& a) const {
+  [[gnu::always_inline]] LaneArray<T, W> on_lanes(const LaneArray<T, W>& a) const {
     return Op::by_constant(a, second);
   }
 
@@ -222,12 +221,12 @@ struct Pow : NumberMap {
     if constexpr (FloatBatch<V> || AnyComplexBatch<V>) {
       return math::pow(a, b);
     } else {
-      return on_lanes(std::array{a, a}, std::array{b, b})[0];
+      return on_lanes(LaneArray<V, 2>{{{a, a}}}, LaneArray<V, 2>{{{b, b}}})[0];
     }
   }
   template <Integer T, std::size_t W>
-  [[gnu::always_inline]] static std::array<T, W> on_lanes(const std::array<T, W>& a,
-                                                          const std::array<T, W>& b) {
+  [[gnu::always_inline]] static LaneArray<T, W> on_lanes(const LaneArray<T, W>& a,
+                                                         const LaneArray<T, W>& b) {
     return math::integer_powers(a, b);
   }
   template <std::floating_point T>

@@ -50,7 +50,7 @@ enum class OpKind : unsigned char {
 ///   only_moves, is_linear, is_composed_for, compose            types that need no kernel
 ///   passes_values_on                                           a map whose types may share a loop
 ///   takes_masks, takes_wide_bools, gives_masks                 how else a body treats bools
-///   on_lanes                                                   a body for arrays of integers
+///   on_lanes                                                   a body for LaneArrays of integers
 ///   with_constant, by_constant                                 a body for a scalar second operand
 ///   known_shape, keeps_shape, takes_part, is_plain             results of Fixed operands
 ///   adds_scaled, sum_step                                      what a loop's body is

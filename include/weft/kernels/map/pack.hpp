@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <concepts>
 #include <cstddef>
@@ -11,12 +10,12 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/complex_batch.hpp>
-#include <weft/kernels/lane_vector.hpp>
+#include <weft/kernels/lane_array.hpp>
 #include <weft/kernels/simd.hpp>
 
 // A fused loop may mix element types, whose batches differ in length. So it advances by packs:
 // W values of any type. Floats and complex numbers sit in batches, comparisons of floats in masks,
-// the rest in arrays.
+// the rest in LaneArrays.
 namespace weft::detail::inline WEFT_ISA {
 
 template <class Part, std::size_t Count>
@@ -25,7 +24,7 @@ struct Parts {
 };
 
 template <class T, std::size_t W>
-struct PackTrait : std::type_identity<std::array<T, W>> {};
+struct PackTrait : std::type_identity<LaneArray<T, W>> {};
 template <std::floating_point T, std::size_t W>
 struct PackTrait<T, W> : std::type_identity<Parts<Batch<T>, W / Batch<T>::size>> {};
 template <class T, std::size_t W>
@@ -40,10 +39,6 @@ using MaskPack = Parts<BatchMask<T>, W / Batch<T>::size>;
 
 /// The count of a pack that is full. The last pack of a row has an Index for its count instead.
 struct Full {};
-
-/// The vectors that the compiler's own loops prefer. A wider load of what they have just stored
-/// would have to wait for the cache.
-inline constexpr std::size_t preferred_bytes = std::min<std::size_t>(sizeof(Batch<float>), 32);
 
 /// An element, for a loop that the compiler is to vectorise. GCC can make a mask of a byte that it
 /// compares, but not of a bool that it loads.
@@ -92,12 +87,8 @@ template <std::size_t W, class T>
     if constexpr (W > lanes<RealOf<T>>) pack.part[1] = load_complex(from + W / 2);
     return pack;
   } else if constexpr (!std::floating_point<T>) {
-    // A register at a time: memcpy would go in halves, and a load of the whole must wait for those.
-    constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
     Pack<T, W> pack;
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < W; i += step)
-      store_lanes(&pack[i], load_lanes<LaneVector<T, step>>(from + i));
+    copy_lanes<W>(pack.data(), from);
     return pack;
   } else if constexpr (W == Batch<T>::size) {
     return {{load_once(from)}};
@@ -126,17 +117,13 @@ template <std::size_t W, class T>
   }
 }
 
-/// In pieces of at most `Bytes`: GCC would copy a longer pack through the stack, in narrow ones.
-template <std::size_t Bytes = sizeof(Batch<float>), class T, std::size_t W>
-[[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Full /*count*/) {
-  constexpr std::size_t step = std::min(W, Bytes / sizeof(T));
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < W; i += step)
-    store_lanes(to + i, load_lanes<LaneVector<T, step>>(pack.data() + i));
+template <class T, std::size_t W>
+[[gnu::always_inline]] inline void store_pack(T* to, const LaneArray<T, W>& pack, Full /*count*/) {
+  copy_lanes<W>(to, pack.data());
 }
 
 template <class T, std::size_t W>
-[[gnu::always_inline]] inline void store_pack(T* to, const std::array<T, W>& pack, Index count) {
+[[gnu::always_inline]] inline void store_pack(T* to, const LaneArray<T, W>& pack, Index count) {
   std::memcpy(to, pack.data(), static_cast<std::size_t>(count) % W * sizeof(T));
 }
 
@@ -197,7 +184,7 @@ template <std::size_t W, class T>
 }
 
 template <class T, std::size_t W>
-[[gnu::always_inline]] inline Pack<T, W> from_lanes(const std::array<T, W>& lanes) {
+[[gnu::always_inline]] inline Pack<T, W> from_lanes(const LaneArray<T, W>& lanes) {
   if constexpr (std::floating_point<T> || Complex<T>) {
     return load_pack<W>(lanes.data(), Full{});
   } else {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <concepts>
 #include <cstddef>
@@ -16,19 +15,19 @@ namespace weft::detail::inline WEFT_ISA {
 
 /// One conversion instruction per register, for types at most a factor of two apart in size.
 template <class To, class From, std::size_t W>
-[[gnu::always_inline]] inline std::array<To, W> convert_step(const std::array<From, W>& from) {
+[[gnu::always_inline]] inline LaneArray<To, W> convert_step(const LaneArray<From, W>& from) {
   // These may be wider than a register, and so cannot pass to load_lanes or store_lanes.
   LaneVector<From, W> vector;
   std::memcpy(&vector, from.data(), sizeof vector);
   const auto converted = __builtin_convertvector(vector, LaneVector<To, W>);
-  std::array<To, W> to;
+  LaneArray<To, W> to;
   std::memcpy(to.data(), &converted, sizeof converted);
   return to;
 }
 
 /// For integers whose values To holds.
 template <class To, class From, std::size_t W>
-[[gnu::always_inline]] inline std::array<To, W> narrowed(const std::array<From, W>& from) {
+[[gnu::always_inline]] inline LaneArray<To, W> narrowed(const LaneArray<From, W>& from) {
 #if defined(__SSE2__) && !defined(__AVX512F__)
   // These instructions saturate, so the compiler would mask each lane first, and mend their order.
   if constexpr (sizeof(To) == 1 && std::is_unsigned_v<To> &&
@@ -39,7 +38,7 @@ template <class To, class From, std::size_t W>
     __m128i high = __builtin_shufflevector(whole, whole, 2, 3);
     if constexpr (sizeof(From) == 4) low = high = _mm_packs_epi32(low, high);
     const __m128i bytes = _mm_packus_epi16(low, high);
-    std::array<To, W> to;
+    LaneArray<To, W> to;
     std::memcpy(to.data(), &bytes, W);
     return to;
   }
@@ -53,30 +52,30 @@ template <class To, class From, std::size_t W>
 
 /// `convert` for every lane. GCC turns a wider jump than one step into scalar code.
 template <class To, class From, std::size_t W>
-[[gnu::always_inline]] inline std::array<To, W> convert_lanes(const std::array<From, W>& from) {
+[[gnu::always_inline]] inline LaneArray<To, W> convert_lanes(const LaneArray<From, W>& from) {
   if constexpr (AnyHalf<From>) {
     // A program that holds 16-bit floats advances by one batch of floats.
     const auto words = lanes_as<std::uint32_t>(load_lanes<LaneVector<From, W>>(from.data()));
-    std::array<float, W> floats;
+    LaneArray<float, W> floats;
     store_lanes(floats.data(), float_from_half<From::exponent_bits, LaneVector<float, W>>(words));
     return convert_lanes<To>(floats);
   } else if constexpr (AnyHalf<To> && std::same_as<From, float>) {
     const auto words = half_from_float<To::exponent_bits, LaneVector<std::uint32_t, W>>(
         load_lanes<LaneVector<float, W>>(from.data()));
-    std::array<To, W> to;
+    LaneArray<To, W> to;
     store_lanes(to.data(), lanes_as<std::uint16_t>(words));
     return to;
   } else if constexpr (AnyHalf<To> && sizeof(From) < sizeof(float)) {
     return convert_lanes<To>(convert_lanes<float>(from));
   } else if constexpr (AnyHalf<To> || category_of<To> < category_of<From>) {
-    std::array<To, W> to;
+    LaneArray<To, W> to;
     for (std::size_t i = 0; i < W; ++i) to[i] = convert<To>(from[i]);
     return to;
   } else if constexpr (sizeof(From) < 4 && std::floating_point<To>) {
     return convert_lanes<To>(convert_lanes<std::int32_t>(from));
   } else if constexpr (widens_at_once && sizeof(From) < sizeof(To)) {
     const auto whole = load_lanes<LaneVector<From, W>>(from.data());
-    std::array<To, W> to;
+    LaneArray<To, W> to;
     if constexpr (W <= register_lanes<To>) {
       store_lanes(to.data(), lanes_as<To>(whole));
     } else {
@@ -92,14 +91,14 @@ template <class To, class From, std::size_t W>
 }
 
 template <class T, std::size_t W>
-[[gnu::always_inline]] inline std::array<T, W> to_lanes(const std::array<T, W>& pack) {
+[[gnu::always_inline]] inline LaneArray<T, W> to_lanes(const LaneArray<T, W>& pack) {
   return pack;
 }
 
 template <InexactBatch V, std::size_t Count>
 [[gnu::always_inline]] inline auto to_lanes(const Parts<V, Count>& pack) {
   using T = typename V::value_type;
-  std::array<T, Count * Batch<RealOf<T>>::size> values;
+  LaneArray<T, Count * Batch<RealOf<T>>::size> values;
   store_pack(values.data(), pack, Full{});
   return values;
 }
@@ -124,7 +123,7 @@ template <class T, std::size_t Count>
       return reinterpret_cast<Words>(xsimd::select(mask, lowest_bit, Batch<T>(0)).data);
     }
   };
-  std::array<Word, Count * lanes<T>> words;
+  LaneArray<Word, Count * lanes<T>> words;
   store_lanes(words.data(), ones(masks.part[0]));
   if constexpr (Count == 2) store_lanes(words.data() + lanes<T>, ones(masks.part[1]));
   return words;
@@ -137,8 +136,8 @@ template <class Compare, Integer T, std::size_t W,
           class F = std::conditional_t<W == lanes<float>, float, double>>
   requires(W == lanes<F> && sizeof(BatchMask<F>) == sizeof(Batch<F>))
 [[gnu::always_inline]] inline MaskPack<F, W> compared_lanes(const Compare& compare,
-                                                            const std::array<T, W>& a,
-                                                            const std::array<T, W>& b) {
+                                                            const LaneArray<T, W>& a,
+                                                            const LaneArray<T, W>& b) {
   using Word = SignedOfSize<sizeof(F)>;
   using V = LaneVector<T, std::min<Index>(W, register_lanes<T>)>;
   const auto from = [&](std::size_t i) __attribute__((always_inline)) {
@@ -154,20 +153,26 @@ template <class Compare, Integer T, std::size_t W,
   return {{BatchMask<F>(load_lanes<typename BatchMask<F>::register_type>(&words))}};
 }
 
-/// `where` for integers, by masks that are vectors and no wider than those.
+/// `where` for integers, by the masks of floats that are no wider than those.
 template <class F, std::size_t Count, Integer T, std::size_t W>
-  requires(sizeof(BatchMask<F>) == sizeof(Batch<F>) && sizeof(F) <= sizeof(T))
-[[gnu::always_inline]] inline std::array<T, W> chosen_lanes(const Parts<BatchMask<F>, Count>& masks,
-                                                            const std::array<T, W>& a,
-                                                            const std::array<T, W>& b) {
+  requires(sizeof(F) <= sizeof(T))
+[[gnu::always_inline]] inline LaneArray<T, W> chosen_lanes(const Parts<BatchMask<F>, Count>& masks,
+                                                           const LaneArray<T, W>& a,
+                                                           const LaneArray<T, W>& b) {
   using Word = SignedOfSize<sizeof(F)>;
   using V = LaneVector<T>;
-  std::array<Word, W> words;
+  LaneArray<Word, W> words;
 #pragma GCC unroll 2
-  for (std::size_t k = 0; k != Count; ++k)
-    store_lanes(&words[k * lanes<F>], load_lanes<LaneVector<Word>>(&masks.part[k]));
+  for (std::size_t k = 0; k != Count; ++k) {
+    if constexpr (sizeof(BatchMask<F>) == sizeof(Batch<F>)) {
+      store_lanes(&words[k * lanes<F>], load_lanes<LaneVector<Word>>(&masks.part[k]));
+    } else {
+      const Batch<F> all_bits(std::bit_cast<F>(Word{-1}));
+      store_lanes(&words[k * lanes<F>], xsimd::select(masks.part[k], all_bits, Batch<F>(0)).data);
+    }
+  }
   const auto wide = convert_lanes<SignedOfSize<sizeof(T)>>(words);
-  std::array<T, W> chosen;
+  LaneArray<T, W> chosen;
 #pragma GCC unroll 2
   for (std::size_t i = 0; i != W; i += register_lanes<T>) {
     const V other = load_lanes<V>(&b[i]);
@@ -181,7 +186,7 @@ template <class T, std::size_t Count>
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
   if constexpr (Count == 1) {
     const __m128i bytes = _mm_maskz_set1_epi8(masks.part[0].data, 1);
-    std::array<bool, Batch<T>::size> bools;
+    LaneArray<bool, Batch<T>::size> bools;
     std::memcpy(bools.data(), &bytes, sizeof bools);
     return bools;
   } else
@@ -244,7 +249,7 @@ template <Integer From>
 
 template <std::floating_point To, Integer From, std::size_t W>
   requires(sizeof(From) == sizeof(double) && !converts_long_lanes)
-[[gnu::always_inline]] inline Pack<To, W> from_long_lanes(const std::array<From, W>& from) {
+[[gnu::always_inline]] inline Pack<To, W> from_long_lanes(const LaneArray<From, W>& from) {
   Pack<double, W> wide;
   wide.part[0] = as_doubles(from.data());
   if constexpr (W > lanes<double>) wide.part[1] = as_doubles(from.data() + lanes<double>);
@@ -312,7 +317,7 @@ template <class F, std::size_t W, class P>
                 std::same_as<P, Pack<std::complex<F>, W>>) {
     return pack;
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
-  } else if constexpr (std::same_as<P, std::array<bool, Batch<F>::size>>) {
+  } else if constexpr (std::same_as<P, LaneArray<bool, Batch<F>::size>>) {
     __m128i bytes = _mm_setzero_si128();
     std::memcpy(&bytes, pack.data(), sizeof pack);
     const auto bits =

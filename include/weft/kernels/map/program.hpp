@@ -244,7 +244,7 @@ struct Apply {
   static constexpr bool widens_bools =
       Integer<value_type> && requires { requires Op::takes_wide_bools; };
   static constexpr bool takes_lanes =
-      requires(const Op& op) { op.on_lanes(std::array<typename Args::value_type, 1>{}...); };
+      requires(const Op& op) { op.on_lanes(LaneArray<typename Args::value_type, 1>{}...); };
   /// Every float that an operation gives passes through a pack, where it is `rounded`. And the
   /// compiler would not widen bools in memory to masks by itself.
   static constexpr bool needs_packs =
@@ -331,15 +331,15 @@ struct Apply {
   [[gnu::always_inline]] auto lane_by_lane(Count count, const Lanes&... lanes) const {
     // The compiler finds no vectors for a loop from wide integers to a pack of bytes.
     using Widest = SignedOfSize<std::max({sizeof(lanes[0])...})>;
-    std::array<std::conditional_t<std::same_as<value_type, bool>, Widest, value_type>, W> result{};
+    LaneArray<std::conditional_t<std::same_as<value_type, bool>, Widest, value_type>, W> result{};
     Index valid = W;
     if constexpr (std::same_as<Count, Index>) valid = count & (valid - 1);
     for (Index lane = 0; lane < valid; ++lane)
       result[lane] = op.get()(lane_at(lanes.data(), lane)...);
     if constexpr (std::same_as<value_type, bool>) {
-      return narrowed<bool>(result);
+      return narrowed<bool>(rejoined(result));
     } else {
-      return from_lanes(result);
+      return from_lanes(rejoined(result));
     }
   }
 };

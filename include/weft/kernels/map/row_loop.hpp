@@ -112,7 +112,7 @@ template <class Program>
 #pragma GCC unroll 4
           for (Index lane = 0; lane < Width; ++lane)
             block[lane] = program.scalar(rows, steps.at + lane);
-          store_pack<preferred_bytes>(result + steps.at, block, Full{});
+          copy_lanes<Width, preferred_bytes>(result + steps.at, block.data());
         }
       } while (stores.repeats && steps.add_last());
       return steps.at;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -32,12 +31,12 @@ class FixedDivisor {
   }
 
   template <std::size_t W>
-  [[gnu::always_inline]] std::array<T, W> quotients(const std::array<T, W>& values) const {
+  [[gnu::always_inline]] LaneArray<T, W> quotients(const LaneArray<T, W>& values) const {
     return each_vector([&](auto a) __attribute__((always_inline)) { return divide(a); }, values);
   }
 
   template <std::size_t W>
-  [[gnu::always_inline]] std::array<T, W> remainders(const std::array<T, W>& values) const {
+  [[gnu::always_inline]] LaneArray<T, W> remainders(const LaneArray<T, W>& values) const {
     const auto low_bits = static_cast<Word>((divisor_ - 1) & is_nonzero_);
     const auto remainder = [&]<class V>(V a) __attribute__((always_inline)) {
       if (leaves_low_bits_) return a & low_bits;

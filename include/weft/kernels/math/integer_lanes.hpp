@@ -1,21 +1,20 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-#include <weft/kernels/lane_vector.hpp>
+#include <weft/kernels/lane_array.hpp>
 
 // Arithmetic on vectors of unsigned integers, where the compiler's own is slow or missing.
 namespace weft::detail::inline WEFT_ISA::math {
 
 /// Applies `f` to each register's worth of some integers, taken as unsigned.
-template <Integer T, std::size_t W, class F, std::same_as<std::array<T, W>>... Others>
-[[gnu::always_inline]] inline std::array<T, W> each_vector(const F& f, std::array<T, W> values,
-                                                           const Others&... others) {
+template <Integer T, std::size_t W, class F, std::same_as<LaneArray<T, W>>... Others>
+[[gnu::always_inline]] inline LaneArray<T, W> each_vector(const F& f, LaneArray<T, W> values,
+                                                          const Others&... others) {
   constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
   using V = LaneVector<std::make_unsigned_t<T>, step>;
 #pragma GCC unroll 2

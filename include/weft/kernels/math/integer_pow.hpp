@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -41,16 +40,16 @@ template <Integer T, VectorOfLanes V>
 }
 
 template <Integer T, std::size_t W>
-[[gnu::always_inline]] inline std::array<T, W> integer_powers(const std::array<T, W>& bases,
-                                                              const std::array<T, W>& exponents) {
+[[gnu::always_inline]] inline LaneArray<T, W> integer_powers(const LaneArray<T, W>& bases,
+                                                             const LaneArray<T, W>& exponents) {
   const auto powers = [](auto a, auto b)
                           __attribute__((always_inline)) { return lane_powers<T>(a, b); };
   return each_vector(powers, bases, exponents);
 }
 
 template <Integer T, std::size_t W>
-[[gnu::always_inline]] inline std::array<T, W> integer_powers(const std::array<T, W>& bases,
-                                                              T exponent) {
+[[gnu::always_inline]] inline LaneArray<T, W> integer_powers(const LaneArray<T, W>& bases,
+                                                             T exponent) {
   const auto bits = static_cast<std::make_unsigned_t<T>>(exponent);
   const auto powers = [&]<class V>(V a) __attribute__((always_inline)) {
     if (exponent == 2) [[likely]]
