@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <complex>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,7 @@ using Vector = Tensor<float, 1>;
 
 template <class T>
 std::vector<T> values(const Tensor<T, 1>& x) {
-  return {x.begin(), x.end()};
+  return std::vector<T>(x.begin(), x.end());
 }
 
 struct Ramp {
@@ -53,6 +54,14 @@ TEST_CASE("a branch in a user's function is taken element by element") {
   CHECK(values(eval(map([](auto x) { return x > 0 ? x : 0.0; }, v))) == wanted);
   CHECK(values(eval(apply_op(Ramp{}, v))) == wanted);
   CHECK(item(map([](auto x) { return abs(x) * 0.5; }, Vector{-1.5})) == 0.75F);
+}
+
+TEST_CASE_TEMPLATE("a user's function may give a type that vectors cannot hold", T, float16,
+                   std::complex<float>, bool) {
+  const Vector x = arange<float>(37);
+  std::vector<T> wanted;
+  for (const float value : x) wanted.push_back(static_cast<T>(value));
+  CHECK(values(eval(map([](float value) { return static_cast<T>(value); }, x))) == wanted);
 }
 
 TEST_CASE("the elementary functions keep their exact steps") {

@@ -7,31 +7,32 @@
 #include <weft/kernels/lane_vector.hpp>
 
 // A load of what two narrower stores have just written must wait for them to reach the cache, which
-// makes a cheap loop ten times slower. These keep the stores and loads of a few values equally
-// wide.
+// makes a cheap loop ten times slower. These keep such stores and loads equally wide.
 namespace weft::detail::inline WEFT_ISA {
 
 /// The vectors that the compiler's own loops may prefer: on Intel's AVX-512, half a register.
 inline constexpr std::size_t preferred_bytes = std::min<std::size_t>(sizeof(Batch<float>), 32);
 
-/// Where GCC is known to prefer whole registers: for AMD, and for x86-64-v4, which it calls k8.
-#if defined(__tune_znver3__) || defined(__tune_znver4__) || defined(__tune_znver5__) || \
-    defined(__k8__)
+/// Where GCC is known to prefer whole registers: for AMD, and for x86-64-v4, which it calls k8,
+/// unless that is tuned for a Xeon.
+#if defined(__tune_znver3__) || defined(__tune_znver4__) || defined(__tune_znver5__) ||        \
+    (defined(__k8__) && !defined(__tune_skylake_avx512__) && !defined(__tune_cascadelake__) && \
+     !defined(__tune_icelake_server__) && !defined(__tune_sapphirerapids__))
 inline constexpr bool prefers_whole_registers = true;
 #else
 inline constexpr bool prefers_whole_registers = false;
 #endif
 
 /// An array that is copied in whole registers. GCC copies a std::array element by element, and then
-/// gathers those into the vectors that it prefers.
+/// gathers those into the vectors that it prefers. Bools, 16-bit floats and complex numbers lie in
+/// vectors of bytes, so a copy of the whole must be told that it may alias them.
 template <class T, std::size_t W>
-struct LaneArray {
+struct [[gnu::may_alias]] LaneArray {
   [[gnu::always_inline]] T* data() { return reinterpret_cast<T*>(vectors); }
   [[gnu::always_inline]] const T* data() const { return reinterpret_cast<const T*>(vectors); }
   [[gnu::always_inline]] T& operator[](std::size_t i) { return data()[i]; }
   [[gnu::always_inline]] const T& operator[](std::size_t i) const { return data()[i]; }
 
-  // Bytes may alias the types that vectors cannot hold.
   using Word = std::conditional_t<std::is_arithmetic_v<T>, T, unsigned char>;
   static constexpr std::size_t vector_bytes = std::min(W * sizeof(T), sizeof(Batch<float>));
   LaneVector<Word, vector_bytes / sizeof(Word)> vectors[W * sizeof(T) / vector_bytes];
