@@ -25,7 +25,7 @@ inline constexpr bool prefers_whole_registers = false;
 
 /// An array that is copied in whole registers. GCC copies a std::array element by element, and then
 /// gathers those into the vectors that it prefers. Bools, 16-bit floats and complex numbers lie in
-/// vectors of bytes, so a copy of the whole must be told that it may alias them.
+/// vectors of other types, so a copy of the whole must be told that it may alias them.
 template <class T, std::size_t W>
 struct [[gnu::may_alias]] LaneArray {
   [[gnu::always_inline]] T* data() { return reinterpret_cast<T*>(vectors); }
@@ -33,9 +33,11 @@ struct [[gnu::may_alias]] LaneArray {
   [[gnu::always_inline]] T& operator[](std::size_t i) { return data()[i]; }
   [[gnu::always_inline]] const T& operator[](std::size_t i) const { return data()[i]; }
 
-  using Word = std::conditional_t<std::is_arithmetic_v<T>, T, unsigned char>;
+  using Word = RealOf<T>;
   static constexpr std::size_t vector_bytes = std::min(W * sizeof(T), sizeof(Batch<float>));
-  LaneVector<Word, vector_bytes / sizeof(Word)> vectors[W * sizeof(T) / vector_bytes];
+  static constexpr std::size_t vector_count = W * sizeof(T) / vector_bytes;
+  using Vector = LaneVector<Word, vector_bytes / sizeof(Word)>;
+  Vector vectors[vector_count];
 };
 
 /// Copies W values in pieces of `Bytes`, where memcpy would choose narrower ones.

@@ -174,11 +174,9 @@ template <std::size_t W, class T>
     pack.part[0] = ComplexBatch<RealOf<T>>(value);
     if constexpr (W > lanes<RealOf<T>>) pack.part[1] = pack.part[0];
   } else {
-    constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
-    using V = LaneVector<T, step>;
+    using V = typename Pack<T, W>::Vector;
 #pragma GCC unroll 8
-    for (std::size_t i = 0; i < W; i += step)
-      store_lanes(&pack[i], V{} + std::bit_cast<LaneOf<V>>(value));
+    for (V& vector : pack.vectors) vector = V{} + std::bit_cast<LaneOf<V>>(value);
   }
   return pack;
 }

@@ -110,22 +110,20 @@ template <class T, std::size_t Count>
                    masks);
 }
 
-/// The same in integers as wide as T.
-template <class T, std::size_t Count>
-[[gnu::always_inline]] inline auto integer_ones_where(const Parts<BatchMask<T>, Count>& masks) {
-  using Word = SignedOfSize<sizeof(T)>;
-  using Words = LaneVector<std::make_unsigned_t<Word>>;
-  const auto ones = [](BatchMask<T> mask) __attribute__((always_inline)) {
-    if constexpr (sizeof mask == sizeof(Words)) {
-      return load_lanes<Words>(&mask) >> (8 * sizeof(T) - 1);
-    } else {
-      const Batch<T> lowest_bit(std::numeric_limits<T>::denorm_min());
-      return reinterpret_cast<Words>(xsimd::select(mask, lowest_bit, Batch<T>(0)).data);
-    }
-  };
+/// `word` where a mask is set and zero elsewhere, in integers as wide as T.
+template <class T, std::size_t Count, class Word = SignedOfSize<sizeof(T)>>
+[[gnu::always_inline]] inline LaneArray<Word, Count * lanes<T>> words_where(
+    const Parts<BatchMask<T>, Count>& masks, std::type_identity_t<Word> word) {
   LaneArray<Word, Count * lanes<T>> words;
-  store_lanes(words.data(), ones(masks.part[0]));
-  if constexpr (Count == 2) store_lanes(words.data() + lanes<T>, ones(masks.part[1]));
+#pragma GCC unroll 2
+  for (std::size_t k = 0; k != Count; ++k) {
+    if constexpr (sizeof(BatchMask<T>) == sizeof(Batch<T>)) {
+      words.vectors[k] = load_lanes<LaneVector<Word>>(&masks.part[k]) & word;
+    } else {
+      const Batch<T> bits(std::bit_cast<T>(word));
+      words.vectors[k] = LaneVector<Word>(xsimd::select(masks.part[k], bits, Batch<T>(0)).data);
+    }
+  }
   return words;
 }
 
@@ -159,24 +157,12 @@ template <class F, std::size_t Count, Integer T, std::size_t W>
 [[gnu::always_inline]] inline LaneArray<T, W> chosen_lanes(const Parts<BatchMask<F>, Count>& masks,
                                                            const LaneArray<T, W>& a,
                                                            const LaneArray<T, W>& b) {
-  using Word = SignedOfSize<sizeof(F)>;
-  using V = LaneVector<T>;
-  LaneArray<Word, W> words;
-#pragma GCC unroll 2
-  for (std::size_t k = 0; k != Count; ++k) {
-    if constexpr (sizeof(BatchMask<F>) == sizeof(Batch<F>)) {
-      store_lanes(&words[k * lanes<F>], load_lanes<LaneVector<Word>>(&masks.part[k]));
-    } else {
-      const Batch<F> all_bits(std::bit_cast<F>(Word{-1}));
-      store_lanes(&words[k * lanes<F>], xsimd::select(masks.part[k], all_bits, Batch<F>(0)).data);
-    }
-  }
-  const auto wide = convert_lanes<SignedOfSize<sizeof(T)>>(words);
+  const auto wide = convert_lanes<SignedOfSize<sizeof(T)>>(words_where(masks, -1));
   LaneArray<T, W> chosen;
 #pragma GCC unroll 2
-  for (std::size_t i = 0; i != W; i += register_lanes<T>) {
-    const V other = load_lanes<V>(&b[i]);
-    store_lanes(&chosen[i], other ^ ((other ^ load_lanes<V>(&a[i])) & load_lanes<V>(&wide[i])));
+  for (std::size_t k = 0; k != chosen.vector_count; ++k) {
+    chosen.vectors[k] =
+        b.vectors[k] ^ ((b.vectors[k] ^ a.vectors[k]) & LaneVector<T>(wide.vectors[k]));
   }
   return chosen;
 }
@@ -192,7 +178,7 @@ template <class T, std::size_t Count>
   } else
 #elif !defined(__AVX512F__)
   if constexpr (std::same_as<T, float>) {
-    return narrowed<bool>(integer_ones_where(masks));
+    return narrowed<bool>(words_where(masks, 1));
   } else
 #endif
   {
@@ -299,8 +285,8 @@ template <class To, std::size_t W, class P>
                        }) {
     return ones_where(pack);
   } else if constexpr (Integer<To> &&
-                       requires { requires sizeof(To) >= sizeof integer_ones_where(pack)[0]; }) {
-    return convert_lanes<To>(integer_ones_where(pack));
+                       requires { requires sizeof(To) >= sizeof words_where(pack, 1)[0]; }) {
+    return convert_lanes<To>(words_where(pack, 1));
   } else if constexpr (sizeof(To) >= 4 && requires { ones_where(pack); }) {
     // Counts are wide, so a mask does not narrow to bytes on its way to one.
     return from_lanes(convert_lanes<To>(convert_step<std::int32_t>(to_lanes(ones_where(pack)))));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -15,11 +14,11 @@ namespace weft::detail::inline WEFT_ISA::math {
 template <Integer T, std::size_t W, class F, std::same_as<LaneArray<T, W>>... Others>
 [[gnu::always_inline]] inline LaneArray<T, W> each_vector(const F& f, LaneArray<T, W> values,
                                                           const Others&... others) {
-  constexpr std::size_t step = std::min<std::size_t>(W, register_lanes<T>);
-  using V = LaneVector<std::make_unsigned_t<T>, step>;
+  using Given = typename LaneArray<T, W>::Vector;
+  using V = typename LaneArray<std::make_unsigned_t<T>, W>::Vector;
 #pragma GCC unroll 2
-  for (std::size_t i = 0; i != W; i += step)
-    store_lanes(&values[i], f(load_lanes<V>(&values[i]), load_lanes<V>(&others[i])...));
+  for (std::size_t k = 0; k != values.vector_count; ++k)
+    values.vectors[k] = Given(f(V(values.vectors[k]), V(others.vectors[k])...));
   return values;
 }
 
