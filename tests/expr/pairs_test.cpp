@@ -1,8 +1,9 @@
-// Reductions over all pairs of two sets of short items, such as the distances between points.
+// Reductions over all pairs of two sets of items, such as the distances between points.
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdint>
 
@@ -14,14 +15,14 @@ using namespace expr_checks;
 namespace {
 
 /// Points, centres and coordinates. The larger ones are cut into tiles and tasks within a row.
-constexpr std::array<Shape<3>, 8> sizes{{{2, 2, 2},
+constexpr std::array<Shape<3>, 13> sizes{{{2, 2, 2},
                                          {37, 5, 3},
                                          {3, 5000, 4},
                                          {4100, 7, 3},
                                          {300, 701, 2},
                                          {50, 19, 6},
                                          {50, 19, 7},
-                                         {90, 10, 40}}};
+                                         {90, 10, 40}, {5, 530, 9}, {531, 4, 65}, {33, 130, 24}, {6, 35, 300}, {4, 33, 1025}}};
 
 double squared_distance(const GridView& p, Index i, const GridView& c, Index j) {
   return total(p.shape(1), [&](Index k) { return (p(i, k) - c(j, k)) * (p(i, k) - c(j, k)); });
@@ -88,7 +89,44 @@ TEST_CASE("pairs of bytes are matched and ranked within each of several sets") {
   }
 }
 
-TEST_CASE("explain says that vectors run along the second of a pair") {
+TEST_CASE("pairs of other types are averaged with weights, within each of several sets") {
+  for (const auto& [points, centres, terms] : sizes) {
+    INFO(points, " ", centres, " ", terms);
+    const auto p = filled<4, std::int8_t>({2, points, 1, terms}, 1);
+    const auto c = filled<4, float>({2, 1, centres, terms}, 2);
+    const auto weights = filled<1, double>({terms}, 3);
+    const Tensor<double, 3> y = mean(abs(p - c) * weights, 3);
+    Index wrong = 0;
+    for (Index pair = 0; pair < y.size(); ++pair) {
+      const Index set = pair / centres / points, i = pair / centres % points, j = pair % centres;
+      const double sum = total(terms, [&](Index k) {
+        return std::abs(static_cast<float>(p(set, i, 0, k)) - c(set, 0, j, k)) * weights(k);
+      });
+      wrong += !(std::abs(y(set, i, j) - sum / static_cast<double>(terms)) < 1e-9);
+    }
+    CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE("equal points are at equal distances, whichever lanes they fall into") {
+  const Grid p = sin(matrix(70, 20, 1)), c = broadcast_to(cos(matrix(1, 20, 2)), {203, 20});
+  const Grid y = sum(square(expand_dims(p, 1) - c), 2), z = sum(square(expand_dims(c, 1) - p), 2);
+  CHECK(array_equal(y, broadcast_to(slice(y, all, range(0, 1)), y.shape())));
+  CHECK(array_equal(y, transpose(z)));
+}
+
+TEST_CASE("a lambda sees each term of each pair once") {
+  std::atomic<Index> calls = 0;
+  const auto counted = [seen = &calls](float a, float b) { return ++*seen, a - b; };
+  const Grid p = matrix(9, 10, 1), c = matrix(37, 10, 2);
+  const Grid y = sum(map(counted, expand_dims(p, 1), c), 2);
+  CHECK(calls == y.size() * 10);
+}
+
+TEST_CASE("explain says along which of a pair the vectors run") {
+  const Grid many = matrix(1000, 20, 1), few = matrix(5, 20, 2);
+  CHECK(mentions(explain(sum(expand_dims(many, 1) * few, 2)), "in vectors along axis 0"));
+  CHECK(mentions(explain(sum(expand_dims(few, 1) * many, 2)), "in vectors along axis 1"));
   const Grid p = matrix(1000, 3, 1), c = matrix(16, 3, 2);
   CHECK(mentions(explain(sum(square(expand_dims(p, 1) - c), 2)), "in vectors along axis 1"));
 }

@@ -42,8 +42,8 @@ MapKernel map_kernel(const void* op, HeapCopy& kept) {
     kept = heap_copy<Program>(&made);
     program = static_cast<const Program*>(kept.get());
   }
-  if constexpr (std::same_as<Op, ops::Multiply>) {
-    // Sums of products are what the gradients of broadcast factors come to.
+  if constexpr (std::same_as<Op, ops::Multiply> || std::same_as<Op, ops::Square>) {
+    // Losses, distances and the gradients of broadcast factors are sums of these.
     return erase_for_fold<SumFold<Result>>(*program);
   } else {
     MapKernel kernel = erase(*program);
@@ -89,7 +89,7 @@ template <class Op, class T>
 Value reduce_kernel(const void* erased, Schedule& schedule, MapKernel source,
                     std::span<Value> operands, const Node& node) {
   const Op& op = *static_cast<const Op*>(erased);
-  if (!std::derived_from<decltype(op.template fold<T>()), SumFold<T>>) source.run_folding = nullptr;
+  if (!std::derived_from<decltype(op.template fold<T>()), SumFold<T>>) source.run_folding = source.sum_lanes = nullptr;
   const Dims& domain = node.inputs[0]->shape();
   return add_reduction<T, ResultType<Op, T>>(schedule, op, source, operands, domain,
                                              op.reduced(domain), node.shape());

@@ -232,7 +232,8 @@ template <class Word, Index Bytes = (sizeof(Word) >= 4 ? widest : narrowest)>
   }
   if constexpr (can_permute) {
     if (writes_rows && copy_channels(copy)) return;
-    if (writes_rows && rows * columns >= fewest_permuted &&
+    const bool fills_vectors = copy.from_column_step == 0 && row_bytes % widest == 0;
+    if (writes_rows && rows * columns >= fewest_permuted && !fills_vectors &&
         (copy.from_column_step != size || copy.columns * size <= widest / 2)) {
       copy_permuted(copy);
       if (copy.rows == 0 || copy.columns == 0) return;

@@ -9,6 +9,8 @@
 
 #include <weft/core/arithmetic.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
+#include <weft/kernels/reduce/fused_sum.hpp>
+#include <weft/kernels/reduce/lane_sums.hpp>
 #include <weft/plan/reduction.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
@@ -38,7 +40,7 @@ class FoldStage final : public Reduction {
                                    const MapKernel& kernel, std::span<Value> operands,
                                    IndexSpan extents, AxisSet axes)
       : Reduction(arena, nest_name, kernel, operands, extents, axes,
-                  {size_of<T>, size_of<State>, Ordered<Fold>, few_terms()}),
+                  {size_of<T>, size_of<State>, Ordered<Fold>, Fallible<Fold>, few_terms(), sum_values()}),
         fold_(fold) {}
 
   /// The same walk as `other`, which has run, by another fold.
@@ -56,6 +58,11 @@ class FoldStage final : public Reduction {
   static constexpr Index few_terms() {
     if constexpr (TakesFew<Fold>) return Fold::few;
     return 0;
+  }
+
+  static constexpr MapKernel::Run sum_values() {
+    if constexpr (SumsFew<Fold>) return &sum_lanes_of_values<typename Fold::Summing, T>;
+    return nullptr;
   }
 
   void start(void* erased, Index length) const override {
@@ -120,11 +127,16 @@ class FoldStage final : public Reduction {
 
   void review([[maybe_unused]] const Segment& segment) const override {
     if constexpr (Fallible<Fold>) {
-      if (segment.step == size_of<Result> && !doubts_any(segment.results, segment.length)) return;
+      constexpr Index group = 64;
       const auto doubts = [&](Index i) {
         return i < segment.length && fold_.doubts(result_at(segment, i));
       };
       for (Index first = 0, last = 0; first < segment.length; first = ++last) {
+        if (segment.step == size_of<Result> && first % group == 0 &&
+            !fold_.doubts_any(&result_at(segment, first), std::min(group, segment.length - first))) {
+          last += group - 1;
+          continue;
+        }
         while (doubts(last)) ++last;
         if (first == last) continue;
         const FoldStage<T, decltype(fold_.careful())> careful(*this, fold_.careful());
@@ -159,6 +171,14 @@ class FoldStage final : public Reduction {
     } else if constexpr (TakesFew<Fold>) {
       fold_.reduce_few(reinterpret_cast<Result*>(results), reinterpret_cast<const T*>(block.data),
                        block.rows, block.columns, block.row_step / size_of<T>);
+    }
+  }
+
+  void finish_sums([[maybe_unused]] std::byte* sums, [[maybe_unused]] Index length,
+                   [[maybe_unused]] Index terms, [[maybe_unused]] bool in_batches) const override {
+    if constexpr (SumsFew<Fold>) {
+      if (in_batches) sum_each_batch(reinterpret_cast<T*>(sums), length);
+      fold_.finish_few(reinterpret_cast<T*>(sums), length, terms);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 #include <weft/kernels/tiles.hpp>
 #include <weft/plan/block.hpp>
 #include <weft/plan/nest.hpp>
+#include <weft/plan/pairs.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
 
@@ -33,7 +35,12 @@ class Reduction : public Nest {
   void arrange(Order order) final { arrange_levels(order); }
 
   AxisSet vector_axes() const final {
-    return levels_[walks_pairs() ? 1 : along_rows_ ? 0 : long_level_].axes;
+    return levels_[pair_level() != 0 ? pair_level() : along_rows_ ? 0 : long_level_].axes;
+  }
+
+  bool rereads_inputs() const final {
+    return sum_values_ != nullptr && count > output().size() * Pairs::most_short_terms &&
+           std::ranges::all_of(inputs(), [&](const Value& input) { return is_broadcast(input); });
   }
 
   void run(const Epilogue& /*epilogue*/) final { run_whole(); }
@@ -61,7 +68,9 @@ class Reduction : public Nest {
     Index value_size;
     Index state_size;
     bool is_ordered;
+    bool is_fallible;  // Its results need a `review`.
     Index few;  // So many terms in columns need no states.
+    MapKernel::Run sum_values;  // For a sum of floats, the `sum_lanes` of values in memory.
   };
 
   [[gnu::always_inline]] Reduction(Arena& arena, std::string_view nest_name,
@@ -71,12 +80,13 @@ class Reduction : public Nest {
              element_count(extents), axes),
         state_size_(fold.state_size),
         few_(fold.few),
-        is_ordered_(fold.is_ordered) {}
+        sum_values_(fold.sum_values),
+        is_ordered_(fold.is_ordered), is_fallible_(fold.is_fallible) {}
   Reduction(const Reduction&) = default;
   Reduction(const Reduction& other, Index state_size) : Reduction(other) {
     state_size_ = state_size;
     few_ = 0;
-    body.run_folding = nullptr;  // It serves the other's fold.
+    body.run_folding = body.sum_lanes = sum_values_ = nullptr;  // They serve the other's fold.
   }
   Reduction& operator=(const Reduction&) = default;
   ~Reduction() = default;
@@ -93,6 +103,9 @@ class Reduction : public Nest {
                            std::byte* results) const = 0;
   /// The same for the columns of a block that has few rows.
   virtual void reduce_columns(const FoldBlock& block, std::byte* results) const = 0;
+  /// For a sum of floats: makes results of adjacent sums in place, or if they are `in_batches`, of
+  /// a batch of sums for each. See sum_each_batch.
+  virtual void finish_sums(std::byte* sums, Index length, Index terms, bool in_batches) const = 0;
   /// Whether some of these adjacent results need a `review`.
   virtual bool doubts_any(const std::byte* results, Index length) const = 0;
   /// Looks over finished outputs, and may compute some again.
@@ -107,10 +120,10 @@ class Reduction : public Nest {
   /// Leaves a tile enough rows to use whole cache lines of a transposed input.
   static constexpr Index turned_run = 64;
   static constexpr Index tallest_band = 16;
-  /// With more terms than this, a pair's own row of them is worked through as fast.
-  static constexpr Index most_paired_terms = 6;
-  /// A tile of pairs, for one term. The extra line keeps the terms in different sets of the cache.
-  static constexpr Index pair_tile_bytes = 2 * tile_bytes + line_bytes;
+  /// Smaller rectangles of pairs do not repay their setting up.
+  static constexpr Index fewest_pairs = 64;
+  /// A longer row is summed in several stretches, which need a wide total.
+  static constexpr Index longest_lane_sum = 64 * size_of<Batch<float>>;
 
   /// Folding a row ends in a fold across lanes, and in a search if its position is wanted. A
   /// shorter row cannot repay that, nor one that does not fill a vector.
@@ -185,6 +198,8 @@ class Reduction : public Nest {
         std::min({tasks, terms_, most_parts, partial_bytes / state_size_ / outputs_});
     if (parts > ceil_div(outputs_, grain)) return run_in_parts(parts, work);
     parallel_for(ceil_div(outputs_, grain), work, [&](Index first, Index last) {
+      // No pair's value depends on its range, and a long range turns fewer items.
+      if (terms_ > Pairs::most_short_terms && pair_level() != 0) return run_range(first * grain, std::min(outputs_, last * grain), {});
       for (Index task = first; task < last; ++task)
         run_range(task * grain, std::min(outputs_, (task + 1) * grain), {});
     });
@@ -221,6 +236,11 @@ class Reduction : public Nest {
     if (terms_ == 0 || accumulates) return false;
     if (!along_rows_ && terms_ <= few_ && (kept_ == 1 || terms_ <= tallest_band))
       return reduce_short_columns(segment);
+    if (along_rows_ && kept_ == 1 && body.sum_lanes != nullptr && outputs_ >= lanes<float> &&
+        terms_ >= body.shortest_folded && terms_ * sizes_[0] <= longest_lane_sum) {
+      sum_short_rows(segment);
+      return true;
+    }
     return kept_ == 1 && body.run == nullptr && levels_[0].steps[1] == sizes_[0] &&
            (segment.length == 1 || (segment.step == output().dtype->size &&
                                     levels_[segment.level].steps[1] == terms_ * sizes_[0])) &&
@@ -277,55 +297,72 @@ class Reduction : public Nest {
     return true;
   }
 
-  /// Whether the outputs are all pairs of two sets of short items, such as points: there are few
-  /// terms, and each input moves along only one of the two innermost levels of outputs.
-  bool has_pairs() const {
-    if (kept_ != 1 || depth_ < 3 || terms_ > most_paired_terms || count == 0 ||
-        body.run == nullptr || levels_[1].steps[0] != output().dtype->size)
-      return false;
-    for (std::size_t k = 1; k < values.size(); ++k) {
-      if (levels_[1].steps[k] != 0 && levels_[2].steps[k] != 0) return false;
+  /// Each row of a map is summed into a batch, and many of those are added up together.
+  [[gnu::noinline]] void sum_short_rows(const Segment& segment) const {
+    constexpr Index batch = size_of<Batch<float>>, band = tile_bytes / batch;
+    MapKernel summing = body;
+    summing.run = body.sum_lanes;
+    summing.folds_rows = true;
+    const OffStack<std::array<std::byte, tile_bytes>> sums;
+    const OffStackArray<TileCursor> memory(values.size());
+    const std::span<TileCursor> cursors(memory.data(), values.size());
+    aim(cursors.data(), segment.level, 0, segment.block);
+    advance(cursors, kept_, depth_, segment.begin);
+    cursors[0] = {sums->data(), batch, 0};
+    for (Index top = 0; top < segment.length; top += band) {
+      const Index height = std::min(band, segment.length - top);
+      if (top > 0) {
+        for (TileCursor& input : cursors.subspan(1)) input = moved(input, band, 0);
+      }
+      std::memset(sums->data(), 0, static_cast<std::size_t>(round_up(height, lanes<float>) * batch));
+      run_block(summing, cursors, sizes_, height, terms_);
+      finish_sums(sums->data(), height, terms_, true);
+      copy_tile({segment.results + top * segment.step, 0, segment.step},
+                {sums->data(), 0, sizes_[0]}, 1, height, sizes_[0]);
     }
-    return true;
   }
 
-  bool walks_pairs() const { return has_pairs_ && terms_ <= few_ && !accumulates; }
+  /// If the two innermost levels of outputs are Pairs, the one that their vectors run along. Or 0.
+  std::size_t pair_level() const {
+    if (kept_ != 1 || depth_ < 3 || count == 0 || body.run == nullptr || accumulates) return 0;
+    const Index columns = levels_[1].extent, rows = levels_[2].extent;
+    if (rows * columns < fewest_pairs) return 0;
+    for (std::size_t k = 1; k < values.size(); ++k) {
+      if (levels_[1].steps[k] != 0 && levels_[2].steps[k] != 0) return 0;
+    }
+    if (terms_ <= Pairs::most_short_terms)
+      return terms_ <= few_ && levels_[1].steps[0] == output().dtype->size ? 1 : 0;
+    // An item is turned or spread for several pairs, and lanes are seldom idle.
+    const Index width = size_of<Batch<float>> / sizes_[0];
+    if (sum_values_ == nullptr || !body.is_pure || terms_ > (along_rows_ ? Pairs::most_adjacent_batches * width : Pairs::most_terms) ||
+        std::min(rows, columns) < 4 || std::max(rows, columns) < 2 * width) {
+      return 0;
+    }
+    return columns < 8 * width && rows > columns ? 2 : 1;
+  }
 
-  /// Reduces the first rectangle of the outputs [begin, end), and returns its size. Each term is a
-  /// map over a tile of outputs, which reads an item once for all its pairs.
+  /// Reduces the first rectangle of the outputs [begin, end), and returns its size.
   [[gnu::noinline]] Index reduce_pairs(Index begin, Index end, const PassBlock& block) const {
-    const Index size = sizes_[0], whole_row = levels_[1].extent, all_rows = levels_[2].extent;
-    const Index columns = std::min(whole_row - begin % whole_row, end - begin);
-    const Index rows = columns < whole_row ? 1
-                                           : std::min((end - begin) / whole_row,
-                                                      all_rows - begin / whole_row % all_rows);
-    const OffStackArray<std::byte> buffer(terms_ * pair_tile_bytes);
-    const OffStackArray<TileCursor> memory(2 * values.size());
+    const Index whole_row = levels_[1].extent, all_rows = levels_[2].extent;
+    Index columns = std::min(whole_row - begin % whole_row, end - begin);
+    Index rows = columns < whole_row
+                     ? 1
+                     : std::min((end - begin) / whole_row, all_rows - begin / whole_row % all_rows);
+    const std::size_t along = pair_level();
+    if (along == 2) std::swap(rows, columns);
+    const OffStackArray<TileCursor> memory(values.size());
     const std::span<TileCursor> corner(memory.data(), values.size());
-    const std::span<TileCursor> cursors(memory.data() + values.size(), values.size());
-    aim(corner.data(), 2, 1, block);
+    aim(corner.data(), 3 - along, along, block);
     advance(corner, kept_, depth_, begin);
-    const Index capacity = pair_tile_bytes / size;
-    const Index widest = std::min(columns, capacity / std::min(rows, tallest_band) / 16 * 16);
-    for (const auto [row, column, height, width] :
-         Tiles{rows, columns, capacity / widest, widest}) {
-      for (Index term = 0; term < terms_; ++term) {
-        cursors[0] = {buffer.data() + term * pair_tile_bytes, width * size, size};
-        for (std::size_t k = 1; k < cursors.size(); ++k) {
-          cursors[k] = moved(corner[k], row, column);
-          cursors[k].data += term * levels_[0].steps[k];
-        }
-        run_block(body, cursors, sizes_, height, width);
-      }
-      const TileCursor results = moved(corner[0], row, column);
-      const Index together = results.row_step == width * results.column_step ? height : 1;
-      for (Index i = 0; i < height; i += together) {
-        std::byte* const run = moved(results, i, 0).data;
-        reduce_columns(
-            {buffer.data() + i * width * size, pair_tile_bytes, terms_, together * width}, run);
-        review({begin + (row + i) * whole_row + column, together * width, 1, 1, run,
-                results.column_step, nullptr, block});
-      }
+    const Pairs pairs{body, corner, sizes_, levels_[0].steps, terms_, rows, columns};
+    if (terms_ <= Pairs::most_short_terms) {
+      pairs.fold_terms([&](const std::byte* tile, Index step, Index length, std::byte* results) {
+        reduce_columns({tile, step, terms_, length}, results);
+      });
+    } else {
+      pairs.sum_panels(sum_values_, [&](std::byte* sums, Index length) {
+        finish_sums(sums, length, terms_, false);
+      });
     }
     return rows * columns;
   }
@@ -427,9 +464,10 @@ class Reduction : public Nest {
 
   Index state_size_;
   Index few_;
+  MapKernel::Run sum_values_;
   bool is_ordered_;
+  bool is_fallible_;
   bool along_rows_ = true;  // Whether blocks have a folded level as their columns.
-  bool has_pairs_ = false;
   bool turns_values_ = false;
   bool is_turned_ = false;  // Whether an input is contiguous along the outputs instead.
   std::size_t kept_ = 0;    // The innermost level that is not folded.
@@ -458,7 +496,6 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
   for (std::size_t level = 0; level < depth_; ++level)
     (level < kept_ ? terms_ : outputs_) *= levels_[level].extent;
 
-  has_pairs_ = has_pairs();
   // Rows of terms lose nothing if their outputs are far apart.
   const bool are_rows = magnitude(levels_[0].steps[leader]) == sizes_[leader];
   find_long_level(kept_, std::max<Index>(terms_ / (are_rows ? 16 : 2), 1));
@@ -488,9 +525,11 @@ WEFT_COMPILED void Reduction::run_whole() {
 
 [[gnu::noinline]] WEFT_COMPILED void Reduction::run_outputs(Index begin, Index end,
                                                             const PassBlock& block) const {
-  while (walks_pairs() && begin < end) begin += reduce_pairs(begin, end, block);
+  const bool has_pairs = pair_level() != 0;
+  for (Index next = begin; has_pairs && next < end;) next += reduce_pairs(next, end, block);
+  if (has_pairs && !is_fallible_) return;
   for_each_segment(begin, end, block, [&](const Segment& segment) {
-    if (reduce_in_one_go(segment)) return review(segment);
+    if (has_pairs || reduce_in_one_go(segment)) return review(segment);
     const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
     fold_segment(states->data(), segment, 0, terms_);
     finish_segment(states->data(), segment);

@@ -122,12 +122,27 @@ inline bool keeps_to_rows(const Buffer& buffer, std::span<Stage* const> stages, 
   return true;
 }
 
+/// As many of the rows as leave room for all the results, and work for several threads. If they
+/// can be, they are whole indices of the first axis.
+inline Index rows_of_long_block(std::span<Stage* const> stages, Index rows) {
+  constexpr Index fewest_blocks = 8;
+  Index row_bytes = 0;
+  for (const Stage* stage : stages)
+    row_bytes += stage->output().size() / rows * stage->output().dtype->size;
+  const Index room = most_block_bytes - std::ssize(stages) * Index{storage_alignment};
+  const Index fitting = std::min(room / row_bytes, ceil_div(rows, fewest_blocks));
+  const Index inner = rows / nest(stages.front()).domain[0];
+  return fitting > inner ? fitting - fitting % inner : fitting;
+}
+
 /// Cuts the pass whose stages start at position `first` into blocks.
 inline SharedPass cut(std::span<Stage* const> stages, std::size_t first) {
   const std::size_t axes = shared_axes(stages);
   const Index rows = element_count(nest(stages.front()).domain.first(axes));
   Index block_rows = std::max<Index>(block_elements / row_length(stages, axes), 1);
   if (block_rows > lanes<float>) block_rows -= block_rows % lanes<float>;
+  if (std::ranges::any_of(stages, [](Stage* stage) { return nest(stage).rereads_inputs(); }))
+    block_rows = std::max(block_rows, rows_of_long_block(stages, rows));
   SharedPass pass{rows, std::min(block_rows, rows), 0, &run};
   for (const Stage* stage : stages) {
     Buffer* const buffer = stage->output().buffer;

@@ -45,8 +45,11 @@ struct BlockProgram {
     }
     const Index room = scratch_bytes / std::max<Index>(scratch_slots, 1) / widest;
     block = std::min<Index>(room / 16 * 16, scratch_slots * widest <= 8 ? 2048 : 1024);
-    MapKernel whole{&run_erased<false>, this, names, cycles, repeating};
-    if (steps.back().kernel.run_folding != nullptr) whole.run_folding = &run_erased<true>;
+    MapKernel whole{&run_erased<&MapKernel::run>, this, names, cycles, repeating};
+    whole.is_pure = std::ranges::all_of(steps, &MapKernel::is_pure, &Step::kernel);
+    const MapKernel& last = steps.back().kernel;
+    if (last.run_folding != nullptr) whole.run_folding = &run_erased<&MapKernel::run_folding>;
+    if (last.sum_lanes != nullptr) whole.sum_lanes = &run_erased<&MapKernel::sum_lanes>;
     whole.shortest_folded = shortest_folded;
     return whole;
   }
@@ -70,13 +73,15 @@ struct BlockProgram {
     return true;
   }
 
-  template <bool Folds>
+  /// `Last` is how the last step runs.
+  template <MapKernel::Run MapKernel::*Last>
   static void run_erased(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
-    run(*static_cast<const BlockProgram*>(erased), cursors, rows, columns, Folds);
+    const auto& self = *static_cast<const BlockProgram*>(erased);
+    run(self, cursors, rows, columns, self.steps.back().kernel.*Last);
   }
 
   [[gnu::noinline]] static void run(const BlockProgram& self, const TileCursor* cursors, Index rows,
-                                    Index columns, bool folds) {
+                                    Index columns, MapKernel::Run run_last) {
     const std::size_t outside = self.outside;
     const OffStack<std::array<std::byte, scratch_bytes>> scratch;
     const OffStackArray<TileCursor> operands(self.most_operands);
@@ -105,8 +110,7 @@ struct BlockProgram {
                          (operand->column_step == 0 && k > 0 && step.kernel.takes_repeating(k)));
           ++operand;
         }
-        const bool is_folded = folds && &step == &self.steps.back();
-        (is_folded ? step.kernel.run_folding : step.kernel.run)(
+        (&step == &self.steps.back() ? run_last : step.kernel.run)(
             step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
             is_one_row ? block_rows * block_columns : block_columns);
       }

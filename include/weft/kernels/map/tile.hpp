@@ -25,8 +25,10 @@ struct MapKernel {
   int cycles = 1;               // Per batch, roughly.
   std::uint64_t repeating = 0;  // See ProgramFacts.
   bool only_converts = false;   // Running it twice is cheap, and gives the same values.
+  bool is_pure = false;        // It may see an element more than once.
   bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
   Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
+  Run sum_lanes = nullptr;  // Likewise for a sum of floats, with a batch for each state.
   int shortest_folded = 0;      // Shorter rows are better laid end to end, for `run`.
   int channels = 1;             // Adjacent results for each position: see ChannelBodies.
 
@@ -123,7 +125,7 @@ MapKernel erase(const Program& program) {
             {program_table<Program>.operations.data(), Program::facts.operations},
             Program::facts.cycles + 1,
             repeating_inputs<Program>,
-            is_lone_cast<Program>};
+            is_lone_cast<Program>, !Program::facts.may_have_effects};
   }
 }
 

@@ -12,19 +12,26 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Adds each row of a map to that row's total, straight from the registers.
+/// Adds a batch of sums to the one at `to`, lane by lane.
+template <class T>
+[[gnu::always_inline]] inline void add_to_batch(std::byte* to, Batch<T> sums) {
+  store(reinterpret_cast<T*>(to), load(reinterpret_cast<T*>(to)) + sums);
+}
+
+/// Adds each row of a map to that row's total, straight from the registers; or to a batch, if it
+/// `keeps_lanes`.
 template <class Sum, class Program>
-[[gnu::noinline]] void sum_tile(const void* erased, const TileCursor* cursors, Index rows,
-                                Index columns) {
+[[gnu::noinline]] void sum_rows(const void* erased, const TileCursor* cursors,
+                                              Index rows, Index columns, bool keeps_lanes) {
   using T = typename Program::value_type;
   constexpr std::size_t width = Batch<T>::size;
   for_each_row<Program>(
       erased, cursors, rows,
-      [columns](const Program& program, Rows inputs, std::byte* total)
+      [columns, keeps_lanes](const Program& program, Rows inputs, std::byte* total)
           __attribute__((always_inline)) {
             // A costly map hides the latency of one running sum, and is worth compiling only once.
             Sum::template add_batches<(Program::facts.cycles <= 6 ? 4 : 1)>(
-                *reinterpret_cast<WideSum<T>*>(total), columns,
+                columns,
                 [&](Index i) __attribute__((always_inline)) {
                   return program.template pack<width>(inputs, i, Full{}).part[0];
                 },
@@ -33,11 +40,30 @@ template <class Sum, class Program>
                                        program.template pack<width>(inputs, i, rest).part[0],
                                        Batch<T>(0));
                 },
-                [&](Index i) __attribute__((always_inline)) { fetch_inputs<Program>(inputs, i); });
+                [&](Index i) __attribute__((always_inline)) { fetch_inputs<Program>(inputs, i); },
+                [&](Batch<T> sums) __attribute__((always_inline)) {
+                  if (keeps_lanes) return add_to_batch(total, sums);
+                  *reinterpret_cast<WideSum<T>*>(total) += add_lanes(sums);
+                });
           });
 }
 
-/// The same for a map that ends by widening bools or bytes, which are summed as they are.
+template <class Sum, class Program, bool KeepsLanes = false>
+void sum_tile(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
+  sum_rows<Sum, Program>(erased, cursors, rows, columns, KeepsLanes);
+}
+
+/// A MapKernel's `sum_lanes`, for values in memory.
+template <class Sum, std::floating_point T>
+void sum_lanes_of_values(const void* /*program*/, const TileCursor* cursors, Index rows,
+                         Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    Sum::add_values(reinterpret_cast<const T*>(moved(cursors[1], row, 0).data), columns,
+                    [&](Batch<T> sums) { add_to_batch(moved(cursors[0], row, 0).data, sums); });
+  }
+}
+
+/// `sum_tile` for a map that ends by widening bools or bytes, which are summed as they are.
 template <class To, class Arg>
 [[gnu::noinline]] void count_tile(const void* erased, const TileCursor* cursors, Index rows,
                                   Index columns) {
@@ -87,6 +113,7 @@ MapKernel erase_for_fold(const Program& program) {
     kernel.shortest_folded = shortest_counted;
   } else if constexpr (sums_in_registers<Fold, Program>) {
     kernel.run_folding = &sum_tile<typename Fold::Summing, Program>;
+    kernel.sum_lanes = &sum_tile<typename Fold::Summing, Program, true>;
   }
   return kernel;
 }

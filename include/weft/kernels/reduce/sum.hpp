@@ -89,10 +89,16 @@ struct SumFold<T, Kind> {
 
   void add_row(Total& total, const T* values, Index count, Index /*position*/) const {
     if (count <= few) return void(total += sum_of_few(values, count));
+    add_values(values, count, [&](Batch<T> sums) { total += add_lanes(sums); });
+  }
+
+  /// `add_batches` of values in memory.
+  template <class Take>
+  [[gnu::always_inline]] static void add_values(const T* values, Index count, const Take& take) {
     add_batches<4>(
-        total, count, [&](Index i) { return load(values + i); },
+        count, [&](Index i) { return load(values + i); },
         [&](Index i, Index rest) { return load_first(values + i, rest); },
-        [&](Index i) { fetch_ahead(values + i); });
+        [&](Index i) { fetch_ahead(values + i); }, take);
   }
 
   /// So few values need no wide total.
@@ -148,26 +154,21 @@ struct SumFold<T, Kind> {
 
   /// Adds the `count` values that `whole(i)` gives a batch at a time, and `last(i, rest)` with
   /// zeros after them. `Ways` sums are kept, so that additions need not wait for each other.
-  /// In a long row, `fetch(i)` is called once for each cache line.
-  template <Index Ways, class Whole, class Last, class Fetch>
-  [[gnu::always_inline]] static void add_batches(Total& total, Index count, const Whole& whole,
-                                                 const Last& last, const Fetch& fetch) {
+  /// In a long row, `fetch(i)` is called once for each cache line. `take` gets a batch of sums for
+  /// each stretch that T adds well enough.
+  template <Index Ways, class Whole, class Last, class Fetch, class Take>
+  [[gnu::always_inline]] static void add_batches(Index count, const Whole& whole, const Last& last,
+                                                 const Fetch& fetch, const Take& take) {
     constexpr Index step = lanes<T>;
     for (Index i = 0; i < count;) {
       const Index end = std::min(count, i + (Ways == 4 && count >= long_row ? 256 : 64) * step);
       Batch<T> a(0), b(0), c(0), d(0);
       if constexpr (Ways == 4) {
-        const auto fetching = [&](Index offset) __attribute__((always_inline)) {
-          if (offset * size_of<T> % 64 == 0) fetch(i + offset);
-          return term(whole(i + offset));
-        };
-        for (; count >= long_row && i + 4 * step <= end; i += 4 * step) {
-          a += fetching(0);
-          b += fetching(step);
-          c += fetching(2 * step);
-          d += fetching(3 * step);
-        }
         for (; i + 4 * step <= end; i += 4 * step) {
+          if (count >= long_row) {
+#pragma GCC unroll 4
+            for (Index at = 0; at < 4 * step; at += line_bytes / size_of<T>) fetch(i + at);
+          }
           a += term(whole(i));
           b += term(whole(i + step));
           c += term(whole(i + 2 * step));
@@ -176,7 +177,7 @@ struct SumFold<T, Kind> {
       }
       for (; i + step <= end; i += step) a += term(whole(i));
       if (i < end) b += term(last(i, end - i));
-      total += add_lanes((a + b) + (c + d));
+      take((a + b) + (c + d));
       i = end;
     }
   }
