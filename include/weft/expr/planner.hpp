@@ -305,8 +305,17 @@ struct Planner {
     const IndexSpan domain = schedule().template keep<Shape<Arg::rank>>(arg.shape());
     const std::span<Value> operands = operands_for(build);
     const auto& program = planned(operands, checked_count(X::Operation::name, domain), build);
-    return add_reduction<T, typename X::value_type>(
-        schedule(), x.op, erase_for_fold<decltype(x.op.template fold<T>())>(program), operands,
+    using Fold = decltype(x.op.template fold<T>());
+    constexpr bool of_bytes = CastsBytes<std::remove_cvref_t<decltype(program)>> && SumsBytesAs<Fold, T>;
+    const auto kernel = [&]() __attribute__((always_inline)) {
+      if constexpr (of_bytes) {
+        return erase(program.arg);
+      } else {
+        return erase_for_fold<Fold>(program);
+      }
+    };
+    return add_reduction<T, typename X::value_type, of_bytes>(
+        schedule(), x.op, kernel(), operands,
         domain, x.op.template reduced_among<Arg::rank>(), x.extents, offer);
   }
 };

@@ -65,11 +65,7 @@ MapKernel map_kernel_for(const void* second, std::shared_ptr<const void>& kept) 
 template <class To, class From>
 MapKernel cast_kernel(const void* /*op*/, HeapCopy& /*program*/) {
   static constexpr Convert<To, BodyInput<From>> program{};
-  if constexpr (CountsAs<From, To>) {
-    return erase_for_fold<SumFold<To>>(program);
-  } else {
-    return erase(program);
-  }
+  return erase(program);
 }
 
 /// Between integers, only the sign of a value that widens makes a difference to the bits.
@@ -86,11 +82,20 @@ inline constexpr auto cast_kernel_for = [] {
 }();
 
 template <class Op, class T>
-Value reduce_kernel(const void* erased, Schedule& schedule, MapKernel source,
+using FoldOf = decltype(std::declval<Op>().template fold<T>());
+
+template <class Op, class T>
+Value reduce_kernel(const void* erased, Schedule& schedule, MapKernel source, bool gives_bytes,
                     std::span<Value> operands, const Node& node) {
   const Op& op = *static_cast<const Op*>(erased);
-  if (!std::derived_from<decltype(op.template fold<T>()), SumFold<T>>) source.run_folding = source.sum_lanes = nullptr;
+  if (!std::derived_from<FoldOf<Op, T>, SumFold<T>>) source.run_folding = source.sum_lanes = nullptr;
   const Dims& domain = node.inputs[0]->shape();
+  if constexpr (SumsBytesAs<FoldOf<Op, T>, T>) {
+    if (gives_bytes) {
+      return add_reduction<T, T, true>(schedule, op, source, operands, domain, op.reduced(domain),
+                                       node.shape());
+    }
+  }
   return add_reduction<T, ResultType<Op, T>>(schedule, op, source, operands, domain,
                                              op.reduced(domain), node.shape());
 }
@@ -188,6 +193,7 @@ inline constexpr OperatorMaker maker_for = [] {
       maker.map_for = &map_kernel_for<Op, Nth<0, Ts...>>;
   } else if constexpr (Op::kind == OpKind::reduce) {
     maker.reduce = &reduce_kernel<Op, Ts...>;
+    maker.sums_bytes = SumsBytesAs<FoldOf<Op, Ts...>, Nth<0, Ts...>>;
   } else {
     maker.emit = &heavy_kernel<Op, Ts...>;
     maker.is_product =

@@ -131,8 +131,9 @@ struct OperatorMaker {
   // The one of these that suits the kind.
   Emit emit = nullptr;
   MapKernel (*map)(const void* op, HeapCopy& program) = nullptr;
-  Value (*reduce)(const void* op, Schedule&, MapKernel, std::span<Value>, const Node&) = nullptr;
+  Value (*reduce)(const void* op, Schedule&, MapKernel, bool gives_bytes, std::span<Value>, const Node&) = nullptr;
   bool is_product = false;
+  bool sums_bytes = false;
   MapKernel (*map_for)(const void* second, std::shared_ptr<const void>& kept) = nullptr;
 };
 
@@ -146,6 +147,7 @@ class Wrapper : public Operator {
         table_(*maker.table) {
     OperatorTraits::operator=(table_);
     is_product = maker.is_product;
+    sums_bytes = maker.sums_bytes;
     if (table_.copy != nullptr) copy_ = table_.copy(op);
     op_ = copy_ ? copy_.get() : table_.instance;
     if (kind == Kind::map) kernel_ = maker.map(op_, program_);
@@ -163,9 +165,9 @@ class Wrapper : public Operator {
   bool restride(Layout& layout) const override {
     return kind == Kind::view && table_.restride(op_, layout);
   }
-  Value reduce(Schedule& schedule, const MapKernel& source, std::span<Value> operands,
+  Value reduce(Schedule& schedule, const MapKernel& source, bool gives_bytes, std::span<Value> operands,
                const Node& node) const override {
-    return maker_.reduce(op_, schedule, source, operands, node);
+    return maker_.reduce(op_, schedule, source, gives_bytes, operands, node);
   }
   Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {
     if (maker_.emit == nullptr) fail(name, ": has no kernel");

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <weft/kernels/reduce/moments.hpp>
+#include <weft/kernels/reduce/product.hpp>
 #include <weft/ops/complex.hpp>
 #include <weft/ops/reduce.hpp>
 

@@ -2,9 +2,11 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <type_traits>
 
+#include <weft/kernels/reduce/byte_sums.hpp>
 #include <weft/plan/compute_stage.hpp>
 #include <weft/plan/fold_stage.hpp>
 #include <weft/plan/schedule.hpp>
@@ -86,18 +88,30 @@ Value add_view(Schedule& schedule, const Op& op, const Value& value, IndexSpan s
   return schedule.viewed(value, shape, Op::name, [&](Layout& layout) { return op.apply(layout); });
 }
 
+/// Whether a program ends in a cast of bools or unsigned bytes.
+template <class Program>
+concept CastsBytes = sizeof(typename Program::From) == 1 && std::is_unsigned_v<typename Program::From>;
+
 /// `operands` holds room for the output, then the inputs of `kernel`, whose result has type T and
-/// shape `domain`. That shape must outlive the schedule.
-template <class T, class Result, class Op>
+/// shape `domain`. That shape must outlive the schedule. A sum may be `OfBytes`: then the kernel
+/// gives bools or unsigned bytes, which stand for their values as Ts.
+template <class T, class Result, bool OfBytes = false, class Op>
 [[gnu::noinline]] const Value& add_reduction(Schedule& schedule, const Op& op,
                                              const MapKernel& kernel, std::span<Value> operands,
                                              IndexSpan domain, AxisSet folded, IndexSpan shape,
                                              Offer* offer = nullptr) {
   static constexpr Reason reason{"result of ", Op::name};
   schedule.place(operands, dtype_of<Result>, shape, reason, offer);
-  using Stage = FoldStage<T, decltype(op.template fold<T>())>;
-  auto& stage = *new (schedule.arena.room_for<Stage>()) Stage(
-      schedule.arena, Op::name, op.template fold<T>(), kernel, operands, domain, folded);
+  const auto fold = [&]() __attribute__((always_inline)) {
+    if constexpr (OfBytes) {
+      return byte_sum_for<T>(op.template fold<T>());
+    } else {
+      return op.template fold<T>();
+    }
+  };
+  using Stage = FoldStage<std::conditional_t<OfBytes, std::uint8_t, T>, decltype(fold())>;
+  auto& stage = *new (schedule.arena.room_for<Stage>())
+      Stage(schedule.arena, Op::name, fold(), kernel, operands, domain, folded);
   schedule.add(stage, stage.count);
   return operands[0];
 }

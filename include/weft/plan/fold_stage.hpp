@@ -40,7 +40,7 @@ class FoldStage final : public Reduction {
                                    const MapKernel& kernel, std::span<Value> operands,
                                    IndexSpan extents, AxisSet axes)
       : Reduction(arena, nest_name, kernel, operands, extents, axes,
-                  {size_of<T>, size_of<State>, Ordered<Fold>, Fallible<Fold>, few_terms(), sum_values()}),
+                  {size_of<T>, size_of<State>, Ordered<Fold>, !requires(State& state, const T* row) { fold.add_row(state, row, 0, 0); }, Fallible<Fold>, few_terms(), sum_values()}),
         fold_(fold) {}
 
   /// The same walk as `other`, which has run, by another fold.

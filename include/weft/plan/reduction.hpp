@@ -68,6 +68,7 @@ class Reduction : public Nest {
     Index value_size;
     Index state_size;
     bool is_ordered;
+    bool interleaves_rows;  // It is fast only on several rows at once.
     bool is_fallible;  // Its results need a `review`.
     Index few;  // So many terms in columns need no states.
     MapKernel::Run sum_values;  // For a sum of floats, the `sum_lanes` of values in memory.
@@ -81,7 +82,7 @@ class Reduction : public Nest {
         state_size_(fold.state_size),
         few_(fold.few),
         sum_values_(fold.sum_values),
-        is_ordered_(fold.is_ordered), is_fallible_(fold.is_fallible) {}
+        is_ordered_(fold.is_ordered), interleaves_rows_(fold.interleaves_rows), is_fallible_(fold.is_fallible) {}
   Reduction(const Reduction&) = default;
   Reduction(const Reduction& other, Index state_size) : Reduction(other) {
     state_size_ = state_size;
@@ -449,7 +450,7 @@ class Reduction : public Nest {
     const Index capacity = tile_bytes / size;
     // A tile is one row if it can be, but has several to fold together or to transpose.
     const Index band = along_rows_
-                           ? (is_turned_ ? std::min(rows, tallest_band) : 1)
+                           ? (is_turned_ || interleaves_rows_ ? std::min(rows, tallest_band) : 1)
                            : (rows <= tallest_band || turns_values_ ? rows : tallest_band / 2);
     const Index tile_columns = std::clamp<Index>(capacity / band / 16 * 16, 1, columns);
     const Index tile_rows = capacity / tile_columns;
@@ -466,6 +467,7 @@ class Reduction : public Nest {
   Index few_;
   MapKernel::Run sum_values_;
   bool is_ordered_;
+  bool interleaves_rows_;
   bool is_fallible_;
   bool along_rows_ = true;  // Whether blocks have a folded level as their columns.
   bool turns_values_ = false;
@@ -504,8 +506,11 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
       kept.steps[leader] == 0 || magnitude(inner.steps[leader]) <= magnitude(kept.steps[leader]);
   along_rows_ = kept.extent == 1 ||
                 (are_terms_adjacent && inner.extent >= std::min(shortest_row(), kept.extent));
+  bool are_outputs_adjacent = true;
+  for (std::size_t k = 1; k < values.size(); ++k)
+    are_outputs_adjacent &= kept.steps[k] == 0 || kept.steps[k] == sizes_[k];
   // A lone input that the body widens is turned sooner than its values.
-  turns_values_ = !along_rows_ && are_terms_adjacent && inner.steps[leader] != 0 &&
+  turns_values_ = !along_rows_ && are_terms_adjacent && inner.steps[leader] != 0 && !are_outputs_adjacent &&
                   body.run != nullptr && (values.size() > 2 || sizes_[1] >= sizes_[0]);
   is_turned_ = is_transposed_along(long_level_);
   if (!along_rows_ || kept_ == 1) return;

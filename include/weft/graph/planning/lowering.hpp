@@ -187,6 +187,11 @@ class Lowering {
     return true;
   }
 
+  bool casts_bytes(std::size_t map) const {
+    const DType from = node(graph_.inputs(map)[0]).dtype;
+    return node(map).op->kernel().only_converts && (from == DType::boolean || from == DType::uint8);
+  }
+
   void emit_loop(std::size_t root) {
     std::vector<std::size_t> maps;
     for (std::size_t i = graph_.items[root].next_member; i != nobody;
@@ -203,12 +208,15 @@ class Lowering {
     if (maps.size() > (reduces ? 1U : 0U)) schedule_.fired(rules::fuse_maps.name);
     if (reduces && !maps.empty()) schedule_.fired(rules::fuse_into_reduction.name);
     if (!reduces) maps.push_back(root);
+    const bool sums_bytes = node(root).op->sums_bytes && !maps.empty() && casts_bytes(maps.back());
+    const std::size_t reader = sums_bytes ? maps.back() : root;
+    if (sums_bytes) maps.pop_back();
 
     std::vector<Value> inputs;
     MapKernel kernel;
     const BoundedSum* sum = nullptr;
     if (maps.empty()) {
-      inputs.push_back(consume(graph_.inputs(root)[0]));
+      inputs.push_back(consume(graph_.inputs(reader)[0]));
     } else {
       auto& program = schedule_.keep<BlockProgram>();
       assemble(program, graph_, maps, [&](std::size_t i) { return consume(i); }, inputs);
@@ -219,7 +227,7 @@ class Lowering {
     const std::span<Value> operands = schedule_.values(inputs.size() + 1);
     std::copy(inputs.begin(), inputs.end(), operands.begin() + 1);
     if (reduces)
-      return define(root, node(root).op->reduce(schedule_, kernel, operands, node(root)));
+      return define(root, node(root).op->reduce(schedule_, kernel, sums_bytes, operands, node(root)));
 
     // Of the buffers that could be reused, the last stage's lets the loop be its epilogue.
     const Value* reused = nullptr;

@@ -81,7 +81,7 @@ template <class Fold, class State, class T>
 
 /// A fold that needs no state for up to `few` values.
 template <class Fold>
-concept TakesFew = requires { Fold::few; };
+concept TakesFew = Fold::few > 0;
 template <class Fold>
 concept SumsFew = TakesFew<Fold> && requires { &Fold::sum_of_few; };
 

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
-#include <type_traits>
 
 #include <weft/kernels/map/tile.hpp>
 #include <weft/kernels/reduce/sum.hpp>
@@ -63,36 +59,6 @@ void sum_lanes_of_values(const void* /*program*/, const TileCursor* cursors, Ind
   }
 }
 
-/// `sum_tile` for a map that ends by widening bools or bytes, which are summed as they are.
-template <class To, class Arg>
-[[gnu::noinline]] void count_tile(const void* erased, const TileCursor* cursors, Index rows,
-                                  Index columns) {
-  constexpr Index block = 1024;
-  for (Index row = 0; row < rows; ++row) {
-    std::uint64_t sum = 0;
-    if constexpr (Arg::facts.operations == 0) {
-      sum = sum_bytes(moved(cursors[1], row, 0).data, columns);
-    } else {
-      alignas(64) std::array<std::byte, block> bytes;
-      std::array<TileCursor, Arg::facts.inputs + 1> tile{{{bytes.data(), 0, 1}}};
-      for (Index left = 0; left < columns; left += block) {
-        for (std::size_t k = 1; k < tile.size(); ++k) tile[k] = moved(cursors[k], row, left);
-        const Index count = std::min(block, columns - left);
-        run_tile<Arg>(&static_cast<const Convert<To, Arg>*>(erased)->arg, tile.data(), 1, count);
-        sum += sum_bytes(bytes.data(), count);
-      }
-    }
-    using Total = decltype(SumFold<To>{}.start());
-    *reinterpret_cast<Total*>(moved(cursors[0], row, 0).data) += static_cast<To>(sum);
-  }
-}
-
-inline constexpr int shortest_counted = 48;
-
-template <class From, class To>
-concept CountsAs = sizeof(From) == 1 && std::is_unsigned_v<From> && std::is_arithmetic_v<To> &&
-                   sizeof(To) == sizeof(std::uint64_t);
-
 template <class Fold, class Program>
 inline constexpr bool sums_in_registers = requires {
   requires std::floating_point<typename Program::value_type> && Program::facts.uses_batches;
@@ -104,14 +70,7 @@ inline constexpr bool sums_in_registers = requires {
 template <class Fold, class Program>
 MapKernel erase_for_fold(const Program& program) {
   MapKernel kernel = erase(program);
-  using T = typename Program::value_type;
-  if constexpr (requires {
-                  requires CountsAs<typename Program::From, T> &&
-                               std::derived_from<Fold, SumFold<T>>;
-                }) {
-    kernel.run_folding = &count_tile<T, decltype(program.arg)>;
-    kernel.shortest_folded = shortest_counted;
-  } else if constexpr (sums_in_registers<Fold, Program>) {
+  if constexpr (sums_in_registers<Fold, Program>) {
     kernel.run_folding = &sum_tile<typename Fold::Summing, Program>;
     kernel.sum_lanes = &sum_tile<typename Fold::Summing, Program, true>;
   }

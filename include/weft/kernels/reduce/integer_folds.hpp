@@ -69,27 +69,6 @@ template <Combining How, std::integral T>
   return static_cast<T>(result);
 }
 
-/// The sum of unsigned bytes.
-[[gnu::noinline]] inline std::uint64_t sum_bytes(const std::byte* bytes, Index count) {
-  using Pairs = LaneVector<std::uint16_t>;
-  using Words = LaneVector<std::uint32_t>;
-  constexpr Index step = size_of<Pairs>, most_turns = UINT16_MAX / (2 * UINT8_MAX);
-  std::uint64_t sum = 0;
-  Index i = 0;
-  while (i + step <= count) {
-    Pairs partial{};
-    for (const Index end = std::min(count, i + most_turns * step); i + step <= end; i += step) {
-      const auto pairs = load_lanes<Pairs>(bytes + i);
-      partial += (pairs & UINT8_MAX) + (pairs >> 8);
-    }
-    const auto words = reinterpret_cast<Words>(partial);
-    sum += fold_halves((words & UINT16_MAX) + (words >> 16), combine_integers<Combining::sum>,
-                       std::make_index_sequence<width_of<Words> / 2>{});
-  }
-  for (; i < count; ++i) sum += static_cast<std::uint8_t>(bytes[i]);
-  return sum;
-}
-
 /// Each result is its column folded into its start. `starts` may be `results`.
 template <Combining How, std::integral T>
 [[gnu::noinline]] void fold_integer_columns(T* results, const T* starts, const T* values,

@@ -241,16 +241,4 @@ struct SumFold<T, Kind> {
   }
 };
 
-template <class T>
-struct ProductFold {
-  using Total = std::conditional_t<Inexact<T>, Promoted<T, double>, T>;
-
-  constexpr Total start() const { return 1; }
-  constexpr void add(Total& total, Total value, Index /*position*/) const {
-    total = wrapping_multiply(total, value);
-  }
-  void merge(Total& total, Total later) const { add(total, later, 0); }
-  constexpr T finish(Total total, Index /*count*/) const { return static_cast<T>(total); }
-};
-
 }  // namespace weft::detail::inline WEFT_ISA
