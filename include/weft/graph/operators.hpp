@@ -193,7 +193,7 @@ inline constexpr OperatorMaker maker_for = [] {
       maker.map_for = &map_kernel_for<Op, Nth<0, Ts...>>;
   } else if constexpr (Op::kind == OpKind::reduce) {
     maker.reduce = &reduce_kernel<Op, Ts...>;
-    maker.sums_bytes = SumsBytesAs<FoldOf<Op, Ts...>, Nth<0, Ts...>>;
+    maker.sums_bytes = SumsBytesAs<FoldOf<Op, Nth<0, Ts...>>, Nth<0, Ts...>>;
   } else {
     maker.emit = &heavy_kernel<Op, Ts...>;
     maker.is_product =
