@@ -1,6 +1,7 @@
 // Reductions that have kernels of their own for few terms, for short rows or for narrow values.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -60,6 +61,22 @@ TEST_CASE("short rows of a map are summed many at a time, wherever they and thei
       CHECK(agrees(
           Grid(lengths / 0x1p100F), [&](Index i, Index) { return std::sqrt(squares(i)); }, 1e-5));
     }
+  }
+}
+
+TEST_CASE("a NaN anywhere in a short row is its extreme, and that of no other row") {
+  for (const Index columns : {17, 32, 50}) {
+    Grid x = matrix(2 * columns + 1, columns, 1);
+    Vector clean = zeros<float>({x.shape(0)});
+    for (Index i = 0; i < x.shape(0); ++i) clean(i) = *std::min_element(&x(i, 0), &x(i, 0) + columns);
+    for (Index j = 0; j < columns; ++j) x(2 * j, j) = NAN;
+    const Vector least = min(x, 1), greatest = max(-x, 1);
+    Index wrong = 0;
+    for (Index i = 0; i < x.shape(0); ++i) {
+      wrong += i % 2 == 0 && i < 2 * columns ? !std::isnan(least(i)) || !std::isnan(greatest(i))
+                                             : least(i) != clean(i) || greatest(i) != -clean(i);
+    }
+    CHECK(wrong == 0);
   }
 }
 

@@ -38,7 +38,7 @@ TEST_CASE("a light map of floats may pass through doubles") {
 }
 
 TEST_CASE("short rows reduce alike whether or not they are planned, dense or added to") {
-  for (const Index columns : {1, 3, 10, 37, 64, 65, 256}) {
+  for (const Index columns : {1, 3, 10, 17, 37, 64, 65, 128, 256}) {
     INFO(columns);
     const Index rows = 2100;
     const Grid a = matrix(rows, columns, 1);

@@ -8,9 +8,9 @@
 #include <type_traits>
 
 #include <weft/core/arithmetic.hpp>
+#include <weft/kernels/reduce/across_lanes.hpp>
 #include <weft/kernels/reduce/fold_lines.hpp>
 #include <weft/kernels/reduce/fused_sum.hpp>
-#include <weft/kernels/reduce/lane_sums.hpp>
 #include <weft/plan/reduction.hpp>
 
 namespace weft::detail::inline WEFT_ABI {
@@ -24,6 +24,8 @@ namespace weft::detail::inline WEFT_ABI {
 ///   void add_row(State&, const T* values, Index count, Index position) const;
 ///   void add_columns(State*, const T* values, Index rows, Index columns, Index row_stride,
 ///                    Index position) const;
+/// If states are Ts, this may take the first rows before `add_row` gets the others:
+///   static Index add_short_rows(State*, const T* values, Index rows, Index count, Index row_stride);
 /// With a constant `few`, up to so many rows skip the states, and `finish` too:
 ///   void reduce_few(Result*, const T* values, Index rows, Index columns, Index row_stride) const;
 /// A fold that uses `position` says so with `static constexpr bool ordered = true`. See also
@@ -155,6 +157,7 @@ class FoldStage final : public Reduction {
     // Other folds gain too little to be compiled once more.
     constexpr bool gains =
         std::floating_point<T> && std::same_as<T, Result> && requires { &Fold::add_row; };
+    if (TakesShortRows<Fold, T> && rows >= size_of<Batch<float>> / size_of<T>) return false;
     if constexpr (gains) {
       detail::reduce_rows(fold_, reinterpret_cast<const T*>(matrix), rows, terms,
                           reinterpret_cast<T*>(results));

@@ -510,8 +510,9 @@ WEFT_COMPILED void Reduction::arrange_levels(Order order) {
   for (std::size_t k = 1; k < values.size(); ++k)
     are_outputs_adjacent &= kept.steps[k] == 0 || kept.steps[k] == sizes_[k];
   // A lone input that the body widens is turned sooner than its values.
-  turns_values_ = !along_rows_ && are_terms_adjacent && inner.steps[leader] != 0 && !are_outputs_adjacent &&
-                  body.run != nullptr && (values.size() > 2 || sizes_[1] >= sizes_[0]);
+  turns_values_ = !along_rows_ && are_terms_adjacent && !are_outputs_adjacent &&
+                  inner.steps[leader] != 0 && body.run != nullptr &&
+                  (values.size() > 2 || sizes_[1] >= sizes_[0]);
   is_turned_ = is_transposed_along(long_level_);
   if (!along_rows_ || kept_ == 1) return;
   if (inner.extent <= short_run) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstring>
@@ -8,6 +9,7 @@
 
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/math.hpp>
+#include <weft/kernels/reduce/across_lanes.hpp>
 #include <weft/kernels/reduce/integer_folds.hpp>
 #include <weft/kernels/rows.hpp>
 #include <weft/kernels/simd.hpp>
@@ -88,6 +90,28 @@ struct ExtremeFold {
     } else {
       best = best_of_row(best, values, count);
     }
+  }
+
+  /// Takes a batch of short rows at a time, and returns how many rows that made.
+  [[gnu::noinline]] static Index add_short_rows(T* best, const T* values, Index rows, Index count,
+                                                Index row_stride)
+    requires std::floating_point<T>
+  {
+    constexpr Index step = lanes<T>;
+    if (count < step || count > 8 * step) return 0;
+    const auto combine = [](Batch<T> a, Batch<T> b) { return better(a, b); };
+    alignas(64) std::array<T, step * step> batches;
+    Index top = 0;
+    for (; top + step <= rows; top += step) {
+      for (Index k = 0; k < step; ++k) {
+        const T* const row = values + (top + k) * row_stride;
+        Batch<T> batch = load(row + count - step);
+        for (Index i = 0; i + step < count; i += step) batch = better(batch, load(row + i));
+        store(batches.data() + k * step, batch);
+      }
+      store(best + top, better(load(best + top), fold_batches(batches.data(), combine)));
+    }
+    return top;
   }
 
   void add_columns(T* best, const T* values, Index rows, Index columns, Index row_stride,

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include <weft/kernels/lines.hpp>
+#include <weft/kernels/reduce/across_lanes.hpp>
 #include <weft/kernels/reduce/sum.hpp>
 
 // Folding values that lie in rows. See FoldStage for what a fold provides.
@@ -25,12 +26,17 @@ template <class Fold, class State, class T>
 template <class Fold>
 concept Ordered = Fold::ordered;
 
+template <class Fold, class T>
+concept TakesShortRows = requires(T* values) { Fold::add_short_rows(values, values, 0, 0, 0); };
+
 /// Adds each row to its own state.
 template <class Fold, class State, class T>
 [[gnu::noinline]] void fold_rows(const Fold& fold, State* states, const T* values, Index rows,
                                  Index columns, Index row_stride, Index position) {
   Index row = 0;
-  if constexpr (!requires { fold.add_row(*states, values, columns, position); }) {
+  if constexpr (TakesShortRows<Fold, T>) {
+    row = Fold::add_short_rows(states, values, rows, columns, row_stride);
+  } else if constexpr (!requires { fold.add_row(*states, values, columns, position); }) {
     // Each value waits for the one before it, so several rows advance together.
     constexpr Index together = 4;
     for (; row + together <= rows; row += together) {
@@ -89,10 +95,28 @@ concept SumsFew = TakesFew<Fold> && requires { &Fold::sum_of_few; };
 template <class Fold>
 concept Fallible = requires(const Fold& fold) { fold.careful(); };
 
+/// Sums whole batches of short rows, and returns how many rows that made.
+template <SumsFew Fold, class T>
+[[gnu::noinline]] Index sum_batches_of_rows(const T* values, Index rows, Index length, T* sums) {
+  alignas(64) std::array<T, lanes<T> * lanes<T>> batches;
+  Index top = 0;
+  for (; top + lanes<T> <= rows; top += lanes<T>) {
+    for (Index k = 0; k < lanes<T>; ++k)
+      store(&batches[k * lanes<T>], Fold::lane_sums(values + (top + k) * length, length));
+    store(sums + top, fold_batches(batches.data(), [](auto a, auto b) { return a + b; }));
+  }
+  return top;
+}
+
 template <SumsFew Fold, class T>
 [[gnu::always_inline]] inline void reduce_short_rows(const Fold fold, const T* values, Index rows,
                                                      Index length, T* results) {
-  for (Index row = 0; row < rows; ++row)
+  Index row = 0;
+  if (rows >= lanes<T> && length > 3) {
+    row = sum_batches_of_rows<typename Fold::Summing>(values, rows, length, results);
+    fold.finish_few(results, row, length);
+  }
+  for (; row < rows; ++row)
     results[row] = fold.finish_few(Fold::sum_of_few(values + row * length, length), length);
 }
 
@@ -101,7 +125,7 @@ template <class Fold, class T, class Result>
 [[gnu::noinline]] void reduce_rows(const Fold& fold, const T* values, Index rows, Index length,
                                    Result* results) {
   if constexpr (SumsFew<Fold>) {
-    if (length <= Fold::few) return reduce_short_rows(fold, values, rows, length, results);
+    if (length <= Fold::short_row) return reduce_short_rows(fold, values, rows, length, results);
   }
   for (Index row = 0; row < rows; ++row) {
     auto state = fold.start();

@@ -88,7 +88,7 @@ struct SumFold<T, Kind> {
   }
 
   void add_row(Total& total, const T* values, Index count, Index /*position*/) const {
-    if (count <= few) return void(total += sum_of_few(values, count));
+    if (count <= short_row) return void(total += sum_of_few(values, count));
     add_values(values, count, [&](Batch<T> sums) { total += add_lanes(sums); });
   }
 
@@ -103,11 +103,17 @@ struct SumFold<T, Kind> {
 
   /// So few values need no wide total.
   static constexpr Index few = 64;
+  static constexpr Index short_row = std::max(few, 8 * lanes<T>);
   constexpr T finish_few(T sum, Index /*count*/) const { return sum; }
   void finish_few(T* /*sums*/, Index /*length*/, Index /*count*/) const {}
 
   [[gnu::always_inline]] static T sum_of_few(const T* values, Index count) {
     if (count == 3) return term(values[0]) + term(values[1]) + term(values[2]) + T{0};
+    return add_lanes(lane_sums(values, count));
+  }
+
+  /// A batch whose lanes add up to the sum of a `short_row`.
+  [[gnu::always_inline]] static Batch<T> lane_sums(const T* values, Index count) {
     Batch<T> sum(0);
     Index i = 0;
     if constexpr (lanes<T> <= 4) {
@@ -118,7 +124,7 @@ struct SumFold<T, Kind> {
       }
     }
     for (; i + lanes<T> < count; i += lanes<T>) sum += terms(values + i);
-    return add_lanes(sum + term(load_first(values + i, count - i)));
+    return sum + term(load_first(values + i, count - i));
   }
 
   /// The column sums of a matrix that has few rows.
