@@ -59,6 +59,26 @@ struct Steps {
   Index count;
 };
 
+/// `Width` positions from `at` on. A fixed count, and a result that no other position reads, let the
+/// compiler vectorise even at -O2.
+template <Index Width, class Program>
+[[gnu::always_inline]] inline void run_elements(const Program& program, Rows rows,
+                                                typename Program::value_type* result, Index at) {
+#ifndef __clang__
+  // A user's lambda may keep state from one element to the next.
+  if constexpr (!Program::facts.may_have_effects) {
+#pragma GCC ivdep
+#pragma GCC unroll 4
+    for (Index lane = 0; lane < Width; ++lane) result[at + lane] = program.scalar(rows, at + lane);
+    return;
+  }
+#endif
+  std::array<typename Program::value_type, Width> block;
+#pragma GCC unroll 4
+  for (Index lane = 0; lane < Width; ++lane) block[lane] = program.scalar(rows, at + lane);
+  copy_lanes<Width, preferred_bytes>(result + at, block.data());
+}
+
 /// The innermost loop, over `count` positions. `result` is either exactly one of the rows or
 /// overlaps none of them.
 template <class Program>
@@ -104,16 +124,9 @@ template <class Program>
     if (steps.end < count) [[unlikely]]
       store_pack(result + steps.end, pack_at(steps.end, count & (width - 1)), count & (width - 1));
   } else {
-    // A fixed count and a result that aliases nothing let the compiler vectorise even at -O2.
     const auto run_blocks = [&]<Index Width>(Steps<Width> steps) __attribute__((always_inline)) {
       do {
-        for (; steps.at < steps.end; steps.at += Width) {
-          std::array<T, Width> block;
-#pragma GCC unroll 4
-          for (Index lane = 0; lane < Width; ++lane)
-            block[lane] = program.scalar(rows, steps.at + lane);
-          copy_lanes<Width, preferred_bytes>(result + steps.at, block.data());
-        }
+        for (; steps.at < steps.end; steps.at += Width) run_elements<Width>(program, rows, result, steps.at);
       } while (stores.repeats && steps.add_last());
       return steps.at;
     };
