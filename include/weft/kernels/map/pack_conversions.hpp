@@ -67,12 +67,25 @@ template <class To, class From, std::size_t W>
     return to;
   } else if constexpr (AnyHalf<To> && sizeof(From) < sizeof(float)) {
     return convert_lanes<To>(convert_lanes<float>(from));
+  } else if constexpr (std::same_as<To, bool> && Integer<From>) {
+    auto ones = from;
+#pragma GCC unroll 2
+    for (auto& vector : ones.vectors) vector = typename LaneArray<From, W>::Vector(vector != 0) & 1;
+    return narrowed<bool>(ones);
   } else if constexpr (AnyHalf<To> || category_of<To> < category_of<From>) {
     LaneArray<To, W> to;
     for (std::size_t i = 0; i < W; ++i) to[i] = convert<To>(from[i]);
     return to;
   } else if constexpr (sizeof(From) < 4 && std::floating_point<To>) {
     return convert_lanes<To>(convert_lanes<std::int32_t>(from));
+  } else if constexpr (std::same_as<From, std::uint32_t> && std::same_as<To, double>) {
+    // The compiler has vectors only for signed ones, so they are moved into that range and back.
+    auto moved = from;
+    moved.vectors[0] ^= 0x8000'0000U;
+    auto to = convert_lanes<To>(convert_step<std::int32_t>(moved));
+#pragma GCC unroll 2
+    for (auto& vector : to.vectors) vector += 0x1p31;
+    return to;
   } else if constexpr (widens_at_once && sizeof(From) < sizeof(To)) {
     const auto whole = load_lanes<LaneVector<From, W>>(from.data());
     LaneArray<To, W> to;
@@ -83,6 +96,12 @@ template <class To, class From, std::size_t W>
       store_lanes(to.data() + W / 2, lanes_as<To>(half_of<1>(whole)));
     }
     return to;
+  } else if constexpr (Integer<To> && sizeof(From) > 2 * sizeof(To)) {
+    using Low = std::make_unsigned_t<To>;
+    auto low = from;
+#pragma GCC unroll 2
+    for (auto& vector : low.vectors) vector &= std::numeric_limits<Low>::max();
+    return convert_step<To>(narrowed<Low>(low));
   } else if constexpr (2 * sizeof(From) < sizeof(To)) {
     return convert_lanes<To>(convert_step<SignedOfSize<2 * sizeof(From)>>(from));
   } else {
@@ -216,7 +235,8 @@ template <Integer To, class T, std::size_t Count>
       if (xsimd::any(beyond.part[0] | beyond.part[Count - 1])) [[unlikely]]
         words = convert_lanes<To>(to_lanes(pack));
     }
-    return words;
+    // Or the usual result would join these in memory, and be copied from there in narrow pieces.
+    return load_pack<Count * lanes<T>>(words.data(), Full{});
   }
 }
 
