@@ -18,6 +18,13 @@ if(has_avx2)
   add_flags_test(avx_vnni SOURCES ../release/rounding_test.cpp OPTIONS -O1 -march=haswell -mavxvnni)
 endif()
 
+# Tuned for Intel's AVX-512, the compiler's own loops fill half a register at a time.
+file(STRINGS /proc/cpuinfo has_avx512 REGEX "^flags.* avx512vl " LIMIT_COUNT 1)
+if(has_avx512)
+  add_flags_test(half_registers SOURCES mixed_widths.cpp
+    OPTIONS -O2 -march=x86-64-v4 -mtune=icelake-server)
+endif()
+
 # add_products_test(NAME KERNEL SETTING...) runs the products with these environment variables.
 function(add_products_test name kernel)
   add_test(NAME flags/${name} COMMAND no_march_test --source-file=*products.cpp)

@@ -196,6 +196,24 @@ TEST_CASE_TEMPLATE("floats saturate into integers in every lane", Types,
   }
 }
 
+TEST_CASE_TEMPLATE("integers that floats have chosen wrap into narrow ones, in every lane", T,
+                   std::int32_t, std::uint64_t) {
+  std::mt19937_64 random(1);
+  auto x = zeros<T>({203});
+  for (T& value : x) value = static_cast<T>(random() << random() % 64);
+  const Tensor<float, 1> signs = arange<float>(203) % 3 - 1;
+  const auto chosen = where(signs > 0, x, ~x);
+  const Tensor bytes = cast<std::int8_t>(chosen);
+  const Tensor shorts = cast<std::uint16_t>(chosen);
+  const Tensor are_set = cast<bool>(where(signs > 0, x, 0));
+  for (Index i = 0; i < x.size(); ++i) {
+    const T value = i % 3 == 2 ? x(i) : ~x(i);
+    REQUIRE(bytes(i) == static_cast<std::int8_t>(value));
+    REQUIRE(shorts(i) == static_cast<std::uint16_t>(value));
+    REQUIRE(are_set(i) == (i % 3 == 2 && x(i) != 0));
+  }
+}
+
 TEST_CASE("masks pass between floats and integers of any width") {
   std::mt19937 random(1);
   auto x = zeros<float>({203});
