@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
+#include <limits>
 #include <random>
 
 #include "expr/checks.hpp"
@@ -77,6 +79,41 @@ TEST_CASE("a NaN anywhere in a short row is its extreme, and that of no other ro
                                              : least(i) != clean(i) || greatest(i) != -clean(i);
     }
     CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE_TEMPLATE("narrow columns find their first extreme, also among equals and NaN", T, float,
+                   std::int8_t) {
+  std::mt19937 random(1);
+  for (const Index columns : {2, 3, 7, 20, 39}) {
+    for (const Index rows : {300, 1500, 40001}) {
+      INFO(rows, " x ", columns);
+      auto x = zeros<T>({rows, columns});
+      for (T& value : x) value = static_cast<T>(random() % 900 == 0 ? 9 + random() % 2 : random() % 5);
+      slice(x, all, 0) = std::numeric_limits<T>::lowest();
+      if (std::floating_point<T>)
+        x(rows / 2, 1) = x(rows / 2 + 9, 1) = std::numeric_limits<T>::quiet_NaN();
+      const Tensor<std::int64_t, 1> places = argmax(x, 0);
+      const Tensor<T, 1> greatest = max(x, 0);
+      Index wrong = 0;
+      for (Index j = 0; j < columns; ++j) {
+        Index best = 0;
+        for (Index i = 1; i < rows && !std::isnan(x(best, j)); ++i)
+          best = x(i, j) <= x(best, j) ? best : i;
+        wrong += places(j) != best || (greatest(j) != x(best, j) && !std::isnan(x(best, j)));
+      }
+      CHECK(wrong == 0);
+    }
+  }
+}
+
+TEST_CASE("a few values pass over NaN for their extreme") {
+  const Grid x = tile(Grid{{NAN, 1, 2}, {NAN, NAN, NAN}, {3, NAN, -INFINITY}}, {11, 1});
+  const Vector least = nanmin(x, 1);
+  for (Index i = 0; i < least.size(); i += 3) {
+    CHECK(least(i) == 1);
+    CHECK(std::isnan(least(i + 1)));
+    CHECK(least(i + 2) == -INFINITY);
   }
 }
 

@@ -55,6 +55,13 @@ TEST_CASE("both tiers plan the same kernels, with the same loops") {
         return sum(reshape(a, {-1, 1, 3}) - reshape(row, {-1, 3}), 2);
       },
       "over axis 0 then axis 2, in vectors along axis 1");
+  check_plans(
+      [](const auto& a, const auto& b, const auto&) {
+        return sum(abs(reshape(a, {-1, 1, 12}) - slice(b, range(0, 5), range(0, 12))), 2);
+      },
+      "over axis 1 then axis 2, in vectors along axis 0");
+  check_plans([](const auto& a, const auto& b, const auto&) { return mean(a > b, 0); },
+              "mean [greater] of (192, 192) into float64 (192,)");
   check_plans([](const auto& a, const auto&, const auto&) { return max(transpose(a), 1); },
               "over axis 1, in vectors along axis 0");
   check_plans([](const auto& a, const auto&, const auto&) { return a - mean(a, 1, keepdims); },

@@ -147,10 +147,12 @@ void softmax(const T* x, T* result, Index outer, Index length, Index inner) {
         softmax_row<Log>(x + row * length, result + row * length, length);
       }
     });
-  } else if (inner % lanes<T> != 0 && inner < 4 * lanes<T> && length >= 4 * inner) {
-    // Narrow rows are laid side by side, so that few batches are partly empty.
+  } else if (inner < 4 * lanes<T> && length >= 4 * inner) {
+    // Narrow rows are laid side by side, so that few batches are partly empty, and if there are
+    // many, so that a batch's totals need not wait for their last store.
     Index width = inner;
     while (width % lanes<T> != 0 && 2 * width <= strip_width<T>) width *= 2;
+    while (width < 4 * lanes<T> && 64 * width <= slab) width *= 2;
     const Strip strip{width, width, slab, inner};
     parallel_for(outer, cycles, [=](Index first, Index last) {
       for (Index i = first; i < last; ++i)

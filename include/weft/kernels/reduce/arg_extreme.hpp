@@ -50,7 +50,12 @@ struct ArgExtremeFold {
 
   void add_columns(Best* best, const T* values, Index rows, Index columns, Index row_stride,
                    Index position) const {
-    constexpr Index band = std::min<Index>(std::numeric_limits<Place>::max(), 1024);
+    if (row_stride == columns && columns < register_lanes<T> && rows * columns >= 4 * strip) {
+      const Index done = add_narrow_rows(best, values, rows, columns, position);
+      values += done * columns;
+      position += done;
+      rows -= done;
+    }
     for (const auto [top, left, height, width] : Tiles{rows, columns, band, strip}) {
       Strip found;
       search(found, values + top * row_stride + left, height, width, row_stride);
@@ -79,10 +84,33 @@ struct ArgExtremeFold {
   /// Each lane follows one column, and counts its rows in an integer as wide as T.
   using Place = SignedOfSize<sizeof(T)>;
   static constexpr Index strip = 256;
+  static constexpr Index band = std::min<Index>(std::numeric_limits<Place>::max(), 1024);
   struct Strip {
     alignas(64) std::array<T, strip> extremes;
     alignas(64) std::array<Place, strip> places;
   };
+
+  /// Lays rows that would not fill a vector side by side, and returns how many it took.
+  [[gnu::noinline]] static Index add_narrow_rows(Best* best, const T* values, Index rows,
+                                                 Index columns, Index position) {
+    const Index group = std::min(strip / columns, 2 * register_lanes<T>), width = group * columns;
+    const Index wide_rows = rows / group;
+    for (Index top = 0; top < wide_rows; top += band) {
+      Strip found;
+      search(found, values + top * width, std::min(band, wide_rows - top), width, width);
+      for (Index k = 0; k < group; ++k) {
+        for (Index j = 0, i = k * columns; j < columns; ++j, ++i) {
+          const Best next{found.extremes[i], position + (top + found.places[i]) * group + k};
+          // They come out of order, so the earlier of two equals wins.
+          if (next.position < best[j].position ? !Values::beats(best[j].value, next.value)
+                                               : Values::beats(next.value, best[j].value)) {
+            best[j] = next;
+          }
+        }
+      }
+    }
+    return wide_rows * group;
+  }
 
   [[gnu::noinline]] static void search(Strip& found, const T* values, Index rows, Index width,
                                        Index row_stride) {

@@ -216,6 +216,12 @@ struct ExtremeNumberFold {
                     });
   }
 
+  static constexpr Index few = 16;
+  void reduce_few(T* results, const T* values, Index rows, Index columns, Index row_stride) const {
+    std::copy_n(values, columns, results);
+    if (rows > 1) add_columns(results, values + row_stride, rows - 1, columns, row_stride, 1);
+  }
+
  private:
   static constexpr auto better = better_number<Which>;
 };

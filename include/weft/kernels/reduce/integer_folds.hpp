@@ -97,12 +97,19 @@ template <Combining How, std::integral T>
       store_lanes(results + left, result);
     };
     for (; left + step <= columns; left += step) fold(V{});
+    // A row of bytes may have dozens left.
+    if constexpr (step > 16) {
+      for (; left + 16 <= columns; left += 16) fold(LaneVector<Lane, 16>{});
+    }
+    if constexpr (step > 4) {
+      for (; left + 4 <= columns; left += 4) fold(LaneVector<Lane, 4>{});
+    }
     for (; left < columns; ++left) fold(Lane{});
   }
 }
 
 /// Up to so many rows, columns are folded where their results belong.
-inline constexpr Index few_integers = 32;
+inline constexpr Index few_integers = 64;
 
 /// The same for at least one row, with nothing to start from.
 template <Combining How, std::integral T>
