@@ -117,6 +117,14 @@ TEST_CASE("a few values pass over NaN for their extreme") {
   }
 }
 
+TEST_CASE("many short rows have running sums of their own") {
+  for (const Index columns : {1, 2, 3, 7, 8}) {
+    const Grid x = matrix(1003, columns, 1);
+    CHECK(agrees(Grid(cumsum(x, 1)),
+                 [&](Index i, Index j) { return total(j + 1, [&](Index k) { return x(i, k); }); }));
+  }
+}
+
 TEST_CASE("a few factors multiply in their order, and floats in doubles") {
   for (const Index rows : {1, 7, 45}) {
     const Grid factors = broadcast_to(Vector{0x1p100F, 0x1p100F, 3, 0x1p-100F, 0x1p-99F}, {rows, 5});

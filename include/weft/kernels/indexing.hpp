@@ -340,11 +340,9 @@ class PicksAlongAxis {
     // Offsets advance evenly down the last axis but one, which spares short rows the divisions.
     const std::size_t down = shape_.size() > 1 ? shape_.size() - 2 : 0;
     for (Index row = first; row < last;) {
-      Index from = offset_at(shape_, source_strides_, row * columns);
-      Index at = offset_at(shape_, index_strides_, row * columns);
       const Index end = std::min(last, round_up(row + 1, shape_[down]));
-      for (; row < end; ++row, from += source_strides_[down], at += index_strides_[down])
-        walk_row(row * columns, from, indices_ + at, visit);
+      walk_rows(row * columns, end - row, down, visit);
+      row = end;
     }
   }
 
@@ -362,14 +360,25 @@ class PicksAlongAxis {
  private:
   /// Apart, so that all it needs stays in registers.
   template <class Visit>
-  [[gnu::noinline]] void walk_row(Index to, Index from, const std::int64_t* picks,
-                                  Visit visit) const {
+  [[gnu::noinline]] void walk_rows(Index to, Index rows, std::size_t down, Visit visit) const {
     // Copies, which no store can change.
     const Index source_step = source_strides_.back(), index_step = index_strides_.back();
-    const Index extent = extent_, axis_stride = axis_stride_;
-    for (const Index end = to + shape_.back(); to < end;
-         ++to, from += source_step, picks += index_step)
-      visit(to, from + from_start(*picks, extent) * axis_stride);
+    const Index source_down = source_strides_[down], index_down = index_strides_[down];
+    const Index extent = extent_, axis_stride = axis_stride_, columns = shape_.back();
+    Index start = offset_at(shape_, source_strides_, to);
+    const std::int64_t* first = indices_ + offset_at(shape_, index_strides_, to);
+    for (; rows > 0; --rows, start += source_down, first += index_down) {
+      if (source_step == 0 && axis_stride == 1 && index_step == 1) {
+#pragma GCC unroll 4
+        for (Index i = 0; i < columns; ++i) visit(to + i, start + from_start(first[i], extent));
+        to += columns;
+        continue;
+      }
+      const std::int64_t* picks = first;
+      for (Index from = start, end = to + columns; to < end;
+           ++to, from += source_step, picks += index_step)
+        visit(to, from + from_start(*picks, extent) * axis_stride);
+    }
   }
 
   static Dims broadcast_strides(const Dims& shape, Dims strides) {

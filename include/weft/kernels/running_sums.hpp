@@ -10,6 +10,7 @@
 #include <weft/kernels/lane_vector.hpp>
 #include <weft/kernels/lines.hpp>
 #include <weft/kernels/off_stack.hpp>
+#include <weft/kernels/rows.hpp>
 #include <weft/kernels/threads.hpp>
 
 namespace weft::detail::inline WEFT_ISA {
@@ -24,6 +25,13 @@ template <Summable T>
 class RunningSums {
  public:
   static void of_rows(const T* values, Index rows, Index length, T* sums) {
+    if constexpr (std::floating_point<T>) {
+      constexpr Index short_row = std::min<Index>(7, rowwise::longest_short_row<T>);
+      if (length > 0 && length <= short_row && rows >= rowwise::group_rows<T>) {
+        return rowwise::for_each_transposed_group<T>(values, sums, rows, length,
+                                                     [=](T* turned) { scan_turned(turned, length); });
+      }
+    }
     if (rows < thread_count() && cycles(length) >= long_row_cycles) {
       for (Index i = 0; i < rows; ++i) share_row(values + i * length, length, sums + i * length);
       return;
@@ -161,6 +169,16 @@ class RunningSums {
                                [&](Index i, auto local) __attribute__((always_inline)) {
                                  write(sums + start + i, carry.plus(local));
                                }));
+    }
+  }
+
+  /// Sums a group of short rows that lie side by side, in place.
+  static void scan_turned(T* values, Index length) {
+    constexpr Index rows = rowwise::group_rows<T>;
+    for (Index i = 0; i < rows; i += width) {
+      Vector total{};
+      for (Index at = i; at < length * rows; at += rows)
+        write(values + at, total += read<Vector>(values + at));
     }
   }
 
