@@ -147,7 +147,11 @@ class Block {
     constexpr Index starting = 4, ragged_end = 12, copying = 4, starting_tile = 64;
     const Index batch = size_of<Batch<float>>;
     const Index bytes = columns * std::max<Index>(sizes[0], 4);
-    const Index apart = starting + std::ssize(cursors) + ceil_div(bytes, batch) * body.cycles +
+    // A last block can overlap the one before, unless the body works in place.
+    bool overlaps = columns >= body.block_width;
+    for (const TileCursor& input : cursors.subspan(1)) overlaps &= input.data != cursors[0].data;
+    const Index singly = overlaps ? 0 : columns % body.block_width;
+    const Index apart = starting + std::ssize(cursors) + singly + ceil_div(bytes, batch) * body.cycles +
                         (bytes % batch != 0 ? ragged_end : 0);
     Index copies = 0;
     for (std::size_t k = 0; k < cursors.size(); ++k) {
@@ -155,7 +159,7 @@ class Block {
     }
     if (copies > 0 && stages_once()) {
       copies = (copies * repeated_rows() + rows * starting_tile / repeated_rows()) / rows;
-    } else if (columns >= long_row) {
+    } else if (columns >= long_row && singly == 0) {
       return false;
     } else if (copies > 0) {
       copies += starting_tile / rows;

@@ -47,6 +47,8 @@ struct BlockProgram {
     block = std::min<Index>(room / 16 * 16, scratch_slots * widest <= 8 ? 2048 : 1024);
     MapKernel whole{&run_erased<&MapKernel::run>, this, names, cycles, repeating};
     whole.is_pure = std::ranges::all_of(steps, &MapKernel::is_pure, &Step::kernel);
+    for (const Step& step : steps)
+      whole.block_width = std::max(whole.block_width, step.kernel.block_width);
     const MapKernel& last = steps.back().kernel;
     if (last.run_folding != nullptr) whole.run_folding = &run_erased<&MapKernel::run_folding>;
     if (last.sum_lanes != nullptr) whole.sum_lanes = &run_erased<&MapKernel::sum_lanes>;

@@ -26,6 +26,14 @@ inline constexpr bool overlaps_last_step =
     (Program::facts.reads_arrays || has_many_inputs<Program> ||
      !std::floating_point<RealOf<typename Program::value_type>>);
 
+/// GCC would turn a block of one constant into memset, whose narrow stores hold up the loads.
+template <class Program>
+inline constexpr bool runs_in_packs = Program::facts.uses_batches || Program::facts.inputs == 0;
+
+/// If a program does not run in packs, it takes so many positions at a time, and the rest singly.
+template <class Program>
+inline constexpr int block_width = sizeof(typename Program::value_type) == 1 ? 64 : 32;
+
 /// Asks for what the inputs hold some way past position i.
 template <class Program>
 [[gnu::always_inline]] inline void fetch_inputs(Rows rows, Index i) {
@@ -86,8 +94,7 @@ template <class Program>
                                            typename Program::value_type* result, Index count,
                                            RowStores stores = {}) {
   using T = typename Program::value_type;
-  // GCC would turn a block of one constant into memset, whose narrow stores hold up the loads.
-  if constexpr (Program::facts.uses_batches || Program::facts.inputs == 0) {
+  if constexpr (runs_in_packs<Program>) {
     constexpr Index width = pack_width<Program>;
     const auto pack_at = [&](Index at, auto valid) __attribute__((always_inline)) {
       return convert_pack<T, width>(program.template pack<width>(rows, at, valid));
@@ -130,8 +137,7 @@ template <class Program>
       } while (stores.repeats && steps.add_last());
       return steps.at;
     };
-    constexpr Index longest = sizeof(T) == 1 ? 64 : 32;
-    Index i = run_blocks(Steps<longest>(0, count));
+    Index i = run_blocks(Steps<block_width<Program>>(0, count));
     // A few dozen single bytes take as long as a thousand in vectors.
     if constexpr (Program::facts.widest == 1) i = run_blocks(Steps<8>(i, count));
     for (; i < count; ++i) result[i] = program.scalar(rows, i);

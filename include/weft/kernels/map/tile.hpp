@@ -25,6 +25,7 @@ struct MapKernel {
   int cycles = 1;               // Per batch, roughly.
   std::uint64_t repeating = 0;  // See ProgramFacts.
   bool only_converts = false;   // Running it twice is cheap, and gives the same values.
+  std::uint8_t block_width = 1;  // What is left of a row after such blocks may go singly.
   bool is_pure = false;        // It may see an element more than once.
   bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
   Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
@@ -125,7 +126,7 @@ MapKernel erase(const Program& program) {
             {program_table<Program>.operations.data(), Program::facts.operations},
             Program::facts.cycles + 1,
             repeating_inputs<Program>,
-            is_lone_cast<Program>, !Program::facts.may_have_effects};
+            is_lone_cast<Program>, runs_in_packs<Program> ? 1 : block_width<Program>, !Program::facts.may_have_effects};
   }
 }
 
