@@ -16,13 +16,18 @@ namespace {
 
 /// Points, centres and coordinates. The larger ones are cut into tiles and tasks within a row.
 constexpr std::array<Shape<3>, 13> sizes{{{2, 2, 2},
-                                         {37, 5, 3},
-                                         {3, 5000, 4},
-                                         {4100, 7, 3},
-                                         {300, 701, 2},
-                                         {50, 19, 6},
-                                         {50, 19, 7},
-                                         {90, 10, 40}, {5, 530, 9}, {531, 4, 65}, {33, 130, 24}, {6, 35, 300}, {4, 33, 1025}}};
+                                          {37, 5, 3},
+                                          {3, 5000, 4},
+                                          {4100, 7, 3},
+                                          {300, 701, 2},
+                                          {50, 19, 6},
+                                          {50, 19, 7},
+                                          {90, 10, 40},
+                                          {5, 530, 9},
+                                          {531, 4, 65},
+                                          {33, 130, 24},
+                                          {6, 35, 300},
+                                          {4, 33, 1025}}};
 
 double squared_distance(const GridView& p, Index i, const GridView& c, Index j) {
   return total(p.shape(1), [&](Index k) { return (p(i, k) - c(j, k)) * (p(i, k) - c(j, k)); });

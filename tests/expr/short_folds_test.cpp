@@ -30,7 +30,8 @@ TEST_CASE("columns of bytes are summed and averaged without overflow, at every w
       Index wrong = 0;
       for (Index j = 0; j < columns; ++j) {
         const double sum = total(rows, [&](Index i) { return x(i, j); });
-        const double count = total(rows, [&](Index i) { return (x(i, j) > 100) + (x(i, j) > 200); });
+        const double count =
+            total(rows, [&](Index i) { return (x(i, j) > 100) + (x(i, j) > 200); });
         wrong += static_cast<double>(sums(j)) != sum || static_cast<double>(counts(j)) != count ||
                  means(j) != sum / static_cast<double>(rows);
       }
@@ -70,7 +71,8 @@ TEST_CASE("a NaN anywhere in a short row is its extreme, and that of no other ro
   for (const Index columns : {17, 32, 50}) {
     Grid x = matrix(2 * columns + 1, columns, 1);
     Vector clean = zeros<float>({x.shape(0)});
-    for (Index i = 0; i < x.shape(0); ++i) clean(i) = *std::min_element(&x(i, 0), &x(i, 0) + columns);
+    for (Index i = 0; i < x.shape(0); ++i)
+      clean(i) = *std::min_element(&x(i, 0), &x(i, 0) + columns);
     for (Index j = 0; j < columns; ++j) x(2 * j, j) = NAN;
     const Vector least = min(x, 1), greatest = max(-x, 1);
     Index wrong = 0;
@@ -89,7 +91,8 @@ TEST_CASE_TEMPLATE("narrow columns find their first extreme, also among equals a
     for (const Index rows : {300, 1500, 40001}) {
       INFO(rows, " x ", columns);
       auto x = zeros<T>({rows, columns});
-      for (T& value : x) value = static_cast<T>(random() % 900 == 0 ? 9 + random() % 2 : random() % 5);
+      for (T& value : x)
+        value = static_cast<T>(random() % 900 == 0 ? 9 + random() % 2 : random() % 5);
       slice(x, all, 0) = std::numeric_limits<T>::lowest();
       if (std::floating_point<T>)
         x(rows / 2, 1) = x(rows / 2 + 9, 1) = std::numeric_limits<T>::quiet_NaN();
@@ -127,7 +130,8 @@ TEST_CASE("many short rows have running sums of their own") {
 
 TEST_CASE("a few factors multiply in their order, and floats in doubles") {
   for (const Index rows : {1, 7, 45}) {
-    const Grid factors = broadcast_to(Vector{0x1p100F, 0x1p100F, 3, 0x1p-100F, 0x1p-99F}, {rows, 5});
+    const Grid factors =
+        broadcast_to(Vector{0x1p100F, 0x1p100F, 3, 0x1p-100F, 0x1p-99F}, {rows, 5});
     const Vector counts = arange<float>(rows);
     const Grid x = concatenate(factors, expand_dims(counts, 1), 1);
     CHECK(array_equal(prod(x, 1), 6 * counts));

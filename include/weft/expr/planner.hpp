@@ -306,7 +306,8 @@ struct Planner {
     const std::span<Value> operands = operands_for(build);
     const auto& program = planned(operands, checked_count(X::Operation::name, domain), build);
     using Fold = decltype(x.op.template fold<T>());
-    constexpr bool of_bytes = CastsBytes<std::remove_cvref_t<decltype(program)>> && SumsBytesAs<Fold, T>;
+    constexpr bool of_bytes =
+        CastsBytes<std::remove_cvref_t<decltype(program)>> && SumsBytesAs<Fold, T>;
     const auto kernel = [&]() __attribute__((always_inline)) {
       if constexpr (of_bytes) {
         return erase(program.arg);
@@ -315,8 +316,8 @@ struct Planner {
       }
     };
     return add_reduction<T, typename X::value_type, of_bytes>(
-        schedule(), x.op, kernel(), operands,
-        domain, x.op.template reduced_among<Arg::rank>(), x.extents, offer);
+        schedule(), x.op, kernel(), operands, domain, x.op.template reduced_among<Arg::rank>(),
+        x.extents, offer);
   }
 };
 

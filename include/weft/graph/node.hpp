@@ -49,7 +49,7 @@ class Loops;
 /// What the planner and the backward pass ask of an operation.
 struct OperatorTraits {
   bool is_product = false;      // It ends in a ProductStage.
-  bool sums_bytes = false;  // A reduction that can do without the cast of bytes before it.
+  bool sums_bytes = false;      // A reduction that can do without the cast of bytes before it.
   bool updates_first = false;   // Its kernel can work in the memory of its first input.
   bool keeps_storage = false;   // as_strided sees through it.
   bool is_plain_view = false;   // A built-in view, whose gradient follows from its layout.

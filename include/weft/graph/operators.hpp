@@ -88,7 +88,8 @@ template <class Op, class T>
 Value reduce_kernel(const void* erased, Schedule& schedule, MapKernel source, bool gives_bytes,
                     std::span<Value> operands, const Node& node) {
   const Op& op = *static_cast<const Op*>(erased);
-  if (!std::derived_from<FoldOf<Op, T>, SumFold<T>>) source.run_folding = source.sum_lanes = nullptr;
+  if (!std::derived_from<FoldOf<Op, T>, SumFold<T>>)
+    source.run_folding = source.sum_lanes = nullptr;
   const Dims& domain = node.inputs[0]->shape();
   if constexpr (SumsBytesAs<FoldOf<Op, T>, T>) {
     if (gives_bytes) {

@@ -131,7 +131,8 @@ struct OperatorMaker {
   // The one of these that suits the kind.
   Emit emit = nullptr;
   MapKernel (*map)(const void* op, HeapCopy& program) = nullptr;
-  Value (*reduce)(const void* op, Schedule&, MapKernel, bool gives_bytes, std::span<Value>, const Node&) = nullptr;
+  Value (*reduce)(const void* op, Schedule&, MapKernel, bool gives_bytes, std::span<Value>,
+                  const Node&) = nullptr;
   bool is_product = false;
   bool sums_bytes = false;
   MapKernel (*map_for)(const void* second, std::shared_ptr<const void>& kept) = nullptr;
@@ -165,8 +166,8 @@ class Wrapper : public Operator {
   bool restride(Layout& layout) const override {
     return kind == Kind::view && table_.restride(op_, layout);
   }
-  Value reduce(Schedule& schedule, const MapKernel& source, bool gives_bytes, std::span<Value> operands,
-               const Node& node) const override {
+  Value reduce(Schedule& schedule, const MapKernel& source, bool gives_bytes,
+               std::span<Value> operands, const Node& node) const override {
     return maker_.reduce(op_, schedule, source, gives_bytes, operands, node);
   }
   Value emit(Schedule& schedule, const Node& node, std::span<const Value> inputs) const override {

@@ -28,8 +28,8 @@ class RunningSums {
     if constexpr (std::floating_point<T>) {
       constexpr Index short_row = std::min<Index>(7, rowwise::longest_short_row<T>);
       if (length > 0 && length <= short_row && rows >= rowwise::group_rows<T>) {
-        return rowwise::for_each_transposed_group<T>(values, sums, rows, length,
-                                                     [=](T* turned) { scan_turned(turned, length); });
+        return rowwise::for_each_transposed_group<T>(
+            values, sums, rows, length, [=](T* turned) { scan_turned(turned, length); });
       }
     }
     if (rows < thread_count() && cycles(length) >= long_row_cycles) {

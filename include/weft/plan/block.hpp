@@ -151,7 +151,8 @@ class Block {
     bool overlaps = columns >= body.block_width;
     for (const TileCursor& input : cursors.subspan(1)) overlaps &= input.data != cursors[0].data;
     const Index singly = overlaps ? 0 : columns % body.block_width;
-    const Index apart = starting + std::ssize(cursors) + singly + ceil_div(bytes, batch) * body.cycles +
+    const Index apart = starting + std::ssize(cursors) + singly +
+                        ceil_div(bytes, batch) * body.cycles +
                         (bytes % batch != 0 ? ragged_end : 0);
     Index copies = 0;
     for (std::size_t k = 0; k < cursors.size(); ++k) {

@@ -90,7 +90,8 @@ Value add_view(Schedule& schedule, const Op& op, const Value& value, IndexSpan s
 
 /// Whether a program ends in a cast of bools or unsigned bytes.
 template <class Program>
-concept CastsBytes = sizeof(typename Program::From) == 1 && std::is_unsigned_v<typename Program::From>;
+concept CastsBytes =
+    sizeof(typename Program::From) == 1 && std::is_unsigned_v<typename Program::From>;
 
 /// `operands` holds room for the output, then the inputs of `kernel`, whose result has type T and
 /// shape `domain`. That shape must outlive the schedule. A sum may be `OfBytes`: then the kernel
@@ -111,7 +112,7 @@ template <class T, class Result, bool OfBytes = false, class Op>
   };
   using Stage = FoldStage<std::conditional_t<OfBytes, std::uint8_t, T>, decltype(fold())>;
   auto& stage = *new (schedule.arena.room_for<Stage>())
-      Stage(schedule.arena, Op::name, fold(), kernel, operands, domain, folded);
+                    Stage(schedule.arena, Op::name, fold(), kernel, operands, domain, folded);
   schedule.add(stage, stage.count);
   return operands[0];
 }

@@ -12,7 +12,8 @@
 namespace weft::detail::inline WEFT_ABI {
 
 /// A rectangle of a reduction's outputs that are all pairs of two sets of items, such as points:
-/// each input moves along its rows or along its columns, but not both. Vectors run along the columns.
+/// each input moves along its rows or along its columns, but not both. Vectors run along the
+/// columns.
 class Pairs {
  public:
   /// Short items take `fold_terms`, and longer ones `sum_panels`.

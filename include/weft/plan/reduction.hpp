@@ -68,9 +68,9 @@ class Reduction : public Nest {
     Index value_size;
     Index state_size;
     bool is_ordered;
-    bool interleaves_rows;  // It is fast only on several rows at once.
-    bool is_fallible;  // Its results need a `review`.
-    Index few;  // So many terms in columns need no states.
+    bool interleaves_rows;      // It is fast only on several rows at once.
+    bool is_fallible;           // Its results need a `review`.
+    Index few;                  // So many terms in columns need no states.
     MapKernel::Run sum_values;  // For a sum of floats, the `sum_lanes` of values in memory.
   };
 
@@ -82,7 +82,9 @@ class Reduction : public Nest {
         state_size_(fold.state_size),
         few_(fold.few),
         sum_values_(fold.sum_values),
-        is_ordered_(fold.is_ordered), interleaves_rows_(fold.interleaves_rows), is_fallible_(fold.is_fallible) {}
+        is_ordered_(fold.is_ordered),
+        interleaves_rows_(fold.interleaves_rows),
+        is_fallible_(fold.is_fallible) {}
   Reduction(const Reduction&) = default;
   Reduction(const Reduction& other, Index state_size) : Reduction(other) {
     state_size_ = state_size;
@@ -200,7 +202,8 @@ class Reduction : public Nest {
     if (parts > ceil_div(outputs_, grain)) return run_in_parts(parts, work);
     parallel_for(ceil_div(outputs_, grain), work, [&](Index first, Index last) {
       // No pair's value depends on its range, and a long range turns fewer items.
-      if (terms_ > Pairs::most_short_terms && pair_level() != 0) return run_range(first * grain, std::min(outputs_, last * grain), {});
+      if (terms_ > Pairs::most_short_terms && pair_level() != 0)
+        return run_range(first * grain, std::min(outputs_, last * grain), {});
       for (Index task = first; task < last; ++task)
         run_range(task * grain, std::min(outputs_, (task + 1) * grain), {});
     });
@@ -315,7 +318,8 @@ class Reduction : public Nest {
       if (top > 0) {
         for (TileCursor& input : cursors.subspan(1)) input = moved(input, band, 0);
       }
-      std::memset(sums->data(), 0, static_cast<std::size_t>(round_up(height, lanes<float>) * batch));
+      std::memset(sums->data(), 0,
+                  static_cast<std::size_t>(round_up(height, lanes<float>) * batch));
       run_block(summing, cursors, sizes_, height, terms_);
       finish_sums(sums->data(), height, terms_, true);
       copy_tile({segment.results + top * segment.step, 0, segment.step},
@@ -335,7 +339,8 @@ class Reduction : public Nest {
       return terms_ <= few_ && levels_[1].steps[0] == output().dtype->size ? 1 : 0;
     // An item is turned or spread for several pairs, and lanes are seldom idle.
     const Index width = size_of<Batch<float>> / sizes_[0];
-    if (sum_values_ == nullptr || !body.is_pure || terms_ > (along_rows_ ? Pairs::most_adjacent_batches * width : Pairs::most_terms) ||
+    if (sum_values_ == nullptr || !body.is_pure ||
+        terms_ > (along_rows_ ? Pairs::most_adjacent_batches * width : Pairs::most_terms) ||
         std::min(rows, columns) < 4 || std::max(rows, columns) < 2 * width) {
       return 0;
     }

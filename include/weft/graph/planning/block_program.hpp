@@ -76,7 +76,7 @@ struct BlockProgram {
   }
 
   /// `Last` is how the last step runs.
-  template <MapKernel::Run MapKernel::*Last>
+  template <MapKernel::Run MapKernel::* Last>
   static void run_erased(const void* erased, const TileCursor* cursors, Index rows, Index columns) {
     const auto& self = *static_cast<const BlockProgram*>(erased);
     run(self, cursors, rows, columns, self.steps.back().kernel.*Last);
@@ -114,7 +114,7 @@ struct BlockProgram {
         }
         (&step == &self.steps.back() ? run_last : step.kernel.run)(
             step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
-            is_one_row ? block_rows * block_columns : block_columns);
+            is_one_row ? block_rows* block_columns : block_columns);
       }
     }
   }

@@ -227,7 +227,8 @@ class Lowering {
     const std::span<Value> operands = schedule_.values(inputs.size() + 1);
     std::copy(inputs.begin(), inputs.end(), operands.begin() + 1);
     if (reduces)
-      return define(root, node(root).op->reduce(schedule_, kernel, sums_bytes, operands, node(root)));
+      return define(root,
+                    node(root).op->reduce(schedule_, kernel, sums_bytes, operands, node(root)));
 
     // Of the buffers that could be reused, the last stage's lets the loop be its epilogue.
     const Value* reused = nullptr;

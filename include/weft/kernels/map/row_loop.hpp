@@ -67,8 +67,8 @@ struct Steps {
   Index count;
 };
 
-/// `Width` positions from `at` on. A fixed count, and a result that no other position reads, let the
-/// compiler vectorise even at -O2.
+/// `Width` positions from `at` on. A fixed count, and a result that no other position reads, let
+/// the compiler vectorise even at -O2.
 template <Index Width, class Program>
 [[gnu::always_inline]] inline void run_elements(const Program& program, Rows rows,
                                                 typename Program::value_type* result, Index at) {
@@ -133,7 +133,8 @@ template <class Program>
   } else {
     const auto run_blocks = [&]<Index Width>(Steps<Width> steps) __attribute__((always_inline)) {
       do {
-        for (; steps.at < steps.end; steps.at += Width) run_elements<Width>(program, rows, result, steps.at);
+        for (; steps.at < steps.end; steps.at += Width)
+          run_elements<Width>(program, rows, result, steps.at);
       } while (stores.repeats && steps.add_last());
       return steps.at;
     };

@@ -22,16 +22,16 @@ struct MapKernel {
   Run run = nullptr;
   const void* program = nullptr;
   std::span<const ListedOperation> operations;
-  int cycles = 1;               // Per batch, roughly.
-  std::uint64_t repeating = 0;  // See ProgramFacts.
-  bool only_converts = false;   // Running it twice is cheap, and gives the same values.
+  int cycles = 1;                // Per batch, roughly.
+  std::uint64_t repeating = 0;   // See ProgramFacts.
+  bool only_converts = false;    // Running it twice is cheap, and gives the same values.
   std::uint8_t block_width = 1;  // What is left of a row after such blocks may go singly.
-  bool is_pure = false;        // It may see an element more than once.
-  bool folds_rows = false;      // The result is one state per row, which `run` adds the row to.
-  Run run_folding = nullptr;    // If set, a `run` of that kind for the reduction being fed.
-  Run sum_lanes = nullptr;  // Likewise for a sum of floats, with a batch for each state.
-  int shortest_folded = 0;      // Shorter rows are better laid end to end, for `run`.
-  int channels = 1;             // Adjacent results for each position: see ChannelBodies.
+  bool is_pure = false;          // It may see an element more than once.
+  bool folds_rows = false;       // The result is one state per row, which `run` adds the row to.
+  Run run_folding = nullptr;     // If set, a `run` of that kind for the reduction being fed.
+  Run sum_lanes = nullptr;       // Likewise for a sum of floats, with a batch for each state.
+  int shortest_folded = 0;       // Shorter rows are better laid end to end, for `run`.
+  int channels = 1;              // Adjacent results for each position: see ChannelBodies.
 
   /// Whether the input at cursor `k` may have a column step of 0.
   bool takes_repeating(std::size_t k) const {
@@ -126,7 +126,9 @@ MapKernel erase(const Program& program) {
             {program_table<Program>.operations.data(), Program::facts.operations},
             Program::facts.cycles + 1,
             repeating_inputs<Program>,
-            is_lone_cast<Program>, runs_in_packs<Program> ? 1 : block_width<Program>, !Program::facts.may_have_effects};
+            is_lone_cast<Program>,
+            runs_in_packs<Program> ? 1 : block_width<Program>,
+            !Program::facts.may_have_effects};
   }
 }
 

@@ -24,13 +24,15 @@ template <std::floating_point T, Index Count = lanes<T>, class Combine>
   } else {
     constexpr Index run = 2 * lanes<T> / Count;
     const LaneVector<T> a = fold_batches<T, Count / 2>(batches, combine).data;
-    const LaneVector<T> b = fold_batches<T, Count / 2>(batches + Count / 2 * lanes<T>, combine).data;
+    const LaneVector<T> b =
+        fold_batches<T, Count / 2>(batches + Count / 2 * lanes<T>, combine).data;
     return combine(Batch<T>(pick_lanes<lane_in_half<run, 0>>(a, b)),
                    Batch<T>(pick_lanes<lane_in_half<run, 1>>(a, b)));
   }
 }
 
-/// Puts the sums of `count` batches at their start. It reads on to a multiple of `lanes<T>` batches.
+/// Puts the sums of `count` batches at their start. It reads on to a multiple of `lanes<T>`
+/// batches.
 template <std::floating_point T>
 [[gnu::noinline]] void sum_each_batch(T* batches, Index count) {
   for (Index i = 0; i < count; i += lanes<T>)

@@ -13,8 +13,8 @@
 #include <weft/kernels/reduce/sum.hpp>
 #include <weft/kernels/tiles.hpp>
 
-// Counts of bools and sums of unsigned bytes. They are exact, so values are widened only to 16 bits,
-// and totals to 64.
+// Counts of bools and sums of unsigned bytes. They are exact, so values are widened only to 16
+// bits, and totals to 64.
 namespace weft::detail::inline WEFT_ISA {
 
 /// So many bytes add up within 16 bits.

@@ -17,8 +17,8 @@ template <class T>
 /// Adds each row of a map to that row's total, straight from the registers; or to a batch, if it
 /// `keeps_lanes`.
 template <class Sum, class Program>
-[[gnu::noinline]] void sum_rows(const void* erased, const TileCursor* cursors,
-                                              Index rows, Index columns, bool keeps_lanes) {
+[[gnu::noinline]] void sum_rows(const void* erased, const TileCursor* cursors, Index rows,
+                                Index columns, bool keeps_lanes) {
   using T = typename Program::value_type;
   constexpr std::size_t width = Batch<T>::size;
   for_each_row<Program>(
@@ -61,7 +61,8 @@ void sum_lanes_of_values(const void* /*program*/, const TileCursor* cursors, Ind
 
 template <class Fold, class Program>
 inline constexpr bool sums_in_registers = requires {
-  requires std::floating_point<typename Program::value_type> && Program::facts.uses_batches && Program::facts.operations > 0;
+  requires std::floating_point<typename Program::value_type> &&
+               Program::facts.uses_batches&& Program::facts.operations > 0;
   typename Fold::Summing;
   requires pack_width<Program> == lanes<typename Program::value_type>;
 };

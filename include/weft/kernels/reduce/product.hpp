@@ -8,7 +8,8 @@
 
 namespace weft::detail::inline WEFT_ISA {
 
-/// Vectors never run along the factors: their lanes could leave the range where the product does not.
+/// Vectors never run along the factors: their lanes could leave the range where the product does
+/// not.
 template <class T>
 struct ProductFold {
   using Total = std::conditional_t<Inexact<T>, Promoted<T, double>, T>;
@@ -27,7 +28,8 @@ struct ProductFold {
     const auto multiply = [&]<Index Width>(Index left) __attribute__((always_inline)) {
       for (; left + Width <= columns; left += Width) {
         const auto read = [&](Index row) __attribute__((always_inline)) {
-          return lanes_as<double>(load_lanes<LaneVector<T, Width>>(values + row * row_stride + left));
+          return lanes_as<double>(
+              load_lanes<LaneVector<T, Width>>(values + row * row_stride + left));
         };
         auto totals = read(0);
         for (Index row = 1; row < rows; ++row) totals *= read(row);
