@@ -42,6 +42,15 @@ TEST_CASE("columns of bytes are summed and averaged without overflow, at every w
   }
 }
 
+TEST_CASE("masks are counted across a stack of them") {
+  const Grid x = matrix(300, 201, 1);
+  const Tensor<bool, 2> low = x < 0, high = x > 1;
+  CHECK(agrees(Grid(cast<float>(sum(stack(low, high, low), 0))),
+               [&](Index i, Index j) { return 2 * low(i, j) + high(i, j); }));
+  CHECK(agrees(Grid(cast<float>(mean(stack(x < 0, x < 1), 0))),
+               [&](Index i, Index j) { return ((x(i, j) < 0) + (x(i, j) < 1)) / 2.0; }));
+}
+
 TEST_CASE("no bytes sum to zero, and their mean is NaN") {
   const auto none_set = zeros<bool>({0, 40});
   CHECK(array_equal(sum(none_set, 0), zeros<std::int64_t>({40})));

@@ -56,6 +56,13 @@ TEST_CASE("typed products, convolutions and transposes") {
   CHECK(count_wrong(reshape(conv2d(images, filters), {rows, columns}), product_at) == 0);
 }
 
+TEST_CASE("sums whose bodies have narrower batches than their driver") {
+  CHECK(count_wrong(sum(expand_dims(x, 2) * w, 1), product_at) == 0);
+  CHECK(count_wrong(sum(expand_dims(Array(x), 2) * w, 1).to<float, 2>(), product_at) == 0);
+  const Tensor<float, 1> column = slice(w, all, 0);
+  CHECK(count_wrong(sum(x * column, 1, keepdims), product_at) == 0);
+}
+
 TEST_CASE("a graph from a shared library runs, and has a gradient") {
   const Array weights(w);
   const Array layer = shared_layer(Array(x), weights);

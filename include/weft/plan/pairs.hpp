@@ -101,9 +101,9 @@ class Pairs {
   Index terms;
   Index rows;
   Index columns;
+  Index batch_bytes;  // Those that the sums run in.
 
  private:
-  static constexpr Index batch_bytes = size_of<Batch<float>>;
   /// So many are spread at a time, and stay in L1 while the panels pass.
   static constexpr Index run_terms = 64;
 
@@ -156,9 +156,9 @@ class Pairs {
   void sum_through_buffer(TileCursor* cursors, Index count, Index run,
                           MapKernel::Run sum_values) const {
     constexpr Index batches = 2 * run_terms;
-    const OffStack<std::array<std::byte, batches * batch_bytes>> values;
+    const OffStackArray<std::byte> values(batches * batch_bytes);
     const Index length = run * batch_bytes / sizes[0], together = batches / run;
-    std::array summed{cursors[0], TileCursor{values->data(), run * batch_bytes, sizes[0]}};
+    std::array summed{cursors[0], TileCursor{values.data(), run * batch_bytes, sizes[0]}};
     cursors[0] = summed[1];
     for (; count > together; count -= together) {
       body.run(body.program, cursors, together, length);

@@ -72,6 +72,7 @@ class Reduction : public Nest {
     bool is_fallible;           // Its results need a `review`.
     Index few;                  // So many terms in columns need no states.
     MapKernel::Run sum_values;  // For a sum of floats, the `sum_lanes` of values in memory.
+    Index batch_bytes;  // Those of the fold, which under weft::precompiled may not be the driver's.
   };
 
   [[gnu::always_inline]] Reduction(Arena& arena, std::string_view nest_name,
@@ -82,9 +83,12 @@ class Reduction : public Nest {
         state_size_(fold.state_size),
         few_(fold.few),
         sum_values_(fold.sum_values),
+        batch_bytes_(fold.batch_bytes),
         is_ordered_(fold.is_ordered),
         interleaves_rows_(fold.interleaves_rows),
-        is_fallible_(fold.is_fallible) {}
+        is_fallible_(fold.is_fallible) {
+    if (body.batch_bytes != batch_bytes_) body.sum_lanes = nullptr;
+  }
   Reduction(const Reduction&) = default;
   Reduction(const Reduction& other, Index state_size) : Reduction(other) {
     state_size_ = state_size;
@@ -125,8 +129,8 @@ class Reduction : public Nest {
   static constexpr Index tallest_band = 16;
   /// Smaller rectangles of pairs do not repay their setting up.
   static constexpr Index fewest_pairs = 64;
-  /// A longer row is summed in several stretches, which need a wide total.
-  static constexpr Index longest_lane_sum = 64 * size_of<Batch<float>>;
+  /// A row of more batches is summed in several stretches, which need a wide total.
+  static constexpr Index longest_lane_sum = 64;
 
   /// Folding a row ends in a fold across lanes, and in a search if its position is wanted. A
   /// shorter row cannot repay that, nor one that does not fill a vector.
@@ -134,6 +138,8 @@ class Reduction : public Nest {
     if (is_ordered_ && kept_ == 1 && terms_ <= few_) return few_ + 1;
     return std::max<Index>(is_ordered_ ? 24 : 17, sizes_[0] == 1 ? size_of<Batch<float>> : 0);
   }
+
+  Index batch_width() const { return batch_bytes_ / sizes_[0]; }
 
   /// Narrow states are folded so soon that a segment of them must be longer to repay its start.
   Index longest_segment() const { return state_size_ < 4 ? 4 * segment_limit : segment_limit; }
@@ -240,8 +246,8 @@ class Reduction : public Nest {
     if (terms_ == 0 || accumulates) return false;
     if (!along_rows_ && terms_ <= few_ && (kept_ == 1 || terms_ <= tallest_band))
       return reduce_short_columns(segment);
-    if (along_rows_ && kept_ == 1 && body.sum_lanes != nullptr && outputs_ >= lanes<float> &&
-        terms_ >= body.shortest_folded && terms_ * sizes_[0] <= longest_lane_sum) {
+    if (along_rows_ && kept_ == 1 && body.sum_lanes != nullptr && outputs_ >= batch_width() &&
+        terms_ >= body.shortest_folded && terms_ <= longest_lane_sum * batch_width()) {
       sum_short_rows(segment);
       return true;
     }
@@ -303,7 +309,7 @@ class Reduction : public Nest {
 
   /// Each row of a map is summed into a batch, and many of those are added up together.
   [[gnu::noinline]] void sum_short_rows(const Segment& segment) const {
-    constexpr Index batch = size_of<Batch<float>>, band = tile_bytes / batch;
+    const Index batch = batch_bytes_, band = tile_bytes / batch;
     MapKernel summing = body;
     summing.run = body.sum_lanes;
     summing.folds_rows = true;
@@ -319,7 +325,7 @@ class Reduction : public Nest {
         for (TileCursor& input : cursors.subspan(1)) input = moved(input, band, 0);
       }
       std::memset(sums->data(), 0,
-                  static_cast<std::size_t>(round_up(height, lanes<float>) * batch));
+                  static_cast<std::size_t>(round_up(height, batch_width()) * batch));
       run_block(summing, cursors, sizes_, height, terms_);
       finish_sums(sums->data(), height, terms_, true);
       copy_tile({segment.results + top * segment.step, 0, segment.step},
@@ -338,7 +344,7 @@ class Reduction : public Nest {
     if (terms_ <= Pairs::most_short_terms)
       return terms_ <= few_ && levels_[1].steps[0] == output().dtype->size ? 1 : 0;
     // An item is turned or spread for several pairs, and lanes are seldom idle.
-    const Index width = size_of<Batch<float>> / sizes_[0];
+    const Index width = batch_width();
     if (sum_values_ == nullptr || !body.is_pure ||
         terms_ > (along_rows_ ? Pairs::most_adjacent_batches * width : Pairs::most_terms) ||
         std::min(rows, columns) < 4 || std::max(rows, columns) < 2 * width) {
@@ -360,7 +366,7 @@ class Reduction : public Nest {
     const std::span<TileCursor> corner(memory.data(), values.size());
     aim(corner.data(), 3 - along, along, block);
     advance(corner, kept_, depth_, begin);
-    const Pairs pairs{body, corner, sizes_, levels_[0].steps, terms_, rows, columns};
+    const Pairs pairs{body, corner, sizes_, levels_[0].steps, terms_, rows, columns, batch_bytes_};
     if (terms_ <= Pairs::most_short_terms) {
       pairs.fold_terms([&](const std::byte* tile, Index step, Index length, std::byte* results) {
         reduce_columns({tile, step, terms_, length}, results);
@@ -471,6 +477,7 @@ class Reduction : public Nest {
   Index state_size_;
   Index few_;
   MapKernel::Run sum_values_;
+  Index batch_bytes_;
   bool is_ordered_;
   bool interleaves_rows_;
   bool is_fallible_;

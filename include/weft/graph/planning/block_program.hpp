@@ -52,6 +52,7 @@ struct BlockProgram {
     const MapKernel& last = steps.back().kernel;
     if (last.run_folding != nullptr) whole.run_folding = &run_erased<&MapKernel::run_folding>;
     if (last.sum_lanes != nullptr) whole.sum_lanes = &run_erased<&MapKernel::sum_lanes>;
+    whole.batch_bytes = last.batch_bytes;
     whole.shortest_folded = shortest_folded;
     return whole;
   }
@@ -112,9 +113,9 @@ struct BlockProgram {
                          (operand->column_step == 0 && k > 0 && step.kernel.takes_repeating(k)));
           ++operand;
         }
-        (&step == &self.steps.back() ? run_last : step.kernel.run)(
-            step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
-            is_one_row ? block_rows* block_columns : block_columns);
+        const MapKernel::Run run_step = &step == &self.steps.back() ? run_last : step.kernel.run;
+        run_step(step.kernel.program, operands.data(), is_one_row ? 1 : block_rows,
+                 is_one_row ? block_rows * block_columns : block_columns);
       }
     }
   }

@@ -28,7 +28,8 @@ struct MapKernel {
   std::uint8_t block_width = 1;  // What is left of a row after such blocks may go singly.
   bool is_pure = false;          // It may see an element more than once.
   bool folds_rows = false;       // The result is one state per row, which `run` adds the row to.
-  Run run_folding = nullptr;     // If set, a `run` of that kind for the reduction being fed.
+  std::uint8_t batch_bytes = 0;  // Of the batches that `sum_lanes` adds to.
+  Run run_folding = nullptr;     // If set, a `run` that folds rows for the reduction being fed.
   Run sum_lanes = nullptr;       // Likewise for a sum of floats, with a batch for each state.
   int shortest_folded = 0;       // Shorter rows are better laid end to end, for `run`.
   int channels = 1;              // Adjacent results for each position: see ChannelBodies.

@@ -13,9 +13,14 @@
 namespace weft::detail::inline WEFT_ISA {
 
 template <class Fold, class State, class T>
+concept AddsRows = requires(const Fold& fold, State& state, const T* values) {
+  fold.add_row(state, values, Index{}, Index{});
+};
+
+template <class Fold, class State, class T>
 [[gnu::always_inline]] inline void fold_row(const Fold& fold, State& state, const T* values,
                                             Index count, Index position) {
-  if constexpr (requires { fold.add_row(state, values, count, position); }) {
+  if constexpr (AddsRows<Fold, State, T>) {
     fold.add_row(state, values, count, position);
   } else {
     in_blocks(count, [&](Index i) { fold.add(state, values[i], position + i); });
@@ -26,6 +31,7 @@ template <class Fold, class State, class T>
 template <class Fold>
 concept Ordered = Fold::ordered;
 
+/// A fold whose states are Ts, and which may take the first rows before `add_row` gets the others.
 template <class Fold, class T>
 concept TakesShortRows = requires(T* values) { Fold::add_short_rows(values, values, 0, 0, 0); };
 
@@ -36,7 +42,7 @@ template <class Fold, class State, class T>
   Index row = 0;
   if constexpr (TakesShortRows<Fold, T>) {
     row = Fold::add_short_rows(states, values, rows, columns, row_stride);
-  } else if constexpr (!requires { fold.add_row(*states, values, columns, position); }) {
+  } else if constexpr (!AddsRows<Fold, State, T>) {
     // Each value waits for the one before it, so several rows advance together.
     constexpr Index together = 4;
     for (; row + together <= rows; row += together) {

@@ -74,6 +74,7 @@ MapKernel erase_for_fold(const Program& program) {
   if constexpr (sums_in_registers<Fold, Program>) {
     kernel.run_folding = &sum_tile<typename Fold::Summing, Program>;
     kernel.sum_lanes = &sum_tile<typename Fold::Summing, Program, true>;
+    kernel.batch_bytes = sizeof(Batch<float>);
   }
   return kernel;
 }
