@@ -81,11 +81,21 @@ TEST_CASE("results are the same to the bit on one, two and three threads") {
   const Grid a = normal<float>(random, {611, 203});
   const Grid w = normal<float>(random, {203, 5});
   REQUIRE(!mentions(explain(relu(dot(a, w))), "OpenBLAS"));
+  // Their sums overflow on the way, so each mean is computed again.
+  Grid far = ones<float>({1000, 190});
+  slice(far, all, range(0, 2)) = 3e38F;
+  slice(far, all, range(150, 152)) = -3e38F;
+  const Grid columns = ones<float>({190, 37});
   const auto results = [&](int count) {
     const Threads threads(count);
-    return std::vector<Grid>{tanh(a * a + 0.5),     sum(a, {0, 1}, keepdims),
-                             sum(a, {0}, keepdims), a / sum(a, {1}, keepdims),
-                             softmax(a, 0),         relu(dot(a, w))};
+    return std::vector<Grid>{sum(square(expand_dims(a, 2) - w), 1),
+                             mean(expand_dims(far, 1) * transpose(columns), 2),
+                             tanh(a * a + 0.5),
+                             sum(a, {0, 1}, keepdims),
+                             sum(a, {0}, keepdims),
+                             a / sum(a, {1}, keepdims),
+                             softmax(a, 0),
+                             relu(dot(a, w))};
   };
   const std::vector<Grid> alone = results(1);
   for (const int count : {2, 3}) {

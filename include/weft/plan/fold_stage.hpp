@@ -24,7 +24,7 @@ namespace weft::detail::inline WEFT_ABI {
 ///   void add_row(State&, const T* values, Index count, Index position) const;
 ///   void add_columns(State*, const T* values, Index rows, Index columns, Index row_stride,
 ///                    Index position) const;
-/// See TakesShortRows for a third.
+/// Beside `add_row` it may have `add_short_rows`: see TakesShortRows.
 /// With a constant `few`, up to so many rows skip the states, and `finish` too:
 ///   void reduce_few(Result*, const T* values, Index rows, Index columns, Index row_stride) const;
 /// A fold that uses `position` says so with `static constexpr bool ordered = true`. See also

@@ -49,7 +49,7 @@ class Nest : public Stage {
   virtual void run_range(Index begin, Index end, const PassBlock& block) const = 0;
   /// Those that the body's vectors run along, and on through.
   virtual AxisSet vector_axes() const { return {}; }
-  /// Whether each range prepares inputs that all its outputs share, so that it had better be long.
+  /// Whether each range may transpose the same inputs again, so that it had better be long.
   virtual bool rereads_inputs() const { return false; }
   /// Throws if `run_range` could not use the inputs' values.
   virtual void check() const {}

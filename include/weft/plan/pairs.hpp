@@ -20,7 +20,7 @@ class Pairs {
   static constexpr Index most_short_terms = 6;
   /// Where more terms are adjacent, a pair's own row of them is summed as fast.
   static constexpr Index most_adjacent_batches = 12;
-  /// More would leave room for too few panels.
+  /// More would leave room for too few panels, and need a wide total.
   static constexpr Index most_terms = 1024;
 
   /// Folds `length` columns of `values`, whose rows are `step` bytes apart, into adjacent results.
@@ -30,22 +30,22 @@ class Pairs {
   /// Each term is a map over a tile of outputs, which reads an item once for all its pairs.
   void fold_terms(FoldColumns fold) const {
     // The extra line keeps the terms in different sets of the cache.
-    constexpr Index term_bytes = Index{16} * 1024 + line_bytes, tallest_band = 16;
-    const Index size = sizes[0], capacity = term_bytes / size;
-    const OffStackArray<std::byte> buffer(terms * term_bytes);
+    constexpr Index tile_bytes = Index{16} * 1024 + line_bytes, tallest_band = 16;
+    const Index size = sizes[0], capacity = tile_bytes / size;
+    const OffStackArray<std::byte> buffer(terms * tile_bytes);
     const OffStackArray<TileCursor> cursors(corner.size());
     const Index widest = std::min(columns, capacity / std::min(rows, tallest_band) / 16 * 16);
     for (const auto [row, column, height, width] :
          Tiles{rows, columns, capacity / widest, widest}) {
       for (Index term = 0; term < terms; ++term) {
-        cursors[0] = {buffer.data() + term * term_bytes, width * size, size};
+        cursors[0] = {buffer.data() + term * tile_bytes, width * size, size};
         for (std::size_t k = 1; k < corner.size(); ++k) cursors[k] = at(k, row, column, term);
         run_block(body, {cursors.data(), corner.size()}, sizes, height, width);
       }
       const TileCursor results = moved(corner[0], row, column);
       const Index together = results.row_step == width * results.column_step ? height : 1;
       for (Index i = 0; i < height; i += together) {
-        fold(buffer.data() + i * width * size, term_bytes, together * width,
+        fold(buffer.data() + i * width * size, tile_bytes, together * width,
              moved(results, i, 0).data);
       }
     }

@@ -207,11 +207,13 @@ class Reduction : public Nest {
         std::min({tasks, terms_, most_parts, partial_bytes / state_size_ / outputs_});
     if (parts > ceil_div(outputs_, grain)) return run_in_parts(parts, work);
     parallel_for(ceil_div(outputs_, grain), work, [&](Index first, Index last) {
-      // No pair's value depends on its range, and a long range turns fewer items.
-      if (terms_ > Pairs::most_short_terms && pair_level() != 0)
-        return run_range(first * grain, std::min(outputs_, last * grain), {});
-      for (Index task = first; task < last; ++task)
-        run_range(task * grain, std::min(outputs_, (task + 1) * grain), {});
+      // A longer range of panels turns fewer items, and gives the same sums. Its review might not.
+      const bool has_panels = terms_ > Pairs::most_short_terms && pair_level() != 0;
+      if (has_panels) reduce_pairs(first * grain, std::min(outputs_, last * grain), {});
+      for (Index task = first; task < last; ++task) {
+        const Index begin = task * grain, end = std::min(outputs_, begin + grain);
+        has_panels ? review_outputs(begin, end, {}) : run_range(begin, end, {});
+      }
     });
   }
 
@@ -354,7 +356,7 @@ class Reduction : public Nest {
   }
 
   /// Reduces the first rectangle of the outputs [begin, end), and returns its size.
-  [[gnu::noinline]] Index reduce_pairs(Index begin, Index end, const PassBlock& block) const {
+  Index reduce_rectangle(Index begin, Index end, const PassBlock& block) const {
     const Index whole_row = levels_[1].extent, all_rows = levels_[2].extent;
     Index columns = std::min(whole_row - begin % whole_row, end - begin);
     Index rows = columns < whole_row
@@ -377,6 +379,15 @@ class Reduction : public Nest {
       });
     }
     return rows * columns;
+  }
+
+  [[gnu::noinline]] void reduce_pairs(Index begin, Index end, const PassBlock& block) const {
+    while (begin < end) begin += reduce_rectangle(begin, end, block);
+  }
+
+  [[gnu::noinline]] void review_outputs(Index begin, Index end, const PassBlock& block) const {
+    if (is_fallible_)
+      for_each_segment(begin, end, block, [&](const Segment& segment) { review(segment); });
   }
 
   void finish_segment(const std::byte* states, const Segment& segment) const {
@@ -543,11 +554,12 @@ WEFT_COMPILED void Reduction::run_whole() {
 
 [[gnu::noinline]] WEFT_COMPILED void Reduction::run_outputs(Index begin, Index end,
                                                             const PassBlock& block) const {
-  const bool has_pairs = pair_level() != 0;
-  for (Index next = begin; has_pairs && next < end;) next += reduce_pairs(next, end, block);
-  if (has_pairs && !is_fallible_) return;
+  if (pair_level() != 0) {
+    reduce_pairs(begin, end, block);
+    return review_outputs(begin, end, block);
+  }
   for_each_segment(begin, end, block, [&](const Segment& segment) {
-    if (has_pairs || reduce_in_one_go(segment)) return review(segment);
+    if (reduce_in_one_go(segment)) return review(segment);
     const OffStack<std::array<std::byte, segment_limit * largest_state>> states;
     fold_segment(states->data(), segment, 0, terms_);
     finish_segment(states->data(), segment);

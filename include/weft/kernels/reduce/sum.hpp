@@ -67,8 +67,8 @@ struct SumFold {
   }
 };
 
-/// Adds at most 128 values in T, at full SIMD speed, and such partial sums in a WideSum. So the
-/// error does not grow with the length of the axis, whichever axis it is.
+/// Adds at most 128 values in a chain in T, at full SIMD speed, and such partial sums in a WideSum.
+/// So the error does not grow with the length of the axis, whichever axis it is.
 template <std::floating_point T, Terms Kind>
 struct SumFold<T, Kind> {
   using Total = WideSum<T>;
