@@ -35,6 +35,27 @@ concept Ordered = Fold::ordered;
 template <class Fold, class T>
 concept TakesShortRows = requires(T* values) { Fold::add_short_rows(values, values, 0, 0, 0); };
 
+/// A fold that needs no state for up to `few` values.
+template <class Fold>
+concept TakesFew = Fold::few > 0;
+template <class Fold>
+concept SumsFew = TakesFew<Fold> && requires { &Fold::sum_of_few; };
+
+/// Sums whole batches of short rows, with the bits that `sum_of_few` gives for over three values.
+/// Returns how many rows that made.
+template <SumsFew Fold, class T>
+[[gnu::noinline]] Index sum_batches_of_rows(T* sums, const T* values, Index rows, Index length,
+                                            Index row_stride) {
+  alignas(64) std::array<T, lanes<T> * lanes<T>> batches;
+  Index top = 0;
+  for (; top + lanes<T> <= rows; top += lanes<T>) {
+    for (Index k = 0; k < lanes<T>; ++k)
+      store(&batches[k * lanes<T>], Fold::lane_sums(values + (top + k) * row_stride, length));
+    store(sums + top, fold_batches(batches.data(), [](auto a, auto b) { return a + b; }));
+  }
+  return top;
+}
+
 /// Adds each row to its own state.
 template <class Fold, class State, class T>
 [[gnu::noinline]] void fold_rows(const Fold& fold, State* states, const T* values, Index rows,
@@ -42,6 +63,14 @@ template <class Fold, class State, class T>
   Index row = 0;
   if constexpr (TakesShortRows<Fold, T>) {
     row = Fold::add_short_rows(states, values, rows, columns, row_stride);
+  } else if constexpr (SumsFew<Fold>) {
+    while (columns > 3 && columns <= Fold::short_row && row + lanes<T> <= rows) {
+      std::array<T, 128> sums;
+      const Index done = sum_batches_of_rows<typename Fold::Summing>(
+          sums.data(), values + row * row_stride, std::min<Index>(rows - row, std::ssize(sums)),
+          columns, row_stride);
+      for (Index k = 0; k < done; ++k) states[row++] += sums[k];
+    }
   } else if constexpr (!AddsRows<Fold, State, T>) {
     // Each value waits for the one before it, so several rows advance together.
     constexpr Index together = 4;
@@ -91,35 +120,16 @@ template <class Fold, class State, class T>
   }
 }
 
-/// A fold that needs no state for up to `few` values.
-template <class Fold>
-concept TakesFew = Fold::few > 0;
-template <class Fold>
-concept SumsFew = TakesFew<Fold> && requires { &Fold::sum_of_few; };
-
 /// A fold whose results may have to be computed again, by its `careful()` fold.
 template <class Fold>
 concept Fallible = requires(const Fold& fold) { fold.careful(); };
-
-/// Sums whole batches of short rows, and returns how many rows that made.
-template <SumsFew Fold, class T>
-[[gnu::noinline]] Index sum_batches_of_rows(const T* values, Index rows, Index length, T* sums) {
-  alignas(64) std::array<T, lanes<T> * lanes<T>> batches;
-  Index top = 0;
-  for (; top + lanes<T> <= rows; top += lanes<T>) {
-    for (Index k = 0; k < lanes<T>; ++k)
-      store(&batches[k * lanes<T>], Fold::lane_sums(values + (top + k) * length, length));
-    store(sums + top, fold_batches(batches.data(), [](auto a, auto b) { return a + b; }));
-  }
-  return top;
-}
 
 template <SumsFew Fold, class T>
 [[gnu::always_inline]] inline void reduce_short_rows(const Fold fold, const T* values, Index rows,
                                                      Index length, T* results) {
   Index row = 0;
   if (rows >= lanes<T> && length > 3) {
-    row = sum_batches_of_rows<typename Fold::Summing>(values, rows, length, results);
+    row = sum_batches_of_rows<typename Fold::Summing>(results, values, rows, length, length);
     fold.finish_few(results, row, length);
   }
   for (; row < rows; ++row)
