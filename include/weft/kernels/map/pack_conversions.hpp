@@ -235,7 +235,7 @@ template <Integer To, class T, std::size_t Count>
       if (xsimd::any(beyond.part[0] | beyond.part[Count - 1])) [[unlikely]]
         words = convert_lanes<To>(to_lanes(pack));
     }
-    // Or the usual result would join these in memory, and be copied from there in narrow pieces.
+    // Left in memory, these would make GCC pass the likely result through narrow stores too.
     return load_pack<Count * lanes<T>>(words.data(), Full{});
   }
 }

@@ -61,8 +61,8 @@ void sum_lanes_of_values(const void* /*program*/, const TileCursor* cursors, Ind
 
 template <class Fold, class Program>
 inline constexpr bool sums_in_registers = requires {
-  requires std::floating_point<typename Program::value_type> &&
-               Program::facts.uses_batches&& Program::facts.operations > 0;
+  requires std::floating_point<typename Program::value_type> && Program::facts.uses_batches;
+  requires Program::facts.operations > 0;
   typename Fold::Summing;
   requires pack_width<Program> == lanes<typename Program::value_type>;
 };
